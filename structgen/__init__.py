@@ -1,0 +1,1 @@
+"""Make local language models produce exactly the output you ask for."""

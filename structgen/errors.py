@@ -1,0 +1,71 @@
+"""Every error that structgen raises. Each message names the place, the cause and, where there is one, the way out."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class StructgenError(Exception):
+    """The base of every error that structgen raises."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Subclasses take other arguments than their message, so unpickling must not call `__init__`.
+        return type(self).__new__, (type(self), *self.args), self.__dict__
+
+
+class OptionError(StructgenError, ValueError):
+    """An argument has a value that makes no sense."""
+
+
+class GrammarError(StructgenError):
+    """A constraint cannot be compiled."""
+
+
+class GrammarSyntaxError(GrammarError):
+    """A fault at one place in the text of a regex or a grammar. Lines and columns count from 1."""
+
+    def __init__(self, reason: str, text: str, offset: int) -> None:
+        self.reason = reason
+        self.offset = offset
+        self.line, self.column, excerpt = locate(text, offset)
+        super().__init__(f"line {self.line}, column {self.column}: {reason}\n{excerpt}")
+
+
+class SchemaError(GrammarError):
+    """A fault at one place in a JSON Schema, given as a JSON Pointer."""
+
+    def __init__(self, reason: str, pointer: str) -> None:
+        self.reason = reason
+        self.pointer = pointer
+        super().__init__(f"at {pointer or 'the root'}: {reason}")
+
+
+class UnenforceableError(SchemaError):
+    """A keyword that masks cannot enforce, under `strict`."""
+
+
+class ExportError(GrammarError):
+    """A grammar cannot be written as GBNF that llama.cpp loads."""
+
+
+class LimitError(GrammarError):
+    """A constraint needs more time or memory than a documented limit allows."""
+
+
+class TokenError(StructgenError):
+    """A matcher was given a token that its mask forbids, or asked to undo more than it has read."""
+
+
+class ModelError(StructgenError):
+    """A model cannot be found, downloaded, converted, loaded or run."""
+
+
+def locate(text: str, offset: int, width: int = 100) -> tuple[int, int, str]:
+    """The line and column of `offset`, and that line with a caret below it, cut to about `width` characters."""
+    start = text.rfind("\n", 0, offset) + 1
+    end = text.find("\n", offset)
+    line = text[start : len(text) if end < 0 else end].removesuffix("\r")
+    column = offset - start
+    left = max(0, column - width // 2) if len(line) > width else 0
+    shown = "".join(char if char.isprintable() else " " for char in line[left : left + width])
+    return text.count("\n", 0, offset) + 1, column + 1, f"  {shown}\n  {' ' * (column - left)}^"
