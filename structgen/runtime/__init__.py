@@ -1,0 +1,7 @@
+"""Typed wrappers around llama.cpp that free what they allocate. No other package imports llama_cpp or ctypes."""
+
+from structgen.runtime.context import Context, Feed
+from structgen.runtime.tokenizer import Tokenizer
+from structgen.runtime.weights import Weights
+
+__all__ = ["Context", "Feed", "Tokenizer", "Weights"]

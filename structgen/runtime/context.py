@@ -1,0 +1,111 @@
+"""llama.cpp's working memory for one model: the cache of each sequence, and the call that reads tokens into it."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from structgen.errors import ModelError
+from structgen.runtime.library import api, construct, take_reason
+from structgen.runtime.weights import Weights
+
+
+@dataclass(frozen=True, slots=True)
+class Feed:
+    """Tokens that extend one slot from `position` on. Logits are wanted after each of the last `outputs` of them."""
+
+    slot: int
+    position: int
+    tokens: Sequence[int]
+    outputs: int = 1
+
+
+class Context:
+    """`slots` sequences that share one cache of `size` tokens. Only one thread may use it at a time."""
+
+    def __init__(
+        self, weights: Weights, *, size: int, slots: int = 1, batch_size: int = 512, threads: int | None = None
+    ) -> None:
+        llama = api()
+        failure = f"cannot run {weights.path} with a context of {size} tokens"
+        if llama.llama_model_has_encoder(weights.pointer) or not llama.llama_model_has_decoder(weights.pointer):
+            raise ModelError(f"cannot run {weights.path}: only decoder-only models are supported")
+        params = llama.llama_context_default_params()
+        params.n_ctx = max(size, slots)
+        params.n_batch = params.n_ubatch = batch_size
+        params.n_seq_max = slots
+        params.kv_unified = True
+        params.n_threads = params.n_threads_batch = threads or available_cores()
+        self._pointer = construct(failure, lambda: llama.llama_init_from_model(weights.pointer, params))
+        self.size = size
+        self.slots = slots
+        self.batch_size = int(llama.llama_n_batch(self._pointer))
+        self._width = int(llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(weights.pointer)))
+        self._memory = llama.llama_get_memory(self._pointer)
+        self._batch = llama.llama_batch_init(self.batch_size, 0, 1)
+        self._free = weakref.finalize(self, _free, self._pointer, self._batch, weights)
+        self._free.atexit = False
+
+    def decode(self, feeds: Sequence[Feed]) -> list[NDArray[np.float32]]:
+        """Reads at most `batch_size` tokens in one call, and returns a row of logits for each output, in order.
+
+        The rows are views that the next call overwrites. After an error, the fed slots must be truncated.
+        """
+        llama, batch, count = self._api(), self._batch, 0
+        if sum(len(feed.tokens) for feed in feeds) > self.batch_size:  # llama.cpp would abort
+            raise ModelError(f"one call reads at most {self.batch_size} tokens")
+        outputs: list[int] = []
+        for feed in feeds:
+            for offset, token in enumerate(feed.tokens):
+                batch.token[count] = token
+                batch.pos[count] = feed.position + offset
+                batch.n_seq_id[count] = 1
+                batch.seq_id[count][0] = feed.slot
+                batch.logits[count] = offset >= len(feed.tokens) - feed.outputs
+                count += 1
+            outputs += range(count - feed.outputs, count)
+        batch.n_tokens = count
+        if status := llama.llama_decode(self._pointer, batch):
+            reason = "the context is full" if status == 1 else take_reason()
+            raise ModelError(f"llama.cpp cannot read {count} more tokens: {reason}")
+        return [self._logits(index) for index in outputs]
+
+    def truncate(self, slot: int, length: int) -> int:
+        """Forgets a slot's tokens after the first `length`, and returns how many it kept.
+
+        That is 0 for a model that cannot roll back, such as a recurrent one.
+        """
+        llama = self._api()
+        if length and llama.llama_memory_seq_rm(self._memory, slot, length, -1):
+            return length
+        llama.llama_memory_seq_rm(self._memory, slot, -1, -1)
+        return 0
+
+    def close(self) -> None:
+        self._free()
+
+    def _logits(self, index: int) -> NDArray[np.float32]:
+        if not (row := api().llama_get_logits_ith(self._pointer, index)):
+            raise ModelError(f"the model gives no logits: {take_reason()}")
+        return np.ctypeslib.as_array(row, (self._width,))
+
+    def _api(self) -> Any:
+        if not self._free.alive:
+            raise ModelError("the model has been closed")
+        return api()
+
+
+def _free(context: Any, batch: Any, _weights: Weights) -> None:
+    """Takes the weights so that they outlive the context."""
+    api().llama_batch_free(batch)
+    api().llama_free(context)
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

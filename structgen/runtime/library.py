@@ -1,0 +1,79 @@
+"""Loads llama.cpp on first use, and sends its log to the `structgen.llama` logger."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from structgen.errors import ModelError
+
+logger = logging.getLogger("structgen.llama")
+logger.addHandler(logging.NullHandler())
+
+_LEVELS = {1: logging.DEBUG, 2: logging.INFO, 3: logging.WARNING, 4: logging.ERROR}
+
+
+class _Log(threading.local):
+    """Joins llama.cpp's fragments into lines, and keeps the first error since `reason` was last cleared."""
+
+    level = logging.DEBUG
+    line = ""
+    reason = ""
+
+    def write(self, level: int, text: bytes, _: object) -> None:
+        self.level = _LEVELS.get(level, self.level)
+        *lines, self.line = (self.line + text.decode(errors="replace")).split("\n")
+        for line in filter(None, lines):
+            logger.log(self.level, "%s", line)
+            if self.level == logging.ERROR and not self.reason:
+                self.reason = line
+
+
+_log = _Log()
+_loading = threading.Lock()
+_callbacks: list[object] = []  # llama.cpp holds a bare pointer to the log callback
+
+
+@functools.cache
+def api() -> Any:
+    """llama-cpp-python's low-level module."""
+    with _loading:
+        try:
+            import llama_cpp
+        except (ImportError, OSError, RuntimeError) as error:
+            raise ModelError(f"llama-cpp-python cannot be loaded: {error}") from error
+        _callbacks.append(llama_cpp.llama_log_callback(_log.write))
+        llama_cpp.llama_log_set(_callbacks[-1], ctypes.c_void_p())
+        llama_cpp.llama_backend_init()
+        return llama_cpp.llama_cpp
+
+
+@functools.cache
+def bare_api() -> ctypes.PyDLL:
+    """The same library without argument conversion or release of the GIL, at half the cost for each short call."""
+    return ctypes.PyDLL(api()._lib._name)
+
+
+def take_reason() -> str:
+    """The first error that llama.cpp has logged on this thread since the last call."""
+    reason, _log.reason = _log.reason, ""
+    function, _, rest = reason.partition(": ")
+    return (rest if rest and function.isidentifier() else reason) or "llama.cpp gave no reason"
+
+
+def construct(failure: str, function: Callable[[], Any]) -> Any:
+    """Calls one of llama.cpp's constructors, and turns a null result into an error with llama.cpp's reason."""
+
+    def call() -> Any:
+        if not (pointer := function()):
+            raise ModelError(f"{failure}: {take_reason()}")
+        return pointer
+
+    # On the main thread, Ctrl-C would land in the log callback, where ctypes swallows it.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(call).result()

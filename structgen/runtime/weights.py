@@ -1,0 +1,39 @@
+"""A GGUF file, loaded by llama.cpp."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from pathlib import Path
+
+from structgen.errors import ModelError
+from structgen.runtime.library import api, construct
+
+
+class Weights:
+    """A loaded model. It is freed with the last tokenizer or context that uses it.
+
+    `n_gpu_layers=-1` offloads every layer, if llama.cpp was built for a GPU.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, n_gpu_layers: int = -1, vocab_only: bool = False) -> None:
+        self.path = Path(path)
+        failure = f"cannot load {self.path}"
+        if not self.path.is_file():
+            raise ModelError(f"{failure}: {'it is not a file' if self.path.exists() else 'there is no such file'}")
+        llama = api()
+        params = llama.llama_model_default_params()
+        params.n_gpu_layers = n_gpu_layers
+        params.vocab_only = vocab_only
+        self.pointer = construct(failure, lambda: llama.llama_model_load_from_file(os.fsencode(self.path), params))
+        weakref.finalize(self, llama.llama_model_free, self.pointer).atexit = False
+
+    @property
+    def trained_context(self) -> int:
+        return int(api().llama_model_n_ctx_train(self.pointer))
+
+    @property
+    def chat_template(self) -> str | None:
+        """The Jinja source of the model's chat template."""
+        source: bytes | None = api().llama_model_chat_template(self.pointer, None)
+        return source.decode(errors="replace") if source else None
