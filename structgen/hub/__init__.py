@@ -1,0 +1,5 @@
+"""Find, download and convert models. Whatever a user names, the answer is the path of a whole GGUF file."""
+
+from structgen.hub.sources import DEFAULT_MODEL, resolve
+
+__all__ = ["DEFAULT_MODEL", "resolve"]

@@ -1,0 +1,78 @@
+"""One repository on the Hugging Face hub. The hub's client downloads atomically, under a lock, into its own cache."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from structgen.errors import ModelError
+
+# Gives the local path of one of a model's files, or `None` if the model has no such file.
+Fetch: TypeAlias = Callable[[str], Path | None]
+
+_NAME = re.compile(
+    r"(?:(?:https://)?(?:huggingface|hf)\.co/)?(\w[\w.-]*/\w[\w.-]*)(?:@([\w./-]+))?(?::(.+))?", re.ASCII
+)
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Repository:
+    id: str
+    revision: str | None = None
+    tag: str | None = None
+
+    @classmethod
+    def named(cls, name: str) -> Repository | None:
+        """The repository that `name` spells, if any. `models/missing.gguf` is a mistyped path, not a repository."""
+        match = _NAME.fullmatch(name)
+        if not match or (match[0] == match[1] and name.lower().endswith((".gguf", ".safetensors", ".bin"))):
+            return None
+        return cls(*match.groups())
+
+    @property
+    def name(self) -> str:
+        return self.id.partition("/")[2]
+
+    @property
+    def label(self) -> str:
+        return self.id + (f"@{self.revision}" if self.revision else "") + (f":{self.tag}" if self.tag else "")
+
+    def list_files(self) -> list[str] | None:
+        """The repository's file names, or `None`: mirrors and proxies often serve files but not listings."""
+        from huggingface_hub import list_repo_files
+
+        try:
+            return list_repo_files(self.id, revision=self.revision)
+        except Exception as error:  # The client's HTTP library, and so its errors, differ between releases.
+            logger.debug("Cannot list %s: %s", self.id, error)
+            return None
+
+    def fetch(self, name: str) -> Path | None:
+        """Download one file, unless the client has it. `None` means that the hub answered that there is none."""
+        from huggingface_hub import errors, hf_hub_download
+
+        try:
+            return Path(hf_hub_download(self.id, name, revision=self.revision))
+        except errors.GatedRepoError as error:
+            raise ModelError(f"{self.id} is gated. Accept its terms on the hub, then set HF_TOKEN.") from error
+        except errors.RepositoryNotFoundError as error:
+            raise ModelError(
+                f"{self.id}: no such folder here, and no such repository on the hub. If it is private, set HF_TOKEN."
+            ) from error
+        except errors.RevisionNotFoundError as error:
+            raise ModelError(f"{self.id} has no revision {self.revision}.") from error
+        except Exception as error:
+            # The client wraps a bare 403 or 404, which is how mirrors say "no such file", as it wraps a lost
+            # connection. Taking the second for the first would convert a model without its chat template.
+            cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else None
+            cause = cause or error
+            if isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code in (403, 404):
+                return None
+            reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
+            raise ModelError(f"{self.id}: cannot download {name}: {reason}") from error
