@@ -17,6 +17,10 @@ class OptionError(StructgenError, ValueError):
     """An argument has a value that makes no sense."""
 
 
+class InputError(StructgenError):
+    """A file or a module that the user named cannot be read."""
+
+
 class GrammarError(StructgenError):
     """A constraint cannot be compiled."""
 
