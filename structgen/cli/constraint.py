@@ -1,0 +1,240 @@
+"""The options that name a constraint, shared by every command that takes one.
+
+@takes_constraint
+def command(prompt: str, constraint: Constraint) -> None:
+    grammar = constraint.load(strict=False)
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+
+import typer
+
+from structgen import bundled
+from structgen.cli.schema_files import parse_schema
+from structgen.cli.schema_folder import SchemaFolder
+from structgen.cli.text_files import STANDARD_INPUT, display_name, read_text
+from structgen.errors import GrammarError, InputError, OptionError, SchemaError
+from structgen.grammar import Grammar
+
+
+class Whitespace(StrEnum):
+    compact = "compact"
+    spaced = "spaced"
+    flexible = "flexible"
+    any = "any"
+
+
+class PropertyOrder(StrEnum):
+    declared = "declared"
+    any = "any"
+
+
+def _source(*flags: str, metavar: str, help: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel="Constraint", show_default=False)
+
+
+def _setting(flag: str, help: str, **more: Any) -> Any:
+    return typer.Option(flag, help=help, rich_help_panel="Schema options", show_default=False, **more)
+
+
+Source = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[CONSTRAINT]", help="A .json, .yaml, .gbnf or .lark file, or a bundled name.", show_default=False
+    ),
+]
+
+_FLAGS = {
+    "json_schema": "--json-schema",
+    "python_type": "--type",
+    "regex": "--regex",
+    "grammar": "--grammar",
+    "lark": "--lark",
+    "builtin": "--builtin",
+}
+_SUFFIXES = {".json": "json_schema", ".yaml": "json_schema", ".yml": "json_schema", ".gbnf": "grammar", ".lark": "lark"}
+_SETTINGS = ("whitespace", "property_order", "additional_properties", "max_digits", "strict")
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """What the user wrote. Each field is one option, and is `None` unless it was given."""
+
+    json_schema: Annotated[
+        str | None,
+        _source("--json-schema", "-j", metavar="FILE|JSON", help="A JSON Schema: a JSON or YAML file, or inline JSON."),
+    ] = None
+    python_type: Annotated[
+        str | None, _source("--type", metavar="MODULE:NAME", help="A Python type, such as a Pydantic model.")
+    ] = None
+    regex: Annotated[
+        str | None, _source("--regex", metavar="PATTERN", help="A Python regex that the whole text matches.")
+    ] = None
+    grammar: Annotated[
+        str | None, _source("--grammar", "--grammar-file", metavar="FILE|GBNF", help="A GBNF file, or inline GBNF.")
+    ] = None
+    lark: Annotated[str | None, _source("--lark", metavar="FILE|LARK", help="A Lark file, or inline Lark.")] = None
+    builtin: Annotated[
+        str | None, _source("--builtin", metavar="NAME", help=f"A bundled one: {', '.join(bundled.names())}.")
+    ] = None
+    whitespace: Annotated[Whitespace | None, _setting("--whitespace", "What may stand between JSON tokens.")] = None
+    property_order: Annotated[PropertyOrder | None, _setting("--property-order", "The order of keys.")] = None
+    additional_properties: Annotated[
+        bool | None,
+        _setting("--additional-properties/--no-additional-properties", "Allow keys that a schema does not list."),
+    ] = None
+    max_digits: Annotated[
+        int | None, _setting("--max-digits", "The longest run of digits, or 0 for no limit.", min=0, metavar="N")
+    ] = None
+    strict: Annotated[
+        bool | None, _setting("--strict/--no-strict", "Refuse keywords that a grammar cannot enforce.")
+    ] = None
+
+    def load(self, **defaults: Any) -> Grammar | None:
+        """The grammar, or `None` if none is named. `defaults` are the command's own for the schema options."""
+        return self.read().compile(**defaults) if self._given() or self.settings else None
+
+    def read(self, source: str | None = None) -> Document:
+        """The one constraint that the options, or else the argument `source`, name."""
+        given = self._given() + ([(_kind_of(source), source)] if source is not None else [])
+        if not given:
+            raise OptionError(f"Name a constraint, with one of {', '.join(_FLAGS.values())}.")
+        if len(given) > 1:
+            raise OptionError(f"Name one constraint, not {' and '.join(_FLAGS[kind] for kind, _ in given)}.")
+        document = _read(*given[0])
+        if document.syntax not in ("schema", "type") and (misplaced := self.settings.keys() - {"strict"}):
+            raise OptionError(f"--{min(misplaced).replace('_', '-')} applies only to schemas and types.")
+        return dataclasses.replace(document, settings=self.settings)
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self._given())
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The schema options that were given, as `Grammar.from_json_schema` takes them."""
+        given = {name: value for name in _SETTINGS if (value := getattr(self, name)) is not None}
+        plain = {name: value.value if isinstance(value, StrEnum) else value for name, value in given.items()}
+        return plain | ({"max_digits": None} if self.max_digits == 0 else {})
+
+    def _given(self) -> list[tuple[str, str]]:
+        return [(kind, value) for kind in _FLAGS if (value := getattr(self, kind)) is not None]
+
+
+@dataclass(frozen=True)
+class Document:
+    """A constraint that has been read but not compiled. `name` is what errors call it."""
+
+    name: str
+    syntax: str
+    content: Any
+    folder: SchemaFolder | None = None
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def options(self, **defaults: Any) -> dict[str, Any]:
+        references = {"registry": self.folder.registry, "base_uri": self.folder.base_uri} if self.folder else {}
+        return defaults | self.settings | references
+
+    def compile(self, **defaults: Any) -> Grammar:
+        with self.naming_errors():
+            if self.syntax == "schema":
+                return Grammar.from_json_schema(self.content, **self.options(**defaults))
+            if self.syntax == "type":
+                return Grammar.from_type(self.content, **self.options(**defaults))
+            readers = {"regex": Grammar.from_regex, "gbnf": Grammar.from_gbnf, "lark": Grammar.from_lark}
+            return readers[self.syntax](self.content)
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Make the library's errors name this document, and speak of flags in place of arguments."""
+        try:
+            yield
+        except GrammarError as error:
+            message = f"{self.name}{' ' if isinstance(error, SchemaError) else ': '}{error}"
+            if self.folder and self.folder.failure and str(self.folder.failure) not in message:
+                message += f"\n{self.folder.failure}"
+            error.args = (message.replace("strict=False", "--no-strict"),)
+            raise
+
+
+def takes_constraint(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a typer command the options of `Constraint`, gathered into its parameter `constraint`."""
+    shared = get_type_hints(Constraint, include_extras=True)
+    own = inspect.signature(command, eval_str=True).parameters
+
+    @functools.wraps(command)
+    def gathering(**arguments: Any) -> None:
+        constraint = Constraint(**{name: arguments.pop(name) for name in shared})
+        command(constraint=constraint, **arguments)
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [parameter.replace(kind=keyword) for name, parameter in own.items() if name != "constraint"]
+    parameters += [inspect.Parameter(name, keyword, default=None, annotation=hint) for name, hint in shared.items()]
+    gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathering
+
+
+def _kind_of(source: str) -> str:
+    if source.lstrip().startswith("{"):
+        return "json_schema"
+    if kind := _SUFFIXES.get(Path(source).suffix.lower()):
+        return kind
+    if source in bundled.names():
+        return "builtin"
+    raise OptionError(
+        f"{source} is not a {', '.join(_SUFFIXES)} file, nor one of the bundled names: {', '.join(bundled.names())}.\n"
+        f"Say what it is with one of {', '.join(_FLAGS.values())}."
+    )
+
+
+def _read(kind: str, value: str) -> Document:
+    flag = _FLAGS[kind]
+    match kind:
+        case "json_schema":
+            return _schema(value)
+        case "python_type":
+            return Document(value, "type", _import_type(value))
+        case "regex":
+            return Document(flag, "regex", value)
+        case "builtin":
+            syntax, text = bundled.load(value)
+            return Document(value, syntax, parse_schema(text, f"{value}.json") if syntax == "schema" else text)
+    syntax, mark = ("gbnf", "::=") if kind == "grammar" else ("lark", ":")
+    if mark in value and not os.path.exists(value) and not value.lower().endswith(f".{syntax}"):
+        return Document(flag, syntax, value)
+    return Document(display_name(value), syntax, read_text(value))
+
+
+def _schema(value: str) -> Document:
+    if not os.path.exists(value) and (value.lstrip().startswith(("{", "[")) or value in ("true", "false")):
+        return Document("--json-schema", "schema", parse_schema(value, "--json-schema"))
+    schema = parse_schema(read_text(value), display_name(value))
+    is_file = value != STANDARD_INPUT and os.path.isfile(value)
+    return Document(display_name(value), "schema", schema, SchemaFolder(Path(value), schema) if is_file else None)
+
+
+def _import_type(reference: str) -> Any:
+    """What `package.module:Name` or `path/to/file.py:Name` names. Modules are sought in the current folder too."""
+    module, _, name = reference.rpartition(":")
+    if not module or not name:
+        raise OptionError(f"--type takes MODULE:NAME, such as models:Person, not {reference}.")
+    folder, module = (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
+    sys.path.insert(0, str(folder.absolute()))
+    try:
+        return functools.reduce(getattr, name.split("."), importlib.import_module(module))
+    except Exception as error:  # Importing runs the user's code, which may raise anything.
+        raise InputError(f"{reference}: {type(error).__name__}: {error}") from error
