@@ -1,0 +1,51 @@
+"""Regular expressions as nodes, in Python's dialect and in JSON Schema's."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from structgen.errors import OptionError
+from structgen.ir.nodes import Node
+from structgen.syntax.regex.assertions import resolve
+from structgen.syntax.regex.ecma import SchemaParser
+from structgen.syntax.regex.python import PythonParser
+from structgen.syntax.regex.simulation import simulate
+
+__all__ = ["read_regex", "read_schema_pattern", "read_terminal"]
+
+
+def read_regex(pattern: str | re.Pattern[str], flags: int = 0) -> Node:
+    """The texts that `re.fullmatch` accepts. `flags` add to those of a compiled pattern."""
+    if isinstance(pattern, re.Pattern):
+        pattern, flags = pattern.pattern, flags | pattern.flags & ~re.UNICODE.value
+    if not isinstance(pattern, str):
+        raise OptionError(f"a regex must be a str, or be compiled from one, not {type(pattern).__name__}")
+    return resolve(PythonParser(pattern, flags).parse(), search=False)
+
+
+def read_terminal(pattern: str) -> Node:
+    """As `read_regex`, but a lazy repeat stops where a lexer's would, so `".*?"` holds no third quote.
+
+    With a lazy repeat, these are the texts that `re.match` consumes to their end.
+    """
+    parser = PythonParser(pattern)
+    tree = parser.parse()
+    return simulate(tree, parser.lazy) if parser.lazy else resolve(tree, search=False)
+
+
+def read_schema_pattern(pattern: str, *, widest: bool = False) -> Node:
+    r"""The whole strings in which an ECMA-262 pattern finds a match.
+
+    ECMA-262, Python and Pydantic disagree on such things as `\w`, `.` and `$`. By default, all of them accept each
+    string in the result. With `widest`, the result holds each string that any of them accepts. The two are one node
+    if nothing in the pattern is disputed.
+    """
+    node, disputed = _read_schema_pattern(pattern, False)
+    return _read_schema_pattern(pattern, True)[0] if widest and disputed else node
+
+
+@lru_cache(maxsize=1024)
+def _read_schema_pattern(pattern: str, wide: bool) -> tuple[Node, bool]:
+    parser = SchemaParser(pattern, wide)
+    return resolve(parser.parse(), search=True), parser.disputed

@@ -1,0 +1,294 @@
+"""The syntax that both dialects share, read by recursive descent. Subclasses say what escapes and anchors mean."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+
+from structgen.errors import GrammarSyntaxError
+from structgen.ir.nodes import EMPTY, NOTHING, Chars, Literal, Node, Repeat, choice, repeat, sequence
+from structgen.ir.ranges import Ranges
+from structgen.syntax.regex.looks import Look
+
+MAX_DEPTH = 64
+MAX_COUNT = 2**32 - 2  # The same as in `re`.
+
+# Plain integers, because arithmetic on `re.RegexFlag` is slow.
+ASCII, IGNORECASE, MULTILINE, DOTALL, UNICODE, VERBOSE = map(int, (re.A, re.I, re.M, re.S, re.U, re.X))
+_FLAGS = {"a": ASCII, "i": IGNORECASE, "m": MULTILINE, "s": DOTALL, "u": UNICODE, "x": VERBOSE}
+
+CONTROLS = {"a": 7, "f": 12, "n": 10, "r": 13, "t": 9, "v": 11}
+
+_QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+_LOOKS = {"=": (False, False), "!": (False, True), "<=": (True, False), "<!": (True, True)}
+_UNSUPPORTED_GROUPS = {"P=": "backreferences", "(": "conditional groups", ">": "atomic groups"}
+
+# A run of ordinary characters, less the last if a quantifier or a comment may follow.
+_PLAIN = re.compile(r"[^\\.^$|()\[*+?{\ud800-\udfff]+(?![*+?{]|\(\?#)")
+_COUNTS = re.compile(r"\{(?!\})([0-9]*)(?:(,)([0-9]*))?\}")
+_BLANK = re.compile(r"[ \t\n\r\v\f]+|#(?:\\.|[^\\\n])*", re.DOTALL)
+_COMMENT = re.compile(r"\(\?#(?:\\.|[^\\)])*\)", re.DOTALL)
+_GROUP_KIND = re.compile(r"\?(<[=!]|P[=<]|[:=!<(>#]|)")
+_INLINE_FLAGS = re.compile(r"([aimsux]*)(?:-([imsx]+))?([:)])")
+_OCTAL = re.compile(r"[0-7]{1,3}")
+_HEX = re.compile(r"[0-9a-fA-F]+")
+
+
+class Parser(ABC):
+    """Reads one pattern into nodes, with a `Look` for each assertion."""
+
+    def __init__(self, text: str, flags: int = 0) -> None:
+        self.text = text
+        self.at = 0
+        self.flags = flags
+        # Laziness changes which match is found, not whether there is one, so the nodes do not record it.
+        self.lazy: set[Node] = set()
+        self._depth = 0
+
+    @abstractmethod
+    def anchor(self, spelling: str) -> Node:
+        r"""What `^`, `$`, or the letter of `\A`, `\Z`, `\z`, `\b` or `\B` asserts."""
+
+    @abstractmethod
+    def dot(self) -> Node: ...
+
+    @abstractmethod
+    def escape(self, letter: str, start: int, in_class: bool) -> int | str:
+        """Read the rest of an escape. Gives a code point, or the spelling of a set without its backslash."""
+
+    @abstractmethod
+    def characters(self, spans: list[tuple[int, int]], sets: list[str], negated: bool) -> Ranges:
+        """The characters of a class, under the current flags."""
+
+    @abstractmethod
+    def check_flags(self, start: int, first: bool) -> None:
+        """Refuse a group such as `(?i)` where the dialect does. It is `first` if nothing comes before it."""
+
+    @abstractmethod
+    def check_name(self, name: str, start: int) -> None: ...
+
+    @abstractmethod
+    def check_set_in_range(self, start: int) -> None:
+        r"""Refuse `[\w-.]` if the dialect does. Otherwise its dash is a character."""
+
+    def closes_empty_class(self) -> bool:
+        """Whether the `]` here, which is first in its class, ends it."""
+        return False
+
+    def look_body(self, start: int, negated: bool) -> Node:
+        return self._group_body(start, self.flags)
+
+    def parse(self) -> Node:
+        node = self._alternatives()
+        if self.at < len(self.text):
+            raise self.error("this ) closes no group", self.at)
+        return node
+
+    def error(self, reason: str, offset: int) -> GrammarSyntaxError:
+        return GrammarSyntaxError(reason, self.text, offset)
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if found := pattern.match(self.text, self.at):
+            self.at = found.end()
+        return found
+
+    def take_hex(self, digits: int) -> int | None:
+        if self.at + digits > len(self.text) or not _HEX.fullmatch(self.text, self.at, self.at + digits):
+            return None
+        self.at += digits
+        return int(self.text[self.at - digits : self.at], 16)
+
+    def take_octal(self, start: int, in_class: bool) -> int:
+        """Read an escape that begins with a digit."""
+        self.at = start + 1
+        found = self.take(_OCTAL)
+        if not in_class and not (found and (found[0][0] == "0" or len(found[0]) == 3)):
+            raise self.error("backreferences are not supported", start)
+        if not found or int(found[0], 8) > 0o377:
+            raise self.error(r"an octal escape must be from \0 to \377", start)
+        return int(found[0], 8)
+
+    def _alternatives(self) -> Node:
+        options = [self._sequence()]
+        while self.text.startswith("|", self.at):
+            self.at += 1
+            options.append(self._sequence(first=False))
+        return choice(options) if len(options) > 1 else options[0]
+
+    def _sequence(self, first: bool = True) -> Node:
+        text = self.text
+        items: list[Node] = []
+        fault = "there is nothing here to repeat"  # What would be wrong with a quantifier at this point.
+        while (start := self.at) < len(text) and (char := text[start]) not in "|)":
+            if self.flags & VERBOSE and self.take(_BLANK):
+                continue
+            if char in "*+?{" and (counts := self._counts(char)):
+                if fault:
+                    raise self.error(fault, start)
+                items[-1] = self._repeat(items[-1], *counts)
+                fault = "a repeat of a repeat needs a group around the first"
+            elif char == "(":
+                if (group := self._group(first and not items and not self._depth)) is not None:
+                    items.append(group)
+                    fault = ""
+            elif char in "^$" or (char == "\\" and text.startswith(("A", "Z", "z", "b", "B"), start + 1)):
+                self.at += 2 if char == "\\" else 1
+                items.append(self.anchor(text[self.at - 1]))
+                fault = "an anchor cannot be repeated"
+            else:
+                items.append(self._atom(char))
+                fault = ""
+        return items[0] if len(items) == 1 else sequence(_join_literals(items))
+
+    def _counts(self, char: str) -> tuple[int, int | None] | None:
+        start = self.at
+        if char != "{":
+            self.at += 1
+            return _QUANTIFIERS[char]
+        if not (found := self.take(_COUNTS)):
+            return None
+        low, comma, high = found.groups("")
+        if len(low) > 20 or len(high) > 20 or max(int(low or 0), int(high or 0)) > MAX_COUNT:
+            raise self.error(f"a count can be at most {MAX_COUNT:,}", start)
+        least = int(low or 0)
+        most = int(high) if high else None if comma else least
+        if most is not None and most < least:
+            raise self.error(f"the counts in {found[0]} are reversed", start)
+        return least, most
+
+    def _repeat(self, item: Node, least: int, most: int | None) -> Node:
+        node = repeat(item, least, most)
+        if self.text.startswith("+", self.at):
+            raise self.error("possessive repeats are not supported", self.at)
+        if self.text.startswith("?", self.at):
+            self.at += 1
+            if isinstance(node, Repeat) and least != most:
+                self.lazy.add(node)
+        return node
+
+    def _atom(self, char: str) -> Node:
+        if char == "[":
+            return _any_of(self._class())
+        if char == ".":
+            self.at += 1
+            return self.dot()
+        if not self.flags & (IGNORECASE | VERBOSE) and (found := self.take(_PLAIN)):
+            return Literal(found[0])
+        member = self._member(in_class=False)
+        if isinstance(member, str):
+            return _any_of(self.characters([], [member], False))
+        if self.flags & IGNORECASE or 0xD800 <= member <= 0xDFFF:
+            return _any_of(self.characters([(member, member)], [], False))
+        return Literal(chr(member))
+
+    def _member(self, in_class: bool) -> int | str:
+        start = self.at
+        if self.text[start] != "\\":
+            self.at += 1
+            return ord(self.text[start])
+        if start + 1 == len(self.text):
+            raise self.error("the pattern ends in a lone backslash", start)
+        self.at += 2
+        letter = self.text[start + 1]
+        if letter in "dDsSwW":
+            return letter
+        return 8 if letter == "b" else CONTROLS.get(letter) or self.escape(letter, start, in_class)
+
+    def _class(self) -> Ranges:
+        text, opening = self.text, self.at
+        negated = text.startswith("^", opening + 1)
+        self.at = first = opening + 1 + negated
+        spans: list[tuple[int, int]] = []
+        sets: list[str] = []
+        while (start := self.at) < len(text):
+            if text[start] == "]" and (start > first or self.closes_empty_class()):
+                self.at += 1
+                return self.characters(spans, sets, negated)
+            members = [low := self._member(True)]
+            if text.startswith("-", self.at) and text[self.at + 1 : self.at + 2] not in "]":
+                self.at += 1
+                high = self._member(True)
+                if isinstance(low, int) and isinstance(high, int):
+                    if high < low:
+                        raise self.error(f"the range {text[start : self.at]} is reversed", start)
+                    spans.append((low, high))
+                    continue
+                self.check_set_in_range(start)
+                members += ord("-"), high
+            for member in members:
+                if isinstance(member, str):
+                    sets.append(member)
+                else:
+                    spans.append((member, member))
+        raise self.error("this [ is never closed", opening)
+
+    def _group(self, first: bool) -> Node | None:
+        """Read from a `(`. A comment or a change of flags gives no node."""
+        start = self.at
+        if self.take(_COMMENT):
+            return None
+        self.at += 1
+        kind = found[1] if (found := self.take(_GROUP_KIND)) else ":"
+        if kind in _LOOKS:
+            behind, negated = _LOOKS[kind]
+            return Look("look", self.look_body(start, negated), behind, negated)
+        if kind in _UNSUPPORTED_GROUPS:
+            raise self.error(f"{_UNSUPPORTED_GROUPS[kind]} are not supported", start)
+        if kind == "#":
+            raise self.error("this comment is never closed", start)
+        if kind == "":
+            return self._flags_group(start, first)
+        if kind != ":":
+            end = self.text.find(">", self.at)
+            if end < 0:
+                raise self.error("this group's name needs a closing >", self.at)
+            self.check_name(self.text[self.at : end], start)
+            self.at = end + 1
+        return self._group_body(start, self.flags)
+
+    def _flags_group(self, start: int, first: bool) -> Node | None:
+        found = self.take(_INLINE_FLAGS)
+        if not found or found[0] == ")":
+            raise self.error("unknown kind of group. Its flags can be a, i, m, s, u and x", start)
+        on, off = (sum(_FLAGS[letter] for letter in set(letters or "")) for letters in found.group(1, 2))
+        if on & off or (on & ASCII and on & UNICODE):
+            raise self.error("these flags contradict each other", start)
+        flags = (self.flags | on) & ~off & ~(ASCII if on & UNICODE else 0)
+        if found[3] == ":":
+            return self._group_body(start, flags)
+        self.check_flags(start, first and not off)
+        self.flags = flags
+        return None
+
+    def _group_body(self, start: int, flags: int) -> Node:
+        if self._depth == MAX_DEPTH:
+            raise self.error(f"groups can be nested at most {MAX_DEPTH} deep", start)
+        outer, self.flags = self.flags, flags
+        self._depth += 1
+        node = self._alternatives()
+        if self.at == len(self.text):
+            raise self.error("this ( is never closed", start)
+        self.at += 1
+        self._depth -= 1
+        self.flags = outer
+        return node
+
+
+def _any_of(ranges: Ranges) -> Node:
+    if len(ranges) == 1 and ranges[0][0] == ranges[0][1]:
+        return Literal(chr(ranges[0][0]))
+    return Chars(ranges) if ranges else NOTHING
+
+
+def _join_literals(items: list[Node]) -> list[Node]:
+    joined: list[Node] = []
+    run: list[str] = []
+    for item in items:
+        if isinstance(item, Literal) and item is not EMPTY:
+            run.append(item.text)
+            continue
+        if run:
+            joined.append(Literal("".join(run)))
+            run = []
+        joined.append(item)
+    return [*joined, Literal("".join(run))] if run else joined
