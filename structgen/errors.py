@@ -64,6 +64,30 @@ class ModelError(StructgenError):
     """A model cannot be found, downloaded, converted, loaded or run."""
 
 
+class PromptError(StructgenError, ValueError):
+    """A prompt is malformed, is refused by the chat template, or leaves no room in the context."""
+
+
+class GenerationError(StructgenError):
+    """A generation ended without a result. The model stays usable."""
+
+
+class ProcessorError(GenerationError):
+    """A logits processor returned scores that no token can be drawn from."""
+
+
+class CancelledError(GenerationError):
+    """The caller cancelled a generation."""
+
+
+class IncompleteOutputError(GenerationError):
+    """Something stopped a constrained output before it was valid. `text` is what had been written."""
+
+    def __init__(self, reason: str, text: str) -> None:
+        self.text = text
+        super().__init__(f"{reason} before the output was complete: {'...' * (len(text) > 80)}{text[-80:]!r}")
+
+
 def locate(text: str, offset: int, width: int = 100) -> tuple[int, int, str]:
     """The line and column of `offset`, and that line with a caret below it, cut to about `width` characters."""
     start = text.rfind("\n", 0, offset) + 1
