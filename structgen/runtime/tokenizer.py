@@ -18,7 +18,7 @@ _PADDING = re.compile(r"\[PAD\d+\]")
 _MARKUP = re.compile(r"[<\[].+[>\]]", re.DOTALL)
 _STRAY_BYTES = re.compile("([\udc80-\udcff]+)")
 _WHITESPACE = " \t\n\v\f\r"
-# SentencePiece puts a space before a text. This character merges with nothing, so it can take that space and be dropped.
+# SentencePiece puts a space before a text. This character merges with nothing, so it can take the space and be dropped.
 _SHIELD = b"\x02"
 
 

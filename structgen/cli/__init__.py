@@ -1,0 +1,28 @@
+"""The `structgen` command. Results go to standard output, and all else to standard error."""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from structgen.cli.pull import pull
+from structgen.errors import StructgenError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+# One line for each command, in the order that --help lists them.
+app.command()(pull)
+
+
+@app.callback()
+def _describe() -> None:
+    """Make local language models produce exactly the output you ask for."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="structgen")
+    except StructgenError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)
