@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import TypeVar
 
 from structgen.ir.automata.budget import Budget
-from structgen.ir.nodes import Chars, Literal, Node
-from structgen.ir.ranges import SCALARS, Ranges, merge
+from structgen.ir.nodes import ANY_CHAR, Chars, Literal, Node
+from structgen.ir.ranges import SCALARS, Ranges, merge, of
 
 T = TypeVar("T")
 
@@ -18,45 +18,23 @@ class Alphabet:
     """The classes of the characters in `nodes`, in order of their first characters."""
 
     def __init__(self, nodes: Iterable[Node], budget: Budget) -> None:
-        sets = {SCALARS}
+        sets: dict[Chars | str, Ranges] = {ANY_CHAR: SCALARS}
         letters: set[str] = set()
         for node in nodes:
             if isinstance(node, Chars):
-                sets.add(node.ranges)
+                sets[node] = node.ranges
             elif isinstance(node, Literal):
                 letters.update(node.text)
-        sets.update(((code, code),) for code in map(ord, letters) if not 0xD800 <= code <= 0xDFFF)
+        sets.update((letter, of(letter)) for letter in letters)
         self._budget = budget
         self._labels: dict[int, Chars] = {}
-        self._partition(list(sets))
-        self.everything = self._masks[SCALARS]
+        self._classes, masks = _partition(list(set(sets.values())), budget)
+        self._masks = {key: masks[ranges] for key, ranges in sets.items()}
+        self.everything = self._masks[ANY_CHAR]
 
-    def _partition(self, sets: list[Ranges]) -> None:
-        toggles: defaultdict[int, list[int]] = defaultdict(list)
-        for index, ranges in enumerate(sets):
-            self._budget.spend(8 * len(ranges))
-            for low, high in ranges:
-                toggles[low].append(index)
-                toggles[high + 1].append(index)
-        spans: defaultdict[frozenset[int], list[tuple[int, int]]] = defaultdict(list)
-        inside: frozenset[int] = frozenset()
-        for low, end in pairwise(sorted(toggles)):
-            inside = inside.symmetric_difference(toggles[low])
-            self._budget.spend(len(inside))
-            if inside:
-                spans[inside].append((low, end - 1))
-        # Masks are as long as there are classes, so their total size is quadratic.
-        self._budget.spend(len(spans) ** 2 // 200)
-        masks = [0] * len(sets)
-        for bit, holders in enumerate(spans):
-            for index in holders:
-                masks[index] |= 1 << bit
-        self._classes = list(spans.values())
-        self._masks = dict(zip(sets, masks, strict=True))
-
-    def mask(self, ranges: Ranges) -> int:
-        """The classes in one of the sets that the alphabet was made from. A lone surrogate has none."""
-        return self._masks.get(ranges, 0)
+    def mask(self, characters: Chars | str) -> int:
+        """The classes in one of the nodes that the alphabet was made from, or in one character of a literal."""
+        return self._masks[characters]
 
     def label(self, mask: int) -> Chars:
         if mask not in self._labels:
@@ -69,6 +47,30 @@ class Alphabet:
             self._budget.spend(2 * len(spans))
             self._labels[mask] = Chars(merge(spans))
         return self._labels[mask]
+
+
+def _partition(sets: list[Ranges], budget: Budget) -> tuple[list[list[tuple[int, int]]], dict[Ranges, int]]:
+    """The spans of each class, and the mask of each set."""
+    toggles: defaultdict[int, list[int]] = defaultdict(list)
+    for index, ranges in enumerate(sets):
+        budget.spend(8 * len(ranges))
+        for low, high in ranges:
+            toggles[low].append(index)
+            toggles[high + 1].append(index)
+    spans: defaultdict[frozenset[int], list[tuple[int, int]]] = defaultdict(list)
+    inside: frozenset[int] = frozenset()
+    for low, end in pairwise(sorted(toggles)):
+        inside = inside.symmetric_difference(toggles[low])
+        budget.spend(len(inside))
+        if inside:
+            spans[inside].append((low, end - 1))
+    # Masks are as long as there are classes, so their total size is quadratic.
+    budget.spend(len(spans) ** 2 // 200)
+    masks = [0] * len(sets)
+    for bit, holders in enumerate(spans):
+        for index in holders:
+            masks[index] |= 1 << bit
+    return list(spans.values()), dict(zip(sets, masks, strict=True))
 
 
 def disjoin(moves: Mapping[int, list[T]], budget: Budget) -> list[tuple[int, list[T]]]:

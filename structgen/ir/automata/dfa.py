@@ -72,7 +72,7 @@ def product(left: Dfa, right: Dfa, subtract: bool, budget: Budget) -> Dfa:
                     mask ^= shared
             if subtract and mask:
                 moves.append((mask, (target, -1)))
-        budget.spend(6 + 2 * len(moves) + len(left.edges[one]) * len(others) // 4)
+        budget.spend(10 + 3 * len(moves) + len(left.edges[one]) * len(others) // 4)
         return left.accepting[one] and (other >= 0 and right.accepting[other]) != subtract, moves
 
     return Dfa((0, 0), expand)
@@ -81,6 +81,7 @@ def product(left: Dfa, right: Dfa, subtract: bool, budget: Budget) -> Dfa:
 def minimise(dfa: Dfa, budget: Budget) -> Dfa:
     """The smallest equal automaton, fully built, with no dead ends and with each state's edges in order of class."""
     dfa.build()
+    budget.spend(8 * len(dfa.edges) + 2 * sum(map(len, dfa.edges)))
     block_of = _equal_states(dfa, budget)
     sample = {block: state for state, block in enumerate(block_of)}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from operator import le
 from typing import TypeAlias
 
@@ -14,7 +14,8 @@ from structgen.ir.nodes import ANY_TEXT, EMPTY, Automaton, Chars, Choice, Litera
 # The two accepting states. END takes no more text, and SINK takes any.
 END, SINK = 0, 1
 
-# The states that follow without reading, in a backtracking matcher's order, and those that follow on a mask.
+# The states that follow without reading, and those that follow on a mask. A backtracking matcher tries the second
+# list and then the first, each in order.
 Expansion: TypeAlias = tuple[list[int], list[tuple[int, int]]]
 
 
@@ -24,9 +25,10 @@ class Nfa:
     The last is an index in a literal or a sequence, a count of repeats, or a state of an automaton.
     """
 
-    def __init__(self, alphabet: Alphabet, budget: Budget) -> None:
+    def __init__(self, alphabet: Alphabet, budget: Budget, lazy: Set[Node] = frozenset()) -> None:
         self.alphabet = alphabet
         self.budget = budget
+        self.lazy = lazy
         self.places: list[tuple[Node, int, int]] = [(EMPTY, END, 0), (ANY_TEXT, END, 0)]
         # The automaton of each intersection and difference, which must be here before a state reaches it.
         self.solved: dict[Node, Dfa] = {}
@@ -41,7 +43,7 @@ class Nfa:
         place = node, then, at
         state = self._numbers.setdefault(place, len(self.places))
         if state == len(self.places):
-            self.budget.spend(10)
+            self.budget.spend(16)
             self.places.append(place)
             family, ranks = self._standing[then]
             if isinstance(node, Repeat):
@@ -49,7 +51,7 @@ class Nfa:
                     ranks, at = (*ranks, -at), -1
                 elif at >= node.least:
                     ranks, at = (*ranks, at), -1
-                self.budget.spend(len(ranks) // 8)
+                self.budget.spend(len(ranks) // 4)
             self._standing.append((self._families.setdefault((node, family, at), state) if ranks else state, ranks))
         return state
 
@@ -60,26 +62,19 @@ class Nfa:
 
     def _unfold(self, node: Node, then: int, at: int) -> Expansion:
         match node:
-            case Chars(ranges):
-                self.budget.spend(len(ranges) // 4)
-                return [], [(self.alphabet.mask(ranges), then)]
+            case Repeat():
+                return self._unfold_repeat(node, then, at)
+            case Chars():
+                return [], [(self.alphabet.mask(node), then)]
             case Literal("") | Sequence(()):
                 return [then], []
             case Literal(text):
-                code = ord(text[at])
                 rest = self.state(node, then, at + 1) if at + 1 < len(text) else then
-                return [], [(self.alphabet.mask(((code, code),)), rest)]
+                return [], [(self.alphabet.mask(text[at]), rest)]
             case Sequence(items):
                 return [self.state(items[at], self.state(node, then, at + 1) if at + 1 < len(items) else then)], []
             case Choice(options):
                 return [self.state(option, then) for option in options], []
-            case Repeat(item, least, most):
-                # Before a sink, an upper bound rules out no text.
-                if most is None or (then == SINK and least <= most):
-                    again = [self.state(item, self.state(node, then, min(at + 1, least)))]
-                else:
-                    again = [self.state(item, self.state(node, then, at + 1))] if at < most else []
-                return [*again, then] if at >= least else again, []
             case Rule(_, body):
                 return [self.state(body, then)], []
             case Automaton(edges, accepting):
@@ -88,6 +83,21 @@ class Nfa:
         dfa = self.solved[node]
         moves = [(mask, self.state(node, then, target)) for target, mask in dfa.edges[at].items()]
         return [then] if dfa.accepting[at] else [], moves
+
+    def _unfold_repeat(self, node: Repeat, then: int, count: int) -> Expansion:
+        exits = [then] if count >= node.least else []
+        # Before a sink, an upper bound rules out no text.
+        if node.most is None or (then == SINK and node.least <= node.most):
+            after = self.state(node, then, min(count + 1, node.least))
+        elif count < node.most:
+            after = self.state(node, then, count + 1)
+        else:
+            return exits, []
+        if node in self.lazy:
+            return [*exits, self.state(node.item, after)], []
+        if isinstance(node.item, Chars):  # Long counts are mostly of these, and this halves their states.
+            return exits, [(self.alphabet.mask(node.item), after)]
+        return [self.state(node.item, after), *exits], []
 
     def subsets(self, node: Node) -> Dfa:
         """The deterministic automaton of `node`, not yet built."""
@@ -120,7 +130,9 @@ class Nfa:
                         seen.add(target)
                         reached.append(target)
             self.budget.spend(4 + 2 * len(reached))
-            self._closures[seeds] = frozenset(self.strongest(kept) if SINK not in seen else (SINK,))
+            if SINK in seen:
+                kept = [SINK]
+            self._closures[seeds] = frozenset(self.strongest(kept) if len(kept) > 2 else kept)
         return self._closures[seeds]
 
     def strongest(self, states: Iterable[int]) -> list[int]:
@@ -133,6 +145,7 @@ class Nfa:
                 families.setdefault(family, []).append((ranks, state))
             else:
                 kept.append(state)
+        self.budget.spend(6 * len(families))
         for members in families.values():
             best: list[tuple[int, ...]] = []
             for ranks, state in sorted(members):

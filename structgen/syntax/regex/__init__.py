@@ -10,28 +10,18 @@ from structgen.ir.nodes import Node
 from structgen.syntax.regex.assertions import resolve
 from structgen.syntax.regex.ecma import SchemaParser
 from structgen.syntax.regex.python import PythonParser
-from structgen.syntax.regex.simulation import simulate
 
-__all__ = ["read_regex", "read_schema_pattern", "read_terminal"]
+__all__ = ["read_regex", "read_schema_pattern"]
 
 
 def read_regex(pattern: str | re.Pattern[str], flags: int = 0) -> Node:
     """The texts that `re.fullmatch` accepts. `flags` add to those of a compiled pattern."""
     if isinstance(pattern, re.Pattern):
-        pattern, flags = pattern.pattern, flags | pattern.flags & ~re.UNICODE.value
+        flags |= pattern.flags
+        pattern = pattern.pattern
     if not isinstance(pattern, str):
         raise OptionError(f"a regex must be a str, or be compiled from one, not {type(pattern).__name__}")
     return resolve(PythonParser(pattern, flags).parse(), search=False)
-
-
-def read_terminal(pattern: str) -> Node:
-    """As `read_regex`, but a lazy repeat stops where a lexer's would, so `".*?"` holds no third quote.
-
-    With a lazy repeat, these are the texts that `re.match` consumes to their end.
-    """
-    parser = PythonParser(pattern)
-    tree = parser.parse()
-    return simulate(tree, parser.lazy) if parser.lazy else resolve(tree, search=False)
 
 
 def read_schema_pattern(pattern: str, *, widest: bool = False) -> Node:

@@ -20,8 +20,8 @@ from structgen.syntax.regex.looks import Look
 # Whether the condition is negated, and its threads.
 Condition: TypeAlias = tuple[bool, frozenset["Thread"]]
 Thread: TypeAlias = tuple[int, frozenset[Condition]]
-# The threads of the pattern, and those of each lookbehind's search.
-State: TypeAlias = tuple[Collection[Thread], tuple[frozenset[Thread], ...]]
+# The threads of the pattern, in order if there are lazy repeats, and those of each lookbehind's search.
+State: TypeAlias = tuple[frozenset[Thread] | tuple[Thread, ...], tuple[frozenset[Thread], ...]]
 
 _FREE: frozenset[Condition] = frozenset()
 _SURE: Thread = (SINK, _FREE)
@@ -38,9 +38,8 @@ class _Simulation:
     def __init__(self, tree: Node, lazy: Set[Node]) -> None:
         nodes = list(walk(tree))
         self.budget = Budget()
-        self.nfa = Nfa(Alphabet(nodes, self.budget), self.budget)
+        self.nfa = Nfa(Alphabet(nodes, self.budget), self.budget, lazy)
         self._tree = tree
-        self._lazy = lazy
         # Inner ones come first, since an outer one may ask for their answers.
         self._lookbehinds = [node for node in nodes if isinstance(node, Look) and node.behind]
         # For the current place in the text, the threads that decide each assertion, and each condition's next threads.
@@ -58,7 +57,7 @@ class _Simulation:
         threads, searches = state
         masks: dict[int, list[None]] = {}
         groups = [threads, *searches]
-        seen = set()
+        seen: set[Condition] = set()
         for group in groups:
             self.budget.spend(4 * len(group))
             for place, conditions in group:
@@ -81,9 +80,8 @@ class _Simulation:
         return self._prune(search)
 
     def _settle(self, threads: list[Thread], searches: list[frozenset[Thread]]) -> State:
-        if not self._lazy:
-            pruned = self._prune(threads)
-            return pruned, tuple(searches)
+        if not self.nfa.lazy:
+            return self._prune(threads), tuple(searches)
         # A backtracking matcher stops at the first thread that ends, so those behind it count only if that one fails.
         kept: list[Thread] = []
         failures: list[Condition] = []
@@ -127,7 +125,7 @@ class _Simulation:
             if thread in seen:
                 continue
             seen.add(thread)
-            self.budget.spend(6)
+            self.budget.spend(8)
             place, conditions = thread
             node, then, _ = self.nfa.places[place]
             if isinstance(node, Look):
@@ -139,7 +137,7 @@ class _Simulation:
             jumps, moves = self.nfa.expand(place)
             if moves or place == END:
                 threads.append(thread)
-            stack += [(target, conditions) for target in (jumps if node in self._lazy else reversed(jumps))]
+            stack += [(target, conditions) for target in reversed(jumps)]
         return threads
 
     def _require(self, conditions: frozenset[Condition], more: list[Condition]) -> frozenset[Condition] | None:
