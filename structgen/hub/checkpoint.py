@@ -83,7 +83,8 @@ class Checkpoint:
         try:
             safe_open(path, framework="numpy")
         except SafetensorError as error:
-            raise ModelError(f"{path} is truncated or corrupt ({error}). Delete it and download it again.") from None
+            advice = f"Delete {path.resolve()} and download it again."  # In the hub's cache, `path` is only a link.
+            raise self.error(f"{path.name} is truncated or corrupt ({error}). {advice}") from None
         with path.open("rb") as file:
             length = int.from_bytes(file.read(8), "little")
             header: dict[str, Any] = json.loads(file.read(length))

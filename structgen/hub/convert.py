@@ -53,7 +53,8 @@ def _write_tensors(
     writer.write_ti_data_to_file()
     # The hub client's bar, so that one setting governs the progress of downloads and conversions alike.
     description = f"Converting {Path(checkpoint.label).name}"
-    with tqdm(desc=description, total=sum(sizes), unit="B", unit_scale=True, disable=None) as progress:
+    bar = tqdm(desc=description, total=sum(sizes), unit="B", unit_scale=True, disable=None)  # type: ignore[no-untyped-call]
+    with bar as progress:
         for weight, size in zip(weights, sizes, strict=True):
             writer.write_tensor_data(_encode(checkpoint, weight, config.head_size))
             progress.update(size)

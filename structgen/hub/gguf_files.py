@@ -59,7 +59,8 @@ def checked(path: Path) -> Path:
     for part in paths:
         if not part.is_file():
             raise ModelError(f"{part} is missing" + (f": the model has {len(paths)} parts." if paths[1:] else "."))
-        _check(part)
+        if reason := fault(part):
+            raise ModelError(f"{part} {reason}.")
     return paths[0]
 
 
@@ -71,21 +72,21 @@ def is_whole(path: Path) -> bool:
     return True
 
 
-def _check(path: Path) -> None:
+def fault(path: Path) -> str | None:
+    """What is wrong with one file, as the end of a sentence about it."""
     size = path.stat().st_size
     with path.open("rb") as file:
         start = file.read(40)
         if not start.startswith(b"GGUF"):
-            raise ModelError(f"{path} is not a GGUF file{_what_else(path, start)}.")
+            return f"is not a GGUF file{_what_else(path, start)}"
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             try:
                 needed = _Header(data).file_size()
             except (struct.error, OverflowError):
-                raise ModelError(f"{path} is truncated: it ends inside its header. Download it again.") from None
+                return "is truncated: it ends inside its header. Download it again"
             except ValueError as error:
-                raise ModelError(f"{path} cannot be read: {error}.") from None
-    if size < needed:
-        raise ModelError(f"{path} is truncated: it has {size:,} of {needed:,} bytes. Download it again.")
+                return f"cannot be read: {error}"
+    return f"is truncated: it has {size:,} of {needed:,} bytes. Download it again" if size < needed else None
 
 
 def _what_else(path: Path, start: bytes) -> str:

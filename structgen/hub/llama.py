@@ -92,8 +92,7 @@ def read_config(checkpoint: Checkpoint) -> Config:
         f"the activation {config.hidden_act}": config.hidden_act not in ("silu", "swish"),
         "a model that is already quantised": config.quantization_config is not None,
         f"a head size of {config.head_size}": config.head_size % 2 or not config.head_size,
-        f"a group of {config.num_attention_heads}/{config.kv_heads} heads": config.num_attention_heads
-        % config.kv_heads,
+        "attention heads in uneven groups": config.num_attention_heads % config.kv_heads,
     }
     for what, applies in refusals.items():
         if applies:

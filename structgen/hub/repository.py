@@ -45,20 +45,20 @@ class Repository:
 
     def list_files(self) -> list[str] | None:
         """The repository's file names, or `None`: mirrors and proxies often serve files but not listings."""
-        from huggingface_hub import list_repo_files
+        from huggingface_hub import HfApi
 
         try:
-            return list_repo_files(self.id, revision=self.revision)
+            return HfApi().list_repo_files(self.id, revision=self.revision)
         except Exception as error:  # The client's HTTP library, and so its errors, differ between releases.
             logger.debug("Cannot list %s: %s", self.id, error)
             return None
 
-    def fetch(self, name: str) -> Path | None:
+    def fetch(self, name: str, *, afresh: bool = False) -> Path | None:
         """Download one file, unless the client has it. `None` means that the hub answered that there is none."""
         from huggingface_hub import errors, hf_hub_download
 
         try:
-            return Path(hf_hub_download(self.id, name, revision=self.revision))
+            return Path(hf_hub_download(self.id, name, revision=self.revision, force_download=afresh))
         except errors.GatedRepoError as error:
             raise ModelError(f"{self.id} is gated. Accept its terms on the hub, then set HF_TOKEN.") from error
         except errors.RepositoryNotFoundError as error:

@@ -50,14 +50,14 @@ def _from_hub(repository: Repository) -> Path:
     for known in (target, cache.recall_download(repository.label)):
         if known and gguf_files.is_whole(known):
             return known
-    if first := _download_gguf(repository):
+    if first := _find_gguf(repository):
         cache.record_download(repository.label, first)
         return first
     _convert_once(target, repository.fetch, repository.label)
     return target
 
 
-def _download_gguf(repository: Repository) -> Path | None:
+def _find_gguf(repository: Repository) -> Path | None:
     """The GGUF file that the repository's tag selects, or `None` if there are only weights to convert."""
     tag = repository.tag
     if tag and tag.lower().endswith(".gguf"):
@@ -72,17 +72,25 @@ def _download_gguf(repository: Repository) -> Path | None:
         raise ModelError(f"{repository.id} has no GGUF files. Leave out :{tag} to convert its weights to Q8_0.")
     else:
         return None
-
     for name in candidates:
-        first, *others = gguf_files.parts(name)
-        if path := repository.fetch(first):
-            for part in others:
-                repository.fetch(part)
-            return gguf_files.checked(path)
+        if path := _download_gguf(repository, name):
+            return path
+    sought = candidates[0] if tag else f"config.json with tokenizer.json, and no {candidates[0]}"
     raise ModelError(
-        f"{repository.id}: found no {' or '.join(candidates)}. "
-        f"Check the name, or give the file as {repository.id}:FILE.gguf."
+        f"{repository.id}: the hub offers no {sought}. Check the name, or give a file as {repository.id}:FILE.gguf."
     )
+
+
+def _download_gguf(repository: Repository, name: str) -> Path | None:
+    paths = []
+    for part in gguf_files.parts(name):
+        path = repository.fetch(part)
+        if path is None:
+            break
+        if gguf_files.fault(path):  # The client's cached copy may have been damaged since it was downloaded.
+            repository.fetch(part, afresh=True)
+        paths.append(path)
+    return gguf_files.checked(paths[0]) if paths else None
 
 
 def _convert_once(target: Path, fetch: Fetch, label: str) -> None:

@@ -7,6 +7,7 @@ text differently and says nothing. So a pipeline is converted only if it is one 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,10 @@ from pydantic import BaseModel, NonNegativeInt
 from structgen.hub.checkpoint import Checkpoint
 from structgen.hub.llama import Config
 
-_LLAMA_3_WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+_LLAMA_3_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 _BYTES = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
 _GPT_2_WORDS = {**_BYTES, "use_regex": True}
 _MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
@@ -131,7 +135,8 @@ def write_tokenizer(checkpoint: Checkpoint, config: Config, writer: gguf.GGUFWri
 
 def _recognise(checkpoint: Checkpoint, tokenizer: _TokenizerFile) -> _Pipeline:
     model = tokenizer.model
-    if model.type != "BPE" or not model.merges or model.continuing_subword_prefix or model.end_of_word_suffix:
+    marks_words = model.continuing_subword_prefix or model.end_of_word_suffix
+    if model.type != "BPE" or not isinstance(model.vocab, dict) or not model.merges or marks_words:
         raise checkpoint.unsupported(f"this {model.type} tokenizer")
     stages = (stage for stage in (tokenizer.normalizer, tokenizer.pre_tokenizer) if stage)
     steps = [step.model_dump() for stage in stages for step in stage.flattened()]
@@ -159,7 +164,11 @@ def _tokens(checkpoint: Checkpoint, tokenizer: _TokenizerFile, size: int) -> tup
     if (last := max(entries, default=0)) >= size:
         raise checkpoint.error(f"tokenizer.json has a token with the id {last}, but the model has only {size} tokens.")
     rows = [entries.get(token, (f"[PAD{token}]", gguf.TokenType.UNUSED)) for token in range(size)]
-    return [text for text, _ in rows], [kind for _, kind in rows]
+    tokens = [text for text, _ in rows]
+    [(commonest, count)] = Counter(tokens).most_common(1)
+    if count > 1:  # llama.cpp aborts on loading such a vocabulary.
+        raise checkpoint.error(f"tokenizer.json gives the token {commonest!r} more than one id.")
+    return tokens, [kind for _, kind in rows]
 
 
 def _scores(tokens: list[str], merges: list[str]) -> list[float]:
@@ -171,7 +180,7 @@ def _scores(tokens: list[str], merges: list[str]) -> list[float]:
 def _special_ids(checkpoint: Checkpoint, settings: _Settings, config: Config, tokens: list[str]) -> dict[str, int]:
     ids = {text: token for token, text in enumerate(tokens)}
     ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
-    special = {}
+    special: dict[str, int] = {}
     for role, named, fallbacks in [
         ("bos", settings.bos_token, [config.bos_token_id]),
         ("eos", settings.eos_token, ends),
