@@ -35,7 +35,7 @@ def _joined(options: list[Node]) -> Node:
     rows = [_opened(option) for option in options]
     texts = [row[0].text for row in rows if isinstance(row[0], Literal)]
     if len(set(texts)) > 1:
-        prefix = commonprefix(texts)
+        prefix = commonprefix(texts)  # noqa: RUF071 (these are words, not paths)
         rests = [
             [Literal(text[len(prefix) :])] * (text != prefix) + row[1:] for text, row in zip(texts, rows, strict=True)
         ]
