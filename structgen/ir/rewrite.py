@@ -53,7 +53,8 @@ def rewrite(root: Node, substitute: Callable[[Node, str], Node], finish: Callabl
             return finish(rule) if finish and node not in closes_a_cycle else rule
         if parts := children(node):
             node = _with_children(node, (yield parts))
-        return finish(node) if finish else node
+        # A node that has shrunk to one of its children may now be an unfinished rule.
+        return finish(node) if finish and not isinstance(node, Rule) else node
 
     return memoised(copy)(root)
 
@@ -67,7 +68,8 @@ def simplify(root: Node) -> Node:
     interned: dict[tuple[object, ...], Node] = {_structure(EMPTY): EMPTY, _structure(NOTHING): NOTHING}
 
     def intern(node: Node) -> Node:
-        return interned.setdefault(_structure(node), node)
+        # Rules that still lack their bodies would all look alike.
+        return node if isinstance(node, Rule) else interned.setdefault(_structure(node), node)
 
     def finish(node: Node) -> Node:
         match node:
@@ -78,8 +80,8 @@ def simplify(root: Node) -> Node:
                 node = _merge_repeats(repeat(kept, 0, 1)) if EMPTY in options else kept
             case Repeat():
                 node = _merge_repeats(node)
-            case Rule(name, body) if not name or body is EMPTY:
-                node = body
+            case Rule(name, body):
+                return body if not name or body is EMPTY else interned.setdefault(_structure(node), node)
         return intern(node)
 
     return rewrite(root, lambda node, _: node if node in alive else NOTHING, finish)

@@ -4,6 +4,7 @@ import pytest
 
 from structgen.ir import EMPTY, NOTHING, Chars, Choice, Literal, Repeat, Rule, Sequence, walk
 from structgen.ir.rewrite import rewrite, simplify
+from structgen.kernel import Program
 
 A = Literal("a")
 SPANS = [(0, 1), (0, 3), (0, None), (1, 2), (1, None), (2, 2), (2, 3), (2, None), (3, 4), (4, 5)]
@@ -58,6 +59,19 @@ def test_dead_branches_go():
     endless.body = Sequence((A, endless))
     assert simplify(Choice((endless, Sequence((A, Repeat(endless)))))) is A
     assert simplify(endless) is NOTHING
+
+
+@pytest.mark.parametrize("name", ["", "same"])
+@pytest.mark.parametrize("other", [NOTHING, EMPTY])
+def test_recursive_rules_stay_apart_whatever_their_names(name, other):
+    def ladder(letter):
+        rule = Rule(name)
+        rule.body = Choice((Sequence((Literal(letter), Choice((other, rule)))), Literal(".")))
+        return rule
+
+    program = Program(simplify(Sequence((ladder("a"), ladder("b")))))
+    assert program.matches("aa.bb.")
+    assert not program.matches("aa.ba.")
 
 
 def test_a_choice_of_the_empty_text_becomes_optional():
