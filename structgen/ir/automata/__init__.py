@@ -7,7 +7,7 @@ from structgen.ir.automata.alphabet import Alphabet
 from structgen.ir.automata.budget import Budget
 from structgen.ir.automata.dfa import Dfa, minimise, product
 from structgen.ir.automata.nfa import Nfa
-from structgen.ir.nodes import Automaton, Difference, Intersection, Members, Node, Tokens, children, walk
+from structgen.ir.nodes import Automaton, Difference, Intersection, Members, Node, Rule, Tokens, children, walk
 
 __all__ = ["determinise"]
 
@@ -24,6 +24,8 @@ def determinise(node: Node) -> Automaton:
     budget = Budget()
     nodes = list(walk(node))
     embedded = _embedded_nodes(nodes)
+    while isinstance(node, Rule):
+        node = node.body
     nfa = Nfa(Alphabet(nodes, budget), budget)
     for part in nodes:
         if isinstance(part, Intersection | Difference) and (part in embedded or part is node):

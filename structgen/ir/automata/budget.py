@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from structgen.errors import LimitError
 
-# Steps are counted, not timed, so that what compiles on one machine compiles on all. One takes about 0.25 µs.
+# Steps are counted, not timed, so that what compiles on one machine compiles on all. One takes about 0.2 to 0.4 µs.
 MAX_STEPS = 4_000_000
 
 

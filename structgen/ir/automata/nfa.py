@@ -43,7 +43,7 @@ class Nfa:
         place = node, then, at
         state = self._numbers.setdefault(place, len(self.places))
         if state == len(self.places):
-            self.budget.spend(16)
+            self.budget.spend(24)
             self.places.append(place)
             family, ranks = self._standing[then]
             if isinstance(node, Repeat):
@@ -72,7 +72,12 @@ class Nfa:
                 rest = self.state(node, then, at + 1) if at + 1 < len(text) else then
                 return [], [(self.alphabet.mask(text[at]), rest)]
             case Sequence(items):
-                return [self.state(items[at], self.state(node, then, at + 1) if at + 1 < len(items) else then)], []
+                # The last item has no place in the sequence, so that a closing `ANY_TEXT` is known as the sink.
+                if at + 2 == len(items):
+                    then = self.state(items[-1], then)
+                elif at + 2 < len(items):
+                    then = self.state(node, then, at + 1)
+                return [self.state(items[at], then)], []
             case Choice(options):
                 return [self.state(option, then) for option in options], []
             case Rule(_, body):
@@ -104,7 +109,7 @@ class Nfa:
 
         def expand(states: frozenset[int]) -> tuple[bool, list[tuple[int, frozenset[int]]]]:
             moves: dict[int, list[int]] = {}
-            work = 10
+            work = 16
             for state in states:
                 for mask, target in self._expansions[state][1]:
                     moves.setdefault(mask, []).append(target)

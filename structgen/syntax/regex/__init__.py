@@ -21,7 +21,8 @@ def read_regex(pattern: str | re.Pattern[str], flags: int = 0) -> Node:
         pattern = pattern.pattern
     if not isinstance(pattern, str):
         raise OptionError(f"a regex must be a str, or be compiled from one, not {type(pattern).__name__}")
-    return resolve(PythonParser(pattern, flags).parse(), search=False)
+    parser = PythonParser(pattern, flags)
+    return resolve(parser.parse(), parser.behind, search=False)
 
 
 def read_schema_pattern(pattern: str, *, widest: bool = False) -> Node:
@@ -38,4 +39,4 @@ def read_schema_pattern(pattern: str, *, widest: bool = False) -> Node:
 @lru_cache(maxsize=1024)
 def _read_schema_pattern(pattern: str, wide: bool) -> tuple[Node, bool]:
     parser = SchemaParser(pattern, wide)
-    return resolve(parser.parse(), search=True), parser.disputed
+    return resolve(parser.parse(), parser.behind, search=True), parser.disputed

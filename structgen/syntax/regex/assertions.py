@@ -1,78 +1,89 @@
 """Turns a pattern's assertions into ordinary nodes, working from its end back to its start.
 
-A lookahead is an intersection with all that follows it, or a difference. That fails inside a loop, where what follows
-is not yet known, and for a lookbehind other than `^`. Such patterns are left to `simulate`.
+A lookahead is an intersection with all that follows it, or a difference. A lookbehind of one character, which covers
+`^` and `\\b`, makes what follows depend on a *context*: the start of the text, or the kind of the last character.
+Longer lookbehinds, and assertions in loops, where what follows is not yet known, are left to `simulate`.
 """
 
 from __future__ import annotations
 
 from typing import TypeAlias
 
-from structgen.ir.nodes import (
-    ANY_CHAR,
-    ANY_TEXT,
-    EMPTY,
-    NOTHING,
-    Choice,
-    Difference,
-    Intersection,
-    Literal,
-    Node,
-    Repeat,
-    Sequence,
-    children,
-    choice,
-    repeat,
-    sequence,
-)
+from structgen.ir import ranges
+from structgen.ir.nodes import ANY_TEXT, EMPTY, NOTHING, Chars, Choice, Node, Repeat, Sequence, choice, sequence
+from structgen.ir.ranges import SCALARS, Ranges
+from structgen.syntax.regex.algebra import Algebra, ending_in, fewest, one_character
 from structgen.syntax.regex.looks import END, START, Look
 from structgen.syntax.regex.simulation import simulate
 
-# All that can follow a place in the pattern: if it is at the start of the text, and if it is later.
-Rest: TypeAlias = tuple[Node, Node]
+# All that can follow a place in the pattern: at the start of the text, and then after each kind of character.
+Rest: TypeAlias = list[Node]
+
+_MAX_KINDS = 8
 
 
 class _NeedsAutomatonError(Exception):
     pass
 
 
-def resolve(tree: Node, *, search: bool) -> Node:
-    """The texts that `tree` matches whole, or with `search`, anywhere. The result holds no `Look`."""
-    resolver = _Resolver()
-    if search:
-        tree = resolver.trim(tree)
-    ending = ANY_TEXT if search else EMPTY
+def resolve(tree: Node, behind: list[Node], *, search: bool) -> Node:
+    """The texts that `tree` matches whole, or with `search`, anywhere. The result holds no `Look`.
+
+    `behind` holds the body of each lookbehind in `tree`, except that of `START`.
+    """
     try:
-        first, later = resolver.rest(tree, (ending, ending))
+        resolver = _Resolver(_kinds(behind))
+        return resolver.search(tree) if search else resolver.rest(tree, resolver.always(EMPTY))[0]
     except _NeedsAutomatonError:
-        return simulate(Sequence((ending, tree, ending)))
-    if not search or later is NOTHING:
-        return first
-    if first is later:
-        return first if first is ANY_TEXT else Sequence((ANY_TEXT, first))
-    return choice((first, Sequence((ANY_CHAR, ANY_TEXT, later))))
+        return simulate(Sequence((ANY_TEXT, tree, ANY_TEXT)) if search else tree)
+
+
+def _kinds(behind: list[Node]) -> list[Ranges]:
+    """The sets of characters that the lookbehinds tell apart."""
+    kinds = [SCALARS]
+    for held in dict.fromkeys(map(one_character, behind)):
+        if held is None or len(kinds) > _MAX_KINDS:
+            raise _NeedsAutomatonError
+        halves = held, ranges.complement(held)
+        kinds = [part for kind in kinds for half in halves if (part := ranges.intersect(kind, half))]
+    return kinds
 
 
 class _Resolver:
-    def __init__(self) -> None:
-        self._asserts: dict[Node, bool] = {}
-        self._nullable: dict[Node, bool] = {EMPTY: True, ANY_TEXT: True, NOTHING: False}
+    def __init__(self, kinds: list[Ranges]) -> None:
+        self._kinds = kinds
+        self._algebra = Algebra()
+        self._asserting: dict[Node, bool] = {}
+
+    def always(self, node: Node) -> Rest:
+        return [node] * (1 + len(self._kinds))
+
+    def search(self, tree: Node) -> Node:
+        if isinstance(tree, Sequence) and tree.items[0] is START and tree.items[-1] is END:
+            inner = tree.items[1:-1]  # Most patterns are of this form.
+            if not any(map(self._asserts, inner)):
+                return sequence(inner)
+        rest = self.rest(self._trim(tree), self.always(ANY_TEXT))
+        if rest[1:].count(NOTHING) == len(self._kinds):
+            return rest[0]
+        if _is_uniform(rest):
+            return ANY_TEXT if rest[0] is ANY_TEXT else sequence((ANY_TEXT, rest[0]))
+        return self._plain([ANY_TEXT], rest)[0]
 
     def rest(self, node: Node, after: Rest) -> Rest:
         """All that can follow the place before `node`, given all that can follow it."""
         if isinstance(node, Look):
             return self._look(node, after)
-        if not self.asserts(node):
+        if not self._asserts(node):
             return self._plain([node], after)
         match node:
             case Sequence(items):
-                run: list[Node] = []
-                for item in reversed(items):
-                    if self.asserts(item):
-                        after, run = self.rest(item, self._plain(run[::-1], after)), []
-                    else:
-                        run.append(item)
-                return self._plain(run[::-1], after)
+                end = len(items)
+                for index in reversed(range(end)):
+                    if self._asserts(items[index]):
+                        after = self.rest(items[index], self._plain(list(items[index + 1 : end]), after))
+                        end = index
+                return self._plain(list(items[:end]), after)
             case Choice(options):
                 return _either([self.rest(option, after) for option in options])
             case Repeat(item, 0, 1):
@@ -81,26 +92,38 @@ class _Resolver:
 
     def _look(self, look: Look, after: Rest) -> Rest:
         if look is START:
-            return after[0], NOTHING
+            return [after[0], *[NOTHING] * len(self._kinds)]
         if look.behind:
-            raise _NeedsAutomatonError
-        ahead = (EMPTY, EMPTY) if look is END else self.rest(look.body, (ANY_TEXT, ANY_TEXT))
-        combine = self._without if look.negated and look is not END else self._both
-        first = combine(after[0], ahead[0])
-        return first, first if after[0] is after[1] and ahead[0] is ahead[1] else combine(after[1], ahead[1])
+            held = one_character(look.body) or ()
+            seen = [False, *(ranges.contains(held, kind[0][0]) for kind in self._kinds)]
+            return [node if found != look.negated else NOTHING for node, found in zip(after, seen, strict=True)]
+        if look is END:
+            return [EMPTY if self._algebra.nullable(node) else NOTHING for node in after]
+        pairs = list(zip(after, self.rest(look.body, self.always(ANY_TEXT)), strict=True))
+        combine = self._algebra.without if look.negated else self._algebra.both
+        combined = {pair: combine(*pair) for pair in set(pairs)}
+        return [combined[pair] for pair in pairs]
 
     def _plain(self, items: list[Node], after: Rest) -> Rest:
+        """As `rest`, for a run of `items` with no assertions. It uses up the list."""
+        while items and not _is_uniform(after):
+            last = items.pop()
+            if isinstance(last, Sequence):
+                items += last.items
+                continue
+            read = choice(
+                sequence((ending_in(last, self._leading_to(node, after)), node))
+                for node in dict.fromkeys(after[1:])
+                if node is not NOTHING
+            )
+            after = _either([self.always(read), after]) if self._algebra.nullable(last) else self.always(read)
         if not items:
             return after
-        first, later = after
-        if first is later:
-            joined = self._before_any_text(items) if later is ANY_TEXT else sequence((*items, later))
-            return joined, joined
-        node = sequence(items)
-        joined = sequence((node, later))
-        if not self.nullable(node):
-            return joined, joined
-        return choice((first, sequence((Difference(node, EMPTY), later)))), joined
+        return self.always(self._before_any_text(items) if after[0] is ANY_TEXT else sequence((*items, after[0])))
+
+    def _leading_to(self, node: Node, after: Rest) -> Chars:
+        kinds = [kind for kind, other in zip(self._kinds, after[1:], strict=True) if other is node]
+        return Chars(kinds[0] if len(kinds) == 1 else ranges.merge(span for kind in kinds for span in kind))
 
     def _before_any_text(self, items: list[Node]) -> Node:
         """`items` and then any text, less what that makes pointless: `ab+c*` is `ab`."""
@@ -108,74 +131,35 @@ class _Resolver:
             last = items.pop()
             if isinstance(last, Sequence):
                 items += last.items
-            elif not self.nullable(last):
-                return sequence((*items, _fewest(last), ANY_TEXT))
+            elif not self._algebra.nullable(last):
+                return sequence((*items, fewest(last), ANY_TEXT))
         return ANY_TEXT
 
-    def trim(self, node: Node) -> Node:
+    def _trim(self, node: Node) -> Node:
         """`node`, less what is pointless after any text: `a*b+c` is `bc`."""
         items = node.items if isinstance(node, Sequence) else (node,)
         for index, item in enumerate(items):
-            if self.asserts(item):
+            if self._asserts(item):
                 return sequence(items[index:]) if index else node
-            if not self.nullable(item):
-                return sequence((_fewest(item), *items[index + 1 :]))
+            if not self._algebra.nullable(item):
+                return sequence((fewest(item), *items[index + 1 :]))
         return EMPTY
 
-    def _both(self, one: Node, other: Node) -> Node:
-        if one is NOTHING or other is NOTHING:
-            return NOTHING
-        if one is ANY_TEXT or other is ANY_TEXT:
-            return other if one is ANY_TEXT else one
-        if one is EMPTY or other is EMPTY:
-            return EMPTY if self.nullable(one) and self.nullable(other) else NOTHING
-        return Intersection((one, other))
-
-    def _without(self, keep: Node, drop: Node) -> Node:
-        if keep is NOTHING or drop is ANY_TEXT:
-            return NOTHING
-        if keep is EMPTY:
-            return NOTHING if self.nullable(drop) else EMPTY
-        return keep if drop is NOTHING else Difference(keep, drop)
-
-    def asserts(self, node: Node) -> bool:
+    def _asserts(self, node: Node) -> bool:
         if isinstance(node, Repeat):
-            return self.asserts(node.item)
+            return self._asserts(node.item)
         if not isinstance(node, (Sequence, Choice)):
             return isinstance(node, Look)
-        if node not in self._asserts:
-            self._asserts[node] = any(map(self.asserts, node.items if isinstance(node, Sequence) else node.options))
-        return self._asserts[node]
-
-    def nullable(self, root: Node) -> bool:
-        """Whether `root` matches the empty text. Each assertion deepens the nodes, so this uses no recursion."""
-        known = self._nullable
-        stack = [root]
-        while root not in known:
-            node = stack[-1]
-            parts = () if isinstance(node, Repeat) and not node.least else children(node)
-            if unknown := [part for part in parts if part not in known]:
-                stack += unknown
-            else:
-                known[stack.pop()] = _nullable(node, [known[part] for part in parts])
-        return known[root]
+        if node not in self._asserting:
+            self._asserting[node] = any(map(self._asserts, node.items if isinstance(node, Sequence) else node.options))
+        return self._asserting[node]
 
 
-def _nullable(node: Node, parts: list[bool]) -> bool:
-    match node:
-        case Repeat() | Sequence() | Intersection():
-            return all(parts)
-        case Choice():
-            return any(parts)
-        case Difference():
-            return parts == [True, False]
-    return isinstance(node, Literal) and not node.text
-
-
-def _fewest(node: Node) -> Node:
-    return repeat(node.item, node.least, node.least) if isinstance(node, Repeat) else node
+def _is_uniform(rest: Rest) -> bool:
+    return rest.count(rest[0]) == len(rest)
 
 
 def _either(rests: list[Rest]) -> Rest:
-    first = choice(rest[0] for rest in rests)
-    return first, first if all(rest[0] is rest[1] for rest in rests) else choice(rest[1] for rest in rests)
+    columns = list(zip(*rests, strict=True))
+    joined = {column: choice(column) for column in set(columns)}
+    return [joined[column] for column in columns]

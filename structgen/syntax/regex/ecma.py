@@ -16,6 +16,8 @@ from structgen.ir.ranges import SCALARS, Ranges
 from structgen.syntax.regex import looks, unicode
 from structgen.syntax.regex.parser import DOTALL, IGNORECASE, MULTILINE, Parser
 
+MAX_PROPERTIES = 20  # Each takes tens of milliseconds to list.
+
 # Each pair is indexed by whether the wide meaning is wanted.
 _LINE_BREAKS = ranges.of("\n"), ranges.of("\n\r\u2028\u2029")
 _DOTS = Chars(ranges.complement(_LINE_BREAKS[True])), Chars(ranges.complement(_LINE_BREAKS[False]))
@@ -41,6 +43,7 @@ _BRACED_HEX = re.compile(r"\{([0-9a-fA-F]{1,8})\}")
 _LOW_SURROGATE = re.compile(r"\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _CONTROL_LETTER = re.compile(r"[A-Za-z]")
 _PROPERTY = re.compile(r"\{([\w =-]+)\}|([CLMNPSZ])", re.ASCII)
+_POSIX_CLASS = re.compile(r"\[:\^?[a-z]{4,6}:\]")
 _REST_OF_CLASS = re.compile(r"\](?:\\.|[^\\\[\]])*\]")
 
 
@@ -50,6 +53,7 @@ class SchemaParser(Parser):
         self.wide = wide
         # Whether the pattern so far has a construct whose two meanings differ.
         self.disputed = False
+        self._properties: set[str] = set()
 
     def look_body(self, start: int, negated: bool) -> Node:
         self.wide ^= negated
@@ -86,6 +90,9 @@ class SchemaParser(Parser):
         if letter in "pP":
             found = self.take(_PROPERTY)
             name = (found[1] or found[2]) if found else ""
+            self._properties.add(name)
+            if len(self._properties) > MAX_PROPERTIES:
+                raise self.error(f"a pattern can use at most {MAX_PROPERTIES} different Unicode properties", start)
             if not name or unicode.having_property(name) is None:
                 raise self.error(rf"\{letter} needs a known Unicode property, as in \{letter}{{Letter}}", start)
             return letter + name
@@ -144,6 +151,11 @@ class SchemaParser(Parser):
         others = ranges.subtract(held, _TURKISH_I)
         folded = unicode.ignore_case(others, unicode.spell(others), False) if others else ()
         return ranges.merge(held + ranges.subtract(folded, _TURKISH_I))
+
+    def check_bracket_in_class(self) -> None:
+        # Pydantic would read a named class, and the others its letters, which no author means.
+        if _POSIX_CLASS.match(self.text, self.at):
+            raise self.error("POSIX classes are not supported. Write a range, such as A-Z", self.at)
 
     def closes_empty_class(self) -> bool:
         # ECMA-262 has `[]` and `[^]`. Where that would leave a stray `]`, as in `[^]x]`, the other engines' way holds.

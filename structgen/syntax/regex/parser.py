@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
+from functools import lru_cache
 
 from structgen.errors import GrammarSyntaxError
-from structgen.ir.nodes import EMPTY, NOTHING, Chars, Literal, Node, Repeat, choice, repeat, sequence
-from structgen.ir.ranges import Ranges
-from structgen.syntax.regex.looks import Look
+from structgen.ir.nodes import EMPTY, NOTHING, Chars, Literal, Node, Repeat, choice, repeat, sequence, walk
+from structgen.ir.ranges import Ranges, complement, merge, normalise
+from structgen.syntax.regex.looks import END, END_OR_LAST_NEWLINE, START, Look
 
 MAX_DEPTH = 64
 MAX_COUNT = 2**32 - 2  # The same as in `re`.
@@ -25,6 +26,8 @@ _UNSUPPORTED_GROUPS = {"P=": "backreferences", "(": "conditional groups", ">": "
 
 # A run of ordinary characters, less the last if a quantifier or a comment may follow.
 _PLAIN = re.compile(r"[^\\.^$|()\[*+?{\ud800-\udfff]+(?![*+?{]|\(\?#)")
+_PLAIN_CLASS = re.compile(r"\[\^?+[^\\\[\]]{1,100}\]")
+_SPAN = re.compile(r"(.)(?:-(.))?", re.DOTALL)
 _COUNTS = re.compile(r"\{(?!\})([0-9]*)(?:(,)([0-9]*))?\}")
 _BLANK = re.compile(r"[ \t\n\r\v\f]+|#(?:\\.|[^\\\n])*", re.DOTALL)
 _COMMENT = re.compile(r"\(\?#(?:\\.|[^\\)])*\)", re.DOTALL)
@@ -43,6 +46,8 @@ class Parser(ABC):
         self.flags = flags
         # Laziness changes which match is found, not whether there is one, so the nodes do not record it.
         self.lazy: set[Node] = set()
+        # What lookbehinds and anchors ask of the text behind them, beyond whether there is any.
+        self.behind: list[Node] = []
         self._depth = 0
 
     @abstractmethod
@@ -70,6 +75,9 @@ class Parser(ABC):
     @abstractmethod
     def check_set_in_range(self, start: int) -> None:
         r"""Refuse `[\w-.]` if the dialect does. Otherwise its dash is a character."""
+
+    def check_bracket_in_class(self) -> None:  # noqa: B027
+        """Refuse the `[` here, which is inside a class, if the dialect does."""
 
     def closes_empty_class(self) -> bool:
         """Whether the `]` here, which is first in its class, ends it."""
@@ -133,12 +141,17 @@ class Parser(ABC):
                     fault = ""
             elif char in "^$" or (char == "\\" and text.startswith(("A", "Z", "z", "b", "B"), start + 1)):
                 self.at += 2 if char == "\\" else 1
-                items.append(self.anchor(text[self.at - 1]))
+                items.append(self._note_lookbehinds(self.anchor(text[self.at - 1])))
                 fault = "an anchor cannot be repeated"
             else:
                 items.append(self._atom(char))
                 fault = ""
         return items[0] if len(items) == 1 else sequence(_join_literals(items))
+
+    def _note_lookbehinds(self, anchor: Node) -> Node:
+        if anchor not in (START, END, END_OR_LAST_NEWLINE):
+            self.behind += [node.body for node in walk(anchor) if isinstance(node, Look) and node.behind]
+        return anchor
 
     def _counts(self, char: str) -> tuple[int, int | None] | None:
         start = self.at
@@ -168,6 +181,10 @@ class Parser(ABC):
 
     def _atom(self, char: str) -> Node:
         if char == "[":
+            found = None if self.flags & IGNORECASE else _PLAIN_CLASS.match(self.text, self.at)
+            if found and (node := _plain_class(found[0])):
+                self.at = found.end()
+                return node
             return _any_of(self._class())
         if char == ".":
             self.at += 1
@@ -204,6 +221,8 @@ class Parser(ABC):
             if text[start] == "]" and (start > first or self.closes_empty_class()):
                 self.at += 1
                 return self.characters(spans, sets, negated)
+            if text[start] == "[":
+                self.check_bracket_in_class()
             members = [low := self._member(True)]
             if text.startswith("-", self.at) and text[self.at + 1 : self.at + 2] not in "]":
                 self.at += 1
@@ -231,7 +250,9 @@ class Parser(ABC):
         kind = found[1] if (found := self.take(_GROUP_KIND)) else ":"
         if kind in _LOOKS:
             behind, negated = _LOOKS[kind]
-            return Look("look", self.look_body(start, negated), behind, negated)
+            body = self.look_body(start, negated)
+            self.behind += [body] * behind
+            return Look("look", body, behind, negated)
         if kind in _UNSUPPORTED_GROUPS:
             raise self.error(f"{_UNSUPPORTED_GROUPS[kind]} are not supported", start)
         if kind == "#":
@@ -272,6 +293,16 @@ class Parser(ABC):
         self._depth -= 1
         self.flags = outer
         return node
+
+
+@lru_cache(maxsize=1024)
+def _plain_class(spelling: str) -> Node | None:
+    """A class with no escapes, which means the same in every pattern, or None if it has a reversed range."""
+    negated = spelling[1] == "^"
+    spans = [(ord(low), ord(high or low)) for low, high in _SPAN.findall(spelling[1 + negated : -1])]
+    if any(high < low for low, high in spans):
+        return None
+    return _any_of(complement(merge(spans)) if negated else normalise(spans))
 
 
 def _any_of(ranges: Ranges) -> Node:
