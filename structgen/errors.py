@@ -88,6 +88,17 @@ class IncompleteOutputError(GenerationError):
         super().__init__(f"{reason} before the output was complete: {'...' * (len(text) > 80)}{text[-80:]!r}")
 
 
+class InvalidOutputError(GenerationError):
+    """Validation refused the finished `text`. `path` holds the keys and indices that lead to the offending value."""
+
+    def __init__(self, reason: str, text: str, path: tuple[str | int, ...] = ()) -> None:
+        self.reason = reason
+        self.text = text
+        self.path = path
+        pointer = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+        super().__init__(f"the output is invalid at {pointer or 'its root'}: {reason}")
+
+
 def locate(text: str, offset: int, width: int = 100) -> tuple[int, int, str]:
     """The line and column of `offset`, and that line with a caret below it, cut to about `width` characters."""
     start = text.rfind("\n", 0, offset) + 1
