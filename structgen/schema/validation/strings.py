@@ -1,0 +1,68 @@
+"""Whether a string has a format or holds a pattern, in agreement with the masks."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import regex
+
+from structgen.errors import GrammarError, SchemaError
+from structgen.kernel import Program
+from structgen.schema.formats import format_language
+from structgen.syntax.regex import read_schema_pattern
+
+_SECONDS_TO_BACKTRACK = 1.0
+
+# What ECMA-262 spells differently from the regex package. Any other escape or class is matched only to be skipped.
+_ECMA_SYNTAX = regex.compile(
+    r"\\k<(?P<group>\w+)>|\\u\{(?P<code>[0-9a-fA-F]{1,6})\}|\\c(?P<control>[A-Za-z])|(?P<any>\[\^\])|\\.", regex.DOTALL
+)
+
+
+def has_format(text: str, name: str) -> bool:
+    program = _format_program(name)
+    return program is None or program.matches(text)
+
+
+def has_pattern(text: str, pattern: str) -> bool:
+    """The kernel answers in linear time. Backtracking is left for what no automaton holds, or dialects dispute."""
+    try:
+        if _pattern_program(pattern, widest=False).matches(text):
+            return True
+        if not _pattern_program(pattern, widest=True).matches(text):
+            return False
+    except GrammarError:
+        pass
+    try:
+        return _backtracker(pattern).search(text, timeout=_SECONDS_TO_BACKTRACK) is not None
+    except TimeoutError:
+        raise TimeoutError(f"the pattern {pattern!r} gave no answer in {_SECONDS_TO_BACKTRACK:g} s") from None
+
+
+@lru_cache(maxsize=64)
+def _format_program(name: str) -> Program | None:
+    language = format_language(name)
+    return None if language is None else Program(language)
+
+
+@lru_cache(maxsize=256)
+def _pattern_program(pattern: str, *, widest: bool) -> Program:
+    return Program(read_schema_pattern(pattern, widest=widest))
+
+
+@lru_cache(maxsize=256)
+def _backtracker(pattern: str) -> regex.Pattern[str]:
+    try:
+        return regex.compile(_ECMA_SYNTAX.sub(_respell, pattern))
+    except (regex.error, OverflowError) as error:
+        raise SchemaError(f"cannot read the pattern {pattern!r}: {error}", "") from None
+
+
+def _respell(found: regex.Match[str]) -> str:
+    if found["group"]:
+        return f"(?P={found['group']})"
+    if found["code"]:
+        return rf"\U{found['code']:0>8}"
+    if found["control"]:
+        return rf"\x{ord(found['control']) % 32:02x}"
+    return r"[\s\S]" if found["any"] else found[0]
