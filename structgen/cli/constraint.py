@@ -211,8 +211,8 @@ def _read(kind: str, value: str) -> Document:
         case "regex":
             return Document(flag, "regex", value)
         case "builtin":
-            syntax, text = bundled.load(value)
-            return Document(value, syntax, parse_schema(text, f"{value}.json") if syntax == "schema" else text)
+            form, text = bundled.load(value)
+            return Document(value, form, parse_schema(text, f"{value}.json") if form == "schema" else text)
     syntax, mark = ("gbnf", "::=") if kind == "grammar" else ("lark", ":")
     if mark in value and not os.path.exists(value) and not value.lower().endswith(f".{syntax}"):
         return Document(flag, syntax, value)

@@ -37,7 +37,7 @@ def parse_schema(text: str, name: str) -> Any:
         raise _fault(name, text, error.problem_mark.index if error.problem_mark else 0, reason) from None
     except yaml.reader.ReaderError as error:
         raise _fault(name, text, error.position, f"YAML does not allow U+{error.character:04X}") from None
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise InputError(f"{name}: {error}.") from None
     except RecursionError:
         raise InputError(f"{name} is nested too deeply to read.") from None
@@ -68,6 +68,12 @@ def _finite(spelling: str) -> float:
 class _Composer(yaml.BaseLoader):
     """Marks the scalars that have neither quotes nor a tag, and leaves their meaning to `_SCALARS`."""
 
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        node = super().compose_scalar_node(anchor)
+        # PyYAML leaves the two halves of an escaped surrogate pair apart, where JSON joins them.
+        node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        return node
+
     def resolve(self, kind: type[yaml.Node], value: str, implicit: tuple[bool, bool]) -> str:
         if kind is yaml.ScalarNode:
             return _PLAIN if implicit[0] else _TAG + "str"
@@ -91,7 +97,8 @@ def _parse_yaml(text: str) -> Any:
     root = yaml.compose(text, _Composer)
     if root is None:
         raise ValueError("it holds only comments")
-    if _size(root, sizes := {}) > len(sizes) + MAX_ALIASED_VALUES:
+    sizes: dict[yaml.Node, int] = {}
+    if _size(root, sizes) > len(sizes) + MAX_ALIASED_VALUES:
         raise ValueError(f"its aliases expand to more than {MAX_ALIASED_VALUES:,} values. Use $ref instead")
     return _value(root, {})
 
