@@ -60,6 +60,11 @@ class Tokenizer:
     def from_weights(cls, weights: Weights) -> Tokenizer:
         return cls(weights.pointer, weights)
 
+    @classmethod
+    def from_llama(cls, llama: Any) -> Tokenizer:
+        """The tokenizer of a `llama_cpp.Llama`. It must not encode or spell once that is closed."""
+        return cls(llama.model, llama)
+
     def _classify(self, token: int, attributes: int) -> None:
         spelling = self.spelling(token)
         if attributes & _UNUSED or _PADDING.fullmatch(spelling):

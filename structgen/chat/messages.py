@@ -1,0 +1,81 @@
+"""OpenAI-style messages, checked and brought into one shape."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from structgen.errors import PromptError
+
+Message: TypeAlias = dict[str, Any]
+Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
+
+# Templates splice the role into control tokens, so it comes from a closed list.
+_ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
+
+
+def as_messages(prompt: Prompt) -> list[Message]:
+    """Copies of the messages, each with a known role and a string as its content. A string is one user turn."""
+    if isinstance(prompt, str):
+        return [{"role": "user", "content": checked_text(prompt, "the prompt")}]
+    if not isinstance(prompt, Sequence) or isinstance(prompt, bytes):
+        raise PromptError(f"a prompt is a string or a list of messages, not {type(prompt).__name__}")
+    if not prompt:
+        raise PromptError("the list of messages is empty")
+    return [_message(message, f"messages[{index}]") for index, message in enumerate(prompt)]
+
+
+def with_instructions(messages: list[Message], instructions: str) -> list[Message]:
+    """Adds to the system message, where requests that differ only in the user's turn can share it."""
+    first, *rest = messages
+    if first["role"] == "system":
+        return [first | {"content": f"{first['content']}\n\n{instructions}"}, *rest]
+    return [{"role": "system", "content": instructions}, *messages]
+
+
+def without_system(messages: list[Message]) -> list[Message]:
+    """Moves the system message into the first user turn, for a template that has no system role."""
+    system, *rest = messages
+    if rest and rest[0]["role"] == "user":
+        return [rest[0] | {"content": f"{system['content']}\n\n{rest[0]['content']}"}, *rest[1:]]
+    return [system | {"role": "user"}, *rest]
+
+
+def with_last_user_turn(messages: list[Message], content: str) -> list[Message]:
+    for index in reversed(range(len(messages))):
+        if messages[index]["role"] == "user":
+            return [*messages[:index], messages[index] | {"content": content}, *messages[index + 1 :]]
+    return [*messages, {"role": "user", "content": content}]
+
+
+def checked_text(text: str, place: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise PromptError(
+            f"{place} holds the lone surrogate U+{ord(text[error.start]):04X} at character {error.start}. "
+            "It was probably decoded with the wrong encoding."
+        ) from None
+    return text
+
+
+def _message(message: object, place: str) -> Message:
+    if not isinstance(message, Mapping):
+        raise PromptError(f"{place} must be a dict with a role and a content, not {type(message).__name__}")
+    role, content = message.get("role"), message.get("content")
+    if not isinstance(role, str) or role not in _ROLES:
+        raise PromptError(f"{place} has the role {role!r}, which is not one of {', '.join(_ROLES)}")
+    if content is None and role != "assistant":
+        raise PromptError(f"{place} has no content")
+    return {**message, "role": _ROLES[role], "content": checked_text(_content(content, place), place)}
+
+
+def _content(content: object, place: str) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    if not isinstance(content, list | tuple):
+        raise PromptError(f"{place} must have a string or a list of parts as its content, not {type(content).__name__}")
+    for index, part in enumerate(content):
+        if not isinstance(part, Mapping) or part.get("type") != "text" or not isinstance(part.get("text"), str):
+            raise PromptError(f'{place}.content[{index}] is not a text part, such as {{"type": "text", "text": "Hi"}}')
+    return "\n".join(part["text"] for part in content)

@@ -1,0 +1,18 @@
+"""The classes of llama-cpp-python's own high-level API. Using them leaves llama.cpp's log where `Llama` put it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def is_llama(value: object) -> bool:
+    from llama_cpp import Llama
+
+    return isinstance(value, Llama)
+
+
+def llama_grammar(gbnf: str) -> Any:
+    """A `llama_cpp.LlamaGrammar`. It does not check `gbnf`, and `Llama` crashes on one that cannot be loaded."""
+    from llama_cpp.llama_grammar import LlamaGrammar
+
+    return LlamaGrammar.from_string(gbnf, verbose=False)

@@ -1,0 +1,101 @@
+"""`Sampling`: how each token is drawn."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+from structgen.errors import OptionError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """Settings for the samplers, with llama.cpp's names and defaults. They act on the tokens that the mask allows.
+
+    They apply in this order: guidance, `logit_bias`, logits processors, penalties, top-k, tail-free, typical, top-p,
+    min-p, temperature. Mirostat takes the place of the five filters. A temperature of 0 is greedy.
+    """
+
+    temperature: float = 0.8
+    top_k: int = 40
+    top_p: float = 0.95
+    min_p: float = 0.05
+    typical_p: float = 1.0
+    tfs_z: float = 1.0
+    mirostat: int = 0
+    mirostat_tau: float = 5.0
+    mirostat_eta: float = 0.1
+    repeat_penalty: float = 1.0
+    frequency_penalty: float = 0.0
+    presence_penalty: float = 0.0
+    repeat_last_n: int = 64
+    logit_bias: Mapping[int, float] = field(default_factory=dict, hash=False)
+    cfg_scale: float = 1.0
+    cfg_negative_prompt: str = ""
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, (kind, least, most) in _RANGES.items():
+            if name != "seed" or self.seed is not None:
+                object.__setattr__(self, name, kind(check_number(name, getattr(self, name), kind, least, most)))
+        object.__setattr__(self, "logit_bias", _checked_biases(self.logit_bias))
+        if not isinstance(self.cfg_negative_prompt, str):
+            raise OptionError(f"cfg_negative_prompt must be a string, not {self.cfg_negative_prompt!r}")
+        if self.cfg_negative_prompt and not self.guided:
+            raise OptionError("cfg_negative_prompt has no effect while cfg_scale is 1. Try a cfg_scale of 1.5.")
+
+    @property
+    def guided(self) -> bool:
+        return self.cfg_scale != 1
+
+    @property
+    def penalises(self) -> bool:
+        neutral = self.repeat_penalty == 1 and self.frequency_penalty == self.presence_penalty == 0
+        return self.repeat_last_n != 0 and not neutral
+
+
+# The bounds on penalties and biases are far beyond any use, and keep every logit finite.
+_RANGES: dict[str, tuple[type[int | float], float, float]] = {
+    "temperature": (float, 0, math.inf),
+    "top_k": (int, 0, math.inf),
+    "top_p": (float, 0, 1),
+    "min_p": (float, 0, 1),
+    "typical_p": (float, 0, 1),
+    "tfs_z": (float, 0, 1),
+    "mirostat": (int, 0, 2),
+    "mirostat_tau": (float, 0, 100),
+    "mirostat_eta": (float, 0, 100),
+    "repeat_penalty": (float, 0.01, 100),
+    "frequency_penalty": (float, -100, 100),
+    "presence_penalty": (float, -100, 100),
+    "repeat_last_n": (int, -1, math.inf),
+    "cfg_scale": (float, 0, 100),
+    "seed": (int, 0, math.inf),
+}
+_LARGEST_BIAS = 1_000_000
+
+
+def check_number(name: str, value: object, kind: type[int | float], least: float, most: float = math.inf) -> float:
+    """Returns `value` if it is a finite number of that kind from `least` to `most`, and raises otherwise."""
+    if isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool):
+        number = int(value) if isinstance(value, Integral) else float(value)
+        if least <= number <= min(most, sys.float_info.max):
+            return number
+    bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+    raise OptionError(f"{name} must be {'an integer' if kind is int else 'a finite number'} {bounds}, not {value!r}")
+
+
+def _checked_biases(biases: object) -> dict[int, float]:
+    if not isinstance(biases, Mapping):
+        raise OptionError(f"logit_bias must map token ids to numbers, not be {biases!r}")
+    for token, bias in biases.items():
+        check_number("a token id in logit_bias", token, int, 0)
+        if bias != -math.inf:
+            check_number(f"logit_bias[{token}], unless it is -inf,", bias, float, -_LARGEST_BIAS, _LARGEST_BIAS)
+    return {int(token): float(bias) for token, bias in biases.items()}
+
+
+GREEDY = Sampling(temperature=0)

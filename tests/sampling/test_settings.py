@@ -1,0 +1,51 @@
+import dataclasses
+import math
+import pickle
+
+import numpy as np
+import pytest
+
+from structgen.errors import OptionError
+from structgen.sampling import Sampling
+
+NUMERIC = [
+    field.name for field in dataclasses.fields(Sampling) if field.name not in ("logit_bias", "cfg_negative_prompt")
+]
+
+
+@pytest.mark.parametrize("name", NUMERIC)
+@pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf, -1000, 10**400, "1", True, [1]])
+def test_every_number_is_checked_and_named(name, value):
+    with pytest.raises(OptionError, match=f"^{name} must be"):
+        Sampling(**{name: value})
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("temperature", None),
+        ("top_k", 1.5),
+        ("top_p", 1.01),
+        ("mirostat", 3),
+        ("repeat_penalty", 0),
+        ("seed", -1),
+        ("logit_bias", [1, 2]),
+        ("logit_bias", {"a": 1}),
+        ("logit_bias", {-1: 1}),
+        ("logit_bias", {1: math.nan}),
+        ("logit_bias", {1: math.inf}),
+        ("cfg_negative_prompt", 5),
+        ("cfg_negative_prompt", "with no cfg_scale"),
+    ],
+)
+def test_a_bad_value_names_its_field(name, value):
+    with pytest.raises(OptionError, match=name):
+        Sampling(**{name: value})
+
+
+def test_settings_are_values():
+    biases = {np.int32(1): -math.inf}
+    sampling = Sampling(temperature=np.float32(0.5), top_k=np.int64(3), logit_bias=biases)
+    biases[2] = 1
+    same = Sampling(temperature=0.5, top_k=3, logit_bias={1: -math.inf})
+    assert {sampling} == {pickle.loads(pickle.dumps(same))}
