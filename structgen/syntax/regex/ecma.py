@@ -42,7 +42,7 @@ _TURKISH_I = ((0x130, 0x131),)
 _BRACED_HEX = re.compile(r"\{([0-9a-fA-F]{1,8})\}")
 _LOW_SURROGATE = re.compile(r"\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _CONTROL_LETTER = re.compile(r"[A-Za-z]")
-_PROPERTY = re.compile(r"\{([\w =-]+)\}|([CLMNPSZ])", re.ASCII)
+_PROPERTY = re.compile(r"\{([\w =.-]+)\}|([CLMNPSZ])", re.ASCII)
 _POSIX_CLASS = re.compile(r"\[:\^?[a-z]{4,6}:\]")
 _REST_OF_CLASS = re.compile(r"\](?:\\.|[^\\\[\]])*\]")
 

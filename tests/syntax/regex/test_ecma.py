@@ -129,7 +129,7 @@ def test_an_open_end_is_any_text():
         (r"\c1", 0, "letter"),
         ("[[:alpha:]]", 1, "POSIX"),
         ("(?<1>a)", 0, "identifier"),
-        ("".join(rf"\p{{Age={age}.0}}\p{{age={age}.0}}" for age in range(2, 13)), 224, "at most 20"),
+        pytest.param("".join(rf"\p{{{'_' * blanks:<20}Zl}}" for blanks in range(21)), 520, "at most 20", id="many"),
         ("*.txt", 0, "nothing"),
     ],
 )
