@@ -99,6 +99,31 @@ class InvalidOutputError(GenerationError):
         super().__init__(f"the output is invalid at {pointer or 'its root'}: {reason}")
 
 
+class RefusedOutputError(InvalidOutputError):
+    """Validation refused every attempt at an output. `attempts` holds each as an `Attempt`, and this is the last."""
+
+    def __init__(self, last: InvalidOutputError, attempts: list[Any]) -> None:
+        super().__init__(last.reason, last.text, last.path)
+        self.attempts = tuple(attempts)
+        if len(attempts) > 1:
+            self.args = (f"after {len(attempts)} attempts, {self}",)
+
+
+class TokenLimitError(GenerationError):
+    """A limit on tokens or time cut an output short. `result` is the `Result`, closed into a valid one."""
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
+        super().__init__(
+            f"the output reached its limit after {result.usage.completion_tokens:,} tokens. Raise max_tokens, "
+            "time_limit or n_ctx, or take the closed output from this error's `result`."
+        )
+
+
+class BudgetError(OptionError):
+    """`max_tokens`, or the room left in the context, is too small for any valid output."""
+
+
 def locate(text: str, offset: int, width: int = 100) -> tuple[int, int, str]:
     """The line and column of `offset`, and that line with a caret below it, cut to about `width` characters."""
     start = text.rfind("\n", 0, offset) + 1
