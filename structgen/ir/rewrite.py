@@ -52,7 +52,7 @@ def rewrite(root: Node, substitute: Callable[[Node, str], Node], finish: Callabl
             names.pop()
             return finish(rule) if finish and node not in closes_a_cycle else rule
         if parts := children(node):
-            node = _with_children(node, (yield parts))
+            node = with_children(node, (yield parts))
         # A node that has shrunk to one of its children may now be an unfinished rule.
         return finish(node) if finish and not isinstance(node, Rule) else node
 
@@ -97,7 +97,7 @@ def _merge_repeats(node: Node) -> Node:
     return node
 
 
-def _with_children(node: Node, parts: list[Node]) -> Node:
+def with_children(node: Node, parts: list[Node]) -> Node:
     match node:
         case Sequence():
             return sequence(parts)
