@@ -1,0 +1,112 @@
+// Brzozowski derivatives, memoised on edges. Each expression is thereby a state of one lazy DFA.
+#pragma once
+
+#include "expressions.hpp"
+
+namespace structgen {
+
+class Derivatives : public Expressions {
+public:
+    using Expressions::Expressions;
+
+    // Sorted ranges that hold every byte that `e` can begin with. Their targets may match nothing.
+    std::span<Edge> edges(Id e) {
+        if (!at(e).edges) [[unlikely]] expand(e);
+        return {at(e).edges, at(e).edge_count};
+    }
+
+    // What is left of `e` after `byte`.
+    Id derive(Id e, Byte byte) {
+        std::span<Edge> all = edges(e);
+        auto edge = std::ranges::lower_bound(all, byte, {}, &Edge::high);
+        return edge == all.end() || edge->low > byte ? NOTHING : follow(e, *edge);
+    }
+
+    Id follow(Id e, Edge& edge) {
+        if (edge.target == NONE) [[unlikely]] edge.target = compute(e, edge.low);
+        return edge.target;
+    }
+
+private:
+    Edge no_edge_{};
+    // Operands under construction. Nested calls stack theirs on top.
+    std::vector<Id> stack_;
+
+    // Visits each part of a concatenation that can read the first byte, with what follows that part.
+    template <class Visit> void for_each_head(Id e, Visit visit) {
+        for (; op(e) == Op::Concat; e = operands(e)[1]) {
+            visit(operands(e)[0], operands(e)[1]);
+            if (!nullable(operands(e)[0])) return;
+        }
+        visit(e, EMPTY);
+    }
+
+    void expand(Id e) {
+        ByteSet covered, cuts;
+        auto cut = [&](Byte low, Byte high, ByteSet& into) {
+            into.add(low, high), cuts.add(low);
+            if (high < 255) cuts.add(high + 1u);
+        };
+        auto read = [&](Id part, ByteSet& into) {
+            arena_.meter().tick(edges(part).size() + 1);
+            for (Edge edge : edges(part)) cut(edge.low, edge.high, into);
+        };
+        Ids parts = operands(e);
+        switch (op(e)) {
+        case Op::Nothing: case Op::Empty: break;
+        case Op::Range: cut(Byte(parts[0]), Byte(parts[1]), covered); break;
+        case Op::Concat: for_each_head(e, [&](Id head, Id) { read(head, covered); }); break;
+        case Op::Union: for (Id part : parts) read(part, covered); break;
+        case Op::Repeat: read(parts[0], covered); break;
+        case Op::State:
+            for (size_t index = 0; index < transitions(e).size(); index += 2) read(transitions(e)[index], covered);
+            break;
+        case Op::Both: case Op::Minus:
+            read(parts[0], covered);
+            for (Id part : parts.subspan(1)) {
+                ByteSet other;
+                read(part, other);
+                if (op(e) == Op::Both) covered.keep(other);
+            }
+        }
+        std::array<Edge, 256> found;
+        size_t count = 0;
+        for (unsigned low = covered.next(0), end; low < 256; low = covered.next(end)) {
+            end = cuts.next(low + 1);
+            found[count++] = {Byte(low), Byte(end - 1), NONE};
+        }
+        at(e).edges = count ? arena_.copy(std::span(found.data(), count)).data() : &no_edge_;
+        at(e).edge_count = uint16_t(count);
+    }
+
+    Id compute(Id e, Byte byte) {
+        struct Frame {
+            std::vector<Id>& stack;
+            size_t base = stack.size();
+            ~Frame() { stack.resize(base); }
+        } frame{stack_};
+        auto push = [&](Id part) { arena_.meter().tick(), stack_.push_back(part); };
+        Ids parts = operands(e);
+        switch (op(e)) {
+        case Op::Nothing: case Op::Empty: return NOTHING;
+        case Op::Range: return EMPTY;
+        case Op::Repeat: {
+            Id rest = repeat(parts[0], parts[1] - (parts[1] > 0), parts[2] - (parts[2] != INFINITE));
+            return concat(derive(parts[0], byte), rest);
+        }
+        case Op::Minus: {
+            Id keep = derive(parts[0], byte);
+            return minus(keep, derive(parts[1], byte));
+        }
+        case Op::Concat: for_each_head(e, [&](Id head, Id tail) { push(concat(derive(head, byte), tail)); }); break;
+        case Op::Union: case Op::Both: for (Id part : parts) push(derive(part, byte)); break;
+        case Op::State:
+            for (Ids rest = transitions(e); !rest.empty(); rest = rest.subspan(2))
+                if (Id label = derive(rest[0], byte); label != NOTHING) push(concat(label, state(parts[0], rest[1])));
+        }
+        Ids results = Ids(stack_).subspan(frame.base);
+        return op(e) == Op::Both ? both(results) : either(results);
+    }
+};
+
+}  // namespace structgen

@@ -1,0 +1,179 @@
+// The kernel's Python face: arguments, errors, locks and the GIL. `_native.pyi` describes it.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unordered_map.h>
+#include <nanobind/stl/vector.h>
+
+#include "matcher.hpp"
+#include "read_ir.hpp"
+
+namespace structgen {
+namespace {
+
+// Holds a vocabulary's mutex for one call. Taking the GIL back can cost milliseconds, so a call gives it up only to
+// wait for the mutex, or once it turns out to be long. No thread ever waits for the mutex while it holds the GIL.
+class Call {
+public:
+    explicit Call(Vocabulary& vocabulary) : lock_(vocabulary.mutex, std::try_to_lock), meter_(vocabulary.meter) {
+        if (!lock_) release_gil(), lock_.lock();
+        meter_.on_long_call = [this] { release_gil(); };
+    }
+
+    ~Call() {
+        meter_.on_long_call = nullptr;
+        lock_.unlock();
+        if (thread_) PyEval_RestoreThread(thread_);
+    }
+
+    void release_gil() {
+        if (!thread_) thread_ = PyEval_SaveThread();
+    }
+
+private:
+    std::unique_lock<std::mutex> lock_;
+    Meter& meter_;
+    PyThreadState* thread_ = nullptr;
+};
+
+template <class Result, class... Arguments> auto locked(Result (Matcher::*method)(Arguments...)) {
+    return [method](Matcher& matcher, Arguments... arguments) {
+        Call call(matcher.vocabulary());
+        return (matcher.*method)(arguments...);
+    };
+}
+
+struct BadArgument : std::runtime_error { using runtime_error::runtime_error; };
+
+// A contiguous array of 4-byte items, through the buffer protocol, which is the cheapest way in.
+template <class T> class Array {
+public:
+    Array(nb::handle object, const char* name) {
+        constexpr bool real = std::is_floating_point_v<T>, writable = !std::is_const_v<T>;
+        if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (writable ? PyBUF_WRITABLE : 0))) {
+            PyErr_Clear();
+        } else {
+            if (view_.itemsize == 4 && !view_.format[1] && std::strchr(real ? "f" : "iIlL", view_.format[0])) return;
+            PyBuffer_Release(&view_);
+        }
+        throw BadArgument(std::string(name) + " must be a contiguous" + (writable ? ", writable " : " ") +
+                          (real ? "float32" : "int32") + " array");
+    }
+    Array(const Array&) = delete;
+    ~Array() { PyBuffer_Release(&view_); }
+
+    std::span<T> items() const { return {static_cast<T*>(view_.buf), size_t(view_.len) / 4}; }
+
+private:
+    Py_buffer view_;
+};
+
+void translate(const std::exception_ptr& thrown, void*) {
+    auto raise = [](const char* type, const std::exception& error) {
+        PyErr_SetString(nb::module_::import_("structgen.errors").attr(type).ptr(), error.what());
+    };
+    try {
+        std::rethrow_exception(thrown);
+    } catch (const LimitExceeded& error) { raise("LimitError", error);
+    } catch (const BadGrammar& error) { raise("GrammarError", error);
+    } catch (const BadToken& error) { raise("TokenError", error);
+    } catch (const BadArgument& error) { raise("OptionError", error);
+    }
+}
+
+// Python's objects own these apart from C++'s references, so that dropping a reference never needs the GIL.
+struct ProgramHandle { std::shared_ptr<const Program> program; };
+struct VocabularyHandle { std::shared_ptr<Vocabulary> vocabulary; };
+
+void make_vocabulary(VocabularyHandle* self, nb::list pieces, std::vector<Id> end_tokens,
+                     std::unordered_map<std::string, Id> special, size_t cache_bytes) {
+    std::vector<std::string> copied;
+    copied.reserve(pieces.size());
+    for (nb::handle piece : pieces) {
+        if (!nb::isinstance<nb::bytes>(piece)) throw BadArgument("piece " + std::to_string(copied.size()) + " is not bytes");
+        copied.emplace_back(nb::borrow<nb::bytes>(piece).c_str(), nb::borrow<nb::bytes>(piece).size());
+    }
+    nb::gil_scoped_release released;
+    new (self) VocabularyHandle{std::make_shared<Vocabulary>(std::move(copied), std::move(end_tokens), std::move(special), cache_bytes)};
+}
+
+void fill_bitmask(Matcher& matcher, nb::handle row) {
+    Array<uint32_t> words(row, "the row");
+    if (size_t needed = matcher.vocabulary().trie.mask_words(); words.items().size() < needed)
+        throw BadArgument("the row must hold at least " + std::to_string(needed) + " words");
+    Call call(matcher.vocabulary());
+    matcher.fill(words.items());
+}
+
+nb::tuple scan(Matcher& matcher, nb::bytes text) {
+    std::string_view bytes(text.c_str(), text.size());
+    Matcher::Scan result = [&] {
+        Call call(matcher.vocabulary());
+        return matcher.scan(bytes, [&] {
+            call.release_gil();
+            nb::gil_scoped_acquire held;
+            if (PyErr_CheckSignals()) throw nb::python_error();
+        });
+    }();
+    std::string expected;
+    for (unsigned byte = result.expected.next(0); byte < 256; byte = result.expected.next(byte + 1)) expected += char(byte);
+    return nb::make_tuple(result.offset, result.complete, nb::bytes(expected.data(), expected.size()));
+}
+
+}  // namespace
+}  // namespace structgen
+
+NB_MODULE(_native, module) {
+    using namespace structgen;
+    using namespace nb::literals;
+    // Grammars cached at module level outlive the interpreter's last collection.
+    nb::set_leak_warnings(false);
+    nb::register_exception_translator(translate);
+
+    nb::class_<ProgramHandle>(module, "Program")
+        .def("__init__", [](ProgramHandle* self, nb::handle root) {
+            new (self) ProgramHandle{std::make_shared<const Program>(IrReader::read(root))};
+        })
+        .def_prop_ro("names_tokens", [](const ProgramHandle& self) { return self.program->names_tokens(); });
+
+    nb::class_<VocabularyHandle>(module, "Vocabulary")
+        .def("__init__", make_vocabulary)
+        .def_prop_ro("cached_bytes", [](const VocabularyHandle& self) {
+            Call call(*self.vocabulary);
+            return self.vocabulary->meter.bytes;
+        });
+
+    nb::class_<Matcher>(module, "Matcher")
+        .def("__init__", [](Matcher* self, const ProgramHandle& program, const VocabularyHandle& vocabulary) {
+            new (self) Matcher(program.program, vocabulary.vocabulary);
+        })
+        .def("__init__", [](Matcher* self, const Matcher& other) {
+            Call call(other.vocabulary());
+            new (self) Matcher(other);
+        })
+        .def("fill_bitmask", fill_bitmask, "row"_a)
+        .def("consume", locked(&Matcher::consume), "token"_a)
+        .def("allows", locked(&Matcher::allows), "token"_a)
+        .def("rollback", locked(&Matcher::rollback), "n"_a = 1)
+        .def("is_accepting", locked(&Matcher::is_accepting))
+        .def("completion", locked(&Matcher::completion))
+        .def("_is_dead", locked(&Matcher::is_dead))
+        .def("_scan", scan)
+        .def("_tokenise", [](Matcher& self, nb::bytes text) {
+            return locked(&Matcher::tokenise)(self, {text.c_str(), text.size()});
+        })
+        .def("_forced", [](Matcher& self) {
+            Matcher::Forced forced = locked(&Matcher::forced)(self);
+            return nb::make_tuple(nb::bytes(forced.bytes.data(), forced.bytes.size()), forced.settled);
+        });
+
+    module.def("apply_bitmask", [](nb::handle logits, nb::handle row) {
+        apply_bitmask(Array<float>(logits, "the logits").items(), Array<const uint32_t>(row, "the row").items());
+    }, "logits"_a, "row"_a);
+
+    module.def("list_tokens", [](nb::handle row, nb::handle tokens) {
+        Array<const uint32_t> words(row, "the row");
+        Array<uint32_t> room(tokens, "the tokens");
+        if (room.items().size() < words.items().size() * 32) throw BadArgument("the tokens need room for 32 a word");
+        return list_tokens(words.items(), room.items().data());
+    });
+}

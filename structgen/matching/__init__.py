@@ -1,0 +1,7 @@
+"""Token masks: a grammar, read one token at a time against a vocabulary."""
+
+from structgen.matching.bitmask import allowed_tokens, apply_bitmask
+from structgen.matching.matcher import Matcher
+from structgen.matching.vocabulary import Vocabulary
+
+__all__ = ["Matcher", "Vocabulary", "allowed_tokens", "apply_bitmask"]

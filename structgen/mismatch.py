@@ -1,0 +1,62 @@
+"""Where and why a text leaves a grammar, in words for people."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from structgen.errors import locate
+from structgen.ir import ranges
+from structgen.kernel import Program, Scan
+
+_MOST_SHOWN = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Mismatch:
+    """`offset` counts characters from 0, and lines and columns count from 1.
+
+    An `incomplete` text is right as far as it goes. Any other is wrong at `offset`, whatever follows.
+    """
+
+    offset: int
+    line: int
+    column: int
+    incomplete: bool
+    expected: str
+    excerpt: str
+
+    def __str__(self) -> str:
+        cause = "the text is incomplete; expected" if self.incomplete else "expected"
+        return f"line {self.line}, column {self.column}: {cause} {self.expected}\n{self.excerpt}"
+
+
+def find_mismatch(program: Program, text: str) -> Mismatch | None:
+    data = text.encode(errors="surrogatepass")
+    scan = program.scan(data)
+    if scan.offset == len(data) and scan.complete:
+        return None
+    start = scan.offset
+    while start < len(data) and data[start] & 0xC0 == 0x80:
+        start -= 1
+    inside_character = start < scan.offset
+    if inside_character:
+        scan = program.scan(data[:start])
+    offset = len(data[:start].decode())
+    line, column, excerpt = locate(text, offset)
+    return Mismatch(offset, line, column, offset == len(text), _describe(scan, inside_character), excerpt)
+
+
+def _describe(scan: Scan, near_miss: bool) -> str:
+    options: list[str] = []
+    for low, high in ranges.merge((byte, byte) for byte in scan.expected if byte < 0x80):
+        if high - low > 2:
+            options.append(f"{chr(low)!r} to {chr(high)!r}")
+        else:
+            options += (repr(chr(code)) for code in range(low, high + 1))
+    if len(options) > _MOST_SHOWN:
+        options[_MOST_SHOWN:] = [f"one of {len(options) - _MOST_SHOWN} more"]
+    if not scan.expected.isascii():
+        options.append("another character beyond ASCII" if near_miss else "a character beyond ASCII")
+    if scan.complete:
+        options.append("the end of the text")
+    return f"{', '.join(options[:-1])} or {options[-1]}" if len(options) > 1 else "".join(options) or "nothing"

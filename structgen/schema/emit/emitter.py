@@ -1,0 +1,80 @@
+"""Turns terms into nodes, one rule for each object and array."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from structgen.ir import Choice, Literal, Node, Rule, choice, sequence
+from structgen.schema.emit.arrays import emit_array
+from structgen.schema.emit.numbers import emit_number
+from structgen.schema.emit.objects import emit_object, intended
+from structgen.schema.emit.punctuation import STYLES
+from structgen.schema.emit.strings import emit_string
+from structgen.schema.options import Settings
+from structgen.schema.reading import Reader
+from structgen.schema.shapes import ArrayShape, ConstantShape, NumberShape, ObjectShape, StringShape
+from structgen.schema.terms import ANY, WHOLE, Shapes, Term
+
+CONSTANTS = {True: Literal("true"), False: Literal("false"), None: Literal("null")}
+_BOOLEAN = Rule("boolean", Choice((CONSTANTS[True], CONSTANTS[False])))
+
+
+class Emitter:
+    """Branches that turn out to be empty are left in. The kernel and the GBNF writer both drop those."""
+
+    def __init__(self, reader: Reader, settings: Settings) -> None:
+        self.reader = reader
+        self.settings = settings
+        self.marks = STYLES[settings.whitespace]
+        # By the identity of a shape, or of a tuple of them, which the entry keeps alive.
+        self.nodes: dict[int, tuple[Any, Node]] = {}
+        self._unfinished: list[tuple[Rule, ArrayShape | ObjectShape]] = []
+
+    def document(self, term: Term) -> Node:
+        root = self.value(term, "root")
+        # Filling rules in later, instead of by recursion, closes cycles and copes with any depth.
+        while self._unfinished:
+            rule, shape = self._unfinished.pop()
+            if isinstance(shape, ObjectShape):
+                rule.body = emit_object(shape, rule.name, self)
+            else:
+                rule.body = emit_array(shape, rule.name, self)
+        return sequence((self.marks.margin, root, self.marks.margin))
+
+    def value(self, term: Term, name: str) -> Node:
+        shapes = term.shapes
+        if len(shapes) == 1:
+            return self.shape(shapes[0], name)
+        if id(shapes) not in self.nodes:
+            self.nodes[id(shapes)] = shapes, self._union(shapes, name)
+        return self.nodes[id(shapes)][1]
+
+    def shape(self, shape: Any, name: str) -> Node:
+        if id(shape) not in self.nodes:
+            self.nodes[id(shape)] = shape, self._emit(shape, name)
+        return self.nodes[id(shape)][1]
+
+    def _union(self, shapes: Shapes, name: str) -> Node:
+        if shapes is ANY.shapes:
+            return Rule("value", choice([self.shape(shape, "value") for shape in shapes]))
+        if not self.settings.additional_properties:
+            shapes = intended(shapes)
+        return choice([self.shape(shape, name) for shape in shapes])
+
+    def _emit(self, shape: Any, name: str) -> Node:
+        match shape:
+            case StringShape():
+                return emit_string(shape, name)
+            case NumberShape():
+                return emit_number(shape, self.settings.max_digits, name)
+            case ConstantShape(values) if values >= {True, False}:
+                return choice((_BOOLEAN, CONSTANTS[None])) if None in values else _BOOLEAN
+            case ConstantShape(values):
+                return choice(node for value, node in CONSTANTS.items() if value in values)
+            case ObjectShape(listings=[listing, *_]):
+                name = listing.source.name
+            case _ if shape is WHOLE[type(shape)]:
+                name = "object" if isinstance(shape, ObjectShape) else "array"
+        rule = Rule(name)
+        self._unfinished.append((rule, shape))
+        return rule

@@ -1,0 +1,116 @@
+"""Strings as JSON text.
+
+A free string may use any of JSON's escapes. Anywhere else a character has one spelling, that of
+`json.dumps(..., ensure_ascii=False)`. Spelling is then one-to-one, so it commutes with intersection and difference,
+and no escape can disguise one key as another.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from json.encoder import encode_basestring
+
+from structgen.ir import (
+    ANY_CHAR,
+    ANY_TEXT,
+    NOTHING,
+    Chars,
+    Choice,
+    Difference,
+    Intersection,
+    Literal,
+    Node,
+    Repeat,
+    Rule,
+    Sequence,
+    choice,
+    ranges,
+    repeat,
+    walk,
+)
+from structgen.ir.nodes import children
+from structgen.ir.rewrite import with_children
+from structgen.schema.shapes import StringShape
+
+_QUOTE = Literal('"')
+_ESCAPED = ranges.normalise([(0, 0x1F), *ranges.of('"\\')])
+_RAW = ranges.complement(_ESCAPED)
+
+
+def _any_spelling() -> Node:
+    def one_of(characters: str) -> Node:
+        return Chars(ranges.of(characters + characters.upper()))
+
+    digit, d = Rule("hex", one_of("0123456789abcdef")), one_of("d")
+    single = Choice((Sequence((one_of("0123456789abcef"), digit)), Sequence((d, one_of("01234567")))))
+    # A surrogate alone is legal JSON that nothing can encode, so they come only in pairs.
+    pair = Sequence((d, one_of("89ab"), digit, digit, Literal("\\u"), d, one_of("cdef")))
+    unicode = Sequence((Literal("u"), Choice((single, pair)), digit, digit))
+    escape = Rule("escape", Sequence((Literal("\\"), Choice((Chars(ranges.of('"\\/bfnrt')), unicode)))))
+    return Rule("char", Choice((Chars(_RAW), escape)))
+
+
+def _spell_chars(chars: ranges.Ranges) -> Node:
+    if not (escaped := ranges.intersect(chars, _ESCAPED)):
+        return Chars(chars)
+    endings: dict[str, str] = {}
+    for low, high in escaped:
+        for code in range(low, high + 1):
+            spelling = encode_basestring(chr(code))[1:-1]
+            endings[spelling[:-1]] = endings.get(spelling[:-1], "") + spelling[-1]
+    options: list[Node] = [Chars(raw)] if (raw := ranges.intersect(chars, _RAW)) else []
+    return choice(options + [Sequence((Literal(start), Chars(ranges.of(last)))) for start, last in endings.items()])
+
+
+_FREE_CHAR = _any_spelling()
+_CHAR = Rule("plain-char", _spell_chars(ranges.SCALARS))
+_TEXT = Repeat(_CHAR)
+STRING = Rule("string", Sequence((_QUOTE, Repeat(_FREE_CHAR), _QUOTE)))
+
+
+@lru_cache(maxsize=1024)
+def _spell(language: Node) -> Node:
+    spelled: dict[Node, Node] = {ANY_CHAR: _CHAR, ANY_TEXT: _TEXT}
+    for node in walk(language):
+        if node in spelled:
+            continue
+        if isinstance(node, Literal):
+            spelled[node] = Literal(encode_basestring(node.text)[1:-1])
+        elif isinstance(node, Chars):
+            spelled[node] = _spell_chars(node.ranges)
+        else:
+            spelled[node] = with_children(node, [spelled[child] for child in children(node)])
+    return spelled[language]
+
+
+def literal(text: str) -> Node:
+    return Literal(encode_basestring(text))
+
+
+def members(shape: StringShape) -> list[str]:
+    """The strings of a shape that has few."""
+    values: Iterable[str] = shape.values or ()
+    return list(filter(shape.surely_holds, values) if shape.languages or shape.forbidden else values)
+
+
+def emit_string(shape: StringShape, name: str) -> Node:
+    if shape.values is not None:
+        options = [literal(text) for text in members(shape)]
+        return Rule(name, Choice(tuple(options))) if len(options) > 1 else choice(options)
+    if not (shape.languages or shape.forbidden or shape.excluded):
+        if not shape.least and shape.most is None:
+            return STRING
+        return Rule(name, Sequence((_QUOTE, repeat(_FREE_CHAR, shape.least, shape.most), _QUOTE)))
+    if shape.site and any(language.wide is ANY_TEXT is not language.narrow for language in shape.forbidden):
+        shape.site.give_up("validators disagree on what fails this format, so masks cannot enforce its negation")
+        shape = shape._replace(forbidden=tuple(other for other in shape.forbidden if other.wide is not ANY_TEXT))
+    wanted = [_spell(language.narrow) for language in shape.languages]
+    if shape.least or shape.most is not None or not wanted:
+        wanted.append(repeat(_CHAR, shape.least, shape.most))
+    body = Intersection(tuple(wanted)) if len(wanted) > 1 else wanted[0]
+    unwanted = [_spell(language.wide) for language in shape.forbidden]
+    unwanted += [Literal(encode_basestring(text)[1:-1]) for text in sorted(shape.excluded)]
+    if unwanted:
+        body = Difference(body, Choice(tuple(unwanted)))
+    return NOTHING if body is NOTHING else Rule(name, Sequence((_QUOTE, body, _QUOTE)))

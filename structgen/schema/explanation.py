@@ -1,0 +1,109 @@
+"""What becomes of each keyword in a schema."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+from structgen.errors import GrammarError
+from structgen.ir import Members, Node, Rule
+from structgen.schema.compiler import compile_documents
+from structgen.schema.drafts import Draft
+from structgen.schema.emit import Emitter
+from structgen.schema.keywords import VOCABULARIES
+from structgen.schema.options import SchemaOptions, Settings
+from structgen.schema.reading import Schema, Source
+from structgen.schema.scopes import Documents, escape
+from structgen.schema.shapes import Language
+from structgen.syntax.gbnf import keeps_any_order, write_gbnf
+
+if TYPE_CHECKING:
+    from referencing import Registry
+
+_CONTAINERS = ("$defs", "definitions")
+# A keyword that has no effect without another, whose fate it shares.
+_MODIFIES = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains", "nullable": "type"}
+
+
+@dataclass(frozen=True, slots=True)
+class Keyword:
+    pointer: str
+    keyword: str
+    status: Literal["masks", "validation", "annotation"]
+    exported: bool
+    """Whether the GBNF export enforces it."""
+    note: str = ""
+
+
+def explain(
+    schema: Schema, *, registry: Registry[Any] | None = None, base_uri: str = "", **options: Unpack[SchemaOptions]
+) -> list[Keyword]:
+    """A row for each keyword that bears on the schema's values, and for the annotations beside them."""
+    documents = Documents(schema, registry, base_uri)
+    compiled, emitter = compile_documents(documents, replace(Settings.of(options), strict=False))
+    failure = _export_failure(compiled.root)
+    rows: dict[str, Keyword] = {}
+    for source in list(emitter.reader.sources.values()):
+        for row in _rows(source, emitter):
+            blocked = row.exported and failure
+            rows[row.pointer] = replace(row, exported=False, note=failure) if blocked else row
+    positions = documents.positions()
+    return sorted(rows.values(), key=lambda row: positions.get(row.pointer.rpartition("/")[0], 0))
+
+
+def _export_failure(root: Node) -> str:
+    try:
+        write_gbnf(root)
+    except GrammarError as error:
+        return f"the schema has no GBNF export: {str(error).splitlines()[0]}"
+    return ""
+
+
+def _rows(source: Source, emitter: Emitter) -> Iterator[Keyword]:
+    reader = emitter.reader
+    base = reader.documents.pointer(source.schema)
+    for keyword, value in source.schema.items():
+        pointer = f"{base}/{escape(keyword)}"
+        if keyword in _CONTAINERS and isinstance(value, dict):
+            for name, definition in value.items():
+                if isinstance(definition, dict) and definition and not _is_read(definition, emitter):
+                    yield Keyword(f"{pointer}/{escape(name)}", keyword, "annotation", False, "never referred to")
+        elif (why := _why_inert(source, keyword)) is not None:
+            yield Keyword(pointer, keyword, "annotation", False, why)
+        elif unenforced := reader.unenforced.get(f"{base}/{escape(_MODIFIES.get(keyword, keyword))}"):
+            yield Keyword(pointer, keyword, "validation", False, unenforced.reason.splitlines()[0])
+        else:
+            yield Keyword(pointer, keyword, "masks", True, _order_note(source, keyword, emitter))
+
+
+def _is_read(schema: dict[str, Any], emitter: Emitter) -> bool:
+    sources = emitter.reader.sources
+    return id(schema) in sources or any(source.schema is schema for source in sources.values())
+
+
+def _why_inert(source: Source, keyword: str) -> str | None:
+    """Why a keyword asserts nothing, which may be nothing to say. None if it does assert something."""
+    if not any(keyword in vocabulary for vocabulary in VOCABULARIES.values()):
+        return ""
+    if keyword not in source.keywords:
+        return "this draft ignores whatever stands beside $ref"
+    if (site := source.site(keyword)) is None:
+        draft = source.scope.draft
+        return "not a keyword of 2020-12" if draft is Draft.UNDECLARED else "not a keyword of the draft in $schema"
+    if keyword in _MODIFIES and _MODIFIES[keyword] not in source.schema:
+        return f"has no effect without {_MODIFIES[keyword]}"
+    if keyword == "additionalItems" and not isinstance(source.schema.get("items"), list):
+        return "has no effect unless items is an array"
+    return "an unknown format" if keyword == "format" and Language.of_format(site.text()) is None else None
+
+
+def _order_note(source: Source, keyword: str, emitter: Emitter) -> str:
+    if keyword not in ("properties", "uniqueItems"):
+        return ""
+    for shape in source.peek():
+        rule = emitter.nodes.get(id(shape), (None, None))[1]
+        parts = getattr(rule.body, "items", ()) if isinstance(rule, Rule) else ()
+        if any(isinstance(part, Members) and not part.ordered and not keeps_any_order(part) for part in parts):
+            return "GBNF allows only the declared order here"
+    return ""

@@ -1,0 +1,44 @@
+"""Keywords for strings."""
+
+from __future__ import annotations
+
+from structgen.errors import GrammarError
+from structgen.schema.reading import Meaning, Site
+from structgen.schema.shapes import Language, StringShape
+
+
+class Unsupported(Exception):
+    """Says why a valid pattern cannot become a grammar."""
+
+
+def min_length(site: Site) -> StringShape:
+    return StringShape(least=site.count())
+
+
+def max_length(site: Site) -> StringShape:
+    return StringShape(most=site.count())
+
+
+def pattern(site: Site) -> Meaning:
+    try:
+        return StringShape(languages=(read_pattern(site.text(), site),), site=site)
+    except Unsupported as error:
+        return site.give_up(str(error))
+
+
+def format_(site: Site) -> StringShape | None:
+    language = Language.of_format(site.text())
+    return StringShape(languages=(language,), site=site) if language else None
+
+
+def read_pattern(text: str, site: Site) -> Language:
+    try:
+        return Language.of_pattern(text)
+    except GrammarError as error:
+        import regex
+
+        try:
+            regex.compile(text)
+        except (regex.error, ValueError, OverflowError, RecursionError):
+            raise site.error(f"this is no regular expression: {error}") from None
+        raise Unsupported(f"masks cannot enforce this pattern: {error}") from None

@@ -1,0 +1,267 @@
+"""A schema as a term: each subschema is read when its shapes are first wanted, one keyword at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+from structgen.errors import SchemaError, UnenforceableError
+from structgen.schema.drafts import Draft, declared_name
+from structgen.schema.scopes import Documents, Scope, escape
+from structgen.schema.terms import (
+    ANY,
+    NEVER,
+    WHOLE,
+    Algebra,
+    Conjunction,
+    Cycle,
+    OverBudget,
+    Shape,
+    Shaped,
+    Shapes,
+    Term,
+    Unknown,
+)
+
+Schema: TypeAlias = dict[str, Any] | bool
+
+# What a keyword asks: a shape for the values of one type, a term for all values, or nothing of its own.
+Meaning: TypeAlias = Shape | Term | None
+Vocabularies: TypeAlias = Mapping[Draft, Mapping[str, Callable[["Site"], Meaning]]]
+Override: TypeAlias = Callable[["Site", Callable[["Site"], Meaning]], Meaning]
+
+_MOST_DIGITS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Unenforced:
+    """A keyword that the masks do not enforce, or not in full. Validating the finished value does."""
+
+    pointer: str
+    keyword: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.pointer}: {self.reason}"
+
+
+class Reader(Algebra):
+    """One attempt at reading a schema. `override` may give a keyword another meaning than its own."""
+
+    def __init__(
+        self,
+        documents: Documents,
+        vocabularies: Vocabularies,
+        strict: bool,
+        override: Override | None = None,
+    ) -> None:
+        super().__init__()
+        self.documents = documents
+        self.vocabularies = vocabularies
+        self.strict = strict
+        self.override = override
+        self.unenforced: dict[str, Unenforced] = {}
+        self.sources: dict[object, Source] = {}
+
+    def root(self) -> Term:
+        scope = self.documents.root
+        if "draft-03" in declared_name(scope.resource):
+            raise SchemaError("draft 3 is not supported; use draft 4 or later", "/$schema")
+        if not isinstance(scope.resource, dict | bool):
+            raise SchemaError(f"a schema must be an object or a boolean, not {describe(scope.resource)}", "")
+        return self.term(scope.resource, scope, (), "root")
+
+    def term(self, schema: Schema, scope: Scope, dynamic: tuple[Scope, ...], name: str) -> Term:
+        if isinstance(schema, bool):
+            return ANY if schema else NEVER
+        if not schema:
+            return ANY
+        if scope is not self.documents.root and scope not in dynamic and scope.dynamic_anchors:
+            dynamic = (*dynamic, scope)
+        key = (id(schema), dynamic) if dynamic else id(schema)
+        if (source := self.sources.get(key)) is None:
+            source = self.sources[key] = Source(self, schema, scope, dynamic, name)
+        return source
+
+
+class Source(Term):
+    """A subschema. `dynamic` holds the resources with dynamic anchors that were entered on the way here."""
+
+    __slots__ = ("_parts", "dynamic", "name", "reader", "schema", "scope")
+
+    def __init__(self, reader: Reader, schema: dict[str, Any], scope: Scope, dynamic: tuple[Scope, ...], name: str):
+        self.algebra = self.reader = reader
+        self._shapes = self._negation = None
+        self._busy = False
+        self.schema, self.scope, self.dynamic, self.name = schema, scope, dynamic, name
+        self._parts: tuple[Shapes, list[tuple[Site, Term]]] | None = None
+
+    @property
+    def keywords(self) -> Mapping[str, Any]:
+        """The schema, less what its draft says to ignore."""
+        if "$ref" in self.schema and self.scope.draft <= Draft.DRAFT_7:
+            return {"$ref": self.schema["$ref"]}
+        return self.schema
+
+    def site(self, keyword: str) -> Site | None:
+        known = keyword in self.keywords and keyword in self.reader.vocabularies[self.scope.draft]
+        return Site(self, keyword, self.schema[keyword]) if known else None
+
+    @property
+    def parts(self) -> tuple[Shapes, list[tuple[Site, Term]]]:
+        """The shapes that this schema's own keywords give, and the terms that its other keywords add."""
+        if self._parts is None:
+            self._parts = self._read()
+        return self._parts
+
+    def _read(self) -> tuple[Shapes, list[tuple[Site, Term]]]:
+        vocabulary, override = self.reader.vocabularies[self.scope.draft], self.reader.override
+        shapes, conditions, terms = ANY.shapes, [], []
+        for keyword, value in self.keywords.items():
+            if (read := vocabulary.get(keyword)) is None:
+                continue
+            site = Site(self, keyword, value)
+            meaning = override(site, read) if override else read(site)
+            if isinstance(meaning, Term):
+                if keyword == "type":
+                    shapes = meaning.shapes
+                else:
+                    terms.append((site, meaning))
+            elif meaning is not None:
+                conditions.append(meaning)
+        for condition in conditions:
+            shapes = tuple(restrict(shapes, condition))
+        return shapes, terms
+
+    def expand(self) -> Shapes:
+        shapes, terms = self.parts
+        for site, term in terms:
+            try:
+                shapes = term.narrow(shapes)
+            except OverBudget as error:
+                error.culprit = error.culprit or site
+                raise
+            except Cycle:
+                if self.reader.peeks:
+                    raise
+                raise site.error("this leads back to itself without going into an object or an array") from None
+        return shapes
+
+    def negate(self) -> Term:
+        shapes, terms = self.parts
+        own = Shaped(self.reader, shapes)
+        return Conjunction(self.reader, (own, *(term for _, term in terms))).negate() if terms else own.negate()
+
+
+def restrict(shapes: Shapes, condition: Any) -> Iterator[Shape]:
+    """Apply a condition to the shapes of its type, and leave the others."""
+    kind = type(condition)
+    for shape in shapes:
+        if type(shape) is not kind:
+            yield shape
+        elif shape is WHOLE[kind]:
+            yield condition
+        else:
+            yield from shape.intersect(condition)
+
+
+class Site:
+    """One keyword in one subschema. Its methods check the value as they read it, and their errors point here."""
+
+    __slots__ = ("keyword", "source", "value")
+
+    def __init__(self, source: Source, keyword: str, value: Any) -> None:
+        self.source, self.keyword, self.value = source, keyword, value
+
+    @property
+    def reader(self) -> Reader:
+        return self.source.reader
+
+    @property
+    def pointer(self) -> str:
+        return f"{self.reader.documents.pointer(self.source.schema)}/{escape(self.keyword)}"
+
+    @property
+    def place(self) -> tuple[int, str]:
+        """Identifies the keyword from one attempt to the next."""
+        return id(self.source.schema), self.keyword
+
+    def error(self, reason: str, *below: object) -> SchemaError:
+        return SchemaError(reason, "/".join([self.pointer, *map(escape, below)]))
+
+    def must_be(self, wanted: str) -> SchemaError:
+        return self.error(f"{self.keyword} must be {wanted}, not {describe(self.value)}")
+
+    def give_up(self, reason: str) -> Term:
+        """Leave this keyword to validation, if that is allowed."""
+        if self.reader.strict:
+            raise UnenforceableError(f"{reason}.\nPass strict=False to leave it to validation.", self.pointer)
+        self.reader.unenforced.setdefault(self.pointer, Unenforced(self.pointer, self.keyword, reason))
+        return Unknown(self.reader)
+
+    def term(self) -> Term:
+        return self.subschema(self.value)
+
+    def terms(self) -> list[Term]:
+        if not isinstance(self.value, list | tuple):
+            raise self.must_be("an array of schemas")
+        return [self.subschema(schema, index) for index, schema in enumerate(self.value)]
+
+    def named_terms(self) -> dict[str, Term]:
+        return {key: self.subschema(schema, key) for key, schema in self.mapping().items()}
+
+    def subschema(self, schema: Any, key: str | int | None = None) -> Term:
+        source = self.source
+        if not isinstance(schema, dict | bool):
+            below = () if key is None else (key,)
+            raise self.error(f"a schema must be an object or a boolean, not {describe(schema)}", *below)
+        name = key if isinstance(key, str) else source.name
+        return source.reader.term(schema, source.scope.enter(schema), source.dynamic, name)
+
+    def mapping(self) -> dict[str, Any]:
+        if not isinstance(self.value, dict) or not all(type(key) is str for key in self.value):
+            raise self.must_be("an object with string keys")
+        return self.value
+
+    def text(self) -> str:
+        if not isinstance(self.value, str):
+            raise self.must_be("a string")
+        return self.value
+
+    def flag(self) -> bool:
+        if not isinstance(self.value, bool):
+            raise self.must_be("true or false")
+        return self.value
+
+    def number(self) -> int | float | Decimal:
+        if not is_number(self.value):
+            raise self.must_be(f"a finite number of at most {_MOST_DIGITS:,} digits")
+        number: int | float | Decimal = self.value
+        return number
+
+    def count(self) -> int:
+        if not is_number(self.value) or self.value < 0 or self.value != int(self.value):
+            raise self.must_be("a whole number, zero or more")
+        return int(self.value)
+
+
+def is_number(value: object) -> bool:
+    if isinstance(value, Decimal):
+        return value.is_finite() and abs(value.adjusted()) + len(value.as_tuple().digits) <= _MOST_DIGITS
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return isinstance(value, int) and not isinstance(value, bool) and value.bit_length() <= _MOST_DIGITS * 10 // 3
+
+
+def describe(value: object) -> str:
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "an array"
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, int) and not is_number(value):
+        return "a longer one"
+    shown = repr(value)
+    return shown if len(shown) <= 40 else f"{shown[:37]}..."

@@ -1,0 +1,157 @@
+"""Where a reference leads. Nothing here opens a file or a socket: other documents come from the caller's registry."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import unquote, urldefrag
+
+from structgen.schema.drafts import Draft, draft_of
+
+if TYPE_CHECKING:
+    from referencing import Registry, Specification
+    from referencing._core import Resolver
+
+
+class Unresolvable(Exception):
+    """Says why a reference leads nowhere."""
+
+
+class Target(NamedTuple):
+    schema: Any
+    scope: Scope
+
+
+class Scope:
+    """A schema resource: a document, or a part of one with its own `$id`."""
+
+    def __init__(self, resource: Any, draft: Draft, outer: Scope | Documents) -> None:
+        self.resource = resource
+        self.draft = draft_of(resource, draft)
+        self._outer = outer
+        self.documents: Documents = outer.documents if isinstance(outer, Scope) else outer
+
+    def enter(self, schema: Any) -> Scope:
+        """The scope of `schema`, which stands directly in this one."""
+        name = schema.get(self.draft.id_keyword) if isinstance(schema, dict) else None
+        if not isinstance(name, str) or name.startswith("#") or schema is self.resource:
+            return self
+        if self.draft <= Draft.DRAFT_7 and "$ref" in schema:
+            return self
+        return self.documents.scopes.setdefault(id(schema), Scope(schema, self.draft, self))
+
+    def resolve(self, reference: str) -> Target:
+        # Nearly every reference is a pointer into its own resource, and `referencing` takes far longer over those.
+        if reference == "#" or reference.startswith("#/"):
+            return self._follow(reference[1:])
+        from referencing import exceptions
+
+        try:
+            uri, fragment = urldefrag(reference)
+            resolved = self.resolver.lookup(uri if fragment.startswith("/") else reference)
+            resource = resolved.resolver.lookup("").contents
+        except (exceptions.NoSuchAnchor, exceptions.InvalidAnchor):
+            raise Unresolvable("there is no such anchor") from None
+        except exceptions.Unresolvable:
+            raise Unresolvable("that document was not supplied; pass it in a referencing.Registry") from None
+        except (ValueError, TypeError, AttributeError) as error:
+            raise Unresolvable(f"a URI, an id or an anchor in the schema is malformed ({error})") from None
+        scope = self.documents.scope_of(resource, self.draft, resolved.resolver, uri)
+        return scope._follow(fragment) if fragment.startswith("/") else Target(resolved.contents, scope)
+
+    def _follow(self, pointer: str) -> Target:
+        found, scope = self.resource, self
+        for step in unquote(pointer).split("/")[1:]:
+            key = step.replace("~1", "/").replace("~0", "~")
+            if isinstance(found, dict) and key in found:
+                found = found[key]
+            elif isinstance(found, list) and key.isdecimal() and len(key) < 10 and int(key) < len(found):
+                found = found[int(key)]
+            else:
+                raise Unresolvable(f"there is no {key!r} there")
+            scope = scope.enter(found)
+        return Target(found, scope)
+
+    @cached_property
+    def resolver(self) -> Resolver[Any]:
+        resource = _specification(self.draft).create_resource(self.resource)
+        if isinstance(self._outer, Scope):
+            return self._outer.resolver.in_subresource(resource)
+        from jsonschema_specifications import REGISTRY as METASCHEMAS
+
+        base_uri, registry = self._outer.base_uri, self._outer.registry
+        registry = (METASCHEMAS if registry is None else METASCHEMAS.combine(registry)).with_resource(
+            base_uri, resource
+        )
+        return registry.crawl().resolver(base_uri).in_subresource(resource)
+
+    @cached_property
+    def dynamic_anchors(self) -> dict[str, Any]:
+        """The schemas here that a `$dynamicRef` may be redirected to. `$recursiveAnchor` has the empty name."""
+        anchors = {}
+        if self.draft >= Draft.DRAFT_2019 and isinstance(self.resource, dict):
+            if self.resource.get("$recursiveAnchor") is True:
+                anchors[""] = self.resource
+            for _, value in _descend(self.resource, lambda value: self.enter(value) is self):
+                if isinstance(value, dict) and isinstance(name := value.get("$dynamicAnchor"), str):
+                    anchors[name] = value
+        return anchors
+
+
+class Documents:
+    """The schema being compiled, and the others that its references have reached."""
+
+    def __init__(self, schema: Any, registry: Registry[Any] | None, base_uri: str) -> None:
+        self.registry = registry
+        self.base_uri = base_uri
+        self.root = Scope(schema, Draft.UNDECLARED, self)
+        self.scopes = {id(schema): self.root}
+        self._unindexed = [("", schema)]
+        self._pointers: dict[int, str] = {}
+
+    def scope_of(self, resource: Any, draft: Draft, resolver: Resolver[Any], uri: str) -> Scope:
+        if id(resource) not in self.scopes:
+            scope = self.scopes[id(resource)] = Scope(resource, draft, self)
+            scope.resolver = resolver
+            self._unindexed.append((f"{uri}#", resource))
+        return self.scopes[id(resource)]
+
+    def pointer(self, schema: Any) -> str:
+        """Where a dict stands: a JSON Pointer, after a URI if it is in another document. Only errors ask."""
+        while id(schema) not in self._pointers and self._unindexed:
+            prefix, document = self._unindexed.pop(0)
+            for pointer, value in _descend(document, lambda _: True):
+                self._pointers.setdefault(id(value), prefix + pointer)
+        return self._pointers.get(id(schema), "")
+
+    def positions(self) -> dict[str, int]:
+        """The pointers found so far, numbered in the order of their documents."""
+        return {pointer: index for index, pointer in enumerate(self._pointers.values())}
+
+
+def escape(key: object) -> str:
+    return str(key).replace("~", "~0").replace("/", "~1")
+
+
+def _descend(document: Any, wanted: Any) -> Iterator[tuple[str, Any]]:
+    """Each dict and list in `document` with its pointer, once, without going into those that are not `wanted`."""
+    stack, seen = [("", document)], set()
+    while stack:
+        pointer, value = stack.pop()
+        if isinstance(value, dict | list) and id(value) not in seen and wanted(value):
+            seen.add(id(value))
+            yield pointer, value
+            entries = list(value.items() if isinstance(value, dict) else enumerate(value))
+            stack += [(f"{pointer}/{escape(key)}", child) for key, child in reversed(entries)]
+
+
+def _specification(draft: Draft) -> Specification[Any]:
+    from referencing import jsonschema
+
+    return {
+        Draft.DRAFT_4: jsonschema.DRAFT4,
+        Draft.DRAFT_6: jsonschema.DRAFT6,
+        Draft.DRAFT_7: jsonschema.DRAFT7,
+        Draft.DRAFT_2019: jsonschema.DRAFT201909,
+    }.get(draft, jsonschema.DRAFT202012)

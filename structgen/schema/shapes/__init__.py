@@ -1,0 +1,23 @@
+"""One kind of shape for each JSON type, each closed under intersection and complement."""
+
+from structgen.schema.shapes.arrays import ArrayShape, Contains
+from structgen.schema.shapes.constants import ConstantShape
+from structgen.schema.shapes.numbers import Bound, Number, NumberShape
+from structgen.schema.shapes.objects import Clause, ObjectShape
+from structgen.schema.shapes.strings import Language, StringShape
+from structgen.schema.terms import WHOLE
+
+WHOLE.update({kind: kind() for kind in (ObjectShape, ArrayShape, StringShape, NumberShape, ConstantShape)})
+
+__all__ = [
+    "ArrayShape",
+    "Bound",
+    "Clause",
+    "ConstantShape",
+    "Contains",
+    "Language",
+    "Number",
+    "NumberShape",
+    "ObjectShape",
+    "StringShape",
+]
