@@ -32,8 +32,8 @@ _DURATION_TIME = "T[0-9]+(?:H(?:[0-9]+M(?:[0-9]+S)?)?|M(?:[0-9]+S)?|S)"
 _DURATION_DATE = "[0-9]+(?:Y(?:[0-9]+M(?:[0-9]+D)?)?|M(?:[0-9]+D)?|D)"
 
 # RFC 3986, section 3.2.2.
-_OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
-IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
+OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
+IPV4 = rf"{OCTET}(?:\.{OCTET}){{3}}"
 _GROUP = _HEX + "{1,4}"
 
 
@@ -57,9 +57,9 @@ def _domain(first: int, *rest: int, dotted: bool = False) -> str:
 
 # With their dots, these make 253 characters, and the 189 that RFC 5321 leaves beside a local part of 64.
 _HOSTNAME = _domain(63, 63, 32, 24, 16, 16, 12, 8, 5, 5)
-MAIL_DOMAIN = _domain(63, 40, 24, 20, 12, 12, 12, dotted=True)
+_MAIL_DOMAIN = _domain(63, 40, 24, 20, 12, 12, 12, dotted=True)
 _ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]"
-_LOCAL_PART = rf"{_ATOM}(?:\.?{_ATOM}){{0,31}}|{_ATOM}{{33,64}}"
+MAIL_LOCAL_PART = rf"(?:{_ATOM}(?:\.?{_ATOM}){{0,31}}|{_ATOM}{{33,64}})"
 
 # RFC 3987, section 2.2, less the marks of direction that its section 4.1 forbids.
 _INTERNATIONAL = "\xa0-\u200d\u2010-\u2029\u202f-\ud7ff\uf900-\ufdcf\ufdf0-\uffef" + "".join(
@@ -91,7 +91,7 @@ _FORMATS = {
     "time": f"{_TIME}|{_LEAP_SECOND}",
     "date-time": f"{DATE}[Tt]{_TIME}|{_YEAR}-(?:06-30|12-31)[Tt]{_LEAP_SECOND}",
     "duration": f"P(?:{_DURATION_DATE}(?:{_DURATION_TIME})?|{_DURATION_TIME}|[0-9]+W)",
-    "email": f"(?:{_LOCAL_PART})@{MAIL_DOMAIN}",
+    "email": f"{MAIL_LOCAL_PART}@{_MAIL_DOMAIN}",
     "hostname": _HOSTNAME,
     "ipv4": IPV4,
     "ipv6": IPV6,

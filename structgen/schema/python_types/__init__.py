@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter, ValidationError
-from pydantic_core import SchemaError
+from pydantic import TypeAdapter, ValidationError
 
-from structgen.errors import GrammarError, InvalidOutputError
+from structgen.errors import GrammarError
+from structgen.schema.python_types.faults import describe_fault
+from structgen.schema.python_types.generator import Narrower
 
 __all__ = ["PythonType"]
 
@@ -15,22 +16,27 @@ __all__ = ["PythonType"]
 class PythonType:
     """Anything that Pydantic's `TypeAdapter` takes, or an adapter itself.
 
-    `schema` is Pydantic's own, to show to a model. `narrowed` is for masks: Pydantic's parser accepts all of it.
+    `schema` is Pydantic's own, to show to a model. `narrowed` is for masks, and leaves out what Pydantic's parser would
+    refuse. If `depends_on_clock`, as for `PastDate`, it was narrowed to the present moment and should not be cached.
     """
 
     def __init__(self, annotation: Any) -> None:
+        self._annotation = annotation
         try:
-            self._adapter: TypeAdapter[Any] = (
-                annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
-            )
+            self._adapter = annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
             self.schema: dict[str, Any] = self._adapter.json_schema()
-            self.narrowed: dict[str, Any] = self.schema
-        except (PydanticUserError, PydanticUndefinedAnnotation, SchemaError, TypeError) as error:
-            raise GrammarError(f"{annotation!r} has no JSON Schema: {str(error).splitlines()[0]}") from error
+            self.narrowed: dict[str, Any] = self._adapter.json_schema(schema_generator=Narrower)
+        except Exception as error:  # A type's own hooks run here, and may raise anything.
+            reason = str(error).partition("\n\n")[0] or type(error).__name__
+            raise GrammarError(f"{annotation!r} cannot be generated as JSON: {reason}") from error
+        self.depends_on_clock: bool = self.narrowed.pop(Narrower.CLOCK, False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._annotation,)
 
     def parse(self, text: str) -> Any:
+        """The validated value of `text`. Raises `InvalidOutputError` if Pydantic refuses it."""
         try:
             return self._adapter.validate_json(text)
         except ValidationError as error:
-            first = error.errors()[0]
-            raise InvalidOutputError(first["msg"], text, first["loc"]) from error
+            raise describe_fault(error, text) from error
