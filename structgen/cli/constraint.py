@@ -1,28 +1,23 @@
-"""The options that name a constraint, shared by every command that takes one.
-
-@takes_constraint
-def command(prompt: str, constraint: Constraint) -> None:
-    grammar = constraint.load(strict=False)
-"""
+"""The options that name a constraint, shared by every command that takes one."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
 import importlib
-import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 import typer
 
 from structgen import bundled
+from structgen.cli.flags import takes
 from structgen.cli.schema_files import parse_schema
 from structgen.cli.schema_folder import SchemaFolder
 from structgen.cli.text_files import STANDARD_INPUT, display_name, read_text
@@ -170,22 +165,7 @@ class Document:
             raise
 
 
-def takes_constraint(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a typer command the options of `Constraint`, gathered into its parameter `constraint`."""
-    shared = get_type_hints(Constraint, include_extras=True)
-    own = inspect.signature(command, eval_str=True).parameters
-
-    @functools.wraps(command)
-    def gathering(**arguments: Any) -> None:
-        constraint = Constraint(**{name: arguments.pop(name) for name in shared})
-        command(constraint=constraint, **arguments)
-
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    parameters = [parameter.replace(kind=keyword) for name, parameter in own.items() if name != "constraint"]
-    parameters += [inspect.Parameter(name, keyword, default=None, annotation=hint) for name, hint in shared.items()]
-    gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gathering
+takes_constraint = takes("constraint", Constraint)
 
 
 def _kind_of(source: str) -> str:

@@ -1,0 +1,41 @@
+"""`structgen explain`: what becomes of each keyword of a schema."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from typing import Annotated
+
+import typer
+
+from structgen import schema
+from structgen.cli.constraint import Constraint, Source, takes_constraint
+from structgen.errors import OptionError
+from structgen.schema.python_types import PythonType
+
+
+@takes_constraint
+def explain(
+    constraint: Constraint,
+    source: Source = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON array in place of the table.")] = False,
+) -> None:
+    """Say which keywords of a schema masks enforce, which validation does, and which the GBNF export keeps."""
+    document = constraint.read(source)
+    if document.syntax not in ("schema", "type"):
+        raise OptionError(f"{document.name} is not a schema or a type, so it has no keywords. Masks enforce all of it.")
+    with document.naming_errors():
+        content = PythonType(document.content).narrowed if document.syntax == "type" else document.content
+        keywords = schema.explain(content, **document.options(strict=False))
+    print(json.dumps(list(map(dataclasses.asdict, keywords)), indent=2) if as_json else _table(keywords))
+
+
+def _table(keywords: list[schema.Keyword]) -> str:
+    """Plain columns that are never wrapped or cut, so that each keyword is one line for grep."""
+    rows = [("POINTER", "STATUS", "IN GBNF", "NOTE")]
+    for keyword in keywords:
+        exported = "" if keyword.status == "annotation" else "yes" if keyword.exported else "no"
+        pointer = keyword.pointer if keyword.pointer.isprintable() else ascii(keyword.pointer)
+        rows.append((pointer, keyword.status, exported, keyword.note))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,112 @@
+"""What is wrong with a text that a person wrote, which may be valid in ways that generation never uses."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from structgen.cli.text_files import unify_line_ends
+from structgen.errors import InvalidOutputError, locate
+from structgen.grammar import Grammar
+from structgen.mismatch import Mismatch
+
+_BETWEEN_VALUES = re.compile(r"[\s:,]*")
+
+
+class Fault(NamedTuple):
+    line: int
+    column: int
+    excerpt: str
+    reason: str
+    incomplete: bool = False
+
+
+@dataclass(frozen=True)
+class Judge:
+    grammar: Grammar
+    match_suffices: bool
+    """Whether a text that the grammar matches needs no validation."""
+    any_spelling: bool
+    """Whether JSON that validates is valid even if the grammar lacks its spelling, such as `1.0` for an integer."""
+    any_line_ends: bool
+    """Whether the kind of line break in a file, and those at its end, are the editor's doing."""
+
+    def file(self, text: str) -> Fault | None:
+        if not self.any_line_ends:
+            return self.text(text)
+        unified = unify_line_ends(text)
+        bare = unified.rstrip("\n")
+        if self._is_json:
+            return self.text(bare)
+        faults = []
+        for reading in dict.fromkeys([text, text.rstrip("\r\n"), unified, bare]):
+            if (fault := self.text(reading)) is None:
+                return None
+            faults.append(fault)
+        if bare and self.grammar.matches(bare + "\n"):
+            return None
+        return max(faults, key=lambda fault: (fault.line, fault.column, fault.incomplete))
+
+    def text(self, text: str) -> Fault | None:
+        mismatch = self.grammar.check(text)
+        if self._is_json and (self.any_spelling if mismatch else not self.match_suffices):
+            try:
+                self.grammar.parse(text)
+            except InvalidOutputError as error:
+                return _invalid(text, error, mismatch)
+            return None
+        return _mismatched(mismatch) if mismatch else None
+
+    @cached_property
+    def _is_json(self) -> bool:
+        return self.grammar.schema is not None
+
+
+def _mismatched(mismatch: Mismatch) -> Fault:
+    return Fault(mismatch.line, mismatch.column, mismatch.excerpt, f"expected {mismatch.expected}", mismatch.incomplete)
+
+
+def _invalid(text: str, error: InvalidOutputError, mismatch: Mismatch | None) -> Fault:
+    """Validation knows the reason, and the grammar the very character, if both speak of the same value."""
+    start, end = _span(text, error.path)
+    if mismatch and (end is None or mismatch.incomplete):
+        return _mismatched(mismatch)
+    reason = f"at /{'/'.join(map(str, error.path))}: {error.reason}" if error.path else error.reason
+    if mismatch and end is not None and start <= mismatch.offset <= end:
+        return _mismatched(mismatch)._replace(reason=f"{reason}; expected {mismatch.expected}")
+    return Fault(*locate(text, start), reason)
+
+
+def _span(text: str, path: tuple[str | int, ...]) -> tuple[int, int | None]:
+    """Where the value at `path` starts and ends, or its closest parent that exists. It has no end if not JSON."""
+    try:
+        json.loads(text)
+        start, end = _skip(text, 0), len(text.rstrip())
+        for step in path:
+            start, end = _entries(text, start).get(step, (start, end))
+    except (ValueError, RecursionError):
+        return 0, None
+    return start, end
+
+
+def _entries(text: str, start: int) -> dict[str | int, tuple[int, int]]:
+    """The span of each value in the object or array at `start`, by key or index."""
+    decode = json.JSONDecoder().raw_decode
+    entries: dict[str | int, tuple[int, int]] = {}
+    end = start + 1
+    while text[start] in "[{" and text[position := _skip(text, end)] not in "]}":
+        key: str | int = len(entries)
+        if text[start] == "{":
+            key, end = decode(text, position)
+            position = _skip(text, end)
+        end = decode(text, position)[1]
+        entries[key] = position, end
+    return entries
+
+
+def _skip(text: str, position: int) -> int:
+    gap = _BETWEEN_VALUES.match(text, position)
+    return gap.end() if gap else position
