@@ -1,7 +1,25 @@
 """Make local language models produce exactly the output you ask for."""
 
 from structgen.errors import StructgenError
+from structgen.generation import Choice, Chunk, Result, Stream, Usage
 from structgen.grammar import Grammar
+from structgen.integrations import LogitsProcessor, StoppingCriteria
 from structgen.matching import Matcher, Vocabulary
+from structgen.model import Model
+from structgen.sampling import Sampling
 
-__all__ = ["Grammar", "Matcher", "StructgenError", "Vocabulary"]
+__all__ = [
+    "Choice",
+    "Chunk",
+    "Grammar",
+    "LogitsProcessor",
+    "Matcher",
+    "Model",
+    "Result",
+    "Sampling",
+    "StoppingCriteria",
+    "Stream",
+    "StructgenError",
+    "Usage",
+    "Vocabulary",
+]

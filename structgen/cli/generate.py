@@ -1,0 +1,110 @@
+"""`structgen generate`: answer one prompt, and print the answer as it is written."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import re
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from structgen.cli.constraint import Constraint, takes_constraint
+from structgen.cli.flags import ModelFlags, SamplingFlags, takes
+from structgen.cli.text_files import STANDARD_INPUT, read_text
+from structgen.errors import OptionError
+from structgen.generation import Result, Stream
+from structgen.sampling import Stop
+
+EXIT_AT_LIMIT = 3
+
+
+def _limit(*flags: str, help: str, **more: Any) -> Any:
+    return typer.Option(*flags, help=help, rich_help_panel="Limits and stops", show_default=False, **more)
+
+
+@takes_constraint
+@takes("model", ModelFlags)
+@takes("sampling", SamplingFlags)
+def generate(
+    prompt: Annotated[str, typer.Argument(help="The prompt, or - to read it from standard input.")],
+    constraint: Constraint,
+    model: ModelFlags,
+    sampling: SamplingFlags,
+    system: Annotated[str | None, typer.Option("--system", "--system-prompt", help="A system message.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Continue the prompt, without the chat template.")] = False,
+    heal: Annotated[bool, typer.Option(help="Let the model respell the last token of a raw prompt.")] = True,
+    describe: Annotated[bool, typer.Option(help="Show the schema to the model.")] = True,
+    think: Annotated[bool | None, typer.Option(help="Reason first, on standard error.", show_default=False)] = None,
+    details: Annotated[bool, typer.Option("--details", help="Print the whole result as JSON, at the end.")] = False,
+    logprobs: Annotated[
+        int | None, typer.Option(metavar="N", help="Add log-probabilities with N alternatives. Implies --details.")
+    ] = None,
+    max_tokens: Annotated[int | None, _limit("--max-tokens", "--n-predict", "-n", help="The answer's budget.")] = None,
+    max_reasoning_tokens: Annotated[int | None, _limit("--reasoning-budget", help="The reasoning's budget.")] = None,
+    time_limit: Annotated[float | None, _limit(help="Close the answer after this long.", metavar="SECONDS")] = None,
+    rewinds: Annotated[int | None, _limit(help="How often to write a field again that validation refuses.")] = None,
+    stop: Annotated[list[str] | None, _limit(help="Stop before this text. May be repeated.")] = None,
+    stop_regex: Annotated[list[str] | None, _limit(help="Stop before a match. May be repeated.")] = None,
+    stop_token: Annotated[list[int] | None, _limit(help="Stop before this token id. May be repeated.")] = None,
+) -> None:
+    """Answer a prompt, in the form that a constraint gives. Exits with 3 if a limit closed the answer early."""
+    if raw and system is not None:
+        raise OptionError("--system needs the chat template, which --raw skips.")
+    text = read_text(prompt) if prompt == STANDARD_INPUT else prompt
+    messages = text if system is None else [{"role": "system", "content": system}, {"role": "user", "content": text}]
+    stops: list[Stop] = [*(stop or ()), *map(_compile, stop_regex or ()), *(stop_token or ())]
+    options: dict[str, Any] = {
+        "raw": raw,
+        "heal": heal,
+        "describe": describe,
+        "think": think,
+        "logprobs": logprobs,
+        "max_tokens": max_tokens,
+        "max_reasoning_tokens": max_reasoning_tokens,
+        "time_limit": time_limit,
+        "rewinds": rewinds,
+        "stop": stops,
+        "sampling": sampling.load(),
+    }
+    grammar = constraint.load(strict=False)
+    with model.load() as loaded:
+        if details or logprobs is not None:
+            result = loaded.generate(messages, grammar, **options)
+            print(_as_json(result))
+        else:
+            result = _show(loaded.stream(messages, grammar, **options))
+    if result.finish_reason == "length":
+        print("warning: a limit on tokens or time closed the answer early.", file=sys.stderr)
+        raise typer.Exit(EXIT_AT_LIMIT)
+
+
+def _show(stream: Stream[Any]) -> Result[Any]:
+    unfinished_line = None
+    try:
+        for chunk in stream:
+            for text, file in (chunk.reasoning, sys.stderr), (chunk.text, sys.stdout):
+                if text:
+                    if unfinished_line not in (None, file):
+                        print(file=unfinished_line, flush=True)
+                    print(text, end="", file=file, flush=True)
+                    unfinished_line = None if text.endswith("\n") else file
+    finally:
+        if unfinished_line:
+            print(file=unfinished_line, flush=True)
+    return stream.result()
+
+
+def _as_json(result: Result[Any]) -> str:
+    # A typed value may have no JSON form of its own, and the text already is one.
+    fields = dataclasses.asdict(dataclasses.replace(result, value=None))
+    del fields["value"]
+    return json.dumps(fields, ensure_ascii=False, default=lambda piece: piece.decode(errors="backslashreplace"))
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise OptionError(f"--stop-regex {pattern}: {error}") from None

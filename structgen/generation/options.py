@@ -1,0 +1,107 @@
+"""The options of one request, checked before any work starts."""
+
+from __future__ import annotations
+
+import difflib
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from structgen.errors import OptionError
+from structgen.sampling import GREEDY, Criterion, Processor, Sampling, Stop, Stops
+from structgen.sampling.settings import check_number
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of `Model.generate` and its kin. `None` stands for the default. See docs/generation.md."""
+
+    raw: bool
+    heal: bool
+    describe: bool
+    max_tokens: int | None
+    time_limit: float | None
+    cancel: threading.Event | None
+    stop: Stop | Iterable[Stop] | None
+    sampling: Sampling | None
+    logits_processors: Iterable[Processor] | None
+    stopping_criteria: Iterable[Criterion] | None
+    logprobs: int | None
+    think: bool | None
+    max_reasoning_tokens: int | None
+    rewinds: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """`Options`, checked and with their defaults."""
+
+    raw: bool = False
+    heal: bool = True
+    describe: bool = True
+    max_tokens: int | None = None
+    time_limit: float | None = None
+    cancel: threading.Event | None = None
+    stop: Stops = Stops()  # noqa: RUF009  # It is frozen.
+    sampling: Sampling = GREEDY
+    logits_processors: tuple[Processor, ...] = ()
+    stopping_criteria: tuple[Criterion, ...] = ()
+    logprobs: int | None = None
+    think: bool | None = None
+    max_reasoning_tokens: int = 1024
+    rewinds: int = 16
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], n_vocab: int) -> Settings:
+        for name in options.keys() - Options.__annotations__.keys():
+            raise OptionError(f"there is no option {name}{_hint(name)}")
+        given = {name: value for name, value in options.items() if value is not None}
+        for name, value in given.items():
+            if name in _NUMBERS:
+                check_number(name, value, *_NUMBERS[name])
+            elif name in _CLASSES and not isinstance(value, _CLASSES[name]):
+                raise OptionError(f"{name} must be of type {_CLASSES[name].__name__}, not {value!r}")
+        for name in given.keys() & {"logits_processors", "stopping_criteria"}:
+            given[name] = _callables(name, given[name])
+        given["stop"] = Stops.of(given.get("stop"), n_vocab)
+        settings = cls(**given)
+        if (token := max(settings.sampling.logit_bias, default=0)) >= n_vocab:
+            raise OptionError(f"logit_bias names the token {token}, but ids run from 0 to {n_vocab - 1}")
+        return settings
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether a user's callable expects to see the logits of every token, even a forced one."""
+        return bool(self.logits_processors or self.stopping_criteria)
+
+
+_NUMBERS: dict[str, tuple[type[int | float], float]] = {
+    "max_tokens": (int, 1),
+    "time_limit": (float, 0),
+    "logprobs": (int, 0),
+    "max_reasoning_tokens": (int, 0),
+    "rewinds": (int, 0),
+}
+_CLASSES: dict[str, type] = {
+    "raw": bool,
+    "heal": bool,
+    "describe": bool,
+    "think": bool,
+    "cancel": threading.Event,
+    "sampling": Sampling,
+}
+
+
+def _callables(name: str, value: object) -> tuple[Callable[..., Any], ...]:
+    items = tuple(value) if isinstance(value, Iterable) else (value,)
+    for index, item in enumerate(items):
+        if not callable(item):
+            raise OptionError(f"{name}[{index}] must be callable, not {item!r}")
+    return items
+
+
+def _hint(name: str) -> str:
+    if name in Sampling.__annotations__:
+        return f". Pass sampling=Sampling({name}=...)."
+    close = difflib.get_close_matches(name, Options.__annotations__, n=1)
+    return f". Did you mean {close[0]}?" if close else ""

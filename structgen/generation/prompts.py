@@ -1,0 +1,146 @@
+"""From a user's prompt to the tokens that the model reads."""
+
+from __future__ import annotations
+
+import bisect
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from structgen.chat import ChatTemplate, Parts, Prompt, ReasoningFormat, reasoning
+from structgen.chat.messages import as_messages, checked_text, with_instructions, with_last_user_turn
+from structgen.chat.template import with_bos
+from structgen.errors import PromptError
+from structgen.generation.options import Settings
+from structgen.runtime import Tokenizer
+from structgen.sampling.settings import check_number
+
+# A raw prompt may also be a list of texts and token ids.
+AnyPrompt: TypeAlias = Prompt | Sequence[str | int]
+
+
+@dataclass(frozen=True)
+class Opening:
+    """Where a generation starts: the prompt's tokens, and then the negative prompt's if there is guidance.
+
+    `healed` was cut from the prompt's end. If `block` is set, the prompt has opened it or else the model may.
+    """
+
+    prompts: list[list[int]]
+    healed: str = ""
+    block: ReasoningFormat | None = None
+    block_is_open: bool = False
+
+
+class Prompter:
+    def __init__(self, tokenizer: Tokenizer, template: str | None, context_size: int) -> None:
+        self._tokenizer = tokenizer
+        self._template = None if template is None else ChatTemplate(template, tokenizer)
+        self._native_block = reasoning.native_format(template or "")
+        self._context_size = context_size
+
+    def open(self, prompt: AnyPrompt, settings: Settings, instructions: str = "") -> Opening:
+        variants = [self.render(prompt, settings, instructions)]
+        if settings.sampling.guided:
+            variants.append(self.render(prompt, settings, instructions, settings.sampling.cfg_negative_prompt))
+        prompts = [self.encode(parts) for parts in variants]
+        block, tail = self._block(settings), self._tail(variants[0])
+        if block and block.is_open(tail):
+            return Opening(prompts, block=block, block_is_open=True)
+        if settings.raw:
+            # The negative prompt would have to be followed by the healed text too, which is no part of it.
+            return self._healed(prompts[0]) if settings.heal and len(prompts) == 1 else Opening(prompts)
+        return Opening(prompts, block=block if block and settings.think is None and not block.is_closed(tail) else None)
+
+    def render(self, prompt: AnyPrompt, settings: Settings, instructions: str, instead: str | None = None) -> Parts:
+        """The prompt, with its reasoning block as `think` asks. `instead` replaces the user's own words."""
+        if settings.raw:
+            parts = self._raw(prompt if instead is None else instead)
+        else:
+            parts = self._chat(prompt, settings, instructions, instead)
+        block, tail = self._block(settings), self._tail(parts)
+        if block and settings.think and not block.is_open(tail):
+            return extended(parts, self._tokenizer.split(block.opener + block.padding))
+        if block and settings.think is False and block.is_open(tail):
+            return extended(parts, self._tokenizer.split(block.padding + block.closer + block.bridge))
+        return parts
+
+    def encode(self, parts: Parts) -> list[int]:
+        """The tokens of a prompt that leaves room for at least one more."""
+        size = self._context_size
+        # A text that cannot possibly fit is refused before the time is spent on cutting it.
+        least = sum(len(part) for part in parts if isinstance(part, str)) // self._tokenizer.longest_piece
+        tokens = self._tokenizer.encode(parts) if least < size else None
+        if tokens is None or len(tokens) >= size:
+            raise PromptError(
+                f"the prompt has {f'at least {least:,}' if tokens is None else f'{len(tokens):,}'} tokens, "
+                f"which leaves no room in a context of {size:,}. Shorten it, or raise n_ctx."
+            )
+        if not tokens:
+            raise PromptError("a raw prompt is empty, and this model has no BOS token to start from")
+        return tokens
+
+    def _block(self, settings: Settings) -> ReasoningFormat | None:
+        return self._native_block or (reasoning.ASKED if settings.think else None)
+
+    def _chat(self, prompt: Any, settings: Settings, instructions: str, instead: str | None) -> Parts:
+        if self._template is None:
+            raise PromptError("this model has no chat template. Pass one as chat_template, or use raw=True.")
+        messages = as_messages(prompt)
+        if instead is not None:
+            messages = with_last_user_turn(messages, instead)
+        if settings.think and not self._native_block:
+            instructions = f"{instructions}\n\n{reasoning.REQUEST}".lstrip()
+        if instructions:
+            messages = with_instructions(messages, instructions)
+        return self._template.render(messages, **{} if settings.think is None else {"enable_thinking": settings.think})
+
+    def _raw(self, prompt: AnyPrompt) -> Parts:
+        items = [prompt] if isinstance(prompt, str) else prompt
+        if not isinstance(items, list | tuple) or any(isinstance(item, Mapping) for item in items):
+            raise PromptError("a raw prompt is a string, or a list of strings and token ids")
+        parts: Parts = []
+        for item in items:
+            if isinstance(item, str):
+                parts.append(checked_text(item, "the prompt"))
+            else:
+                parts.append(int(check_number("a token id in the prompt", item, int, 0, len(self._tokenizer) - 1)))
+        return with_bos(extended([], parts), self._tokenizer)
+
+    def _tail(self, parts: Parts) -> str:
+        return "".join(part if isinstance(part, str) else self._tokenizer.spelling(part) for part in parts[-4:])
+
+    def _healed(self, tokens: list[int]) -> Opening:
+        """Cuts off the longest run of final tokens that could be the start of one longer token."""
+        opening, tail = Opening([tokens]), b""
+        for kept in range(len(tokens) - 1, 0, -1):
+            piece = self._tokenizer.pieces[tokens[kept]]
+            tail = piece + tail
+            if not piece or len(tail) > self._tokenizer.longest_piece:
+                break
+            after = bisect.bisect_right(self._sorted_pieces, tail)
+            can_grow = after < len(self._sorted_pieces) and self._sorted_pieces[after].startswith(tail)
+            if can_grow and (text := tail.decode(errors="ignore")).encode() == tail:
+                opening = Opening([tokens[:kept]], healed=text)
+        return opening
+
+    @cached_property
+    def _sorted_pieces(self) -> list[bytes]:
+        return sorted(self._tokenizer.pieces)
+
+
+def extended(parts: Parts, more: Parts) -> Parts:
+    """Both in one list, with neighbouring texts joined so that they are cut into tokens as one."""
+    joined = list(parts)
+    for part in more:
+        if joined and isinstance(part, str) and isinstance(last := joined[-1], str):
+            joined[-1] = last + part
+        else:
+            joined.append(part)
+    return joined
+
+
+def describe(schema: Any) -> str:
+    return f"Answer with JSON that follows this schema:\n{json.dumps(schema, ensure_ascii=False, default=str)}"

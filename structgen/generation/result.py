@@ -1,0 +1,98 @@
+"""What a generation gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, Literal, TypeVar
+
+import pydantic_core
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Counts of tokens. `reasoning_tokens` are among the sampled and forced ones, and the end token is in none."""
+
+    prompt_tokens: int
+    sampled_tokens: int
+    forced_tokens: int
+    reasoning_tokens: int = 0
+
+    @property
+    def completion_tokens(self) -> int:
+        return self.sampled_tokens + self.forced_tokens
+
+    @property
+    def total_tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A token at one position. `piece` may be part of a character."""
+
+    token: int
+    piece: bytes
+    logprob: float
+
+
+@dataclass(frozen=True)
+class TokenLogprob(Candidate):
+    """A token of the output. `logprob` and `top` are the model's, among the allowed tokens and before any sampler.
+
+    `unmasked` is the token that the model liked best before the mask, with its log-probability among all tokens.
+    The model is not asked about a forced token, so that has a `logprob` of 0 and no alternatives.
+    """
+
+    forced: bool = False
+    top: tuple[Candidate, ...] = ()
+    unmasked: Candidate | None = None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """An output that validation refused, the keys and indices that lead to its fault, and the reason."""
+
+    text: str
+    path: tuple[str | int, ...]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Result(Generic[T]):
+    """A valid output. `finish_reason` is "length" if a limit on tokens or time closed it early."""
+
+    value: T
+    text: str
+    finish_reason: Literal["stop", "length"]
+    usage: Usage
+    reasoning: str | None = None
+    logprobs: tuple[TokenLogprob, ...] | None = field(default=None, repr=False)
+    attempts: tuple[Attempt, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class Chunk(Generic[T]):
+    """What a stream has added since its last chunk. Only the last chunk has a `result`.
+
+    `draft` is the whole answer so far, even the part that is held back from `text` because it may yet be rewound.
+    """
+
+    text: str = ""
+    reasoning: str = ""
+    logprobs: tuple[TokenLogprob, ...] = ()
+    result: Result[T] | None = None
+    draft: str = field(default="", repr=False)
+    is_json: bool = field(default=False, repr=False)
+
+    @cached_property
+    def partial(self) -> Any:
+        """The answer so far, not yet validated: plain data for JSON (`None` until there is some), and else the text."""
+        if not self.is_json:
+            return self.draft
+        try:
+            return pydantic_core.from_json(self.draft, allow_partial="trailing-strings")
+        except ValueError:
+            return None

@@ -1,0 +1,170 @@
+"""One request from its prompt to its result: reasoning, the answer, validation and rewinds."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from structgen.chat import ReasoningFormat
+from structgen.errors import BudgetError, IncompleteOutputError, InvalidOutputError
+from structgen.generation.job import Overdue, Read, Work
+from structgen.generation.mask import FREE_TEXT
+from structgen.generation.prompts import Opening
+from structgen.generation.publisher import Publisher, logprobs_of
+from structgen.generation.result import Chunk, Result, Usage
+from structgen.generation.rewind import Rewinder
+from structgen.generation.writer import Ending, Step, Tools, Writer
+from structgen.grammar import Grammar
+from structgen.sampling import Stop, Stops, samplers
+
+_LIMITS = (Ending.BUDGET, Ending.TIME)
+
+
+class Sequence:
+    """Holds all of a request's state, and never calls the model itself. Building one checks the budget.
+
+    `post` receives the chunks of a stream. With or without it, the same tokens are written.
+    """
+
+    def __init__(
+        self,
+        tools: Tools,
+        opening: Opening,
+        grammar: Grammar,
+        context_size: int,
+        post: Callable[[Chunk[Any]], None] | None = None,
+    ) -> None:
+        self._tools = tools
+        self._opening = opening
+        self._grammar = grammar
+        self._context_size = context_size
+        self._rewinder = Rewinder(grammar, tools.settings.rewinds)
+        self._publisher = Publisher(post, is_json=grammar.schema is not None, holds_back=self._rewinder.is_likely)
+        self._reasoning: str | None = None
+        self._reasoning_steps: list[Step] = []
+        self._answer = Writer(tools, opening.prompts, grammar, tools.settings.stop, 0, opening.healed)
+        self._start_answer(opening.prompts)
+        if opening.block and opening.block_is_open:
+            self._reasoning_budget(opening.prompts, opening.block)
+
+    def run(self) -> Work[Result[Any]]:
+        if block := self._opening.block:
+            yield from self._think(block)
+        while True:
+            ending = yield from self._write_answer()
+            try:
+                value = self._validate(ending)
+                break
+            except InvalidOutputError as error:
+                self._rewinder.rewind(self._answer, error, ending is not Ending.TIME and self._publisher.can_take_back)
+        result = self._result(value, ending)
+        self._publisher.finish(result)
+        return result
+
+    def _write_answer(self) -> Work[Ending]:
+        writer = self._answer
+        while not (ending := (yield from writer.advance())):
+            if error := self._rewinder.early_refusal(writer):
+                self._rewinder.rewind(writer, error, self._publisher.can_take_back)
+            elif not writer.is_jumping:
+                self._publisher.answer(writer)
+        return ending
+
+    def _validate(self, ending: Ending) -> Any:
+        text = self._answer.scanner.text
+        if self._grammar is FREE_TEXT:
+            return text
+        if ending is not Ending.COMPLETE and ending not in _LIMITS and not self._grammar.matches(text):
+            raise IncompleteOutputError(ending.value, text)
+        return self._grammar.parse(text)
+
+    def _result(self, value: Any, ending: Ending) -> Result[Any]:
+        text = self._answer.scanner.text
+        steps = self._reasoning_steps + [step for step in self._answer.steps if step.piece]
+        forced = sum(step.forced for step in steps)
+        prompt = len(self._opening.prompts[0]) + sum(not step.piece for step in self._answer.steps)
+        return Result(
+            value,
+            text,
+            "length" if ending in _LIMITS else "stop",
+            Usage(prompt, len(steps) - forced, forced, len(self._reasoning_steps)),
+            self._reasoning,
+            None if self._tools.settings.logprobs is None else logprobs_of(self._answer, text),
+            tuple(self._rewinder.attempts),
+        )
+
+    def _start_answer(self, prompts: list[list[int]]) -> None:
+        writer, max_tokens = self._answer, self._tools.settings.max_tokens
+        room = self._room(prompts)
+        writer.prompts, writer.budget = prompts, room if max_tokens is None else min(room, max_tokens)
+        if writer.shortest > writer.budget or writer.budget < 1:
+            needs = f"the shortest valid output takes {max(1, writer.shortest):,} tokens"
+            if writer.budget == max_tokens:
+                raise BudgetError(f"max_tokens is {max_tokens:,}, but {needs}")
+            raise BudgetError(
+                f"the prompt leaves {max(0, room):,} of the context's {self._context_size:,} tokens, but {needs}. "
+                "Shorten it, or raise n_ctx."
+            )
+
+    def _room(self, prompts: list[list[int]]) -> int:
+        """How many tokens can follow each of `prompts`. The healed text may come back a byte at a time."""
+        return (self._context_size - sum(map(len, prompts))) // len(prompts) - len(self._opening.healed.encode())
+
+    def _think(self, block: ReasoningFormat) -> Work[None]:
+        prompts = self._opening.prompts
+        if not self._opening.block_is_open:
+            opener = self._encode(block.opener + block.padding)
+            if not (yield from self._would_write(opener[0])):
+                return
+            self._reasoning_steps = [Step(token, b"", forced=True) for token in opener]
+            prompts = [prompt + opener for prompt in prompts]
+        tokenizer = self._tools.tokenizer
+        closers: list[Stop] = [
+            block.closer,
+            *(token for token in tokenizer.split(block.closer)[:1] if isinstance(token, int)),
+        ]
+        tools = dataclasses.replace(self._tools, settings=dataclasses.replace(self._tools.settings, logprobs=None))
+        stops, budget = Stops.of(closers, len(tokenizer)), self._reasoning_budget(prompts, block)
+        writer = Writer(tools, prompts, FREE_TEXT, stops, budget)
+        while not (yield from writer.advance()):
+            self._publisher.reasoning(writer.scanner.text[: writer.scanner.settled].strip())
+        self._reasoning = writer.scanner.text.strip()
+        self._publisher.reasoning(self._reasoning)
+        steps = self._closed(writer, block)
+        self._reasoning_steps += steps
+        self._start_answer([prompt + [step.token for step in steps] for prompt in prompts])
+
+    def _closed(self, writer: Writer, block: ReasoningFormat) -> list[Step]:
+        """The reasoning's steps, without any part of a closer that the model wrote, and then one whole closer."""
+        rest, steps = writer.scanner.text.encode(), []
+        for step in writer.steps:
+            if not rest.startswith(step.piece):
+                break
+            steps.append(step)
+            rest = rest.removeprefix(step.piece)
+        padding = "" if writer.scanner.text.endswith(block.padding) else block.padding
+        tokens = self._tools.tokenizer.encode_continuation(rest) + self._encode(padding + block.closer + block.bridge)
+        return steps + [Step(token, b"", forced=True) for token in tokens]
+
+    def _would_write(self, token: int) -> Work[bool]:
+        with suppress(Overdue):
+            yield [read := Read(self._opening.prompts[0])]
+            return samplers.greedy(read.logits[0]) == token
+        return False
+
+    def _reasoning_budget(self, prompts: list[list[int]], block: ReasoningFormat) -> int:
+        """Reasoning leaves the answer its whole budget or half of the room, and never less than it needs."""
+        # Cutting the closer out of the last tokens can leave a few more than there were.
+        room = self._room(prompts) - len(self._encode(block.padding + block.closer + block.bridge)) - 4
+        reserved = max(1, self._answer.shortest, min(self._answer.budget, room // 2))
+        if reserved > room:
+            raise BudgetError("the prompt leaves no room to reason and then answer. Shorten it, or raise n_ctx.")
+        return min(self._tools.settings.max_reasoning_tokens, room - reserved)
+
+    def _encode(self, markup: str) -> list[int]:
+        tokenizer, tokens = self._tools.tokenizer, []
+        for part in tokenizer.split(markup):
+            tokens += [part] if isinstance(part, int) else tokenizer.encode_continuation(part.encode())
+        return tokens

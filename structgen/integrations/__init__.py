@@ -1,0 +1,5 @@
+"""structgen inside other programs' loops."""
+
+from structgen.integrations.llama import LogitsProcessor, StoppingCriteria
+
+__all__ = ["LogitsProcessor", "StoppingCriteria"]

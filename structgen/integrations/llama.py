@@ -1,0 +1,206 @@
+"""Constraints and stop conditions for people who keep their own `llama_cpp.Llama`."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from structgen.errors import BudgetError, CancelledError, IncompleteOutputError, OptionError, ProcessorError
+from structgen.grammar import compile_output
+from structgen.matching import Matcher, Vocabulary, apply_bitmask
+from structgen.runtime import Tokenizer, is_llama
+from structgen.sampling import Stop, Stops, StopScanner, samplers
+from structgen.sampling.settings import check_number
+
+# `Llama` leaves longer pieces out of the text that it returns, which would make a valid output invalid.
+_LONGEST_PIECE = 32
+# With a budget, each candidate costs a search for the way to a valid end. This many is `Llama`'s default `top_k`.
+_CANDIDATES = 40
+
+
+class LogitsProcessor:
+    """Constrains `llama` to `output`, for one request after another. Pass it as `logits_processor=`, with no list.
+
+    `Llama` swallows a processor's exceptions, so after a fault this one forces the end of the text, and `parse` raises.
+    Given the request's `max_tokens`, it closes the output in time. `options` go to the schema compiler.
+    """
+
+    def __init__(self, output: object, llama: Any, *, max_tokens: int | None = None, **options: Any) -> None:
+        self.grammar = compile_output(output, **options)
+        self._vocabulary = _vocabulary_of(llama)
+        if llama.draft_model is not None:
+            raise OptionError("a Llama with a draft_model shows processors unverified tokens, so none can be used")
+        self._budget = math.inf if max_tokens is None else check_number("max_tokens", max_tokens, int, 1)
+        self._row = self._vocabulary.new_bitmask()
+        self._request = _Request()
+        self._start()
+        if len(self._closing) > self._budget:
+            raise BudgetError(f"max_tokens is {max_tokens}, but the shortest valid output takes {len(self._closing)}")
+
+    def parse(self, text: str) -> Any:
+        """The validated value of `Llama`'s text. Raises if the last request met a fault, or was cut short."""
+        if self.error:
+            raise self.error
+        if (mismatch := self.grammar.check(text)) and mismatch.incomplete:
+            raise IncompleteOutputError("Llama stopped", text)
+        if mismatch:
+            raise ProcessorError(f"Llama did not apply the processor to this text: {mismatch}")
+        return self.grammar.parse(text)
+
+    def reset(self) -> None:
+        """Marks the next call as a new request. Only a prompt that continues the last output needs that."""
+        self._request = _Request()
+
+    def __call__(self, input_ids: NDArray[np.intc], scores: NDArray[np.single]) -> NDArray[np.single]:
+        try:
+            self._follow(input_ids)
+            if not self.error:
+                return self._masked(scores)
+        except BaseException as error:  # Even Ctrl-C would be swallowed, and the next token left unmasked.
+            self.error: BaseException | None = error
+        return _only(min(self._vocabulary.end_tokens), scores)
+
+    # `Llama` takes a list of processors. By standing in for that list, this one learns when it is about to be dropped.
+
+    def __iter__(self) -> Iterator[LogitsProcessor]:
+        yield self
+
+    def extend(self, _: object) -> NoReturn:
+        raise OptionError("Llama drops its logits processors when logit_bias is set. Add the bias in a processor.")
+
+    def _start(self) -> None:
+        self.error = None
+        self.was_closed = False
+        self._matcher = Matcher(self.grammar, self._vocabulary)
+        self._closing = self._matcher.completion() if self._budget < math.inf else []
+        self._spent = 0
+
+    def _follow(self, input_ids: NDArray[np.intc]) -> None:
+        token = self._request.next_token(input_ids)
+        if token is None or token in self._vocabulary.end_tokens or not self._matcher.allows(token):
+            # A token that the last mask forbade was not sampled, so it is the end of a new, longer prompt.
+            self._start()
+            return
+        self._matcher.consume(token)
+        self._spent += 1
+        if self.was_closed:
+            del self._closing[:1]
+        elif self._budget < math.inf:
+            self._closing = self._matcher.completion()
+
+    def _masked(self, scores: NDArray[np.single]) -> NDArray[np.single]:
+        masked = np.array(scores, dtype=np.single)
+        self._matcher.fill_bitmask(self._row)
+        apply_bitmask(masked, self._row)
+        if not self.was_closed and self._budget < math.inf:
+            self._keep_affordable(masked)
+        if self.was_closed:
+            return _only(self._closing[0] if self._closing else min(self._vocabulary.end_tokens), scores)
+        if not masked.max() > -np.inf:
+            raise ProcessorError("an earlier processor returned NaN, or banned every token that is allowed here")
+        return masked
+
+    def _keep_affordable(self, masked: NDArray[np.single]) -> None:
+        """`Llama` does the sampling, so after each token left to it, there must be room to close the output."""
+        candidates = samplers.ranked(masked, _CANDIDATES).tolist()
+        affordable = [token for token in candidates if self._is_affordable(token)]
+        self.was_closed = bool(candidates) and affordable[:1] != candidates[:1]
+        kept = masked[affordable]
+        masked[:] = -np.inf
+        masked[affordable] = kept
+
+    def _is_affordable(self, token: int) -> bool:
+        if token in self._vocabulary.end_tokens:
+            return True
+        self._matcher.consume(token)
+        needed = 1 + len(self._matcher.completion())
+        self._matcher.rollback(1)
+        return self._spent + needed <= self._budget
+
+
+class StoppingCriteria:
+    """structgen's stop conditions, as `Llama`'s `stopping_criteria=`, for one request after another.
+
+    `Llama` keeps the token that completes a stop, so cut its text with `trim`. Unlike processors, criteria may raise:
+    this one raises on `cancel`, and passes on the fault of `processor`. The clock starts at the first token.
+    """
+
+    def __init__(
+        self,
+        llama: Any,
+        *,
+        stop: Stop | Iterable[Stop] | None = None,
+        time_limit: float | None = None,
+        cancel: threading.Event | None = None,
+        processor: LogitsProcessor | None = None,
+    ) -> None:
+        self._pieces = _vocabulary_of(llama).pieces
+        self._stops = Stops.of(stop, len(self._pieces))
+        self._time_limit = math.inf if time_limit is None else check_number("time_limit", time_limit, float, 0)
+        self._cancel = cancel
+        self._processor = processor
+        self._request = _Request()
+        self._start()
+
+    def trim(self, text: str) -> str:
+        """The last request's `text`, as far as its stop."""
+        return text[: len(self._scanner.text)] if self._has_stopped else text
+
+    def __call__(self, input_ids: NDArray[np.intc], logits: NDArray[np.single]) -> bool:
+        if self._processor and self._processor.error:
+            raise self._processor.error
+        if self._cancel and self._cancel.is_set():
+            raise CancelledError("the generation was cancelled")
+        token = self._request.next_token(input_ids)
+        if token is None or self._has_stopped:
+            self._start()
+        elif token in self._stops.tokens:
+            self._has_stopped = True
+        else:
+            self._scanner.feed(self._pieces[token])
+            self._has_stopped = self._scanner.match is not None
+        return self._has_stopped or time.monotonic() >= self._deadline
+
+    def _start(self) -> None:
+        self._scanner = StopScanner(self._stops)
+        self._has_stopped: bool = False
+        self._deadline: float = time.monotonic() + self._time_limit
+
+
+class _Request:
+    """Tells the next step of a request from the first of another, which nothing in `Llama` signals."""
+
+    def __init__(self) -> None:
+        self._seen: NDArray[np.intc] | None = None
+
+    def next_token(self, input_ids: NDArray[np.intc]) -> int | None:
+        """The one token that `input_ids` has gained since the last call, or `None` if it is a new prompt."""
+        seen, self._seen = self._seen, input_ids.copy()
+        return int(input_ids[-1]) if seen is not None and np.array_equal(seen, input_ids[:-1]) else None
+
+
+def _only(token: int, scores: NDArray[np.single]) -> NDArray[np.single]:
+    forced = np.full(len(scores), -np.inf, dtype=np.single)
+    forced[token] = 0
+    return forced
+
+
+_vocabularies: weakref.WeakKeyDictionary[Any, Vocabulary] = weakref.WeakKeyDictionary()
+
+
+def _vocabulary_of(llama: Any) -> Vocabulary:
+    """One for each `Llama`, so that its processors share their cached masks."""
+    if not is_llama(llama):
+        raise OptionError(f"expected a llama_cpp.Llama, not {type(llama).__name__}")
+    if llama not in _vocabularies:
+        tokenizer = Tokenizer.from_llama(llama)
+        pieces = [piece if len(piece) <= _LONGEST_PIECE else b"" for piece in tokenizer.pieces]
+        _vocabularies[llama] = Vocabulary(pieces, tokenizer.end_tokens, special=tokenizer.special)
+    return _vocabularies[llama]
