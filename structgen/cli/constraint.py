@@ -7,12 +7,13 @@ import functools
 import importlib
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -85,8 +86,12 @@ class Constraint:
     builtin: Annotated[
         str | None, _source("--builtin", metavar="NAME", help=f"A bundled one: {', '.join(bundled.names())}.")
     ] = None
-    whitespace: Annotated[Whitespace | None, _setting("--whitespace", "What may stand between JSON tokens.")] = None
-    property_order: Annotated[PropertyOrder | None, _setting("--property-order", "The order of keys.")] = None
+    whitespace: Annotated[
+        Whitespace | None, _setting("--whitespace", "compact, spaced, flexible or any.", metavar="STYLE")
+    ] = None
+    property_order: Annotated[
+        PropertyOrder | None, _setting("--property-order", "declared or any.", metavar="ORDER")
+    ] = None
     additional_properties: Annotated[
         bool | None,
         _setting("--additional-properties/--no-additional-properties", "Allow keys that a schema does not list."),
@@ -134,7 +139,7 @@ class Document:
     """A constraint that has been read but not compiled. `name` is what errors call it."""
 
     name: str
-    syntax: str
+    syntax: Literal["schema", "type", "regex", "gbnf", "lark"]
     content: Any
     folder: SchemaFolder | None = None
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -144,13 +149,24 @@ class Document:
         return defaults | self.settings | references
 
     def compile(self, **defaults: Any) -> Grammar:
-        with self.naming_errors():
-            if self.syntax == "schema":
-                return Grammar.from_json_schema(self.content, **self.options(**defaults))
-            if self.syntax == "type":
-                return Grammar.from_type(self.content, **self.options(**defaults))
-            readers = {"regex": Grammar.from_regex, "gbnf": Grammar.from_gbnf, "lark": Grammar.from_lark}
-            return readers[self.syntax](self.content)
+        with self.naming_errors(), warnings.catch_warnings(record=True) as caught:
+            grammar = self._compile(self.options(**defaults))
+        for warning in caught:
+            print(f"warning: {self.name}: {warning.message}", file=sys.stderr)
+        return grammar
+
+    def _compile(self, options: dict[str, Any]) -> Grammar:
+        match self.syntax:
+            case "schema":
+                return Grammar.from_json_schema(self.content, **options)
+            case "type":
+                return Grammar.from_type(self.content, **options)
+            case "regex":
+                return Grammar.from_regex(self.content)
+            case "gbnf":
+                return Grammar.from_gbnf(self.content)
+            case "lark":
+                return Grammar.from_lark(self.content)
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
@@ -193,7 +209,8 @@ def _read(kind: str, value: str) -> Document:
         case "builtin":
             form, text = bundled.load(value)
             return Document(value, form, parse_schema(text, f"{value}.json") if form == "schema" else text)
-    syntax, mark = ("gbnf", "::=") if kind == "grammar" else ("lark", ":")
+    syntax: Literal["gbnf", "lark"] = "gbnf" if kind == "grammar" else "lark"
+    mark = "::=" if syntax == "gbnf" else ":"
     if mark in value and not os.path.exists(value) and not value.lower().endswith(f".{syntax}"):
         return Document(flag, syntax, value)
     return Document(display_name(value), syntax, read_text(value))
@@ -203,6 +220,8 @@ def _schema(value: str) -> Document:
     if not os.path.exists(value) and (value.lstrip().startswith(("{", "[")) or value in ("true", "false")):
         return Document("--json-schema", "schema", parse_schema(value, "--json-schema"))
     schema = parse_schema(read_text(value), display_name(value))
+    if isinstance(schema, str):  # YAML reads any prose as a string, which the compiler would take for JSON text.
+        raise InputError(f"{display_name(value)} holds a string, not a schema.")
     is_file = value != STANDARD_INPUT and os.path.isfile(value)
     return Document(display_name(value), "schema", schema, SchemaFolder(Path(value), schema) if is_file else None)
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from structgen.cli.text_files import unify_line_ends
@@ -13,6 +14,17 @@ from structgen.errors import InvalidOutputError, locate
 from structgen.grammar import Grammar
 from structgen.mismatch import Mismatch
 
+# All of RFC 8259. The bundled grammar bounds whitespace and digits, as generation needs.
+_JSON = r"""
+root   ::= space (object | array | string | number | "true" | "false" | "null") space
+object ::= "{" (member ("," member)* | space) "}"
+member ::= space string space ":" root
+array  ::= "[" (root ("," root)* | space) "]"
+string ::= "\"" ([^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
+number ::= "-"? ("0" | [1-9] [0-9]*) ("." [0-9]+)? ([eE] [+-]? [0-9]+)?
+space  ::= [ \t\r\n]*
+"""
+_SCALAR = re.compile(r'"(?:[^"\\]|\\.?)*+"?|-?[0-9][-+.eE0-9]*')
 _BETWEEN_VALUES = re.compile(r"[\s:,]*")
 
 
@@ -71,24 +83,34 @@ def _mismatched(mismatch: Mismatch) -> Fault:
 
 def _invalid(text: str, error: InvalidOutputError, mismatch: Mismatch | None) -> Fault:
     """Validation knows the reason, and the grammar the very character, if both speak of the same value."""
+    if mismatch and (broken := _any_json().check(text)):
+        return _mismatched(broken if _may_be_spelling(text, mismatch.offset) else mismatch)
     start, end = _span(text, error.path)
-    if mismatch and (end is None or mismatch.incomplete):
-        return _mismatched(mismatch)
     reason = f"at /{'/'.join(map(str, error.path))}: {error.reason}" if error.path else error.reason
-    if mismatch and end is not None and start <= mismatch.offset <= end:
+    if mismatch and start <= mismatch.offset <= end:
         return _mismatched(mismatch)._replace(reason=f"{reason}; expected {mismatch.expected}")
     return Fault(*locate(text, start), reason)
 
 
-def _span(text: str, path: tuple[str | int, ...]) -> tuple[int, int | None]:
-    """Where the value at `path` starts and ends, or its closest parent that exists. It has no end if not JSON."""
-    try:
-        json.loads(text)
-        start, end = _skip(text, 0), len(text.rstrip())
+@cache
+def _any_json() -> Grammar:
+    return Grammar.from_gbnf(_JSON)
+
+
+def _may_be_spelling(text: str, offset: int) -> bool:
+    """Whether `offset` is in a string or a number that has a plainer spelling, which a grammar may insist on."""
+    for token in _SCALAR.finditer(text):
+        if token.start() <= offset <= token.end():
+            return "\\" in token[0] if token[0][0] == '"' else bool(re.search(r"[.eE]|-0", token[0]))
+    return False
+
+
+def _span(text: str, path: tuple[str | int, ...]) -> tuple[int, int]:
+    """Where the value at `path` starts and ends in a JSON text, or else its closest parent that can be found."""
+    start, end = _skip(text, 0), len(text.rstrip())
+    with suppress(ValueError, RecursionError):
         for step in path:
             start, end = _entries(text, start).get(step, (start, end))
-    except (ValueError, RecursionError):
-        return 0, None
     return start, end
 
 

@@ -76,7 +76,10 @@ def _draft(schema: Any, default: Specification[Any]) -> Specification[Any]:
 
 
 def _joined(base: str, identifier: object) -> list[str]:
+    if not isinstance(identifier, str):
+        return []
     try:
-        return [urljoin(base, identifier).partition("#")[0]] if isinstance(identifier, str) else []
+        parts = urlsplit(urljoin(base, identifier))
     except ValueError:  # The compiler reports a malformed `$id`, with its place.
         return []
+    return [parts._replace(path=parts.path or "/", query="", fragment="").geturl()]

@@ -27,15 +27,15 @@ _MAX_FAILURES = 200
 # A mask with more tokens than this is in free text.
 _MANY = 60
 
-_WORDS = (
-    "amber apple birch cedar cloud coral delta elm fern fox garden harbor ivy jade kite lake maple meadow moon oak "
-    "otter pearl pine quartz river sage sky stone sun tiger valley willow"
-).split()
+_WORDS = """
+    amber apple birch cedar cloud coral delta elm fern fox garden harbor ivy jade kite lake maple meadow moon oak
+    otter pearl pine quartz river sage sky stone sun tiger valley willow
+"""
 _END = 256
 _PIECES = [
     *(bytes([byte]) for byte in range(_END)),
     b"",
-    *(spelling.encode() for word in _WORDS for spelling in (word, word.title(), f" {word}")),
+    *(spelling.encode() for word in _WORDS.split() for spelling in (word, word.title(), f" {word}")),
 ]
 
 
@@ -105,7 +105,9 @@ class _Walk:
             moves = self._moves(allowed)
             self.choices += len(moves) > 1
             [move] = self.chance.choices(moves, [self._weight(move, allowed) for move in moves])
-            if (token := self.chance.choice(move)) == _END:
+            # A word is not used again while others are left, which helps `uniqueItems` over free strings to hold.
+            fresh = [token for token in move if token < _END or token not in self.tokens]
+            if (token := self.chance.choice(fresh or move)) == _END:
                 break
             self.matcher.consume(token)
             self.tokens.append(token)
@@ -158,6 +160,8 @@ class _Walk:
                 return urgency / 4 if last and last in b"([{" else urgency
             case _Kind.PUNCTUATION if piece == b"\\":
                 return 0.0001 if self.is_json or len(allowed) > _MANY else 0.3
+            case _Kind.PUNCTUATION if piece == last and len(allowed) > _MANY:
+                return 0.1
             case _Kind.PUNCTUATION:
                 return 0.4 if piece in b"-+" else 1
             case _Kind.SPACE | _Kind.TAB:
