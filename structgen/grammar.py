@@ -190,9 +190,7 @@ def compile_output(output: Any, **options: Unpack[SchemaOptions]) -> Grammar:
     if isinstance(output, Grammar):
         return output
     if isinstance(output, str | bytes):
-        raise OptionError(
-            "A string is ambiguous as an output. Pass re.compile(...), a dict, or a Grammar such as Grammar.from_gbnf(...)."
-        )
+        raise OptionError("A string is ambiguous as an output. Pass re.compile(...), a dict or a Grammar.")
     options.setdefault("strict", False)
     if isinstance(output, Mapping | bool):
         return _remembered(_from_snapshot, snapshot(output), "", **options)

@@ -31,7 +31,7 @@ def find_clash(is_empty: Callable[[Override], bool]) -> SchemaError:
 
     try:
         is_empty(note)
-    except OverBudget:
+    except (GrammarError, OverBudget):
         return SchemaError("no value satisfies this schema", "")
     opaque = tuple(f"{site.pointer}/" for site in sites.values() if site.keyword in _OPAQUE)
     suspects = [place for place, site in sites.items() if not site.pointer.startswith(opaque)]

@@ -6,14 +6,14 @@ import pickle
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from structgen.errors import LimitError, SchemaError
+from structgen.errors import LimitError, SchemaError, UnenforceableError
 from structgen.ir import Node
 from structgen.kernel import Program
 from structgen.schema.clashes import find_clash
 from structgen.schema.emit import Emitter
 from structgen.schema.keywords import VOCABULARIES, logic
 from structgen.schema.options import SchemaOptions, Settings
-from structgen.schema.reading import Meaning, Override, Reader, Schema, Site, Unenforced
+from structgen.schema.reading import WAY_OUT, Meaning, Override, Reader, Schema, Site, Unenforced
 from structgen.schema.scopes import Documents
 from structgen.schema.terms import MOST_SHAPES, MOST_STEPS, OverBudget, Term
 
@@ -23,12 +23,13 @@ if TYPE_CHECKING:
 _TOO_DEEP = "The schema nests or chains too deeply without going into an object or an array."
 _TOO_LARGE = f"expanding this takes over {MOST_STEPS:,} steps or {MOST_SHAPES:,} alternatives"
 
-# The keywords that multiply shapes, in the order in which they are all given up.
-_NEGATING = frozenset(
-    {"oneOf", "not", "if", "dependencies", "dependentRequired", "dependentSchemas"}
-    | {"unevaluatedProperties", "unevaluatedItems", "contains"}
+# The keywords that multiply shapes or states, in the groups in which they are given up.
+_FALLBACKS = (
+    frozenset({"oneOf", "not", "if", "contains", "unevaluatedProperties", "unevaluatedItems"})
+    | {"dependencies", "dependentRequired", "dependentSchemas"},
+    frozenset({"allOf", "anyOf", "pattern", "patternProperties", "additionalProperties", "propertyNames"}),
+    frozenset({"$ref", "minLength", "minItems"}),
 )
-_COMBINING = _NEGATING | {"allOf", "anyOf", "patternProperties", "additionalProperties", "propertyNames"}
 
 
 class Compiled(NamedTuple):
@@ -37,49 +38,61 @@ class Compiled(NamedTuple):
     unenforced: tuple[Unenforced, ...]
 
 
+class _Attempt(NamedTuple):
+    compiled: Compiled
+    emitter: Emitter
+    is_empty: bool
+
+
 def compile_schema(schema: Schema, registry: Registry[Any] | None, base_uri: str, options: SchemaOptions) -> Compiled:
     return compile_documents(Documents(schema, registry, base_uri), Settings.of(options))[0]
 
 
 def compile_documents(documents: Documents, settings: Settings) -> tuple[Compiled, Emitter]:
-    def attempt(override: Override | None) -> tuple[Compiled, Emitter]:
+    def attempt(override: Override | None) -> _Attempt:
         reader = Reader(documents, VOCABULARIES, settings.strict, override)
         emitter = Emitter(reader, settings)
         try:
             root = emitter.document(reader.root())
         except RecursionError:
             raise LimitError(_TOO_DEEP) from None
-        return Compiled(root, Program(root), tuple(reader.unenforced.values())), emitter
+        program = Program(root)
+        return _Attempt(Compiled(root, program, tuple(reader.unenforced.values())), emitter, program.is_empty)
 
-    compiled, emitter = _within_budget(attempt, settings.strict)
-    if compiled.program.is_empty:
-        raise find_clash(lambda override: attempt(override)[0].program.is_empty)
+    compiled, emitter, is_empty = _within_budget(attempt, settings.strict)
+    if is_empty:
+        raise find_clash(lambda override: attempt(override).is_empty)
     return compiled, emitter
 
 
-def _within_budget(
-    attempt: Callable[[Override | None], tuple[Compiled, Emitter]], strict: bool
-) -> tuple[Compiled, Emitter]:
+def _within_budget(attempt: Callable[[Override | None], _Attempt], strict: bool) -> _Attempt:
     """Leave the keyword that broke the budget to validation. If that is not enough, leave all that are like it."""
     culprits: set[tuple[int, str]] = set()
-    for keywords in (frozenset[str](), frozenset[str](), _NEGATING, _COMBINING, _COMBINING | {"$ref"}):
+    fallbacks = list(_FALLBACKS)
+    keywords = frozenset[str]()
+    while True:
         try:
             return attempt(_leaving_out(culprits, keywords) if culprits or keywords else None)
         except OverBudget as error:
-            if strict and error.culprit:
-                error.culprit.give_up(_TOO_LARGE)
-            elif strict:
-                raise SchemaError(f"{_TOO_LARGE}.\nPass strict=False to leave part of it to validation.", "") from None
-            if error.culprit:
+            if strict:
+                pointer = error.culprit.pointer if error.culprit else ""
+                raise UnenforceableError(f"{_TOO_LARGE}.\n{WAY_OUT}", pointer) from None
+            if error.culprit and not culprits:
                 culprits.add(error.culprit.place)
-    raise LimitError(f"The schema is too large: {_TOO_LARGE}.")
+                continue
+            if not fallbacks:
+                raise LimitError(f"The schema is too large: {_TOO_LARGE}.") from None
+        except LimitError as error:
+            if strict or not fallbacks:
+                raise LimitError(f"{error}\n{WAY_OUT}" if strict else str(error)) from None
+        keywords |= fallbacks.pop(0)
 
 
 def _leaving_out(places: set[tuple[int, str]], keywords: frozenset[str]) -> Override:
     def override(site: Site, read: Callable[[Site], Meaning]) -> Meaning:
         if site.place not in places and site.keyword not in keywords:
             return read(site)
-        unknown: Term = site.give_up(_TOO_LARGE)
+        unknown: Term = site.give_up("the schema is too large to expand with this keyword")
         return logic.any_of(site) & unknown if site.keyword == "oneOf" and "anyOf" not in keywords else unknown
 
     return override

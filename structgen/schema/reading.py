@@ -33,6 +33,7 @@ Meaning: TypeAlias = Shape | Term | None
 Vocabularies: TypeAlias = Mapping[Draft, Mapping[str, Callable[["Site"], Meaning]]]
 Override: TypeAlias = Callable[["Site", Callable[["Site"], Meaning]], Meaning]
 
+WAY_OUT = "Pass strict=False to leave it to validation."
 _MOST_DIGITS = 1000
 
 
@@ -137,8 +138,20 @@ class Source(Term):
         return shapes, terms
 
     def expand(self) -> Shapes:
-        shapes, terms = self.parts
-        for site, term in terms:
+        return self._within_terms(self.parts[0])
+
+    def narrow(self, shapes: Shapes) -> Shapes:
+        if "oneOf" not in self.schema or self._shapes is not None or self._busy or shapes is ANY.shapes:
+            return super().narrow(shapes)
+        # Its branches may be disjoint only here, such as where a neighbour in `allOf` requires their discriminator.
+        self._busy = True
+        try:
+            return self._within_terms(Shaped(self.reader, self.parts[0]).narrow(shapes))
+        finally:
+            self._busy = False
+
+    def _within_terms(self, shapes: Shapes) -> Shapes:
+        for site, term in self.parts[1]:
             try:
                 shapes = term.narrow(shapes)
             except OverBudget as error:
@@ -198,7 +211,7 @@ class Site:
     def give_up(self, reason: str) -> Term:
         """Leave this keyword to validation, if that is allowed."""
         if self.reader.strict:
-            raise UnenforceableError(f"{reason}.\nPass strict=False to leave it to validation.", self.pointer)
+            raise UnenforceableError(f"{reason}.\n{WAY_OUT}", self.pointer)
         self.reader.unenforced.setdefault(self.pointer, Unenforced(self.pointer, self.keyword, reason))
         return Unknown(self.reader)
 

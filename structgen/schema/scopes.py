@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urldefrag
@@ -49,16 +49,20 @@ class Scope:
 
         try:
             uri, fragment = urldefrag(reference)
-            resolved = self.resolver.lookup(uri if fragment.startswith("/") else reference)
-            resource = resolved.resolver.lookup("").contents
+            document = self.resolver.lookup(uri)
+            scope = self.documents.scope_of(document.contents, self.draft, document.resolver, uri)
+            if not fragment or fragment.startswith("/"):
+                return scope._follow(fragment)
+            # `referencing` would redirect a dynamic anchor by the path that first reached this scope.
+            return Target(
+                scope.dynamic_anchors.get(fragment) or document.resolver.lookup(f"#{fragment}").contents, scope
+            )
         except (exceptions.NoSuchAnchor, exceptions.InvalidAnchor):
             raise Unresolvable("there is no such anchor") from None
         except exceptions.Unresolvable:
             raise Unresolvable("that document was not supplied; pass it in a referencing.Registry") from None
         except (ValueError, TypeError, AttributeError) as error:
             raise Unresolvable(f"a URI, an id or an anchor in the schema is malformed ({error})") from None
-        scope = self.documents.scope_of(resource, self.draft, resolved.resolver, uri)
-        return scope._follow(fragment) if fragment.startswith("/") else Target(resolved.contents, scope)
 
     def _follow(self, pointer: str) -> Target:
         found, scope = self.resource, self
@@ -78,13 +82,12 @@ class Scope:
         resource = _specification(self.draft).create_resource(self.resource)
         if isinstance(self._outer, Scope):
             return self._outer.resolver.in_subresource(resource)
-        from jsonschema_specifications import REGISTRY as METASCHEMAS
+        from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
 
+        metaschemas: Registry[Any] = REGISTRY
         base_uri, registry = self._outer.base_uri, self._outer.registry
-        registry = (METASCHEMAS if registry is None else METASCHEMAS.combine(registry)).with_resource(
-            base_uri, resource
-        )
-        return registry.crawl().resolver(base_uri).in_subresource(resource)
+        known = metaschemas if registry is None else metaschemas.combine(registry)
+        return known.with_resource(base_uri, resource).crawl().resolver(base_uri).in_subresource(resource)
 
     @cached_property
     def dynamic_anchors(self) -> dict[str, Any]:
@@ -134,7 +137,7 @@ def escape(key: object) -> str:
     return str(key).replace("~", "~0").replace("/", "~1")
 
 
-def _descend(document: Any, wanted: Any) -> Iterator[tuple[str, Any]]:
+def _descend(document: Any, wanted: Callable[[Any], bool]) -> Iterator[tuple[str, Any]]:
     """Each dict and list in `document` with its pointer, once, without going into those that are not `wanted`."""
     stack, seen = [("", document)], set()
     while stack:

@@ -37,7 +37,7 @@ class Shape(Protocol):
 Shapes: TypeAlias = tuple[Any, ...]
 
 # For each kind of shape, the one that holds every value. `shapes/` fills it in.
-WHOLE: dict[type, Any] = {}
+WHOLE: dict[type[Any], Any] = {}
 
 
 class OverBudget(Exception):
@@ -267,7 +267,8 @@ class Negation(Term):
     def narrow(self, shapes: Shapes) -> Shapes:
         # A complement multiplies shapes, so only those that may meet the term go through it.
         unwanted = self._term.shapes
-        clear, doubtful = [], []
+        clear: list[Shape] = []
+        doubtful: list[Shape] = []
         for shape in shapes:
             (clear if _misses(shape, unwanted, self.algebra) else doubtful).append(shape)
         if not doubtful:

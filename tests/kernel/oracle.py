@@ -79,7 +79,9 @@ def _lists(node, length):
     for chosen in (subset for size in range(len(indices) + 1) for subset in combinations(indices, size)):
         if not node.required <= set(chosen):
             continue
-        for total in range(max(node.least, len(chosen)), (len(chosen) + node.least + length if node.most is None else node.most) + 1):
+        for total in range(
+            max(node.least, len(chosen)), (len(chosen) + node.least + length if node.most is None else node.most) + 1
+        ):
             for places in [range(len(chosen))] if node.ordered else permutations(range(total), len(chosen)):
                 placed = dict(zip(places, chosen, strict=True))
                 yield [node.members[placed[place]] if place in placed else node.extra for place in range(total)]

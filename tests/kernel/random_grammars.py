@@ -34,7 +34,9 @@ def _leaf(rng, shortest=0):
 def _short(rng):
     """A regular node whose texts have at most eight characters."""
     parts = [ir.Repeat(ir.Choice((_leaf(rng), _leaf(rng))), rng.randint(0, 1), 2) for _ in range(2)]
-    return ir.Sequence(tuple(parts)) if rng.random() < 0.5 else ir.Repeat(ir.Chars(ranges.of("ab")), rng.randint(0, 3), 8)
+    return (
+        ir.Sequence(tuple(parts)) if rng.random() < 0.5 else ir.Repeat(ir.Chars(ranges.of("ab")), rng.randint(0, 3), 8)
+    )
 
 
 def _node(rng, rules, depth):
@@ -60,7 +62,11 @@ def _node(rng, rules, depth):
         case 8 | 9:
             return ir.Repeat(child(), *counts())
         case 10:
-            return ir.Intersection((_short(rng), _short(rng))) if rng.random() < 0.5 else ir.Difference(_short(rng), _short(rng))
+            return (
+                ir.Intersection((_short(rng), _short(rng)))
+                if rng.random() < 0.5
+                else ir.Difference(_short(rng), _short(rng))
+            )
         case 11:
             states = range(rng.randint(1, 3))
             edges = tuple(tuple((_leaf(rng, 1), rng.choice(states)) for _ in range(rng.randint(0, 2))) for _ in states)

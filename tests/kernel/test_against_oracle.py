@@ -69,7 +69,9 @@ def check_masks(seed):
             assert {token for token in range(len(vocabulary)) if matcher.allows(token)} == expected | ends
             ending = b"".join(vocabulary.pieces[token] for token in matcher.completion())
             assert grammar.matches((text + ending).decode())
-            assert len(text + ending) <= min((len(whole) for whole in complete if whole.startswith(text)), default=10**6)
+            assert len(text + ending) <= min(
+                (len(whole) for whole in complete if whole.startswith(text)), default=10**6
+            )
             forced = b"".join(vocabulary.pieces[token] for token in matcher.forced_tokens())
             assert all(whole.startswith(text + forced) for whole in complete if whole.startswith(text))
             if not expected:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterator
 from itertools import product
 from typing import TYPE_CHECKING, TypeAlias
 
-from structgen.ir import EMPTY, NOTHING, Literal, Members, Node, Rule, choice, optional, sequence
+from structgen.ir import EMPTY, NOTHING, Members, Node, Rule, choice, optional, sequence
 from structgen.schema.emit import numbers, strings
+from structgen.schema.emit.punctuation import CONSTANTS
 from structgen.schema.shapes import ArrayShape, ConstantShape, NumberShape, ObjectShape, StringShape, counts
 from structgen.schema.terms import ANY, NEVER, Term, all_of
 
 if TYPE_CHECKING:
     from structgen.schema.emit.emitter import Emitter
 
-MOST_STATES = 4096
+MOST_CONTAINS = 10
+MOST_MOVES = 10_000
 MOST_UNIQUE = 4096
 
 # The items read, and how many of them each `contains` has counted. Both stop at the last count that matters.
@@ -29,14 +30,8 @@ def emit_array(shape: ArrayShape, name: str, emitter: Emitter) -> Node:
         return NOTHING
     if shape.repeated:
         shape.repeated.give_up("masks cannot enforce that some item repeats")
-    if shape.contains and _count_states(shape) > MOST_STATES:
-        for wanted in shape.contains:
-            assert wanted.site, "a contains comes from a keyword"
-            wanted.site.give_up(f"counting these items takes over {MOST_STATES:,} states")
-        shape = shape._replace(contains=())
     inside = _unique(shape, emitter) if shape.unique and shape.most not in (0, 1) else None
-    if inside is None:
-        inside = _counted(shape, name, emitter) if shape.contains else _listed(shape, name, emitter)
+    inside = inside or (_counted(shape, name, emitter) if shape.contains else None) or _listed(shape, name, emitter)
     return sequence((emitter.marks.open_array, inside, emitter.marks.close_array))
 
 
@@ -61,20 +56,21 @@ def _last_index(shape: ArrayShape) -> int:
     return max(1, shape.least, len(shape.prefix), *(wanted.start for wanted in shape.contains))
 
 
-def _count_states(shape: ArrayShape) -> int:
-    tallies = math.prod(2 * (1 + (wanted.least if wanted.most is None else wanted.most)) for wanted in shape.contains)
-    return (_last_index(shape) + 1) * tallies // 2
-
-
-def _counted(shape: ArrayShape, name: str, emitter: Emitter) -> Node:
-    """A rule for each state."""
+def _counted(shape: ArrayShape, name: str, emitter: Emitter) -> Node | None:
+    """A rule for each state. None if there are too many."""
     start: _State = (0, (0,) * len(shape.contains))
     rules, unfinished = {start: Rule(f"{name}-items")}, [start]
+    moves = 0
     while unfinished:
+        if moves > MOST_MOVES or len(shape.contains) > MOST_CONTAINS:
+            for wanted in shape.contains:
+                wanted.site.give_up("counting these items takes too many states")
+            return None
         index, tallies = state = unfinished.pop()
         done = index >= shape.least and all(n >= c.least for n, c in zip(tallies, shape.contains, strict=True))
-        options = [EMPTY if done else NOTHING]
+        options: list[Node] = [EMPTY if done else NOTHING]
         for term, after in _moves(shape, state) if index != shape.most else ():
+            moves += 1
             if after not in rules:
                 rules[after] = Rule(f"{name}-items")
                 unfinished.append(after)
@@ -103,7 +99,7 @@ def _moves(shape: ArrayShape, state: _State) -> Iterator[tuple[Term, _State]]:
 def _unique(shape: ArrayShape, emitter: Emitter) -> Node | None:
     assert shape.unique
     prefix = shape.prefix[: shape.most]
-    terms = (*prefix, shape.rest) if counts.exceeds(len(prefix) + 1, shape.most) is False else prefix
+    terms = (*prefix, shape.rest) if len(prefix) != shape.most else prefix
     if len(terms) == len(prefix) and all(a.excludes(b) for index, a in enumerate(prefix) for b in prefix[:index]):
         return None
     alike = not shape.contains and all(term.shapes == terms[0].shapes for term in terms)
@@ -121,8 +117,7 @@ def _values(term: Term, emitter: Emitter, depth: int) -> dict[Hashable, Node] | 
     for shape in term.shapes:
         match shape:
             case ConstantShape():
-                spellings = {repr(value).lower().replace("none", "null") for value in shape.values}
-                found |= {(text,): Literal(text) for text in sorted(spellings)}
+                found |= {(value,): node for value, node in CONSTANTS.items() if value in shape.values}
             case StringShape() if shape.values is not None:
                 found |= {text: strings.literal(text) for text in strings.members(shape)}
             case NumberShape() if (listed := numbers.members(shape)) is not None:
@@ -146,4 +141,4 @@ def _only_value(shape: ArrayShape | ObjectShape, emitter: Emitter, depth: int) -
     values = {place: _values(term, emitter, depth - 1) or {} for place, term in parts.items()}
     if any(len(options) != 1 for options in values.values()):
         return None
-    return type(shape), frozenset((place, *options) for place, options in values.items())
+    return type(shape).__name__, frozenset((place, *options) for place, options in values.items())

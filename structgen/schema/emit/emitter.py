@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from structgen.ir import Choice, Literal, Node, Rule, choice, sequence
+from structgen.ir import Choice, Node, Rule, choice, sequence
 from structgen.schema.emit.arrays import emit_array
 from structgen.schema.emit.numbers import emit_number
 from structgen.schema.emit.objects import emit_object, intended
-from structgen.schema.emit.punctuation import STYLES
+from structgen.schema.emit.punctuation import CONSTANTS, STYLES
 from structgen.schema.emit.strings import emit_string
 from structgen.schema.options import Settings
 from structgen.schema.reading import Reader
 from structgen.schema.shapes import ArrayShape, ConstantShape, NumberShape, ObjectShape, StringShape
 from structgen.schema.terms import ANY, WHOLE, Shapes, Term
 
-CONSTANTS = {True: Literal("true"), False: Literal("false"), None: Literal("null")}
 _BOOLEAN = Rule("boolean", Choice((CONSTANTS[True], CONSTANTS[False])))
 
 

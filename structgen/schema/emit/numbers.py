@@ -43,7 +43,7 @@ _MINUS, _E, _ZEROS = Literal("-"), Chars(ranges.of("eE")), Repeat(ZERO, 0, 1)
 def emit_number(shape: NumberShape, max_digits: int | None, name: str) -> Node:
     if shape.values is not None:
         return choice([spell(number, shape) for number in shape.values.values()])
-    if shape[:2] + shape[3:6] == NumberShape()[:2] + NumberShape()[3:6] and shape.multiple in (None, 1):
+    if not (shape.low or shape.high or shape.non_multiples or shape.excluded) and shape.multiple in (None, 1):
         return _unbounded(shape.multiple == 1, max_digits)
     points = [
         Bound(point, True) for point in sorted(shape.excluded) if shape._replace(excluded=frozenset()).holds(point)
@@ -103,17 +103,17 @@ def _span(
 ) -> Node | None:
     whole = multiple is not None and multiple.denominator == 1
     plain = multiple is None and not non_multiples
-    wanted = [multiples(multiple)] if multiple not in (None, 1) and multiple else []
+    wanted = [multiples(multiple)] if multiple and multiple != 1 else []
     unwanted = [multiples(factor) for factor in sorted(non_multiples)]
     if None in wanted + unwanted:
         return None
-    known = [abs(value) for value in (low and low.value, high and high.value, multiple) if value is not None]
+    known = [abs(value) for value in (*(bound.value for bound in (low, high) if bound), multiple or 0)]
     # One digit more than the schema's own numbers have leaves room beyond them.
     length = max([cap or (_INTEGER_DIGITS if whole else _FINITE_DIGITS), *(len(str(int(n))) + 1 for n in known)])
     grid = max([cap or 20, *(places(value) + 1 for value in known)])
 
     def magnitudes(least: Bound, most: Bound | None) -> Node:
-        node = naturals(_inward(least, 0, +1), _inward(most, 0, -1) if most else 10**length - 1)  # type: ignore[arg-type]
+        node = naturals(int(_inward(least, 0, +1)), int(_inward(most, 0, -1)) if most else 10**length - 1)
         if not whole:
             fractional = _with_point(least, most, min(length, _FINITE_DIGITS), grid, grid if cap else None)
             if not plain:
@@ -139,7 +139,7 @@ def _inward(bound: Bound, count: int, direction: int) -> Exact:
     """The nearest number with `count` places that meets `bound`. `direction` is +1 for a lower one, else -1."""
     value = bound.value
     if bound.rounded and abs(value) > 2**53:
-        value = direction * max(direction * value, direction * int(float(value)))
+        value = max(value, int(float(value))) if direction > 0 else min(value, int(float(value)))
     scaled = direction * value * 10**count
     steps = direction * (math.floor(scaled) + 1 if bound.exclusive else math.ceil(scaled))
     return Fraction(steps, 10**count) if count else steps
@@ -153,7 +153,7 @@ def _as_float(bound: Bound, direction: int) -> Exact:
     target = nearest if bound.rounded else bound.value
     if direction * (Fraction(nearest) - Fraction(target)) < 0 or (bound.exclusive and nearest == target):
         nearest = min(math.nextafter(nearest, direction * math.inf), sys.float_info.max)
-    return direction * max(direction * bound.value, direction * exact(nearest))
+    return max(bound.value, exact(nearest)) if direction > 0 else min(bound.value, exact(nearest))
 
 
 def _with_point(least: Bound, most: Bound | None, length: int, grid: int, room: int | None) -> Node:

@@ -2,25 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from structgen.ir import NOTHING, Members, Node, Rule, Sequence, choice, sequence
-from structgen.kernel import Program
-from structgen.schema.emit import strings
-from structgen.schema.shapes import Clause, ObjectShape, StringShape
-from structgen.schema.terms import ANY, NEVER, Shapes, Term
+from structgen.schema.emit import further, strings
+from structgen.schema.shapes import ObjectShape
+from structgen.schema.terms import NEVER, Shapes
 
 if TYPE_CHECKING:
     from structgen.schema.emit.emitter import Emitter
-
-
-class _Further(NamedTuple):
-    """Some of the keys that an object does not name, and the values that they take."""
-
-    keys: StringShape
-    value: Term
-    mentioned: bool = False
 
 
 def intended(shapes: Shapes) -> Shapes:
@@ -49,88 +39,30 @@ def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> Node:
     for key, term in shape.properties.items():
         if is_open or key in shape.required or shape.clauses:
             values.setdefault(key, term)
-    regions = [] if shape.is_closed or not (is_open or shape.clauses or shape.witnesses) else _regions(shape, emitter)
+    may_add = not shape.is_closed and (is_open or shape.clauses or shape.witnesses)
+    regions = further.regions(shape, emitter) if may_add else []
     extras = []
     for region in regions:
         if not (is_open or region.mentioned):
             continue
         if region.keys.values is None:
-            extras.append(_further_member(region, name, emitter))
+            extras.append(further.member(region, name, emitter))
         else:
             values |= dict.fromkeys(strings.members(region.keys), region.value)
 
-    members, required = [], set()
+    members: list[Node] = []
+    required = set()
     for key, term in values.items():
         if key in shape.required:
             required.add(len(members))
         elif term is NEVER:
             continue
         members.append(Sequence((strings.literal(key), marks.colon, emitter.value(term, key))))
-    if extras and shape.site and shape.least - len(required) > 1:
+    if (extras or shape.witnesses) and shape.site and shape.least - len(required) > 1:
         shape.site.give_up("a free key may repeat, so masks cannot count more than one of them towards a minimum")
 
     extra = Rule(f"{name}-extra", choice(extras)) if extras else NOTHING
     ordered = emitter.settings.property_order == "declared"
     inside = Members(tuple(members), frozenset(required), extra, marks.comma, ordered, shape.least, shape.most)
-    body = _with_witness(inside, shape, regions, name, emitter) if shape.witnesses else inside
+    body = further.witnessed(inside, shape.witnesses, regions, name, emitter) if shape.witnesses else inside
     return sequence((marks.open_object, body, marks.close_object))
-
-
-def _regions(shape: ObjectShape, emitter: Emitter) -> list[_Further]:
-    """Cut the further keys into sets, so that the same clauses apply to all keys of a set."""
-    regions = [_Further(StringShape(excluded=frozenset(shape.properties)), ANY)]
-    for clause in shape.clauses:
-        cut = []
-        for keys, value, mentioned in regions:
-            if (narrowed := value & clause.value) is not NEVER:
-                cut += [_Further(part, narrowed, True) for part in _inside(keys, clause)]
-            cut += [_Further(part, value, mentioned or clause.names is not ANY) for part in _outside(keys, clause)]
-        # Patterns seldom overlap, so most of their combinations are empty.
-        regions = [region for region in cut if len(cut) <= 2 or _has_keys(region.keys, emitter)]
-        emitter.reader.spend(0, len(regions))
-    return regions
-
-
-def _inside(keys: StringShape, clause: Clause) -> list[StringShape]:
-    parts = keys.intersect(StringShape(languages=(clause.pattern,) if clause.pattern else (), forbidden=clause.unless))
-    return parts if clause.names is ANY else list(_named(parts, clause.names))
-
-
-def _outside(keys: StringShape, clause: Clause) -> list[StringShape]:
-    ways = [StringShape(forbidden=(clause.pattern,))] if clause.pattern else []
-    ways += [StringShape(languages=(language,)) for language in clause.unless]
-    return [*(part for way in ways for part in keys.intersect(way)), *_named([keys], ~clause.names)]
-
-
-def _named(parts: list[StringShape], names: Term) -> Iterator[StringShape]:
-    for shape in names.shapes:
-        if isinstance(shape, StringShape):
-            yield from (both for part in parts for both in part.intersect(shape))
-
-
-def _has_keys(keys: StringShape, emitter: Emitter) -> bool:
-    if not (keys.languages or keys.forbidden):
-        return True
-    emitter.reader.spend(20)
-    return not Program(strings.emit_string(keys._replace(excluded=frozenset()), "key")).is_empty
-
-
-def _further_member(region: _Further, name: str, emitter: Emitter) -> Node:
-    key = strings.emit_string(region.keys, f"{name}-key")
-    return sequence((key, emitter.marks.colon, emitter.value(region.value, f"{name}-value")))
-
-
-def _with_witness(inside: Members, shape: ObjectShape, regions: list[_Further], name: str, emitter: Emitter) -> Node:
-    """Add one further member that meets every witness. It comes last, so that no repeat of its key overwrites it."""
-    first, *others = shape.witnesses
-    if others or inside.least > len(inside.required) + 1:
-        first.site.give_up("masks cannot track several further keys that each must fail another schema")
-        return inside
-    witness = choice(
-        _further_member(_Further(keys, region.value & first.value), name, emitter)
-        for region in regions
-        for keys in _inside(region.keys, first)
-    )
-    most = None if inside.most is None else inside.most - 1
-    before = Members(inside.members, inside.required, inside.extra, inside.separator, inside.ordered, 1, most)
-    return choice((sequence((before, inside.separator, witness)), NOTHING if inside.required else witness))

@@ -1,4 +1,4 @@
-"""JSON's brackets, commas and colons, each with the white space that a style allows around it."""
+"""JSON's fixed words, and its brackets, commas and colons with the white space that a style allows around it."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from structgen.ir import EMPTY, Chars, Choice, Literal, Node, Repeat, Rule, Sequence, optional, ranges, sequence
 from structgen.schema.options import Whitespace
 
+CONSTANTS = {True: Literal("true"), False: Literal("false"), None: Literal("null")}
 _MOST_INDENT = 40
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from structgen.schema.reading import Site, describe, is_number
 from structgen.schema.shapes import ArrayShape, Clause, ConstantShape, NumberShape, ObjectShape, StringShape
-from structgen.schema.shapes.numbers import exact
+from structgen.schema.shapes.numbers import Exact, Number, exact
 from structgen.schema.terms import NEVER, WHOLE, Algebra, Shape, Shaped, Term
 
 _SHAPES: dict[str, Shape] = {
@@ -49,7 +49,9 @@ def const(site: Site) -> Term:
 
 def _among(values: Iterable[Any], site: Site) -> Term:
     shapes: list[Shape] = []
-    strings, numbers, constants = {}, {}, set()
+    strings: dict[str, None] = {}
+    numbers: dict[Exact, Number] = {}
+    constants: set[bool | None] = set()
     for value in values:
         if isinstance(value, str):
             strings[value] = None
@@ -65,7 +67,7 @@ def _among(values: Iterable[Any], site: Site) -> Term:
         else:
             raise site.error(f"{describe(value)} is no JSON value")
     if strings:
-        shapes.append(StringShape(values=dict.fromkeys(strings)))
+        shapes.append(StringShape(values=strings))
     if numbers:
         shapes.append(NumberShape(values=numbers))
     if constants:

@@ -18,7 +18,7 @@ class Contains(NamedTuple):
     start: int
     least: int
     most: int | None
-    site: Site | None
+    site: Site
 
 
 class ArrayShape(NamedTuple):
@@ -58,6 +58,7 @@ class ArrayShape(NamedTuple):
             if term is not ANY:
                 others.append(ArrayShape((ANY,) * index + (~term,), least=index + 1))
         if self.rest is not ANY:
+            assert self.site
             others.append(ArrayShape(contains=(Contains(~self.rest, len(self.prefix), 1, None, self.site),)))
         for wanted in self.contains:
             for least, most in counts.outside(wanted):

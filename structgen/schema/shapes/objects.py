@@ -113,14 +113,16 @@ class ObjectShape(NamedTuple):
             invented = self.invented | ({key} - self.required)
             ways.append(self._replace(properties=properties, required=self.required | {key}, invented=invented))
         if not any(_forbids(clause, witness) for clause in self.clauses):
-            known = any(_same(witness, other) for other in self.witnesses)
+            known = any(_same_keys(witness, other) and other.value.implies(witness.value) for other in self.witnesses)
             ways.append(self if known else self._replace(witnesses=(*self.witnesses, witness)))
         return [way for way in ways if not counts.exceeds(len(way.required) + bool(way.witnesses), way.most)]
 
     def complement(self) -> list[ObjectShape]:
-        others = [ObjectShape({key: NEVER}) for key in self.properties if key in self.required]
+        others = []
         for key, term in self.properties.items():
-            if term is not ANY:
+            if key in self.required:
+                others.append(ObjectShape({key: ~term}))
+            elif term is not ANY:
                 others.append(ObjectShape({key: ~term}, frozenset({key}), invented=frozenset({key})))
         named = dict.fromkeys(self.properties, ANY)
         for clause in self.clauses:
@@ -155,10 +157,9 @@ class ObjectShape(NamedTuple):
         return None if None in tags else [value for tag in tags for value in tag]
 
 
-def _same(one: Clause, other: Clause) -> bool:
-    return one._replace(site=None) == other._replace(site=None)
+def _same_keys(one: Clause, other: Clause) -> bool:
+    return (one.pattern, one.unless, one.names) == (other.pattern, other.unless, other.names)
 
 
 def _forbids(clause: Clause, witness: Clause) -> bool:
-    reaches = clause.is_total or _same(clause._replace(value=ANY), witness._replace(value=ANY))
-    return reaches and clause.value.excludes(witness.value)
+    return (clause.is_total or _same_keys(clause, witness)) and clause.value.excludes(witness.value)
