@@ -40,8 +40,8 @@ def name_rules(roots: list[Rule]) -> dict[Node, str]:
     taken: set[str] = set()
     numbers: Counter[str] = Counter()
 
-    def claim(node: Node, stem: str) -> None:
-        name = stem
+    def claim(node: Node, owner: Rule) -> None:
+        name = stem = re.sub("[^A-Za-z0-9]+", "-", owner.name)[:_MAX_NAME_LENGTH].strip("-") or "rule"
         while name in taken:
             numbers[stem] += 1
             name = f"{stem}-{numbers[stem]}"
@@ -51,10 +51,10 @@ def name_rules(roots: list[Rule]) -> dict[Node, str]:
     # Rules that came with a name have the first pick.
     for node, owner in owners.items():
         if node is owner:
-            claim(node, re.sub("[^A-Za-z0-9]+", "-", owner.name)[:_MAX_NAME_LENGTH].strip("-") or "rule")
+            claim(node, owner)
     for node, owner in owners.items():
         if node in separate and node is not owner:
-            claim(node, names[owner])
+            claim(node, owner)
     return {node: names[node] for node in owners if node in names}
 
 
