@@ -65,12 +65,14 @@ class Sequence:
 
     def _write_answer(self) -> Work[Ending]:
         writer = self._answer
-        while not (ending := (yield from writer.advance())):
-            if error := self._rewinder.early_refusal(writer):
-                self._rewinder.rewind(writer, error, self._publisher.can_take_back)
-            elif not writer.is_jumping:
+        while True:
+            ending = yield from writer.advance()
+            if ending in (None, *_LIMITS) and self._rewinder.mend_sets(writer, is_final=ending is not None):
+                continue
+            if ending:
+                return ending
+            if not writer.is_jumping:
                 self._publisher.answer(writer)
-        return ending
 
     def _validate(self, ending: Ending) -> Any:
         text = self._answer.scanner.text
@@ -88,7 +90,7 @@ class Sequence:
         return Result(
             value,
             text,
-            "length" if ending in _LIMITS else "stop",
+            "length" if ending in _LIMITS or self._rewinder.kept_a_cut else "stop",
             Usage(prompt, len(steps) - forced, forced, len(self._reasoning_steps)),
             self._reasoning,
             None if self._tools.settings.logprobs is None else logprobs_of(self._answer, text),

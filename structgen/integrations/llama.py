@@ -147,7 +147,9 @@ class StoppingCriteria:
         self._cancel = cancel
         self._processor = processor
         self._request = _Request()
-        self._start()
+        self._scanner = StopScanner(self._stops)
+        self._has_stopped = self._is_due = False
+        self._deadline = math.inf
 
     def trim(self, text: str) -> str:
         """The last request's `text`, as far as its stop."""
@@ -158,20 +160,29 @@ class StoppingCriteria:
             raise self._processor.error
         if self._cancel and self._cancel.is_set():
             raise CancelledError("the generation was cancelled")
+        if self._is_due and self._request.is_repeat(input_ids):
+            # `Llama` asks once more after a stop, and returns no text unless the answer is the same.
+            self._is_due = False
+            self._request = _Request()
+            return True
+        if self._request.is_repeat(input_ids):
+            self._deadline = time.monotonic() + self._time_limit  # Either the same prompt again, or the end.
+            return False
         token = self._request.next_token(input_ids)
-        if token is None or self._has_stopped:
+        if token is None or self._is_due:
             self._start()
         elif token in self._stops.tokens:
             self._has_stopped = True
         else:
             self._scanner.feed(self._pieces[token])
             self._has_stopped = self._scanner.match is not None
-        return self._has_stopped or time.monotonic() >= self._deadline
+        self._is_due = self._has_stopped or time.monotonic() >= self._deadline
+        return self._is_due
 
     def _start(self) -> None:
         self._scanner = StopScanner(self._stops)
-        self._has_stopped: bool = False
-        self._deadline: float = time.monotonic() + self._time_limit
+        self._has_stopped = False
+        self._deadline = time.monotonic() + self._time_limit
 
 
 class _Request:
@@ -179,6 +190,9 @@ class _Request:
 
     def __init__(self) -> None:
         self._seen: NDArray[np.intc] | None = None
+
+    def is_repeat(self, input_ids: NDArray[np.intc]) -> bool:
+        return self._seen is not None and np.array_equal(self._seen, input_ids)
 
     def next_token(self, input_ids: NDArray[np.intc]) -> int | None:
         """The one token that `input_ids` has gained since the last call, or `None` if it is a new prompt."""

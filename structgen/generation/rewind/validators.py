@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from structgen.grammar import Grammar
+from structgen.schema.validation import SchemaValidator
 
 # The keys of a core schema that hold code of the user's, and those under which no schema for validation lies.
 _CODE = ("function", "post_init", "custom_init")
@@ -16,8 +18,21 @@ _NOT_VALIDATION = ("serialization", "metadata", "default")
 
 @lru_cache(maxsize=64)
 def may_refuse(grammar: Grammar) -> bool:
-    annotation = getattr(grammar, "_annotation", None)
+    annotation = _annotation(grammar)
     return bool(grammar.unenforced) or (annotation is not None and _runs_code(annotation))
+
+
+@lru_cache(maxsize=64)
+def set_check(grammar: Grammar) -> Callable[[str], object] | None:
+    """A function that raises `InvalidOutputError` for a text with a repeat in a set, if the masks may allow one."""
+    if _annotation(grammar) is None:
+        return grammar.parse if any(entry.keyword == "uniqueItems" for entry in grammar.unenforced) else None
+    # Pydantic merges repeats without a word, but the text should keep to the schema that the type declares.
+    return SchemaValidator(grammar.schema).parse if "'uniqueItems': True" in repr(grammar.schema) else None
+
+
+def _annotation(grammar: Grammar) -> Any:
+    return getattr(grammar, "_annotation", None)
 
 
 def _runs_code(annotation: Any) -> bool:

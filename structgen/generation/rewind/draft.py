@@ -1,0 +1,89 @@
+"""A JSON output as it stood when it was refused, and the edits that set its writer on another way.
+
+An edit returns False if the grammar or the budget forbids it. The writer is then in no useful state until the next.
+"""
+
+from __future__ import annotations
+
+import bisect
+import json
+from collections.abc import Iterator
+from itertools import accumulate
+
+from structgen.generation.rewind.spans import Span, scan
+from structgen.generation.writer import Writer
+
+
+class Draft:
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
+        self.steps = writer.steps.copy()
+        self.data = b"".join(step.piece for step in self.steps)
+        self.starts = list(accumulate((len(step.piece) for step in self.steps), initial=0))
+        self._closed_from = writer.closed_from
+        # What follows this many bytes was added at a limit, and is not the model's choice.
+        self.chosen = self.starts[-1 if writer.closed_from is None else writer.closed_from]
+        self.root = scan(self.data)
+        if self.root and not self.root.is_container:
+            self.root.end = self.root.end or len(self.data)
+
+    def text(self, span: Span) -> bytes:
+        return self.data[span.start : span.end]
+
+    def step_at(self, offset: int) -> int:
+        return bisect.bisect_right(self.starts, offset) - 1
+
+    def arrays(self) -> Iterator[Span]:
+        return (span for span in (self.root.walk() if self.root else ()) if span.opener == b"[")
+
+    def repeats(self, array: Span) -> list[Span]:
+        """The finished items that equal an earlier one."""
+        firsts: dict[str, Span] = {}
+        items = [item for item in array.children.values() if item.end] if array.opener == b"[" else []
+        return [item for item in items if firsts.setdefault(_canonical(self.text(item)), item) is not item]
+
+    def put_back(self) -> None:
+        """Undoes any edit."""
+        self.writer.restore(self.steps)
+        self.writer.closed_from = self._closed_from
+
+    def shorten(self, array: Span, length: int) -> bool:
+        """Ends an array after its first `length` items."""
+        return self._replace_from(array.children[length - 1].end if length else array.start + 1, b"]")
+
+    def drop_repeats(self, array: Span) -> bool:
+        """Ends an array with the items that it has, each once."""
+        repeats, items = self.repeats(array), [item for item in array.children.values() if item.end]
+        first = items.index(repeats[0])
+        later = zip(items[first - 1 :], items[first:], strict=False)
+        kept = [self.data[before.end : item.end] for before, item in later if item not in repeats]
+        return self._replace_from(items[first - 1].end, b"".join(kept) + b"]")
+
+    def lengthen(self, container: Span) -> bool:
+        """Makes an array or an object go on where it ended."""
+        if last := next(reversed(container.children.values()), None):
+            return self._replace_from(last.end, b",")
+        if not self._replace_from(container.start + 1, b""):
+            return False
+        pieces, allowed = self.writer.tools.tokenizer.pieces, self.writer.mask.allowed()
+        banned = [token for token in allowed if pieces[token].lstrip()[:1] in (b"", b"]", b"}")]
+        self.writer.restore(self.writer.steps, banned)
+        return len(banned) < len(allowed)
+
+    def _replace_from(self, offset: int, data: bytes) -> bool:
+        # The token before the cut is written again too, so that the tokenizer may join it with what now follows.
+        index = self.step_at(offset - 1)
+        self.writer.restore(self.steps[:index])
+        return self.writer.insert(self.data[self.starts[index] : offset] + data)
+
+
+def _canonical(text: bytes) -> str:
+    """One spelling for each JSON value, in which 1.0 is 1."""
+
+    def number(spelling: str) -> float:
+        return int(value) if (value := float(spelling)).is_integer() else value
+
+    try:
+        return json.dumps(json.loads(text, parse_float=number), sort_keys=True)
+    except (ValueError, RecursionError):  # Too long or too deep for Python to read.
+        return text.decode()

@@ -1,0 +1,126 @@
+"""The search for a value that validation takes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeAlias, TypeVar
+
+from structgen.errors import InvalidOutputError, RefusedOutputError
+from structgen.generation.result import Attempt
+from structgen.generation.rewind.draft import Draft
+from structgen.generation.rewind.forks import Forks
+from structgen.generation.rewind.spans import Span
+from structgen.generation.rewind.validators import may_refuse, set_check
+from structgen.generation.writer import Writer
+from structgen.grammar import Grammar
+
+T = TypeVar("T")
+
+# A move sets the writer on a new way, or returns False if it has none to offer.
+Move: TypeAlias = Callable[[], bool]
+
+_FIELDS = 4  # A request may use up the rewinds of this many fields.
+_LOOP = 4  # A model that adds this many repeats in a row to a set has nothing more to add.
+
+
+class Rewinder:
+    """Tries `limit` other values for each field. No move depends on chance, so greedy decoding works too.
+
+    `is_likely` says that rewinds are to be expected. `kept_a_cut` says that one kept an array which a limit had ended.
+    """
+
+    def __init__(self, grammar: Grammar, limit: int) -> None:
+        self.attempts: list[Attempt] = []
+        self.kept_a_cut = False
+        self._check_sets = set_check(grammar) if limit else None
+        self.is_likely = self._check_sets is not None or (limit > 0 and may_refuse(grammar))
+        self._limit = limit
+        self._tries: Counter[tuple[str | int, ...]] = Counter()
+        self._lengths: set[tuple[tuple[str | int, ...], int]] = set()
+        self._forks = Forks()
+
+    def rewind(self, writer: Writer, error: InvalidOutputError, is_allowed: bool) -> None:
+        """Records a refused output, and readies `writer` for another or raises."""
+        self.attempts.append(Attempt(error.text, error.path, error.reason))
+        if not (is_allowed and self._move(Draft(writer), error)):
+            raise RefusedOutputError(error, self.attempts) from error
+
+    def mend_sets(self, writer: Writer, is_final: bool) -> bool:
+        """Rewinds if a set has just ended with a repeat in it, or has begun to loop, as it would to the token limit."""
+        last = writer.steps[-1].piece if writer.steps else b""
+        if not self._check_sets or not (is_final or b"," in last or b"]" in last):
+            return False
+        draft = Draft(writer)
+        fresh = 0 if is_final else len(draft.data) - len(last)
+        suspects = [array.path for array in draft.arrays() if _is_suspect(draft, array, fresh)]
+        if not suspects:
+            return False
+        try:
+            self._check_sets((draft.data + writer.tools.tokenizer.decode(writer.closing)).decode())
+        except InvalidOutputError as error:
+            if error.path in suspects and self._move(draft, error):
+                self.attempts.append(Attempt(draft.data.decode(errors="ignore"), error.path, error.reason))
+                return True
+        return False
+
+    def _move(self, draft: Draft, error: InvalidOutputError) -> bool:
+        if not draft.root or self._tries.total() >= self._limit * _FIELDS:
+            return False
+        trail = draft.root.trail(error.path)
+        repeats = draft.repeats(trail[-1])
+        culprit = repeats[0] if repeats else trail[-1]
+        turn = self._tries[culprit.path]
+        # What a limit added would be added in the same way again.
+        if turn >= self._limit or (culprit.start >= draft.chosen and not repeats):
+            return False
+        self._tries[culprit.path] += 1
+        if any(move() for move in self._moves(draft, trail, repeats, turn)):
+            return True
+        draft.put_back()
+        return False
+
+    def _moves(self, draft: Draft, trail: list[Span], repeats: list[Span], turn: int) -> Iterator[Move]:
+        """The moves for the offending value, best first, and then for the values around it."""
+        if repeats:
+            # Dropping repeats invents nothing. Only a set that would then be too small needs a new item.
+            yield partial(self._drop_repeats, draft, trail[-1])
+            earlier = [draft.text(item) for item in trail[-1].children.values() if item.start < repeats[0].start]
+            yield from self._changes(draft, repeats[0], turn, earlier)
+        for span in reversed(trail):
+            yield from self._changes(draft, span, turn, [])
+
+    def _drop_repeats(self, draft: Draft, array: Span) -> bool:
+        dropped = draft.drop_repeats(array)
+        self.kept_a_cut |= dropped and array.end > draft.chosen
+        return dropped
+
+    def _changes(self, draft: Draft, span: Span, turn: int, others: list[bytes]) -> list[Move]:
+        """A scalar is sampled again. An array takes turns at being shorter, longer, and different inside."""
+        if not span.is_container:
+            return [partial(self._forks.resample, draft, span, turn, others)]
+        leaves = [leaf for leaf in span.walk() if leaf.end and not leaf.is_container][::-1]
+        inside: list[Move] = [partial(self._forks.resample, draft, leaf, turn) for leaf in leaves]
+        if not span.end:
+            return _rotated(inside, turn)
+        longer: list[Move] = [partial(draft.lengthen, span)]
+        if span.opener == b"{":
+            return _rotated(inside + longer, turn)
+        self._lengths.add((span.path, len(span.children)))
+        untried = [length for length in range(len(span.children)) if (span.path, length) not in self._lengths]
+        shorter: list[Move] = [partial(draft.shorten, span, length) for length in untried[-1:]]
+        return [move for moves in _rotated([shorter, longer, _rotated(inside, turn // 3)], turn) for move in moves]
+
+
+def _is_suspect(draft: Draft, array: Span, fresh: int) -> bool:
+    """Whether an array has ended with repeats after the offset `fresh`, or is still open and looping."""
+    if array.end:
+        return array.end > fresh and bool(draft.repeats(array))
+    items = [item for item in array.children.values() if item.end]
+    return len(items) > _LOOP and draft.repeats(array)[-_LOOP:] == items[-_LOOP:]
+
+
+def _rotated(items: list[T], turn: int) -> list[T]:
+    first = turn % len(items) if items else 0
+    return items[first:] + items[:first]

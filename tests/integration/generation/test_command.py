@@ -1,0 +1,116 @@
+import json
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from structgen.cli import main
+
+SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}
+
+EVEN = """
+from pydantic import BaseModel, field_validator
+
+class Even(BaseModel):
+    a: int
+
+    @field_validator("a")
+    def is_even(cls, a):
+        assert a % 2 == 0
+        return a
+"""
+
+
+@pytest.fixture
+def run(tiny, monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["structgen", "generate", "-m", str(tiny.path), "-t", "1", *arguments])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_the_answer_alone_goes_to_standard_output(run, script, tmp_path):
+    script.wants('{"a": "red"}')
+    (tmp_path / "schema.json").write_text(json.dumps(SCHEMA))
+    (tmp_path / "shapes_for_generate.py").write_text("Shape = dict[str, str]")
+    for flags in (
+        ["-j", json.dumps(SCHEMA)],
+        ["--json-schema", str(tmp_path / "schema.json")],
+        ["--type", f"{tmp_path}/shapes_for_generate.py:Shape"],
+    ):
+        assert run("Hi", *flags) == (0, '{"a": "red"}\n', "")
+
+
+def test_a_types_validator_is_met_although_the_answer_streams(run, script, tmp_path):
+    script.wants('{"a": 3}', '{"a": 4}')
+    (tmp_path / "even_for_generate.py").write_text(EVEN)
+    assert run("Hi", "--type", f"{tmp_path}/even_for_generate.py:Even") == (0, '{"a": 4}\n', "")
+
+
+def test_reasoning_goes_to_standard_error(run, script):
+    script.wants("Let me think step by step.\nab\nFinal answer:\n12")
+    assert run("Hi", "--think", "--regex", r"\d+") == (0, "12\n", "ab\n")
+
+
+def test_a_limit_gives_a_valid_answer_and_a_status_of_its_own(run, script):
+    script.wants(json.dumps({"a": "red" * 99}))
+    status, out, err = run("Hi", "-j", json.dumps(SCHEMA), "-n", "9")
+    assert (status, json.loads(out)["a"][:3]) == (3, "red")
+    assert "limit" in err
+
+
+def test_sampler_flags_reach_the_samplers(run, tiny):
+    values = {"temp": 2, "top-k": 0, "top-p": 1, "min-p": 0, "typical": 0.99, "repeat-penalty": 1.1, "cfg-scale": 1.5}
+    flags = [f"--{name}={value}" for name, value in values.items()]
+    flags += [f"--logit-bias={token}-inf" for token, piece in enumerate(tiny.tokenizer.pieces) if b"a" in piece]
+    texts = [run("Hi", "--regex", "[a-h]{30}", *flags, "--seed", seed)[1] for seed in "121"]
+    assert texts[0] == texts[2] != texts[1]
+    assert re.fullmatch("([b-h]{30}\n){3}", "".join(texts))
+
+
+def test_details_are_one_json_object(run, script):
+    script.wants("red blue. END")
+    details = json.loads(run("Hi", "--stop-regex", r"\. [A-Z]", "--logprobs", "2")[1])
+    assert (details["text"], details["finish_reason"]) == ("red blue", "stop")
+    assert [entry["piece"] for entry in details["logprobs"]] == ["red", " ", "blue"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        (["-j", '{"type": 5}'], "/type"),
+        (["-m", "missing.gguf"], "missing.gguf"),
+        (["-c", "8"], "no room in a context of 8"),
+        (["--temp", "nan"], "temperature"),
+        (["--logit-bias", "red"], "--logit-bias"),
+        (["--stop-regex", "("], "--stop-regex"),
+        (["--raw", "--system", "Be brief."], "--system"),
+    ],
+)
+def test_bad_input_is_a_message_and_a_status(run, flags, reason):
+    status, out, err = run("Hi", *flags)
+    assert (status, out) == (1, "")
+    assert err.startswith("error: ")
+    assert reason in err
+
+
+def test_the_answer_streams_and_ctrl_c_ends_it_cleanly(model_path):
+    command = [sys.executable, "-m", "structgen", "generate", "-", "-m", model_path, "--regex", "([a-z]{2,9} ){1500}"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([*command, "-t", "1"], **pipes) as process:
+        process.stdin.write(b"Tell a story.")
+        process.stdin.close()
+        assert process.stdout.read(2).isalpha()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130
+        assert b"Traceback" not in process.stderr.read()
+
+
+def test_pull_prints_the_path_of_the_model(model_path):
+    command = [sys.executable, "-m", "structgen", "pull", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == f"{model_path}\n"

@@ -1,0 +1,187 @@
+import json
+import pickle
+import re
+import threading
+import time
+
+import pytest
+from pydantic import BaseModel
+
+from structgen import Grammar, Sampling
+from structgen.errors import (
+    BudgetError,
+    CancelledError,
+    GrammarError,
+    IncompleteOutputError,
+    OptionError,
+    PromptError,
+    TokenLimitError,
+)
+
+
+class Note(BaseModel):
+    text: str
+    done: bool
+
+
+LONG_NOTE = json.dumps({"text": "abc " * 200, "done": True})
+
+
+def test_a_stop_string_over_several_tokens_never_shows(tiny, script):
+    script.wants("ab ENx EN.D. abc")
+    assert [chunk.text for chunk in tiny.stream("Hi", stop="EN.D")] == ["ab", " ", "ENx", " ", ""]
+
+
+def test_text_that_shares_a_token_with_a_stop_string_is_kept(tiny, script):
+    script.wants("abxEND more")
+    assert "".join(chunk.text for chunk in tiny.stream("Hi", stop="END")) == tiny("Hi", stop="END") == "abx"
+
+
+def test_text_held_back_for_a_stop_that_never_came_is_released(tiny, script):
+    script.wants("abEN")
+    assert "".join(chunk.text for chunk in tiny.stream("Hi", stop="END")) == "abEN"
+
+
+def test_a_pattern_or_a_token_stops_too(tiny, script):
+    script.wants("ab 12 red<|im_start|>blue")
+    assert tiny("Hi", stop=re.compile(r"\s\d")) == "ab"
+    assert tiny("Hi", stop=tiny.tokenizer.pieces.index(b"red")) == "ab 12 "
+    assert tiny("Hi", stop=[tiny.tokenizer.special["<|im_start|>"]]) == "ab 12 red"
+
+
+def test_chunks_hold_whole_characters(tiny, script):
+    script.wants("😀ü語")
+    assert [chunk.text for chunk in tiny.stream("Hi")] == ["😀", "ü", "語", ""]
+    assert tiny.generate("Hi", max_tokens=7).text == "😀ü"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"stop": "c a"}, {"stop": re.compile("done")}, {"stop": 265}, {"stopping_criteria": [lambda ids, logits: True]}],
+)
+def test_a_stop_inside_a_constrained_output_raises(tiny, script, options):
+    script.wants('{"text": "abc abc", "done": true}')
+    with pytest.raises(IncompleteOutputError) as caught:
+        tiny.generate("Hi", Note, **options)
+    assert '{"text": "abc abc", "'.startswith(caught.value.text)
+
+
+def test_a_stop_after_a_valid_output_is_a_plain_end(tiny, script):
+    script.wants("ab ab. ab")
+    result = tiny.generate("Hi", re.compile("[ab. ]+"), stop=".")
+    assert (result.value, result.finish_reason) == ("ab ab", "stop")
+
+
+@pytest.mark.parametrize("max_tokens", range(22, 40))
+def test_the_token_limit_closes_the_output_and_says_so(tiny, script, max_tokens):
+    script.wants(LONG_NOTE)
+    *_, last = tiny.stream("Hi", Note, max_tokens=max_tokens)
+    assert last.result.finish_reason == "length"
+    assert last.result.value == Note.model_validate_json(last.result.text)
+    assert last.result.value.text.startswith("abc")
+    assert max_tokens - 1 <= last.result.usage.completion_tokens <= max_tokens
+
+
+def test_the_bare_call_raises_at_the_limit_with_the_closed_result(tiny, script):
+    script.wants(LONG_NOTE)
+    with pytest.raises(TokenLimitError, match="max_tokens") as caught:
+        tiny("Hi", Note, max_tokens=30)
+    assert pickle.loads(pickle.dumps(caught.value)).result.text == tiny.generate("Hi", Note, max_tokens=30).text
+
+
+def test_an_output_that_ends_by_itself_on_its_last_token_is_not_cut(tiny, script):
+    script.wants("red")
+    assert tiny("Hi", re.compile("red|blue"), max_tokens=1) == "red"
+
+
+def test_a_budget_below_any_valid_output_is_refused_before_decoding(tiny, script):
+    with pytest.raises(BudgetError, match="max_tokens is 3, but the shortest valid output takes"):
+        tiny.stream("Hi", Note, max_tokens=3)
+    assert script.feeds == []
+
+
+@pytest.mark.parametrize("sampling", [None, Sampling(temperature=0, cfg_scale=1.01)])
+def test_a_full_context_ends_as_the_token_limit_does(load_tiny, script, sampling):
+    script.wants(LONG_NOTE)
+    result = load_tiny(n_ctx=256).generate("Hi", Note, describe=False, max_tokens=10**6, sampling=sampling)
+    assert result.finish_reason == "length"
+    assert result.value.text.startswith("abc abc")
+    assert result.usage.total_tokens >= (255 if sampling is None else 127)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "error", "reason"),
+    [
+        ("z" * 70, PromptError, "has 71 tokens, which leaves no room in a context of 64"),
+        ("z" * 10**7, PromptError, "has at least"),
+        ("z" * 60, BudgetError, "leaves 3 of the context's 64 tokens"),
+    ],
+    ids=["long", "huge", "nearly full"],
+)
+def test_a_prompt_that_leaves_no_room_is_refused(load_tiny, prompt, error, reason):
+    with pytest.raises(error, match=reason):
+        load_tiny(n_ctx=64).generate(prompt, Note, raw=True)
+
+
+def test_a_model_that_prefers_whitespace_must_still_move_on(tiny):
+    biases = {token: 100 for token, piece in enumerate(tiny.tokenizer.pieces) if piece.isspace()}
+    result = tiny.generate("Hi", tuple[bool, bool], sampling=Sampling(logit_bias=biases, seed=0), max_tokens=400)
+    assert result.finish_reason == "stop"
+
+
+@pytest.mark.parametrize("seconds", [0, 0.2])
+def test_the_time_limit_closes_the_output(tiny, script, seconds):
+    script.wants(LONG_NOTE)
+
+    def slow(ids, scores):
+        time.sleep(0.05)
+        return scores
+
+    result = tiny.generate("Hi", Note, time_limit=seconds, logits_processors=[slow])
+    assert result.finish_reason == "length"
+    assert len(result.value.text) < 20
+
+
+def test_cancelling_raises_and_leaves_the_model_usable(tiny, script):
+    script.wants(LONG_NOTE)
+    cancel = threading.Event()
+    with pytest.raises(CancelledError):
+        tiny("Hi", Note, cancel=cancel, stopping_criteria=[lambda ids, logits: cancel.set()])
+    assert tiny("Hi", Note).done
+
+
+@pytest.mark.parametrize("output", [{"type": "nothing"}, {"$ref": "#/missing"}, False, object()])
+def test_a_constraint_that_cannot_be_compiled_never_gives_free_text(tiny, script, output):
+    with pytest.raises((GrammarError, OptionError)):
+        tiny.stream("Hi", output)
+    assert script.feeds == []
+
+
+def test_a_grammar_without_a_root_is_refused():
+    with pytest.raises(GrammarError, match="root"):
+        Grammar.from_gbnf('start ::= "a"')
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"max_token": 1}, "Did you mean max_tokens"),
+        ({"temperature": 1}, r"Sampling\(temperature="),
+        ({"max_tokens": 0}, "max_tokens must be an integer of at least 1"),
+        ({"time_limit": float("nan")}, "time_limit"),
+        ({"logprobs": True}, "logprobs"),
+        ({"sampling": {"top_k": 1}}, "sampling must be of type Sampling"),
+        ({"sampling": Sampling(logit_bias={10**6: 1})}, "logit_bias names the token 1000000"),
+        ({"logits_processors": [1]}, r"logits_processors\[0\] must be callable"),
+        ({"think": 100}, "think must be of type bool"),
+    ],
+)
+def test_a_bad_option_is_named(tiny, options, reason):
+    with pytest.raises(OptionError, match=reason):
+        tiny.generate("Hi", **options)
+
+
+@pytest.mark.parametrize("options", [{"n_ctx": 0}, {"n_threads": 10**6}, {"n_batch": 0}, {"whitespace": "tabs"}])
+def test_a_bad_model_option_is_named(load_tiny, options):
+    with pytest.raises(OptionError, match=next(iter(options))):
+        load_tiny(**options)

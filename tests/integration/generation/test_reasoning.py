@@ -1,0 +1,65 @@
+import pytest
+
+from structgen.errors import BudgetError
+
+MAY_THINK = "{# </think> #}{% if enable_thinking is false %}<think>\n\n</think>\n\n{% endif %}"
+OPENS = "<think>\n{# #}"
+THOUGHT = "<think>\nab {12\n</think>\n\n[12]"
+
+
+@pytest.mark.parametrize(
+    ("template_tail", "think"), [(MAY_THINK, None), (MAY_THINK, True), (OPENS, None), (OPENS, True)]
+)
+def test_reasoning_is_free_and_returned_apart(load_tiny, script, template_tail, think):
+    script.wants(THOUGHT)
+    chunks = list(load_tiny(template_tail=template_tail).stream("Hi", list[int], think=think, stop="{"))
+    result = chunks[-1].result
+    assert (result.reasoning, result.value, result.finish_reason) == ("ab {12", [12], "stop")
+    assert "".join(chunk.reasoning for chunk in chunks) == "ab {12"
+    assert "".join(chunk.text for chunk in chunks) == "[12]"
+    assert result.usage.completion_tokens - result.usage.reasoning_tokens == 3
+    assert script.seen.endswith(THOUGHT[:-1].encode())
+
+
+def test_the_markers_may_be_control_tokens(load_tiny, script):
+    script.wants("[THINK]ab[/THINK][12]")
+    result = load_tiny(template_tail="{# [THINK] #}").generate("Hi", list[int])
+    assert (result.reasoning, result.value) == ("ab", [12])
+
+
+def test_a_model_that_may_think_need_not(load_tiny, script):
+    script.wants("[12]")
+    result = load_tiny(template_tail=MAY_THINK).generate("Hi", list[int])
+    assert (result.reasoning, result.value) == (None, [12])
+
+
+@pytest.mark.parametrize("template_tail", [MAY_THINK, OPENS])
+def test_thinking_can_be_switched_off_even_where_the_template_opens_it(load_tiny, script, template_tail):
+    script.wants(THOUGHT, "<think>\n\n</think>\n\n[1]")
+    result = load_tiny(template_tail=template_tail).generate("Hi", list[int], think=False)
+    assert (result.reasoning, result.value) == (None, [1])
+
+
+@pytest.mark.parametrize(("wanted", "budget"), [("<think>\n" + "red" * 99, 2), ("<think>\nredred", 50)])
+def test_reasoning_that_runs_on_or_breaks_off_is_closed_for_the_model(load_tiny, script, wanted, budget):
+    script.wants(wanted, "<think>\nredred\n</think>\n\n[12]")
+    result = load_tiny(template_tail=OPENS).generate("Hi", list[int], max_reasoning_tokens=budget, max_tokens=3)
+    assert (result.reasoning, result.value, result.finish_reason) == ("redred", [12], "stop")
+
+
+def test_reasoning_leaves_the_answer_room_in_the_context(load_tiny, script):
+    script.wants("<think>\n" + "red" * 999)
+    model = load_tiny(template_tail=OPENS, n_ctx=100)
+    result = model.generate("Hi", tuple[bool, bool], describe=False)
+    assert len(result.value) == 2
+    assert result.reasoning.startswith("redred")
+    with pytest.raises(BudgetError, match="no room to reason"):
+        model.stream("z" * 66, tuple[bool, bool], describe=False)
+
+
+def test_a_model_with_no_block_can_be_asked_to_reason(tiny, script):
+    thought = "Let me think step by step.\nab\nFinal answer:"
+    script.wants(thought + " red", thought + "\n[12]")
+    result = tiny.generate("Hi", list[int], think=True)
+    assert (result.reasoning, result.value) == ("ab", [12])
+    assert b"First reason step by step" in script.seen
