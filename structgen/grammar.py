@@ -164,6 +164,7 @@ class _TypeGrammar(_SchemaGrammar):
         self._annotation, self._type = annotation, PythonType(annotation)
         super().__init__(self._type.narrowed, None, "", options)
         self._snapshot = snapshot(self._type.schema)
+        self.depends_on_clock = self._type.depends_on_clock
 
     def parse(self, text: str) -> Any:
         return self._type.parse(text)
@@ -201,7 +202,9 @@ def compile_output(output: Any, **options: Unpack[SchemaOptions]) -> Grammar:
     except TypeError:
         return Grammar.from_type(output, **options)
     # Unions and literals that differ only in order are equal, but their schemas are not.
-    return _remembered(Grammar.from_type, output, repr(output), **options)
+    grammar = _remembered(Grammar.from_type, output, repr(output), **options)
+    is_stale = isinstance(grammar, _TypeGrammar) and grammar.depends_on_clock
+    return Grammar.from_type(output, **options) if is_stale else grammar
 
 
 def _from_snapshot(schema: bytes, **options: Any) -> Grammar:

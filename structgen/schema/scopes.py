@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from urllib.parse import unquote, urldefrag
 
 from structgen.schema.drafts import Draft, draft_of
@@ -84,10 +84,12 @@ class Scope:
             return self._outer.resolver.in_subresource(resource)
         from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
 
-        metaschemas: Registry[Any] = REGISTRY
+        metaschemas = cast("Registry[Any]", REGISTRY)
         base_uri, registry = self._outer.base_uri, self._outer.registry
         known = metaschemas if registry is None else metaschemas.combine(registry)
-        return known.with_resource(base_uri, resource).crawl().resolver(base_uri).in_subresource(resource)
+        known = known.with_resource(base_uri, resource).crawl()
+        resolver: Resolver[Any] = known.resolver(base_uri)
+        return resolver.in_subresource(resource)
 
     @cached_property
     def dynamic_anchors(self) -> dict[str, Any]:

@@ -36,7 +36,8 @@ struct TokenSet {
 
     void add_to(Bitmask words) const {
         if (dense) std::transform(data, data + size, words.begin(), words.begin(), std::bit_or<>());
-        else for (Id token : items()) set_bit(words, token);
+        else
+            for (Id token : items()) set_bit(words, token);
     }
 };
 
@@ -57,7 +58,8 @@ __attribute__((target("avx2"))) inline void mask_blocks_avx2(float* logits, Ids 
     for (uint32_t word : words) {
         for (unsigned bit = 0; bit < 32 && word != UINT32_MAX; bit += 8) {
             __m256 keep = _mm256_castsi256_ps(_mm256_sllv_epi32(_mm256_set1_epi32(int(word >> bit)), to_sign));
-            _mm256_storeu_ps(logits + bit, _mm256_blendv_ps(_mm256_set1_ps(MASKED), _mm256_loadu_ps(logits + bit), keep));
+            _mm256_storeu_ps(logits + bit,
+                             _mm256_blendv_ps(_mm256_set1_ps(MASKED), _mm256_loadu_ps(logits + bit), keep));
         }
         logits += 32;
     }

@@ -51,7 +51,8 @@ private:
             queue.push({add_lengths(cost, machine_.items.cost_to_end(parser.item(item))), item, before, expression});
         };
         for (Thread thread : machine_.threads(state))
-            offer(thread.reads_text() ? machine_.lexer.distance(thread.expression) : 1, thread.item, NONE, thread.expression);
+            offer(thread.reads_text() ? machine_.lexer.distance(thread.expression) : 1, thread.item, NONE,
+                  thread.expression);
         while (!queue.empty()) {
             Candidate best = queue.top();
             queue.pop();
@@ -60,7 +61,8 @@ private:
             if (cost > LONGEST) break;
             if (!settled.emplace(item, best).second) continue;
             if (parser.item(item).origin != Parser::OUTSIDE) {
-                parser.for_each_caller(parser.item(item), [&](const Item& caller) { offer(cost, parser.id_of(caller), item, NONE); });
+                parser.for_each_caller(parser.item(item),
+                                       [&](const Item& caller) { offer(cost, parser.id_of(caller), item, NONE); });
                 continue;
             }
             std::vector<Id> path;

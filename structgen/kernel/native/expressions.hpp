@@ -13,7 +13,10 @@ enum class Op : Id { Nothing, Empty, Range, Concat, Union, Repeat, Both, Minus, 
 constexpr Id NOTHING = 0, EMPTY = 1;
 
 // The bytes from `low` to `high` all lead to one derivative, which is NONE until it is needed.
-struct Edge { Byte low, high; Id target; };
+struct Edge {
+    Byte low, high;
+    Id target;
+};
 
 struct Expression {
     uint32_t floor = 0;    // no match is shorter; 0 exactly if the empty text matches
@@ -121,7 +124,9 @@ protected:
     }
 
 private:
-    struct Row { uint32_t offset, floor; };
+    struct Row {
+        uint32_t offset, floor;
+    };
 
     Interner<Id, Expression> pool_;
     Interner<Id, std::span<const Row>> automata_;

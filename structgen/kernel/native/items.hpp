@@ -20,10 +20,12 @@ public:
         : program_(program), used_sets_(arena), costs_(program.size(), INFINITE), cheapest_(program.size(), NONE) {
         used_sets_.intern({});
         for (Id id : program.order()) {
-            if (program[id].terminal) arena.meter().restart(), costs_[id] = lexer.distance(terminals[id]);
+            if (program[id].terminal)
+                arena.meter().restart(Meter::Compiling), costs_[id] = lexer.distance(terminals[id]);
             if (program[id].kind == Kind::Tokens && named.first_matched_by(id) != NONE) costs_[id] = 1;
         }
-        while (lower_costs(arena.meter()) && program.is_recursive()) {}
+        while (lower_costs(arena.meter()) && program.is_recursive()) {
+        }
     }
 
     // The length of a node's shortest text: 0 if it is nullable, INFINITE if it matches nothing.
@@ -31,7 +33,8 @@ public:
 
     uint32_t cost_to_end(const Item& item) const {
         uint32_t total = 0;
-        bool possible = for_cheapest_end(item, [&](Id child, uint32_t times) { total = add_lengths(total, costs_[child], times); });
+        bool possible =
+            for_cheapest_end(item, [&](Id child, uint32_t times) { total = add_lengths(total, costs_[child], times); });
         return possible ? total : INFINITE;
     }
 
@@ -60,12 +63,15 @@ public:
         };
         if (must_end(item)) return;
         switch (node.kind) {
-        case Kind::Choice: for (Id option : node.children) offer(option, 1, 0); break;
+        case Kind::Choice:
+            for (Id option : node.children) offer(option, 1, 0);
+            break;
         case Kind::Repeat: offer(node.children[0], 0, one_more(node, item.count)); break;
         case Kind::Members:
             if ((item.dot & 3) != AfterEntry) {
                 for_each_entry(item, [&](uint32_t index) {
-                    offer(node.children[index], progress_after(item, index) << 2 | AfterEntry, one_more(node, item.count));
+                    offer(node.children[index], progress_after(item, index) << 2 | AfterEntry,
+                          one_more(node, item.count));
                 });
             } else {
                 bool more = false;
@@ -97,7 +103,9 @@ public:
 
 private:
     enum Phase : uint32_t { AtStart, AfterEntry, AfterSeparator };
-    struct Remaining { uint32_t required = 0, available = 0; };
+    struct Remaining {
+        uint32_t required = 0, available = 0;
+    };
     // The most entries that a shortest way to an end is spelled out for.
     static constexpr uint32_t MOST_ENTRIES = 1 << 20;
 
@@ -115,7 +123,8 @@ private:
             meter.tick(1 + node.children.size());
             if (node.kind == Kind::Choice) {
                 for (Id option : node.children)
-                    if (costs_[option] < costs_[id]) costs_[id] = costs_[option], cheapest_[id] = option, changed = true;
+                    if (costs_[option] < costs_[id])
+                        costs_[id] = costs_[option], cheapest_[id] = option, changed = true;
             } else if (uint32_t cost = cost_to_end({id, NONE}); cost < costs_[id]) {
                 costs_[id] = cost, changed = true;
             }

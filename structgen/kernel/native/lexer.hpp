@@ -16,10 +16,14 @@ public:
     using Derivatives::Derivatives;
 
     // An expression with its counters' upper bounds lifted. Up to `horizon` bytes, the two match the same texts.
-    struct Relaxed { Id expression; uint32_t horizon; };
+    struct Relaxed {
+        Id expression;
+        uint32_t horizon;
+    };
 
     Id step(Id e, Byte byte) {
-        if (const Id* table = at(e).table; table && table[byte] != NONE) [[likely]] return table[byte];
+        if (const Id* table = at(e).table; table && table[byte] != NONE) [[likely]]
+            return table[byte];
         return step_slowly(e, byte);
     }
 
@@ -71,7 +75,8 @@ public:
             }
             most = states.size() > MOST_SLACK_STATES ? INFINITE : std::max(most, distance(state));
             for (Edge edge : edges(state))
-                if (Id next = step(state, edge.low); next != NOTHING && seen.insert(next).second) states.push_back(next);
+                if (Id next = step(state, edge.low); next != NOTHING && seen.insert(next).second)
+                    states.push_back(next);
         }
         for (Id state : states)
             if (!details(state).slack) details(state).slack = most;
@@ -139,7 +144,10 @@ private:
 
     // A* over the DFA. It settles every state on the path that it finds, or else every state that it saw.
     uint32_t search(Id start) {
-        struct Visit { uint32_t depth; Id parent; };
+        struct Visit {
+            uint32_t depth;
+            Id parent;
+        };
         using Candidate = std::tuple<uint32_t, uint32_t, Id>;  // the estimated total, what is left of it, the state
         std::unordered_map<Id, Visit> visits{{start, {0, NONE}}};
         std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> queue;
@@ -148,6 +156,10 @@ private:
             auto [total, left, e] = queue.top();
             queue.pop();
             if (left == 0) {
+                // No state is nearer to a match than this search found, which steers later ones (Adaptive A*).
+                for (auto [seen, visit] : visits)
+                    if (!known_distance(seen) && visit.depth < total)
+                        at(seen).floor = std::max(at(seen).floor, total - visit.depth);
                 for (Id on = visits[e].parent; on != NONE; on = visits[on].parent)
                     details(on).distance = total - visits[on].depth;
                 return total;

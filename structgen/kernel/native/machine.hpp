@@ -14,9 +14,16 @@ public:
     static constexpr Id DEAD = 0;
 
     Machine(const Program& program, const Trie& trie, Lexer& lexer, Reaches& reaches, Meter& meter)
-        : program(program), trie(trie), lexer(lexer), arena(meter), named(program, trie, arena),
-          terminals(program, lexer, named.alphabet()), items(program, terminals, lexer, named, arena),
-          parser(program, terminals, lexer, items, arena), reaches_(reaches), states_(arena) {
+        : program(program),
+          trie(trie),
+          lexer(lexer),
+          arena(meter),
+          named(program, trie, arena),
+          terminals(program, lexer, named.alphabet()),
+          items(program, terminals, lexer, named, arena),
+          parser(program, terminals, lexer, items, arena),
+          reaches_(reaches),
+          states_(arena) {
         arena.charge(sizeof(Machine) + program.size() * 20);
         states_.intern({});
     }
@@ -133,7 +140,8 @@ private:
         for (Branch& child : node.below()) {
             if (filtered && !wanted.has(child.byte)) continue;
             if (!child.child_count) {
-                if (reads(from, to, child.byte)) found_.insert(found_.end(), child.tokens, child.tokens + child.token_count);
+                if (reads(from, to, child.byte))
+                    found_.insert(found_.end(), child.tokens, child.tokens + child.token_count);
                 continue;
             }
             parser.advance(stack_, from, to, child.byte);

@@ -8,10 +8,18 @@ namespace structgen {
 
 class Matcher {
 public:
-    // Text that must come next. Tokens may be cut from its first `settled` bytes; a longer token could replace the rest.
-    struct Forced { std::string bytes; size_t settled; };
+    // Text that must come next. Tokens may be cut from its first `settled` bytes; a longer token could replace the
+    // rest.
+    struct Forced {
+        std::string bytes;
+        size_t settled;
+    };
     // How many bytes of a text can be read, whether they are a complete text, and the bytes that could follow them.
-    struct Scan { size_t offset; bool complete; ByteSet expected; };
+    struct Scan {
+        size_t offset;
+        bool complete;
+        ByteSet expected;
+    };
 
     Matcher(std::shared_ptr<const Program> program, std::shared_ptr<Vocabulary> vocabulary)
         : program_(std::move(program)), vocabulary_(std::move(vocabulary)) {}
@@ -37,13 +45,15 @@ public:
     void consume(int64_t token) {
         Id next = after(state(), token, is_finished());
         if (next == Machine::DEAD)
-            throw BadToken("token " + std::to_string(token) + " is not allowed at position " + std::to_string(tokens_.size()));
+            throw BadToken("token " + std::to_string(token) + " is not allowed at position " +
+                           std::to_string(tokens_.size()));
         tokens_.push_back(Id(token)), states_.push_back(next);
     }
 
     void rollback(int64_t count) {
         if (count < 0 || uint64_t(count) > tokens_.size())
-            throw BadToken("cannot roll back " + std::to_string(count) + " of " + std::to_string(tokens_.size()) + " tokens");
+            throw BadToken("cannot roll back " + std::to_string(count) + " of " + std::to_string(tokens_.size()) +
+                           " tokens");
         tokens_.resize(tokens_.size() - size_t(count));
         states_.resize(tokens_.size() + 1);
     }
@@ -63,7 +73,8 @@ public:
     Forced forced() {
         Id current = state();
         std::string bytes;
-        while (bytes.size() < MOST_FORCED && !machine_->accepts(current) && machine_->threads(current).back().reads_text()) {
+        while (bytes.size() < MOST_FORCED && !machine_->accepts(current) &&
+               machine_->threads(current).back().reads_text()) {
             ByteSet next = machine_->next_bytes(current);
             if (next.next(next.next(0) + 1) < 256) break;
             bytes.push_back(char(next.next(0)));
@@ -83,7 +94,7 @@ public:
         Meter& meter = vocabulary_->meter;
         size_t offset = 0;
         for (size_t stride = BLOCK, blocks = 1; offset < text.size(); ++blocks) {
-            meter.restart();
+            meter.restart(Meter::Compiling);
             if (meter.bytes > MOST_SCAN_BYTES) throw LimitExceeded("checking this text needs over 1 GB of memory");
             if (blocks % 64 == 0) between_blocks();
             Id next = machine_->after_bytes(current, text.substr(offset, stride));
@@ -108,18 +119,18 @@ private:
             catch_up();
             generation_ = generation;
         }
-        vocabulary_->meter.restart();
+        vocabulary_->meter.restart(Meter::Generating);
         return states_.back();
     }
 
     void catch_up() {
         Meter& meter = vocabulary_->meter;
         size_t before = meter.bytes;
-        meter.restart();
+        meter.restart(Meter::Compiling);
         machine_ = &vocabulary_->machine(program_);
         states_.assign(1, machine_->start());
         for (Id token : tokens_) {
-            meter.restart();
+            meter.restart(Meter::Generating);
             states_.push_back(after(states_.back(), token, false));
         }
         if (generation_ && meter.bytes > before) vocabulary_->excuse(meter.bytes - before);

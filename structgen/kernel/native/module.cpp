@@ -42,14 +42,17 @@ template <class Result, class... Arguments> auto locked(Result (Matcher::*method
     };
 }
 
-struct BadArgument : std::runtime_error { using runtime_error::runtime_error; };
+struct BadArgument : std::runtime_error {
+    using runtime_error::runtime_error;
+};
 
 // A contiguous array of 4-byte items, through the buffer protocol, which is the cheapest way in.
 template <class T> class Array {
 public:
     Array(nb::handle object, const char* name) {
         constexpr bool real = std::is_floating_point_v<T>, writable = !std::is_const_v<T>;
-        if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (writable ? PyBUF_WRITABLE : 0))) {
+        if (PyObject_GetBuffer(object.ptr(), &view_,
+                               PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (writable ? PyBUF_WRITABLE : 0))) {
             PyErr_Clear();
         } else {
             if (view_.itemsize == 4 && !view_.format[1] && std::strchr(real ? "f" : "iIlL", view_.format[0])) return;
@@ -73,27 +76,37 @@ void translate(const std::exception_ptr& thrown, void*) {
     };
     try {
         std::rethrow_exception(thrown);
-    } catch (const LimitExceeded& error) { raise("LimitError", error);
-    } catch (const BadGrammar& error) { raise("GrammarError", error);
-    } catch (const BadToken& error) { raise("TokenError", error);
-    } catch (const BadArgument& error) { raise("OptionError", error);
+    } catch (const LimitExceeded& error) {
+        raise("LimitError", error);
+    } catch (const BadGrammar& error) {
+        raise("GrammarError", error);
+    } catch (const BadToken& error) {
+        raise("TokenError", error);
+    } catch (const BadArgument& error) {
+        raise("OptionError", error);
     }
 }
 
 // Python's objects own these apart from C++'s references, so that dropping a reference never needs the GIL.
-struct ProgramHandle { std::shared_ptr<const Program> program; };
-struct VocabularyHandle { std::shared_ptr<Vocabulary> vocabulary; };
+struct ProgramHandle {
+    std::shared_ptr<const Program> program;
+};
+struct VocabularyHandle {
+    std::shared_ptr<Vocabulary> vocabulary;
+};
 
 void make_vocabulary(VocabularyHandle* self, nb::list pieces, std::vector<Id> end_tokens,
                      std::unordered_map<std::string, Id> special, size_t cache_bytes) {
     std::vector<std::string> copied;
     copied.reserve(pieces.size());
     for (nb::handle piece : pieces) {
-        if (!nb::isinstance<nb::bytes>(piece)) throw BadArgument("piece " + std::to_string(copied.size()) + " is not bytes");
+        if (!nb::isinstance<nb::bytes>(piece))
+            throw BadArgument("piece " + std::to_string(copied.size()) + " is not bytes");
         copied.emplace_back(nb::borrow<nb::bytes>(piece).c_str(), nb::borrow<nb::bytes>(piece).size());
     }
     nb::gil_scoped_release released;
-    new (self) VocabularyHandle{std::make_shared<Vocabulary>(std::move(copied), std::move(end_tokens), std::move(special), cache_bytes)};
+    new (self) VocabularyHandle{
+        std::make_shared<Vocabulary>(std::move(copied), std::move(end_tokens), std::move(special), cache_bytes)};
 }
 
 void fill_bitmask(Matcher& matcher, nb::handle row) {
@@ -115,7 +128,8 @@ nb::tuple scan(Matcher& matcher, nb::bytes text) {
         });
     }();
     std::string expected;
-    for (unsigned byte = result.expected.next(0); byte < 256; byte = result.expected.next(byte + 1)) expected += char(byte);
+    for (unsigned byte = result.expected.next(0); byte < 256; byte = result.expected.next(byte + 1))
+        expected += char(byte);
     return nb::make_tuple(result.offset, result.complete, nb::bytes(expected.data(), expected.size()));
 }
 
@@ -130,9 +144,10 @@ NB_MODULE(_native, module) {
     nb::register_exception_translator(translate);
 
     nb::class_<ProgramHandle>(module, "Program")
-        .def("__init__", [](ProgramHandle* self, nb::handle root) {
-            new (self) ProgramHandle{std::make_shared<const Program>(IrReader::read(root))};
-        })
+        .def("__init__",
+             [](ProgramHandle* self, nb::handle root) {
+                 new (self) ProgramHandle{std::make_shared<const Program>(IrReader::read(root))};
+             })
         .def_prop_ro("names_tokens", [](const ProgramHandle& self) { return self.program->names_tokens(); });
 
     nb::class_<VocabularyHandle>(module, "Vocabulary")
@@ -143,13 +158,15 @@ NB_MODULE(_native, module) {
         });
 
     nb::class_<Matcher>(module, "Matcher")
-        .def("__init__", [](Matcher* self, const ProgramHandle& program, const VocabularyHandle& vocabulary) {
-            new (self) Matcher(program.program, vocabulary.vocabulary);
-        })
-        .def("__init__", [](Matcher* self, const Matcher& other) {
-            Call call(other.vocabulary());
-            new (self) Matcher(other);
-        })
+        .def("__init__",
+             [](Matcher* self, const ProgramHandle& program, const VocabularyHandle& vocabulary) {
+                 new (self) Matcher(program.program, vocabulary.vocabulary);
+             })
+        .def("__init__",
+             [](Matcher* self, const Matcher& other) {
+                 Call call(other.vocabulary());
+                 new (self) Matcher(other);
+             })
         .def("fill_bitmask", fill_bitmask, "row"_a)
         .def("consume", locked(&Matcher::consume), "token"_a)
         .def("allows", locked(&Matcher::allows), "token"_a)
@@ -158,17 +175,19 @@ NB_MODULE(_native, module) {
         .def("completion", locked(&Matcher::completion))
         .def("_is_dead", locked(&Matcher::is_dead))
         .def("_scan", scan)
-        .def("_tokenise", [](Matcher& self, nb::bytes text) {
-            return locked(&Matcher::tokenise)(self, {text.c_str(), text.size()});
-        })
+        .def("_tokenise", [](Matcher& self,
+                             nb::bytes text) { return locked(&Matcher::tokenise)(self, {text.c_str(), text.size()}); })
         .def("_forced", [](Matcher& self) {
             Matcher::Forced forced = locked(&Matcher::forced)(self);
             return nb::make_tuple(nb::bytes(forced.bytes.data(), forced.bytes.size()), forced.settled);
         });
 
-    module.def("apply_bitmask", [](nb::handle logits, nb::handle row) {
-        apply_bitmask(Array<float>(logits, "the logits").items(), Array<const uint32_t>(row, "the row").items());
-    }, "logits"_a, "row"_a);
+    module.def(
+        "apply_bitmask",
+        [](nb::handle logits, nb::handle row) {
+            apply_bitmask(Array<float>(logits, "the logits").items(), Array<const uint32_t>(row, "the row").items());
+        },
+        "logits"_a, "row"_a);
 
     module.def("list_tokens", [](nb::handle row, nb::handle tokens) {
         Array<const uint32_t> words(row, "the row");

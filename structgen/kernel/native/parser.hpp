@@ -34,8 +34,15 @@ public:
     static constexpr Id HERE = NONE - 1, OUTSIDE = NONE;
 
     Parser(const Program& program, Terminals& terminals, Lexer& lexer, Items& items, Arena& arena)
-        : program_(program), terminals_(terminals), lexer_(lexer), items_(items), arena_(arena), ids_(arena),
-          frames_(arena), closures_(arena), predicted_(program.size()) {}
+        : program_(program),
+          terminals_(terminals),
+          lexer_(lexer),
+          items_(items),
+          arena_(arena),
+          ids_(arena),
+          frames_(arena),
+          closures_(arena),
+          predicted_(program.size()) {}
 
     Threads start() { return close(std::array{id_of({Program::START, OUTSIDE})}); }
     const Item& item(Id id) const { return ids_[id][0]; }
@@ -86,7 +93,10 @@ public:
     Id id_of(const Item& item) { return ids_.intern({&item, 1}).first; }
 
 private:
-    struct Memo { Threads closure; uint64_t seen = 0; };
+    struct Memo {
+        Threads closure;
+        uint64_t seen = 0;
+    };
 
     const Program& program_;
     Terminals& terminals_;
@@ -127,7 +137,8 @@ private:
         Id frame = frames_.intern(waiters_).first;
         for (auto [child, resume] : scans_) {
             if (resume.origin == HERE) resume.origin = frame;
-            threads_.push_back({program_[child].terminal ? terminals_[child] : child | Thread::TOKEN_BIT, id_of(resume)});
+            threads_.push_back(
+                {program_[child].terminal ? terminals_[child] : child | Thread::TOKEN_BIT, id_of(resume)});
         }
         sort_unique(threads_);
         return arena_.copy(threads_);

@@ -10,7 +10,17 @@ namespace structgen {
 
 // The nodes of `structgen.ir`.
 enum class Kind : Byte {
-    Literal, Chars, Sequence, Choice, Repeat, Intersection, Difference, Automaton, Members, Tokens, Rule
+    Literal,
+    Chars,
+    Sequence,
+    Choice,
+    Repeat,
+    Intersection,
+    Difference,
+    Automaton,
+    Members,
+    Tokens,
+    Rule
 };
 
 struct Node {
@@ -80,11 +90,15 @@ private:
     // grammars have in common. A named rule with a loop in it (a string, a number, white space) is such a piece, and
     // stays apart from what surrounds it. A small loop takes in even those, or each token would cross many terminals.
     void choose_terminals() {
-        struct Traits { bool regular = false, loops = false, apart = false; uint32_t depth = 0, length = 0, size = 0; };
+        struct Traits {
+            bool regular = false, loops = false, apart = false;
+            uint32_t depth = 0, length = 0, size = 0;
+        };
         std::vector<Traits> traits(size());
         for (Id id : order_) {
             Node& node = nodes_[id];
-            bool forced = node.kind == Kind::Intersection || node.kind == Kind::Difference || node.kind == Kind::Automaton;
+            bool forced =
+                node.kind == Kind::Intersection || node.kind == Kind::Difference || node.kind == Kind::Automaton;
             bool loop = node.kind == Kind::Repeat && (node.most - node.least > 1 || node.most > 8);
             Traits own{node.kind != Kind::Members && node.kind != Kind::Tokens && id != START, loop || forced};
             for (Id child : node.children) {
@@ -97,10 +111,12 @@ private:
             }
             own.size = add_lengths(own.size, 1);
             if (node.children.empty()) own.length = uint32_t(std::clamp<size_t>(node.text.size(), 1, MOST_LENGTH));
-            if (forced && !own.regular) throw BadGrammar("an intersection, a difference or an automaton is not regular");
+            if (forced && !own.regular)
+                throw BadGrammar("an intersection, a difference or an automaton is not regular");
             if (forced && own.depth > MOST_DEPTH) throw LimitExceeded("a regular expression nests over 1,000 deep");
             if (forced || (loop && own.size <= SMALL)) own.apart = false;
-            node.terminal = forced || (own.regular && !own.apart && own.depth <= USUAL_DEPTH && own.length <= MOST_LENGTH);
+            node.terminal =
+                forced || (own.regular && !own.apart && own.depth <= USUAL_DEPTH && own.length <= MOST_LENGTH);
             own.apart |= node.kind == Kind::Rule && own.loops;
             traits[id] = own;
         }

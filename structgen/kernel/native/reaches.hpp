@@ -40,7 +40,8 @@ public:
             for (const Branch& child : trie_.node(source).below()) grouped[ends[child.byte]++] = trie_.index(child);
         std::vector<Branch> children;
         for (size_t byte = 0; byte < 256; ++byte)
-            if (ends[byte] > starts[byte]) children.push_back(merge(grouped.subspan(starts[byte], ends[byte] - starts[byte])));
+            if (ends[byte] > starts[byte])
+                children.push_back(merge(grouped.subspan(starts[byte], ends[byte] - starts[byte])));
         node.children = arena_.copy(children).data();
         node.child_count = uint32_t(children.size());
         node.pending = false;
@@ -51,7 +52,9 @@ private:
     static constexpr uint32_t SHORTEST_HORIZON = 7;
 
     // How a state's reach differs from another's.
-    struct Changes { std::vector<Id> tokens_added, tokens_removed, exits_added, exits_removed; };
+    struct Changes {
+        std::vector<Id> tokens_added, tokens_removed, exits_added, exits_removed;
+    };
 
     const Trie& trie_;
     Lexer& lexer_;
@@ -176,7 +179,11 @@ private:
     }
 
     Branch pending(Ids sources, Ids tokens) const {
-        Branch node{{nullptr}, tokens.data(), uint32_t(sources.size()), uint32_t(tokens.size()) & 0x7FFFFF, true,
+        Branch node{{nullptr},
+                    tokens.data(),
+                    uint32_t(sources.size()),
+                    uint32_t(tokens.size()) & 0x7FFFFF,
+                    true,
                     trie_.node(sources[0]).byte};
         node.sources = sources.data();
         return node;

@@ -39,13 +39,28 @@ private:
             nb::module_ ir = nb::module_::import_("structgen.ir.nodes");
             auto type = [&](const char* name) { return nb::object(ir.attr(name)).release().ptr(); };
             auto name = [](const char* text) { return nb::handle(PyUnicode_InternFromString(text)); };
-            return Names{{type("Literal"), type("Chars"), type("Sequence"), type("Choice"), type("Repeat"),
-                          type("Intersection"), type("Difference"), type("Automaton"), type("Members"), type("Tokens"),
-                          type("Rule")},
-                         name("text"), name("ranges"), name("items"), name("options"), name("item"), name("least"),
-                         name("most"), name("keep"), name("drop"), name("edges"), name("accepting"), name("members"),
-                         name("required"), name("extra"), name("separator"), name("ordered"), name("ids"),
-                         name("negated"), name("body")};
+            return Names{
+                {type("Literal"), type("Chars"), type("Sequence"), type("Choice"), type("Repeat"), type("Intersection"),
+                 type("Difference"), type("Automaton"), type("Members"), type("Tokens"), type("Rule")},
+                name("text"),
+                name("ranges"),
+                name("items"),
+                name("options"),
+                name("item"),
+                name("least"),
+                name("most"),
+                name("keep"),
+                name("drop"),
+                name("edges"),
+                name("accepting"),
+                name("members"),
+                name("required"),
+                name("extra"),
+                name("separator"),
+                name("ordered"),
+                name("ids"),
+                name("negated"),
+                name("body")};
         }();
         return found;
     }
@@ -78,7 +93,8 @@ private:
     Node convert(nb::handle object) {
         const Names& name = names();
         auto type = std::ranges::find(name.types, object.type().ptr());
-        if (type == name.types.end()) throw BadGrammar(std::string(nb::inst_name(object).c_str()) + " is no grammar node");
+        if (type == name.types.end())
+            throw BadGrammar(std::string(nb::inst_name(object).c_str()) + " is no grammar node");
         Node node;
         node.kind = Kind(type - name.types.begin());
         auto get = [&](nb::handle field) { return nb::getattr(object, field); };
@@ -89,7 +105,8 @@ private:
             for (nb::handle one : all) node.children.push_back(id_of(one));
         };
         auto ranges = [&](nb::handle field) {
-            for (nb::handle pair : nb::tuple(get(field))) node.data.insert(node.data.end(), {number(pair[0]), number(pair[1])});
+            for (nb::handle pair : nb::tuple(get(field)))
+                node.data.insert(node.data.end(), {number(pair[0]), number(pair[1])});
         };
         auto counts = [&] {
             node.least = number(get(name.least));
@@ -97,9 +114,12 @@ private:
             if (node.least == INFINITE - 1) throw LimitExceeded("a minimum count is over 4 billion");
         };
         switch (node.kind) {
-        case Kind::Literal: if (!read_text(get(name.text), node)) node.kind = Kind::Choice; break;
+        case Kind::Literal:
+            if (!read_text(get(name.text), node)) node.kind = Kind::Choice;
+            break;
         case Kind::Chars: ranges(name.ranges); break;
-        case Kind::Sequence: case Kind::Intersection: children(name.items); break;
+        case Kind::Sequence:
+        case Kind::Intersection: children(name.items); break;
         case Kind::Choice: children(name.options); break;
         case Kind::Repeat: child(name.item), counts(); break;
         case Kind::Difference: child(name.keep), child(name.drop); break;

@@ -10,6 +10,7 @@
 #include <memory>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -36,33 +37,47 @@ template <class T> void sort_unique(std::vector<T>& items, size_t from = 0) {
     items.erase(std::unique(items.begin() + from, items.end()), items.end());
 }
 
-struct LimitExceeded : std::runtime_error { using runtime_error::runtime_error; };
-struct BadGrammar : std::runtime_error { using runtime_error::runtime_error; };
-struct BadToken : std::runtime_error { using runtime_error::runtime_error; };
+struct LimitExceeded : std::runtime_error {
+    using runtime_error::runtime_error;
+};
+struct BadGrammar : std::runtime_error {
+    using runtime_error::runtime_error;
+};
+struct BadToken : std::runtime_error {
+    using runtime_error::runtime_error;
+};
 
 // Counts the bytes that one vocabulary's caches hold, and the steps that the current call has taken.
 // `tick` may throw, so a cache stores a result only once it is whole.
 class Meter {
 public:
     size_t bytes = 0;
-    // Runs once in a call that turns out to be long, so that the caller can let other threads go on.
+    // Runs now and then in a call that turns out to be long, so that the caller can let other threads go on.
     std::function<void()> on_long_call;
 
-    void restart() { steps_ = 0, checkpoint_ = LONG_CALL; }
+    // Checking a grammar should refuse quickly. Once a text is under way, a slow step is better than none.
+    enum Patience : size_t { Compiling = 60'000'000, Generating = 600'000'000 };
+
+    void restart(Patience most_steps) {
+        steps_ = 0, checkpoint_ = LONG_CALL;
+        most_steps_ = most_steps, most_bytes_ = bytes + MOST_GROWTH;
+    }
+    // A step takes about 10 ns.
     void tick(size_t steps = 1) {
-        if ((steps_ += steps) > checkpoint_) [[unlikely]] pass_checkpoint();
+        if ((steps_ += steps) > checkpoint_) [[unlikely]]
+            pass_checkpoint();
     }
 
 private:
-    // A step takes about 10 ns, or leaves a few bytes behind.
-    static constexpr size_t LONG_CALL = 20'000, MOST_STEPS = 60'000'000;
-    size_t steps_ = 0, checkpoint_ = LONG_CALL;
+    static constexpr size_t LONG_CALL = 20'000, MOST_GROWTH = 512 << 20;
+    size_t steps_ = 0, checkpoint_ = LONG_CALL, most_steps_ = Compiling, most_bytes_ = MOST_GROWTH;
 
     void pass_checkpoint() {
-        if (steps_ > MOST_STEPS)
-            throw LimitExceeded("the grammar needs over 60 million steps at one place in the text; "
-                                "make it less ambiguous, or lower its nested counts");
-        checkpoint_ = MOST_STEPS;
+        if (steps_ > most_steps_ || bytes > most_bytes_)
+            throw LimitExceeded("the grammar needs over " + std::to_string(most_steps_ / 1'000'000) +
+                                " million steps or 512 MB at one place in the text: it is too ambiguous, or it "
+                                "intersects patterns with very large counts");
+        checkpoint_ = steps_ + LONG_CALL;
         if (on_long_call) on_long_call();
     }
 };
@@ -135,8 +150,15 @@ public:
     const Value& value(Id id) const { return entries_[id].value; }
 
 private:
-    struct Entry { const T* key; uint32_t size; Value value; };
-    struct Slot { uint32_t hash; Id id; };
+    struct Entry {
+        const T* key;
+        uint32_t size;
+        Value value;
+    };
+    struct Slot {
+        uint32_t hash;
+        Id id;
+    };
     static constexpr Slot NO_SLOT{0, NONE};
 
     Arena& arena_;

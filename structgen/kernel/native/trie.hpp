@@ -127,7 +127,8 @@ private:
         nodes_[index].children = nodes_.data() + first;
         nodes_[index].child_count = uint32_t(end - first);
         for (size_t child = first; child < end; ++child)
-            build(child, {nodes_[child].tokens, child + 1 < end ? nodes_[child + 1].tokens : tokens.data() + tokens.size()});
+            build(child,
+                  {nodes_[child].tokens, child + 1 < end ? nodes_[child + 1].tokens : tokens.data() + tokens.size()});
     }
 
     static uint32_t count_below(const Branch& node) {

@@ -23,7 +23,7 @@ public:
     uint64_t make_room() {
         if (!caches_ || meter.bytes > cache_bytes_ + excused_) {
             caches_.reset();
-            meter.restart();
+            meter.restart(Meter::Compiling);
             caches_ = std::make_unique<Caches>(trie, meter);
             excused_ = 0, ++generation_;
         }

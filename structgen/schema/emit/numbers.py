@@ -107,9 +107,9 @@ def _span(
     unwanted = [multiples(factor) for factor in sorted(non_multiples)]
     if None in wanted + unwanted:
         return None
-    known = [abs(value) for value in (*(bound.value for bound in (low, high) if bound), multiple or 0)]
+    known = [multiple or 0, *(bound.value for bound in (low, high) if bound)]
     # One digit more than the schema's own numbers have leaves room beyond them.
-    length = max([cap or (_INTEGER_DIGITS if whole else _FINITE_DIGITS), *(len(str(int(n))) + 1 for n in known)])
+    length = max([cap or (_INTEGER_DIGITS if whole else _FINITE_DIGITS), *(len(str(abs(int(n)))) + 1 for n in known)])
     grid = max([cap or 20, *(places(value) + 1 for value in known)])
 
     def magnitudes(least: Bound, most: Bound | None) -> Node:
@@ -137,8 +137,8 @@ def _span(
 
 def _inward(bound: Bound, count: int, direction: int) -> Exact:
     """The nearest number with `count` places that meets `bound`. `direction` is +1 for a lower one, else -1."""
-    value = bound.value
-    if bound.rounded and abs(value) > 2**53:
+    value: Exact = bound.value
+    if bound.rounded and not -(2**53) <= value <= 2**53:
         value = max(value, int(float(value))) if direction > 0 else min(value, int(float(value)))
     scaled = direction * value * 10**count
     steps = direction * (math.floor(scaled) + 1 if bound.exclusive else math.ceil(scaled))
