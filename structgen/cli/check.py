@@ -11,7 +11,7 @@ import typer
 
 from structgen.cli.constraint import Constraint, takes_constraint
 from structgen.cli.faults import Fault, Judge
-from structgen.cli.text_files import STANDARD_INPUT, display_name, read_text, unify_line_ends
+from structgen.cli.text_files import STANDARD_INPUT, display_name, read_text, show, unify_line_ends
 from structgen.errors import InputError, OptionError, StructgenError
 
 # The options under which a schema's grammar holds nearly every valid JSON text, and not only those worth generating.
@@ -73,7 +73,7 @@ def _check_file(judge: Judge, path: str, by_lines: bool) -> Status:
 
 def _line_faults(judge: Judge, text: str) -> Iterator[Fault]:
     for index, line in enumerate(unify_line_ends(text).split("\n")):
-        if line and (fault := judge.text(line)):
+        if line.strip() and (fault := judge.text(line)):
             yield fault._replace(line=index + 1)
 
 
@@ -81,9 +81,9 @@ def _report(name: str, results: Iterable[Fault | None]) -> Status:
     statuses = []
     for fault in filter(None, results):
         statuses.append(Status.INCOMPLETE if fault.incomplete else Status.WRONG)
-        print(f"{name}:{fault.line}:{fault.column}: {statuses[-1].name.lower()}: {fault.reason}\n{fault.excerpt}")
+        show(f"{name}:{fault.line}:{fault.column}: {statuses[-1].name.lower()}: {fault.reason}\n{fault.excerpt}")
     if not statuses:
-        print(f"{name}: valid")
+        show(f"{name}: valid")
     return _gravest(statuses)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from structgen.cli.constraint import Constraint, Source, takes_constraint
+from structgen.cli.text_files import show
 
 
 @takes_constraint
@@ -16,5 +17,4 @@ def compile(constraint: Constraint, source: Source = None) -> None:
         gbnf = grammar.to_gbnf()
     for keyword in grammar.unenforced:
         print(f"warning: the grammar does not enforce {keyword}", file=sys.stderr)
-    # llama.cpp reads UTF-8, whatever the terminal's encoding.
-    sys.stdout.buffer.write(gbnf.encode())
+    show(gbnf, end="")

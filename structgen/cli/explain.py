@@ -10,6 +10,7 @@ import typer
 
 from structgen import schema
 from structgen.cli.constraint import Constraint, Source, takes_constraint
+from structgen.cli.text_files import show
 from structgen.errors import OptionError
 from structgen.schema.python_types import PythonType
 
@@ -27,7 +28,7 @@ def explain(
     with document.naming_errors():
         content = PythonType(document.content).narrowed if document.syntax == "type" else document.content
         keywords = schema.explain(content, **document.options(strict=False))
-    print(json.dumps(list(map(dataclasses.asdict, keywords)), indent=2) if as_json else _table(keywords))
+    show(json.dumps(list(map(dataclasses.asdict, keywords)), indent=2) if as_json else _table(keywords))
 
 
 def _table(keywords: list[schema.Keyword]) -> str:

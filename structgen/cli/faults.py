@@ -70,25 +70,29 @@ class Judge:
             except InvalidOutputError as error:
                 return _invalid(text, error, mismatch)
             return None
-        return _mismatched(mismatch) if mismatch else None
+        return _mismatched(text, mismatch) if mismatch else None
 
     @cached_property
     def _is_json(self) -> bool:
         return self.grammar.schema is not None
 
 
-def _mismatched(mismatch: Mismatch) -> Fault:
-    return Fault(mismatch.line, mismatch.column, mismatch.excerpt, f"expected {mismatch.expected}", mismatch.incomplete)
+def _mismatched(text: str, mismatch: Mismatch, preface: str = "") -> Fault:
+    reason = f"{preface}expected {mismatch.expected}"
+    # The caret does not tell a space from a tab, or a letter from its look-alike.
+    if (found := text[mismatch.offset : mismatch.offset + 1]) and not "!" <= found <= "~":
+        reason += f", but found {found!a}"
+    return Fault(mismatch.line, mismatch.column, mismatch.excerpt, reason, mismatch.incomplete)
 
 
 def _invalid(text: str, error: InvalidOutputError, mismatch: Mismatch | None) -> Fault:
     """Validation knows the reason, and the grammar the very character, if both speak of the same value."""
     if mismatch and (broken := _any_json().check(text)):
-        return _mismatched(broken if _may_be_spelling(text, mismatch.offset) else mismatch)
+        return _mismatched(text, broken if _may_be_spelling(text, mismatch.offset) else mismatch)
     start, end = _span(text, error.path)
     reason = f"at /{'/'.join(map(str, error.path))}: {error.reason}" if error.path else error.reason
     if mismatch and start <= mismatch.offset <= end:
-        return _mismatched(mismatch)._replace(reason=f"{reason}; expected {mismatch.expected}")
+        return _mismatched(text, mismatch, f"{reason}; ")
     return Fault(*locate(text, start), reason)
 
 

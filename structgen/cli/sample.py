@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from structgen.cli.constraint import Constraint, Source, takes_constraint
+from structgen.cli.text_files import show
 from structgen.matching.sample import samples
 
 
@@ -25,4 +26,4 @@ def sample(
     grammar = document.compile(strict=False, whitespace="spaced")
     with document.naming_errors():
         for text in itertools.islice(samples(grammar, seed=seed), count):
-            print(json.dumps(text) if as_json else text)
+            show(json.dumps(text) if as_json else text)

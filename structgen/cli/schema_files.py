@@ -18,6 +18,7 @@ MAX_ALIASED_VALUES = 1_000_000
 
 _TAG = "tag:yaml.org,2002:"
 _PLAIN = "plain"
+_NO_BREAK_SPACE = "YAML does not read a no-break space (U+00A0) as a space"
 
 
 def parse_schema(text: str, name: str) -> Any:
@@ -31,6 +32,8 @@ def parse_schema(text: str, name: str) -> Any:
     except json.JSONDecodeError as error:
         raise _fault(name, text, error.pos, f"not valid JSON: {error.msg.removesuffix(' at')}") from None
     except yaml.MarkedYAMLError as error:
+        if pasted := re.search(r"(?m)(?:^[ -]*|:)(\xa0)", text):
+            raise _fault(name, text, pasted.start(1), _NO_BREAK_SPACE) from None
         reason = ", ".join(filter(None, [error.context, error.problem]))
         if "'\\t'" in reason:
             reason = "YAML allows no tab here. Use spaces"
@@ -150,6 +153,8 @@ def _mapping(node: yaml.MappingNode, values: dict[yaml.Node, Any]) -> dict[str, 
     for key, value_node in node.value:
         if not isinstance(key, yaml.ScalarNode):
             raise _refusal(key, "a key must be text")
+        if key.tag == _PLAIN and key.value.startswith("\xa0"):
+            raise _refusal(key, _NO_BREAK_SPACE)
         value = _value(value_node, values)
         if (key.tag, key.value) == (_PLAIN, "<<"):
             for merged in value if isinstance(value, list) else [value]:

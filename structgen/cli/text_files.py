@@ -1,4 +1,4 @@
-"""The one reader of users' text files, however their editor saved them."""
+"""The one reader of users' text files, however their editor saved them, and the writer of results."""
 
 from __future__ import annotations
 
@@ -33,6 +33,12 @@ def read_text(path: str | Path, *, keep_line_ends: bool = False) -> str:
         raise InputError(f"{path}: {error.strerror or error}.") from None
     text = _decode(data, display_name(path))
     return text if keep_line_ends else unify_line_ends(text)
+
+
+def show(text: str, end: str = "\n") -> None:
+    """Print a result as UTF-8 whatever the locale, since that is what llama.cpp and `read_text` read back."""
+    sys.stdout.buffer.write((text + end).encode(errors="backslashreplace"))
+    sys.stdout.buffer.flush()
 
 
 def unify_line_ends(text: str) -> str:

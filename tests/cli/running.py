@@ -19,7 +19,8 @@ class Outcome(NamedTuple):
 
 
 def run(*arguments, stdin=b""):
-    out, err = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="", write_through=True), io.StringIO()
+    """Standard output is ASCII, as in the poorest locale, where results must still come out as UTF-8."""
+    out, err = io.TextIOWrapper(io.BytesIO(), encoding="ascii", newline="", write_through=True), io.StringIO()
     streams = mock.patch.multiple(sys, argv=["structgen", *arguments], stdin=io.TextIOWrapper(io.BytesIO(stdin)))
     with streams, redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as exit:
         main()

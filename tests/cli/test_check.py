@@ -97,6 +97,11 @@ def test_an_editors_line_ends_matter_only_when_exact(name, data, status, exact_s
     assert [run("check", name, *more, stdin=data).status for more in ([], ["--exact"])] == [status, exact_status]
 
 
+@pytest.mark.parametrize(("text", "found"), [("1.2.3 ", "' '"), ("1.2.\uff13", r"'\uff13'")])
+def test_a_character_that_the_caret_cannot_show_is_spelled_out(text, found):
+    assert f"but found {found}\n" in run("check", "semver", "-t", text).out
+
+
 def test_a_grammar_may_ask_for_crlf():
     assert [run("check", "--regex", r"a\r\nb", stdin=data).status for data in (b"a\r\nb\r\n", b"a\nb")] == [
         VALID,
@@ -122,7 +127,7 @@ def test_a_bad_constraint_is_neither_wrong_nor_incomplete(constraint):
 
 
 def test_lines_are_checked_one_by_one():
-    outcome = run("check", "semver", "--lines", stdin=b"1.0.0\r\n\r\n1.x\r\n2.0.0\r\n2\r\n")
+    outcome = run("check", "semver", "--lines", stdin=b"1.0.0\r\n \r\n1.x\r\n2.0.0\r\n2\r\n")
     places = [line.split(": ")[0] for line in outcome.out.splitlines()[::3]]
     assert (outcome.status, places) == (WRONG, ["standard input:3:3", "standard input:5:2"])
 

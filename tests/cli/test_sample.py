@@ -10,5 +10,9 @@ def test_a_seed_gives_the_same_texts_and_check_accepts_them():
     assert run("check", "invoice", "--lines", "--exact", stdin=first.encode()).status == 0
 
 
+def test_texts_are_utf_8_in_any_locale():
+    assert run("sample", "--regex", "thé", "-n", "1").out == "thé\n"
+
+
 def test_json_keeps_a_text_of_several_lines_on_one():
     assert [json.loads(line) for line in run("sample", "--regex", "a\nb", "--json").out.splitlines()] == ["a\nb"] * 5

@@ -52,6 +52,8 @@ def test_yaml_means_what_its_author_meant(text, value):
         ("s.yaml", "a:\n\tb: 1", "line 2, column 1: YAML allows no tab"),
         ("s.yaml", "a: 1\n---\nb: 2", "expected a single document"),
         ("s.yaml", "a: \x00", "U\\+0000"),
+        ("s.yaml", "a: 1\nb:\xa02\nc: 3", "line 2, column 3: .*no-break space"),
+        ("s.yaml", "a:\n\xa0\xa0b: 1", "line 2, column 1: .*no-break space"),
         ("s.yaml", "<<: 1", "merges only mappings"),
     ],
 )
