@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from functools import partial
+from itertools import groupby
 
 from structgen.errors import ExportError
 from structgen.ir.analysis import cycles, leading, nullable
@@ -149,8 +150,12 @@ class _LeftCorners:
             case Repeat(item, least, most):
                 starts = [(item, repeat(item, max(least - 1, 0), None if most is None else most - 1))]
             case Sequence(items):
-                firsts = leading(node, self.emptiness.nullables)
-                starts = [(item, sequence(items[index + 1 :])) for index, item in enumerate(firsts)]
+                # Neighbours outside the cycle go together, or each would need its own copy of the items after it.
+                end = 0
+                for inside, run in groupby(leading(node, self.emptiness.nullables), self.cycle.__contains__):
+                    for group in [[item] for item in run] if inside else [list(run)]:
+                        end += len(group)
+                        starts.append((sequence(group), sequence(items[end:])))
         options_after = defaultdict(list)
         for parts, (_, rest) in zip((yield [first for first, _ in starts]), starts, strict=True):
             for corner, part in parts.items():

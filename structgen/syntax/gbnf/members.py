@@ -11,9 +11,6 @@ from structgen.ir.nodes import NOTHING, Members, Node, Rule, choice, optional, r
 # Enough for eight members in any order, with extras.
 MAX_ANY_ORDER_ALTERNATIVES = 1280
 MAX_STATES = 20_000
-# Skipping a member enters a rule without reading a character, and llama.cpp allows only 256 such steps in a row.
-# So every so often one rule lists a whole block of optional members, and skips to the next block in one step.
-_BLOCK = 64
 
 
 class _State(NamedTuple):
@@ -91,17 +88,10 @@ class _Expansion:
             yield sequence([self.node.extra, self.rest(state.advanced(state.progress))])
 
     def following(self, state: _State) -> Iterator[Node]:
-        first = state.progress
-        whole_block = (
-            first % _BLOCK == 0
-            and first + _BLOCK <= self.size
-            and self.node.required.isdisjoint(range(first, first + _BLOCK))
-        )
-        end = first + (_BLOCK if whole_block else 1)
-        for index in range(first, end):
-            yield sequence([self.node.members[index], self.rest(state.advanced(index + 1))])
-        if first not in self.node.required:
-            yield self.entries(state._replace(progress=end))
+        index = state.progress
+        yield sequence([self.node.members[index], self.rest(state.advanced(index + 1))])
+        if index not in self.node.required:
+            yield self.entries(state._replace(progress=index + 1))
 
     def only_extras_remain(self, state: _State) -> bool:
         return (state.progress.bit_count() if self.any_order else state.progress) == self.size

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from structgen.errors import ExportError, LimitError
-from structgen.ir.analysis import leading, nullable
 from structgen.ir.automata import determinise
 from structgen.ir.nodes import (
     NOTHING,
@@ -26,20 +25,15 @@ from structgen.ir.nodes import (
     choice,
     walk,
 )
-from structgen.ir.recursion import Recursion, memoised
 from structgen.ir.rewrite import rewrite, simplify
 from structgen.syntax.gbnf.counts import is_too_large, split_count
 from structgen.syntax.gbnf.layout import name_rules, needs_group
 from structgen.syntax.gbnf.left_recursion import remove_left_recursion
+from structgen.syntax.gbnf.loader import FENCE, fenced_rules
 from structgen.syntax.gbnf.members import expand_members, keeps_any_order
 from structgen.syntax.gbnf.prefixes import factor
 from structgen.syntax.gbnf.states import expand_automaton
 from structgen.syntax.gbnf.terminals import can_spell, spell_class, spell_literal, spell_tokens
-
-# llama.cpp follows at most 256 rules before a character. Its own left-factoring may add a few to ours.
-MAX_LEADING_DEPTH = 240
-# It keeps a stack for each way to reach a first character, and compares each new stack with all the others.
-MAX_LEADING_PATHS = 100_000
 
 _LINE_WIDTH = 120
 _OPERATORS = {(0, None): "*", (1, None): "+", (0, 1): "?"}
@@ -59,8 +53,7 @@ def write_gbnf(root: Node) -> str:
     tokens, kept = _tokens(root), _tokens(start)
     unused = choice(node for spelling, node in tokens.items() if spelling not in kept)
     names = name_rules([start] if unused is NOTHING else [start, Rule("never-as-text", unused)])
-    _check_leading_paths(start, names)
-    return _Printer(names, list(tokens.values())).grammar()
+    return _Printer(names, fenced_rules(start, names), list(tokens.values())).grammar()
 
 
 @contextmanager
@@ -102,35 +95,12 @@ def _tokens(root: Node) -> dict[str, Tokens]:
     return {spell_tokens(node): node for node in walk(root) if isinstance(node, Tokens) and can_spell(node)}
 
 
-def _check_leading_paths(root: Node, names: dict[Node, str]) -> None:
-    """Refuse what llama.cpp would refuse as too deep, or would never finish loading."""
-    nullables = nullable(root)
-
-    def explore(node: Node) -> Recursion[Node, tuple[int, int]]:
-        firsts = leading(node, nullables)
-        depth, paths = 0, 0
-        for first, (below, ways) in zip(firsts, (yield firsts), strict=True):
-            depth = max(depth, below + (first in names or needs_group(node, first)))
-            paths += ways
-        return depth + (isinstance(node, Repeat) and node.least == 0), paths or 1
-
-    measure = memoised(explore)
-    for node, name in names.items():
-        depth, paths = measure(node)
-        if depth > MAX_LEADING_DEPTH:
-            cause = f"{depth} rules and groups open before its first character, and the limit is {MAX_LEADING_DEPTH}"
-        elif paths > MAX_LEADING_PATHS:
-            cause = f"there are more than {MAX_LEADING_PATHS} ways to reach its first character"
-        else:
-            continue
-        raise ExportError(f"the rule {name} cannot be written as GBNF that llama.cpp loads: {cause}")
-
-
 class _Printer:
     """Recurses only within one rule, whose nesting the layout bounds."""
 
-    def __init__(self, names: dict[Node, str], tokens: list[Tokens]) -> None:
+    def __init__(self, names: dict[Node, str], fenced: set[Node], tokens: list[Tokens]) -> None:
         self.names = names
+        self.fenced = fenced
         self.first_ids = Counter(node.ids[0][0] if node.ids else None for node in tokens)
 
     def grammar(self) -> str:
@@ -138,6 +108,8 @@ class _Printer:
 
     def rule(self, node: Node, name: str) -> str:
         options = self.options(node.body) if isinstance(node, Rule) else self.own_options(node)
+        if node in self.fenced:
+            options = [f"{FENCE} ({' | '.join(options)})"]
         line = f"{name} ::= {' | '.join(options)}"
         if len(line) > _LINE_WIDTH and len(options) > 1:
             line = f"{name} ::=\n  " + " |\n  ".join(options)

@@ -84,12 +84,21 @@ def test_a_branch_that_only_its_automaton_shows_to_be_dead_goes():
     [
         (nested(200, lambda node: Sequence((B, node, node))), 10_000),
         (nested(5000, lambda node: Choice((Sequence((B, node)), A))), 100_000),
+        (read_gbnf("root ::= " + '"a"? "b"? ' * 250 + 'root "x" | "y"'), 10_000),
         (Repeat(A, 10**12, 10**18), 10_000),
         (Repeat(A, 0, 10**400), 20),
         (members(1000, ordered=True), 100_000),
         (members(1000, ordered=False), 100_000),
     ],
-    ids=["sharing", "nesting", "counts", "a count that no text reaches", "ordered members", "unordered members"],
+    ids=[
+        "sharing",
+        "nesting",
+        "left recursion",
+        "counts",
+        "a count that no text reaches",
+        "ordered members",
+        "unordered members",
+    ],
 )
 def test_an_export_stays_small(node, most_characters):
     assert len(write_gbnf(node)) < most_characters
@@ -129,7 +138,7 @@ def test_members_come_in_any_order_exactly_where_that_is_reported(node, expected
         (members(400, ordered=True, most=300), "counting the entries among 400 members"),
         (Repeat(A, 10**30), "more than 2**64 times"),
         (Tokens(text="[TOOL_CALLS]"), "'[TOOL_CALLS]'"),
-        (nested(300, lambda node: Rule("field", Sequence((node, B)))), "the limit is 240"),
+        (nested(5002, lambda node: Rule("field", Sequence((node, B)))), "more than 5,000 rules"),
         (nested(30, lambda node: Choice((Rule("field", Sequence((node, A))), Sequence((node, B))))), "ways to reach"),
     ],
 )
