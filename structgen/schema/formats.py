@@ -86,6 +86,31 @@ def _uri(*, relative: bool, letters: str = "") -> str:
 # RFC 6901, section 3.
 _POINTER = "(?:/(?:[^~]|~[01])*)?"
 
+# RFC 6570, section 2, without the operators that it reserves.
+_VARIABLE_CHAR = f"(?:[A-Za-z0-9_]|%{_HEX}{{2}})"
+_VARIABLE = rf"{_VARIABLE_CHAR}(?:\.?{_VARIABLE_CHAR})*(?::[1-9][0-9]{{0,3}}|\*)?"
+_TEMPLATE = rf"(?:[!#$&(-;=?-\[\]_a-z~{_INTERNATIONAL}]|%{_HEX}{{2}}|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
+
+
+def _regex() -> str:
+    """Regexes that both ECMA-262 and Python read, with groups nested at most three deep."""
+    escape = rf"\\(?:[!-/:-@\[-`{{-~ dDsSwWfnrtv]|x{_HEX}{{2}}|u{_HEX}{{4}})"
+    spans = "|".join(
+        f"{chr(code)}-[{chr(code)}-{z}]" for a, z in ("az", "AZ", "09") for code in range(ord(a), ord(z) + 1)
+    )
+    member = rf"(?:{escape}|{spans}|[^\\\[\]^-])"
+    members = rf"\[\^?(?:-(?:{member}|\^)*|{member}(?:{member}|\^)*-?)\]"
+    ordered = "|".join(f"{digit},[{digit}-9]|{digit}[0-9],[{digit + 1}-9][0-9]" for digit in range(9))
+    counts = f"(?:[0-9]{{1,4}},?|{ordered}|[0-9],[1-9][0-9]{{1,3}}|[0-9]{{2}},[1-9][0-9]{{2,3}})"
+    atom = rf"[^\\^$.|?*+()\[\]{{}}]|\.|{escape}|{members}"
+
+    def alternatives(depth: int, also: str = "") -> str:
+        group = rf"|\((?:\?:)?{alternatives(depth - 1)}\)" if depth else ""
+        return rf"(?:(?:{atom}{group})(?:(?:[?*+]|\{{{counts}\}})\??)?|[|^$]|\\[bB]{also})*"
+
+    return alternatives(3, rf"|\(\?[=!]{alternatives(1)}\)")
+
+
 _FORMATS = {
     "date": DATE,
     "time": f"{_TIME}|{_LEAP_SECOND}",
@@ -97,8 +122,13 @@ _FORMATS = {
     "ipv6": IPV6,
     "uri": _uri(relative=False),
     "uri-reference": _uri(relative=True),
+    "iri": _uri(relative=False, letters=_INTERNATIONAL),
+    "iri-reference": _uri(relative=True, letters=_INTERNATIONAL),
+    "uri-template": _TEMPLATE,
     "uuid": f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}",
     "json-pointer": _POINTER,
+    "relative-json-pointer": f"(?:0|[1-9][0-9]*)(?:#|{_POINTER})",
+    "regex": _regex(),
 }
 
 

@@ -60,9 +60,9 @@ def check_masks_equal_jsonschema(schema, chance):
     is_valid, texts = oracle(schema), instances(chance)
     try:
         grammar = Grammar.from_json_schema(schema, strict=False, **WIDEST)
-    except SchemaError as error:
-        valid = [text for text in texts if is_valid(text)]
-        assert not valid, f"refused, though {valid[0]} is valid: {error}"
+    except SchemaError:
+        if any(map(is_valid, texts)):
+            raise
         return
     for text in texts:
         if is_valid(text):

@@ -186,6 +186,7 @@ TYPES = {
     "stripped": (Annotated[str, StringConstraints(strip_whitespace=True, min_length=2, pattern="^[ a]+$")], ["a a"]),
     "stripped by config": (Trimmed, [Trimmed(word="a b")]),
     "compiled pattern": (limited(str, pattern=re.compile("^[^a-w]+$", re.IGNORECASE)), ["xY"]),
+    "regex": (re.Pattern, [r"^(a|b)+\d{2,3}$"]),
     "secret": (limited(pydantic.SecretStr, min_length=3), []),
     "bytes": (limited(bytes, min_length=1, max_length=4), [b"abcd"]),
     "hex": (configured(limited(bytes, max_length=3), val_json_bytes="hex", ser_json_bytes="hex"), [b"\xff\0"]),
@@ -315,6 +316,10 @@ def test_the_masks_allow_what_pydantic_writes(name, value):
 @pytest.mark.parametrize(
     ("name", "text", "allowed"),
     [
+        ("float step", "123456789", True),
+        ("float step", "376399996749519", False),
+        ("odd float step", "99279935081.1", False),
+        ("short url", '"http://===@a"', False),
         ("money", "12.5", True),
         ("money", "12.125", False),
         ("money", "1000", False),
@@ -387,8 +392,8 @@ def test_a_type_knows_when_it_was_narrowed_to_the_clock():
     assert not PythonType(list[dt.date]).depends_on_clock
 
 
-def test_a_type_survives_pickling():
-    assert pickle.loads(pickle.dumps(PythonType(Pet))).parse('{"kind":"cat"}') == Cat()
+def test_the_grammar_of_a_type_survives_pickling():
+    assert pickle.loads(pickle.dumps(Grammar.from_type(Pet))).parse('{"kind":"cat"}') == Cat()
 
 
 def test_distinct_free_items_are_left_to_validation():

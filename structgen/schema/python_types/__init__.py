@@ -21,7 +21,6 @@ class PythonType:
     """
 
     def __init__(self, annotation: Any) -> None:
-        self._annotation = annotation
         try:
             self._adapter = annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
             self.schema: dict[str, Any] = self._adapter.json_schema()
@@ -30,9 +29,6 @@ class PythonType:
             reason = str(error).partition("\n\n")[0] or type(error).__name__
             raise GrammarError(f"{annotation!r} cannot be generated as JSON: {reason}") from error
         self.depends_on_clock: bool = self.narrowed.pop(Narrower.CLOCK, False)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._annotation,)
 
     def parse(self, text: str) -> Any:
         """The validated value of `text`. Raises `InvalidOutputError` if Pydantic refuses it."""

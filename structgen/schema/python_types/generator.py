@@ -67,6 +67,10 @@ class Narrower(GenerateJsonSchema):
 
     # Scalars
 
+    def float_schema(self, schema: Any) -> Schema:
+        result = super().float_schema(schema)
+        return {**result, "allOf": [numbers.float_multiples(schema)]} if schema.get("multiple_of") else result
+
     def decimal_schema(self, schema: Any) -> Schema:
         return numbers.decimal(schema)
 
@@ -191,7 +195,7 @@ class Narrower(GenerateJsonSchema):
     def model_fields_schema(self, schema: Any) -> Schema:
         result = super().model_fields_schema(schema)
         if "extras_keys_schema" in schema:
-            declared = {"enum": list(result["properties"])} if result["properties"] else {"not": {}}
+            declared: Schema = {"enum": list(result["properties"])} if result["properties"] else {"not": {}}
             result["propertyNames"] = any_of([declared, self._keys(schema["extras_keys_schema"])])
         return result
 
@@ -204,7 +208,7 @@ class Narrower(GenerateJsonSchema):
                 fields.append(aliases.Field(paths[0], self.generate_inner(field), required))
             except PydanticOmit:
                 continue
-        result = aliases.assemble(fields) if fields else {"type": "object", "properties": {}}
+        result: Schema = aliases.assemble(fields) if fields else {"type": "object", "properties": {}}
         # As a further key, a field's other alias would hand it a value that nothing has checked.
         result["properties"] |= {key: {"not": {}} for key in unused if key not in result["properties"]}
         return result

@@ -16,7 +16,7 @@ def _label(first: str, longest: int) -> str:
 
 # A name whose last label looks like a number would be read as an IPv4 address.
 _HOST = rf"(?:(?:{_label('A-Za-z0-9', 63)}\.){{0,7}}{_label('A-Za-z', 63)}|{IPV4}|\[{IPV6}\])"
-_USER = "[A-Za-z0-9._~%!$&*+=-]{0,64}"
+_USER = "[A-Za-z0-9._~%!$&*+-]{0,64}"
 _AUTHORITY = f"(?:{_USER}(?::{_USER})?@)?{_HOST}(?::{magnitudes(0, 65535)})?"
 _LONGEST_AUTHORITY = 2 * 65 + 8 * 64 + 6
 # Each character that Pydantic leaves as it is, so that the URL does not grow past a limit on its length.

@@ -36,6 +36,20 @@ def float_text(core: Core) -> Schema:
     return string(either(_numerals(core, whole, _FLOAT_DIGITS - whole) for whole in (1, 5, 10, _FLOAT_DIGITS)))
 
 
+def float_multiples(core: Core) -> Schema:
+    """Where a float is sure to pass `multiple_of`, which Pydantic checks in floats with a tolerance of 1e-9."""
+    step = _exact(core["multiple_of"])
+    drift = abs(Fraction(float(step)) / step - 1)
+    limit = 2**22 if drift else 2**53 // step.denominator
+    low, high = _units(core, _MOST_DIGITS, 0)
+    if low >= limit or high <= -limit:
+        return {}
+    # Beyond that, a whole number still comes out exactly if the step's own error is within half a float's last place.
+    whole = min(2**53, math.floor(2**50 * step)) if 0 < drift <= Fraction(1, 2**54) else 0
+    wholes = [{"type": "integer", "minimum": -whole, "maximum": whole}] if whole > limit else []
+    return any_of([{"exclusiveMinimum": -limit, "exclusiveMaximum": limit}, *wholes])
+
+
 def decimal(core: Core) -> Schema:
     """A string keeps every digit. A number passes through a float, so it may have only as many as that keeps."""
     if not any(core.get(name) is not None for name in ("max_digits", "decimal_places", "multiple_of")):
@@ -80,7 +94,7 @@ def _short_number(core: Core, whole: int, places: int) -> Schema:
     step = Fraction(step.numerator, math.gcd(step.denominator, unit.denominator))
     low, high = (units * unit / step for units in _units(core, whole, places))
     # With no digit allowed before the point, Pydantic refuses 0.
-    spans = [(low, high)] if whole else [(low, min(high, -1)), (max(low, 1), high)]
+    spans = [(low, high)] if whole else [(low, min(high, Fraction(-1))), (max(low, Fraction(1)), high)]
     return any_of(
         {
             "type": "number",

@@ -28,9 +28,9 @@ def date(core: Core) -> Schema:
     if not days:
         return {"type": "string", "format": "date"}
     low, high = _inclusive(days, 1, dt.date.max.toordinal())
-    return string(
-        DATE, between(*(dt.date.fromordinal(day).isoformat() for day in (low, high))) if low <= high else None
-    )
+    if low > high:
+        return string(None)
+    return string(DATE, between(dt.date.fromordinal(low).isoformat(), dt.date.fromordinal(high).isoformat()))
 
 
 def time(core: Core) -> Schema:
@@ -64,7 +64,7 @@ def _inclusive(limits: dict[str, int], low: int, high: int) -> tuple[int, int]:
 
 def _moments(core: Core, limits: dict[str, dt.datetime], shape: str, last: int) -> Schema:
     """Pydantic compares instants if a value and its bound both have an offset, and wall clocks otherwise."""
-    offsets = {name: offset // _TICK for name, limit in limits.items() if (offset := limit.utcoffset()) is not None}
+    offsets = {name: shift // _TICK for name, limit in limits.items() if (shift := limit.utcoffset()) is not None}
     options = []
     for zone, least, most in _zones(core.get("tz_constraint"), set(offsets.values())):
         walls = {name: (limit.replace(tzinfo=None) - dt.datetime.min) // _TICK for name, limit in limits.items()}

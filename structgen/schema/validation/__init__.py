@@ -27,11 +27,6 @@ class SchemaValidator:
         self._registry = registry
         self._base_uri = base_uri
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # jsonschema's classes are made at run time, and cannot be pickled.
-        state = {name: value for name, value in vars(self).items() if name != "_validator"}
-        return object.__new__, (type(self),), state
-
     def parse(self, text: str) -> Any:
         """The value of `text`, as `json.loads` gives it. Raises `InvalidOutputError` unless it is valid."""
         try:
@@ -50,6 +45,7 @@ class SchemaValidator:
         return build_validator(self._schema, self._registry, self._base_uri)
 
     def _find_error(self, value: Any, text: str) -> ValidationError | None:
+        from jsonschema.exceptions import UnknownType
         from referencing.exceptions import Unresolvable
 
         try:
@@ -58,8 +54,8 @@ class SchemaValidator:
             raise SchemaError(f"cannot resolve the reference {fault.ref!r}", "") from None
         except TimeoutError as fault:
             raise InvalidOutputError(str(fault), text) from None
-        except (AttributeError, TypeError, ValueError) as fault:
-            raise SchemaError(f"the schema is malformed ({fault})", "") from fault
+        except (AttributeError, TypeError, ValueError, ZeroDivisionError, UnknownType) as fault:
+            raise SchemaError(f"the schema is malformed: {_shorten(str(fault))}", "") from fault
         return error and _deepest(error)
 
 

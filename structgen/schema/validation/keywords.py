@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from jsonschema import Draft7Validator, Draft202012Validator, ValidationError
 from referencing.jsonschema import lookup_recursive_ref
 
+from structgen.schema.specifications import specification
 from structgen.schema.validation.numbers import exactly, is_multiple
 from structgen.schema.validation.strings import has_format, has_pattern
 
@@ -155,7 +156,7 @@ def _applied(validator: Any, schema: Any, instance: Any) -> Iterator[tuple[Any, 
             parts += [part for key, part in known.get(name, {}).items() if key in instance]
     for part in parts:
         if isinstance(part, dict):
-            inside = resolver.in_subresource(validator.SPECIFICATION.create_resource(part))
+            inside = resolver.in_subresource(specification(validator.DRAFT).create_resource(part))
             yield from _applied(validator.evolve(schema=part, _resolver=inside), part, instance)
 
 

@@ -34,7 +34,7 @@ def has_pattern(text: str, pattern: str) -> bool:
     except GrammarError:
         pass
     try:
-        return _backtracker(pattern).search(text, timeout=_SECONDS_TO_BACKTRACK) is not None
+        return backtracker(pattern).search(text, timeout=_SECONDS_TO_BACKTRACK) is not None
     except TimeoutError:
         raise TimeoutError(f"the pattern {pattern!r} gave no answer in {_SECONDS_TO_BACKTRACK:g} s") from None
 
@@ -51,10 +51,11 @@ def _pattern_program(pattern: str, *, widest: bool) -> Program:
 
 
 @lru_cache(maxsize=256)
-def _backtracker(pattern: str) -> regex.Pattern[str]:
+def backtracker(pattern: str) -> regex.Pattern[str]:
+    """An ECMA-262 pattern, compiled by the regex package. Raises `SchemaError` if it is no regex."""
     try:
         return regex.compile(_ECMA_SYNTAX.sub(_respell, pattern))
-    except (regex.error, OverflowError) as error:
+    except (regex.error, ValueError, OverflowError, RecursionError) as error:
         raise SchemaError(f"cannot read the pattern {pattern!r}: {error}", "") from None
 
 
