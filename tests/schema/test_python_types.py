@@ -146,6 +146,11 @@ class Film(TypedDict):
     year: NotRequired[limited(int, ge=1888)]
 
 
+class Strip(BaseModel, str_max_length=2):
+    first: Film
+    second: Film
+
+
 class Point(NamedTuple):
     x: int
     y: int = 0
@@ -182,6 +187,8 @@ TYPES = {
     "fraction": (Fraction, [Fraction(-1, 3), Fraction(2)]),
     "complex": (complex, [1 + 2j, -2.5j]),
     "byte size": (pydantic.ByteSize, [1024]),
+    "bounded byte size": (limited(pydantic.ByteSize, le=100), [100]),
+    "huge decimal": (limited(Decimal, max_digits=200, decimal_places=100, gt=0), [Decimal("1.5")]),
     "str": (str, ["", 'é"\n😀']),
     "stripped": (Annotated[str, StringConstraints(strip_whitespace=True, min_length=2, pattern="^[ a]+$")], ["a a"]),
     "stripped by config": (Trimmed, [Trimmed(word="a b")]),
@@ -251,6 +258,7 @@ TYPES = {
     "open tuple": (tuple[int, ...], [(), (1, 2)]),
     "named tuple": (Point, [Point(1, 2)]),
     "set": (set[str], [{"a", "b"}]),
+    "set of a union": (set[int | list[int]], [{1}]),
     "bare set": (set, [{1, "a"}]),
     "set of members": (limited(frozenset[Colour], min_length=2), []),
     "set of frozen models": (set[Frozen], [{Frozen(number=1)}]),
@@ -271,6 +279,7 @@ TYPES = {
     "counter": (collections.Counter[int], [{1: 2}]),
     "defaultdict": (collections.defaultdict[int, list[int]], [{1: [2]}]),
     "typed dict": (Film, [{"title": "Up", "year": 2009}]),
+    "inherited settings": (Strip, [{"first": {"title": "Up"}, "second": {"title": "It"}}]),
     "dataclass": (Box, []),
     "root model": (RootModel[list[Pet]], [[Cat(), Dog(kind="puppy")]]),
     "tag with a default": (Pet, [Cat(), Dog(tricks=["sit"])]),

@@ -31,6 +31,7 @@ class Narrower(GenerateJsonSchema):
     def generate(self, schema: Any, mode: JsonSchemaMode = "validation") -> Schema:
         self._cores: dict[str, Any] = {core["ref"]: core for core in schema.get("definitions", ())}
         self._reads_clock = False
+        self._configs = [schema.get("schema", {}).get("config") or self._config.config_dict]
         narrowed = super().generate(schema, mode)
         return {**narrowed, self.CLOCK: True} if self._reads_clock else narrowed
 
@@ -41,7 +42,12 @@ class Narrower(GenerateJsonSchema):
 
     def generate_inner(self, schema: Any) -> Schema:
         self._reads_clock |= bool(schema.get("now_op"))
-        result = super().generate_inner(lower_constraints(schema, self._cores))
+        # A dataclass or a TypedDict may have inherited settings, which only its core schema shows.
+        self._configs.append(schema.get("config", self._configs[-1]))
+        try:
+            result = super().generate_inner(lower_constraints(schema, self._cores))
+        finally:
+            self._configs.pop()
         # Types that validate by a function add their format last, when the methods below have returned.
         name = result.get("format")
         if name in ("base64", "base64url") and schema["type"] == "function-after":
@@ -53,10 +59,7 @@ class Narrower(GenerateJsonSchema):
         return {"allOf": [{key: value for key, value in result.items() if key != "format"}, narrowed]}
 
     def default_schema(self, schema: Any) -> Schema:
-        try:
-            return self.generate_inner(schema["schema"])
-        except _Unreadable:
-            raise PydanticOmit from None
+        return self.generate_inner(schema["schema"])
 
     def is_subclass_schema(self, schema: Any) -> NoReturn:
         raise _Unreadable("Pydantic reads no class from JSON")
@@ -81,10 +84,10 @@ class Narrower(GenerateJsonSchema):
         return string(numbers.COMPLEX)
 
     def str_schema(self, schema: Any) -> Schema:
-        return text.text(schema, self._config.config_dict)
+        return text.text(schema, self._configs[-1])
 
     def bytes_schema(self, schema: Any) -> Schema:
-        return text.binary(schema, self._config.config_dict)
+        return text.binary(schema, self._configs[-1])
 
     def uuid_schema(self, schema: Any) -> Schema:
         return text.uuid(schema)
@@ -115,7 +118,7 @@ class Narrower(GenerateJsonSchema):
 
     def union_schema(self, schema: Any) -> Schema:
         if schema.get("custom_error_type") == "byte_size":
-            return any_of([{"type": "integer", "minimum": 0}, string(numbers.BYTE_SIZE)])
+            return numbers.byte_size(choices_of(schema)[-1])
         union = super().union_schema(schema)
         if union == {"anyOf": []}:
             raise _Unreadable("Pydantic reads no choice of a union from JSON")
@@ -141,8 +144,11 @@ class Narrower(GenerateJsonSchema):
         if all(_is_unhashable(leaf) for leaf in leaves):
             raise _Unreadable("the items of a set must be hashable. Use a list, or a frozen model")
         result = self.list_schema(schema)
-        if any(leaf["type"] == "any" for leaf in leaves):
-            result["items"] = {"type": _SCALARS}
+        if any(leaf["type"] == "any" or _is_unhashable(leaf) for leaf in leaves):
+            kept = (leaf for leaf in leaves if not _is_unhashable(leaf))
+            result["items"] = any_of(
+                {"type": _SCALARS} if leaf["type"] == "any" else self.generate_inner(leaf) for leaf in kept
+            )
         if schema.get("min_length", 0) > 1 or all(leaf["type"] in ("enum", "literal", "bool") for leaf in leaves):
             result["uniqueItems"] = True
         return result
@@ -202,12 +208,15 @@ class Narrower(GenerateJsonSchema):
     def _named_required_fields_schema(self, named_required_fields: Sequence[tuple[str, bool, Any]]) -> Schema:
         fields, unused = [], []
         for name, required, field in named_required_fields:
-            paths = aliases.paths_of(name, field, self._config.config_dict)
+            paths = aliases.paths_of(name, field, self._configs[-1])
             unused += [str(path[0]) for path in paths]
             try:
                 fields.append(aliases.Field(paths[0], self.generate_inner(field), required))
             except PydanticOmit:
                 continue
+            except _Unreadable:
+                if required:
+                    raise
         result: Schema = aliases.assemble(fields) if fields else {"type": "object", "properties": {}}
         # As a further key, a field's other alias would hand it a value that nothing has checked.
         result["properties"] |= {key: {"not": {}} for key in unused if key not in result["properties"]}

@@ -13,6 +13,7 @@ _KEYWORDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "
 # The digits on each side of the point in a string, unless the type says, and the most that it may ask for.
 _USUAL_DIGITS = 20
 _MOST_DIGITS = 80
+_MOST_PLACES = 40
 # The digits that survive a float.
 _FLOAT_DIGITS = 15
 _MOST_LISTED = 1000
@@ -20,7 +21,7 @@ _MOST_LISTED = 1000
 _UNSIGNED = r"(?:0|[1-9][0-9]{0,19})(?:\.[0-9]{1,20})?"
 _SCIENTIFIC = _UNSIGNED + "(?:e[+-][0-9]{2})?"
 COMPLEX = f"-?{_SCIENTIFIC}(?:j|[+-]{_SCIENTIFIC}j)?"
-BYTE_SIZE = rf"{_UNSIGNED} ?(?:[KMGTPEkmgtpe]i?)?(?:[Bb]|bit)"
+_BYTE_SIZE = rf"{_UNSIGNED} ?(?:[KMGTPEkmgtpe]i?)?(?:[Bb]|bit)"
 
 
 def integer_text(core: Core) -> Schema:
@@ -58,7 +59,7 @@ def decimal(core: Core) -> Schema:
 
 
 def decimal_text(core: Core) -> Schema:
-    layouts = _layouts(core, _MOST_DIGITS)
+    layouts = [(whole, min(places, _MOST_PLACES)) for whole, places in _layouts(core, _MOST_DIGITS)]
     if step := core.get("multiple_of"):
         # Digits alone can show only a step that divides their last place. Pydantic divides with 28 digits.
         fitting = [places for places in range(_FLOAT_DIGITS) if not Fraction(1, 10**places) % _exact(step)]
@@ -71,6 +72,12 @@ def fraction(core: Core) -> Schema:
         return string(_numerals(core, _USUAL_DIGITS, _USUAL_DIGITS))
     ratio = join(_numerals(core, _USUAL_DIGITS, 0), r"(?:/[1-9][0-9]{0,19}|\.[0-9]{1,20})?")
     return any_of([{"type": "number"}, string(ratio)])
+
+
+def byte_size(count: Core) -> Schema:
+    """A count of bytes, or where that has no bounds of the user's, a string with a unit."""
+    bounds = _bounds(count)
+    return any_of([{"type": "integer", **bounds}, string(_BYTE_SIZE if bounds == {"minimum": 0} else None)])
 
 
 def _layouts(core: Core, most: int) -> list[tuple[int, int]]:

@@ -75,7 +75,9 @@ def magnitudes(low: int, high: int, places: int = 0) -> str | None:
 
 def numerals(low: int, high: int, places: int = 0) -> str | None:
     """As `magnitudes`, with negative numbers too."""
-    return either([magnitudes(low, high, places), join("-", magnitudes(max(-high, 1), -low, places))])
+    # Keeping out -0.00 would take a branch for each place.
+    least = 0 if places and low < 0 else 1
+    return either([magnitudes(low, high, places), join("-", magnitudes(max(-high, least), -low, places))])
 
 
 def _spell(units: int, places: int) -> str:
