@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.kernel._native import apply_bitmask, list_tokens
+from structgen.kernel import _native
 
-__all__ = ["allowed_tokens", "apply_bitmask"]
+apply_bitmask = _native.apply_bitmask
 
 
 def allowed_tokens(row: NDArray[np.int32]) -> NDArray[np.int32]:
     """The tokens in a mask, in order."""
     tokens = np.empty(row.size * 32, dtype=np.int32)
-    return tokens[: list_tokens(row, tokens)]
+    return tokens[: _native.list_tokens(row, tokens)]

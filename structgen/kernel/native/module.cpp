@@ -55,7 +55,10 @@ public:
                                PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (writable ? PyBUF_WRITABLE : 0))) {
             PyErr_Clear();
         } else {
-            if (view_.itemsize == 4 && !view_.format[1] && std::strchr(real ? "f" : "iIlL", view_.format[0])) return;
+            // ctypes spells out the byte order, even when it is the machine's own.
+            std::string_view format = view_.format;
+            if (format.starts_with(std::endian::native == std::endian::little ? '<' : '>')) format.remove_prefix(1);
+            if (view_.itemsize == 4 && format.size() == 1 && std::strchr(real ? "f" : "iIlL", format[0])) return;
             PyBuffer_Release(&view_);
         }
         throw BadArgument(std::string(name) + " must be a contiguous" + (writable ? ", writable " : " ") +

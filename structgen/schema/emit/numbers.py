@@ -107,10 +107,14 @@ def _span(
     unwanted = [multiples(factor) for factor in sorted(non_multiples)]
     if None in wanted + unwanted:
         return None
-    known = [multiple or 0, *(bound.value for bound in (low, high) if bound)]
-    # One digit more than the schema's own numbers have leaves room beyond them.
-    length = max([cap or (_INTEGER_DIGITS if whole else _FINITE_DIGITS), *(len(str(abs(int(n)))) + 1 for n in known)])
-    grid = max([cap or 20, *(places(value) + 1 for value in known)])
+    # The cap gives way where it would leave no room beyond a bound.
+    bounds = [bound for bound in (low, high) if bound]
+    farthest = max([0, *(math.ceil(max(bound.value, -bound.value)) + bound.exclusive for bound in bounds)])
+    length = max(
+        cap or (_INTEGER_DIGITS if whole else _FINITE_DIGITS), len(str(farthest + math.ceil(multiple or 1) - 1))
+    )
+    needed = [places(bound.value) + bound.exclusive for bound in bounds] + [places(n) + 1 for n in non_multiples]
+    grid = max([cap or 20, places(multiple or 1), *needed])
 
     def magnitudes(least: Bound, most: Bound | None) -> Node:
         node = naturals(int(_inward(least, 0, +1)), int(_inward(most, 0, -1)) if most else 10**length - 1)

@@ -1,0 +1,57 @@
+"""Whether costs stay level as a job grows, and what applying a mask costs. Each figure is a ratio within one run.
+
+python -m benchmarks.scaling MODEL.gguf
+"""
+
+import json
+import sys
+import time
+import timeit
+
+import numpy as np
+
+from structgen import Grammar, Matcher, Vocabulary
+from structgen.matching import apply_bitmask
+
+RECORD = {"type": "object", "properties": {"id": {"type": "integer"}, "note": {"type": "string", "maxLength": 500}}}
+ROWS = json.dumps([{"id": n, "note": "a short note on this row"} for n in range(8000)])
+DOCUMENTS = {
+    "array of records": (Grammar.from_json_schema({"type": "array", "items": RECORD}), ROWS),
+    "counted array": (Grammar.from_json_schema({"type": "array", "items": RECORD, "maxItems": 10**6}), ROWS),
+    "bounded string": (Grammar.from_json_schema({"maxLength": 10**6}), json.dumps("one more word " * 40_000)),
+    "right recursion": (Grammar.from_gbnf('root ::= [a-z]+ (", " root)?'), ", ".join(["word"] * 60_000)),
+}
+
+
+def mask_times(grammar, text, vocabulary):
+    matcher, row, times = Matcher(grammar, vocabulary), vocabulary.new_bitmask(), []
+    for token in vocabulary.encode(text.encode())[:101_000]:
+        began = time.perf_counter_ns()
+        matcher.fill_bitmask(row)
+        matcher.consume(token)
+        times.append(time.perf_counter_ns() - began)
+    return np.array(times) / 1000
+
+
+def best(work):
+    return min(timeit.repeat(work, number=1, repeat=200)) * 1e6
+
+
+def main(path):
+    for name, (grammar, text) in DOCUMENTS.items():
+        times = mask_times(grammar, text, vocabulary := Vocabulary.from_gguf(path))
+        early, late = np.median(times[100:1100]), np.median(times[100_000:])
+        print(f"{name}: {early:.1f} us a mask at token 100, {late:.1f} at token 100,000 ({late / early:.2f})")
+
+    row = np.random.default_rng(0).integers(-(2**31), 2**31, vocabulary.new_bitmask().size, dtype=np.int32)
+    logits = np.zeros(len(vocabulary), np.float32)
+
+    def with_numpy():
+        np.putmask(logits, np.unpackbits(~row.view(np.uint8), count=logits.size, bitorder="little"), -np.inf)
+
+    native, plain = best(lambda: apply_bitmask(logits, row)), best(with_numpy)
+    print(f"applying a mask: {native:.1f} us, NumPy {plain:.1f} ({native / plain:.2f})")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

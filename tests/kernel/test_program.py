@@ -1,0 +1,67 @@
+import pytest
+
+from structgen import Grammar, ir
+from structgen.errors import GrammarError, LimitError
+from structgen.ir import ranges
+from structgen.kernel import Program
+from structgen.syntax.regex import read_regex
+
+A = ir.Literal("a")
+
+
+@pytest.mark.parametrize(
+    "data", [b"\xc0\x80", b"\xe0\x82\xa9", b"\xed\xa0\x80", b"\xf4\x90\x80\x80", b"\xf8", b"\x80", b"\xf0\x80\x80\x80"]
+)
+def test_any_character_admits_only_well_formed_utf8(data):
+    assert Program(ir.ANY_TEXT).scan(data).offset < len(data)
+
+
+@pytest.mark.parametrize(("low", "high"), [(0x7E, 0x81), (0x7C1, 0x841), (0xD7F0, 0xE041), (0xFFC3, 0x11001)])
+def test_a_range_holds_exactly_its_characters(low, high):
+    program = Program(ir.Chars(ranges.normalise([(low, high)])))
+    codes = [code for code in range(low - 70, high + 70) if not 0xD800 <= code <= 0xDFFF]
+    assert [code for code in codes if program.matches(chr(code))] == [code for code in codes if low <= code <= high]
+
+
+def test_a_deeply_nested_grammar_needs_no_stack():
+    node = A
+    for _ in range(20_000):
+        node = ir.Choice((ir.Sequence((ir.Literal("("), node, ir.Literal(")"))), ir.Literal("b")))
+    assert Program(node).matches("(" * 20_000 + "a" + ")" * 20_000)
+
+
+def test_a_deeply_nested_text_needs_no_stack():
+    assert Grammar.from_json_schema({}).matches("[" * 50_000 + "]" * 50_000)
+
+
+@pytest.mark.parametrize("rules", ['root ::= "a" ("," root)?', 'root ::= "a" | "a" more\nmore ::= "," root'])
+def test_a_long_right_recursive_list_stays_within_the_step_limit(rules):
+    assert Grammar.from_gbnf(rules).matches(",".join("a" * 100_000))
+
+
+def test_ambiguous_nesting_is_merged():
+    assert Grammar.from_gbnf('root ::= "(" root ")" | "(" root "]" | "x"').matches("(" * 200 + "x" + ")]" * 100)
+
+
+def test_a_text_that_doubles_at_each_level_is_not_spelled_out():
+    node = A
+    for _ in range(60):
+        node = ir.Sequence((node, node))
+    assert Program(node).scan(b"a" * 5000 + b"b").offset == 5000
+
+
+def test_a_star_whose_item_is_ambiguous_absorbs_its_options():
+    program = Program(read_regex("(a|aa|ab)*"))
+    assert [program.matches(text) for text in ("aaab", "aabb")] == [True, False]
+
+
+def test_a_search_that_is_too_large_is_refused():
+    with pytest.raises(LimitError, match="million steps"):
+        _ = Program(ir.Intersection((read_regex("(a|b)*a(a|b){40}"), read_regex("(a|b)*b(a|b){40}")))).is_empty
+
+
+def test_an_intersection_of_recursive_rules_is_refused():
+    rule = ir.Rule("loop")
+    rule.body = ir.optional(ir.Sequence((A, rule, A)))
+    with pytest.raises(GrammarError, match="not regular"):
+        Program(ir.Intersection((rule, A)))

@@ -1,0 +1,146 @@
+import socket
+
+import pytest
+from referencing import Registry
+from referencing.jsonschema import DRAFT202012
+
+from structgen import Grammar
+from structgen.errors import InvalidOutputError, LimitError, SchemaError, UnenforceableError
+from structgen.schema import explain
+
+
+@pytest.mark.parametrize(
+    ("schema", "pointer", "cause"),
+    [
+        ([], "", "object or a boolean"),
+        ({"type": "str"}, "/type", "'str' is no type"),
+        ({"properties": {"a/b": {"minLength": -1}}}, "/properties/a~1b/minLength", "zero or more"),
+        ({"properties": {"a": 3}}, "/properties/a", "object or a boolean"),
+        ({"properties": {1: {}}}, "/properties", "string keys"),
+        ({"anyOf": [{}, {"minimum": "1"}]}, "/anyOf/1/minimum", "finite number"),
+        ({"maximum": float("nan")}, "/maximum", "finite number"),
+        ({"multipleOf": 0}, "/multipleOf", "above zero"),
+        ({"required": True}, "/required", "array of strings"),
+        ({"enum": [{1, 2}]}, "/enum", "no JSON value"),
+        ({"pattern": "(a"}, "/pattern", "no regular expression"),
+        ({"items": {"$ref": "#/$defs/gone"}}, "/items/$ref", "no '$defs'"),
+        ({"$ref": "#gone"}, "/$ref", "no such anchor"),
+        ({"$ref": "#/title", "title": "a"}, "/$ref", "no schema"),
+        ({"$ref": "#"}, "/$ref", "leads back to itself"),
+        ({"$schema": "http://json-schema.org/draft-03/schema#"}, "/$schema", "draft 3"),
+        (False, "", "no value satisfies"),
+        ({"enum": []}, "/enum", "no value satisfies"),
+    ],
+)
+@pytest.mark.parametrize("strict", [True, False])
+def test_a_bad_schema_is_refused_with_its_place_and_cause(schema, pointer, cause, strict):
+    with pytest.raises(SchemaError) as caught:
+        Grammar.from_json_schema(schema, strict=strict)
+    assert caught.value.pointer == pointer
+    assert cause in caught.value.reason
+
+
+@pytest.mark.parametrize(
+    ("schema", "clash"),
+    [
+        ({"type": "integer", "minimum": 3, "multipleOf": 1, "maximum": 2}, ["/minimum", "/maximum"]),
+        ({"type": "string", "pattern": "^abc$", "maxLength": 2, "minLength": 1}, ["/pattern", "/maxLength"]),
+        ({"allOf": [{"type": "null"}, {"minimum": 1}, {"type": "array"}]}, ["/allOf/0/type", "/allOf/2/type"]),
+        (
+            {"type": "object", "required": ["a"], "properties": {"a": {"$ref": "#"}, "b": {"type": "null"}}},
+            ["/required", "/properties/a/$ref"],
+        ),
+    ],
+)
+def test_a_contradiction_names_the_keywords_that_clash(schema, clash):
+    with pytest.raises(SchemaError, match="no value satisfies") as caught:
+        Grammar.from_json_schema(schema)
+    named = set(caught.value.reason.replace(",", "").split())
+    assert {word for word in named if word.startswith("/")} - {"/type"} == set(clash)
+
+
+EXPLOSIVE = {"type": "object", "dependentRequired": {f"a{n}": [f"b{n}"] for n in range(40)}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "pointer", "invalid"),
+    [
+        ({"items": {"type": "string"}, "uniqueItems": True}, "/uniqueItems", '["a","a"]'),
+        ({"not": {"uniqueItems": True}}, "/not/uniqueItems", "[1,2]"),
+        ({"pattern": "^(a|b)\\1$"}, "/pattern", '"ab"'),
+        ({"not": {"pattern": "^(a|b)\\1$"}}, "/not/pattern", '"aa"'),
+        ({"not": {"format": "email"}}, "/not/format", '"a@example.com"'),
+        ({"minProperties": 2}, "/minProperties", '{"a":1,"a":2}'),
+        ({"multipleOf": 1_000_003}, "/multipleOf", "5"),
+        (EXPLOSIVE, "/dependentRequired", '{"a1":1}'),
+    ],
+)
+def test_what_masks_cannot_enforce_raises_or_is_left_to_validation(schema, pointer, invalid):
+    with pytest.raises(UnenforceableError, match="strict=False") as caught:
+        Grammar.from_json_schema(schema)
+    assert caught.value.pointer == pointer
+    grammar = Grammar.from_json_schema(schema, strict=False)
+    assert [keyword.pointer for keyword in grammar.unenforced] == [pointer]
+    assert grammar.matches(invalid)
+    with pytest.raises(InvalidOutputError):
+        grammar.parse(invalid)
+
+
+def test_many_explosive_keywords_leave_the_plain_ones_enforced():
+    schema = {"properties": {key: dict(EXPLOSIVE) for key in "abcd"}, "additionalProperties": False}
+    grammar = Grammar.from_json_schema(schema, strict=False)
+    assert len(grammar.unenforced) == 4
+    assert (grammar.matches('{"a":{}}'), grammar.matches('{"a":1}')) == (True, False)
+
+
+def test_a_definition_that_nothing_reaches_is_never_read():
+    assert Grammar.from_json_schema({"type": "null", "$defs": {"unused": {"type": "nonsense"}}}).matches("null")
+
+
+def test_a_long_chain_of_definitions_needs_no_stack():
+    links = {f"d{n}": {"properties": {"next": {"$ref": f"#/$defs/d{n + 1}"}}} for n in range(3000)}
+    assert Grammar.from_json_schema({"$ref": "#/$defs/d0", "$defs": links | {"d3000": {}}}).matches('{"next":{}}')
+
+
+@pytest.mark.parametrize("keyword", ["not", "items"])
+def test_endless_nesting_is_refused(keyword):
+    schema = {}
+    for _ in range(20_000):
+        schema = {keyword: schema}
+    with pytest.raises(LimitError, match="deeply"):
+        Grammar.from_json_schema(schema)
+
+
+def test_other_documents_come_only_from_the_registry(tmp_path, monkeypatch):
+    (tmp_path / "age.json").write_text("{}")
+    monkeypatch.setattr(socket, "socket", lambda *_: pytest.fail("opened a socket"))
+    for uri in ((tmp_path / "age.json").as_uri(), "http://127.0.0.1:9/age.json"):
+        with pytest.raises(SchemaError, match="not supplied"):
+            Grammar.from_json_schema({"$ref": uri})
+    age = DRAFT202012.create_resource({"$ref": "#/$defs/small", "$defs": {"small": {"maximum": 9}, "bad": {"type": 1}}})
+    options = {
+        "registry": Registry().with_resource("https://example.com/age.json", age),
+        "base_uri": "https://example.com/me.json",
+    }
+    grammar = Grammar.from_json_schema({"$ref": "age.json"}, **options)
+    assert (grammar.matches("9"), grammar.matches("10"), grammar.parse("9")) == (True, False, 9)
+    with pytest.raises(SchemaError, match=r"age\.json#/\$defs/bad/type"):
+        Grammar.from_json_schema({"$ref": "age.json#/$defs/bad"}, **options)
+
+
+def test_explain_says_what_becomes_of_each_keyword():
+    schema = {
+        "title": "Post",
+        "properties": {"tags": {"uniqueItems": True, "maxItems": 3}, "colour": {"format": "rgb"}},
+        "then": {},
+        "$defs": {"spare": {"type": "null"}},
+    }
+    assert {row.pointer: (row.status, row.exported) for row in explain(schema)} == {
+        "/title": ("annotation", False),
+        "/properties": ("masks", True),
+        "/then": ("annotation", False),
+        "/$defs/spare": ("annotation", False),
+        "/properties/tags/uniqueItems": ("validation", False),
+        "/properties/tags/maxItems": ("masks", True),
+        "/properties/colour/format": ("annotation", False),
+    }
