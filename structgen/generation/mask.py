@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from structgen.grammar import Grammar
 from structgen.ir.nodes import ANY_TEXT
 from structgen.matching import Matcher, Vocabulary, allowed_tokens, apply_bitmask
-from structgen.sampling.samplers import Logits
+from structgen.sampling import samplers
+from structgen.sampling.samplers import Indices, Logits
 
 # Free text is a grammar too, which keeps it well-formed UTF-8 even at the token limit.
 FREE_TEXT = Grammar(ANY_TEXT)
+
+_SPARE = 24
 
 
 class Mask:
@@ -37,6 +40,20 @@ class Mask:
     def apply(self, logits: Logits) -> None:
         """Sets the logits of all other tokens to -inf, in place."""
         apply_bitmask(logits, self._fill())
+
+    def best(self, logits: Logits, k: int) -> Indices | None:
+        """The `k` best allowed tokens, or all if there are fewer, found without writing a masked copy of `logits`.
+
+        `None` means that the copy is the quicker way.
+        """
+        row = self._fill()
+        if np.count_nonzero(row) <= len(row) // 4:
+            tokens = allowed_tokens(row)
+            return tokens[samplers.ranked(logits[tokens], k)].astype(np.intp)
+        # A mask this full seldom forbids many of the model's favourites.
+        best = samplers.ranked(logits, k + _SPARE)
+        best = best[(row[best >> 5] >> (best & 31) & 1).nonzero()[0]]
+        return best[:k] if len(best) >= k else None
 
     def must_end(self) -> bool:
         """Whether the output is complete and cannot grow, so that there is nothing to ask the model."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -22,8 +23,7 @@ class Picker:
         self._processors = settings.logits_processors
         self._sampling = sampling = settings.sampling
         self._sampler = Sampler(sampling)
-        adjusts = sampling.guided or sampling.logit_bias or sampling.penalises or self._processors
-        self._takes_the_best = sampling.temperature == 0 and not adjusts
+        self._adjusts = bool(sampling.guided or sampling.logit_bias or sampling.penalises or self._processors)
 
     def pick(
         self,
@@ -39,10 +39,8 @@ class Picker:
 
         `forced` is taken unless a processor bans it. `banned` must leave a token that the mask allows.
         """
-        if self._takes_the_best and forced is None:
-            best = samplers.greedy(rows[0])
-            if best not in banned and np.isfinite(rows[0][best]) and mask.allows(best):
-                return best
+        if not (self._adjusts or banned) and forced is None and (token := self._shortcut(rows[0], mask)) is not None:
+            return token
         sampling = self._sampling
         logits = samplers.guidance(rows[0], rows[1], sampling.cfg_scale) if sampling.guided else rows[0].copy()
         mask.apply(logits)
@@ -57,6 +55,17 @@ class Picker:
         if forced is not None and logits[forced] > -np.inf:
             return forced
         return self._sampler.sample(logits, history)
+
+    def _shortcut(self, logits: Logits, mask: Mask) -> int | None:
+        """The token that `pick` would give, where only the best few matter and they are quick to find."""
+        sampling = self._sampling
+        if sampling.temperature == 0:
+            best = samplers.greedy(logits)
+            return best if math.isfinite(logits[best]) and mask.allows(best) else None
+        tokens = mask.best(logits, sampling.top_k) if sampling.top_k and not sampling.mirostat else None
+        if tokens is None or not len(tokens) or not math.isfinite(logits[tokens[0]]):
+            return None
+        return self._sampler.sample_ranked(logits, tokens)
 
 
 def measure(logits: Logits, mask: Mask, token: int, top: int, pieces: Sequence[bytes]) -> TokenLogprob:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from structgen.sampling import samplers
-from structgen.sampling.samplers import Logits
+from structgen.sampling import cuts, samplers
+from structgen.sampling.samplers import Indices, Logits
 from structgen.sampling.settings import Sampling
 
 
@@ -19,10 +19,10 @@ class Sampler:
         self._rng = np.random.default_rng(settings.seed)
         self._mu = 2 * settings.mirostat_tau
         filters = [
-            (samplers.tail_free, settings.tfs_z, 1),
-            (samplers.typical, settings.typical_p, 1),
-            (samplers.top_p, settings.top_p, 1),
-            (samplers.min_p, settings.min_p, 0),
+            (cuts.tail_free, settings.tfs_z, 1),
+            (cuts.typical, settings.typical_p, 1),
+            (cuts.top_p, settings.top_p, 1),
+            (cuts.min_p, settings.min_p, 0),
         ]
         self._filters = [(function, value) for function, value, neutral in filters if value != neutral]
 
@@ -41,12 +41,17 @@ class Sampler:
             return samplers.greedy(logits)
         if settings.mirostat:
             return self._mirostat(samplers.temperature(logits, settings.temperature))
-        # From here on only the candidates are touched: 40 of them by default, whatever the vocabulary's size.
-        tokens = samplers.ranked(logits, settings.top_k) if settings.top_k else (logits > -np.inf).nonzero()[0]
-        logits = logits[tokens]
-        for function, value in self._filters:
-            logits = function(logits, value)
-        return int(tokens[samplers.draw(samplers.temperature(logits, settings.temperature), self._rng)])
+        if not settings.top_k and not self._filters:
+            return samplers.draw(samplers.temperature(logits, settings.temperature), self._rng)
+        return self.sample_ranked(logits, samplers.ranked(logits, settings.top_k))
+
+    def sample_ranked(self, logits: Logits, tokens: Indices) -> int:
+        """The chain from after top-k, which has left `tokens`, best first."""
+        best_first = logits[tokens]
+        for cut, value in self._filters:
+            kept = cut(best_first, value)
+            tokens, best_first = tokens[kept], best_first[kept]
+        return int(tokens[samplers.draw(samplers.temperature(best_first, self._settings.temperature), self._rng)])
 
     def _mirostat(self, logits: Logits) -> int:
         settings = self._settings

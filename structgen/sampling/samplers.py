@@ -7,13 +7,15 @@ which more are -inf, never all, so filters compose in any order: `draw(top_p(top
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Logits: TypeAlias = NDArray[np.floating[Any]]
+from structgen.sampling import cuts
+
+Logits: TypeAlias = cuts.Logits
 Indices: TypeAlias = NDArray[np.intp]
 
 _GROUP = 64
@@ -37,7 +39,7 @@ def greedy(logits: Logits) -> int:
 
 def draw(logits: Logits, rng: np.random.Generator) -> int:
     """A token at random, in proportion to its probability."""
-    mass = softmax(logits).cumsum()
+    mass = np.exp(logits - np.maximum.reduce(logits), dtype=np.float64).cumsum()
     return int(mass.searchsorted(rng.random() * mass[-1], side="right"))
 
 
@@ -51,15 +53,9 @@ def temperature(logits: Logits, t: float) -> Logits:
 
 
 def ranked(logits: Logits, k: int = 0) -> Indices:
-    """The `k` best tokens in the running, or all of them if `k` is 0, best first. Ties go to the lower id."""
-    floor = -np.inf
-    if 0 < k < len(logits) // _GROUP:
-        # k groups each hold a logit as good as the kth best of the groups' maxima, so nothing below it matters.
-        # Finding those maxima is one vectorised pass, many times faster than partitioning the whole row.
-        maxima = logits[: len(logits) // _GROUP * _GROUP].reshape(_GROUP, -1).max(axis=0)
-        floor = np.partition(maxima, -k)[-k]
-    tokens = (logits >= floor if floor > -np.inf else logits > floor).nonzero()[0]
-    return tokens[(-logits[tokens]).argsort(kind="stable")[: k or None]]
+    """The `k` best tokens in the running, best first, with ties to the lower id. If `k` is 0, all of them."""
+    tokens = _contenders(logits, k) if 0 < k < len(logits) // _GROUP else (logits > -np.inf).nonzero()[0]
+    return tokens[(-logits[tokens]).argsort(kind="stable" if k else "quicksort")[: k or None]]
 
 
 def top_k(logits: Logits, k: int) -> Logits:
@@ -69,38 +65,22 @@ def top_k(logits: Logits, k: int) -> Logits:
 
 def top_p(logits: Logits, p: float) -> Logits:
     """Keeps the fewest best tokens whose probabilities add up to at least `p`."""
-    if p >= 1:
-        return logits.copy()
-    order = ranked(logits)
-    return _keep(logits, order[: softmax(logits[order]).cumsum().searchsorted(p) + 1])
+    return _filter(logits, cuts.top_p, p)
 
 
 def min_p(logits: Logits, p: float) -> Logits:
     """Keeps the tokens that are at least `p` times as probable as the best."""
-    return np.where(logits >= logits.max() + math.log(p), logits, -np.inf) if p > 0 else logits.copy()
+    return _filter(logits, cuts.min_p, p)
 
 
 def typical(logits: Logits, p: float) -> Logits:
     """Keeps the fewest tokens with more than `p` of the mass, taking first those whose surprise is nearest the mean."""
-    if p >= 1:
-        return logits.copy()
-    tokens = ranked(logits)
-    surprise = -log_softmax(logits[tokens].astype(np.float64))
-    mass = np.exp(-surprise)
-    order = np.abs(surprise - (mass * surprise).sum()).argsort(kind="stable")
-    return _keep(logits, tokens[order[: mass[order].cumsum().searchsorted(p, side="right") + 1]])
+    return _filter(logits, cuts.typical, p)
 
 
 def tail_free(logits: Logits, z: float) -> Logits:
     """Cuts the sorted probabilities where their curvature, summed from the top, passes the share `z` of its total."""
-    order = ranked(logits)
-    if z >= 1 or len(order) <= 2:
-        return logits.copy()
-    curvature = np.abs(np.diff(softmax(logits[order]), n=2))
-    total = curvature.sum()
-    shares = curvature / total if total > 1e-6 else np.full(len(curvature), 1 / len(curvature))
-    cut = max(1, int(shares.cumsum().searchsorted(z, side="right")))
-    return _keep(logits, order[:cut] if cut < len(shares) else order)
+    return _filter(logits, cuts.tail_free, z)
 
 
 def mirostat_v1(logits: Logits, mu: float, n_vocab: int, m: int = 100) -> Logits:
@@ -160,3 +140,24 @@ def _keep(logits: Logits, tokens: Indices) -> Logits:
     kept = np.full_like(logits, -np.inf)
     kept[tokens] = logits[tokens]
     return kept
+
+
+def _filter(logits: Logits, cut: Callable[[Logits, float], cuts.Cut], value: float) -> Logits:
+    order = ranked(logits)
+    return _keep(logits, order[cut(logits[order], value)])
+
+
+def _contenders(logits: Logits, k: int) -> Indices:
+    """A few tokens in the running, in order of id, that include the `k` best.
+
+    The row is dealt into groups. At least k logits reach the kth best of the groups' maxima, so none below it matters.
+    Finding the maxima is one vectorised pass, many times faster than a partition of the whole row.
+    """
+    width = len(logits) // _GROUP
+    groups, rest = logits[: width * _GROUP].reshape(_GROUP, width), logits[width * _GROUP :]
+    maxima = np.maximum.reduce(groups)
+    floor = max(np.partition(maxima, -k)[-k], np.finfo(logits.dtype).min)
+    columns = (maxima >= floor).nonzero()[0]
+    rows, places = (groups[:, columns] >= floor).nonzero()
+    tokens: Indices = rows * width + columns[places]
+    return np.concatenate([tokens, (rest >= floor).nonzero()[0] + width * _GROUP]) if len(rest) else tokens

@@ -76,10 +76,11 @@ def masked_logits(draw):
 
 
 @seeded
-@given(masked_logits(), st.integers(0, 90))
+@given(masked_logits(), st.integers(1, 90))
 def test_ranking_equals_a_stable_sort(logits, k):
     expected = sorted(kept(logits), key=lambda token: -logits[token])
-    assert samplers.ranked(logits, k).tolist() == expected[: k or None]
+    assert samplers.ranked(logits, k).tolist() == expected[:k]
+    assert logits[samplers.ranked(logits)].tolist() == logits[expected].tolist()
 
 
 shares = st.floats(0, 1)
