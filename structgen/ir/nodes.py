@@ -115,7 +115,7 @@ Node: TypeAlias = (
 )
 
 EMPTY = Literal("")
-NOTHING = Choice(())
+NOTHING: Choice = Choice(())
 ANY_CHAR = Chars(SCALARS)
 ANY_TEXT = Repeat(ANY_CHAR)
 

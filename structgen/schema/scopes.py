@@ -10,7 +10,7 @@ from urllib.parse import unquote, urldefrag
 from structgen.schema.drafts import Draft, draft_of
 
 if TYPE_CHECKING:
-    from referencing import Registry, Specification
+    from referencing import Registry
     from referencing._core import Resolver
 
 
@@ -79,7 +79,9 @@ class Scope:
 
     @cached_property
     def resolver(self) -> Resolver[Any]:
-        resource = _specification(self.draft).create_resource(self.resource)
+        from structgen.schema.specifications import specification
+
+        resource = specification(self.draft).create_resource(self.resource)
         if isinstance(self._outer, Scope):
             return self._outer.resolver.in_subresource(resource)
         from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
@@ -149,14 +151,3 @@ def _descend(document: Any, wanted: Callable[[Any], bool]) -> Iterator[tuple[str
             yield pointer, value
             entries = list(value.items() if isinstance(value, dict) else enumerate(value))
             stack += [(f"{pointer}/{escape(key)}", child) for key, child in reversed(entries)]
-
-
-def _specification(draft: Draft) -> Specification[Any]:
-    from referencing import jsonschema
-
-    return {
-        Draft.DRAFT_4: jsonschema.DRAFT4,
-        Draft.DRAFT_6: jsonschema.DRAFT6,
-        Draft.DRAFT_7: jsonschema.DRAFT7,
-        Draft.DRAFT_2019: jsonschema.DRAFT201909,
-    }.get(draft, jsonschema.DRAFT202012)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from structgen.errors import GrammarError
 from structgen.schema.reading import Meaning, Site
 from structgen.schema.shapes import Language, StringShape
+from structgen.schema.validation.strings import backtracker
 
 
 class Unsupported(Exception):
@@ -35,10 +36,8 @@ def read_pattern(text: str, site: Site) -> Language:
     try:
         return Language.of_pattern(text)
     except GrammarError as error:
-        import regex
-
         try:
-            regex.compile(text)
-        except (regex.error, ValueError, OverflowError, RecursionError):
+            backtracker(text)
+        except GrammarError:
             raise site.error(f"this is no regular expression: {error}") from None
         raise Unsupported(f"masks cannot enforce this pattern: {error}") from None

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from structgen.schema.drafts import Draft
 from structgen.schema.keywords import logic, objects, references
 from structgen.schema.keywords.strings import Unsupported
 from structgen.schema.reading import Site, Source
@@ -56,7 +57,7 @@ def _other_items(sites: tuple[Site, ...], site: Site) -> Term:
     length, allowed = 0, [site.term()]
     for other in sites:
         if other.keyword == "contains":
-            allowed.append(other.term())
+            allowed += [other.term()] if other.source.scope.draft >= Draft.DRAFT_2020 else []
         elif isinstance(other.value, list | tuple):
             length = max(length, len(other.value))
         elif other.keyword != "additionalItems" or other.source.site("items"):
