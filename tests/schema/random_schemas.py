@@ -2,7 +2,7 @@
 
 KEYS = ["a", "b", "c", "ab", "x1", "é"]
 WORDS = [*KEYS, "", "ba", "abc", "1", 'q"\n', "😀", "2024-02-29", "2023-02-29"]
-NUMBERS = [-3, -1, 0, 1, 2, 3, 4, 6, 10, 15, -0.5, 0.25, 0.5, 1.5, 2.5]
+NUMBERS = [-3, -1, 0, 1, 2, 3, 4, 6, 10, 15, -0.5, 0.5, 1.5, 2.5, 0.1, -0.001]
 PATTERNS = ["^a", "b", "^[a-c]*$", "[0-9]", "^(a|b)$", "^[^a]", "c$"]
 TYPES = ["null", "boolean", "integer", "number", "string", "array", "object"]
 DEFINITIONS = ["one", "two"]
@@ -90,7 +90,7 @@ class Writer:
             "maximum": bound,
             "exclusiveMinimum": exclusive,
             "exclusiveMaximum": exclusive,
-            "multipleOf": lambda: self.chance.choice([1, 2, 3, 5, 0.5, 1.5]),
+            "multipleOf": lambda: self.chance.choice([1, 2, 3, 5, 0.5, 1.5, 0.1]),
         }
 
     def string_keywords(self, depth, targets):

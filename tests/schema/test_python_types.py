@@ -42,6 +42,8 @@ from structgen.schema.python_types import PythonType
 from structgen.schema.python_types.patterns import numerals
 from tests.schema.walks import walk
 
+pytestmark = pytest.mark.filterwarnings("ignore::pydantic.json_schema.PydanticJsonSchemaWarning")
+
 T = TypeVar("T")
 SEEDED = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 NEW_YEAR = dt.datetime(2020, 1, 1, 5)
@@ -149,6 +151,12 @@ class Film(TypedDict):
 class Strip(BaseModel, str_max_length=2):
     first: Film
     second: Film
+
+
+class Hooked(BaseModel, json_schema_extra=lambda schema: schema["properties"]["when"].pop("title")):
+    when: dt.datetime = Field(json_schema_extra=lambda schema: schema.pop("format"))
+    count: int = Field(1, ge=0, json_schema_extra=lambda schema: schema.pop("default"))
+    size: str = Field("S", json_schema_extra={"enum": ["S", "L"]})
 
 
 class Point(NamedTuple):
@@ -280,6 +288,7 @@ TYPES = {
     "defaultdict": (collections.defaultdict[int, list[int]], [{1: [2]}]),
     "typed dict": (Film, [{"title": "Up", "year": 2009}]),
     "inherited settings": (Strip, [{"first": {"title": "Up"}, "second": {"title": "It"}}]),
+    "schema hooks": (Hooked, [{"when": NEW_YEAR}]),
     "dataclass": (Box, []),
     "root model": (RootModel[list[Pet]], [[Cat(), Dog(kind="puppy")]]),
     "tag with a default": (Pet, [Cat(), Dog(tricks=["sit"])]),
@@ -301,7 +310,6 @@ def adapter_of(kind):
     return kind if isinstance(kind, TypeAdapter) else TypeAdapter(kind)
 
 
-@pytest.mark.filterwarnings("ignore::pydantic.json_schema.PydanticJsonSchemaWarning")
 @pytest.mark.parametrize("name", TYPES)
 @pytest.mark.parametrize("options", [{}, {"additional_properties": True, "property_order": "any"}], ids=["", "wide"])
 def test_pydantic_accepts_whatever_the_masks_allow(name, options):
@@ -329,6 +337,7 @@ def test_the_masks_allow_what_pydantic_writes(name, value):
         ("float step", "376399996749519", False),
         ("odd float step", "99279935081.1", False),
         ("short url", '"http://===@a"', False),
+        ("schema hooks", '{"when":"2020-01-01T00:00:00","size":"M"}', False),
         ("money", "12.5", True),
         ("money", "12.125", False),
         ("money", "1000", False),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from enum import Enum
 from typing import Any, NoReturn
 
@@ -44,8 +45,14 @@ class Narrower(GenerateJsonSchema):
         self._reads_clock |= bool(schema.get("now_op"))
         # A dataclass or a TypedDict may have inherited settings, which only its core schema shows.
         self._configs.append(schema.get("config", self._configs[-1]))
+        schema = lower_constraints(schema, self._cores)
         try:
-            result = super().generate_inner(lower_constraints(schema, self._cores))
+            result = super().generate_inner(schema)
+        except LookupError:
+            # A user's hook looked for a keyword that only the shown schema has.
+            if not schema.get("metadata"):
+                raise
+            result = super().generate_inner({**schema, "metadata": {}})
         finally:
             self._configs.pop()
         # Types that validate by a function add their format last, when the methods below have returned.
@@ -194,6 +201,11 @@ class Narrower(GenerateJsonSchema):
             yield core
 
     # Classes
+
+    def _update_class_schema(self, *arguments: Any, **options: Any) -> None:
+        # As in `generate_inner`, for a model's `json_schema_extra`.
+        with suppress(LookupError):
+            super()._update_class_schema(*arguments, **options)
 
     def field_is_present(self, field: Any) -> bool:
         return bool(field.get("init", True))

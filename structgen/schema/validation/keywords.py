@@ -22,11 +22,17 @@ _NEW: dict[str, Keyword] = dict(Draft202012Validator.VALIDATORS)
 
 
 def const(validator: Any, value: Any, instance: Any, schema: Schema) -> Errors:
-    return _NEW["const"](validator, exactly(value), instance, schema)
+    return _equals("const", validator, value, instance, schema)
 
 
 def enum(validator: Any, values: Any, instance: Any, schema: Schema) -> Errors:
-    return _NEW["enum"](validator, exactly(values), instance, schema)
+    return _equals("enum", validator, values, instance, schema)
+
+
+def _equals(keyword: str, validator: Any, value: Any, instance: Any, schema: Schema) -> Errors:
+    """A float such as 1e23 stands both for the decimal that was written and for its binary value."""
+    if any(_NEW[keyword](validator, value, instance, schema)):
+        yield from _NEW[keyword](validator, exactly(value), instance, schema)
 
 
 def _bound(holds: Callable[[Any, Any], bool], words: str, flag: str = "") -> Keyword:
