@@ -35,7 +35,8 @@ def oracle(schema):
 
 
 def instances(chance):
-    return [json.dumps(random_schemas.value(chance), ensure_ascii=False) for _ in range(40)]
+    values = [*random_schemas.NUMBERS, *random_schemas.WORDS, *(random_schemas.value(chance) for _ in range(40))]
+    return [json.dumps(value, ensure_ascii=False) for value in values]
 
 
 def key_orders(value):
