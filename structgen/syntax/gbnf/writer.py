@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from structgen.errors import ExportError, LimitError
 from structgen.ir.automata import determinise
@@ -22,6 +23,7 @@ from structgen.ir.nodes import (
     Rule,
     Sequence,
     Tokens,
+    children,
     choice,
     walk,
 )
@@ -35,13 +37,16 @@ from structgen.syntax.gbnf.prefixes import factor
 from structgen.syntax.gbnf.states import expand_automaton
 from structgen.syntax.gbnf.terminals import can_spell, spell_class, spell_literal, spell_tokens
 
+MAX_STATES = 100_000
+
 _LINE_WIDTH = 120
 _OPERATORS = {(0, None): "*", (1, None): "+", (0, 1): "?"}
 
 
 def write_gbnf(root: Node) -> str:
     """GBNF whose rule `root` matches what `root` does. Raises `ExportError` if llama.cpp could not load it."""
-    plain = simplify(rewrite(simplify(root), _expand))
+    pruned = simplify(root)
+    plain = simplify(rewrite(pruned, partial(_expand, _determinised(pruned))))
     if plain is NOTHING:
         raise ExportError("the grammar matches nothing, which GBNF cannot express")
     plain = simplify(rewrite(remove_left_recursion(plain), _factor))
@@ -64,12 +69,41 @@ def _blaming(rule: str) -> Iterator[None]:
         raise ExportError(f"the rule {rule} cannot be written as GBNF: {error}") from error
 
 
-def _expand(node: Node, rule: str) -> Node:
+def _determinised(root: Node) -> dict[Node, Automaton]:
+    """An automaton for each outermost intersection and difference, and the same one for equal languages.
+
+    They are all built before any is expanded, which takes far longer, so that a refusal comes early.
+    """
+    automata: dict[Node, Automaton] = {}
+    by_table: dict[object, Automaton] = {}
+    states = 0
+    stack, seen = [(root, "root")], set()
+    while stack:
+        node, rule = stack.pop()
+        if node in seen:
+            continue
+        seen.add(node)
+        if not isinstance(node, Intersection | Difference):
+            stack += [(child, node.name or rule if isinstance(node, Rule) else rule) for child in children(node)]
+            continue
+        with _blaming(rule):
+            automaton = determinise(node)
+            if (states := states + len(automaton.edges)) > MAX_STATES:
+                raise LimitError(f"with it, the grammar's automata have more than {MAX_STATES:,} states")
+        automata[node] = by_table.setdefault(_table(automaton), automaton)
+    return automata
+
+
+def _table(dfa: Automaton) -> object:
+    rows = (tuple((label.ranges, target) for label, target in row if isinstance(label, Chars)) for row in dfa.edges)
+    return tuple(rows), dfa.accepting
+
+
+def _expand(automata: dict[Node, Automaton], node: Node, rule: str) -> Node:
     """What GBNF has no form for, in terms of what it has."""
     match node:
         case Intersection() | Difference():
-            with _blaming(rule):
-                return determinise(node)
+            return automata[node]
         case Automaton():
             return expand_automaton(node)
         case Members():

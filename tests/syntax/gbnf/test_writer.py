@@ -75,6 +75,12 @@ def test_equal_rules_and_equal_automata_are_written_once():
     assert write_gbnf(Sequence((field(), field()))).splitlines()[1:] == write_gbnf(field()).splitlines()[1:]
 
 
+def test_equal_languages_share_one_automaton_however_they_were_built():
+    pairs = Repeat(Choice((Literal("ab"), Literal("ba"))))
+    first, second = Intersection((pairs, ANY_TEXT)), Difference(pairs, COMMA)
+    assert write_gbnf(Sequence((first, COMMA, second))) == write_gbnf(Sequence((first, COMMA, first)))
+
+
 def test_a_branch_that_only_its_automaton_shows_to_be_dead_goes():
     assert write_gbnf(Choice((A, Sequence((B, Difference(A, A_OR_B)))))) == 'root ::= "a"\n'
 
@@ -136,6 +142,7 @@ def test_members_come_in_any_order_exactly_where_that_is_reported(node, expected
     [
         (Difference(ANY_TEXT, Sequence((ANY_TEXT, A, Repeat(ANY_CHAR, 40, 40)))), "automaton"),
         (members(400, ordered=True, most=300), "counting the entries among 400 members"),
+        (Sequence(tuple(Difference(Repeat(A, 0, 10_000 + n), B) for n in range(10))), "more than 100,000 states"),
         (Repeat(A, 10**30), "more than 2**64 times"),
         (Tokens(text="[TOOL_CALLS]"), "'[TOOL_CALLS]'"),
         (nested(5002, lambda node: Rule("field", Sequence((node, B)))), "more than 5,000 rules"),
