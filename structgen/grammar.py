@@ -16,6 +16,7 @@ from structgen.kernel import Program
 from structgen.mismatch import Mismatch, find_mismatch
 from structgen.schema import Schema, SchemaOptions, Unenforced, compile_schema, snapshot
 from structgen.schema.python_types import PythonType
+from structgen.schema.shapes.numbers import read_decimal
 from structgen.schema.validation import SchemaValidator
 from structgen.syntax.gbnf import read_gbnf, write_gbnf
 from structgen.syntax.lark import read_lark
@@ -107,14 +108,13 @@ class Grammar:
     def parse(self, text: str) -> Any:
         """The validated value of a finished text: an object for a type, JSON for a schema, and otherwise the text.
 
-        Raises `InvalidOutputError` if it is not valid.
+        Raises `InvalidOutputError` if it is not valid. A grammar that names tokens cannot tell from the text alone.
         """
         if not self._program.names_tokens and (mismatch := self.check(text)):
             raise InvalidOutputError(str(mismatch), text)
         return text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A grammar travels as its source, which is smaller than its nodes and never too deep to pickle.
         return Grammar, (self._root,)
 
 
@@ -126,6 +126,7 @@ class _TextGrammar(Grammar):
             raise GrammarError("No text matches this grammar.")
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # The source is smaller than the nodes, and never too deep to pickle.
         return _TextGrammar, self._source
 
 
@@ -175,7 +176,7 @@ class _TypeGrammar(_SchemaGrammar):
 
 def _read_json(text: str) -> Schema:
     try:
-        schema: Schema = json.loads(text)
+        schema: Schema = json.loads(text, parse_float=read_decimal)
     except json.JSONDecodeError as error:
         raise GrammarSyntaxError(f"the schema is not JSON: {error.msg}", text, error.pos) from None
     except (ValueError, RecursionError) as error:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from structgen.errors import locate
 from structgen.ir import ranges
 from structgen.kernel import Program, Scan
+from structgen.kernel.program import encode
 
 _MOST_SHOWN = 12
 
@@ -31,7 +32,7 @@ class Mismatch:
 
 
 def find_mismatch(program: Program, text: str) -> Mismatch | None:
-    data = text.encode(errors="surrogatepass")
+    data = encode(text)
     scan = program.scan(data)
     if scan.offset == len(data) and scan.complete:
         return None

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from collections import Counter
+from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
 import yaml
 
 from structgen.errors import InputError, locate
+from structgen.schema.shapes.numbers import read_decimal
 
 # How many values aliases may add to a YAML document. Ten lines of them can stand for a billion.
 MAX_ALIASED_VALUES = 1_000_000
@@ -62,8 +63,8 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def _finite(spelling: str) -> float:
-    if not math.isfinite(number := float(spelling)):
+def _finite(spelling: str) -> float | Decimal:
+    if not Decimal(number := read_decimal(spelling)).is_finite():
         raise ValueError(f"{spelling} is not a finite number")
     return number
 

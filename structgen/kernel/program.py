@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
-from structgen.errors import GrammarError
+from structgen.errors import GrammarError, OptionError
 from structgen.kernel import _native
 
-# One token for each byte, so that whole texts run on the same engine and caches as tokens do.
-_BYTES = _native.Vocabulary([bytes([byte]) for byte in range(256)], [], {}, 32 << 20)
+T = TypeVar("T")
+
+# Vocabularies with one token for each byte, so that whole texts run on the same engine and caches as tokens do.
+# A call takes one for itself, so no thread, signal handler or forked child ever waits for another's long text.
+_IDLE: deque[_native.Vocabulary] = deque(maxlen=4)
 
 
 class Scan(NamedTuple):
@@ -24,17 +29,30 @@ class Program(_native.Program):
 
     @property
     def is_empty(self) -> bool:
-        return self._start()._is_dead()
+        return self._ask(_native.Matcher._is_dead)
 
     def scan(self, data: bytes) -> Scan:
-        return Scan(*self._start()._scan(data))
+        return Scan(*self._ask(lambda matcher: matcher._scan(data)))
 
     def matches(self, text: str) -> bool:
-        data = text.encode(errors="surrogatepass")
-        offset, complete, _ = self._start()._scan(data)
+        data = encode(text)
+        offset, complete, _ = self.scan(data)
         return complete and offset == len(data)
 
-    def _start(self) -> _native.Matcher:
+    def _ask(self, question: Callable[[_native.Matcher], T]) -> T:
         if self.names_tokens:
             raise GrammarError("This grammar names tokens, so only a Matcher with a vocabulary can read it.")
-        return _native.Matcher(self, _BYTES)
+        try:
+            vocabulary = _IDLE.pop()
+        except IndexError:
+            vocabulary = _native.Vocabulary([bytes([byte]) for byte in range(256)], [], {}, 32 << 20)
+        answer = question(_native.Matcher(self, vocabulary))
+        _IDLE.append(vocabulary)
+        return answer
+
+
+def encode(text: str) -> bytes:
+    """A lone surrogate becomes bytes that no grammar matches."""
+    if not isinstance(text, str):
+        raise OptionError(f"A text must be a str, not {type(text).__name__}.")
+    return text.encode(errors="surrogatepass")

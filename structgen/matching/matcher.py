@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import accumulate
 
-from structgen.errors import GrammarError
+from structgen.errors import GrammarError, OptionError
 from structgen.grammar import Grammar
 from structgen.kernel import _native
 from structgen.matching.vocabulary import Vocabulary
@@ -19,6 +19,8 @@ class Matcher(_native.Matcher):
     __slots__ = ("grammar", "vocabulary")
 
     def __init__(self, grammar: Grammar, vocabulary: Vocabulary) -> None:
+        if not isinstance(grammar, Grammar) or not isinstance(vocabulary, Vocabulary):
+            raise OptionError("Matcher takes a Grammar and then a Vocabulary.")
         super().__init__(grammar.program, vocabulary)
         self.grammar = grammar
         self.vocabulary = vocabulary
@@ -31,6 +33,12 @@ class Matcher(_native.Matcher):
         _native.Matcher.__init__(twin, self)
         twin.grammar, twin.vocabulary = self.grammar, self.vocabulary
         return twin
+
+    def __copy__(self) -> Matcher:
+        return self.fork()
+
+    def __deepcopy__(self, _: object) -> Matcher:
+        return self.fork()
 
     def forced_tokens(self) -> list[int]:
         """Tokens that must come next, cut as the tokenizer would cut them. The matcher does not move.

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _TOO_DEEP = "The schema nests or chains too deeply without going into an object or an array."
 _TOO_LARGE = f"expanding this takes over {MOST_STEPS:,} steps or {MOST_SHAPES:,} alternatives"
 
+_MOST_CULPRITS = 6
 # The keywords that multiply shapes or states, in the groups in which they are given up.
 _FALLBACKS = (
     frozenset({"oneOf", "not", "if", "contains", "unevaluatedProperties", "unevaluatedItems"})
@@ -66,7 +67,7 @@ def compile_documents(documents: Documents, settings: Settings) -> tuple[Compile
 
 
 def _within_budget(attempt: Callable[[Override | None], _Attempt], strict: bool) -> _Attempt:
-    """Leave the keyword that broke the budget to validation. If that is not enough, leave all that are like it."""
+    """Leave each keyword that breaks the budget to validation. If there are many, leave all that are like them."""
     culprits: set[tuple[int, str]] = set()
     fallbacks = list(_FALLBACKS)
     keywords = frozenset[str]()
@@ -77,7 +78,7 @@ def _within_budget(attempt: Callable[[Override | None], _Attempt], strict: bool)
             if strict:
                 pointer = error.culprit.pointer if error.culprit else ""
                 raise UnenforceableError(f"{_TOO_LARGE}.\n{WAY_OUT}", pointer) from None
-            if error.culprit and not culprits:
+            if error.culprit and error.culprit.place not in culprits and len(culprits) < _MOST_CULPRITS:
                 culprits.add(error.culprit.place)
                 continue
             if not fallbacks:

@@ -73,6 +73,8 @@ def _rows(source: Source, emitter: Emitter) -> Iterator[Keyword]:
             yield Keyword(pointer, keyword, "annotation", False, why)
         elif unenforced := reader.unenforced.get(f"{base}/{escape(_MODIFIES.get(keyword, keyword))}"):
             yield Keyword(pointer, keyword, "validation", False, unenforced.reason.splitlines()[0])
+        elif keyword in ("not", "oneOf", "if") and any(other.startswith(f"{pointer}/") for other in reader.unenforced):
+            yield Keyword(pointer, keyword, "validation", False, "in part, as a keyword below it is")
         else:
             yield Keyword(pointer, keyword, "masks", True, _order_note(source, keyword, emitter))
 
@@ -93,6 +95,10 @@ def _why_inert(source: Source, keyword: str) -> str | None:
         return "not a keyword of 2020-12" if draft is Draft.UNDECLARED else "not a keyword of the draft in $schema"
     if keyword in _MODIFIES and _MODIFIES[keyword] not in source.schema:
         return f"has no effect without {_MODIFIES[keyword]}"
+    if keyword == "if" and source.schema.keys().isdisjoint(("then", "else")):
+        return "has no effect without then or else"
+    if isinstance(site.value, bool) and keyword.startswith("exclusive") and f"m{keyword[10:]}" not in source.schema:
+        return f"has no effect without m{keyword[10:]}"
     if keyword == "additionalItems" and not isinstance(source.schema.get("items"), list):
         return "has no effect unless items is an array"
     return "an unknown format" if keyword == "format" and Language.of_format(site.text()) is None else None

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from structgen.errors import SchemaError, UnenforceableError
 from structgen.schema.drafts import Draft, declared_name
 from structgen.schema.scopes import Documents, Scope, escape
+from structgen.schema.shapes import Clause, ObjectShape
 from structgen.schema.terms import (
     ANY,
     NEVER,
@@ -89,14 +90,17 @@ class Reader(Algebra):
 
 
 class Source(Term):
-    """A subschema. `dynamic` holds the resources with dynamic anchors that were entered on the way here."""
+    """A subschema. `dynamic` holds the resources with dynamic anchors that were entered on the way here.
 
-    __slots__ = ("_parts", "dynamic", "name", "reader", "schema", "scope")
+    `tests` says that it stands in an `if`, where `properties` asks about keys and does not declare them all.
+    """
+
+    __slots__ = ("_parts", "dynamic", "name", "reader", "schema", "scope", "tests")
 
     def __init__(self, reader: Reader, schema: dict[str, Any], scope: Scope, dynamic: tuple[Scope, ...], name: str):
         self.algebra = self.reader = reader
         self._shapes = self._negation = None
-        self._busy = False
+        self._busy = self.tests = False
         self.schema, self.scope, self.dynamic, self.name = schema, scope, dynamic, name
         self._parts: tuple[Shapes, list[tuple[Site, Term]]] | None = None
 
@@ -125,7 +129,10 @@ class Source(Term):
             if (read := vocabulary.get(keyword)) is None:
                 continue
             site = Site(self, keyword, value)
-            meaning = override(site, read) if override else read(site)
+            try:
+                meaning = override(site, read) if override else read(site)
+            except OverBudget as error:
+                raise error.blaming(site) from None
             if isinstance(meaning, Term):
                 if keyword == "type":
                     shapes = meaning.shapes
@@ -141,7 +148,8 @@ class Source(Term):
         return self._within_terms(self.parts[0])
 
     def narrow(self, shapes: Shapes) -> Shapes:
-        if "oneOf" not in self.schema or self._shapes is not None or self._busy or shapes is ANY.shapes:
+        branches = "oneOf" in self.schema or "if" in self.schema
+        if not branches or self._busy or shapes is ANY.shapes or (self._shapes is not None and "if" not in self.schema):
             return super().narrow(shapes)
         # Its branches may be disjoint only here, such as where a neighbour in `allOf` requires their discriminator.
         self._busy = True
@@ -155,8 +163,7 @@ class Source(Term):
             try:
                 shapes = term.narrow(shapes)
             except OverBudget as error:
-                error.culprit = error.culprit or site
-                raise
+                raise error.blaming(site) from None
             except Cycle:
                 if self.reader.peeks:
                     raise
@@ -213,7 +220,8 @@ class Site:
         if self.reader.strict:
             raise UnenforceableError(f"{reason}.\n{WAY_OUT}", self.pointer)
         self.reader.unenforced.setdefault(self.pointer, Unenforced(self.pointer, self.keyword, reason))
-        return Unknown(self.reader)
+        # The keyword may ask for keys that nothing else lists, so objects beside it stay open.
+        return Unknown(self.reader, tuple(restrict(ANY.shapes, ObjectShape(clauses=(Clause(ANY, self),)))))
 
     def term(self) -> Term:
         return self.subschema(self.value)
@@ -232,10 +240,13 @@ class Site:
             below = () if key is None else (key,)
             raise self.error(f"a schema must be an object or a boolean, not {describe(schema)}", *below)
         name = key if isinstance(key, str) else source.name
-        return source.reader.term(schema, source.scope.enter(schema), source.dynamic, name)
+        term = source.reader.term(schema, source.scope.enter(schema), source.dynamic, name)
+        if (source.tests or self.keyword == "if") and isinstance(term, Source):
+            term.tests = True
+        return term
 
     def mapping(self) -> dict[str, Any]:
-        if not isinstance(self.value, dict) or not all(type(key) is str for key in self.value):
+        if not isinstance(self.value, dict) or not all(isinstance(key, str) for key in self.value):
             raise self.must_be("an object with string keys")
         return self.value
 

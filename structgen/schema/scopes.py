@@ -35,7 +35,7 @@ class Scope:
     def enter(self, schema: Any) -> Scope:
         """The scope of `schema`, which stands directly in this one."""
         name = schema.get(self.draft.id_keyword) if isinstance(schema, dict) else None
-        if not isinstance(name, str) or name.startswith("#") or schema is self.resource:
+        if not isinstance(name, str) or name[:1] in ("", "#") or schema is self.resource:
             return self
         if self.draft <= Draft.DRAFT_7 and "$ref" in schema:
             return self
@@ -70,7 +70,7 @@ class Scope:
             key = step.replace("~1", "/").replace("~0", "~")
             if isinstance(found, dict) and key in found:
                 found = found[key]
-            elif isinstance(found, list) and key.isdecimal() and len(key) < 10 and int(key) < len(found):
+            elif isinstance(found, list | tuple) and key.isdecimal() and len(key) < 10 and int(key) < len(found):
                 found = found[int(key)]
             else:
                 raise Unresolvable(f"there is no {key!r} there")
@@ -146,7 +146,7 @@ def _descend(document: Any, wanted: Callable[[Any], bool]) -> Iterator[tuple[str
     stack, seen = [("", document)], set()
     while stack:
         pointer, value = stack.pop()
-        if isinstance(value, dict | list) and id(value) not in seen and wanted(value):
+        if isinstance(value, dict | list | tuple) and id(value) not in seen and wanted(value):
             seen.add(id(value))
             yield pointer, value
             entries = list(value.items() if isinstance(value, dict) else enumerate(value))

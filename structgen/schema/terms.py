@@ -45,6 +45,10 @@ class OverBudget(Exception):
 
     culprit: Any = None
 
+    def blaming(self, site: object) -> Self:
+        self.culprit = self.culprit or site
+        return self
+
 
 class Cycle(Exception):
     """A term is needed to work out its own shapes."""
@@ -146,9 +150,9 @@ class Term:
         factors = tuple(dict.fromkeys(self.factors + other.factors))
         key = frozenset(factors)
         if (known := self.algebra.conjunctions.get(key)) is None:
-            self.algebra.spend(1 + len(factors) // 4)
+            self.algebra.spend(1 + len(factors) // 2)
             clash = any(factor._negation in key for factor in factors)
-            known = self.algebra.conjunctions[key] = NEVER if clash else Conjunction(self.algebra, factors)
+            known = self.algebra.conjunctions[key] = NEVER if clash else Conjunction(self.algebra, factors, self)
         return known
 
 
@@ -172,24 +176,28 @@ class Shaped(Term):
         return Shaped(self.algebra, tuple(rest))
 
 
-class Unknown(Term):
+class Unknown(Shaped):
     """Stands for a keyword that masks cannot enforce. It lets every value through, and so does its negation."""
 
     __slots__ = ()
-
-    def narrow(self, shapes: Shapes) -> Shapes:
-        return shapes
 
     def negate(self) -> Term:
         return self
 
 
 class Conjunction(Term):
-    __slots__ = ("_factors",)
+    """`head`, if given, is the term of its first few factors."""
 
-    def __init__(self, algebra: Algebra, factors: tuple[Term, ...]) -> None:
+    __slots__ = ("_factors", "_head")
+
+    def __init__(self, algebra: Algebra, factors: tuple[Term, ...], head: Term | None = None) -> None:
         super().__init__(algebra)
-        self._factors = factors
+        self._factors, self._head = factors, head
+
+    def expand(self) -> Shapes:
+        if self._head is None or self._head._shapes is None:
+            return self.narrow(ANY.shapes)
+        return Conjunction(self.algebra, self._factors[len(set(self._head.factors)) :]).narrow(self._head.shapes)
 
     @property
     def factors(self) -> tuple[Term, ...]:
@@ -217,6 +225,18 @@ class Union(Term):
 
     def negate(self) -> Term:
         return Conjunction(self.algebra, tuple(~option for option in self.options))
+
+
+class Conditional(Union):
+    __slots__ = ("_condition", "_otherwise")
+
+    def __init__(self, algebra: Algebra, condition: Term, then: Term, otherwise: Term) -> None:
+        super().__init__(algebra, [condition & then, ~condition & otherwise])
+        self._condition, self._otherwise = condition, otherwise
+
+    def narrow(self, shapes: Shapes) -> Shapes:
+        failing, doubtful = _sift(shapes, self._condition, self.algebra)
+        return _join([self._otherwise.narrow(failing), doubtful and super().narrow(doubtful)], self.algebra)
 
 
 class ExactlyOne(Union):
@@ -266,16 +286,12 @@ class Negation(Term):
 
     def narrow(self, shapes: Shapes) -> Shapes:
         # A complement multiplies shapes, so only those that may meet the term go through it.
-        unwanted = self._term.shapes
-        clear: list[Shape] = []
-        doubtful: list[Shape] = []
-        for shape in shapes:
-            (clear if _misses(shape, unwanted, self.algebra) else doubtful).append(shape)
+        clear, doubtful = _sift(shapes, self._term, self.algebra)
         if not doubtful:
             return shapes
         if self._inward is None:
             self._inward = self._term.negate()
-        return _join([tuple(clear), self._inward.narrow(tuple(doubtful))], self.algebra)
+        return _join([clear, self._inward.narrow(doubtful)], self.algebra)
 
     def negate(self) -> Term:
         return self._term
@@ -309,8 +325,17 @@ def is_hopeless(term: Term) -> bool:
     return term is NEVER or (isinstance(term, Conjunction | Negation) and not term.peek())
 
 
+def _sift(shapes: Shapes, term: Term, algebra: Algebra) -> tuple[Shapes, Shapes]:
+    """The shapes that are sure to miss `term`, and the others."""
+    clear: list[Shape] = []
+    doubtful: list[Shape] = []
+    for shape in shapes:
+        (clear if _misses(shape, term.shapes, algebra) else doubtful).append(shape)
+    return tuple(clear), tuple(doubtful) if clear else shapes
+
+
 def _misses(shape: Shape, others: Shapes, algebra: Algebra) -> bool:
-    algebra.spend(1 + len(others) // 4)
+    algebra.spend(1 + len(others) * (2 + len(getattr(shape, "required", ()))) // 4)
     kind = type(shape)
     return all(shape.excludes(other) for other in others if type(other) is kind)
 
@@ -328,9 +353,13 @@ def _product(left: Shapes, right: Shapes, algebra: Algebra) -> Shapes:
             if ours is whole or theirs is whole or ours is theirs:
                 found.append(theirs if ours is whole else ours)
             else:
-                algebra.spend(2 + len(getattr(ours, "properties", ())) // 8, len(found) - len(right))
+                algebra.spend(2 + (_width(ours) + _width(theirs)) // 8, len(found) - len(right))
                 found += ours.intersect(theirs)
     return _join([tuple(found)], algebra) if len(found) > max(len(left), len(right)) else tuple(found)
+
+
+def _width(shape: Shape) -> int:
+    return len(getattr(shape, "properties", None) or getattr(shape, "values", None) or ())
 
 
 def _join(parts: Sequence[Shapes], algebra: Algebra) -> Shapes:

@@ -37,7 +37,7 @@ def test_yaml_means_what_its_author_meant(text, value):
         ("s.json", '{\n  "type": string\n}', r"line 2, column 11: not valid JSON(.|\n)*\^"),
         ("s.json", '{"minimum": 1, "minimum": 2}', '"minimum" appears twice'),
         ("s.json", '{"maximum": NaN}', "NaN is not a finite number"),
-        ("s.json", '{"maximum": 1e999}', "1e999 is not a finite number"),
+        ("s.json", '{"maximum": 1e99999999999999999999}', "out of range"),
         pytest.param("s.json", "[" * 100_000, "nested too deeply", id="deep JSON"),
         pytest.param("s.yaml", "[" * 100_000, "nested too deeply", id="deep YAML"),
         pytest.param("s.yaml", BOMB, "aliases expand to more than", id="alias bomb"),

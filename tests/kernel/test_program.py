@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import sys
+
 import pytest
 
 from structgen import Grammar, ir
@@ -37,6 +41,34 @@ def test_a_deeply_nested_text_needs_no_stack():
 @pytest.mark.parametrize("rules", ['root ::= "a" ("," root)?', 'root ::= "a" | "a" more\nmore ::= "," root'])
 def test_a_long_right_recursive_list_stays_within_the_step_limit(rules):
     assert Grammar.from_gbnf(rules).matches(",".join("a" * 100_000))
+
+
+def test_ambiguous_recursion_at_the_end_of_a_rule_is_a_loop():
+    assert Grammar.from_gbnf("root ::= w | w root\nw ::= [a-z ] | [a-z ] w").matches("word " * 20_000)
+
+
+def test_a_daemon_thread_in_the_kernel_does_not_abort_the_exit():
+    code = """
+import threading, time, structgen
+grammar = structgen.Grammar.from_regex("a*")
+def check():
+    while grammar.matches("a" * 100_000): pass
+threading.Thread(target=check, daemon=True).start()
+time.sleep(0.2)
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_signal_handler_may_use_the_kernel_during_a_long_text():
+    program, answers = Program(read_regex("a*")), []
+    previous = signal.signal(signal.SIGVTALRM, lambda *_: answers.append(program.matches("b")))
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+    try:
+        while not answers:
+            assert program.matches("a" * 1_000_000)
+    finally:
+        signal.signal(signal.SIGVTALRM, previous)
+    assert answers == [False]
 
 
 def test_ambiguous_nesting_is_merged():

@@ -1,3 +1,4 @@
+import copy
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -72,9 +73,10 @@ def test_rolling_back_too_far_raises(vocabulary, count):
         after(Grammar.from_regex("x+"), vocabulary, "xx").rollback(count)
 
 
-def test_a_fork_goes_its_own_way(vocabulary):
+@pytest.mark.parametrize("duplicate", [Matcher.fork, copy.copy, copy.deepcopy])
+def test_a_fork_goes_its_own_way(vocabulary, duplicate):
     matcher = after(Grammar.from_regex("xy|xz!"), vocabulary, "x")
-    fork = matcher.fork()
+    fork = duplicate(matcher)
     fork.consume(ord("z"))
     matcher.consume(ord("y"))
     assert (matcher.is_accepting(), fork.is_accepting()) == (True, False)
@@ -90,6 +92,10 @@ def test_a_grammar_can_name_a_control_token(vocabulary):
     matcher = Matcher(Grammar.from_gbnf('root ::= <think> "a"'), vocabulary)
     assert mask(matcher) == {CONTROL}
     assert matcher.completion() == [CONTROL, ord("a")]
+
+
+def test_the_completion_of_any_other_token_is_text(vocabulary):
+    assert spelled(Matcher(Grammar.from_gbnf("root ::= !<think>"), vocabulary).completion()) == [b" "]
 
 
 def test_naming_a_token_that_the_vocabulary_lacks_raises(vocabulary):
@@ -140,7 +146,14 @@ def test_a_completion_too_long_to_write_is_refused(vocabulary):
 
 @pytest.mark.parametrize(
     "row",
-    [np.zeros(3, np.int32), np.zeros(9, np.int64), np.zeros(9, np.float32), np.zeros(18, np.int32)[::2], [0] * 9],
+    [
+        np.zeros(3, np.int32),
+        np.zeros(9, np.int64),
+        np.zeros(9, np.float32),
+        np.zeros(18, np.int32)[::2],
+        [0] * 9,
+        np.zeros((2, 9), np.int32),
+    ],
 )
 def test_a_row_of_the_wrong_kind_raises(vocabulary, row):
     with pytest.raises(OptionError, match="the row must"):

@@ -19,6 +19,7 @@ from structgen.schema import explain
         ({"properties": {1: {}}}, "/properties", "string keys"),
         ({"anyOf": [{}, {"minimum": "1"}]}, "/anyOf/1/minimum", "finite number"),
         ({"maximum": float("nan")}, "/maximum", "finite number"),
+        ({"anyOf": ({}, {"type": "text"})}, "/anyOf/1/type", "no type"),
         ({"multipleOf": 0}, "/multipleOf", "above zero"),
         ({"required": True}, "/required", "array of strings"),
         ({"enum": [{1, 2}]}, "/enum", "no JSON value"),
@@ -71,6 +72,19 @@ EXPLOSIVE = {"type": "object", "dependentRequired": {f"a{n}": [f"b{n}"] for n in
         ({"not": {"pattern": "^(a|b)\\1$"}}, "/not/pattern", '"aa"'),
         ({"not": {"format": "email"}}, "/not/format", '"a@example.com"'),
         ({"minProperties": 2}, "/minProperties", '{"a":1,"a":2}'),
+        ({"maxProperties": 5, "minProperties": 2}, "/minProperties", '{"a":1,"a":2}'),
+        ({"allOf": [{"multipleOf": 2}, {"multipleOf": 10_007}]}, "/allOf/1/multipleOf", "2"),
+        ({"allOf": [{"not": {"format": "email"}}, {"pattern": "a"}]}, "/allOf/0/not/format", '"a@example.com"'),
+        (
+            {
+                "properties": {"a": {}},
+                "required": ["a"],
+                "propertyNames": {"pattern": "^(?!(.)\\1)"},
+                "additionalProperties": True,
+            },
+            "/propertyNames/pattern",
+            '{"a":1,"bb":1}',
+        ),
         ({"multipleOf": 1_000_003}, "/multipleOf", "5"),
         (EXPLOSIVE, "/dependentRequired", '{"a1":1}'),
     ],
@@ -91,6 +105,37 @@ def test_many_explosive_keywords_leave_the_plain_ones_enforced():
     grammar = Grammar.from_json_schema(schema, strict=False)
     assert len(grammar.unenforced) == 4
     assert (grammar.matches('{"a":{}}'), grammar.matches('{"a":1}')) == (True, False)
+
+
+def test_a_fixed_value_beside_a_negated_format_is_not_lost():
+    grammar = Grammar.from_json_schema(
+        {"oneOf": [{"type": "string", "format": "uri"}, {"const": "auto"}]}, strict=False
+    )
+    assert grammar.matches('"auto"')
+    assert [keyword.keyword for keyword in grammar.unenforced] == ["format"]
+
+
+def switch(count):
+    cases = [
+        {"if": {"properties": {"kind": {"const": n}}}, "then": {"properties": {f"x{n}": {}}, "required": [f"x{n}"]}}
+        for n in range(count)
+    ]
+    return {
+        "type": "object",
+        "properties": {"kind": {"enum": list(range(count))}},
+        "required": ["kind"],
+        "allOf": cases,
+    }
+
+
+def test_a_long_switch_on_one_key_stays_within_the_budget():
+    grammar = Grammar.from_json_schema(switch(100))
+    assert (grammar.matches('{"kind":99,"x99":1}'), grammar.matches('{"kind":99}')) == (True, False)
+
+
+def test_the_keys_of_a_keyword_that_is_left_to_validation_can_still_be_written():
+    schema = {"properties": {"a0": {}}, "required": ["a0"], **EXPLOSIVE}
+    assert Grammar.from_json_schema(schema, strict=False).matches('{"a0":1,"b0":2}')
 
 
 def test_a_definition_that_nothing_reaches_is_never_read():

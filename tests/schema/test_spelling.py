@@ -1,6 +1,7 @@
 """Which of a value's spellings a grammar allows: options, and the traps in JSON's own syntax."""
 
 import json
+from decimal import Decimal
 
 import pytest
 
@@ -15,6 +16,11 @@ SPELLINGS = {
     "endless": '{"a":[' + " " * 500 + "]}",
 }
 PAIR = {"type": "object", "properties": {"a": {"type": "integer"}, "b/é": {"type": "integer"}}}
+TLS = {
+    "properties": {"settings": {"type": "object"}, "key": {}},
+    "if": {"properties": {"settings": {"properties": {"tls": {"const": True}}}}},
+    "then": {"required": ["key"]},
+}
 
 
 @pytest.mark.parametrize(
@@ -47,6 +53,21 @@ def test_each_whitespace_style(whitespace, allowed):
         ({"type": "object"}, {}, '{"c":1}', True),
         ({"required": ["b"], "properties": {"a": {}, "b": {}}}, {}, '{"a":1,"b":1}', True),
         ({"allOf": [PAIR, {"properties": {"c": {}}}]}, {}, '{"a":1,"c":1}', True),
+        (
+            {"allOf": [PAIR, {"not": {"required": ["a"]}}], "minProperties": 1, "maxProperties": 1},
+            {},
+            '{"b/é":1}',
+            True,
+        ),
+        (
+            PAIR | {"not": {"anyOf": [{"required": ["a"]}, {"required": ["b/é"]}]}, "minProperties": 1},
+            {},
+            '{"c":1}',
+            True,
+        ),
+        (TLS, {}, '{"settings":{"host":1},"key":1}', True),
+        (PAIR | {"if": {"properties": {"c": {"const": 1}}}, "then": False, "else": {}}, {}, '{"c":2}', True),
+        (PAIR | {"if": {"properties": {"c": {"const": 1}}}, "then": {"required": ["a"]}}, {}, '{"c":2}', True),
         # Closing the inner object first would let this through.
         ({"type": "object", "not": PAIR}, {}, '{"c":1}', False),
         # A further key must not overwrite a checked one, however it is escaped.
@@ -75,6 +96,14 @@ def test_each_whitespace_style(whitespace, allowed):
         ({"exclusiveMinimum": 0}, {"max_digits": None}, "0." + "0" * 400 + "1", False),
         ({"exclusiveMinimum": 0}, {}, "1e-05", True),
         ({"minimum": 2**53 + 1}, {}, f"{2**53 + 1}.0", False),
+        ({"not": {"const": 0.1}}, {}, "0.1", False),
+        ({"exclusiveMinimum": 10**30}, {}, "1E30", False),
+        ({"type": "integer", "multipleOf": 5, "enum": [10.0]}, {}, "10.0", False),
+        ({"enum": [1e23], "minimum": 10**23}, {}, str(int(1e23)), False),
+        ({"const": Decimal("9" * 400 + ".5")}, {}, "9" * 400 + ".5", True),
+        ('{"maximum": 0.99999999999999999999}', {}, "1", False),
+        ('{"minimum": 1e-400}', {}, "0", False),
+        ('{"maximum": 1e400}', {}, "1.5", True),
         ({"maximum": 1e23}, {}, str(10**23), False),
         ({"not": {"type": "integer"}}, {"max_digits": None}, "1." + "0" * 20 + "1", False),
     ],

@@ -77,7 +77,7 @@ private:
     void append_terminal(Id expression) {
         Thread thread{expression, NONE};
         if (thread.reads_text()) machine_.lexer.append_shortest(expression, symbols_);
-        else symbols_.push_back(FIRST_TOKEN + machine_.named.first_matched_by(thread.tokens_node()));
+        else symbols_.push_back(FIRST_TOKEN + machine_.named.example_of(thread.tokens_node()));
     }
 
     void append_rest(const Item& item) {

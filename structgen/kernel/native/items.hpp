@@ -22,7 +22,7 @@ public:
         for (Id id : program.order()) {
             if (program[id].terminal)
                 arena.meter().restart(Meter::Compiling), costs_[id] = lexer.distance(terminals[id]);
-            if (program[id].kind == Kind::Tokens && named.first_matched_by(id) != NONE) costs_[id] = 1;
+            if (program[id].kind == Kind::Tokens && named.example_of(id) != NONE) costs_[id] = 1;
         }
         while (lower_costs(arena.meter()) && program.is_recursive()) {
         }

@@ -4,6 +4,8 @@
 #include <nanobind/stl/unordered_map.h>
 #include <nanobind/stl/vector.h>
 
+#include <thread>
+
 #include "matcher.hpp"
 #include "read_ir.hpp"
 
@@ -22,11 +24,20 @@ public:
     ~Call() {
         meter_.on_long_call = nullptr;
         lock_.unlock();
-        if (thread_) PyEval_RestoreThread(thread_);
+        take_gil();
     }
 
     void release_gil() {
         if (!thread_) thread_ = PyEval_SaveThread();
+    }
+
+    void take_gil() {
+        try {
+            if (thread_) PyEval_RestoreThread(std::exchange(thread_, nullptr));
+        } catch (...) {
+            // Python is shutting down, and ends daemon threads by unwinding them, which would abort in a destructor.
+            for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+        }
     }
 
 private:
@@ -58,11 +69,12 @@ public:
             // ctypes spells out the byte order, even when it is the machine's own.
             std::string_view format = view_.format;
             if (format.starts_with(std::endian::native == std::endian::little ? '<' : '>')) format.remove_prefix(1);
-            if (view_.itemsize == 4 && format.size() == 1 && std::strchr(real ? "f" : "iIlL", format[0])) return;
+            bool one_row = view_.ndim > 0 && view_.shape[view_.ndim - 1] * 4 == view_.len;
+            if (one_row && format.size() == 1 && std::strchr(real ? "f" : "iIlL", format[0])) return;
             PyBuffer_Release(&view_);
         }
-        throw BadArgument(std::string(name) + " must be a contiguous" + (writable ? ", writable " : " ") +
-                          (real ? "float32" : "int32") + " array");
+        throw BadArgument(std::string(name) + " must be one contiguous" + (writable ? ", writable " : " ") +
+                          (real ? "float32" : "int32") + " row");
     }
     Array(const Array&) = delete;
     ~Array() { PyBuffer_Release(&view_); }
@@ -126,7 +138,7 @@ nb::tuple scan(Matcher& matcher, nb::bytes text) {
         Call call(matcher.vocabulary());
         return matcher.scan(bytes, [&] {
             call.release_gil();
-            nb::gil_scoped_acquire held;
+            call.take_gil();
             if (PyErr_CheckSignals()) throw nb::python_error();
         });
     }();

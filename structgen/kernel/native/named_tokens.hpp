@@ -18,12 +18,17 @@ public:
 
     // The tokens that a Tokens node matches, as a bitmask.
     TokenSet matched_by(Id node) const { return sets_.at(node); }
-    // The lowest of them, or NONE.
-    Id first_matched_by(Id node) const {
-        Ids words = matched_by(node).items();
-        for (size_t index = 0; index < words.size(); ++index)
-            if (words[index]) return Id(index * 32) + Id(std::countr_zero(words[index]));
-        return NONE;
+    // One of them, if possible one that is ASCII text, or NONE.
+    Id example_of(Id node) const {
+        TokenSet set = matched_by(node);
+        Id found = NONE;
+        for (Id token = 0; token < trie_.size(); ++token) {
+            if (!has_bit(set.data, token)) continue;
+            std::string_view piece = trie_.piece(token);
+            if (!piece.empty() && std::ranges::all_of(piece, [](char c) { return c >= ' ' && c <= '~'; })) return token;
+            found = std::min(found, token);
+        }
+        return found;
     }
 
     bool is_named(Id token) const { return !named_.empty() && has_bit(named_.data(), token); }

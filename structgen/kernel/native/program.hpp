@@ -42,6 +42,7 @@ public:
     static constexpr Id START = 0;
 
     explicit Program(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
+        fold_recursion();
         sort_children_first();
         choose_terminals();
         bypass_rules();
@@ -65,6 +66,50 @@ private:
     bool recursive_ = false;
     bool names_tokens_ = std::ranges::any_of(nodes_, [](const Node& node) { return node.kind == Kind::Tokens; });
     uint64_t serial_ = serials_++;
+
+    // A rule that ends or begins with itself is a loop: `x ::= a x | b` is `a* b`. As a loop it can be a terminal,
+    // where as a rule the parser would have to read each character of each token.
+    void fold_recursion() {
+        for (Id id = 0, count = Id(size()); id < count; ++id) {
+            for (bool at_end : {true, false}) {
+                if (nodes_[id].kind != Kind::Rule) break;
+                auto [round, rest] = split(nodes_[id].children[0], id, at_end, 4);
+                if (round == NONE) continue;
+                Id loop = add(Kind::Repeat, {round});
+                Id body = add(Kind::Sequence, at_end ? std::vector{loop, rest} : std::vector{rest, loop});
+                nodes_[id].children[0] = body;
+            }
+        }
+    }
+
+    // Node `id` as `round rule | rest`, or as `rule round | rest`. `round` is NONE where there is no such part.
+    std::pair<Id, Id> split(Id id, Id rule, bool at_end, int depth) {
+        if (id == rule) return {add(Kind::Sequence, {}), add(Kind::Choice, {})};
+        Kind kind = nodes_[id].kind;
+        bool optional = kind == Kind::Repeat && nodes_[id].least == 0 && nodes_[id].most == 1;
+        if (!depth || nodes_[id].children.empty() || !(optional || kind == Kind::Choice || kind == Kind::Sequence))
+            return {NONE, id};
+        std::vector<Id> rounds, rests = nodes_[id].children;
+        if (kind == Kind::Sequence) {
+            size_t edge = at_end ? rests.size() - 1 : 0;
+            auto [round, rest] = split(rests[edge], rule, at_end, depth - 1);
+            if (round == NONE) return {NONE, id};
+            rounds = rests, rounds[edge] = round, rests[edge] = rest;
+            return {add(kind, rounds), add(kind, rests)};
+        }
+        for (Id& option : rests) {
+            auto [round, rest] = split(option, rule, at_end, depth - 1);
+            if (round != NONE) rounds.push_back(round), option = rest;
+        }
+        if (rounds.empty()) return {NONE, id};
+        if (optional) rests.push_back(add(Kind::Sequence, {}));
+        return {add(Kind::Choice, rounds), add(Kind::Choice, rests)};
+    }
+
+    Id add(Kind kind, std::vector<Id> children) {
+        nodes_.push_back({.kind = kind, .children = std::move(children)});
+        return Id(size() - 1);
+    }
 
     void sort_children_first() {
         enum Mark : Byte { New, Open, Done };
@@ -131,8 +176,8 @@ private:
             target[id] = rule && target[node.children[0]] != NONE ? target[node.children[0]] : id;
             if (rule) node.kind = Kind::Sequence;
         }
-        for (Node& node : nodes_)
-            for (Id& child : node.children) child = target[child];
+        for (Id id : order_)
+            for (Id& child : nodes_[id].children) child = target[child];
         sort_children_first();
     }
 };

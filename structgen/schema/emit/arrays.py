@@ -107,7 +107,9 @@ def _unique(shape: ArrayShape, emitter: Emitter) -> Node | None:
         return Members(
             tuple(values.values()), frozenset(), NOTHING, emitter.marks.comma, False, shape.least, shape.most
         )
-    shape.unique.give_up(f"masks enforce uniqueItems only if all items come from one set of at most {MOST_UNIQUE:,}")
+    shape.unique.give_up(
+        f"masks enforce uniqueItems only if all items come from one enum or range of at most {MOST_UNIQUE:,}"
+    )
     return None
 
 

@@ -11,7 +11,7 @@ from structgen.ir import NOTHING, Members, Node, choice, repeat, sequence
 from structgen.kernel import Program
 from structgen.schema.emit import strings
 from structgen.schema.shapes import Clause, ObjectShape, StringShape
-from structgen.schema.terms import ANY, NEVER, Term, all_of
+from structgen.schema.terms import ANY, NEVER, OverBudget, Term, all_of
 
 if TYPE_CHECKING:
     from structgen.schema.emit.emitter import Emitter
@@ -42,8 +42,11 @@ def regions(shape: ObjectShape, emitter: Emitter) -> list[Region]:
                 cut += [Region(part, narrowed, True) for part in _inside(keys, clause)]
             cut += [Region(part, value, mentioned or clause.names is not ANY) for part in _outside(keys, clause)]
         # Patterns seldom overlap, so most of their combinations are empty.
-        found = [region for region in cut if len(cut) <= 2 or _has_keys(region.keys, emitter)]
-        emitter.reader.spend(0, len(found))
+        try:
+            found = [region for region in cut if len(cut) <= 2 or _has_keys(region.keys, emitter)]
+            emitter.reader.spend(0, len(found))
+        except OverBudget as error:
+            raise error.blaming(clause.site) from None
     return found
 
 
@@ -137,5 +140,5 @@ def _named(parts: list[StringShape], names: Term) -> Iterator[StringShape]:
 def _has_keys(keys: StringShape, emitter: Emitter) -> bool:
     if not (keys.languages or keys.forbidden):
         return True
-    emitter.reader.spend(50)
+    emitter.reader.spend(10 * (len(keys.languages) + len(keys.forbidden)) + 20)
     return not Program(strings.emit_string(keys._replace(excluded=frozenset()), "key")).is_empty

@@ -29,7 +29,7 @@ from structgen.schema.emit.digits import DIGIT, POINT, ZERO, decimals, multiples
 from structgen.schema.shapes import Bound, Number, NumberShape
 from structgen.schema.shapes.numbers import Exact, decimal, exact, places
 
-MOST_LISTED = 1024
+MOST_LISTED = 4096
 # With this many digits before an exponent of two, a number is still a finite float.
 _FINITE_DIGITS = 200
 # Python refuses to read an integer much longer than this.
@@ -77,12 +77,13 @@ def members(shape: NumberShape) -> dict[Exact, Number] | None:
 def spell(number: Number, shape: NumberShape) -> Node:
     value = exact(number)
     if value.denominator != 1:
-        shortest = repr(float(value))
-        return Literal(shortest if Fraction(shortest) == value else format(Decimal(number), "f"))
+        return Literal(repr(number) if isinstance(number, float) else format(number, "f"))
     if not isinstance(number, float):
         return Literal(str(value))
-    as_integer = Literal(str(int(number)))
-    return as_integer if shape.multiple == 1 else choice((Literal(repr(number)), as_integer))
+    if int(number) != value:  # As a float, it equals another integer than the one that was written.
+        return Literal(repr(number))
+    whole = shape.multiple is not None and shape.multiple.denominator == 1
+    return choice((NOTHING if whole else Literal(repr(number)), Literal(str(value))))
 
 
 @lru_cache(maxsize=32)
@@ -111,7 +112,8 @@ def _span(
     bounds = [bound for bound in (low, high) if bound]
     farthest = max([0, *(math.ceil(max(bound.value, -bound.value)) + bound.exclusive for bound in bounds)])
     length = max(
-        cap or (_INTEGER_DIGITS if whole else _FINITE_DIGITS), len(str(farthest + math.ceil(multiple or 1) - 1))
+        cap or (_INTEGER_DIGITS if multiple == 1 and not unwanted else _FINITE_DIGITS),
+        len(str(farthest + math.ceil(multiple or 1) - 1)),
     )
     needed = [places(bound.value) + bound.exclusive for bound in bounds] + [places(n) + 1 for n in non_multiples]
     grid = max([cap or 20, places(multiple or 1), *needed])
@@ -155,7 +157,9 @@ def _as_float(bound: Bound, direction: int) -> Exact:
         return exact(sys.float_info.max) if direction < 0 else bound.value
     nearest = float(bound.value)
     target = nearest if bound.rounded else bound.value
-    if direction * (Fraction(nearest) - Fraction(target)) < 0 or (bound.exclusive and nearest == target):
+    if direction * (Fraction(nearest) - Fraction(target)) < 0 or (
+        bound.exclusive and (nearest == target or exact(nearest) == bound.value)
+    ):
         nearest = min(math.nextafter(nearest, direction * math.inf), sys.float_info.max)
     return max(bound.value, exact(nearest)) if direction > 0 else min(bound.value, exact(nearest))
 

@@ -22,7 +22,7 @@ def intended(shapes: Shapes) -> Shapes:
 
 
 def _is_contrived(shape: ObjectShape) -> bool:
-    if not shape.listings or shape.clauses:
+    if not shape.declares or shape.clauses:
         return False
     return bool(shape.witnesses) or not shape.invented <= _listed(shape).keys()
 
@@ -34,8 +34,9 @@ def _listed(shape: ObjectShape) -> dict[str, None]:
 def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> Node:
     marks, listed = emitter.marks, _listed(shape)
     # Further keys are left out only while the object can do without them.
-    is_open = emitter.settings.additional_properties or not shape.listings or shape.least > len(listed)
     values = {key: shape.properties[key] for key in listed}
+    too_few = shape.least and shape.least > sum(bool(term.shapes) for term in values.values())
+    is_open = emitter.settings.additional_properties or not shape.declares or too_few
     for key, term in shape.properties.items():
         if is_open or key in shape.required or shape.clauses:
             values.setdefault(key, term)

@@ -7,7 +7,6 @@ and no escape can disguise one key as another.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import lru_cache
 from json.encoder import encode_basestring
 
@@ -90,8 +89,18 @@ def literal(text: str) -> Node:
 
 def members(shape: StringShape) -> list[str]:
     """The strings of a shape that has few."""
-    values: Iterable[str] = shape.values or ()
-    return list(filter(shape.surely_holds, values) if shape.languages or shape.forbidden else values)
+    if not (shape.languages or shape.forbidden):
+        return list(shape.values or ())
+    # Each of them has passed the format's own check already.
+    return list(filter(_without_disputes(shape).surely_holds, shape.values or ()))
+
+
+def _without_disputes(shape: StringShape) -> StringShape:
+    agreed = tuple(language for language in shape.forbidden if not language.is_disputed)
+    if shape.site is None or agreed == shape.forbidden:
+        return shape
+    shape.site.give_up("validators disagree on what fails this format, so masks cannot enforce its negation")
+    return shape._replace(forbidden=agreed)
 
 
 def emit_string(shape: StringShape, name: str) -> Node:
@@ -102,9 +111,7 @@ def emit_string(shape: StringShape, name: str) -> Node:
         if not shape.least and shape.most is None:
             return STRING
         return Rule(name, Sequence((_QUOTE, repeat(_FREE_CHAR, shape.least, shape.most), _QUOTE)))
-    if shape.site and any(language.wide is ANY_TEXT is not language.narrow for language in shape.forbidden):
-        shape.site.give_up("validators disagree on what fails this format, so masks cannot enforce its negation")
-        shape = shape._replace(forbidden=tuple(other for other in shape.forbidden if other.wide is not ANY_TEXT))
+    shape = _without_disputes(shape)
     wanted = [_spell(language.narrow) for language in shape.languages]
     if shape.least or shape.most is not None or not wanted:
         wanted.append(repeat(_CHAR, shape.least, shape.most))

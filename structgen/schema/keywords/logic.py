@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from structgen.schema.reading import Site
-from structgen.schema.terms import ANY, Conjunction, ExactlyOne, Term, Union
+from structgen.schema.terms import ANY, Conditional, Conjunction, ExactlyOne, Term, Union
 
 
 def all_of(site: Site) -> Term:
@@ -26,7 +26,7 @@ def if_(site: Site) -> Term | None:
     then, otherwise = branch(site, "then"), branch(site, "else")
     if then is ANY and otherwise is ANY:
         return None
-    return Union(site.reader, [site.term() & then, ~site.term() & otherwise])
+    return Conditional(site.reader, site.term(), then, otherwise)
 
 
 def branch(site: Site, keyword: str) -> Term:

@@ -22,14 +22,14 @@ def max_length(site: Site) -> StringShape:
 
 def pattern(site: Site) -> Meaning:
     try:
-        return StringShape(languages=(read_pattern(site.text(), site),), site=site)
+        return StringShape(languages=(read_pattern(site.text(), site),))
     except Unsupported as error:
         return site.give_up(str(error))
 
 
 def format_(site: Site) -> StringShape | None:
     language = Language.of_format(site.text())
-    return StringShape(languages=(language,), site=site) if language else None
+    return StringShape(languages=(language,), site=site if language.is_disputed else None) if language else None
 
 
 def read_pattern(text: str, site: Site) -> Language:

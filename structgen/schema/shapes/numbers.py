@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -20,6 +20,15 @@ def exact(number: Number) -> Exact:
         return number
     fraction = Fraction(repr(number) if isinstance(number, float) else number)
     return fraction.numerator if fraction.denominator == 1 else fraction
+
+
+def read_decimal(text: str) -> float | Decimal:
+    """A number in a schema's text: a float, unless that would change it."""
+    try:
+        written = Decimal(text)
+    except InvalidOperation:
+        raise ValueError(f"{text} is out of range") from None
+    return float(text) if Decimal(repr(float(text))) == written else written
 
 
 class Bound(NamedTuple):
@@ -70,7 +79,10 @@ class NumberShape(NamedTuple):
             values = {value: number for value, number in values.items() if self.holds(value) and other.holds(value)}
             return [NumberShape(multiple=multiple, values=values)] if values else []
         excluded = self.excluded | other.excluded
-        return [NumberShape(low, high, multiple, non_multiples, None, excluded, self.site or other.site)]
+        harder = max(
+            self, other, key=lambda shape: max([n.numerator for n in (shape.multiple or 0, *shape.non_multiples)])
+        )
+        return [NumberShape(low, high, multiple, non_multiples, None, excluded, harder.site or self.site or other.site)]
 
     def complement(self) -> list[NumberShape]:
         if self.values is not None:

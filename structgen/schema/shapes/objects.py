@@ -23,14 +23,15 @@ class Clause(NamedTuple):
     unless: tuple[Language, ...] = ()
     names: Term = ANY
 
-    def applies_to(self, key: str) -> bool:
+    def may_apply_to(self, key: str) -> bool:
         if self.pattern and not self.pattern.may_hold(key):
             return False
-        if any(language.surely_holds(key) for language in self.unless):
+        return not (any(language.surely_holds(key) for language in self.unless) or _surely_names(~self.names, key))
+
+    def surely_applies_to(self, key: str) -> bool:
+        if self.pattern and not self.pattern.surely_holds(key):
             return False
-        return self.names is ANY or any(
-            shape.may_hold(key) for shape in self.names.shapes if isinstance(shape, StringShape)
-        )
+        return not any(language.may_hold(key) for language in self.unless) and _surely_names(self.names, key)
 
     @property
     def is_total(self) -> bool:
@@ -60,13 +61,18 @@ class ObjectShape(NamedTuple):
         if term is None:
             term = ANY
             for clause in self.clauses:
-                if clause.applies_to(key):
+                if clause.may_apply_to(key):
                     term &= clause.value
         return term
 
     @property
     def is_closed(self) -> bool:
         return any(clause.value is NEVER and clause.is_total for clause in self.clauses)
+
+    @property
+    def declares(self) -> bool:
+        """Whether the schema sets out this object's keys."""
+        return any(not listing.source.tests for listing in self.listings)
 
     def intersect(self, other: ObjectShape) -> list[ObjectShape]:
         properties = dict(self.properties)
@@ -83,7 +89,7 @@ class ObjectShape(NamedTuple):
             (),
             max(self.least, other.least),
             counts.lower(self.most, other.most),
-            self.site or other.site,
+            other.site if other.least > self.least else self.site or other.site,
             self.listings + other.listings,
             (self.invented - (other.required - other.invented)) | (other.invented - (self.required - self.invented)),
         )
@@ -105,7 +111,7 @@ class ObjectShape(NamedTuple):
         """The ways to meet a witness of `owner`, some of whose further keys have names here."""
         ways = []
         for key, term in self.properties.items():
-            if key in owner.properties or not witness.applies_to(key) or is_hopeless(term & witness.value):
+            if key in owner.properties or not witness.surely_applies_to(key) or is_hopeless(term & witness.value):
                 continue
             if key in self.required and term.implies(witness.value):
                 return [self]
@@ -123,7 +129,9 @@ class ObjectShape(NamedTuple):
             if key in self.required:
                 others.append(ObjectShape({key: ~term}))
             elif term is not ANY:
-                others.append(ObjectShape({key: ~term}, frozenset({key}), invented=frozenset({key})))
+                others.append(
+                    ObjectShape({key: ~term}, frozenset({key}), invented=frozenset({key} if self.declares else ()))
+                )
         named = dict.fromkeys(self.properties, ANY)
         for clause in self.clauses:
             if clause.value is not ANY:
@@ -155,6 +163,10 @@ class ObjectShape(NamedTuple):
             return None
         tags = [shape.tag(None) for shape in self.properties[key].peek()]
         return None if None in tags else [value for tag in tags for value in tag]
+
+
+def _surely_names(names: Term, key: str) -> bool:
+    return any(shape.surely_holds(key) for shape in names.shapes if isinstance(shape, StringShape))
 
 
 def _same_keys(one: Clause, other: Clause) -> bool:

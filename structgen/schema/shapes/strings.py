@@ -19,12 +19,14 @@ if TYPE_CHECKING:
 class Language:
     """The strings that a pattern or a format accepts, on which validators may disagree.
 
-    All of them accept what is in `narrow`, and none accepts what is outside `wide`.
+    All of them accept what is in `narrow`, and none accepts what is outside `wide`. Many validators do not check a
+    *disputed* format at all, so nothing surely fails it.
     """
 
-    def __init__(self, narrow: Node, widen: Callable[[], Node]) -> None:
+    def __init__(self, narrow: Node, widen: Callable[[], Node] | None) -> None:
         self.narrow = narrow
         self._widen = widen
+        self.is_disputed = widen is None
 
     @staticmethod
     @lru_cache(maxsize=1024)
@@ -36,12 +38,11 @@ class Language:
     def of_format(name: str) -> Language | None:
         if (node := format_language(name)) is None:
             return None
-        # Many validators check no other format at all.
-        return Language(node, lambda: node if name in EXACT_FORMATS else ANY_TEXT)
+        return Language(node, (lambda: node) if name in EXACT_FORMATS else None)
 
     @cached_property
     def wide(self) -> Node:
-        return self._widen()
+        return self._widen() if self._widen else ANY_TEXT
 
     def surely_holds(self, text: str) -> bool:
         return self._narrow_program.matches(text)
@@ -67,7 +68,7 @@ class StringShape(NamedTuple):
     """The only members, in order, if there are few. Each may meet every other condition."""
     excluded: frozenset[str] = frozenset()
     site: Site | None = None
-    """A `pattern` or `format` behind this shape."""
+    """A disputed `format` behind this shape."""
 
     def may_hold(self, text: str) -> bool:
         return (
@@ -93,7 +94,7 @@ class StringShape(NamedTuple):
         languages, forbidden = _merge(self.languages, other.languages), _merge(self.forbidden, other.forbidden)
         if counts.exceeds(least, most) or any(language in languages for language in forbidden):
             return []
-        site = other.site or self.site
+        site = self.site if self.site and (self.forbidden or not other.site) else other.site
         if self.values is None and other.values is None:
             return [StringShape(least, most, languages, forbidden, None, self.excluded | other.excluded, site)]
         few, rest = _fewer_first(self, other)
