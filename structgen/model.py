@@ -59,10 +59,12 @@ class Model:
             ("n_gpu_layers", n_gpu_layers, -1, 2**31 - 1),
             ("n_batch", n_batch, 2, _LARGEST_CONTEXT),
         ]:
-            if value is not None:
+            if value is not None or name not in ("n_ctx", "n_threads"):
                 check_number(name, value, int, least, most)
         if whitespace not in get_args(Whitespace):
             raise OptionError(f"whitespace must be one of {', '.join(get_args(Whitespace))}, not {whitespace!r}")
+        if not isinstance(chat_template, str | None):
+            raise OptionError(f"chat_template must be the Jinja source, not {chat_template!r}")
         self.path: Path = hub.resolve(source)
         weights = Weights(self.path, n_gpu_layers=n_gpu_layers)
         self.n_ctx = n_ctx or min(_DEFAULT_CONTEXT, weights.trained_context or _DEFAULT_CONTEXT)

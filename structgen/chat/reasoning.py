@@ -9,13 +9,15 @@ from dataclasses import dataclass
 class ReasoningFormat:
     """A block runs from `opener` to `closer`, and `bridge` leads on to the answer.
 
-    `padding` is what the model was trained to write inside the block, on each side of its reasoning.
+    `padding` is what the model was trained to write inside the block, on each side of its reasoning. `bypass` leads to the
+    answer when there is no block.
     """
 
     opener: str
     closer: str
     bridge: str = ""
     padding: str = ""
+    bypass: str = ""
 
     def is_open(self, prompt: str) -> bool:
         """Whether a rendered prompt ends by opening the block."""
@@ -26,13 +28,14 @@ class ReasoningFormat:
         return prompt.rstrip().endswith(self.closer)
 
 
+_FINAL = "<|channel|>final<|message|>"
 _FORMATS = (
     ReasoningFormat("<think>", "</think>", "\n\n", "\n"),
     ReasoningFormat("<seed:think>", "</seed:think>"),
     ReasoningFormat("[THINK]", "[/THINK]"),
     ReasoningFormat("<|START_THINKING|>", "<|END_THINKING|>", "<|START_RESPONSE|>"),
     ReasoningFormat("<|channel>thought", "<channel|>", "", "\n"),
-    ReasoningFormat("<|channel|>analysis<|message|>", "<|end|>", "<|start|>assistant<|channel|>final<|message|>"),
+    ReasoningFormat("<|channel|>analysis<|message|>", "<|end|>", f"<|start|>assistant{_FINAL}", bypass=_FINAL),
 )
 
 # For a model that was not trained on any block.

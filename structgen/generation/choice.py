@@ -32,14 +32,14 @@ class Choice:
 def checked_options(options: object) -> list[str]:
     if isinstance(options, str) or not isinstance(options, Collection) or not options:
         raise OptionError(f"choose takes a list of one or more strings, not {options!r}")
-    seen: list[str] = []
+    seen: dict[str, None] = {}
     for option in options:
         if not isinstance(option, str) or not option:
             raise OptionError(f"each option must be a string that is not empty, not {option!r}")
         if option in seen:
             raise OptionError(f"the option {option!r} is given twice")
-        seen.append(option)
-    return seen
+        seen[option] = None
+    return list(seen)
 
 
 def choose(texts: dict[str, list[int]], end_tokens: Collection[int]) -> Work[Choice]:

@@ -45,7 +45,7 @@ class Prompter:
         variants = [self.render(prompt, settings, instructions)]
         if settings.sampling.guided:
             variants.append(self.render(prompt, settings, instructions, settings.sampling.cfg_negative_prompt))
-        prompts = [self.encode(parts) for parts in variants]
+        prompts = [self.encode(parts, is_described=bool(instructions) and not settings.raw) for parts in variants]
         block, tail = self._block(settings), self._tail(variants[0])
         if block and block.is_open(tail):
             return Opening(prompts, block=block, block_is_open=True)
@@ -65,9 +65,11 @@ class Prompter:
             return extended(parts, self._tokenizer.split(block.opener + block.padding))
         if block and settings.think is False and block.is_open(tail):
             return extended(parts, self._tokenizer.split(block.padding + block.closer + block.bridge))
+        if block and settings.think is False and not settings.raw:
+            return extended(parts, self._tokenizer.split(block.bypass))
         return parts
 
-    def encode(self, parts: Parts) -> list[int]:
+    def encode(self, parts: Parts, is_described: bool = False) -> list[int]:
         """The tokens of a prompt that leaves room for at least one more."""
         size = self._context_size
         # A text that cannot possibly fit is refused before the time is spent on cutting it.
@@ -77,6 +79,7 @@ class Prompter:
             raise PromptError(
                 f"the prompt has {f'at least {least:,}' if tokens is None else f'{len(tokens):,}'} tokens, "
                 f"which leaves no room in a context of {size:,}. Shorten it, or raise n_ctx."
+                + (" It includes the schema, which describe=False leaves out." if is_described else "")
             )
         if not tokens:
             raise PromptError("a raw prompt is empty, and this model has no BOS token to start from")

@@ -46,8 +46,8 @@ class Sequence:
         self._reasoning_steps: list[Step] = []
         self._answer = Writer(tools, opening.prompts, grammar, tools.settings.stop, 0, opening.healed)
         self._start_answer(opening.prompts)
-        if opening.block and opening.block_is_open:
-            self._reasoning_budget(opening.prompts, opening.block)
+        if opening.block and opening.block_is_open and self._reasoning_budget(opening.prompts, opening.block) < 0:
+            raise BudgetError("the prompt leaves no room to reason and then answer. Shorten it, or raise n_ctx.")
 
     def run(self) -> Work[Result[Any]]:
         if block := self._opening.block:
@@ -118,10 +118,10 @@ class Sequence:
         prompts = self._opening.prompts
         if not self._opening.block_is_open:
             opener = self._encode(block.opener + block.padding)
-            if not (yield from self._would_write(opener[0])):
+            prompts = [prompt + opener for prompt in prompts]
+            if self._reasoning_budget(prompts, block) < 0 or not (yield from self._would_write(opener[0])):
                 return
             self._reasoning_steps = [Step(token, b"", forced=True) for token in opener]
-            prompts = [prompt + opener for prompt in prompts]
         tokenizer = self._tools.tokenizer
         closers: list[Stop] = [
             block.closer,
@@ -157,12 +157,10 @@ class Sequence:
         return False
 
     def _reasoning_budget(self, prompts: list[list[int]], block: ReasoningFormat) -> int:
-        """Reasoning leaves the answer its whole budget or half of the room, and never less than it needs."""
+        """Reasoning leaves the answer its whole budget or half of the room, and all that it needs. May be negative."""
         # Cutting the closer out of the last tokens can leave a few more than there were.
         room = self._room(prompts) - len(self._encode(block.padding + block.closer + block.bridge)) - 4
         reserved = max(1, self._answer.shortest, min(self._answer.budget, room // 2))
-        if reserved > room:
-            raise BudgetError("the prompt leaves no room to reason and then answer. Shorten it, or raise n_ctx.")
         return min(self._tools.settings.max_reasoning_tokens, room - reserved)
 
     def _encode(self, markup: str) -> list[int]:

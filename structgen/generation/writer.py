@@ -109,7 +109,7 @@ class Writer:
         if self.mask.must_end():
             return Ending.COMPLETE
         if self._spent >= self.budget:
-            return Ending.BUDGET
+            return self._close(Ending.BUDGET)
         if self.is_jumping:
             return self._write(self._step(self._forced.popleft(), forced=True))
         reads = [Read(prompt + self._tokens) for prompt in self.prompts]

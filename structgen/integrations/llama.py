@@ -37,6 +37,8 @@ class LogitsProcessor:
         self._vocabulary = _vocabulary_of(llama)
         if llama.draft_model is not None:
             raise OptionError("a Llama with a draft_model shows processors unverified tokens, so none can be used")
+        if not self._vocabulary.end_tokens:
+            raise OptionError("this model has no end token, so nothing could stop it after a valid output")
         self._budget = math.inf if max_tokens is None else check_number("max_tokens", max_tokens, int, 1)
         self._row = self._vocabulary.new_bitmask()
         self._request = _Request()

@@ -1,4 +1,4 @@
-"""The classes of llama-cpp-python's own high-level API. Using them leaves llama.cpp's log where `Llama` put it."""
+"""The classes of llama-cpp-python's own high-level API."""
 
 from __future__ import annotations
 

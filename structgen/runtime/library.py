@@ -35,22 +35,25 @@ class _Log(threading.local):
 
 
 _log = _Log()
-_loading = threading.Lock()
 _callbacks: list[object] = []  # llama.cpp holds a bare pointer to the log callback
 
 
 @functools.cache
 def api() -> Any:
     """llama-cpp-python's low-level module."""
-    with _loading:
-        try:
-            import llama_cpp
-        except (ImportError, OSError, RuntimeError) as error:
-            raise ModelError(f"llama-cpp-python cannot be loaded: {error}") from error
-        _callbacks.append(llama_cpp.llama_log_callback(_log.write))
-        llama_cpp.llama_log_set(_callbacks[-1], ctypes.c_void_p())
-        llama_cpp.llama_backend_init()
-        return llama_cpp.llama_cpp
+    try:
+        import llama_cpp
+    except (ImportError, OSError, RuntimeError) as error:
+        raise ModelError(f"llama-cpp-python cannot be loaded: {error}") from error
+    return llama_cpp.llama_cpp
+
+
+@functools.cache
+def _start() -> None:
+    """The log is one for the whole process, so it is taken over only once structgen loads a model of its own."""
+    _callbacks.append(callback := api().llama_log_callback(_log.write))
+    api().llama_log_set(callback, ctypes.c_void_p())
+    api().llama_backend_init()
 
 
 @functools.cache
@@ -70,10 +73,14 @@ def construct(failure: str, function: Callable[[], Any]) -> Any:
     """Calls one of llama.cpp's constructors, and turns a null result into an error with llama.cpp's reason."""
 
     def call() -> Any:
+        _start()
+        take_reason()
         if not (pointer := function()):
             raise ModelError(f"{failure}: {take_reason()}")
         return pointer
 
+    if threading.current_thread() is not threading.main_thread():
+        return call()
     # On the main thread, Ctrl-C would land in the log callback, where ctypes swallows it.
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(call).result()

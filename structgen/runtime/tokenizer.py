@@ -25,9 +25,9 @@ _SHIELD = b"\x02"
 class Tokenizer:
     """Cuts text into tokens. It is immutable, and safe to share between threads.
 
-    `pieces` holds each token's bytes, or b"" for a token that is never text: control, unknown, unused, padding and
-    end-of-generation tokens. `special` maps the spellings of control and user-defined tokens to their ids. `markers`
-    is the part of it that gives a prompt its structure, without user-defined words and runs of spaces.
+    `pieces` holds each token's bytes, or b"" for a token that is never text: control, unknown, unused, padding,
+    suppressed and end-of-generation tokens. `special` maps the spellings of control and user-defined tokens to their
+    ids. `markers` is the part of it that gives a prompt its structure, without user-defined words and runs of spaces.
     """
 
     def __init__(self, model: Any, owner: object) -> None:
@@ -45,7 +45,7 @@ class Tokenizer:
         for token, attributes in enumerate(map(bare.llama_vocab_get_attr, repeat(vocab), tokens)):
             if attributes != _NORMAL and attributes != _BYTE:
                 self._classify(token, attributes)
-        for token in self.end_tokens:
+        for token in (*self.end_tokens, *(token for token in _suppressed(self._vocab) if token in tokens)):
             self.pieces[token] = b""
         self.bos = _optional(llama.llama_vocab_bos(self._vocab))
         self.eos = _optional(llama.llama_vocab_eos(self._vocab))
@@ -201,6 +201,13 @@ def _read_pieces(vocab: ctypes.c_void_p, tokens: range) -> list[bytes]:
     sizes = map(read, repeat(vocab), tokens, repeat(buffer), repeat(room), repeat(0), repeat(0))
     # A negative size marks a piece longer than the buffer. No real vocabulary has one, and it is left out.
     return [buffer[:size] if size > 0 else b"" for size in sizes]
+
+
+def _suppressed(vocab: Any) -> set[int]:
+    """The tokens that the model's makers say it must never write."""
+    count = ctypes.c_int32()
+    tokens = api().llama_vocab_get_suppress_tokens(vocab, ctypes.byref(count))
+    return set(tokens[: count.value]) if tokens else set()
 
 
 def _optional(token: int) -> int | None:

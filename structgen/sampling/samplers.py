@@ -18,7 +18,7 @@ from structgen.sampling import cuts
 Logits: TypeAlias = cuts.Logits
 Indices: TypeAlias = NDArray[np.intp]
 
-_GROUP = 64
+_GROUP = 32
 
 
 def softmax(logits: Logits) -> Logits:
@@ -158,6 +158,6 @@ def _contenders(logits: Logits, k: int) -> Indices:
     maxima = np.maximum.reduce(groups)
     floor = max(np.partition(maxima, -k)[-k], np.finfo(logits.dtype).min)
     columns = (maxima >= floor).nonzero()[0]
-    rows, places = (groups[:, columns] >= floor).nonzero()
+    rows, places = np.divmod((groups.take(columns, axis=1) >= floor).ravel().nonzero()[0], len(columns))
     tokens: Indices = rows * width + columns[places]
     return np.concatenate([tokens, (rest >= floor).nonzero()[0] + width * _GROUP]) if len(rest) else tokens

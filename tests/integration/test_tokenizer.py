@@ -27,6 +27,7 @@ def write_vocabulary(path, architecture="llama"):
     writer.add_token_list(list(tokens))
     writer.add_token_types(list(tokens.values()))
     writer.add_token_scores([float(len(token)) for token in tokens])
+    writer.add_array("tokenizer.ggml.suppress_tokens", [list(tokens).index("</")])
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.close()
@@ -53,6 +54,7 @@ def test_only_text_has_a_piece(spm):
     assert spm.special == {"<unk>": 0, "<s>": 1, "</s>": 2, "[INST]": 3, "<call>": 4, "zz": 5}
     assert spm.markers.keys() == spm.special.keys() - {"zz"}
     assert spm.end_tokens == {2}
+    assert b"</" not in spm.pieces
 
 
 def test_a_continuation_gains_no_space_and_is_cut_as_in_a_text(spm):

@@ -1,12 +1,13 @@
 import json
 import re
-from typing import Literal
+import zlib
+from typing import Annotated, Literal
 
 import jsonschema
 import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
-from pydantic import BaseModel, Field, field_validator
+from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, field_validator
 
 from structgen import Grammar, Sampling
 from structgen.errors import BudgetError, IncompleteOutputError, RefusedOutputError
@@ -20,15 +21,29 @@ class Picky(BaseModel):
     @field_validator("even")
     @classmethod
     def is_even(cls, value):
-        assert value % 2 == 0
+        if value % 2:
+            raise ValueError("odd")
         return value
 
 
+def fickle(kind):
+    """Refuses a third of all values, for no reason that a model could learn."""
+
+    def check(value):
+        if zlib.crc32(repr(value).encode()) % 3 == 0:
+            raise ValueError("not this one")
+        return value
+
+    return Annotated[kind, AfterValidator(check)]
+
+
+FICKLE = fickle(list[fickle(dict[fickle(str), fickle(list[fickle(float)])]) | fickle(bool)])
 TREE = {
     "type": "object",
     "properties": {"a": {"type": "string", "maxLength": 6}, "b": {"type": "array", "items": {"$ref": "#"}}},
     "required": ["a"],
 }
+UNIQUE = {"type": "array", "uniqueItems": True, "minItems": 3, "items": {"type": "string", "pattern": "^[ab]*$"}}
 PATTERN = re.compile(r"(ab|é|😀){2,9}(END)?\d*")
 
 
@@ -45,6 +60,8 @@ OUTPUTS = {
     "gbnf": (Grammar.from_gbnf('root ::= "[" (root | "a")* "]"'), is_balanced),
     "schema": (TREE, lambda text: jsonschema.Draft202012Validator(TREE).is_valid(json.loads(text))),
     "any JSON": ({}, lambda text: [json.loads(text)]),
+    "validators": (FICKLE, lambda text: [TypeAdapter(FICKLE).validate_json(text)]),
+    "unique": (UNIQUE, lambda text: jsonschema.Draft202012Validator(UNIQUE).is_valid(json.loads(text))),
     "type": (Picky, Picky.model_validate_json),
 }
 
@@ -69,7 +86,7 @@ stops = st.lists(
     max_size=2,
 )
 requests = st.fixed_dictionaries(
-    {"sampling": samplings, "max_tokens": st.integers(1, 70), "describe": st.just(False)},
+    {"sampling": samplings, "max_tokens": st.sampled_from(range(70, 0, -1)), "describe": st.just(False)},
     optional={
         "stop": stops,
         "raw": st.booleans(),
@@ -90,7 +107,7 @@ def outcome(call):
 
 
 @pytest.mark.parametrize("name", OUTPUTS)
-@settings(derandomize=True, deadline=None, database=None, max_examples=120)
+@settings(derandomize=True, deadline=None, database=None, max_examples=100)
 @given(prompt=st.sampled_from(["a", "x ab", "c:", "é EN"]), options=requests)
 def test_every_result_is_valid_or_raises_and_a_stream_gives_the_same(tiny, name, prompt, options):
     output, is_valid = OUTPUTS[name]

@@ -21,8 +21,11 @@ class Person(BaseModel):
 
 
 def test_a_typed_object_comes_from_a_sentence(model):
-    person = model(ADA, Person, max_tokens=150)
-    assert (person.name, person.age) == ("Ada Lovelace", 36)
+    class Life(BaseModel):
+        name: str
+        city_of_death: str
+
+    assert model(ADA, Life, max_tokens=60) == Life(name="Ada Lovelace", city_of_death="London")
 
 
 def test_fifty_seeds_at_a_high_temperature_give_only_valid_objects(model):

@@ -27,6 +27,14 @@ def test_the_markers_may_be_control_tokens(load_tiny, script):
     assert (result.reasoning, result.value) == ("ab", [12])
 
 
+@pytest.mark.parametrize("think", [None, False])
+def test_an_answer_that_has_its_own_channel_is_led_there(load_tiny, script, think):
+    script.wants("<|channel|>analysis<|message|>ab<|end|>")
+    model = load_tiny(template_tail="{# <|channel|>analysis<|message|> #}")
+    assert model.generate("Hi", bool, think=think).reasoning == (None if think is False else "ab")
+    assert b"<|channel|>final<|message|>" in script.seen
+
+
 def test_a_model_that_may_think_need_not(load_tiny, script):
     script.wants("[12]")
     result = load_tiny(template_tail=MAY_THINK).generate("Hi", list[int])
@@ -55,6 +63,12 @@ def test_reasoning_leaves_the_answer_room_in_the_context(load_tiny, script):
     assert result.reasoning.startswith("redred")
     with pytest.raises(BudgetError, match="no room to reason"):
         model.stream("z" * 66, tuple[bool, bool], describe=False)
+
+
+def test_a_model_that_may_think_answers_at_once_where_there_is_no_room(load_tiny, script):
+    script.wants(THOUGHT, "[12]")
+    result = load_tiny(template_tail=MAY_THINK, n_ctx=32).generate("Hi", list[int], describe=False)
+    assert (result.reasoning, result.value) == (None, [12])
 
 
 def test_a_model_with_no_block_can_be_asked_to_reason(tiny, script):

@@ -1,0 +1,23 @@
+"""Constrain a `llama_cpp.Llama` that you already have."""
+
+from typing import Literal
+
+import llama_cpp
+from pydantic import BaseModel
+
+import structgen
+from structgen import hub
+
+
+class Ticket(BaseModel):
+    product: str
+    urgency: Literal["low", "high"]
+
+
+llama = llama_cpp.Llama(str(hub.resolve()), verbose=False)
+processor = structgen.LogitsProcessor(Ticket, llama, max_tokens=60)
+
+for text in "My printer is on fire!", "The font in the calendar app could be nicer.":
+    messages = [{"role": "user", "content": f"Name the product and the urgency, as JSON: {text}"}]
+    reply = llama.create_chat_completion(messages, logits_processor=processor, max_tokens=60, temperature=0)
+    print(repr(processor.parse(reply["choices"][0]["message"]["content"])))
