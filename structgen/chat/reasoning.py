@@ -9,8 +9,8 @@ from dataclasses import dataclass
 class ReasoningFormat:
     """A block runs from `opener` to `closer`, and `bridge` leads on to the answer.
 
-    `padding` is what the model was trained to write inside the block, on each side of its reasoning. `bypass` leads to the
-    answer when there is no block.
+    `padding` is what the model was trained to write inside the block, on each side of its reasoning.
+    `bypass` leads to the answer when there is no block.
     """
 
     opener: str
