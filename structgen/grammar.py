@@ -14,6 +14,7 @@ from structgen.errors import GrammarError, GrammarSyntaxError, InvalidOutputErro
 from structgen.ir import Node
 from structgen.kernel import Program
 from structgen.mismatch import Mismatch, find_mismatch
+from structgen.runtime import llama_grammar
 from structgen.schema import Schema, SchemaOptions, Unenforced, compile_schema, snapshot
 from structgen.schema.python_types import PythonType
 from structgen.schema.shapes.numbers import read_decimal
@@ -89,6 +90,11 @@ class Grammar:
         return None
 
     @property
+    def annotation(self) -> Any:
+        """The Python type that this grammar came from, if any."""
+        return None
+
+    @property
     def unenforced(self) -> tuple[Unenforced, ...]:
         """The keywords that masks leave to `parse`. There are none unless `strict=False` was given."""
         return ()
@@ -96,6 +102,10 @@ class Grammar:
     def to_gbnf(self) -> str:
         """GBNF that stock llama.cpp loads."""
         return write_gbnf(self._root)
+
+    def to_llama_grammar(self) -> Any:
+        """`to_gbnf()` as a `llama_cpp.LlamaGrammar`, for the `grammar` argument of a `Llama`."""
+        return llama_grammar(self.to_gbnf())
 
     def matches(self, text: str) -> bool:
         """Whether the masks would let the whole of `text` through."""
@@ -166,6 +176,10 @@ class _TypeGrammar(_SchemaGrammar):
         super().__init__(self._type.narrowed, None, "", options)
         self._snapshot = snapshot(self._type.schema)
         self.depends_on_clock = self._type.depends_on_clock
+
+    @property
+    def annotation(self) -> Any:
+        return self._annotation
 
     def parse(self, text: str) -> Any:
         return self._type.parse(text)

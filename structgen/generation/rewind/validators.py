@@ -18,21 +18,16 @@ _NOT_VALIDATION = ("serialization", "metadata", "default")
 
 @lru_cache(maxsize=64)
 def may_refuse(grammar: Grammar) -> bool:
-    annotation = _annotation(grammar)
-    return bool(grammar.unenforced) or (annotation is not None and _runs_code(annotation))
+    return bool(grammar.unenforced) or (grammar.annotation is not None and _runs_code(grammar.annotation))
 
 
 @lru_cache(maxsize=64)
 def set_check(grammar: Grammar) -> Callable[[str], object] | None:
     """A function that raises `InvalidOutputError` for a text with a repeat in a set, if the masks may allow one."""
-    if _annotation(grammar) is None:
+    if grammar.annotation is None:
         return grammar.parse if any(entry.keyword == "uniqueItems" for entry in grammar.unenforced) else None
     # Pydantic merges repeats without a word, but the text should keep to the schema that the type declares.
     return SchemaValidator(grammar.schema).parse if "'uniqueItems': True" in repr(grammar.schema) else None
-
-
-def _annotation(grammar: Grammar) -> Any:
-    return getattr(grammar, "_annotation", None)
 
 
 def _runs_code(annotation: Any) -> bool:

@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 
 from structgen import Grammar, LogitsProcessor, StoppingCriteria
 from structgen.errors import BudgetError, CancelledError, IncompleteOutputError, OptionError, ProcessorError
-from structgen.runtime import llama_grammar
 
 
 class Item(BaseModel):
@@ -123,5 +122,5 @@ def test_time_and_cancellation_stop_llama(llama):
 
 
 def test_a_grammar_converts_for_llamas_own_sampler(llama):
-    grammar = llama_grammar(Grammar.from_regex("(red|blue){3}").to_gbnf())
+    grammar = Grammar.from_regex("(red|blue){3}").to_llama_grammar()
     assert re.fullmatch("(red|blue){3}", complete(llama, grammar=grammar))
