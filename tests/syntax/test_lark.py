@@ -7,7 +7,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from structgen.errors import GrammarSyntaxError
+from structgen.errors import GrammarSyntaxError, OptionError
 from structgen.ir import walk
 from structgen.kernel import Program
 from structgen.syntax.lark import read_lark
@@ -166,12 +166,18 @@ def test_long_chains_need_no_recursion(start, name):
         ('start: f{"a"}\nf: "a"', 1, 8, "not a template"),
         ('start: f{"a"}\nf{x}: x | f{f{x}}', 2, 11, "expand to more"),
         pytest.param("start: " + "(" * 100_000, 1, 1008, "nested", id="deep"),
+        pytest.param("start: " + "f{" * 100_000, 1, 2009, "nested", id="deep templates"),
     ],
 )
 def test_a_fault_is_reported_at_its_place(grammar, line, column, reason):
     with pytest.raises(GrammarSyntaxError, match=re.escape(reason)) as caught:
         read_lark(grammar)
     assert (caught.value.line, caught.value.column) == (line, column)
+
+
+def test_a_grammar_must_be_text(tmp_path):
+    with pytest.raises(OptionError, match="as a str"):
+        read_lark(tmp_path / "a.lark")
 
 
 @pytest.mark.parametrize("path", ["mine.WORD", ".mine.WORD", ".common.WORD", "common.mine.WORD"])

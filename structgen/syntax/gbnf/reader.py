@@ -11,7 +11,7 @@ from importlib.resources import files
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from structgen.errors import GrammarSyntaxError, locate
+from structgen.errors import GrammarSyntaxError, OptionError, locate
 from structgen.ir import ranges
 from structgen.ir.analysis import productive
 from structgen.ir.nodes import (
@@ -31,14 +31,19 @@ from structgen.ir.nodes import (
     walk,
 )
 
+MAX_DEPTH = 1000
 MAX_COUNT_DIGITS = 20
+MAX_LEAST = 4_000_000_000
 MAX_TOKEN_ID = 2**32 - 1
 
 _OPERATORS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+_REPEATS = {"OPERATOR", "LBRACE"}
+_IN_REPEATS = {*_REPEATS, "COUNT", "COMMA", "RBRACE"}
 _ESCAPES = {"t": "\t", "r": "\r", "n": "\n", "\\": "\\", '"': '"', "[": "[", "]": "]", "-": "-"}
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
 _CHARACTER = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)|\r\n|.", re.DOTALL)
 _TOKEN_IDS = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
+_LINE_OF_A_RULE = re.compile(r"\n[ \t]*[A-Za-z0-9_-]+[ \t]*::=")
 _STRAY = {
     '"': "this literal is never closed",
     "[": "this character class is never closed",
@@ -59,6 +64,8 @@ _WANTED = {
 
 def read_gbnf(text: str, start: str = "root") -> Node:
     """The grammar in `text`, from the rule named `start`. Raises `GrammarSyntaxError`."""
+    if not isinstance(text, str):
+        raise OptionError(f"a GBNF grammar must be its text, as a str, not {type(text).__name__}")
     return _Reader(text.removeprefix("\ufeff")).read(start)
 
 
@@ -100,23 +107,36 @@ class _Reader:
     def parse(self) -> Tree[Token]:
         parser = _parser().parse_interactive(self.text)
         groups: list[Token] = []
+        operators = 0
+        runaway: Token | None = None
         try:
             for token in parser.iter_parse():
                 if token.type == "LPAR":
                     groups.append(token)
-                elif token.type == "RPAR" and groups:
-                    groups.pop()
                 elif token.type == "RPAR":
-                    raise self.error("this ) closes no group", token)
+                    if not groups:
+                        raise self.error("this ) closes no group", token)
+                    groups.pop()
+                elif token.type == "LITERAL" and not runaway and _LINE_OF_A_RULE.search(token):
+                    runaway = token
+                operators = operators + (token.type in _REPEATS) if token.type in _IN_REPEATS else 0
+                if max(len(groups), operators) > MAX_DEPTH:
+                    raise self.error(f"groups and repeats can be nested at most {MAX_DEPTH:,} deep", token)
             tree: Tree[Token] = parser.feed_token(Token("$END", "", len(self.text)))
-        except UnexpectedCharacters as error:
-            raise self.error(_STRAY.get(error.char, f"unexpected {error.char!r}"), error.pos_in_stream or 0) from None
-        except UnexpectedToken as error:
-            wanted = next((words for name, words in _WANTED.items() if name in error.expected), _WANTED["NAME"])
-            if groups and error.token.type in ("HEAD", "$END"):
-                raise self.error("this group is never closed", groups[-1]) from None
-            raise self.error(f"expected {wanted}", error.token) from None
+        except (UnexpectedCharacters, UnexpectedToken) as error:
+            # A literal may span lines, so a missing quote shows only later, as some other fault.
+            if runaway:
+                raise self.error("this literal is not closed before the next rule", runaway) from None
+            raise self.explain(error, groups) from None
         return tree
+
+    def explain(self, error: UnexpectedCharacters | UnexpectedToken, groups: list[Token]) -> GrammarSyntaxError:
+        if isinstance(error, UnexpectedCharacters):
+            return self.error(_STRAY.get(error.char, f"unexpected {error.char!r}"), error.pos_in_stream or 0)
+        if groups and error.token.type in ("HEAD", "$END"):
+            return self.error("this group is never closed", groups[-1])
+        wanted = next((words for name, words in _WANTED.items() if name in error.expected), _WANTED["NAME"])
+        return self.error(f"expected {wanted}", error.token)
 
     def expression(self, body: Tree[Token]) -> Node:
         built: dict[int, Node] = {}
@@ -145,6 +165,8 @@ class _Reader:
         least, most = int(numbers[0]), int(numbers[-1])
         if most < least:
             raise self.error(f"the counts are reversed: {least} is more than {most}", tokens[0])
+        if least > MAX_LEAST:
+            raise self.error(f"a least count may be at most {MAX_LEAST:,}", tokens[0])
         return least, None if tokens[-2] == "," else most
 
     def terminal(self, token: Token) -> Node:
@@ -230,7 +252,7 @@ class _Reader:
             root.body = Choice((root.body, Sequence((NOTHING, *tokens))))
 
     def suggest(self, name: str) -> str:
-        close = get_close_matches(name, self.rules, n=1)
+        close = get_close_matches(name[:100], list(self.rules)[:1000], n=1)
         return f"; did you mean {close[0]}?" if close else ""
 
     def error(self, reason: str, place: Token | int) -> GrammarSyntaxError:

@@ -35,7 +35,7 @@ _WANTED = {
     "RBRACE": "a comma or a closing }",
     "_NEWLINE": "the end of the line",
 }
-_CLOSERS = {"(": ")", "[": "]"}
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from lark import Token
 
-from structgen.errors import GrammarSyntaxError
+from structgen.errors import GrammarSyntaxError, OptionError
 from structgen.ir.analysis import productive
 from structgen.ir.nodes import EMPTY, Node, Rule, choice, repeat, sequence
 from structgen.syntax.lark.definitions import Definition, Source, Syntax, subtrees, suggest, tokens
@@ -22,6 +22,8 @@ Value: TypeAlias = Node | Definition
 
 def read_lark(text: str, start: str = "start") -> Node:
     """The grammar in `text`, from the rule named `start`. Raises `GrammarSyntaxError`."""
+    if not isinstance(text, str):
+        raise OptionError(f"a Lark grammar must be its text, as a str, not {type(text).__name__}")
     source = Source(text.removeprefix("\ufeff"))
     source.check_names()
     definition = source.definitions.get(start)

@@ -1,12 +1,13 @@
 """What GBNF means, and each of its faults, is pinned beside llama.cpp in tests/integration/conformance."""
 
 import warnings
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from structgen.errors import GrammarSyntaxError
+from structgen.errors import GrammarSyntaxError, OptionError
 from structgen.kernel import Program
 from structgen.syntax.gbnf import read_gbnf, write_gbnf
 
@@ -64,15 +65,28 @@ def test_a_surrogate_pair_warns_that_it_matches_nothing():
 @pytest.mark.parametrize(
     ("gbnf", "text"),
     [
-        ("root ::= " + "(" * 5000 + '"a"' + ")" * 5000, "a"),
-        ("root ::= " + '("a" ' * 5000 + ")?" * 5000, "aaa"),
-        ('root ::= "a"' + "?" * 5000, "a"),
+        ("root ::= " + "(" * 1000 + '"a"' + ")" * 1000, "a"),
+        ("root ::= " + '("a" ' * 1000 + ")?" * 1000, "aaa"),
+        ('root ::= "a"' + "?" * 1000, "a"),
         ("root ::= r0\n" + "".join(f'r{n} ::= "a" r{n + 1}\n' for n in range(5000)) + 'r5000 ::= ""', "a" * 5000),
     ],
     ids=["groups", "optional groups", "operators", "rules"],
 )
-def test_nesting_has_no_limit(gbnf, text):
+def test_the_deepest_nesting_works(gbnf, text):
     assert Program(read_gbnf(gbnf)).matches(text)
+
+
+@pytest.mark.parametrize(("start", "step"), [("", "("), ('"a"', "?"), ('"a"', "{1,2}")])
+def test_deeper_nesting_is_refused_where_it_passes_the_limit(start, step):
+    with pytest.raises(GrammarSyntaxError, match="at most 1,000 deep") as caught:
+        read_gbnf("root ::= " + start + step * 100_000)
+    assert caught.value.offset == len("root ::= " + start + step * 1000)
+
+
+@pytest.mark.parametrize("grammar", [b'root ::= "a"', Path("a.gbnf"), None])
+def test_a_grammar_must_be_text(grammar):
+    with pytest.raises(OptionError, match="as a str"):
+        read_gbnf(grammar)
 
 
 @settings(max_examples=500, derandomize=True, deadline=None, database=None)
