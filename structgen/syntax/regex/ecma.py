@@ -152,10 +152,13 @@ class SchemaParser(Parser):
         folded = unicode.ignore_case(others, unicode.spell(others), False) if others else ()
         return ranges.merge(held + ranges.subtract(folded, _TURKISH_I))
 
-    def check_bracket_in_class(self) -> None:
+    def check_class_member(self, first: bool) -> None:
         # Pydantic would read a named class, and the others its letters, which no author means.
         if _POSIX_CLASS.match(self.text, self.at):
             raise self.error("POSIX classes are not supported. Write a range, such as A-Z", self.at)
+        # Pydantic would read an operator, and the others characters, so that each allows what the other refuses.
+        if (pair := self.text[self.at : self.at + 2]) in ("&&", "~~") or (pair == "--" and not first):
+            raise self.error(f"set operations are not supported. For the character, write one {pair[0]}", self.at)
 
     def closes_empty_class(self) -> bool:
         # ECMA-262 has `[]` and `[^]`. Where that would leave a stray `]`, as in `[^]x]`, the other engines' way holds.

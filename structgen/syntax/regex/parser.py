@@ -26,7 +26,7 @@ _UNSUPPORTED_GROUPS = {"P=": "backreferences", "(": "conditional groups", ">": "
 
 # A run of ordinary characters, less the last if a quantifier or a comment may follow.
 _PLAIN = re.compile(r"[^\\.^$|()\[*+?{\ud800-\udfff]+(?![*+?{]|\(\?#)")
-_PLAIN_CLASS = re.compile(r"\[\^?+[^\\\[\]]{1,100}\]")
+_PLAIN_CLASS = re.compile(r"\[\^?+(?:(?!&&|--|~~)[^\\\[\]]){1,100}\]")
 _SPAN = re.compile(r"(.)(?:-(.))?", re.DOTALL)
 _COUNTS = re.compile(r"\{(?!\})([0-9]*)(?:(,)([0-9]*))?\}")
 _BLANK = re.compile(r"[ \t\n\r\v\f]+|#(?:\\.|[^\\\n])*", re.DOTALL)
@@ -76,8 +76,8 @@ class Parser(ABC):
     def check_set_in_range(self, start: int) -> None:
         r"""Refuse `[\w-.]` if the dialect does. Otherwise its dash is a character."""
 
-    def check_bracket_in_class(self) -> None:  # noqa: B027
-        """Refuse the `[` here, which is inside a class, if the dialect does."""
+    def check_class_member(self, first: bool) -> None:  # noqa: B027
+        """Refuse what starts here, inside a class, if the dialect does. It is `first` if no member comes before it."""
 
     def closes_empty_class(self) -> bool:
         """Whether the `]` here, which is first in its class, ends it."""
@@ -221,10 +221,11 @@ class Parser(ABC):
             if text[start] == "]" and (start > first or self.closes_empty_class()):
                 self.at += 1
                 return self.characters(spans, sets, negated)
-            if text[start] == "[":
-                self.check_bracket_in_class()
+            self.check_class_member(start == first)
             members = [low := self._member(True)]
             if text.startswith("-", self.at) and text[self.at + 1 : self.at + 2] not in "]":
+                if isinstance(low, str):
+                    self.check_class_member(first=False)
                 self.at += 1
                 high = self._member(True)
                 if isinstance(low, int) and isinstance(high, int):
@@ -297,7 +298,7 @@ class Parser(ABC):
 
 @lru_cache(maxsize=1024)
 def _plain_class(spelling: str) -> Node | None:
-    """A class with no escapes, which means the same in every pattern, or None if it has a reversed range."""
+    """A class with no escapes or operators, which means the same in every pattern, or None if a range is reversed."""
     negated = spelling[1] == "^"
     spans = [(ord(low), ord(high or low)) for low, high in _SPAN.findall(spelling[1 + negated : -1])]
     if any(high < low for low, high in spans):
