@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import importlib
+import importlib.util
 import os
 import sys
 import warnings
@@ -13,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any, Literal
 
 import typer
@@ -231,9 +233,22 @@ def _import_type(reference: str) -> Any:
     module, _, name = reference.rpartition(":")
     if not module or not name:
         raise OptionError(f"--type takes MODULE:NAME, such as models:Person, not {reference}.")
-    folder, module = (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
-    sys.path.insert(0, str(folder.absolute()))
+    file = Path(module).absolute() if module.endswith(".py") else None
+    sys.path.insert(0, str(file.parent if file else Path.cwd()))
     try:
-        return functools.reduce(getattr, name.split("."), importlib.import_module(module))
-    except Exception as error:  # Importing runs the user's code, which may raise anything.
+        imported = _import_file(file) if file else importlib.import_module(module)
+        return functools.reduce(getattr, name.split("."), imported)
+    except (Exception, SystemExit) as error:  # Importing runs the user's code, which may raise anything.
         raise InputError(f"{reference}: {type(error).__name__}: {error}") from error
+
+
+def _import_file(path: Path) -> ModuleType:
+    """That very file, even if another module has its name, as one has that of `types.py`."""
+    name = f"{path.stem} at {path}" if path.stem in sys.modules else path.stem
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    # Pydantic looks a module up by name to resolve its forward references.
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

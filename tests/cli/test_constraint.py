@@ -14,6 +14,8 @@ FILES = {
     "g.lark": 'start: "1"\r\n\t| "2"',
     "small_numbers.py": "from typing import Literal\nclass Outer:\n    Small = Literal[1, 2]",
     "lib/tiny_numbers.py": "from typing import Literal\nTiny = Literal[1, 2]",
+    "lib/types.py": "from pydantic import RootModel\nfrom typing import Literal\n"
+    "class Tiny(RootModel):\n    root: 'Later'\nLater = Literal[1, 2]",
 }
 
 
@@ -36,6 +38,7 @@ def compiled(*arguments, **more):
         ["--json-schema", '{"enum": [1, 2], "title": "%s"}' % ("long" * 2000)],
         ["--type", "small_numbers:Outer.Small"],
         ["--type", "lib/tiny_numbers.py:Tiny"],
+        ["--type", "lib/types.py:Tiny"],
         ["--regex", "[12]"],
         ["--grammar", "root ::= [12]"],
         ["--grammar-file", "g.gbnf"],
@@ -94,12 +97,14 @@ def test_compile_refuses_what_gbnf_would_lose_unless_told_otherwise():
         (["--type", "no_such_module:A"], "No module named"),
         (["--type", "json:Missing"], "no attribute 'Missing'"),
         (["--type", "raises_on_import:A"], "ZeroDivisionError"),
+        (["--type", "exits_on_import:A"], "SystemExit"),
+        (["--type", "nowhere/decimal.py:Decimal"], "No such file"),
         (["--type", "threading:Thread"], "threading:Thread"),
     ],
 )
 def test_a_bad_constraint_is_named(arguments, message):
     write({"bad.json": '{"properties": {"a": {"type": "text"}}}', "bad.gbnf": "root ::= a\na ::= b"})
-    write({"raises_on_import.py": "1 / 0", "notes.txt": "Some notes."})
+    write({"raises_on_import.py": "1 / 0", "exits_on_import.py": "raise SystemExit", "notes.txt": "Some notes."})
     outcome = run("compile", *arguments)
     assert (outcome.status, outcome.out) == (1, "")
     assert message in outcome.err
