@@ -12,7 +12,7 @@ import typer
 
 from structgen.cli.constraint import Constraint, takes_constraint
 from structgen.cli.flags import ModelFlags, SamplingFlags, takes
-from structgen.cli.text_files import STANDARD_INPUT, read_text
+from structgen.cli.text_files import STANDARD_INPUT, read_text, show
 from structgen.errors import OptionError
 from structgen.generation import Result, Stream
 from structgen.sampling import Stop
@@ -72,7 +72,7 @@ def generate(
     with model.load() as loaded:
         if details or logprobs is not None:
             result = loaded.generate(messages, grammar, **options)
-            print(_as_json(result))
+            show(_as_json(result))
         else:
             result = _show(loaded.stream(messages, grammar, **options))
     if result.finish_reason == "length":
@@ -84,16 +84,20 @@ def _show(stream: Stream[Any]) -> Result[Any]:
     unfinished_line = None
     try:
         for chunk in stream:
-            for text, file in (chunk.reasoning, sys.stderr), (chunk.text, sys.stdout):
+            for text, write in (chunk.reasoning, _show_aside), (chunk.text, show):
                 if text:
-                    if unfinished_line not in (None, file):
-                        print(file=unfinished_line, flush=True)
-                    print(text, end="", file=file, flush=True)
-                    unfinished_line = None if text.endswith("\n") else file
+                    if unfinished_line and unfinished_line is not write:
+                        unfinished_line("")
+                    write(text, end="")
+                    unfinished_line = None if text.endswith("\n") else write
     finally:
         if unfinished_line:
-            print(file=unfinished_line, flush=True)
+            unfinished_line("")
     return stream.result()
+
+
+def _show_aside(text: str, end: str = "\n") -> None:
+    print(text, end=end, file=sys.stderr, flush=True)
 
 
 def _as_json(result: Result[Any]) -> str:

@@ -17,6 +17,7 @@ Stop: TypeAlias = str | re.Pattern[str] | int
 
 _FLAGS = ("ASCII", "DOTALL", "IGNORECASE", "MULTILINE", "VERBOSE")
 _SEARCH_SECONDS = 5.0
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 # An escape, a whole class, or the start of a negative lookahead.
 _LEXEME = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?!", re.DOTALL)
 _UNDECIDED_AT_THE_END = {r"\b": r"(?:\b|\Z)", r"\B": r"(?:\B|\Z)", "(?!": r"(?!(?!\Z)"}
@@ -94,6 +95,8 @@ def _pattern(stop: object) -> StopPattern:
         source, flags = stop.pattern, sum(getattr(regex, name) for name in _FLAGS if stop.flags & getattr(re, name))
     else:
         raise OptionError(f"stop takes strings, compiled regexes and token ids, not {stop!r}")
+    if isinstance(stop, str) and _SURROGATE.search(stop):
+        raise OptionError(f"stop {stop!a} holds a lone surrogate, which no output can. Was it decoded wrongly?")
     try:
         pattern = StopPattern(source, flags)
     except regex.error as error:

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import subprocess
@@ -89,6 +90,7 @@ def test_details_are_one_json_object(run, script):
         (["--temp", "nan"], "temperature"),
         (["--logit-bias", "red"], "--logit-bias"),
         (["--stop-regex", "("], "--stop-regex"),
+        (["--stop", "caf\udce9"], "lone surrogate"),
         (["--raw", "--system", "Be brief."], "--system"),
     ],
 )
@@ -109,6 +111,14 @@ def test_the_answer_streams_and_ctrl_c_ends_it_cleanly(model_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
         assert b"Traceback" not in process.stderr.read()
+
+
+@pytest.mark.parametrize("flags", [[], ["--details"]])
+def test_the_answer_is_utf_8_whatever_the_locale(tiny, flags):
+    command = [sys.executable, "-m", "structgen", "generate", "Hi", "-m", tiny.path, "--regex", r"\u8a9e\xe9", *flags]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"})
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert "語é" in done.stdout.decode()
 
 
 def test_pull_prints_the_path_of_the_model(model_path):
