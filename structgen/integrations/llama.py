@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.errors import BudgetError, CancelledError, IncompleteOutputError, OptionError, ProcessorError
+from structgen.generation.mask import FREE_TEXT
 from structgen.grammar import compile_output
-from structgen.matching import Matcher, Vocabulary, apply_bitmask
+from structgen.matching import Matcher, Vocabulary, allowed_tokens, apply_bitmask
 from structgen.runtime import Tokenizer, is_llama
 from structgen.sampling import Stop, Stops, StopScanner, samplers
 from structgen.sampling.settings import check_number
@@ -33,7 +34,7 @@ class LogitsProcessor:
     """
 
     def __init__(self, output: object, llama: Any, *, max_tokens: int | None = None, **options: Any) -> None:
-        self.grammar = compile_output(output, **options)
+        self.grammar = FREE_TEXT if output is None else compile_output(output, **options)
         self._vocabulary = _vocabulary_of(llama)
         if llama.draft_model is not None:
             raise OptionError("a Llama with a draft_model shows processors unverified tokens, so none can be used")
@@ -47,13 +48,20 @@ class LogitsProcessor:
             raise BudgetError(f"max_tokens is {max_tokens}, but the shortest valid output takes {len(self._closing)}")
 
     def parse(self, text: str) -> Any:
-        """The validated value of `Llama`'s text. Raises if the last request met a fault, or was cut short."""
+        """The validated value of `Llama`'s text. Raises if the last request met a fault, or was cut short.
+
+        An output that ended at this processor's own `max_tokens` is returned, and `was_closed` says so.
+        """
         if self.error:
             raise self.error
         if (mismatch := self.grammar.check(text)) and mismatch.incomplete:
             raise IncompleteOutputError("Llama stopped", text)
         if mismatch:
             raise ProcessorError(f"Llama did not apply the processor to this text: {mismatch}")
+        if self._was_cut(text):
+            if self._spent + 1 < self._budget:
+                raise IncompleteOutputError("Llama stopped", text)
+            self.was_closed = True
         return self.grammar.parse(text)
 
     def reset(self) -> None:
@@ -81,8 +89,20 @@ class LogitsProcessor:
         self.error = None
         self.was_closed = False
         self._matcher = Matcher(self.grammar, self._vocabulary)
-        self._closing = self._matcher.completion() if self._budget < math.inf else []
-        self._spent = 0
+        self._closing: list[int] = self._matcher.completion() if self._budget < math.inf else []
+        self._spent: int = 0
+        self._written = bytearray()
+
+    def _was_cut(self, text: str) -> bool:
+        """Whether `text` could go on, and its last token was never followed by a call, as it is before an end token."""
+        data, pieces = text.encode(), self._vocabulary.pieces
+        last = data[len(self._written) :] if data.startswith(self._written) else b""
+        if not last or last not in pieces or not self._matcher.allows(token := pieces.index(last)):
+            return False
+        matcher = self._matcher.fork()
+        matcher.consume(token)
+        matcher.fill_bitmask(self._row)
+        return not set(allowed_tokens(self._row).tolist()) <= set(self._vocabulary.end_tokens)
 
     def _follow(self, input_ids: NDArray[np.intc]) -> None:
         token = self._request.next_token(input_ids)
@@ -92,6 +112,7 @@ class LogitsProcessor:
             return
         self._matcher.consume(token)
         self._spent += 1
+        self._written += self._vocabulary.pieces[token]
         if self.was_closed:
             del self._closing[:1]
         elif self._budget < math.inf:

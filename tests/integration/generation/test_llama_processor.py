@@ -54,12 +54,32 @@ def test_a_request_that_was_cut_short_is_refused_and_does_not_disturb_the_next(l
     assert Item.model_validate_json(complete(llama, "ab.", logits_processor=processor))
 
 
+def test_a_cut_is_noticed_even_where_the_text_so_far_is_valid(llama):
+    def never_end(ids, scores):
+        scores[llama.token_eos()] = -1e9
+        return scores
+
+    def write(processor):
+        return complete(llama, logits_processor=[never_end, processor], max_tokens=4)
+
+    processor = LogitsProcessor(re.compile("[3-9]+"), llama)
+    with pytest.raises(IncompleteOutputError):
+        processor.parse(write(processor))
+    for pattern, is_cut in ("[3-9]+", True), ("[3-9]{4}", False):
+        processor = LogitsProcessor(re.compile(pattern), llama, max_tokens=4)
+        assert (len(processor.parse(write(processor))), processor.was_closed) == (4, is_cut)
+
+
 @pytest.mark.parametrize("max_tokens", range(3, 12))
 def test_given_the_budget_it_closes_the_output_in_time(llama, max_tokens):
     processor = LogitsProcessor(list[list[str]], llama, max_tokens=max_tokens)
     for seed in range(5):
         text = complete(llama, logits_processor=processor, max_tokens=max_tokens, seed=seed, temperature=2)
         assert isinstance(processor.parse(text), list)
+
+
+def test_none_is_free_text_as_it_is_for_a_model(llama):
+    assert LogitsProcessor(None, llama).parse("red, not null") == "red, not null"
 
 
 def test_a_fault_ends_the_text_and_is_raised_afterwards(llama):
