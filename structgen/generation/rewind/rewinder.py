@@ -96,6 +96,11 @@ class Rewinder:
         self.kept_a_cut |= dropped and array.end > draft.chosen
         return dropped
 
+    def _shorten(self, draft: Draft, array: Span, length: int) -> bool:
+        shortened = draft.shorten(array, length)
+        self.kept_a_cut |= shortened and array.end > draft.chosen
+        return shortened
+
     def _changes(self, draft: Draft, span: Span, turn: int, others: list[bytes]) -> list[Move]:
         """A scalar is sampled again. An array takes turns at being shorter, longer, and different inside."""
         if not span.is_container:
@@ -109,7 +114,7 @@ class Rewinder:
             return _rotated(inside + longer, turn)
         self._lengths.add((span.path, len(span.children)))
         untried = [length for length in range(len(span.children)) if (span.path, length) not in self._lengths]
-        shorter: list[Move] = [partial(draft.shorten, span, length) for length in untried[-1:]]
+        shorter: list[Move] = [partial(self._shorten, draft, span, length) for length in untried[-1:]]
         return [move for moves in _rotated([shorter, longer, _rotated(inside, turn // 3)], turn) for move in moves]
 
 

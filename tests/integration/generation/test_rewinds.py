@@ -117,6 +117,12 @@ def test_a_set_that_the_limit_cut_is_still_flagged_once_its_repeats_are_gone(tin
     assert (result.text, result.finish_reason) == ('["red", "blue"]', "length")
 
 
+def test_a_list_that_the_limit_cut_is_still_flagged_once_it_is_shortened(tiny, script):
+    script.wants("[3,4,5,6,7,8]")
+    result = tiny.generate("Hi", only(list[int], lambda items: len(items) % 2 == 0), max_tokens=7)
+    assert (result.text, result.finish_reason) == ("[3,4]", "length")
+
+
 def test_after_its_rewinds_it_raises_with_every_attempt(tiny):
     with pytest.raises(RefusedOutputError, match=r"after 6 attempts.*not this one") as caught:
         tiny("Hi", only(int, lambda n: False), rewinds=5)
