@@ -110,6 +110,8 @@ class Prompter:
                 parts.append(checked_text(item, "the prompt"))
             else:
                 parts.append(int(check_number("a token id in the prompt", item, int, 0, len(self._tokenizer) - 1)))
+        if all(part == "" for part in parts) and self._tokenizer.bos is not None:
+            return [self._tokenizer.bos]  # Even a model that takes none needs a token to continue from.
         return with_bos(extended([], parts), self._tokenizer)
 
     def _tail(self, parts: Parts) -> str:
