@@ -133,7 +133,7 @@ class _TextGrammar(Grammar):
         super().__init__(read(*source))
         self._source = (read, *source)
         if not self._program.names_tokens and self._program.is_empty:
-            raise GrammarError("No text matches this grammar.")
+            raise GrammarSyntaxError("no text matches this", getattr(source[0], "pattern", source[0]), 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The source is smaller than the nodes, and never too deep to pickle.

@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel, PastDate
 
 from structgen import Grammar
-from structgen.errors import GrammarError, GrammarSyntaxError, InvalidOutputError, OptionError
+from structgen.errors import GrammarSyntaxError, InvalidOutputError, OptionError
 from structgen.grammar import compile_output
 
 
@@ -67,7 +67,7 @@ def test_a_schema_that_is_not_json_gets_a_caret():
 
 
 def test_a_regex_that_matches_nothing_raises():
-    with pytest.raises(GrammarError, match=r"[Nn]o text|nothing"):
+    with pytest.raises(GrammarSyntaxError, match="line 1, column 1: no text"):
         Grammar.from_regex("(?=a)b")
 
 

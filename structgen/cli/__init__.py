@@ -33,6 +33,6 @@ def _describe() -> None:
 def main() -> None:
     try:
         app(prog_name="structgen")
-    except StructgenError as error:
+    except (StructgenError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -1,4 +1,5 @@
 import json
+import sys
 
 from tests.cli.running import in_scratch_folder, run  # noqa: F401
 
@@ -16,3 +17,11 @@ def test_texts_are_utf_8_in_any_locale():
 
 def test_json_keeps_a_text_of_several_lines_on_one():
     assert [json.loads(line) for line in run("sample", "--regex", "a\nb", "--json").out.splitlines()] == ["a\nb"] * 5
+
+
+def test_output_that_cannot_be_written_is_an_error_without_a_traceback(monkeypatch):
+    def refuse(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(sys.modules["structgen.cli.sample"], "show", refuse)
+    assert run("sample", "--regex", "a") == (1, "", "error: No space left on device\n")

@@ -40,7 +40,7 @@ def _runs_code(annotation: Any) -> bool:
         elif isinstance(node, dict) and not isinstance(node.get("type"), str):
             stack += node.values()  # Fields by name, or a union's branches by tag.
         elif isinstance(node, dict):
-            if any(node.get(key) for key in _CODE):
+            if node["type"] == "json" or any(node.get(key) for key in _CODE):
                 return True
             stack += [value for key, value in node.items() if key not in _NOT_VALIDATION]
     return False
