@@ -359,7 +359,7 @@ def _product(left: Shapes, right: Shapes, algebra: Algebra) -> Shapes:
 
 
 def _width(shape: Shape) -> int:
-    return len(getattr(shape, "properties", None) or getattr(shape, "values", None) or ())
+    return len(getattr(shape, "properties", ())) + 2 * len(getattr(shape, "values", None) or ())
 
 
 def _join(parts: Sequence[Shapes], algebra: Algebra) -> Shapes:

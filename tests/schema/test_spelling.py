@@ -131,4 +131,4 @@ def test_gbnf_rules_are_named_after_the_schema():
     address = {"type": "object", "properties": {"zip": {"type": "string", "pattern": "^[0-9]{5}$"}}}
     schema = {"type": "object", "properties": {"home": {"$ref": "#/$defs/Address"}}, "$defs": {"Address": address}}
     names = {line.partition(" ::=")[0].lower() for line in Grammar.from_json_schema(schema).to_gbnf().splitlines()}
-    assert {"root", "address", "zip"} <= names
+    assert {"root", "address", "zip", "gap"} <= names

@@ -159,12 +159,18 @@ private:
             if (forced && !own.regular)
                 throw BadGrammar("an intersection, a difference or an automaton is not regular");
             if (forced && own.depth > MOST_DEPTH) throw LimitExceeded("a regular expression nests over 1,000 deep");
-            if (forced || (loop && own.size <= SMALL)) own.apart = false;
+            if (forced || ((loop || is_padded_mark(node)) && own.size <= SMALL)) own.apart = false;
             node.terminal =
                 forced || (own.regular && !own.apart && own.depth <= USUAL_DEPTH && own.length <= MOST_LENGTH);
             own.apart |= node.kind == Kind::Rule && own.loops;
             traits[id] = own;
         }
+    }
+
+    // Such as `"," ws`. Grammars have these in common too, and tokens often span both parts.
+    bool is_padded_mark(const Node& node) const {
+        if (node.kind != Kind::Sequence || node.children.size() != 2) return false;
+        return std::ranges::any_of(node.children, [&](Id child) { return nodes_[child].text.size() == 1; });
     }
 
     // Names have done their work, so references go straight to a rule's body.

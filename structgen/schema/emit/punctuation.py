@@ -44,7 +44,7 @@ def _fixed(comma: str, colon: str) -> Punctuation:
 
 _SPACE = Literal(" ")
 _NEWLINE = Sequence((Literal("\n"), Repeat(Chars(ranges.of(" \t")), 0, _MOST_INDENT)))
-_GAP = optional(Choice((_SPACE, _NEWLINE)))
+_GAP = Rule("gap", optional(Choice((_SPACE, _NEWLINE))))
 _ANY = Repeat(Rule("space", Chars(ranges.of(" \t\n\r"))))
 
 STYLES: dict[Whitespace, Punctuation] = {

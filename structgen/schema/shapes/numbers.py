@@ -74,9 +74,9 @@ class NumberShape(NamedTuple):
         non_multiples = self.non_multiples | other.non_multiples
         if _crossed(low, high) or (multiple and any(multiple % factor == 0 for factor in non_multiples)):
             return []
-        values = other.values if self.values is None else self.values
-        if values is not None:
-            values = {value: number for value, number in values.items() if self.holds(value) and other.holds(value)}
+        few, rest = sorted((self, other), key=lambda shape: math.inf if shape.values is None else len(shape.values))
+        if few.values is not None:
+            values = {value: number for value, number in few.values.items() if rest.holds(value)}
             return [NumberShape(multiple=multiple, values=values)] if values else []
         excluded = self.excluded | other.excluded
         harder = max(
