@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, Unpack, get_args, overload
+from typing import Any, Self, TypeVar, Unpack, get_args, overload
 
 from structgen import hub
 from structgen.chat.messages import checked_text
@@ -25,9 +25,9 @@ from structgen.grammar import compile_output
 from structgen.matching import Vocabulary
 from structgen.runtime import Context, Tokenizer, Weights
 from structgen.sampling.settings import check_number
+from structgen.schema.options import Whitespace
 
 T = TypeVar("T")
-Whitespace = Literal["compact", "spaced", "flexible", "any"]
 
 _DEFAULT_CONTEXT = 4096
 _LARGEST_CONTEXT = 2**24
