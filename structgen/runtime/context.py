@@ -93,7 +93,7 @@ class Context:
     def _logits(self, index: int) -> NDArray[np.float32]:
         if not (row := api().llama_get_logits_ith(self._pointer, index)):
             raise ModelError(f"the model gives no logits: {take_reason()}")
-        return np.ctypeslib.as_array(row, (self._width,)).view(np.float32)
+        return np.ctypeslib.as_array(row, (self._width,))
 
     def _api(self) -> Any:
         if not self._free.alive:

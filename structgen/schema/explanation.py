@@ -44,8 +44,10 @@ def explain(
     compiled, emitter = compile_documents(documents, replace(Settings.of(options), strict=False))
     failure = _export_failure(compiled.root)
     rows: dict[str, Keyword] = {}
-    for source in list(emitter.reader.sources.values()):
-        for row in _rows(source, emitter):
+    sources = list(emitter.reader.sources.values())
+    read = {id(source.schema) for source in sources}
+    for source in sources:
+        for row in _rows(source, read, emitter):
             blocked = row.exported and failure
             rows[row.pointer] = replace(row, exported=False, note=failure) if blocked else row
     positions = documents.positions()
@@ -60,14 +62,14 @@ def _export_failure(root: Node) -> str:
     return ""
 
 
-def _rows(source: Source, emitter: Emitter) -> Iterator[Keyword]:
+def _rows(source: Source, read: set[int], emitter: Emitter) -> Iterator[Keyword]:
     reader = emitter.reader
     base = reader.documents.pointer(source.schema)
     for keyword, value in source.schema.items():
         pointer = f"{base}/{escape(keyword)}"
         if keyword in _CONTAINERS and isinstance(value, dict):
             for name, definition in value.items():
-                if isinstance(definition, dict) and definition and not _is_read(definition, emitter):
+                if isinstance(definition, dict) and definition and id(definition) not in read:
                     yield Keyword(f"{pointer}/{escape(name)}", keyword, "annotation", False, "never referred to")
         elif (why := _why_inert(source, keyword)) is not None:
             yield Keyword(pointer, keyword, "annotation", False, why)
@@ -77,11 +79,6 @@ def _rows(source: Source, emitter: Emitter) -> Iterator[Keyword]:
             yield Keyword(pointer, keyword, "validation", False, "in part, as a keyword below it is")
         else:
             yield Keyword(pointer, keyword, "masks", True, _order_note(source, keyword, emitter))
-
-
-def _is_read(schema: dict[str, Any], emitter: Emitter) -> bool:
-    sources = emitter.reader.sources
-    return id(schema) in sources or any(source.schema is schema for source in sources.values())
 
 
 def _why_inert(source: Source, keyword: str) -> str | None:

@@ -56,8 +56,8 @@ def emit_number(shape: NumberShape, max_digits: int | None, name: str) -> Node:
         return Rule(name, choice([spell(number, shape) for number in listed.values()]))
     assert shape.site, "only a multipleOf can be too large"
     shape.site.give_up("this multipleOf has too many remainders for masks to track")
-    whole = shape.multiple is not None and shape.multiple.denominator == 1
-    return emit_number(shape._replace(multiple=1 if whole else None, non_multiples=frozenset()), max_digits, name)
+    looser = shape._replace(multiple=1 if _is_whole(shape.multiple) else None, non_multiples=frozenset())
+    return emit_number(looser, max_digits, name)
 
 
 def members(shape: NumberShape) -> dict[Exact, Number] | None:
@@ -82,8 +82,11 @@ def spell(number: Number, shape: NumberShape) -> Node:
         return Literal(str(value))
     if int(number) != value:  # As a float, it equals another integer than the one that was written.
         return Literal(repr(number))
-    whole = shape.multiple is not None and shape.multiple.denominator == 1
-    return choice((NOTHING if whole else Literal(repr(number)), Literal(str(value))))
+    return choice((NOTHING if _is_whole(shape.multiple) else Literal(repr(number)), Literal(str(value))))
+
+
+def _is_whole(multiple: Exact | None) -> bool:
+    return multiple is not None and multiple.denominator == 1
 
 
 @lru_cache(maxsize=32)
@@ -102,7 +105,7 @@ def _unbounded(whole: bool, max_digits: int | None) -> Node:
 def _span(
     low: Bound | None, high: Bound | None, multiple: Exact | None, non_multiples: frozenset[Exact], cap: int | None
 ) -> Node | None:
-    whole = multiple is not None and multiple.denominator == 1
+    whole = _is_whole(multiple)
     plain = multiple is None and not non_multiples
     wanted = [multiples(multiple)] if multiple and multiple != 1 else []
     unwanted = [multiples(factor) for factor in sorted(non_multiples)]
