@@ -21,6 +21,13 @@ class InputError(StructgenError):
     """A file or a module that the user named cannot be read."""
 
 
+class MissingExtraError(StructgenError, ImportError):
+    """A feature needs packages that only an extra installs."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(f'{feature} needs the {extra} extra. In structgen\'s folder, run: pip install ".[{extra}]"')
+
+
 class GrammarError(StructgenError):
     """A constraint cannot be compiled."""
 
@@ -62,6 +69,10 @@ class TokenError(StructgenError):
 
 class ModelError(StructgenError):
     """A model cannot be found, downloaded, converted, loaded or run."""
+
+
+class StateError(StructgenError):
+    """A saved state is damaged, belongs to another model, or cannot be stored or restored."""
 
 
 class PromptError(StructgenError, ValueError):
