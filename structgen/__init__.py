@@ -7,6 +7,7 @@ from structgen.integrations import LogitsProcessor, StoppingCriteria
 from structgen.matching import Matcher, Vocabulary
 from structgen.model import Model
 from structgen.sampling import Sampling
+from structgen.tools import Tool, ToolCall
 
 __all__ = [
     "Choice",
@@ -20,6 +21,8 @@ __all__ = [
     "StoppingCriteria",
     "Stream",
     "StructgenError",
+    "Tool",
+    "ToolCall",
     "Usage",
     "Vocabulary",
 ]
