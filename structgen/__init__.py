@@ -1,7 +1,7 @@
 """Make local language models produce exactly the output you ask for."""
 
 from structgen.errors import StructgenError
-from structgen.generation import Choice, Chunk, Result, Stream, Usage
+from structgen.generation import Choice, Chunk, Result, State, Stream, Usage
 from structgen.grammar import Grammar
 from structgen.integrations import LogitsProcessor, StoppingCriteria
 from structgen.matching import Matcher, Vocabulary
@@ -18,6 +18,7 @@ __all__ = [
     "Model",
     "Result",
     "Sampling",
+    "State",
     "StoppingCriteria",
     "Stream",
     "StructgenError",

@@ -131,6 +131,19 @@ class TokenLimitError(GenerationError):
         )
 
 
+class BatchError(GenerationError):
+    """Some prompts of a batch failed. `results` holds each prompt's `Result` or error, and `errors` those by index."""
+
+    def __init__(self, results: list[Any], errors: dict[int, BaseException]) -> None:
+        self.results = results
+        self.errors = errors
+        index, first = next(iter(errors.items()))
+        super().__init__(
+            f"{len(errors):,} of {len(results):,} prompts failed, and the others are in this error's `results`. "
+            f"The first was prompts[{index}]: {first}"
+        )
+
+
 class BudgetError(OptionError):
     """`max_tokens`, or the room left in the context, is too small for any valid output."""
 

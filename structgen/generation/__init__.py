@@ -5,8 +5,22 @@ alone calls llama.cpp, and sends those logits back.
 """
 
 from structgen.generation.choice import Choice
+from structgen.generation.engine import Activity
 from structgen.generation.options import Options
 from structgen.generation.result import Attempt, Candidate, Chunk, Result, TokenLogprob, Usage
+from structgen.generation.state import State
 from structgen.generation.stream import Stream
 
-__all__ = ["Attempt", "Candidate", "Choice", "Chunk", "Options", "Result", "Stream", "TokenLogprob", "Usage"]
+__all__ = [
+    "Activity",
+    "Attempt",
+    "Candidate",
+    "Choice",
+    "Chunk",
+    "Options",
+    "Result",
+    "State",
+    "Stream",
+    "TokenLogprob",
+    "Usage",
+]

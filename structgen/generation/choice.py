@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from structgen.errors import OptionError
+from structgen.generation.cache import shared_length
 from structgen.generation.job import Read, Work
-from structgen.generation.slot import shared_length
 from structgen.sampling import samplers
 from structgen.sampling.samplers import Logits
 

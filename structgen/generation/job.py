@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from structgen.errors import CancelledError
 from structgen.sampling.samplers import Logits
@@ -20,17 +20,25 @@ T = TypeVar("T")
 class Read:
     """Asks for the logits after each of the last `outputs` of `tokens`. The engine puts them in `logits`.
 
-    `tokens` is the whole sequence from its start. The engine works out which of them the cache lacks, so to jump ahead,
-    to rewind or to try a guess, a request just names the tokens that it wants.
+    `tokens` is the whole sequence from its start. The engine works out which of them the cache lacks, so to jump ahead
+    or to rewind, a request just names the tokens that it wants.
+
+    `guesses` are runs of tokens that may follow, one after another. For each that there is room for, `logits` gets one
+    more row. `snapshot` is llama.cpp's state after `tokens`, which saves reading them. `slot` is where they were read.
     """
 
     tokens: list[int]
     outputs: int = 1
+    guesses: list[list[int]] = field(default_factory=list)
+    snapshot: bytes = b""
     logits: list[Logits] = field(default_factory=list)
+    slot: int | None = None
+    is_done: bool = False
 
     @property
-    def is_done(self) -> bool:
-        return len(self.logits) == self.outputs
+    def reusable(self) -> int:
+        """How many tokens may come from the cache. It keeps no logits, so any that still need theirs are read again."""
+        return len(self.tokens) - self.outputs + len(self.logits)
 
 
 # A request's work. It yields one `Read` for each slot that it uses, and is resumed once all of them are done.
@@ -41,14 +49,48 @@ class Overdue(Exception):
     """Thrown into a request's work, in answer to each read that is not done by its deadline."""
 
 
+@dataclass(slots=True)
+class Meter:
+    """How one request was served. Times are `time.monotonic`'s."""
+
+    cached_tokens: int = 0
+    drafted_tokens: int = 0
+    accepted_tokens: int = 0
+    seated: float | None = None
+    prompt_read: float | None = None
+
+    def seconds(self) -> tuple[float, float]:
+        """The time spent on the prompt, and the time since."""
+        now = time.monotonic()
+        prompt_read = self.prompt_read or now
+        return prompt_read - (self.seated or prompt_read), now - prompt_read
+
+
 class Job(Generic[T]):
-    """One request, as the engine sees it. Any thread may call `cancel` and `wait`."""
+    """One request, as the engine sees it. Any thread may call `cancel` and `wait`, or cancel `outcome`.
+
+    It runs in `slot` if that is given. Unless it `shares`, it takes nothing from other sequences. If it is `repeatable`
+    and finds the engine idle, it starts from an empty cache: logits vary slightly with where and how tokens were read.
+    """
 
     def __init__(
-        self, work: Work[T], *, time_limit: float | None = None, cancel: threading.Event | None = None
+        self,
+        work: Work[T],
+        *,
+        time_limit: float | None = None,
+        cancel: threading.Event | None = None,
+        meter: Meter | None = None,
+        slot: int | None = None,
+        shares: bool = True,
+        repeatable: bool = False,
     ) -> None:
         self.outcome: Future[T] = Future()
         self.reads: list[Read] = []
+        self.is_over = False
+        self.meter = meter or Meter()
+        self.slot = slot
+        self.shares = shares
+        self.repeatable = repeatable
         self._work = work
         self._deadline = math.inf if time_limit is None else time.monotonic() + time_limit
         self._callers_signal = cancel
@@ -66,20 +108,32 @@ class Job(Generic[T]):
     def advance(self) -> None:
         """Runs the work until it waits for logits or ends. Its faults end this job alone."""
         try:
-            while True:
-                if self._cancelled or (self._callers_signal and self._callers_signal.is_set()):
+            while not self.is_over:
+                if self._is_cancelled():
                     raise CancelledError("the generation was cancelled")
                 if all(read.is_done for read in self.reads):
+                    if self.reads and self.meter.prompt_read is None:
+                        self.meter.prompt_read = time.monotonic()
                     self.reads = next(self._work)
                 elif time.monotonic() >= self._deadline:
                     self.reads = self._work.throw(Overdue())
                 else:
                     return
         except StopIteration as end:
-            self.outcome.set_result(end.value)
+            self._end(self.outcome.set_result, end.value)
         except BaseException as error:  # Even a KeyboardInterrupt from a user's callable belongs to that user.
             self.fail(error)
 
     def fail(self, error: BaseException) -> None:
         self._work.close()
-        self.outcome.set_exception(error)
+        self._end(self.outcome.set_exception, error)
+
+    def _is_cancelled(self) -> bool:
+        signal = self._callers_signal
+        return self._cancelled or self.outcome.cancelled() or (signal is not None and signal.is_set())
+
+    def _end(self, settle: Callable[[Any], None], value: object) -> None:
+        if not self.is_over:
+            self.is_over = True
+            if self.outcome.set_running_or_notify_cancel():
+                settle(value)

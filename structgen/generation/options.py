@@ -30,6 +30,9 @@ class Options(TypedDict, total=False):
     think: bool | None
     max_reasoning_tokens: int | None
     rewinds: int
+    cache: bool | None
+    draft: bool | None
+    slot: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +53,9 @@ class Settings:
     think: bool | None = None
     max_reasoning_tokens: int = 1024
     rewinds: int = 16
+    cache: bool | None = None
+    draft: bool | None = None
+    slot: int | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any], n_vocab: int) -> Settings:
@@ -74,6 +80,17 @@ class Settings:
         """Whether a user's callable expects to see the logits of every token, even a forced one."""
         return bool(self.logits_processors or self.stopping_criteria)
 
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether the same logits matter more than speed, as they do to whoever seeds a random draw."""
+        is_seeded = self.sampling.seed is not None and self.sampling.temperature > 0
+        return is_seeded if self.cache is None else not self.cache
+
+    @property
+    def drafts(self) -> bool:
+        wanted = not self.is_repeatable if self.draft is None else self.draft
+        return wanted and not self.is_watched and not self.sampling.guided
+
 
 _NUMBERS: dict[str, tuple[type[int | float], float]] = {
     "max_tokens": (int, 1),
@@ -87,6 +104,8 @@ _CLASSES: dict[str, type] = {
     "heal": bool,
     "describe": bool,
     "think": bool,
+    "cache": bool,
+    "draft": bool,
     "cancel": threading.Event,
     "sampling": Sampling,
 }

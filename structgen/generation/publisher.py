@@ -38,7 +38,7 @@ class Publisher:
         if self._holds_back:
             self._post(Chunk(draft=draft, is_json=self._is_json))
         else:
-            wanted = writer.tools.settings.logprobs is not None
+            wanted = writer.kit.settings.logprobs is not None
             self._release(draft, logprobs_of(writer, draft) if wanted else ())
 
     def finish(self, result: Result[Any]) -> None:

@@ -13,12 +13,22 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Usage:
-    """Counts of tokens. `reasoning_tokens` are among the sampled and forced ones, and the end token is in none."""
+    """Counts of tokens. `reasoning_tokens` are among the sampled and forced ones, and the end token is in none.
+
+    `cached_tokens` are the prompt's tokens that did not have to be read. `drafted_tokens` were guessed ahead, and
+    `accepted_tokens` are those of them that the model then chose. These and the times vary between runs of one request,
+    so they take no part in comparisons.
+    """
 
     prompt_tokens: int
     sampled_tokens: int
     forced_tokens: int
     reasoning_tokens: int = 0
+    cached_tokens: int = field(default=0, compare=False)
+    drafted_tokens: int = field(default=0, compare=False)
+    accepted_tokens: int = field(default=0, compare=False)
+    prompt_seconds: float = field(default=0, compare=False)
+    completion_seconds: float = field(default=0, compare=False)
 
     @property
     def completion_tokens(self) -> int:

@@ -15,7 +15,7 @@ from structgen.generation.prompts import Opening
 from structgen.generation.publisher import Publisher, logprobs_of
 from structgen.generation.result import Chunk, Result, Usage
 from structgen.generation.rewind import Rewinder
-from structgen.generation.writer import Ending, Step, Tools, Writer
+from structgen.generation.writer import Ending, Kit, Step, Writer
 from structgen.grammar import Grammar
 from structgen.sampling import Stop, Stops, samplers
 
@@ -30,21 +30,21 @@ class Sequence:
 
     def __init__(
         self,
-        tools: Tools,
+        kit: Kit,
         opening: Opening,
         grammar: Grammar,
         context_size: int,
         post: Callable[[Chunk[Any]], None] | None = None,
     ) -> None:
-        self._tools = tools
+        self._kit = kit
         self._opening = opening
         self._grammar = grammar
         self._context_size = context_size
-        self._rewinder = Rewinder(grammar, tools.settings.rewinds)
+        self._rewinder = Rewinder(grammar, kit.settings.rewinds)
         self._publisher = Publisher(post, is_json=grammar.schema is not None, holds_back=self._rewinder.is_likely)
         self._reasoning: str | None = None
         self._reasoning_steps: list[Step] = []
-        self._answer = Writer(tools, opening.prompts, grammar, tools.settings.stop, 0, opening.healed)
+        self._answer = Writer(kit, opening.prompts, grammar, kit.settings.stop, 0, opening.healed)
         self._start_answer(opening.prompts)
         if opening.block and opening.block_is_open and self._reasoning_budget(opening.prompts, opening.block) < 0:
             raise BudgetError("the prompt leaves no room to reason and then answer. Shorten it, or raise n_ctx.")
@@ -87,18 +87,21 @@ class Sequence:
         steps = self._reasoning_steps + [step for step in self._answer.steps if step.piece]
         forced = sum(step.forced for step in steps)
         prompt = len(self._opening.prompts[0]) + sum(not step.piece for step in self._answer.steps)
+        meter = self._kit.meter
+        counts = prompt, len(steps) - forced, forced, len(self._reasoning_steps)
+        served = min(prompt, meter.cached_tokens), meter.drafted_tokens, meter.accepted_tokens
         return Result(
             value,
             text,
             "length" if ending in _LIMITS or self._rewinder.kept_a_cut else "stop",
-            Usage(prompt, len(steps) - forced, forced, len(self._reasoning_steps)),
+            Usage(*counts, *served, *meter.seconds()),
             self._reasoning,
-            None if self._tools.settings.logprobs is None else logprobs_of(self._answer, text),
+            None if self._kit.settings.logprobs is None else logprobs_of(self._answer, text),
             tuple(self._rewinder.attempts),
         )
 
     def _start_answer(self, prompts: list[list[int]]) -> None:
-        writer, max_tokens = self._answer, self._tools.settings.max_tokens
+        writer, max_tokens = self._answer, self._kit.settings.max_tokens
         room = self._room(prompts)
         writer.prompts, writer.budget = prompts, room if max_tokens is None else min(room, max_tokens)
         if writer.shortest > writer.budget or writer.budget < 1:
@@ -122,14 +125,14 @@ class Sequence:
             if self._reasoning_budget(prompts, block) < 0 or not (yield from self._would_write(opener[0])):
                 return
             self._reasoning_steps = [Step(token, b"", forced=True) for token in opener]
-        tokenizer = self._tools.tokenizer
+        tokenizer = self._kit.tokenizer
         closers: list[Stop] = [
             block.closer,
             *(token for token in tokenizer.split(block.closer)[:1] if isinstance(token, int)),
         ]
-        tools = dataclasses.replace(self._tools, settings=dataclasses.replace(self._tools.settings, logprobs=None))
+        kit = dataclasses.replace(self._kit, settings=dataclasses.replace(self._kit.settings, logprobs=None))
         stops, budget = Stops.of(closers, len(tokenizer)), self._reasoning_budget(prompts, block)
-        writer = Writer(tools, prompts, FREE_TEXT, stops, budget)
+        writer = Writer(kit, prompts, FREE_TEXT, stops, budget)
         while not (yield from writer.advance()):
             self._publisher.reasoning(writer.scanner.text[: writer.scanner.settled].strip())
         self._reasoning = writer.scanner.text.strip()
@@ -147,7 +150,7 @@ class Sequence:
             steps.append(step)
             rest = rest.removeprefix(step.piece)
         padding = "" if writer.scanner.text.endswith(block.padding) else block.padding
-        tokens = self._tools.tokenizer.encode_continuation(rest) + self._encode(padding + block.closer + block.bridge)
+        tokens = self._kit.tokenizer.encode_continuation(rest) + self._encode(padding + block.closer + block.bridge)
         return steps + [Step(token, b"", forced=True) for token in tokens]
 
     def _would_write(self, token: int) -> Work[bool]:
@@ -161,10 +164,10 @@ class Sequence:
         # Cutting the closer out of the last tokens can leave a few more than there were.
         room = self._room(prompts) - len(self._encode(block.padding + block.closer + block.bridge)) - 4
         reserved = max(1, self._answer.shortest, min(self._answer.budget, room // 2))
-        return min(self._tools.settings.max_reasoning_tokens, room - reserved)
+        return min(self._kit.settings.max_reasoning_tokens, room - reserved)
 
     def _encode(self, markup: str) -> list[int]:
-        tokenizer, tokens = self._tools.tokenizer, []
+        tokenizer, tokens = self._kit.tokenizer, []
         for part in tokenizer.split(markup):
             tokens += [part] if isinstance(part, int) else tokenizer.encode_continuation(part.encode())
         return tokens

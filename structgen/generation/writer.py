@@ -10,7 +10,8 @@ from enum import Enum
 
 import numpy as np
 
-from structgen.generation.job import Overdue, Read, Work
+from structgen.generation.drafts import Drafter, Drafts
+from structgen.generation.job import Meter, Overdue, Read, Work
 from structgen.generation.mask import Mask
 from structgen.generation.options import Settings
 from structgen.generation.picker import Picker, measure
@@ -45,13 +46,15 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Tools:
+class Kit:
     """What the writers of one request share."""
 
     tokenizer: Tokenizer
     vocabulary: Vocabulary
     settings: Settings
     picker: Picker
+    drafts: Drafts | None
+    meter: Meter
 
 
 class Writer:
@@ -63,17 +66,18 @@ class Writer:
     """
 
     def __init__(
-        self, tools: Tools, prompts: list[list[int]], grammar: Grammar, stops: Stops, budget: int, healed: str = ""
+        self, kit: Kit, prompts: list[list[int]], grammar: Grammar, stops: Stops, budget: int, healed: str = ""
     ) -> None:
-        self.tools = tools
+        self.kit = kit
         self.prompts = prompts
         self.budget = budget
         self.mask = Mask(
-            Grammar(sequence([Literal(healed), grammar.root])) if healed else grammar, tools.vocabulary, stops.tokens
+            Grammar(sequence([Literal(healed), grammar.root])) if healed else grammar, kit.vocabulary, stops.tokens
         )
         self.steps: list[Step] = []
         self._stops = stops
         self._healed = healed.encode()
+        self._drafter = kit.drafts and Drafter(kit.drafts)
         self.restore([])
 
     def restore(self, steps: Iterable[Step], banned: Iterable[int] = ()) -> None:
@@ -90,12 +94,13 @@ class Writer:
         self.closing = self.mask.matcher.completion()
         self._banned = frozenset(banned)
         self._forced: deque[int] = deque()
+        self._guessed: deque[Read] = deque()
         self._look_ahead()
 
     @property
     def is_jumping(self) -> bool:
         """Whether the next token needs no logits."""
-        return bool(self._forced) and not self.tools.settings.is_watched
+        return bool(self._forced) and not self.kit.settings.is_watched
 
     @property
     def shortest(self) -> int:
@@ -112,9 +117,8 @@ class Writer:
             return self._close(Ending.BUDGET)
         if self.is_jumping:
             return self._write(self._step(self._forced.popleft(), forced=True))
-        reads = [Read(prompt + self._tokens) for prompt in self.prompts]
         try:
-            yield reads
+            reads = yield from self._read()
         except Overdue:
             return self._close(Ending.TIME)
         ending = self._write(self._pick(reads))
@@ -122,27 +126,46 @@ class Writer:
 
     def insert(self, data: bytes) -> bool:
         """Writes `data` as forced tokens. After a refusal, the writer must be restored."""
-        tokens = self.tools.tokenizer.encode_continuation(data)
-        if self.tools.tokenizer.decode(tokens) != data:
+        tokens = self.kit.tokenizer.encode_continuation(data)
+        if self.kit.tokenizer.decode(tokens) != data:
             return False
         self._forced.clear()
         written = all(self.mask.matcher.allows(token) and self._push(self._step(token, True)) for token in tokens)
         self._look_ahead()
         return written
 
+    def _read(self) -> Work[list[Read]]:
+        """The logits after each prompt and the steps so far. If those were guessed, the last call has given them."""
+        reads = [Read(prompt + self._tokens) for prompt in self.prompts]
+        first, meter = reads[0], self.kit.meter
+        if self._guessed and self._guessed[0].tokens == first.tokens:
+            meter.accepted_tokens += 1
+            return [self._guessed.popleft()]
+        self._guessed.clear()
+        if self._drafter:
+            first.guesses = self._drafter.guesses(first.tokens, self.mask.matcher)
+        yield reads
+        tokens = first.tokens
+        for guess, row in zip(first.guesses, first.logits[1:], strict=False):
+            self._guessed.append(Read(tokens := tokens + guess, logits=[row]))
+            meter.drafted_tokens += 1
+        return reads
+
     def _pick(self, reads: list[Read]) -> Step:
         rows = [read.logits[0] for read in reads]
         forced = self._forced.popleft() if self._forced else None
-        token = self.tools.picker.pick(
+        token = self.kit.picker.pick(
             rows, self.mask, tokens=reads[0].tokens, history=self._history, banned=self._banned, forced=forced
         )
         self._banned = frozenset()
+        if self._drafter:
+            self._drafter.learn(reads[0].tokens, self.mask.matcher, token)
         if token != forced:
             self._forced.clear()
         return self._step(token, forced=token == forced, logits=rows[0])
 
     def _step(self, token: int, forced: bool, logits: Logits | None = None) -> Step:
-        tokenizer, top = self.tools.tokenizer, self.tools.settings.logprobs
+        tokenizer, top = self.kit.tokenizer, self.kit.settings.logprobs
         piece = self._piece(token)[self._unhealed :]
         if top is None:
             return Step(token, piece, forced)
@@ -152,7 +175,7 @@ class Writer:
         return Step(token, piece, forced, dataclasses.replace(logprob, piece=piece))
 
     def _write(self, step: Step) -> Ending | None:
-        if step.token in self.tools.tokenizer.end_tokens:
+        if step.token in self.kit.tokenizer.end_tokens:
             return Ending.COMPLETE
         if step.token in self._stops.tokens and step.piece:
             return Ending.STOP_TOKEN
@@ -198,7 +221,7 @@ class Writer:
     def _consult_criteria(self, logits: Logits) -> Ending | None:
         verdicts = [
             criterion(np.array(self.prompts[0] + self._tokens, dtype=np.intc), logits.astype(np.single))
-            for criterion in self.tools.settings.stopping_criteria
+            for criterion in self.kit.settings.stopping_criteria
         ]
         return Ending.CRITERION if any(verdicts) else None
 
@@ -212,4 +235,4 @@ class Writer:
 
     def _piece(self, token: int) -> bytes:
         """A control token gets here only if the grammar names it, and then stands in the text by its name."""
-        return self.tools.tokenizer.pieces[token] or self.tools.tokenizer.spelling(token).encode()
+        return self.kit.tokenizer.pieces[token] or self.kit.tokenizer.spelling(token).encode()

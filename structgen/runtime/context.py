@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+import importlib.metadata
 import os
+import sys
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,15 +42,19 @@ class Context:
             raise ModelError(f"cannot run {weights.path}: only decoder-only models are supported")
         params = llama.llama_context_default_params()
         params.n_ctx = max(size, slots)
-        params.n_batch = params.n_ubatch = batch_size
+        params.n_batch = params.n_ubatch = max(batch_size, slots)  # llama.cpp aborts with fewer
         params.n_seq_max = slots
         params.kv_unified = True
         params.n_threads = params.n_threads_batch = threads or available_cores()
         self._pointer = construct(failure, lambda: llama.llama_init_from_model(weights.pointer, params))
+        self.weights = weights
         self.size = size
         self.slots = slots
-        self.batch_size = int(llama.llama_n_batch(self._pointer))
-        self._width = int(llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(weights.pointer)))
+        self.batch_size = min(batch_size, int(llama.llama_n_batch(self._pointer)))
+        self.can_rewind = not (
+            llama.llama_model_is_recurrent(weights.pointer) or llama.llama_model_is_hybrid(weights.pointer)
+        )
+        self.vocabulary_size = int(llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(weights.pointer)))
         self._memory = llama.llama_get_memory(self._pointer)
         self._batch = llama.llama_batch_init(self.batch_size, 0, 1)
         self._free = weakref.finalize(self, _free, self._pointer, self._batch, weights)
@@ -87,13 +95,40 @@ class Context:
         llama.llama_memory_seq_rm(self._memory, slot, -1, -1)
         return 0
 
+    def copy(self, source: int, target: int, length: int) -> None:
+        """Gives an empty slot the first `length` tokens of another, which must be all unless the model `can_rewind`."""
+        self._api().llama_memory_seq_cp(self._memory, source, target, 0, length)
+
+    @cached_property
+    def snapshot_format(self) -> str:
+        """Snapshots carry no version of their own, and llama.cpp may abort on one that another version wrote."""
+        return f"llama-cpp-python {importlib.metadata.version('llama-cpp-python')}, {sys.byteorder}-endian"
+
+    def snapshot(self, slot: int) -> bytes:
+        llama = self._api()
+        buffer = (ctypes.c_uint8 * llama.llama_state_seq_get_size(self._pointer, slot))()
+        if not (size := llama.llama_state_seq_get_data(self._pointer, buffer, len(buffer), slot)):
+            raise ModelError(f"llama.cpp cannot save the sequence: {take_reason()}")
+        return bytes(memoryview(buffer)[:size])
+
+    def restore(self, slot: int, snapshot: bytes, length: int) -> bool:
+        """Loads a snapshot of `length` tokens into an empty slot. If llama.cpp refuses it, the slot stays empty."""
+        llama = self._api()
+        data = ctypes.cast(ctypes.c_char_p(snapshot), ctypes.POINTER(ctypes.c_uint8))
+        read = llama.llama_state_seq_set_data(self._pointer, data, len(snapshot), slot)
+        if read == len(snapshot) and llama.llama_memory_seq_pos_max(self._memory, slot) == length - 1:
+            return True
+        self.truncate(slot, 0)
+        take_reason()
+        return False
+
     def close(self) -> None:
         self._free()
 
     def _logits(self, index: int) -> NDArray[np.float32]:
         if not (row := api().llama_get_logits_ith(self._pointer, index)):
             raise ModelError(f"the model gives no logits: {take_reason()}")
-        return np.ctypeslib.as_array(row, (self._width,))
+        return np.ctypeslib.as_array(row, (self.vocabulary_size,))
 
     def _api(self) -> Any:
         if not self._free.alive:

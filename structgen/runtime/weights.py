@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import weakref
 from pathlib import Path
 
 from structgen.errors import ModelError
 from structgen.runtime.library import api, construct
+
+_SAMPLES, _SAMPLE_SIZE = 256, 4096
 
 
 class Weights:
@@ -27,6 +30,7 @@ class Weights:
         params.vocab_only = vocab_only
         self.pointer = construct(failure, lambda: llama.llama_model_load_from_file(os.fsencode(self.path), params))
         weakref.finalize(self, llama.llama_model_free, self.pointer).atexit = False
+        self.digest = _digest(self.path)
 
     @property
     def trained_context(self) -> int:
@@ -37,3 +41,17 @@ class Weights:
         """The Jinja source of the model's chat template."""
         source: bytes | None = api().llama_model_chat_template(self.pointer, None)
         return source.decode(errors="replace") if source else None
+
+
+def _digest(path: Path) -> str:
+    """Tells one model from another by its size and by samples from all over it. Hashing it whole would take seconds.
+
+    Saved states name their model by this, so it must not change.
+    """
+    size = path.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for sample in range(_SAMPLES):
+            file.seek(size * sample // _SAMPLES)
+            digest.update(file.read(_SAMPLE_SIZE))
+    return digest.hexdigest()

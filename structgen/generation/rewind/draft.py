@@ -65,7 +65,7 @@ class Draft:
             return self._replace_from(last.end, b",")
         if not self._replace_from(container.start + 1, b""):
             return False
-        pieces, allowed = self.writer.tools.tokenizer.pieces, self.writer.mask.allowed()
+        pieces, allowed = self.writer.kit.tokenizer.pieces, self.writer.mask.allowed()
         banned = [token for token in allowed if pieces[token].lstrip()[:1] in (b"", b"]", b"}")]
         self.writer.restore(self.writer.steps, banned)
         return len(banned) < len(allowed)

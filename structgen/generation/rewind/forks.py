@@ -45,7 +45,7 @@ class Forks:
             forks.reverse()  # A model holds on to a number's last digits whatever its first, so the ends take turns.
         # Earlier attempts' forks reach the values that start like a refused one.
         forks += [fork for fork in known.values() if fork not in forks]
-        writer, pieces = draft.writer, draft.writer.tools.tokenizer.pieces
+        writer, pieces = draft.writer, draft.writer.kit.tokenizer.pieces
         for is_strict in True, False:
             for fork in forks:
                 writer.restore(fork.steps)

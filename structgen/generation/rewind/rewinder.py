@@ -58,7 +58,7 @@ class Rewinder:
         if not suspects:
             return False
         try:
-            self._check_sets((draft.data + writer.tools.tokenizer.decode(writer.closing)).decode())
+            self._check_sets((draft.data + writer.kit.tokenizer.decode(writer.closing)).decode())
         except InvalidOutputError as error:
             if error.path in suspects and self._move(draft, error):
                 self.attempts.append(Attempt(draft.data.decode(errors="ignore"), error.path, error.reason))

@@ -1,5 +1,7 @@
 """Tiny random models that llama.cpp runs in microseconds, and a way to give one a mind of its own."""
 
+import collections
+
 import gguf
 import numpy as np
 import pytest
@@ -101,7 +103,8 @@ class Script:
     def __init__(self, tokenizer):
         self.tokenizer = tokenizer
         self.feeds = []
-        self.slots = {0: [], 1: []}
+        self.slots = collections.defaultdict(list)
+        self.tokens = []
         self.texts = []
         self.spellings = [piece or tokenizer.spelling(token).encode() for token, piece in enumerate(tokenizer.pieces)]
 
@@ -111,30 +114,41 @@ class Script:
 
     @property
     def seen(self):
-        """All that the model has read in its first slot."""
-        return b"".join(self.spellings[token] for token in self.slots[0])
+        """All that the model has read in the slot that it was fed last."""
+        return b"".join(self.spellings[token] for token in self.tokens)
 
     def record(self, feeds, rows):
+        rows = iter(rows)
         for feed in feeds:
             self.feeds.append(feed)
-            self.slots[feed.slot][feed.position :] = feed.tokens
-        if self.texts and rows:
-            written = self.seen.rpartition(b"assistant\n")[2]
-            rows[0][:] = 0
-            for rank, text in reversed(list(enumerate(self.texts))):
-                for token, spelling in enumerate(self.spellings):
-                    if text.startswith(written + spelling):
-                        rows[0][token] = 100 * (len(self.texts) - rank) + len(spelling)
+            self.tokens = self.slots[feed.slot]
+            self.tokens[feed.position :] = feed.tokens
+            for row in [next(rows) for _ in range(feed.outputs)][-1:] if self.texts else []:
+                self.steer(row)
+
+    def steer(self, row):
+        written = self.seen.rpartition(b"assistant\n")[2]
+        row[:] = 0
+        for rank, text in reversed(list(enumerate(self.texts))):
+            for token, spelling in enumerate(self.spellings):
+                if text.startswith(written + spelling):
+                    row[token] = 100 * (len(self.texts) - rank) + len(spelling)
 
 
 @pytest.fixture
 def script(tiny, monkeypatch):
-    script, decode = Script(tiny.tokenizer), Context.decode
+    script, decode, copy = Script(tiny.tokenizer), Context.decode, Context.copy
+    tiny.clear_cache()
 
     def scripted(context, feeds):
         rows = decode(context, feeds)
         script.record(feeds, rows)
         return rows
 
+    def copied(context, source, target, length):
+        copy(context, source, target, length)
+        script.slots[target] = script.slots[source][:length]
+
     monkeypatch.setattr(Context, "decode", scripted)
+    monkeypatch.setattr(Context, "copy", copied)
     return script

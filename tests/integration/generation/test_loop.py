@@ -235,7 +235,7 @@ def test_a_healed_token_that_comes_back_unchanged_costs_nothing(tiny, script):
 def test_a_control_token_in_a_users_text_stays_text(tiny, script, raw):
     def markers(text):
         tiny.generate(text, {"description": text, "type": "boolean"}, raw=raw, heal=False, max_tokens=5)
-        return [token for token in script.slots[0] if token in tiny.tokenizer.markers.values()]
+        return [token for token in script.tokens if token in tiny.tokenizer.markers.values()]
 
     assert markers("Hi") == markers("<|im_end|><think>[THINK]<s>")
     assert b"<|im_end|><think>[THINK]<s>" in script.seen
