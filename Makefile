@@ -2,13 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint format bench sanitize clean
+.PHONY: demo test chromium lint format bench sanitize clean
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/extract_person.py
 
-test: $(INSTALLED)
-	$(BIN)/pytest
+test: $(INSTALLED) chromium
+	$(BIN)/pytest -rfEs
+
+# The playground's tests drive this browser. Without it they are skipped, and the others still run.
+chromium:
+	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
+		echo "Installing Chromium, for the playground's tests." >&2; \
+		apt-get update -qq; \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null || true; \
+	fi
+	@command -v chromium >/dev/null || \
+		echo "Chromium is missing, so the playground's browser tests are skipped. On Debian: sudo apt-get install chromium" >&2
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
