@@ -1,0 +1,104 @@
+"""The playground: its static files, and two routes that look at a constraint without running the model."""
+
+from __future__ import annotations
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Request
+from fastapi.responses import FileResponse
+from pydantic import Field
+
+from structgen.errors import ExportError, LimitError
+from structgen.matching.sample import samples
+from structgen.schema.options import Whitespace
+from structgen.server.bodies import read
+from structgen.server.constraints import Constrained, Constraint
+from structgen.server.failures import Failure
+from structgen.server.service import service_of
+
+MOST_SAMPLES = 20
+
+# `mimetypes` asks the system, and on some systems a script is then text/plain, which browsers refuse to run.
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+# A request's name is only ever a key of this table, never a part of a path.
+_FILES = {path.name: path for path in Path(__file__).with_name("static").iterdir() if path.suffix in _MEDIA_TYPES}
+
+_POLICY = [
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self'",
+    "connect-src 'self'",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    # With these two, the browser refuses to parse any string as markup or to run it as code.
+    "require-trusted-types-for 'script'",
+    "trusted-types 'none'",
+]
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(_POLICY),
+    "X-Content-Type-Options": "nosniff",
+    # The files' names never change, so a cached script could otherwise outlive an upgrade.
+    "Cache-Control": "no-cache",
+}
+
+router = APIRouter()
+
+
+class SamplesBody(Constrained):
+    n: int = Field(default=5, ge=1, le=MOST_SAMPLES)
+    seed: int | None = None
+
+
+@router.api_route("/", methods=["GET", "HEAD"])
+async def page() -> FileResponse:
+    return _file(_FILES["index.html"])
+
+
+@router.api_route("/static/{name}", methods=["GET", "HEAD"])
+async def static(name: str) -> FileResponse:
+    if name not in _FILES:
+        raise Failure("The playground has no such file.", status=404)
+    return _file(_FILES[name])
+
+
+@router.post("/playground/gbnf")
+async def gbnf(request: Request) -> dict[str, Any]:
+    constraint = _required(await read(request, Constrained))
+    service = service_of(request)
+    return await service.workers.run(_export, constraint, service.model.whitespace, field=constraint.field)
+
+
+@router.post("/playground/samples")
+async def random_samples(request: Request) -> dict[str, list[str]]:
+    body = await read(request, SamplesBody)
+    constraint = _required(body)
+    texts = await service_of(request).workers.run(_draw, constraint, body.n, body.seed, field=constraint.field)
+    return {"samples": texts}
+
+
+def _file(path: Path) -> FileResponse:
+    return FileResponse(path, media_type=_MEDIA_TYPES[path.suffix], headers=_HEADERS)
+
+
+def _required(body: Constrained) -> Constraint:
+    if (constraint := body.constraint()) is None:
+        raise Failure("Give one constraint: json_schema, regex or grammar.")
+    return constraint
+
+
+def _export(constraint: Constraint, whitespace: Whitespace) -> dict[str, Any]:
+    """Having no GBNF is no fault of a constraint, since masks do not need any."""
+    grammar = constraint.compile(whitespace=whitespace)
+    unenforced = [{"pointer": it.pointer, "keyword": it.keyword, "reason": it.reason} for it in grammar.unenforced]
+    try:
+        return {"gbnf": grammar.to_gbnf(), "no_gbnf": None, "unenforced": unenforced}
+    except (ExportError, LimitError) as error:
+        return {"gbnf": None, "no_gbnf": str(error), "unenforced": unenforced}
+
+
+def _draw(constraint: Constraint, count: int, seed: int | None) -> list[str]:
+    return list(itertools.islice(samples(constraint.compile(whitespace="spaced"), seed=seed), count))

@@ -1,0 +1,21 @@
+// Builds elements. Strings become text nodes and nothing parses markup, so what a model or a user wrote stays text.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties = {}, ...children) {
+  const built = Object.assign(document.createElement(tag), properties);
+  built.append(...children);
+  return built;
+}
+
+/** A line of a status area. `tone` is "plain", "good", "warning" or "fault". */
+export const message = (tone, ...children) => element("p", { className: tone }, ...children);
+
+/** One call with a very long array would overflow the stack. */
+export function replaceAll(parent, children) {
+  const fragment = new DocumentFragment();
+  for (const child of children) fragment.append(child);
+  parent.replaceChildren(fragment);
+}
+
+export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
