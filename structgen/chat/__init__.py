@@ -1,7 +1,8 @@
-"""From messages to a prompt's tokens: chat templates, and the blocks that models reason in."""
+"""From messages to a prompt's tokens: chat templates, the blocks that models reason in, and tool calls."""
 
+from structgen.chat.calls import ToolFormat
 from structgen.chat.messages import Message, Prompt
 from structgen.chat.reasoning import ReasoningFormat
 from structgen.chat.template import ChatTemplate, Parts
 
-__all__ = ["ChatTemplate", "Message", "Parts", "Prompt", "ReasoningFormat"]
+__all__ = ["ChatTemplate", "Message", "Parts", "Prompt", "ReasoningFormat", "ToolFormat"]

@@ -16,11 +16,11 @@ class Escaper:
     """
 
     def __init__(self, markers: Collection[str]) -> None:
-        self._key = str(10**24 + secrets.randbelow(10**24))
+        self._key, self._trusted_key = (str(10**24 + secrets.randbelow(10**24)) for _ in range(2))
         openers = {re.escape(marker[0]) for marker in markers if marker[0] in "<["}
         others = {f"(?={re.escape(marker)})." for marker in markers if marker[0] not in "<["}
         self._risky = re.compile("|".join(openers | others) or "(?!)", re.DOTALL)
-        self._hidden = re.compile(self._key + "([0-9]{7})")
+        self._hidden, self._trusted = (re.compile(key + "([0-9]{7})") for key in (self._key, self._trusted_key))
 
     def hide(self, value: Any) -> Any:
         """A copy of a JSON-like value in which no string can spell a marker."""
@@ -31,6 +31,13 @@ class Escaper:
         if isinstance(value, list | tuple):
             return [self.hide(item) for item in value]
         return value
+
+    def trust(self, text: str) -> str:
+        """Markup of our own, in a form that passes through `hide` and that `reveal` turns back into markers."""
+        return self._risky.sub(lambda match: f"{self._trusted_key}{ord(match[0]):07}", text)
+
+    def reveal(self, text: str) -> str:
+        return self._trusted.sub(lambda match: chr(int(match[1])), text)
 
     def restore(self, text: str) -> str:
         return self._hidden.sub(lambda match: chr(int(match[1])), text)

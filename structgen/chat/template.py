@@ -13,6 +13,7 @@ from jinja2.nodes import Node
 from jinja2.parser import Parser
 from jinja2.sandbox import SandboxedEnvironment
 
+from structgen.chat import fallbacks
 from structgen.chat.escaping import Escaper
 from structgen.chat.messages import Message, checked_text, without_system
 from structgen.errors import PromptError
@@ -39,9 +40,17 @@ class ChatTemplate:
         """The prompt up to where the assistant speaks, with one BOS if the model takes one."""
         if messages[0]["role"] == "system" and not self._has_system_role:
             messages = without_system(messages)
-        text = checked_text(self._run(messages=messages, **variables), "the rendered prompt")
+        text = checked_text(self._escaper.reveal(self._run(messages=messages, **variables)), "the rendered prompt")
         parts = [self._escaper.restore(part) if isinstance(part, str) else part for part in self._tokenizer.split(text)]
         return with_bos(parts, self._tokenizer)
+
+    def text(self, messages: list[Message], **variables: Any) -> str:
+        """What the template makes of the messages, in which markers cannot be told from text."""
+        return self._escaper.restore(self._run(messages=messages, **variables))
+
+    def trust(self, markup: str) -> str:
+        """`markup` for use in a message, where its markers are to be tokens."""
+        return self._escaper.trust(markup)
 
     def _run(self, **variables: Any) -> str:
         template = self._template
@@ -53,7 +62,10 @@ class ChatTemplate:
     @cached_property
     def _template(self) -> jinja2.Template:
         if "{" not in self.source:
-            raise PromptError(f"the chat template {self.source[:80]!r} is not Jinja. Pass one as chat_template.")
+            raise PromptError(
+                f"the chat template {self.source[:80]!r} is not Jinja. "
+                f"As chat_template, pass Jinja source or one of {', '.join(fallbacks.NAMES)}."
+            )
         try:
             return _environment().from_string(self.source)
         except jinja2.TemplateSyntaxError as error:

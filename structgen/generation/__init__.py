@@ -7,7 +7,7 @@ alone calls llama.cpp, and sends those logits back.
 from structgen.generation.choice import Choice
 from structgen.generation.engine import Activity
 from structgen.generation.options import Options
-from structgen.generation.result import Attempt, Candidate, Chunk, Result, TokenLogprob, Usage
+from structgen.generation.result import Attempt, Candidate, Chunk, Result, TokenLogprob, ToolCallDelta, Usage
 from structgen.generation.state import State
 from structgen.generation.stream import Stream
 
@@ -22,5 +22,6 @@ __all__ = [
     "State",
     "Stream",
     "TokenLogprob",
+    "ToolCallDelta",
     "Usage",
 ]

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from structgen.chat.calls import ToolChoice, ToolFormat, as_format
 from structgen.errors import OptionError
 from structgen.sampling import GREEDY, Criterion, Processor, Sampling, Stop, Stops
 from structgen.sampling.settings import check_number
+from structgen.tools import Tool, ToolSource, as_tools
 
 
 class Options(TypedDict, total=False):
@@ -33,6 +35,10 @@ class Options(TypedDict, total=False):
     cache: bool | None
     draft: bool | None
     slot: int | None
+    tools: Iterable[ToolSource] | None
+    tool_choice: str | Mapping[str, Any] | None
+    parallel_tool_calls: bool | None
+    tool_format: str | ToolFormat | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +62,9 @@ class Settings:
     cache: bool | None = None
     draft: bool | None = None
     slot: int | None = None
+    tools: tuple[Tool, ...] = ()
+    tool_choice: ToolChoice = ToolChoice()  # noqa: RUF009  # It is frozen.
+    tool_format: ToolFormat | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any], n_vocab: int) -> Settings:
@@ -70,6 +79,10 @@ class Settings:
         for name in given.keys() & {"logits_processors", "stopping_criteria"}:
             given[name] = _callables(name, given[name])
         given["stop"] = Stops.of(given.get("stop"), n_vocab)
+        given["tools"], parallel = as_tools(given.get("tools", ())), given.pop("parallel_tool_calls", True)
+        given["tool_choice"] = ToolChoice.of(given.get("tool_choice", "auto"), given["tools"], parallel=parallel)
+        if "tool_format" in given:
+            given["tool_format"] = as_format(given["tool_format"])
         settings = cls(**given)
         if (token := max(settings.sampling.logit_bias, default=0)) >= n_vocab:
             raise OptionError(f"logit_bias names the token {token}, but ids run from 0 to {n_vocab - 1}")
@@ -106,6 +119,7 @@ _CLASSES: dict[str, type] = {
     "think": bool,
     "cache": bool,
     "draft": bool,
+    "parallel_tool_calls": bool,
     "cancel": threading.Event,
     "sampling": Sampling,
 }

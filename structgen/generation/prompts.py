@@ -6,10 +6,12 @@ import bisect
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeAlias
 
-from structgen.chat import ChatTemplate, Parts, Prompt, ReasoningFormat, reasoning
+from structgen.chat import ChatTemplate, Parts, Prompt, ReasoningFormat, fallbacks, reasoning
+from structgen.chat.calls import Dialect, ToolFormat
+from structgen.chat.calls.history import has_calls
 from structgen.chat.messages import as_messages, checked_text, with_instructions, with_last_user_turn
 from structgen.chat.template import with_bos
 from structgen.errors import PromptError
@@ -35,11 +37,18 @@ class Opening:
 
 
 class Prompter:
-    def __init__(self, tokenizer: Tokenizer, template: str | None, context_size: int) -> None:
+    """`template` is Jinja source or a fallback's name. Some models keep a `tool_template` apart for tools."""
+
+    def __init__(
+        self, tokenizer: Tokenizer, template: str | None, context_size: int, tool_template: str | None = None
+    ) -> None:
+        self.source = fallbacks.source_of(template, tokenizer.markers)
         self._tokenizer = tokenizer
-        self._template = None if template is None else ChatTemplate(template, tokenizer)
-        self._native_block = reasoning.native_format(template or "")
+        self._template = None if self.source is None else ChatTemplate(self.source, tokenizer)
+        for_tools = self._template if tool_template is None else ChatTemplate(tool_template, tokenizer)
+        self._native_block = reasoning.native_format(self.source or "")
         self._context_size = context_size
+        self.dialect = lru_cache(maxsize=16)(partial(_dialect, self._template, for_tools, tokenizer))
 
     def open(self, prompt: AnyPrompt, settings: Settings, instructions: str = "") -> Opening:
         variants = [self.render(prompt, settings, instructions)]
@@ -86,11 +95,15 @@ class Prompter:
         return tokens
 
     def _block(self, settings: Settings) -> ReasoningFormat | None:
-        return self._native_block or (reasoning.ASKED if settings.think else None)
+        block = self._native_block or (reasoning.ASKED if settings.think else None)
+        return self.dialect(settings.tool_format).leading_to_calls(block) if block and settings.tools else block
 
     def _chat(self, prompt: Any, settings: Settings, instructions: str, instead: str | None) -> Parts:
         if self._template is None:
-            raise PromptError("this model has no chat template. Pass one as chat_template, or use raw=True.")
+            raise PromptError(
+                f"this model has no chat template. As chat_template, pass Jinja source or one of "
+                f"{', '.join(fallbacks.NAMES)}, or use raw=True."
+            )
         messages = as_messages(prompt)
         if instead is not None:
             messages = with_last_user_turn(messages, instead)
@@ -98,7 +111,10 @@ class Prompter:
             instructions = f"{instructions}\n\n{reasoning.REQUEST}".lstrip()
         if instructions:
             messages = with_instructions(messages, instructions)
-        return self._template.render(messages, **{} if settings.think is None else {"enable_thinking": settings.think})
+        variables = {} if settings.think is None else {"enable_thinking": settings.think}
+        if settings.tools or has_calls(messages):
+            return self.dialect(settings.tool_format).render(messages, settings.tools, variables)
+        return self._template.render(messages, **variables)
 
     def _raw(self, prompt: AnyPrompt) -> Parts:
         items = [prompt] if isinstance(prompt, str) else prompt
@@ -136,6 +152,14 @@ class Prompter:
         return sorted(self._tokenizer.pieces)
 
 
+def _dialect(
+    template: ChatTemplate | None, tool_template: ChatTemplate | None, tokenizer: Tokenizer, wanted: ToolFormat | None
+) -> Dialect:
+    """A template for tools is of use only for its own format."""
+    dialect = Dialect(tool_template, tokenizer, wanted)
+    return dialect if dialect.is_native or tool_template is template else Dialect(template, tokenizer, wanted)
+
+
 def extended(parts: Parts, more: Parts) -> Parts:
     """Both in one list, with neighbouring texts joined so that they are cut into tokens as one."""
     joined = list(parts)
@@ -147,5 +171,6 @@ def extended(parts: Parts, more: Parts) -> Parts:
     return joined
 
 
-def describe(schema: Any) -> str:
-    return f"Answer with JSON that follows this schema:\n{json.dumps(schema, ensure_ascii=False, default=str)}"
+def describe(schema: Any, has_tools: bool = False) -> str:
+    lead = "When you need no more tools, answer" if has_tools else "Answer"
+    return f"{lead} with JSON that follows this schema:\n{json.dumps(schema, ensure_ascii=False, default=str)}"

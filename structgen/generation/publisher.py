@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from structgen.generation.result import Chunk, Result, TokenLogprob
+from structgen.generation.result import Chunk, Result, TokenLogprob, ToolCallDelta
 from structgen.generation.writer import Writer
 
 
@@ -31,15 +31,18 @@ class Publisher:
             self._post(Chunk(reasoning=text[self._reasoning :], is_json=self._is_json))
             self._reasoning = len(text)
 
-    def answer(self, writer: Writer) -> None:
-        if not self._post or (draft := writer.scanner.text[: writer.scanner.settled]) == self._draft:
+    def answer(self, draft: str, logprobs: Callable[[], tuple[TokenLogprob, ...]]) -> None:
+        if not self._post or draft == self._draft:
             return
         self._draft = draft
         if self._holds_back:
             self._post(Chunk(draft=draft, is_json=self._is_json))
         else:
-            wanted = writer.kit.settings.logprobs is not None
-            self._release(draft, logprobs_of(writer, draft) if wanted else ())
+            self._release(draft, logprobs())
+
+    def calls(self, deltas: tuple[ToolCallDelta, ...]) -> None:
+        if self._post and deltas:
+            self._post(Chunk(draft=self._draft, is_json=self._is_json, tool_calls=deltas))
 
     def finish(self, result: Result[Any]) -> None:
         self._release(result.text, result.logprobs or (), result)
@@ -51,12 +54,15 @@ class Publisher:
             self._characters, self._logprobs = len(text), len(logprobs)
 
 
-def logprobs_of(writer: Writer, text: str) -> tuple[TokenLogprob, ...]:
-    """The entries of the tokens that lie wholly in `text`, so that none gives away a part of a stop string."""
-    entries, room = [], len(text.encode())
+def logprobs_of(writer: Writer, text: str, start: int = 0) -> tuple[TokenLogprob, ...]:
+    """The entries of the tokens that end in `text`, which is at `start`. None gives away a part of a stop string."""
+    if writer.kit.settings.logprobs is None:
+        return ()
+    size = len(text.encode())
+    entries, room = [], len(writer.scanner.text[:start].encode()) + size
     for step in writer.steps:
         if (room := room - len(step.piece)) < 0:
             break
-        if step.piece and step.logprob:
+        if room < size and step.piece and step.logprob:
             entries.append(step.logprob)
     return tuple(entries)

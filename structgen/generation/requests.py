@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from structgen.chat.calls import Turn, compile_turn
+from structgen.generation.calling import CallingSequence
 from structgen.generation.drafts import Drafts
 from structgen.generation.job import Job, Meter
 from structgen.generation.mask import FREE_TEXT
@@ -42,8 +44,12 @@ class Requests:
         grammar, opening = self.open(prompt, output, settings)
         drafts, meter = self.drafts if settings.drafts else None, Meter()
         kit = Kit(self.tokenizer, self.vocabulary, settings, Picker(settings), drafts, meter)
+        if settings.tools:
+            sequence: Sequence = CallingSequence(kit, opening, grammar, self.turn(grammar, settings), self.n_ctx, post)
+        else:
+            sequence = Sequence(kit, opening, grammar, self.n_ctx, post)
         return Job(
-            Sequence(kit, opening, grammar, self.n_ctx, post).run(),
+            sequence.run(),
             time_limit=settings.time_limit,
             cancel=settings.cancel,
             meter=meter,
@@ -55,8 +61,14 @@ class Requests:
     def open(self, prompt: AnyPrompt, output: object, settings: Settings) -> tuple[Grammar, Opening]:
         """The answer's grammar, and the tokens that come before it."""
         grammar = FREE_TEXT if output is None else compile_output(output, whitespace=self.whitespace)
-        instructions = describe(grammar.schema) if settings.describe and grammar.schema is not None else ""
+        is_described = settings.describe and grammar.schema is not None
+        instructions = describe(grammar.schema, bool(settings.tools)) if is_described else ""
         return grammar, self.prompter.open(prompt, settings, instructions)
+
+    def turn(self, grammar: Grammar, settings: Settings) -> Turn:
+        """The calls that `settings` allow, or an answer in `grammar`."""
+        dialect, output = self.prompter.dialect(settings.tool_format), None if grammar is FREE_TEXT else grammar
+        return compile_turn(dialect.format, dialect.controls, settings.tools, settings.tool_choice, output)
 
     def checked_slot(self, slot: int | None) -> int | None:
         return None if slot is None else int(check_number("slot", slot, int, 0, self.n_parallel - 1))

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
 import pydantic_core
+
+from structgen.tools import ToolCall
 
 T = TypeVar("T")
 
@@ -72,15 +75,47 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Result(Generic[T]):
-    """A valid output. `finish_reason` is "length" if a limit on tokens or time closed it early."""
+    """A valid output. `finish_reason` is "length" if a limit on tokens or time closed it early, even in a call.
+
+    Beside `tool_calls`, `text` is what came before them, and an output type's `value` is `None`. `stop_text` is what a
+    stop string or pattern matched, and `slot` is where the request ran.
+    """
 
     value: T
     text: str
-    finish_reason: Literal["stop", "length"]
+    finish_reason: Literal["stop", "length", "tool_calls"]
     usage: Usage
     reasoning: str | None = None
     logprobs: tuple[TokenLogprob, ...] | None = field(default=None, repr=False)
     attempts: tuple[Attempt, ...] = field(default=(), repr=False)
+    tool_calls: tuple[ToolCall, ...] = field(default=(), kw_only=True)
+    stop_text: str | None = field(default=None, repr=False, kw_only=True)
+    slot: int | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """The assistant's turn in OpenAI's form, to add to the messages of the next request."""
+        message: dict[str, Any] = {"role": "assistant", "content": self.text}
+        if self.reasoning:
+            message["reasoning_content"] = self.reasoning
+        if self.tool_calls:
+            message |= {"content": self.text or None, "tool_calls": [_as_openai(call) for call in self.tool_calls]}
+        return message
+
+
+def _as_openai(call: ToolCall) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+@dataclass(frozen=True)
+class ToolCallDelta:
+    """More of the call at `index`. Only a call's first delta has its `name`. Its `arguments` add up to JSON text."""
+
+    index: int
+    id: str
+    name: str | None
+    arguments: str
 
 
 @dataclass(frozen=True)
@@ -96,6 +131,7 @@ class Chunk(Generic[T]):
     result: Result[T] | None = None
     draft: str = field(default="", repr=False)
     is_json: bool = field(default=False, repr=False)
+    tool_calls: tuple[ToolCallDelta, ...] = ()
 
     @cached_property
     def partial(self) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from structgen.chat import ReasoningFormat
@@ -17,7 +18,7 @@ from structgen.generation.result import Chunk, Result, Usage
 from structgen.generation.rewind import Rewinder
 from structgen.generation.writer import Ending, Kit, Step, Writer
 from structgen.grammar import Grammar
-from structgen.sampling import Stop, Stops, samplers
+from structgen.sampling import Stop, Stops, StopScanner, samplers
 
 _LIMITS = (Ending.BUDGET, Ending.TIME)
 
@@ -44,7 +45,7 @@ class Sequence:
         self._publisher = Publisher(post, is_json=grammar.schema is not None, holds_back=self._rewinder.is_likely)
         self._reasoning: str | None = None
         self._reasoning_steps: list[Step] = []
-        self._answer = Writer(kit, opening.prompts, grammar, kit.settings.stop, 0, opening.healed)
+        self._answer = self._new_writer()
         self._start_answer(opening.prompts)
         if opening.block and opening.block_is_open and self._reasoning_budget(opening.prompts, opening.block) < 0:
             raise BudgetError("the prompt leaves no room to reason and then answer. Shorten it, or raise n_ctx.")
@@ -52,38 +53,53 @@ class Sequence:
     def run(self) -> Work[Result[Any]]:
         if block := self._opening.block:
             yield from self._think(block)
-        while True:
-            ending = yield from self._write_answer()
-            try:
-                value = self._validate(ending)
-                break
-            except InvalidOutputError as error:
-                self._rewinder.rewind(self._answer, error, ending is not Ending.TIME and self._publisher.can_take_back)
-        result = self._result(value, ending)
+        result = None
+        while result is None:
+            result = self._settle((yield from self._write_answer()))
         self._publisher.finish(result)
         return result
 
-    def _write_answer(self) -> Work[Ending]:
-        writer = self._answer
-        while True:
-            ending = yield from writer.advance()
-            if ending in (None, *_LIMITS) and self._rewinder.mend_sets(writer, is_final=ending is not None):
-                continue
-            if ending:
-                return ending
-            if not writer.is_jumping:
-                self._publisher.answer(writer)
+    def _new_writer(self) -> Writer:
+        kit, opening = self._kit, self._opening
+        return Writer(kit, opening.prompts, self._grammar, kit.settings.stop, 0, opening.healed)
 
-    def _validate(self, ending: Ending) -> Any:
-        text = self._answer.scanner.text
+    def _write_answer(self) -> Work[Ending]:
+        while True:
+            ending = yield from self._answer.advance()
+            if ending in (None, *_LIMITS) and self._mend_sets(is_final=ending is not None):
+                continue
+            if ending := ending or self._observe():
+                return ending
+
+    def _mend_sets(self, is_final: bool) -> bool:
+        return self._rewinder.mend_sets(self._answer, is_final)
+
+    def _observe(self) -> Ending | None:
+        """Follows each token that did not end the answer."""
+        if not (writer := self._answer).is_jumping:
+            draft = writer.scanner.text[: writer.scanner.settled]
+            self._publisher.answer(draft, partial(logprobs_of, writer, draft))
+        return None
+
+    def _settle(self, ending: Ending) -> Result[Any] | None:
+        """The result, or `None` if the answer was refused and rewound."""
+        scanner = self._answer.scanner
+        try:
+            return self._result(self._validate(scanner.text, ending), scanner, ending)
+        except InvalidOutputError as error:
+            self._rewinder.rewind(self._answer, error, ending is not Ending.TIME and self._publisher.can_take_back)
+            return None
+
+    def _validate(self, text: str, ending: Ending) -> Any:
         if self._grammar is FREE_TEXT:
             return text
         if ending is not Ending.COMPLETE and ending not in _LIMITS and not self._grammar.matches(text):
             raise IncompleteOutputError(ending.value, text)
         return self._grammar.parse(text)
 
-    def _result(self, value: Any, ending: Ending) -> Result[Any]:
-        text = self._answer.scanner.text
+    def _result(self, value: Any, scanner: StopScanner, ending: Ending, start: int = 0) -> Result[Any]:
+        """`scanner` holds the answer's text, which stands at `start` in all that was written."""
+        text = scanner.text
         steps = self._reasoning_steps + [step for step in self._answer.steps if step.piece]
         forced = sum(step.forced for step in steps)
         prompt = len(self._opening.prompts[0]) + sum(not step.piece for step in self._answer.steps)
@@ -96,8 +112,10 @@ class Sequence:
             "length" if ending in _LIMITS or self._rewinder.kept_a_cut else "stop",
             Usage(*counts, *served, *meter.seconds()),
             self._reasoning,
-            None if self._kit.settings.logprobs is None else logprobs_of(self._answer, text),
+            None if self._kit.settings.logprobs is None else logprobs_of(self._answer, text, start),
             tuple(self._rewinder.attempts),
+            stop_text=scanner.match,
+            slot=meter.slot,
         )
 
     def _start_answer(self, prompts: list[list[int]]) -> None:

@@ -7,15 +7,17 @@ from __future__ import annotations
 
 import bisect
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 
-from structgen.generation.rewind.spans import Span, scan
+from structgen.generation.rewind.spans import Span
 from structgen.generation.writer import Writer
 
 
 class Draft:
-    def __init__(self, writer: Writer) -> None:
+    """`outline` finds the values in what the writer wrote, which may hold more than them."""
+
+    def __init__(self, writer: Writer, outline: Callable[[bytes], Span | None]) -> None:
         self.writer = writer
         self.steps = writer.steps.copy()
         self.data = b"".join(step.piece for step in self.steps)
@@ -23,7 +25,7 @@ class Draft:
         self._closed_from = writer.closed_from
         # What follows this many bytes was added at a limit, and is not the model's choice.
         self.chosen = self.starts[-1 if writer.closed_from is None else writer.closed_from]
-        self.root = scan(self.data)
+        self.root = outline(self.data)
         if self.root and not self.root.is_container:
             self.root.end = self.root.end or len(self.data)
 

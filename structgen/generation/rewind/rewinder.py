@@ -11,7 +11,7 @@ from structgen.errors import InvalidOutputError, RefusedOutputError
 from structgen.generation.result import Attempt
 from structgen.generation.rewind.draft import Draft
 from structgen.generation.rewind.forks import Forks
-from structgen.generation.rewind.spans import Span
+from structgen.generation.rewind.spans import Span, scan
 from structgen.generation.rewind.validators import may_refuse, set_check
 from structgen.generation.writer import Writer
 from structgen.grammar import Grammar
@@ -41,24 +41,33 @@ class Rewinder:
         self._lengths: set[tuple[tuple[str | int, ...], int]] = set()
         self._forks = Forks()
 
-    def rewind(self, writer: Writer, error: InvalidOutputError, is_allowed: bool) -> None:
-        """Records a refused output, and readies `writer` for another or raises."""
+    def rewind(
+        self,
+        writer: Writer,
+        error: InvalidOutputError,
+        is_allowed: bool,
+        outline: Callable[[bytes], Span | None] = scan,
+    ) -> None:
+        """Records a refused output, and readies `writer` for another or raises. `outline` finds its values."""
         self.attempts.append(Attempt(error.text, error.path, error.reason))
-        if not (is_allowed and self._move(Draft(writer), error)):
+        if not (is_allowed and self._move(Draft(writer, outline), error)):
             raise RefusedOutputError(error, self.attempts) from error
 
-    def mend_sets(self, writer: Writer, is_final: bool) -> bool:
-        """Rewinds if a set has just ended with a repeat in it, or has begun to loop, as it would to the token limit."""
+    def mend_sets(self, writer: Writer, is_final: bool, within: Callable[[bytes], bytes] = bytes) -> bool:
+        """Rewinds if a set has just ended with a repeat in it, or has begun to loop, as it would to the token limit.
+
+        `within` blanks whatever the writer wrote that is no part of the JSON.
+        """
         last = writer.steps[-1].piece if writer.steps else b""
         if not self._check_sets or not (is_final or b"," in last or b"]" in last):
             return False
-        draft = Draft(writer)
+        draft = Draft(writer, lambda data: scan(within(data)))
         fresh = 0 if is_final else len(draft.data) - len(last)
         suspects = [array.path for array in draft.arrays() if _is_suspect(draft, array, fresh)]
         if not suspects:
             return False
         try:
-            self._check_sets((draft.data + writer.kit.tokenizer.decode(writer.closing)).decode())
+            self._check_sets(within(draft.data + writer.kit.tokenizer.decode(writer.closing)).decode())
         except InvalidOutputError as error:
             if error.path in suspects and self._move(draft, error):
                 self.attempts.append(Attempt(draft.data.decode(errors="ignore"), error.path, error.reason))

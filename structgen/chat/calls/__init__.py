@@ -1,0 +1,19 @@
+"""Tool calls as text: the formats that models write them in, and how a prompt shows tools, calls and results."""
+
+from structgen.chat.calls.choice import ToolChoice
+from structgen.chat.calls.dialect import Dialect
+from structgen.chat.calls.formats import FORMATS, ToolFormat, as_format
+from structgen.chat.calls.turn import Reading, Turn, Written, check_tools, compile_turn
+
+__all__ = [
+    "FORMATS",
+    "Dialect",
+    "Reading",
+    "ToolChoice",
+    "ToolFormat",
+    "Turn",
+    "Written",
+    "as_format",
+    "check_tools",
+    "compile_turn",
+]

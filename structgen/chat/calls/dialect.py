@@ -1,0 +1,119 @@
+"""How one model is told of tools, found by showing its template a call and reading what comes out."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import regex
+
+from structgen.chat.calls import markup, teaching
+from structgen.chat.calls.formats import GENERIC, NATIVE, ToolFormat
+from structgen.chat.calls.history import Exchange, exchanges
+from structgen.chat.calls.notations.notation import dumps
+from structgen.chat.messages import Message
+from structgen.chat.reasoning import ReasoningFormat
+from structgen.chat.template import ChatTemplate, Parts
+from structgen.errors import PromptError
+from structgen.runtime import Tokenizer
+from structgen.tools import Tool, ToolCall
+
+_KEY = {"type": "string", "description": "A key."}
+_TOOL = Tool("probe", "Probes the listing.", {"properties": {"key": _KEY}, "required": ["key"]})
+_CALL = ToolCall("abcdefghi", _TOOL.name, {"key": "a value"})
+_TEXT = "Probes the text."
+
+
+@dataclass(frozen=True)
+class _Habits:
+    """What a template that renders calls asks of their messages, and what it leaves undone."""
+
+    no_text: str | None
+    takes_json_text: bool
+    keeps_text: bool = False
+    lists_tools: bool = False
+
+    def messages(self, exchange: Exchange) -> Iterator[Message]:
+        message, calls = exchange.message, exchange.calls
+        text = (self.keeps_text and message["content"]) or self.no_text
+        # gpt-oss reads its reasoning under another key, and refuses that beside a text.
+        thinking = {"thinking": message["reasoning_content"]} if message.get("reasoning_content") and not text else {}
+        yield message | thinking | {"content": text, "tool_calls": [self._call(call) for call in calls]}
+        for index, result in sorted(exchange.results.items()):
+            yield {"role": "tool", "tool_call_id": calls[index].id, "name": calls[index].name, "content": result}
+
+    def _call(self, call: ToolCall) -> dict[str, Any]:
+        arguments = dumps(call.arguments) if self.takes_json_text else call.arguments
+        return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+
+class Dialect:
+    """The format `wanted`, or else the template's own, or else the generic one. `teaching` does what it does not.
+
+    `controls` are the format's markers that are control tokens of this model.
+    """
+
+    def __init__(self, template: ChatTemplate | None, tokenizer: Tokenizer, wanted: ToolFormat | None) -> None:
+        self._template = template
+        found = _probe(template, NATIVE if wanted is None else (wanted,)) if template else None
+        self.format, self._habits = found or (wanted or GENERIC, None)
+        text = self.format.markup
+        self.controls = frozenset(
+            marker for marker, token in tokenizer.markers.items() if not tokenizer.pieces[token] and marker in text
+        )
+
+    @property
+    def is_native(self) -> bool:
+        return self._habits is not None
+
+    def render(self, messages: list[Message], tools: Sequence[Tool], variables: Mapping[str, Any]) -> Parts:
+        assert self._template
+        form, habits, trust = self.format, self._habits, self._template.trust
+        prepared: list[Message] = []
+        for item in exchanges(messages):
+            if not isinstance(item, Exchange):
+                prepared.append(item)
+                continue
+            for exchange in item.one_by_one() if form.separator is None else [item]:
+                prepared += habits.messages(exchange) if habits else teaching.as_plain_turns(exchange, form, trust)
+        if tools and habits and habits.lists_tools:
+            return self._template.render(prepared, tools=[tool.definition for tool in tools], **variables)
+        return self._template.render(teaching.taught(prepared, tools, form, trust) if tools else prepared, **variables)
+
+    def leading_to_calls(self, block: ReasoningFormat) -> ReasoningFormat:
+        """The block without the markers that open an answer, which would rule out a call."""
+        lead = regex.compile(markup.pattern(self.format.answer.partition("$text")[0]) + r"\Z")
+        return replace(block, bridge=lead.sub("", block.bridge), bypass=lead.sub("", block.bypass))
+
+
+def _probe(template: ChatTemplate, forms: Sequence[ToolFormat]) -> tuple[ToolFormat, _Habits] | None:
+    def render(habits: _Habits, text: str) -> str:
+        exchange = Exchange({"role": "assistant", "content": text}, [_CALL], {0: "A result."})
+        with suppress(PromptError):
+            messages = [{"role": "user", "content": "Hello"}, *habits.messages(exchange)]
+            return template.text(messages, tools=[_TOOL.definition])
+        return ""
+
+    for takes_json_text, no_text in itertools.product((False, True), ("", None)):
+        habits = _Habits(no_text, takes_json_text)
+        rendered = render(habits, "")
+        for form in forms:
+            if _shows_the_call(rendered, form):
+                # Some templates drop a call that has a text, and some put the text after the results.
+                keeps_text = _shows_the_call(render(replace(habits, keeps_text=True), _TEXT).partition(_TEXT)[2], form)
+                return form, replace(habits, keeps_text=keeps_text, lists_tools=_TOOL.description in rendered)
+    return None
+
+
+def _shows_the_call(text: str, form: ToolFormat) -> bool:
+    if _CALL.arguments["key"] not in text:
+        return False
+    for head in regex.finditer(markup.pattern(form.opener + form.head), text):
+        with suppress(ValueError):  # No grammar has let this text through.
+            pieces, _ = form.notation.pieces(text, head.end(), None)
+            if head["name"] == _CALL.name and "".join(piece.json for piece in pieces) == dumps(_CALL.arguments):
+                return bool(regex.match(markup.pattern(form.tail), text, pos=pieces[-1].end))
+    return False

@@ -1,0 +1,179 @@
+"""How each family of models writes its calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
+
+from structgen.chat.calls import markup
+from structgen.chat.calls.notations import Gemma, Json, Notation, Tagged
+from structgen.errors import OptionError
+from structgen.tools import ToolCall
+
+
+@dataclass(frozen=True)
+class ToolFormat:
+    """A turn's calls are `opener`, each `call` with `separator` between them, and `closer`. See docs/tools.md.
+
+    With no `separator`, a turn holds one call. If it `follows_text`, `opener` begins a call anywhere in the turn, and
+    otherwise only at its start. `answer` is how a turn without calls is written.
+    """
+
+    name: str
+    _: KW_ONLY
+    opener: str
+    call: str
+    separator: str | None = None
+    closer: str = ""
+    follows_text: bool = True
+    answer: str = "$text"
+    notation: Notation = Json()  # noqa: RUF009  # It is frozen.
+
+    def __post_init__(self) -> None:
+        parts = [self.opener, self.call, self.separator or "", self.closer, self.answer]
+        if not all(isinstance(part, str) for part in parts):
+            raise OptionError(f"the parts of the tool format {self.name} must be strings")
+        whole = "".join(parts)
+        if any(whole.count(slot) != 1 for slot in ("$name", "$arguments", "$text")) or not (
+            "$name" in self.head and "$arguments" in self.call and "$text" in self.answer
+        ):
+            raise OptionError(f"the tool format {self.name} needs $name and then $arguments in call, $text in answer")
+        for part in self.opener, self.head, self.tail, self.separator or "", self.closer, *self.answer.split("$text"):
+            markup.pattern(part)
+        if not markup.written(self.opener, str).strip():
+            raise OptionError(f"the tool format {self.name} needs an opener that is neither optional nor white space")
+
+    @property
+    def head(self) -> str:
+        """What comes before a call's arguments."""
+        return self.call.partition("$arguments")[0]
+
+    @property
+    def tail(self) -> str:
+        return self.call.partition("$arguments")[2]
+
+    @property
+    def markup(self) -> str:
+        """All of the format's text that may hold a marker."""
+        return "\n".join([self.opener, self.call, self.separator or "", self.closer, self.answer, self.notation.markup])
+
+    def write(self, calls: Iterable[ToolCall], trust: Callable[[str], str] = str) -> str:
+        """The text of a turn's calls. The format's own text goes through `trust`."""
+        texts = [
+            markup.written(self.head, trust, call.name, str(index))
+            + self.notation.write(call.arguments, trust)
+            + markup.written(self.tail, trust, call.name, str(index))
+            for index, call in enumerate(calls)
+        ]
+        opener, separator, closer = (
+            markup.written(part or "", trust) for part in (self.opener, self.separator, self.closer)
+        )
+        return opener + separator.join(texts) + closer
+
+
+def _dsml(name: str, tag: str) -> ToolFormat:
+    return ToolFormat(
+        name,
+        opener=f"<｜DSML｜{tag}>",
+        call='\n<｜DSML｜invoke name="$name">\n$arguments\n</｜DSML｜invoke>',
+        separator="",
+        closer=f"\n</｜DSML｜{tag}>",
+        notation=Tagged('<｜DSML｜parameter name="', '" string="true">', '" string="false">', "</｜DSML｜parameter>"),
+    )
+
+
+# Where two fit a template, the earlier is taken.
+NATIVE = (
+    ToolFormat(
+        "hermes",
+        opener="<tool_call>",
+        call='\n{"name": "$name", "arguments": $arguments}\n</tool_call>',
+        separator="\n<tool_call>",
+    ),
+    ToolFormat(
+        "qwen-xml",
+        opener="<tool_call>",
+        call="\n<function=$name>\n$arguments\n</function>\n</tool_call>",
+        separator="\n<tool_call>",
+        notation=Tagged("<parameter=", ">\n", ">\n", "\n</parameter>"),
+    ),
+    ToolFormat("mistral", opener="[TOOL_CALLS]", call="$name([CALL_ID]$id)[ARGS]$arguments", separator="[TOOL_CALLS]"),
+    ToolFormat(
+        "mistral-nemo",
+        opener="[TOOL_CALLS]( )[",
+        call='{"name": "$name", "arguments": $arguments(, "id": "$id")}',
+        separator=", ",
+        closer="]",
+    ),
+    ToolFormat(
+        "command-r7b",
+        opener="<|START_ACTION|>[",
+        call='\n    {"tool_call_id": "$id", "tool_name": "$name", "parameters": $arguments}',
+        separator=",",
+        closer="\n]<|END_ACTION|>",
+        follows_text=False,
+        answer="(<|START_RESPONSE|>)(<|START_TEXT|>)$text(<|END_RESPONSE|>)(<|END_TEXT|>)",
+    ),
+    ToolFormat(
+        "command-r",
+        opener="Action:\n```json\n[",
+        call='\n    {\n        "tool_name": "$name",\n        "parameters": $arguments\n    }',
+        separator=",",
+        closer="\n]\n```",
+    ),
+    ToolFormat(
+        "deepseek-r1",
+        opener="<｜tool▁calls▁begin｜>",
+        call="<｜tool▁call▁begin｜>function<｜tool▁sep｜>$name\n```json\n$arguments\n```<｜tool▁call▁end｜>",
+        separator="\n",
+        closer="<｜tool▁calls▁end｜>",
+    ),
+    ToolFormat(
+        "deepseek-v3.1",
+        opener="<｜tool▁calls▁begin｜>",
+        call="<｜tool▁call▁begin｜>$name<｜tool▁sep｜>$arguments<｜tool▁call▁end｜>",
+        separator="",
+        closer="<｜tool▁calls▁end｜>",
+    ),
+    _dsml("deepseek-v3.2", "function_calls"),
+    _dsml("deepseek-v4", "tool_calls"),
+    ToolFormat(
+        "gemma",
+        opener="<|tool_call>",
+        call="call:$name$arguments<tool_call|>",
+        separator="<|tool_call>",
+        notation=Gemma(),
+    ),
+    ToolFormat(
+        "gpt-oss",
+        opener="(<|channel|>commentary) to=functions.",
+        call="$name(<|channel|>commentary)( )(<|constrain|>)( )(json)<|message|>$arguments",
+        follows_text=False,
+        answer="<|channel|>final<|message|>$text",
+    ),
+    ToolFormat(
+        "llama3",
+        opener='(<|python_tag|>){("type": "function", )"name":',
+        call=' "$name", "parameters": $arguments}',
+        follows_text=False,
+    ),
+)
+
+GENERIC = ToolFormat(
+    "generic",
+    opener="<call>",
+    call="$name $arguments</call>",
+    separator="\n<call>",
+    notation=Json("spaced"),
+)
+
+FORMATS = {form.name: form for form in (*NATIVE, GENERIC)}
+
+
+def as_format(value: object) -> ToolFormat:
+    """The format that the option `tool_format` names."""
+    if isinstance(value, ToolFormat):
+        return value
+    if not isinstance(value, str) or value not in FORMATS:
+        raise OptionError(f"tool_format must be a ToolFormat or one of {', '.join(FORMATS)}, not {value!r}")
+    return FORMATS[value]

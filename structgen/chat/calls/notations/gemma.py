@@ -1,0 +1,86 @@
+"""Arguments as Gemma writes them: JSON with bare keys, and with strings between two markers and without escapes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from structgen.chat.calls.markup import containing, exactly
+from structgen.chat.calls.notations.notation import MARKS, Arguments, Notation, Piece, dumps, scalar, unquoted
+from structgen.ir import Chars, Difference, Intersection, Literal, Node, Repeat, Rule, choice, ranges, sequence
+from structgen.schema.emit import Emitter
+from structgen.schema.emit.strings import emit_text
+from structgen.schema.options import Settings
+from structgen.schema.reading import Reader
+from structgen.schema.shapes import ConstantShape, StringShape
+from structgen.schema.terms import Term
+
+_QUOTE = '<|"|>'
+_HOLDS_A_QUOTE = containing(Literal(_QUOTE))
+# A key with any of these is quoted like a string.
+_NOT_IN_A_KEY = ":,{}[]<\n"
+_BARE_KEY = Repeat(Chars(ranges.complement(ranges.of(_NOT_IN_A_KEY))), 1)
+_KEY = f"[^{re.escape(_NOT_IN_A_KEY)}]++"
+_LEXEME = re.compile(rf"(?P<mark>[][{{}},:])|(?P<key>{_KEY}(?=:))|(?P<word>{_KEY}(?=[],}}]))")
+
+
+@dataclass(frozen=True)
+class Gemma(Notation):
+    markup = _QUOTE
+
+    def emitter(self, reader: Reader, settings: Settings, controls: frozenset[str]) -> Emitter:
+        return _GemmaEmitter(reader, replace(settings, whitespace="compact"), exactly(_QUOTE, controls))
+
+    def read(self, text: str, start: int, arguments: Arguments | None) -> Iterator[Piece]:
+        while True:
+            if text.startswith(_QUOTE, start):
+                piece, _ = unquoted(text, start + len(_QUOTE), _QUOTE)
+            elif not (lexeme := _LEXEME.match(text, start)):
+                return
+            elif lexeme["word"]:
+                piece = scalar(lexeme[0], start)
+            else:
+                piece = Piece(dumps(lexeme[0]) if lexeme["key"] else MARKS.get(lexeme[0], lexeme[0]), *lexeme.span())
+            yield piece
+            start = piece.end
+
+    def write(self, arguments: Mapping[str, Any], trust: Callable[[str], str]) -> str:
+        def key(text: str) -> str:
+            return text if re.fullmatch(_KEY, text) else value(text)
+
+        def value(item: Any) -> str:
+            if isinstance(item, Mapping):
+                return "{" + ",".join(f"{key(name)}:{value(part)}" for name, part in item.items()) + "}"
+            if isinstance(item, list):
+                return f"[{','.join(map(value, item))}]"
+            return trust(_QUOTE) + item + trust(_QUOTE) if isinstance(item, str) else dumps(item)
+
+        return value(arguments)
+
+
+class _GemmaEmitter(Emitter):
+    def __init__(self, reader: Reader, settings: Settings, quote: Node) -> None:
+        super().__init__(reader, settings)
+        self._quote = quote
+
+    def shape(self, shape: Any, name: str) -> Node:
+        node = super().shape(shape, name)
+        return choice((node, Literal("None"))) if isinstance(shape, ConstantShape) and None in shape.values else node
+
+    def member(self, key: str | StringShape, value: Term, name: str) -> Node:
+        if isinstance(key, str):
+            spelled = Literal(key) if re.fullmatch(_KEY, key) else self.literal(key)
+        else:
+            spelled = choice((Intersection((emit_text(key), _BARE_KEY)), self.string(key, name)))
+        return sequence((spelled, self.marks.colon, self.value(value, name)))
+
+    def string(self, shape: StringShape, name: str) -> Node:
+        return Rule(name, self._quoted(emit_text(shape)))
+
+    def literal(self, text: str) -> Node:
+        return self._quoted(Literal(text))
+
+    def _quoted(self, texts: Node) -> Node:
+        return sequence((self._quote, Difference(texts, _HOLDS_A_QUOTE), self._quote))

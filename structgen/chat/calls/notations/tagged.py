@@ -1,0 +1,151 @@
+"""Arguments that each stand between two tags, one to a line. A string stands there as it is, and the rest as JSON."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from structgen.chat.calls.markup import containing, exactly
+from structgen.chat.calls.notations.notation import Arguments, Notation, Piece, before, dumps, scalar, unquoted
+from structgen.chat.calls.notations.plain import Json
+from structgen.ir import (
+    ANY_TEXT,
+    EMPTY,
+    NOTHING,
+    Chars,
+    Difference,
+    Intersection,
+    Literal,
+    Node,
+    Repeat,
+    choice,
+    ranges,
+    sequence,
+)
+from structgen.kernel import Program
+from structgen.schema.emit import Emitter
+from structgen.schema.emit.objects import intended
+from structgen.schema.emit.punctuation import Punctuation
+from structgen.schema.emit.strings import emit_text
+from structgen.schema.options import Settings
+from structgen.schema.reading import Reader
+from structgen.schema.shapes import ConstantShape, StringShape
+from structgen.schema.terms import Term
+
+_FREE_KEY = Repeat(Chars(ranges.complement(ranges.of('<>"\n'))), 1)
+_GAP = re.compile(r"[ \t\n]*")
+_WORD = re.compile(r"[\w.+-]++(?!\Z)")
+
+
+@dataclass(frozen=True)
+class Tagged(Notation):
+    """An argument is `opener`, its key, `text` before a string or `data` before any other value, and then `closer`.
+
+    If `text` and `data` are the same, a value is a string unless the schema takes it as something else.
+    """
+
+    opener: str
+    text: str
+    data: str
+    closer: str
+
+    @property
+    def markup(self) -> str:  # type: ignore[override]
+        return self.opener + self.text + self.data + self.closer
+
+    def emitter(self, reader: Reader, settings: Settings, controls: frozenset[str]) -> Emitter:
+        return _TaggedEmitter(reader, settings, self, controls)
+
+    def read(self, text: str, start: int, arguments: Arguments | None) -> Iterator[Piece]:
+        tag = re.compile(f"{re.escape(self.opener)}(.*?)({re.escape(self.text)}|{re.escape(self.data)})", re.DOTALL)
+        yield Piece("{", start, start)
+        is_first = True
+        while found := tag.match(text, following := _after_gap(text, start)):
+            if not is_first:
+                yield Piece(", ", start, start)
+            yield Piece(dumps(found[1]), *found.span(1))
+            yield Piece(": ", found.end(1), found.end(1))
+            pieces, end = self._value(text, found, arguments)
+            yield from pieces
+            if end is None:
+                return
+            start, is_first = end, False
+        if not self.opener.startswith(text[following : following + len(self.opener)]):
+            yield Piece("}", start, start)
+
+    def _value(self, text: str, tag: re.Match[str], arguments: Arguments | None) -> tuple[list[Piece], int | None]:
+        """The pieces of the value after `tag`, and where its closer ends."""
+        start = tag.end()
+        string, is_whole = unquoted(text, start, self.closer)
+        if self.text != self.data:
+            is_data = tag[2] == self.data
+        else:
+            value = text[start : string.end - len(self.closer)] if is_whole else before(text[start:], self.closer)
+            is_data = bool(arguments and arguments.is_data and arguments.is_data(tag[1], value, is_whole))
+            if is_data and not is_whole:
+                return [], None
+        if not is_data:
+            return [string], string.end if is_whole else None
+        if word := _WORD.match(text, start):
+            pieces, is_whole = [scalar(word[0], start)], True
+        else:
+            pieces, is_whole = Json().pieces(text, start, None)
+        is_closed = is_whole and text.startswith(self.closer, pieces[-1].end)
+        return pieces, pieces[-1].end + len(self.closer) if is_closed else None
+
+    def write(self, arguments: Mapping[str, Any], trust: Callable[[str], str]) -> str:
+        def value(item: Any) -> str:
+            return trust(self.text) + item if isinstance(item, str) else trust(self.data) + dumps(item)
+
+        return "\n".join(trust(self.opener) + key + value(item) + trust(self.closer) for key, item in arguments.items())
+
+
+def _after_gap(text: str, start: int) -> int:
+    return gap.end() if (gap := _GAP.match(text, start)) else start
+
+
+class _TaggedEmitter(Emitter):
+    """Spells the outermost object, and leaves all within it to JSON's emitter."""
+
+    def __init__(self, reader: Reader, settings: Settings, tags: Tagged, controls: frozenset[str]) -> None:
+        super().__init__(reader, settings)
+        self.marks = Punctuation(EMPTY, EMPTY, EMPTY, EMPTY, Literal("\n"), EMPTY)
+        self._json = Emitter(reader, settings)
+        self._opener, self._text, self._data, self._closer = (
+            exactly(part, controls) for part in (tags.opener, tags.text, tags.data, tags.closer)
+        )
+        # The newline before a closer may be the one that ends the opening tag.
+        self._ends_early = choice(
+            (containing(Literal(tags.closer)), sequence((Literal(tags.closer.strip()), ANY_TEXT)))
+        )
+        # The values that are no strings, by their key. Further keys are under `None`.
+        self._values: dict[str | None, list[Node]] = defaultdict(list)
+        self._program = cache(lambda key: Program(choice(self._values.get(key, ()))))
+
+    def finish(self) -> None:
+        super().finish()
+        self._json.finish()
+
+    def member(self, key: str | StringShape, value: Term, name: str) -> Node:
+        texts, others = [], []
+        for shape in intended(value.shapes):
+            if isinstance(shape, StringShape):
+                texts.append(emit_text(shape))
+                continue
+            others.append(self._json.shape(shape, name))
+            if isinstance(shape, ConstantShape):
+                others += [Literal(str(constant)) for constant in (True, False, None) if constant in shape.values]
+        self._values[key if isinstance(key, str) else None] += others
+        spelled = Literal(key) if isinstance(key, str) else Intersection((emit_text(key), _FREE_KEY))
+        text = sequence((self._text, Difference(choice(texts), self._ends_early))) if texts else NOTHING
+        return sequence((self._opener, spelled, choice((text, sequence((self._data, choice(others))))), self._closer))
+
+    def is_data(self, key: str, text: str, is_whole: bool) -> bool:
+        if not self._values.get(known := key if key in self._values else None):
+            return False
+        offset, is_complete, _ = self._program(known).scan(data := text.encode())
+        return offset == len(data) and (is_complete or not is_whole)
