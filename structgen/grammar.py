@@ -16,9 +16,12 @@ from structgen.kernel import Program
 from structgen.mismatch import Mismatch, find_mismatch
 from structgen.runtime import llama_grammar
 from structgen.schema import Schema, SchemaOptions, Unenforced, compile_schema, snapshot
+from structgen.schema.options import Settings
 from structgen.schema.python_types import PythonType
+from structgen.schema.scopes import Documents
 from structgen.schema.shapes.numbers import read_decimal
 from structgen.schema.validation import SchemaValidator
+from structgen.schema.verbatim import Template
 from structgen.syntax.gbnf import read_gbnf, write_gbnf
 from structgen.syntax.lark import read_lark
 from structgen.syntax.regex import read_regex
@@ -147,7 +150,7 @@ class _SchemaGrammar(Grammar):
         schema = _read_json(schema) if isinstance(schema, str) else schema
         self._root, self._program, self._unenforced = compile_schema(schema, registry, base_uri, options)
         # The caller may go on to change their dict.
-        self._snapshot = snapshot(schema)
+        self._snapshot = self._masked = snapshot(schema)
         self._registry, self._base_uri, self._options = registry, base_uri, options
 
     @property
@@ -186,6 +189,44 @@ class _TypeGrammar(_SchemaGrammar):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _TypeGrammar, (self._annotation, self._options)
+
+
+class _NarrowedGrammar(Grammar):
+    def __init__(self, whole: Grammar, root: Node) -> None:
+        super().__init__(root)
+        self._whole = whole
+
+    @property
+    def schema(self) -> Schema | None:
+        return self._whole.schema
+
+    @property
+    def annotation(self) -> Any:
+        return self._whole.annotation
+
+    @property
+    def unenforced(self) -> tuple[Unenforced, ...]:
+        return self._whole.unenforced
+
+    def parse(self, text: str) -> Any:
+        return self._whole.parse(text)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _NarrowedGrammar, (self._whole, self._root)
+
+
+def narrowed(grammar: Grammar, root: Node) -> Grammar:
+    """A grammar that allows only `root`, and describes, validates and parses as `grammar` does."""
+    return _NarrowedGrammar(grammar, root)
+
+
+@lru_cache(maxsize=64)
+def verbatim_template(grammar: Grammar, everywhere: bool) -> Template:
+    """The grammar of a type or a schema again, with blanks. It is spaced as `json.dumps`, so more of it is forced."""
+    if not isinstance(grammar, _SchemaGrammar):
+        raise OptionError("Extraction needs a type or a JSON Schema, since a regex or a grammar has no fields.")
+    documents = Documents(pickle.loads(grammar._masked), grammar._registry, grammar._base_uri)
+    return Template(documents, Settings.of(grammar._options | {"whitespace": "spaced"}), everywhere)
 
 
 def _read_json(text: str) -> Schema:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Generator, Iterable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, Self, TypeVar, Unpack, get_args, overload
+from typing import Any, Literal, Self, TypeVar, Unpack, get_args, overload
 
 from structgen import hub
 from structgen.chat.messages import checked_text
-from structgen.errors import OptionError, TokenLimitError
+from structgen.errors import OptionError, StructgenError, TokenLimitError
+from structgen.extraction import Extraction, ExtractOptions, Extractor
 from structgen.generation import Activity, Choice, Options, Result, State, Stream, choice, snapshots
 from structgen.generation.batch import run_batch
 from structgen.generation.drafts import Drafts
@@ -68,7 +69,7 @@ class Model:
         if whitespace not in get_args(Whitespace):
             raise OptionError(f"whitespace must be one of {', '.join(get_args(Whitespace))}, not {whitespace!r}")
         if not isinstance(chat_template, str | None):
-            raise OptionError(f"chat_template must be the Jinja source, not {chat_template!r}")
+            raise OptionError(f"chat_template must be Jinja source or a fallback's name, not {chat_template!r}")
         self.path: Path = hub.resolve(source)
         weights = Weights(self.path, n_gpu_layers=n_gpu_layers)
         self.n_ctx = n_ctx or min(_DEFAULT_CONTEXT, weights.trained_context or _DEFAULT_CONTEXT)
@@ -93,6 +94,8 @@ class Model:
     def __call__(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Any: ...
     def __call__(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Any:
         """The value alone. If a limit cut it short, raises `TokenLimitError`, which carries the closed result."""
+        if options.get("tools"):
+            raise OptionError("the value alone would lose the tool calls. Use generate, and read its tool_calls.")
         result = self.generate(prompt, output, **options)
         if result.finish_reason == "length":
             raise TokenLimitError(result)
@@ -151,6 +154,46 @@ class Model:
         stream = Stream(job, inbox)
         self._engine.submit(job)
         return stream
+
+    @overload
+    def extract(self, text: str, output: type[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
+    @overload
+    def extract(self, text: str, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]: ...
+    def extract(self, text: str, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
+        """Reads a type or a JSON Schema out of a text of any length. With `verbatim`, strings are spans of the text."""
+        [record] = self.extract_many([text], output, **options)
+        return record
+
+    @overload
+    def extract_many(
+        self,
+        texts: Iterable[str],
+        output: type[T],
+        *,
+        return_errors: Literal[False] = False,
+        **options: Unpack[ExtractOptions],
+    ) -> Generator[Extraction[T], None, None]: ...
+    @overload
+    def extract_many(
+        self,
+        texts: Iterable[str],
+        output: object,
+        *,
+        return_errors: Literal[False] = False,
+        **options: Unpack[ExtractOptions],
+    ) -> Generator[Extraction[Any], None, None]: ...
+    @overload
+    def extract_many(
+        self, texts: Iterable[str], output: object, *, return_errors: bool, **options: Unpack[ExtractOptions]
+    ) -> Generator[Extraction[Any] | StructgenError, None, None]: ...
+    def extract_many(
+        self, texts: Iterable[str], output: object, *, return_errors: bool = False, **options: Unpack[ExtractOptions]
+    ) -> Generator[Extraction[Any] | StructgenError, None, None]:
+        """As `extract` for each text, in order, in batches and in bounded memory. Text i uses the seed plus i.
+
+        A bad output or option raises here. A text's own error is raised in its turn, or with `return_errors` yielded.
+        """
+        return Extractor(self._engine, self._requests, output, options).run(texts, return_errors)
 
     def choose(
         self, prompt: AnyPrompt, options: Collection[str], *, describe: bool = True, raw: bool = False

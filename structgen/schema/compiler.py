@@ -13,7 +13,7 @@ from structgen.schema.clashes import find_clash
 from structgen.schema.emit import Emitter
 from structgen.schema.keywords import VOCABULARIES, logic
 from structgen.schema.options import SchemaOptions, Settings
-from structgen.schema.reading import WAY_OUT, Meaning, Override, Reader, Schema, Site, Unenforced
+from structgen.schema.reading import WAY_OUT, Meaning, Override, Reader, Schema, Site, Unenforced, Vocabularies
 from structgen.schema.scopes import Documents
 from structgen.schema.terms import MOST_SHAPES, MOST_STEPS, OverBudget, Term
 
@@ -49,16 +49,22 @@ def compile_schema(schema: Schema, registry: Registry[Any] | None, base_uri: str
     return compile_documents(Documents(schema, registry, base_uri), Settings.of(options))[0]
 
 
-def compile_documents(documents: Documents, settings: Settings) -> tuple[Compiled, Emitter]:
+def compile_documents(
+    documents: Documents,
+    settings: Settings,
+    vocabularies: Vocabularies = VOCABULARIES,
+    emitting: Callable[[Reader, Settings], Emitter] = Emitter,
+) -> tuple[Compiled, Emitter]:
     def attempt(override: Override | None) -> _Attempt:
-        reader = Reader(documents, VOCABULARIES, settings.strict, override)
-        emitter = Emitter(reader, settings)
+        reader = Reader(documents, vocabularies, settings.strict, override)
+        emitter = emitting(reader, settings)
         try:
             root = emitter.document(reader.root())
         except RecursionError:
             raise LimitError(_TOO_DEEP) from None
         program = Program(root)
-        return _Attempt(Compiled(root, program, tuple(reader.unenforced.values())), emitter, program.is_empty)
+        is_empty = not program.names_tokens and program.is_empty
+        return _Attempt(Compiled(root, program, tuple(reader.unenforced.values())), emitter, is_empty)
 
     compiled, emitter, is_empty = _within_budget(attempt, settings.strict)
     if is_empty:

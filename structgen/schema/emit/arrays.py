@@ -121,7 +121,7 @@ def _values(term: Term, emitter: Emitter, depth: int) -> dict[Hashable, Node] | 
             case ConstantShape():
                 found |= {(value,): node for value, node in CONSTANTS.items() if value in shape.values}
             case StringShape() if shape.values is not None:
-                found |= {text: strings.literal(text) for text in strings.members(shape)}
+                found |= {text: emitter.literal(text) for text in strings.members(shape)}
             case NumberShape() if (listed := numbers.members(shape)) is not None:
                 found |= {value: numbers.spell(number, shape) for value, number in listed.items()}
             case ArrayShape() | ObjectShape() if depth and (key := _only_value(shape, emitter, depth)):

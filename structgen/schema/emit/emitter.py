@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from structgen.ir import Choice, Node, Rule, choice, sequence
+from structgen.ir import Choice, Node, Rule, Sequence, choice, sequence
+from structgen.schema.emit import strings
 from structgen.schema.emit.arrays import emit_array
 from structgen.schema.emit.numbers import emit_number
 from structgen.schema.emit.objects import emit_object, intended
 from structgen.schema.emit.punctuation import CONSTANTS, STYLES
-from structgen.schema.emit.strings import emit_string
 from structgen.schema.options import Settings
 from structgen.schema.reading import Reader
 from structgen.schema.shapes import ArrayShape, ConstantShape, NumberShape, ObjectShape, StringShape
@@ -19,7 +19,10 @@ _BOOLEAN = Rule("boolean", Choice((CONSTANTS[True], CONSTANTS[False])))
 
 
 class Emitter:
-    """Branches that turn out to be empty are left in. The kernel and the GBNF writer both drop those."""
+    """Branches that turn out to be empty are left in. The kernel and the GBNF writer both drop those.
+
+    A subclass spells the same values in a notation other than JSON's, as some formats of tool calls need.
+    """
 
     def __init__(self, reader: Reader, settings: Settings) -> None:
         self.reader = reader
@@ -31,6 +34,10 @@ class Emitter:
 
     def document(self, term: Term) -> Node:
         root = self.value(term, "root")
+        self.finish()
+        return sequence((self.marks.margin, root, self.marks.margin))
+
+    def finish(self) -> None:
         # Filling rules in later, instead of by recursion, closes cycles and copes with any depth.
         while self._unfinished:
             rule, shape = self._unfinished.pop()
@@ -38,7 +45,6 @@ class Emitter:
                 rule.body = emit_object(shape, rule.name, self)
             else:
                 rule.body = emit_array(shape, rule.name, self)
-        return sequence((self.marks.margin, root, self.marks.margin))
 
     def value(self, term: Term, name: str) -> Node:
         shapes = term.shapes
@@ -53,6 +59,18 @@ class Emitter:
             self.nodes[id(shape)] = shape, self._emit(shape, name)
         return self.nodes[id(shape)][1]
 
+    def member(self, key: str | StringShape, value: Term, name: str) -> Node:
+        """One key, or any of a set of them, with its value."""
+        if isinstance(key, str):
+            return Sequence((self.literal(key), self.marks.colon, self.value(value, name)))
+        return sequence((self.string(key, f"{name}-key"), self.marks.colon, self.value(value, f"{name}-value")))
+
+    def string(self, shape: StringShape, name: str) -> Node:
+        return strings.emit_string(shape, name)
+
+    def literal(self, text: str) -> Node:
+        return strings.literal(text)
+
     def _union(self, shapes: Shapes, name: str) -> Node:
         if shapes is ANY.shapes:
             return Rule("value", choice([self.shape(shape, "value") for shape in shapes]))
@@ -63,7 +81,7 @@ class Emitter:
     def _emit(self, shape: Any, name: str) -> Node:
         match shape:
             case StringShape():
-                return emit_string(shape, name)
+                return self.string(shape, name)
             case NumberShape():
                 return emit_number(shape, self.settings.max_digits, name)
             case ConstantShape(values) if values >= {True, False}:

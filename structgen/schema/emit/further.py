@@ -27,11 +27,6 @@ class Region(NamedTuple):
     mentioned: bool = False
 
 
-def member(region: Region, name: str, emitter: Emitter) -> Node:
-    key = strings.emit_string(region.keys, f"{name}-key")
-    return sequence((key, emitter.marks.colon, emitter.value(region.value, f"{name}-value")))
-
-
 def regions(shape: ObjectShape, emitter: Emitter) -> list[Region]:
     """Cut the further keys into sets, so that the same clauses apply to all keys of a set."""
     found = [Region(StringShape(excluded=frozenset(shape.properties)), ANY)]
@@ -74,7 +69,7 @@ def witnessed(inside: Members, witnesses: Sequence[Clause], found: list[Region],
                 keys = [part for whole in keys for witness in other for part in _outside(whole, witness)]
             emitter.reader.spend(10 * len(keys))
             value = region.value & all_of(witness.value for witness in group if witness in valued)
-            options += [member(Region(part, value), name, emitter) for part in keys]
+            options += [emitter.member(part, value, name) for part in keys]
         return choice(options)
 
     bodies = []

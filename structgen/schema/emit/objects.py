@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from structgen.ir import NOTHING, Members, Node, Rule, Sequence, choice, sequence
+from structgen.ir import NOTHING, Members, Node, Rule, choice, sequence
 from structgen.schema.emit import further, strings
 from structgen.schema.shapes import ObjectShape
 from structgen.schema.terms import NEVER, Shapes
@@ -47,7 +47,7 @@ def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> Node:
         if not (is_open or region.mentioned):
             continue
         if region.keys.values is None:
-            extras.append(further.member(region, name, emitter))
+            extras.append(emitter.member(region.keys, region.value, name))
         else:
             values |= dict.fromkeys(strings.members(region.keys), region.value)
 
@@ -58,7 +58,7 @@ def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> Node:
             required.add(len(members))
         elif term is NEVER:
             continue
-        members.append(Sequence((strings.literal(key), marks.colon, emitter.value(term, key))))
+        members.append(emitter.member(key, term, key))
     if (extras or shape.witnesses) and shape.site and shape.least - len(required) > 1:
         shape.site.give_up("a free key may repeat, so masks cannot count more than one of them towards a minimum")
 

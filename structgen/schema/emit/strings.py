@@ -7,6 +7,7 @@ and no escape can disguise one key as another.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 from json.encoder import encode_basestring
 
@@ -103,21 +104,32 @@ def _without_disputes(shape: StringShape) -> StringShape:
     return shape._replace(forbidden=agreed)
 
 
-def emit_string(shape: StringShape, name: str) -> Node:
+def emit_string(shape: StringShape, name: str, among: Node | None = None) -> Node:
+    """`among`, which is spelled already, narrows what stands between the quotes, unless the shape has few values."""
     if shape.values is not None:
         options = [literal(text) for text in members(shape)]
         return Rule(name, Choice(tuple(options))) if len(options) > 1 else choice(options)
-    if not (shape.languages or shape.forbidden or shape.excluded):
+    if not (shape.languages or shape.forbidden or shape.excluded or among):
         if not shape.least and shape.most is None:
             return STRING
         return Rule(name, Sequence((_QUOTE, repeat(_FREE_CHAR, shape.least, shape.most), _QUOTE)))
-    shape = _without_disputes(shape)
-    wanted = [_spell(language.narrow) for language in shape.languages]
-    if shape.least or shape.most is not None or not wanted:
-        wanted.append(repeat(_CHAR, shape.least, shape.most))
-    body = Intersection(tuple(wanted)) if len(wanted) > 1 else wanted[0]
-    unwanted = [_spell(language.wide) for language in shape.forbidden]
-    unwanted += [Literal(encode_basestring(text)[1:-1]) for text in sorted(shape.excluded)]
-    if unwanted:
-        body = Difference(body, Choice(tuple(unwanted)))
+    body = _language(shape, _spell, among)
     return NOTHING if body is NOTHING else Rule(name, Sequence((_QUOTE, body, _QUOTE)))
+
+
+def emit_text(shape: StringShape) -> Node:
+    """The strings as they are, without quotes or escapes."""
+    if shape.values is not None:
+        return choice(map(Literal, members(shape)))
+    return _language(shape, lambda language: language)
+
+
+def _language(shape: StringShape, spell: Callable[[Node], Node], among: Node | None = None) -> Node:
+    shape = _without_disputes(shape)
+    wanted = [spell(language.narrow) for language in shape.languages] + ([among] if among else [])
+    if shape.least or shape.most is not None or not wanted:
+        wanted.append(repeat(spell(ANY_CHAR), shape.least, shape.most))
+    body = Intersection(tuple(wanted)) if len(wanted) > 1 else wanted[0]
+    unwanted = [spell(language.wide) for language in shape.forbidden]
+    unwanted += [spell(Literal(text)) for text in sorted(shape.excluded)]
+    return Difference(body, Choice(tuple(unwanted))) if unwanted else body

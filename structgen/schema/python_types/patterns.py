@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
+from structgen.schema.verbatim import KEYWORD
+
 Schema: TypeAlias = dict[str, Any]
 # One of the dictionaries by which Pydantic describes a type to its parser.
 Core: TypeAlias = Mapping[str, Any]
@@ -14,11 +16,11 @@ _DIGIT = re.compile("[0-9]")
 
 
 def string(*patterns: str | None) -> Schema:
-    """The strings that each of `patterns` matches in full."""
+    """The strings that each of `patterns` matches in full. They spell values, so none is copied from a text."""
     if None in patterns:
         return {"not": {}}
     parts = [{"pattern": f"^(?:{pattern})$"} for pattern in patterns]
-    return {"type": "string", **(parts[0] if len(parts) == 1 else {"allOf": parts})}
+    return {"type": "string", **(parts[0] if len(parts) == 1 else {"allOf": parts}), KEYWORD: False}
 
 
 def any_of(schemas: Iterable[Schema]) -> Schema:

@@ -29,7 +29,7 @@ def text(core: Core, config: Mapping[str, Any]) -> Schema:
     # Pydantic strips a string before it checks it.
     further = [_STRIPPED] if setting("strip_whitespace") and (schema["minLength"] or pattern) else []
     further += [_ASCII] if core.get("ascii_only") else []
-    schema["allOf"] = [string(pattern) for pattern in further] or None
+    schema["allOf"] = [{"pattern": f"^(?:{pattern})$"} for pattern in further] or None
     return {"type": "string", **{keyword: value for keyword, value in schema.items() if value is not None}}
 
 

@@ -23,8 +23,9 @@ class Language:
     *disputed* format at all, so nothing surely fails it.
     """
 
-    def __init__(self, narrow: Node, widen: Callable[[], Node] | None) -> None:
+    def __init__(self, narrow: Node, widen: Callable[[], Node] | None, is_format: bool = False) -> None:
         self.narrow = narrow
+        self.is_format = is_format
         self._widen = widen
         self.is_disputed = widen is None
 
@@ -38,7 +39,7 @@ class Language:
     def of_format(name: str) -> Language | None:
         if (node := format_language(name)) is None:
             return None
-        return Language(node, (lambda: node) if name in EXACT_FORMATS else None)
+        return Language(node, (lambda: node) if name in EXACT_FORMATS else None, is_format=True)
 
     @cached_property
     def wide(self) -> Node:

@@ -1,0 +1,185 @@
+"""From texts to records, in order, with a bounded number of them under way."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+from structgen.chat.messages import checked_text
+from structgen.errors import InvalidOutputError, OptionError, PromptError, StructgenError
+from structgen.extraction.chunks import split
+from structgen.extraction.merge import merge
+from structgen.extraction.options import ExtractOptions, generation_settings
+from structgen.extraction.passage import Passage, passages
+from structgen.extraction.prompt import Conversation
+from structgen.extraction.reading import Finding, Reading
+from structgen.extraction.result import Extraction
+from structgen.extraction.values import Tree, dumps, leaves
+from structgen.generation import Usage
+from structgen.generation.engine import Engine
+from structgen.generation.job import Job, Meter
+from structgen.generation.options import Settings
+from structgen.generation.picker import Picker
+from structgen.generation.prompts import Opening
+from structgen.generation.requests import Requests
+from structgen.generation.writer import Kit
+from structgen.grammar import compile_output, verbatim_template
+from structgen.sampling.settings import check_number
+
+_SMALLEST_CHUNK = 16
+_SLACK = 8  # A text's first and last tokens may be cut otherwise within the prompt, and a question adds a few.
+
+# A chunk's job, or a fault that ends its text, and whether it is the text's last.
+_Task: TypeAlias = tuple[Job[Finding] | StructgenError, bool]
+
+
+class Extractor:
+    """Building one raises whatever is wrong with the output or the options, so later errors belong to one text."""
+
+    def __init__(self, engine: Engine, requests: Requests, output: object, options: ExtractOptions) -> None:
+        self._engine, self._requests = engine, requests
+        self._settings = generation_settings(options, len(requests.tokenizer))
+        self._slot = requests.checked_slot(self._settings.slot)
+        if not isinstance(verbatim := options.get("verbatim", False), bool):
+            raise OptionError(f"verbatim must be of type bool, not {verbatim!r}")
+        if output is None:
+            raise OptionError("extraction needs a type or a JSON Schema as its output")
+        self._grammar = compile_output(output, whitespace=requests.whitespace)
+        self._template = verbatim_template(self._grammar, verbatim)
+        self._conversation = Conversation(self._grammar, options.get("instructions"), options.get("examples", ()))
+        # The lessons give way where they would crowd out the text.
+        self._has_lessons = self._overhead(has_lessons=True) <= requests.n_ctx // 2
+        self._chunk_tokens = self._chunk_size(options.get("chunk_tokens"))
+
+    def run(self, texts: Iterable[str], return_errors: bool) -> Generator[Extraction[Any] | StructgenError, None, None]:
+        if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
+            raise PromptError(f"extract_many takes an iterable of texts, not {type(texts).__name__}")
+        return self._records(texts, return_errors)
+
+    def _records(
+        self, texts: Iterable[str], return_errors: bool
+    ) -> Generator[Extraction[Any] | StructgenError, None, None]:
+        tasks = (task for index, text in enumerate(texts) for task in self._tasks(text, index))
+        findings: list[Finding] = []
+        fault: StructgenError | None = None
+        ahead = self._ahead(tasks)
+        try:
+            for work, is_last in ahead:
+                try:
+                    if isinstance(work, StructgenError):
+                        raise work
+                    findings.append(work.wait())
+                    record = self._record(findings) if is_last and not fault else None
+                except StructgenError as error:
+                    if not return_errors:
+                        raise
+                    fault = fault or error
+                if is_last and (outcome := fault or record):
+                    findings, fault = [], None
+                    yield outcome
+        finally:
+            ahead.close()
+
+    def _ahead(self, tasks: Iterator[_Task]) -> Generator[_Task, None, None]:
+        """`tasks` again, once enough that follow have been started to keep the engine's batch full."""
+        started: deque[_Task] = deque()
+        try:
+            try:
+                for task in tasks:
+                    started.append(task)
+                    if len(started) >= 2 * self._requests.n_parallel:
+                        yield started.popleft()
+            except Exception:  # The caller's iterator has failed, and the texts that it gave before are not lost.
+                yield from (started.popleft() for _ in range(len(started)))
+                raise
+            yield from (started.popleft() for _ in range(len(started)))
+        finally:
+            for work, _ in started:
+                if isinstance(work, Job):
+                    work.cancel()
+
+    def _tasks(self, text: str, index: int) -> Iterator[_Task]:
+        """Starts a job for each chunk of a text."""
+        settings = self._settings
+        if (seed := settings.sampling.seed) is not None:
+            settings = dataclasses.replace(settings, sampling=dataclasses.replace(settings.sampling, seed=seed + index))
+        try:
+            if not isinstance(text, str):
+                raise PromptError(f"a text must be a string, not {type(text).__name__}")
+            chunks = list(split(checked_text(text, "the text"), self._chunk_tokens, self._count))
+            chunks = [(start, end) for start, end in chunks if not text[start:end].isspace()] or chunks[:1]
+            for number, passage in enumerate(passages(text, chunks, self._template, self._requests.vocabulary), 1):
+                self._engine.submit(job := self._job(passage, settings))
+                yield job, number == len(chunks)
+        except StructgenError as error:
+            yield error, True
+
+    def _job(self, passage: Passage, settings: Settings) -> Job[Finding]:
+        requests, meter = self._requests, Meter()
+        drafts = requests.drafts if settings.drafts else None
+        kit = Kit(requests.tokenizer, requests.vocabulary, settings, Picker(settings), drafts, meter)
+        opening = self._open(passage.text, self._has_lessons)
+        return Job(
+            Reading(kit, opening, self._grammar, self._template, passage, requests.n_ctx).run(),
+            time_limit=settings.time_limit,
+            cancel=settings.cancel,
+            meter=meter,
+            slot=self._slot,
+            shares=settings.cache is not False,
+            repeatable=settings.is_repeatable,
+        )
+
+    def _record(self, findings: list[Finding]) -> Extraction[Any]:
+        results = [finding.result for finding in findings]
+        tree, value, text = findings[0].tree, results[0].value, results[0].text
+        if len(findings) > 1:
+            tree = merge([finding.tree for finding in findings], self._is_valid)
+            value = self._grammar.parse(text := dumps(tree))
+        return Extraction(
+            value,
+            text,
+            "length" if any(result.finish_reason == "length" for result in results) else "stop",
+            Usage(*map(sum, zip(*(dataclasses.astuple(result.usage) for result in results), strict=True))),
+            "\n\n".join(result.reasoning for result in results if result.reasoning) or None,
+            attempts=tuple(attempt for result in results for attempt in result.attempts),
+            spans={pointer: leaf.span for pointer, leaf in leaves(tree) if leaf.span},
+            confidence={pointer: leaf.confidence for pointer, leaf in leaves(tree)},
+            chunks=len(findings),
+        )
+
+    def _is_valid(self, tree: Tree) -> bool:
+        try:
+            self._grammar.parse(dumps(tree))
+        except InvalidOutputError:
+            return False
+        return True
+
+    def _chunk_size(self, wanted: int | None) -> int:
+        """A chunk leaves the answer `max_tokens`, or else half of the room that the rest of the prompt leaves."""
+        n_ctx, overhead = self._requests.n_ctx, self._overhead(has_lessons=self._has_lessons)
+        room = n_ctx - overhead - _SLACK
+        most = room - min(room // 2, self._settings.max_tokens or room)
+        if self._settings.sampling.guided:
+            most //= 2  # The answer is held twice.
+        if most < _SMALLEST_CHUNK:
+            raise PromptError(
+                f"the schema's outline, the instructions and the examples leave no room for a text in a context of "
+                f"{n_ctx:,} tokens. Shorten them, or raise n_ctx."
+            )
+        return most if wanted is None else min(most, int(check_number("chunk_tokens", wanted, int, _SMALLEST_CHUNK)))
+
+    def _overhead(self, *, has_lessons: bool) -> int:
+        try:
+            return sum(map(len, self._open("", has_lessons).prompts))
+        except PromptError:
+            if not has_lessons:
+                raise
+            return self._requests.n_ctx
+
+    def _open(self, text: str, has_lessons: bool) -> Opening:
+        return self._requests.prompter.open(self._conversation.about(text, has_lessons=has_lessons), self._settings)
+
+    def _count(self, text: str) -> int:
+        return len(self._requests.tokenizer.encode([text]))

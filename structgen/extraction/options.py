@@ -1,0 +1,43 @@
+"""The options of an extraction."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict
+
+from structgen.errors import OptionError
+from structgen.generation import Options
+from structgen.generation.options import Settings
+from structgen.sampling import Processor, Sampling
+
+
+class ExtractOptions(TypedDict, total=False):
+    """The keyword arguments of `Model.extract` and `extract_many`. See docs/extraction.md."""
+
+    verbatim: bool
+    instructions: str | None
+    examples: Iterable[tuple[str, Any]]
+    chunk_tokens: int | None
+    max_tokens: int | None
+    time_limit: float | None
+    cancel: threading.Event | None
+    sampling: Sampling | None
+    logits_processors: Iterable[Processor] | None
+    think: bool | None
+    max_reasoning_tokens: int | None
+    rewinds: int
+    cache: bool | None
+    draft: bool | None
+    slot: int | None
+
+
+_OWN = ExtractOptions.__annotations__.keys() - Options.__annotations__.keys()
+
+
+def generation_settings(options: Mapping[str, Any], n_vocab: int) -> Settings:
+    """The settings of the decode loop. A model reasons only if it is asked to."""
+    given = {name: value for name, value in options.items() if name not in _OWN and value is not None}
+    for name in given.keys() & Options.__annotations__.keys() - ExtractOptions.__annotations__.keys():
+        raise OptionError(f"{name} does not apply to extraction, which writes its own prompt and ends by itself")
+    return Settings.of({"think": False, "logprobs": 0} | given, n_vocab)

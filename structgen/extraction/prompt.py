@@ -1,0 +1,91 @@
+"""The conversation that comes before each text. It is the same for all of them, so the cache holds it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pydantic_core
+
+from structgen.chat.messages import Message
+from structgen.errors import InvalidOutputError, OptionError
+from structgen.extraction.outline import outline
+from structgen.grammar import Grammar
+
+_TASK = (
+    "Extract the fields from the text as JSON. Copy each value from the text. "
+    "Use null for a field that the text does not give."
+)
+# They teach the form of the task: short copies, and null for what is missing. Each is an outline, a text and a value.
+_LESSONS: list[tuple[str, str, dict[str, Any]]] = [
+    (
+        'Expense\n- payee\n- amount (number)\n- date (YYYY-MM-DD)\n- kind (one of "office", "travel")\n- people (list)',
+        "On 4 May 2021 I paid Norline 86.50 for the ferry, for Ines and Karl.",
+        {"payee": "Norline", "amount": 86.5, "date": "2021-05-04", "kind": "travel", "people": ["Ines", "Karl"]},
+    ),
+    (
+        "Parcel\n- sender\n- recipient\n- carrier\n- weight\n- tracking_number\n- destination",
+        "Ship the 3 kg box to Maria Lopez in Porto with DHL",
+        {"sender": None, "recipient": "Maria Lopez", "carrier": "DHL", "weight": "3 kg", "tracking_number": None}
+        | {"destination": "Porto"},
+    ),
+    (
+        "JobPosting\n- company\n- contract_type\n- job_title\n- language\n- salary\n- start_date",
+        "we need a part-time welder from next Monday",
+        {"company": None, "contract_type": "part-time", "job_title": "welder", "language": None, "salary": None}
+        | {"start_date": "next Monday"},
+    ),
+    (
+        "SupportTicket\n- browser\n- device_type\n- error_code\n- product_name\n- urgency\n- version",
+        "Since the update, Ledger Pro crashes on my laptop.",
+        {"browser": None, "device_type": "laptop", "error_code": None, "product_name": "Ledger Pro", "urgency": None}
+        | {"version": None},
+    ),
+    (
+        "Order\n- brand\n- color\n- customer\n- item\n- quantity\n- size\n- unit",
+        "Please send two boxes of blue gloves",
+        {"brand": None, "color": "blue", "customer": None, "item": "gloves", "quantity": "two", "size": None}
+        | {"unit": "boxes"},
+    ),
+]
+
+
+class Conversation:
+    """The schema's outline and the instructions are said once, before the first text that they apply to."""
+
+    def __init__(self, grammar: Grammar, instructions: str | None, examples: Iterable[tuple[str, Any]]) -> None:
+        if not isinstance(instructions, str | None):
+            raise OptionError(f"instructions must be a string, not {type(instructions).__name__}")
+        if not isinstance(examples, Iterable):
+            raise OptionError(f"examples must be a list of (text, value) pairs, not {type(examples).__name__}")
+        self._brief = "\n".join(filter(None, [outline(grammar.schema), instructions]))
+        self._examples = [_checked(example, f"examples[{index}]", grammar) for index, example in enumerate(examples)]
+
+    def about(self, text: str, *, has_lessons: bool) -> list[Message]:
+        messages = [{"role": "system", "content": _TASK}]
+        for brief, source, value in _LESSONS if has_lessons else ():
+            messages += _exchange(brief, source, json.dumps(value))
+        for index, (source, answer) in enumerate([*self._examples, (text, "")]):
+            messages += _exchange("" if index else self._brief, source, answer)
+        return messages[:-1]
+
+
+def _exchange(brief: str, text: str, answer: str) -> list[Message]:
+    question = f"{brief}\nText: {text}" if brief else f"Text: {text}"
+    return [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
+
+
+def _checked(example: object, place: str, grammar: Grammar) -> tuple[str, str]:
+    """An example's text, and its value as JSON."""
+    if isinstance(example, str) or not (isinstance(example, Sequence) and len(example) == 2):
+        raise OptionError(f"{place} must be a pair of a text and its value")
+    text, value = example
+    if not isinstance(text, str):
+        raise OptionError(f"{place} must start with its text, not {type(text).__name__}")
+    try:
+        answer = json.dumps(pydantic_core.to_jsonable_python(value), ensure_ascii=False)
+        grammar.parse(answer)
+    except (InvalidOutputError, ValueError) as error:
+        raise OptionError(f"the value of {place} does not fit the output: {error}") from None
+    return text, answer

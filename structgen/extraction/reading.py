@@ -1,0 +1,145 @@
+"""The model's work on one passage.
+
+A small model that writes a whole record goes astray: it fills each field in turn with the next words of the text. So
+each verbatim field of the record is asked for as if it came first, and the answers then compete for the text's spans.
+The rest of the record is written around the winners.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from structgen.errors import BudgetError, InvalidOutputError
+from structgen.extraction.passage import Passage, best_place, is_free
+from structgen.extraction.values import Leaf, Span, Tree, dumps, scored
+from structgen.generation import Result, Usage
+from structgen.generation.job import Work
+from structgen.generation.prompts import Opening
+from structgen.generation.sequence import Sequence
+from structgen.generation.writer import Ending, Kit, Step, Writer
+from structgen.grammar import Grammar, narrowed
+from structgen.ir import NOTHING, Choice, Literal, Node, choice, sequence
+from structgen.sampling import Stops, samplers
+from structgen.schema.verbatim import Field, Template
+
+_UNLIKELY = 0.05  # A model that is less likely than this to begin any span as it did has found no value.
+_SURE = 0.5  # A field this likely keeps its span even if a likelier one has it too.
+_AFTER_VALUE = Choice((Literal(","), Literal("}")))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A passage's value, and the `result` whose other fields say how it came about."""
+
+    tree: Tree
+    result: Result[Any]
+
+
+class Reading:
+    """Building one checks the budget. `grammar` is the output's own, and `template` its copy with blanks."""
+
+    def __init__(
+        self, kit: Kit, opening: Opening, grammar: Grammar, template: Template, passage: Passage, context_size: int
+    ) -> None:
+        self._kit, self._opening, self._context_size = kit, opening, context_size
+        self._grammar, self._template, self._passage = grammar, template, passage
+        self._whole = self._sequence({})
+        self._steps: list[Step] = []
+        self._was_cut = False
+
+    def run(self) -> Work[Finding]:
+        # Reasoning is about the whole record, so after it the model writes the whole record.
+        fields = [] if self._kit.settings.think else list(self._template.fields)
+        answers = {}
+        for field in fields:
+            answers[field] = yield from self._ask(field)
+        finding = None
+        if answers:
+            # Constraints between fields may rule these answers out, and only a whole record can be rewound.
+            with suppress(InvalidOutputError, BudgetError):
+                finding = yield from self._complete(self._settle(answers))
+        if finding is None:
+            result = yield from self._whole.run()
+            finding = Finding(scored(result), result)
+        self._passage.locate(finding.tree)
+        return Finding(finding.tree, self._with_questions(finding.result))
+
+    def _ask(self, field: Field) -> Work[Leaf]:
+        """The span that the model gives for `field`, or null. Its confidence is its probability without the masks."""
+        strings = choice(self._passage.strings[blank] for blank in field.blanks)
+        if strings is NOTHING:
+            return Leaf("null", 1.0)
+        logprobs: list[float] = []
+
+        def measure(tokens: Any, logits: Any) -> bool:
+            logprobs.append(float(samplers.log_softmax(logits)[tokens[-1]]))
+            # Only the beginning counts, so that a long span is no more likely to be given up than a short one.
+            is_beginning = len(b"".join(step.piece for step in writer.steps[:-1])) <= len(' "')
+            return field.may_lack and is_beginning and sum(logprobs) < math.log(_UNLIKELY)
+
+        writer = self._writer(field.key, strings, measure)
+        while not (ending := (yield from writer.advance())):
+            pass
+        self._steps += writer.steps
+        if ending is Ending.CRITERION:
+            return Leaf("null", 1 - math.exp(sum(logprobs)))
+        if ending is Ending.COMPLETE:
+            return Leaf(writer.scanner.text[1:-1], math.exp(sum(logprobs)))
+        self._was_cut = True
+        return Leaf("null" if field.may_lack and not logprobs else writer.scanner.text[1:-1], 0.0)
+
+    def _writer(self, key: str, strings: Node, criterion: Any) -> Writer:
+        head = self._kit.tokenizer.encode_continuation(f"{{{json.dumps(key, ensure_ascii=False)}:".encode())
+        prompts = [prompt + head for prompt in self._opening.prompts]
+        room = (self._context_size - sum(map(len, prompts))) // len(prompts)
+        settings = dataclasses.replace(self._kit.settings, stopping_criteria=(criterion,), logprobs=None)
+        kit = dataclasses.replace(self._kit, settings=settings, drafts=None)
+        grammar = Grammar(sequence((Literal(" "), strings, _AFTER_VALUE)))
+        return Writer(kit, prompts, grammar, Stops(), min(room, settings.max_tokens or room))
+
+    def _settle(self, answers: dict[Field, Leaf]) -> dict[Field, Leaf]:
+        """The likeliest answers choose their places first. One that finds none free becomes null, if it may."""
+        settled, taken = answers.copy(), list[Span]()
+        for field, leaf in sorted(answers.items(), key=lambda answer: -answer[1].confidence):
+            if leaf.is_absent or not (place := best_place(list(self._passage.places(leaf.json)), taken)):
+                continue
+            if is_free(place, taken) or leaf.confidence >= _SURE or not field.may_lack:
+                leaf.span = place
+                taken.append(place)
+            else:
+                settled[field] = Leaf("null", 1 - leaf.confidence)
+        return settled
+
+    def _complete(self, answers: dict[Field, Leaf]) -> Work[Finding]:
+        given = {field.key: leaf for field, leaf in answers.items() if field.is_nullable or not leaf.is_absent}
+        if self._template.is_flat:
+            tree: Tree = dict[str, Tree](given) or Leaf("{}", min(leaf.confidence for leaf in answers.values()))
+            text, prompt = dumps(tree), len(self._opening.prompts[0])
+            return Finding(tree, Result(self._grammar.parse(text), text, "stop", Usage(prompt, 0, 0)))
+        known = {field: leaf.json if field.key in given else None for field, leaf in answers.items()}
+        result = yield from self._sequence(known).run()
+        tree = scored(result)
+        return Finding(tree | given if isinstance(tree, dict) else tree, result)
+
+    def _sequence(self, known: dict[Field, str | None]) -> Sequence:
+        grammar = narrowed(self._grammar, self._template.fill(self._passage.strings, known))
+        return Sequence(self._kit, self._opening, grammar, self._context_size)
+
+    def _with_questions(self, result: Result[Any]) -> Result[Any]:
+        meter, forced = self._kit.meter, sum(step.forced for step in self._steps)
+        prompt_seconds, completion_seconds = meter.seconds()
+        usage = dataclasses.replace(
+            result.usage,
+            sampled_tokens=result.usage.sampled_tokens + len(self._steps) - forced,
+            forced_tokens=result.usage.forced_tokens + forced,
+            cached_tokens=min(result.usage.prompt_tokens, meter.cached_tokens),
+            prompt_seconds=prompt_seconds,
+            completion_seconds=completion_seconds,
+        )
+        finish_reason = "length" if self._was_cut else result.finish_reason
+        return dataclasses.replace(result, usage=usage, finish_reason=finish_reason, logprobs=None)

@@ -1,0 +1,78 @@
+"""A JSON value whose leaves know their confidence and their place in the source."""
+
+from __future__ import annotations
+
+import bisect
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, TypeAlias
+
+from structgen.generation import Result
+from structgen.generation.rewind import spans
+from structgen.schema.scopes import escape
+
+Span: TypeAlias = tuple[int, int]
+
+
+@dataclass
+class Leaf:
+    """A scalar or an empty container, as the JSON that the model wrote, so that no number is rounded."""
+
+    json: str
+    confidence: float
+    span: Span | None = None
+
+    @property
+    def is_absent(self) -> bool:
+        return self.json in ("null", "[]", "{}", '""')
+
+
+Tree: TypeAlias = Leaf | dict[str, "Tree"] | list["Tree"]
+
+
+def overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
+
+
+def leaves(tree: Tree, pointer: str = "") -> Iterator[tuple[str, Leaf]]:
+    if isinstance(tree, Leaf):
+        yield pointer, tree
+    else:
+        for key, child in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from leaves(child, f"{pointer}/{escape(key)}")
+
+
+def dumps(tree: Tree) -> str:
+    if isinstance(tree, dict):
+        members = [f"{json.dumps(key, ensure_ascii=False)}: {dumps(child)}" for key, child in tree.items()]
+        return f"{{{', '.join(members)}}}"
+    return tree.json if isinstance(tree, Leaf) else f"[{', '.join(map(dumps, tree))}]"
+
+
+def scored(result: Result[Any]) -> Tree:
+    """The value of a result that has logprobs. A leaf's confidence is the probability of its key and its tokens."""
+    data, tokens = result.text.encode(), result.logprobs or ()
+    starts = list(accumulate((len(token.piece) for token in tokens), initial=0))
+    logprobs = [token.logprob for token in tokens]
+    if result.finish_reason == "length":
+        # What closed the output was forced, but by a limit and not because nothing else could be right.
+        chosen = max((index + 1 for index, token in enumerate(tokens) if not token.forced), default=0)
+        logprobs[chosen:] = [-math.inf] * (len(tokens) - chosen)
+
+    def tree(span: spans.Span) -> Tree:
+        if span.opener == b"[" and span.children:
+            return [tree(child) for child in span.children.values()]
+        if span.children:
+            return {str(key): tree(child) for key, child in span.children.items()}
+        # It is the token after a number that says that it has no more digits.
+        end = span.end or len(data)
+        first = bisect.bisect_right(starts, (span.key or span).start) - 1
+        last = bisect.bisect_left(starts, end + span.is_number)
+        return Leaf(data[span.start : end].decode(), math.exp(sum(logprobs[first:last])))
+
+    root = spans.scan(data)
+    assert root
+    return tree(root)
