@@ -1,7 +1,9 @@
 """Make local language models produce exactly the output you ask for."""
 
+from structgen.chat import ToolFormat
 from structgen.errors import StructgenError
-from structgen.generation import Choice, Chunk, Result, State, Stream, Usage
+from structgen.extraction import Extraction, Verbatim
+from structgen.generation import Choice, Chunk, Result, State, Stream, ToolCallDelta, Usage
 from structgen.grammar import Grammar
 from structgen.integrations import LogitsProcessor, StoppingCriteria
 from structgen.matching import Matcher, Vocabulary
@@ -12,6 +14,7 @@ from structgen.tools import Tool, ToolCall
 __all__ = [
     "Choice",
     "Chunk",
+    "Extraction",
     "Grammar",
     "LogitsProcessor",
     "Matcher",
@@ -24,6 +27,9 @@ __all__ = [
     "StructgenError",
     "Tool",
     "ToolCall",
+    "ToolCallDelta",
+    "ToolFormat",
     "Usage",
+    "Verbatim",
     "Vocabulary",
 ]

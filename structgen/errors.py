@@ -21,6 +21,10 @@ class InputError(StructgenError):
     """A file or a module that the user named cannot be read."""
 
 
+class OutputError(StructgenError):
+    """An output file would be overwritten, is in use, or cannot be resumed."""
+
+
 class MissingExtraError(StructgenError, ImportError):
     """A feature needs packages that only an extra installs."""
 
@@ -120,6 +124,10 @@ class RefusedOutputError(InvalidOutputError):
             self.args = (f"after {len(attempts)} attempts, {self}",)
 
 
+class NoSpanError(GenerationError):
+    """A required verbatim field has no span of the text that fits it."""
+
+
 class TokenLimitError(GenerationError):
     """A limit on tokens or time cut an output short. `result` is the `Result`, closed into a valid one."""
 
@@ -146,6 +154,18 @@ class BatchError(GenerationError):
 
 class BudgetError(OptionError):
     """`max_tokens`, or the room left in the context, is too small for any valid output."""
+
+
+class ToolError(StructgenError):
+    """A tool failed in a way that it can explain. An agent shows the model the message alone."""
+
+
+class MCPServerError(StructgenError):
+    """An MCP server did not start, died or hung. Its processes are gone."""
+
+
+class TranscriptError(StructgenError):
+    """A transcript is damaged, cannot be stored, or is in use by another run."""
 
 
 def locate(text: str, offset: int, width: int = 100) -> tuple[int, int, str]:

@@ -47,8 +47,7 @@ def _model(*flags: str, help: str, **more: Any) -> Any:
 
 
 def _sampler(*flags: str, help: str, **more: Any) -> Any:
-    panel = "Sampling (greedy, unless any of these is given)"
-    return typer.Option(*flags, help=help, rich_help_panel=panel, show_default=False, **more)
+    return typer.Option(*flags, help=help, rich_help_panel="Sampling", show_default=False, **more)
 
 
 @dataclass(frozen=True)
@@ -57,13 +56,18 @@ class ModelFlags:
     n_ctx: Annotated[int | None, _model("--ctx-size", "-c", help="Tokens of room for prompt and answer.")] = None
     n_threads: Annotated[int | None, _model("--threads", "-t", help="By default, the cores available.")] = None
     n_gpu_layers: Annotated[int | None, _model("--n-gpu-layers", "-ngl", help="By default, all.")] = None
+    n_batch: Annotated[int | None, _model("--batch-size", "-b", help="Tokens read in one call. Default 256.")] = None
+    n_parallel: Annotated[int | None, _model("--parallel", "-np", help="Requests run at once. Default 16.")] = None
     chat_template_file: Annotated[str | None, _model(help="A Jinja template to use instead.", metavar="FILE")] = None
 
     def load(self) -> Model:
+        return Model(**self.arguments())
+
+    def arguments(self) -> dict[str, Any]:
         given = _given(self)
         if path := given.pop("chat_template_file", None):
             given["chat_template"] = read_text(path)
-        return Model(**given)
+        return given
 
 
 @dataclass(frozen=True)

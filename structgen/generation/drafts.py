@@ -76,13 +76,15 @@ class Drafter:
     def guesses(self, tokens: list[int], matcher: Matcher) -> list[list[int]]:
         """The runs that are worth trying after `tokens`: each is one guessed token and those that it forces."""
         self._follow(tokens)
-        drafts, runs, chance, consumed = self._drafts, [], 1.0, 0
+        drafts, chance, consumed = self._drafts, 1.0, 0
+        runs: list[list[int]] = []
         try:
             while len(runs) < _MOST_GUESSES and (candidates := list(self._candidates(matcher))):
                 token, kind = max(candidates, key=lambda candidate: drafts.chance(candidate[1]))
                 if not drafts.costs.pays(chance := chance * drafts.chance(kind), 1):
                     break
-                run, more = [], [token]
+                run: list[int] = []
+                more = [token]
                 while more:
                     for token in more:
                         matcher.consume(token)

@@ -56,6 +56,7 @@ class Meter:
     cached_tokens: int = 0
     drafted_tokens: int = 0
     accepted_tokens: int = 0
+    slot: int | None = None
     seated: float | None = None
     prompt_read: float | None = None
 

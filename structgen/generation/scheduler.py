@@ -71,7 +71,7 @@ class Scheduler:
     def _admit(self, waiting: list[Job[Any]]) -> None:
         for job in waiting:
             if len(self.running) == self._width or len(job.reads) > len(self.cache.idle()):
-                return None
+                break
             if (job.slot is not None and self.cache.slots[job.slot].is_busy) or self._follows(job):
                 continue
             if job.repeatable and not self.running and job.meter.seated is None:
@@ -80,7 +80,8 @@ class Scheduler:
             wanted = sum(seat.missing + _HEADROOM for seat in self._waiting_seats())
             size = self.cache.context.size
             if len(self.running) > 1 and self.cache.used + wanted > size and self.cache.held() + wanted > size:
-                return self._unseat(job)
+                self._unseat(job)
+                break
             self._start(job)
 
     def _follows(self, job: Job[Any]) -> bool:
@@ -110,6 +111,7 @@ class Scheduler:
 
     def _start(self, job: Job[Any]) -> None:
         first = self.running[job][0]
+        job.meter.slot = first.slot.index
         if first.read.snapshot and first.missing:
             self.cache.restore(first.slot, first.read.tokens, first.read.snapshot)
         if job.meter.seated is None:
@@ -144,9 +146,10 @@ class Scheduler:
             self.cache.clear(seat.slot for seat in shares)
             jobs = list(dict.fromkeys(seat.job for seat in shares))
             if len(jobs) == 1:
-                return jobs[0].fail(error)
-            for job in jobs:
-                self._call({seat: count for seat, count in shares.items() if seat.job is job})
+                jobs[0].fail(error)
+            else:
+                for job in jobs:
+                    self._call({seat: count for seat, count in shares.items() if seat.job is job})
 
     def _decode(self, shares: dict[Seat, int]) -> None:
         feeds = [(seat, self._feed(seat, count)) for seat, count in shares.items() if count]

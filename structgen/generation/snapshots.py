@@ -33,8 +33,9 @@ def restore(cache: Cache, state: State) -> Work[None]:
         raise StateError(f"the state was saved by another model, {state.model_name}, and this is {mine}")
     if len(state.tokens) > context.size:
         raise StateError(f"the state has {len(state.tokens):,} tokens, but n_ctx is {context.size:,}. Raise it.")
-    if (token := max(state.tokens, default=0)) >= context.vocabulary_size:
-        raise StateError(f"the state is damaged: this model has no token {token}")
+    for token in state.tokens:
+        if not 0 <= token < context.vocabulary_size:
+            raise StateError(f"the state is damaged: this model has no token {token}")
     snapshot = state.snapshot if state.snapshot_format == context.snapshot_format else b""
     yield [Read(list(state.tokens), outputs=0, snapshot=snapshot)]
 

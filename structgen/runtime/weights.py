@@ -39,7 +39,15 @@ class Weights:
     @property
     def chat_template(self) -> str | None:
         """The Jinja source of the model's chat template."""
-        source: bytes | None = api().llama_model_chat_template(self.pointer, None)
+        return self._template(None)
+
+    @property
+    def tool_template(self) -> str | None:
+        """The template for prompts with tools, which Hermes and Command-R keep apart."""
+        return self._template(b"tool_use")
+
+    def _template(self, name: bytes | None) -> str | None:
+        source: bytes | None = api().llama_model_chat_template(self.pointer, name)
         return source.decode(errors="replace") if source else None
 
 
