@@ -35,6 +35,11 @@ class SchemaFolder:
     def registry(self) -> Registry[Any]:
         return Registry(retrieve=self._retrieve)  # type: ignore[call-arg]  # attrs renames the field `_retrieve`.
 
+    @property
+    def referenced(self) -> list[Any]:
+        """The neighbours that have been read."""
+        return [resource.contents for uri, resource in self._resources.items() if uri != self.base_uri]
+
     def _retrieve(self, uri: str) -> Resource[Any]:
         if uri not in self._resources:
             try:

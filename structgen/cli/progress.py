@@ -1,0 +1,82 @@
+"""How far an extraction has come, on standard error: a bar in a terminal, and now and then a line in a log."""
+
+from __future__ import annotations
+
+import sys
+import time
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from structgen.tables.outcomes import Outcome
+from structgen.tables.records import Record
+
+_LOG_SECONDS = 10
+_ERRORS_SHOWN = 5
+
+
+class Tally:
+    """Counts records. Those counted before the `with` block come from an earlier run, and take no part in the rate."""
+
+    def __init__(self, total: int) -> None:
+        self.total = total
+        self.done = self.failed = self._earlier = 0
+        self._errors: list[str] = []
+        self._began = self._logged = time.monotonic()
+        console = Console(stderr=True)
+        columns = BarColumn(), TextColumn("{task.description}", markup=False)
+        self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+        self._task = self._bar.add_task("", total=total)
+        self._is_live = console.is_terminal
+
+    def count(self, record: Record, outcome: Outcome) -> None:
+        self.done += 1
+        if outcome.error is not None:
+            self.failed += 1
+            if len(self._errors) < _ERRORS_SHOWN:
+                line = f"{record.source}: {outcome.error}"[:300]
+                self._errors.append("".join(char if char.isprintable() else " " for char in line))
+
+    def show(self) -> None:
+        if self._is_live:
+            self._bar.update(self._task, completed=self.done, description=self._status())
+        elif time.monotonic() - self._logged >= _LOG_SECONDS:
+            self._logged = time.monotonic()
+            print(self._status(), file=sys.stderr)
+
+    def summary(self) -> str:
+        line = f"{self.done:,} record{'s' * (self.done != 1)}: "
+        line += f"{self.done - self.failed:,} extracted, {self.failed:,} failed."
+        if self._earlier:
+            line += f" {self._earlier:,} came from an earlier run."
+        if self.done > self._earlier:
+            line += f" Took {_duration(time.monotonic() - self._began)}, at {self._rate():,.2f} records/s."
+        more = [f"... and {self.failed - len(self._errors):,} more"] if self.failed > len(self._errors) else []
+        return "\n".join([*self._errors, *more, line])
+
+    def __enter__(self) -> Self:
+        self._earlier = self.done
+        self._began = self._logged = time.monotonic()
+        if self._is_live:
+            self.show()
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_live:
+            self._bar.stop()
+
+    def _rate(self) -> float:
+        return (self.done - self._earlier) / max(time.monotonic() - self._began, 1e-3)
+
+    def _status(self) -> str:
+        status = f"{self.done:,}/{self.total:,} records, {self.failed:,} failed"
+        if rate := self._rate():
+            status += f", {rate:,.2f}/s, {_duration((self.total - self.done) / rate)} left"
+        return status
+
+
+def _duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))

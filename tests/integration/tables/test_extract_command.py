@@ -1,0 +1,129 @@
+import csv
+import io
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from structgen import Model
+from structgen.cli import progress
+from structgen.errors import ModelError
+from tests.cli import running
+from tests.cli.running import write
+from tests.integration.tables import tickets
+
+SCHEMA = json.dumps(tickets.SCHEMA)
+
+
+@pytest.fixture
+def run(tiny):
+    write({"t.csv": tickets.table(3)})
+
+    def run(*arguments, schema=("-j", SCHEMA), stdin=b""):
+        return running.run("extract", "-m", str(tiny.path), "-t", "1", "--verbatim", *schema, *arguments, stdin=stdin)
+
+    return run
+
+
+def test_a_real_model_fills_a_table_from_a_spreadsheets_file(model_path):
+    write({"t.csv": "Export;\r\nId;Message\r\n7;My name is Zoë Martin and I live in Paris.\r\n".encode("cp1252")})
+    write({"place.py": "import pydantic\nclass Place(pydantic.BaseModel):\n    city: str"})
+    flags = ["--column", "message", "--type", "place.py:Place", "--verbatim", "-m", str(model_path)]
+    assert running.run("extract", "t.csv", "-o", "out.csv", *flags).status == 0
+    (row,) = tickets.rows_of("out.csv")
+    start, end = json.loads(row["_spans"])["/city"]
+    assert (row["Id"], row["city"], row["Message"][start:end]) == ("7", "Paris", "Paris")
+    assert 0 < float(row["_confidence"]) <= 1
+
+
+def test_standard_input_goes_to_standard_output(run):
+    status, out, err = run("-", "--column", "text", "--output-format", "tsv", stdin=tickets.table(3).encode())
+    tickets.check(list(csv.DictReader(io.StringIO(out, newline=""), delimiter="\t")), 3)
+    assert status == 0
+    assert re.fullmatch(r"3 records: 3 extracted, 0 failed\. Took \S+, at \S+ records/s\.\n", err)
+
+
+def test_a_record_that_fails_gets_its_error_and_the_run_goes_on(run):
+    write({"in/1.txt": "call 12345", "in/2.txt": "no digits", "in/3.png": b"\x89PNG", "in/4.txt": "67890"})
+    schema = {"properties": {"zip": {"type": "string", "pattern": "^[0-9]{5}$"}}, "required": ["zip"], "type": "object"}
+    for _ in range(2):  # The output is in the folder that is read, and the second run has nothing to do.
+        status, out, err = run("in", "-o", "in/out.jsonl", schema=["-j", json.dumps(schema)])
+        rows = tickets.rows_of("in/out.jsonl")
+        assert [(row["zip"], bool(row["_error"])) for row in rows] == [
+            ("12345", False),
+            (None, True),
+            (None, True),
+            ("67890", False),
+        ]
+        assert (status, out) == (3, "")
+        assert f"in/2.txt: {rows[1]['_error']}"[:100] in err
+        assert "4 records: 2 extracted, 2 failed." in err
+
+
+def test_a_value_that_a_limit_closed_is_kept_and_flagged(run):
+    schema = json.dumps({"type": "array", "items": {"type": "integer"}, "minItems": 3})
+    status, out, _ = run("t.csv", "-n", "9", "--logit-bias", "0-inf", schema=["-j", schema])
+    rows = list(map(json.loads, out.splitlines()))
+    assert status == 3
+    assert any("closed the value early" in (row["_error"] or "") and len(row["value"]) == 3 for row in rows)
+
+
+def test_a_failure_of_the_model_is_not_blamed_on_a_record(run, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(Model, "extract_many", lambda _, texts, *a, **k: (ModelError("no memory") for _ in texts))
+        assert run("t.csv", "-o", "out.csv")[::2] == (1, "error: no memory\n")
+    assert run("t.csv", "-o", "out.csv").status == 0
+    tickets.check(tickets.rows_of("out.csv"), 3)
+
+
+def test_a_log_gets_progress_and_a_rate(run, monkeypatch):
+    monkeypatch.setattr(progress, "_LOG_SECONDS", 0)
+    assert re.search(r"^2/3 records, 0 failed, \S+/s, \S+ left$", run("t.csv").err, re.MULTILINE)
+
+
+def test_whatever_would_change_the_results_stops_a_resume(run, load_tiny):
+    schema = {"type": "object", "properties": {"word": {"$ref": "word.json"}}, "required": ["word"]}
+    write({"s.json": json.dumps(schema), "word.json": '{"type": "string"}'})
+    write({"examples.yaml": "- text: a b\n  value: {word: a}"})
+    command, named = ["t.csv", "-o", "out.csv"], ["-j", "s.json"]
+    assert run(*command, schema=named).status == 0
+    before = Path("out.csv").read_bytes()
+    for flags, cause in [
+        (["-m", str(load_tiny("mamba").path)], "another model"),
+        (["--instructions", "Be brief."], "--instructions"),
+        (["--examples", "examples.yaml"], "--examples"),
+        (["--temp", "1"], "sampling"),
+        (["--max-digits", "3"], "another schema"),
+    ]:
+        status, _, err = run(*command, *flags, schema=named)
+        assert (status, cause in err) == (1, True)
+    assert run(*command, "-np", "2", "-c", "1024", schema=named).status == 0
+    write({"word.json": '{"type": "string", "maxLength": 9}'})
+    assert "another schema" in run(*command, schema=named).err
+    assert Path("out.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--examples", "t.csv"], "t.csv: this is not a list"),
+        (["--examples", "wrong.json"], "example"),
+        (["-n", "0"], "max_tokens"),
+        (["--actors", "2"], "--actors needs --ray"),
+        (["-", "-"], "only once"),
+        (["--ray"], 'pip install ".[ray]"'),
+    ],
+)
+def test_a_bad_command_destroys_nothing(run, flags, message, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    monkeypatch.delitem(sys.modules, "structgen.integrations.ray", raising=False)
+    write({"out.csv": "mine", "wrong.json": '[{"text": "a", "value": {"word": 1}}]'})
+    status, _, err = run("t.csv", "-o", "out.csv", "--overwrite", *flags)
+    assert (status, Path("out.csv").read_text()) == (1, "mine")
+    assert message in err
+
+
+def test_a_regex_has_no_fields(run):
+    assert "needs a JSON Schema or a type" in run("t.csv", schema=["--regex", "a"]).err
