@@ -7,13 +7,14 @@ import os
 import re
 from collections.abc import Collection, Generator, Iterable
 from concurrent.futures import Future
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, Unpack, get_args, overload
 
 from structgen import hub
 from structgen.chat.messages import checked_text
 from structgen.errors import OptionError, StructgenError, TokenLimitError
-from structgen.extraction import Extraction, ExtractOptions, Extractor
+from structgen.extraction import Extraction, ExtractOptions, Extractor, for_extraction
 from structgen.generation import Activity, Choice, Options, Result, State, Stream, choice, snapshots
 from structgen.generation.batch import run_batch
 from structgen.generation.drafts import Drafts
@@ -77,7 +78,9 @@ class Model:
         self.whitespace = whitespace
         self.tokenizer = Tokenizer.from_weights(weights)
         self.vocabulary = Vocabulary.from_tokenizer(self.tokenizer)
-        self._prompter = Prompter(self.tokenizer, chat_template or weights.chat_template, self.n_ctx)
+        tool_template = None if chat_template else weights.tool_template
+        self._prompter = Prompter(self.tokenizer, chat_template or weights.chat_template, self.n_ctx, tool_template)
+        self.chat_template = self._prompter.source
         # Guidance needs a second slot, for its negative prompt.
         context = Context(weights, size=self.n_ctx, slots=max(2, n_parallel), batch_size=n_batch, threads=n_threads)
         self._engine = Engine(context, n_parallel)
@@ -193,7 +196,7 @@ class Model:
 
         A bad output or option raises here. A text's own error is raised in its turn, or with `return_errors` yielded.
         """
-        return Extractor(self._engine, self._requests, output, options).run(texts, return_errors)
+        return Extractor(self._engine, self._extraction_requests, output, options).run(texts, return_errors)
 
     def choose(
         self, prompt: AnyPrompt, options: Collection[str], *, describe: bool = True, raw: bool = False
@@ -234,6 +237,10 @@ class Model:
     def close(self) -> None:
         """Cancels whatever is running and frees the cache. The weights go with the last reference to the model."""
         self._engine.close()
+
+    @cached_property
+    def _extraction_requests(self) -> Requests:
+        return for_extraction(self._requests)
 
     def __enter__(self) -> Self:
         return self

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from structgen.chat.messages import checked_text
-from structgen.errors import InvalidOutputError, OptionError, PromptError, StructgenError
+from structgen.errors import BudgetError, CancelledError, InvalidOutputError, OptionError, PromptError, StructgenError
 from structgen.extraction.chunks import split
 from structgen.extraction.merge import merge
 from structgen.extraction.options import ExtractOptions, generation_settings
@@ -25,14 +25,27 @@ from structgen.generation.picker import Picker
 from structgen.generation.prompts import Opening
 from structgen.generation.requests import Requests
 from structgen.generation.writer import Kit
-from structgen.grammar import compile_output, verbatim_template
+from structgen.grammar import Grammar, compile_output, verbatim_template
+from structgen.ir import Literal
+from structgen.matching import Matcher, Vocabulary
 from structgen.sampling.settings import check_number
 
 _SMALLEST_CHUNK = 16
+_CACHE_BYTES = 8 << 20
+_CACHED_MASKS = 1024
 _SLACK = 8  # A text's first and last tokens may be cut otherwise within the prompt, and a question adds a few.
 
 # A chunk's job, or a fault that ends its text, and whether it is the text's last.
 _Task: TypeAlias = tuple[Job[Finding] | StructgenError, bool]
+
+
+def for_extraction(requests: Requests) -> Requests:
+    """`requests` with a small mask cache of their own.
+
+    Each text has a grammar that no other shares, so its masks would fill the model's cache and push out useful ones.
+    """
+    size = max(_CACHE_BYTES, _CACHED_MASKS * len(requests.tokenizer) // 8)
+    return dataclasses.replace(requests, vocabulary=Vocabulary.from_tokenizer(requests.tokenizer, cache_bytes=size))
 
 
 class Extractor:
@@ -52,6 +65,7 @@ class Extractor:
         # The lessons give way where they would crowd out the text.
         self._has_lessons = self._overhead(has_lessons=True) <= requests.n_ctx // 2
         self._chunk_tokens = self._chunk_size(options.get("chunk_tokens"))
+        self._check_budget()
 
     def run(self, texts: Iterable[str], return_errors: bool) -> Generator[Extraction[Any] | StructgenError, None, None]:
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
@@ -73,7 +87,7 @@ class Extractor:
                     findings.append(work.wait())
                     record = self._record(findings) if is_last and not fault else None
                 except StructgenError as error:
-                    if not return_errors:
+                    if not return_errors or isinstance(error, CancelledError):
                         raise
                     fault = fault or error
                 if is_last and (outcome := fault or record):
@@ -87,8 +101,10 @@ class Extractor:
         started: deque[_Task] = deque()
         try:
             try:
-                for task in tasks:
-                    started.append(task)
+                for work, is_last in tasks:
+                    if isinstance(work, Job):
+                        self._engine.submit(work)
+                    started.append((work, is_last))
                     if len(started) >= 2 * self._requests.n_parallel:
                         yield started.popleft()
             except Exception:  # The caller's iterator has failed, and the texts that it gave before are not lost.
@@ -101,7 +117,7 @@ class Extractor:
                     work.cancel()
 
     def _tasks(self, text: str, index: int) -> Iterator[_Task]:
-        """Starts a job for each chunk of a text."""
+        """A job for each chunk of a text."""
         settings = self._settings
         if (seed := settings.sampling.seed) is not None:
             settings = dataclasses.replace(settings, sampling=dataclasses.replace(settings.sampling, seed=seed + index))
@@ -111,8 +127,7 @@ class Extractor:
             chunks = list(split(checked_text(text, "the text"), self._chunk_tokens, self._count))
             chunks = [(start, end) for start, end in chunks if not text[start:end].isspace()] or chunks[:1]
             for number, passage in enumerate(passages(text, chunks, self._template, self._requests.vocabulary), 1):
-                self._engine.submit(job := self._job(passage, settings))
-                yield job, number == len(chunks)
+                yield self._job(passage, settings), number == len(chunks)
         except StructgenError as error:
             yield error, True
 
@@ -155,6 +170,13 @@ class Extractor:
         except InvalidOutputError:
             return False
         return True
+
+    def _check_budget(self) -> None:
+        """Refuses a `max_tokens` that is too small for any text, even if each verbatim string took no room."""
+        blanks = dict.fromkeys(self._template.blanks, Literal('""'))
+        matcher = Matcher(Grammar(self._template.fill(blanks)), self._requests.vocabulary)
+        if (most := self._settings.max_tokens) is not None and most < (least := len(matcher.completion())):
+            raise BudgetError(f"max_tokens is {most:,}, but the shortest valid output takes {least:,} tokens")
 
     def _chunk_size(self, wanted: int | None) -> int:
         """A chunk leaves the answer `max_tokens`, or else half of the room that the rest of the prompt leaves."""

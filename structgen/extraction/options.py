@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import threading
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
@@ -40,4 +41,7 @@ def generation_settings(options: Mapping[str, Any], n_vocab: int) -> Settings:
     given = {name: value for name, value in options.items() if name not in _OWN and value is not None}
     for name in given.keys() & Options.__annotations__.keys() - ExtractOptions.__annotations__.keys():
         raise OptionError(f"{name} does not apply to extraction, which writes its own prompt and ends by itself")
+    for name in options.keys() - Options.__annotations__.keys() - _OWN:
+        for close in difflib.get_close_matches(name, _OWN, n=1, cutoff=0.8):
+            raise OptionError(f"there is no option {name}. Did you mean {close}?")
     return Settings.of({"think": False, "logprobs": 0} | given, n_vocab)

@@ -31,12 +31,16 @@ class Passage:
         """Fills the blanks that no value can do without from other chunks, since this one may hold other fields."""
         empty = self.strings.keys() - self.samples.keys()
         while empty and (obstacle := self._template.obstacle(empty)):
-            blank, pointer = obstacle
-            if not (loan := lend(blank)):
+            # The obstacle may lie in one branch of a union, while a loan opens another.
+            loans = (
+                (blank, loan) for blank in (obstacle[0], *self.strings) if blank in empty and (loan := lend(blank))
+            )
+            if not (found := next(loans, None)):
                 raise NoSpanError(
-                    f"no span of the text fits {pointer or 'the value'}, which is verbatim and required. "
+                    f"no span of the text fits {obstacle[1] or 'the value'}, which is verbatim and required. "
                     "Allow null there, or loosen its constraints."
                 )
+            blank, loan = found
             self.strings[blank], self._borrowed[loan.json] = Literal(loan.json), loan.span
             empty.remove(blank)
 

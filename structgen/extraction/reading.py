@@ -24,7 +24,7 @@ from structgen.generation.sequence import Sequence
 from structgen.generation.writer import Ending, Kit, Step, Writer
 from structgen.grammar import Grammar, narrowed
 from structgen.ir import NOTHING, Choice, Literal, Node, choice, sequence
-from structgen.sampling import Stops, samplers
+from structgen.sampling import Criterion, Stops, samplers
 from structgen.schema.verbatim import Field, Template
 
 _UNLIKELY = 0.05  # A model that is less likely than this to begin any span as it did has found no value.
@@ -62,7 +62,7 @@ class Reading:
         if answers:
             # Constraints between fields may rule these answers out, and only a whole record can be rewound.
             with suppress(InvalidOutputError, BudgetError):
-                finding = yield from self._complete(self._settle(answers))
+                finding = yield from self._complete(settle(answers, self._passage))
         if finding is None:
             result = yield from self._whole.run()
             finding = Finding(scored(result), result)
@@ -93,7 +93,7 @@ class Reading:
         self._was_cut = True
         return Leaf("null" if field.may_lack and not logprobs else writer.scanner.text[1:-1], 0.0)
 
-    def _writer(self, key: str, strings: Node, criterion: Any) -> Writer:
+    def _writer(self, key: str, strings: Node, criterion: Criterion) -> Writer:
         head = self._kit.tokenizer.encode_continuation(f"{{{json.dumps(key, ensure_ascii=False)}:".encode())
         prompts = [prompt + head for prompt in self._opening.prompts]
         room = (self._context_size - sum(map(len, prompts))) // len(prompts)
@@ -101,19 +101,6 @@ class Reading:
         kit = dataclasses.replace(self._kit, settings=settings, drafts=None)
         grammar = Grammar(sequence((Literal(" "), strings, _AFTER_VALUE)))
         return Writer(kit, prompts, grammar, Stops(), min(room, settings.max_tokens or room))
-
-    def _settle(self, answers: dict[Field, Leaf]) -> dict[Field, Leaf]:
-        """The likeliest answers choose their places first. One that finds none free becomes null, if it may."""
-        settled, taken = answers.copy(), list[Span]()
-        for field, leaf in sorted(answers.items(), key=lambda answer: -answer[1].confidence):
-            if leaf.is_absent or not (place := best_place(list(self._passage.places(leaf.json)), taken)):
-                continue
-            if is_free(place, taken) or leaf.confidence >= _SURE or not field.may_lack:
-                leaf.span = place
-                taken.append(place)
-            else:
-                settled[field] = Leaf("null", 1 - leaf.confidence)
-        return settled
 
     def _complete(self, answers: dict[Field, Leaf]) -> Work[Finding]:
         given = {field.key: leaf for field, leaf in answers.items() if field.is_nullable or not leaf.is_absent}
@@ -143,3 +130,17 @@ class Reading:
         )
         finish_reason = "length" if self._was_cut else result.finish_reason
         return dataclasses.replace(result, usage=usage, finish_reason=finish_reason, logprobs=None)
+
+
+def settle(answers: dict[Field, Leaf], passage: Passage) -> dict[Field, Leaf]:
+    """The likeliest answers choose their places first. One that finds none free becomes null, if it may."""
+    settled, taken = answers.copy(), list[Span]()
+    for field, leaf in sorted(answers.items(), key=lambda answer: -answer[1].confidence):
+        if leaf.is_absent or not (place := best_place(list(passage.places(leaf.json)), taken)):
+            continue
+        if is_free(place, taken) or leaf.confidence >= _SURE or not field.may_lack:
+            leaf.span = place
+            taken.append(place)
+        else:
+            settled[field] = Leaf("null", 1 - leaf.confidence)
+    return settled

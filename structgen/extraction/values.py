@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, TypeAlias
 
+from structgen.errors import InvalidOutputError
 from structgen.generation import Result
 from structgen.generation.rewind import spans
 from structgen.schema.scopes import escape
 
 Span: TypeAlias = tuple[int, int]
+
+_DEEPEST = 100  # Trees are walked by recursion.
 
 
 @dataclass
@@ -63,6 +66,8 @@ def scored(result: Result[Any]) -> Tree:
         logprobs[chosen:] = [-math.inf] * (len(tokens) - chosen)
 
     def tree(span: spans.Span) -> Tree:
+        if len(span.path) > _DEEPEST:
+            raise InvalidOutputError(f"the value is nested more than {_DEEPEST} deep", result.text)
         if span.opener == b"[" and span.children:
             return [tree(child) for child in span.children.values()]
         if span.children:

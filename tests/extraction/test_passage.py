@@ -1,0 +1,163 @@
+"""What the masks allow for one text, and where its strings are found."""
+
+import datetime
+import decimal
+import json
+import random
+import uuid
+from typing import Annotated, Literal
+
+import pytest
+from pydantic import BaseModel, Field, StringConstraints
+
+from structgen import Grammar, Matcher, Vocabulary
+from structgen.errors import NoSpanError, SchemaError
+from structgen.extraction import Verbatim
+from structgen.extraction.passage import passages
+from structgen.extraction.reading import settle
+from structgen.extraction.values import Leaf
+from structgen.grammar import compile_output, verbatim_template
+from structgen.matching import allowed_tokens
+
+BYTES = Vocabulary([b"", *(bytes([byte]) for byte in range(256))], [0])
+TEXT = 'Ada "A" Byron, ref K-17'
+STRING, MAYBE = {"type": "string"}, {"type": ["string", "null"]}
+CODE = {"type": "string", "pattern": "^Z-[0-9]+$"}
+
+
+def record(**fields):
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+def prepare(output, text=TEXT, everywhere=True):
+    template = verbatim_template(compile_output(output), everywhere)
+    [passage] = passages(text, [(0, len(text))], template, BYTES)
+    return template, passage
+
+
+def grammar_for(output, text=TEXT, everywhere=True):
+    template, passage = prepare(output, text, everywhere)
+    return Grammar(template.fill(passage.strings))
+
+
+class Marked(BaseModel):
+    name: Annotated[str, Verbatim] | None = None
+    alias: Annotated[str | None, Verbatim] = None
+    names: Annotated[list[str], Verbatim] = []
+    note: str = ""
+
+
+class Nested(BaseModel):
+    name: str
+    parts: list["Nested"]
+
+
+def nested(name):
+    return {"name": "Ada", "parts": [{"name": name, "parts": []}]}
+
+
+@pytest.mark.parametrize(
+    ("output", "allowed", "refused"),
+    [
+        (str, ['Ada "A"', "K-17"], ["Bob", "Ad", ""]),
+        (Annotated[str, Field(min_length=4, max_length=7)], ["Byron", 'Ada "A"'], ["Ada", "Byron, ref"]),
+        (Annotated[str, Field(pattern=r"^[A-Z]-\d+$")], ["K-17"], ["K-1", "K-18", "Ada"]),
+        (Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)], ["Ada"], ["Bob"]),
+        ({"type": "string", "not": {"const": "Ada"}}, ["Byron"], ["Ada"]),
+        ({"anyOf": [CODE, {"type": "null"}]}, [None], ["Z-1"]),
+        (Literal["red", "green"], ["red"], ["Ada"]),
+        (datetime.date, ["2020-05-02"], ["Ada"]),
+        (datetime.timedelta, ["P1D"], ["Ada"]),
+        (decimal.Decimal, ["1.50"], ["Ada"]),
+        (uuid.UUID, [str(uuid.UUID(int=1))], ["Ada"]),
+        ({"type": "string", "x-verbatim": False}, ["Bob"], []),
+        (dict[str, str], [{"any key": "Ada"}], [{"Ada": "Bob"}]),
+        (Nested, [nested("ref")], [nested("Bob")]),
+    ],
+)
+def test_plain_strings_are_spans_within_their_constraints(output, allowed, refused):
+    grammar = grammar_for(output)
+    assert [value for value in allowed + refused if grammar.matches(json.dumps(value))] == allowed
+
+
+@pytest.mark.parametrize(("key", "spell"), [("name", str), ("alias", str), ("names", lambda name: [name])])
+def test_a_mark_makes_one_field_verbatim(key, spell):
+    grammar = grammar_for(Marked, everywhere=False)
+    assert grammar.matches(json.dumps({key: spell("Ada"), "note": "Bob"}))
+    assert not grammar.matches(json.dumps({key: spell("Bob"), "note": "Bob"}))
+
+
+def test_a_marked_format_is_copied_too():
+    grammar = grammar_for({"type": "string", "format": "date", "x-verbatim": True}, "due 2020-05-02", everywhere=False)
+    assert [grammar.matches(f'"{text}"') for text in ("2020-05-02", "2020-05-03", "due")] == [True, False, False]
+
+
+@pytest.mark.parametrize("kind", [int, Literal["a", "b"], list[int]])
+def test_a_mark_on_what_is_no_string_is_refused(kind):
+    with pytest.raises(SchemaError, match="x-verbatim: only a string"):
+        prepare(Annotated[kind, Verbatim])
+
+
+@pytest.mark.parametrize(
+    ("schema", "text", "place"),
+    [
+        (record(note=MAYBE, name=STRING), " \n", "/name"),
+        (record(spare={"anyOf": [CODE, {"type": "null"}]}, order=record(**{"a/b": CODE})), TEXT, "/order/a~1b"),
+        (record(codes={"type": "array", "items": CODE, "minItems": 1}), TEXT, "/codes/0"),
+        (CODE, TEXT, "the value"),
+    ],
+)
+def test_a_required_field_without_a_span_is_named(schema, text, place):
+    with pytest.raises(NoSpanError, match=f"fits {place}, which"):
+        prepare(schema, text)
+
+
+@pytest.mark.parametrize(
+    "schema", [record(code=CODE), {"anyOf": [record(x=CODE | {"minLength": 9}), record(code=CODE)]}]
+)
+def test_a_chunk_borrows_a_required_span_that_only_another_has(schema):
+    template = verbatim_template(compile_output(schema), True)
+    first, _ = passages("no code. Z-4", [(0, 8), (8, 12)], template, BYTES)
+    assert Grammar(template.fill(first.strings)).matches('{"code": "Z-4"}')
+    first.locate(tree := {"code": Leaf('"Z-4"', 1.0)})
+    assert tree == {"code": Leaf('"Z-4"', 0.0, (9, 12))}
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_walk_through_the_masks_ends_in_spans(seed):
+    rng = random.Random(seed)
+    text = "ab " + "".join(rng.choices(["ab", " ", '"', "\\", "\n", "\x00", "北", "é", "😀", "\u2028", "7"], k=12))
+    short = {"type": "string", "minLength": 2, "maxLength": 4}
+    schema = record(a=STRING, b=short, c={"type": "array", "items": STRING, "maxItems": 2})
+    template, passage = prepare(schema, text)
+    matcher, row, data = Matcher(Grammar(template.fill(passage.strings)), BYTES), BYTES.new_bitmask(), b""
+    while not matcher.is_accepting():
+        matcher.fill_bitmask(row)
+        matcher.consume(token := int(rng.choice(allowed_tokens(row))))
+        data += BYTES.pieces[token]
+    value = compile_output(schema).parse(data.decode())
+    for string in value["a"], value["b"], *value["c"]:
+        start, end = next(passage.places(json.dumps(string)))
+        assert text[start:end] == string
+
+
+def test_repeated_strings_take_their_places_in_turn():
+    _, passage = prepare(str, "cats: 2 cat, 2 dog, 2 cat")
+    rows = [[Leaf('"2"', 1), Leaf(f'"{pet}"', 1)] for pet in ("cat", "dog", "cat")]
+    passage.locate(rows)
+    assert [leaf.span[0] for row in rows for leaf in row] == [6, 8, 13, 15, 20, 22]
+
+
+@pytest.mark.parametrize(
+    ("text", "second", "confidence", "expected"),
+    [
+        ("New York", MAYBE, 0.3, Leaf("null", 0.7)),
+        ("New York", MAYBE, 0.6, Leaf('"York"', 0.6, (4, 8))),
+        ("New York", STRING, 0.3, Leaf('"York"', 0.3, (4, 8))),
+        ("New York, York", MAYBE, 0.3, Leaf('"York"', 0.3, (10, 14))),
+    ],
+)
+def test_a_doubtful_field_gives_way_to_a_surer_one_on_its_span(text, second, confidence, expected):
+    template, passage = prepare(record(doubtful=second, sure=MAYBE), text)
+    answers = dict(zip(template.fields, [Leaf('"York"', confidence), Leaf('"New York"', 0.9)], strict=True))
+    assert list(settle(answers, passage).values()) == [expected, Leaf('"New York"', 0.9, (0, 8))]
