@@ -1,0 +1,188 @@
+"""Runs one step's calls: validation, approval, time limits, and results as text."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import pydantic_core
+
+from structgen.agent.events import CallFinished, CallStarted, Event
+from structgen.agent.host import Host
+from structgen.agent.transcript import Transcript
+from structgen.errors import CancelledError, InvalidOutputError, MCPServerError, OptionError, ToolError
+from structgen.tools import Tool, ToolCall
+
+Approver: TypeAlias = Callable[[ToolCall], Awaitable[bool | str] | bool | str]
+
+_INTERRUPTED = "Error: the call was interrupted, and may or may not have taken effect."
+_CANCEL_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    """An agent's tools and their time limits by name, and its rules for running them."""
+
+    tools: Mapping[str, Tool]
+    timeouts: Mapping[str, float]
+    approve: Approver | None
+    concurrent: bool
+    cancel: threading.Event | None
+
+
+@dataclass(frozen=True)
+class _Running:
+    call: ToolCall
+    deadline: float
+
+
+class Caller:
+    """Serves one run. Each call's result goes into `transcript` before `emit` hears of it."""
+
+    def __init__(
+        self, toolbox: Toolbox, host: Host, transcript: Transcript, emit: Callable[[Event], Awaitable[None]]
+    ) -> None:
+        self._toolbox = toolbox
+        self._host = host
+        self._transcript = transcript
+        self._emit = emit
+        self._running: dict[Future[Any], _Running] = {}
+
+    async def run_pending(self) -> None:
+        calls = self._transcript.pending
+        try:
+            for group in [calls] if self._toolbox.concurrent else [(call,) for call in calls]:
+                # All are approved before any starts, so that no clock runs while someone decides.
+                for call, work in [(call, await self._admit(call)) for call in group]:
+                    if work is not None:
+                        await self._start(call, work)
+                while self._running:
+                    await self._collect()
+        finally:
+            # A call that has started must never stay pending, or a continued run would repeat it.
+            while self._running:
+                future, running = self._running.popitem()
+                content = _INTERRUPTED if future.cancel() else _outcome(running.call, future).content
+                self._transcript.add_result(running.call, content)
+
+    async def _admit(self, call: ToolCall) -> Callable[[], Any] | None:
+        """The call's work, unless it was refused."""
+        self._check_cancel()
+        try:
+            if call.name not in self._toolbox.tools:  # A transcript may come from another agent.
+                raise ToolError(f"there is no tool named {call.name}")
+            work = self._toolbox.tools[call.name].bind(call.arguments)
+        except Exception as error:
+            await self._finish(_failure(call, error))
+            return None
+        approve = self._toolbox.approve
+        verdict: object = True if approve is None else await self._host.settle(approve(call))
+        if verdict is True:
+            return work
+        if not isinstance(verdict, bool | str):
+            raise OptionError(f"approve must return True, False or a reason to refuse, not {verdict!r}")
+        await self._finish(
+            CallFinished(call, "refused", _clean(f"The user refused this call. {verdict or ''}").strip())
+        )
+        return None
+
+    async def _start(self, call: ToolCall, work: Callable[[], Any]) -> None:
+        self._check_cancel()
+        await self._emit(CallStarted(call))
+        future: Future[Any] = Future()
+        timeout = self._toolbox.timeouts[call.name]
+        self._running[future] = _Running(call, time.monotonic() + timeout)
+        self._host.start(work, future, may_block=timeout == math.inf and not self._toolbox.concurrent)
+
+    async def _collect(self) -> None:
+        left = min(running.deadline for running in self._running.values()) - time.monotonic()
+        if self._toolbox.cancel is not None:
+            left = min(left, _CANCEL_POLL_SECONDS)
+        await self._host.wait(self._running, None if left == math.inf else max(0, left))
+        for future, running in list(self._running.items()):
+            call = running.call
+            if time.monotonic() >= running.deadline and future.cancel():
+                content = f"Error: {call.name} gave no result within {self._toolbox.timeouts[call.name]:g} s."
+                outcome = CallFinished(call, "timeout", content)
+            elif future.done():
+                outcome = _outcome(call, future)
+            else:
+                continue
+            del self._running[future]
+            await self._finish(outcome)
+            if isinstance(outcome.error, MCPServerError | KeyboardInterrupt):
+                raise outcome.error
+        if self._running:
+            self._check_cancel()
+
+    async def _finish(self, outcome: CallFinished) -> None:
+        self._transcript.add_result(outcome.call, outcome.content)
+        await self._emit(outcome)
+
+    def _check_cancel(self) -> None:
+        if self._toolbox.cancel is not None and self._toolbox.cancel.is_set():
+            raise CancelledError("the run was cancelled")
+
+
+def skip_pending(transcript: Transcript, describe: Callable[[ToolCall], CallFinished]) -> list[CallFinished]:
+    """Answers every pending call without running it."""
+    outcomes = [describe(call) for call in transcript.pending]
+    for outcome in outcomes:
+        transcript.add_result(outcome.call, outcome.content)
+    return outcomes
+
+
+def cut_short(call: ToolCall) -> CallFinished:
+    return CallFinished(call, "incomplete", "Error: your turn reached its limit on length, so this call was not run.")
+
+
+def superseded(call: ToolCall) -> CallFinished:
+    return CallFinished(call, "refused", "The user went on without running this call.")
+
+
+def _outcome(call: ToolCall, future: Future[Any]) -> CallFinished:
+    if (error := future.exception()) is not None:
+        return _failure(call, error)
+    try:
+        return CallFinished(call, "ok", _clean(_text(future.result())), future.result())
+    except Exception as fault:  # The value's own methods run here.
+        return _failure(call, fault)
+
+
+def _failure(call: ToolCall, error: BaseException) -> CallFinished:
+    match error:
+        case ToolError():
+            content = f"Error: {error}"
+        case KeyboardInterrupt() | MCPServerError():  # A server's log and command line are not for the model.
+            content = _INTERRUPTED
+        case InvalidOutputError(path=path, reason=reason):
+            content = f"Error: {'.'.join(map(str, path)) or 'the value'} is invalid: {reason}"
+        case _:
+            content = f"Error: {type(error).__name__}: {error}".removesuffix(": ")
+    return CallFinished(call, "error", _clean(content), error=error)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes | bytearray):
+        return value.decode(errors="replace")
+    try:
+        return pydantic_core.to_json(value, fallback=_plain).decode()
+    except pydantic_core.PydanticSerializationError:
+        return repr(value)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's values as data, and anything else that JSON lacks as text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _clean(text: str) -> str:
+    """File names and the like may hold lone surrogates, which no prompt can."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,176 @@
+"""One session with a server, from its start to its end.
+
+It lives on a thread and an event loop of its own. So callers may be sync or on any loop, and neither Ctrl-C nor a
+caller's cancellation lands in the middle of the SDK's shutdown.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import json
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeAlias
+
+import anyio
+from mcp import Client, types
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from structgen.errors import MCPServerError, ToolError
+
+# It is given a place for the last things that the server said outside the protocol, which explain a failure.
+Transport: TypeAlias = Callable[[deque[str]], AbstractAsyncContextManager[Any]]
+
+
+class Connection:
+    def __init__(self, name: str, transport: Transport, timeout: float) -> None:
+        self._name, self._transport, self._timeout = name, transport, timeout
+        self._remarks: deque[str] = deque(maxlen=12)
+        self._listing: list[types.Tool] = []
+        self._client: Client | None = None
+        self._loop = asyncio.new_event_loop()
+        self._started, self._ended = threading.Event(), threading.Event()
+        self._stopping, self._in_doubt = asyncio.Event(), asyncio.Event()
+        # Nothing is handed to the loop once `_ending` is set. The lock is reentrant since a finalizer may take it.
+        self._lock = threading.RLock()
+        self._ending: str | None = None
+        atexit.register(self.close)
+        threading.Thread(target=self._run, name="structgen-mcp", daemon=True).start()
+
+    @property
+    def has_started(self) -> bool:
+        return self._client is not None
+
+    def listing(self) -> list[types.Tool]:
+        """Waits for the server to start."""
+        self._started.wait()
+        if self._client is None:
+            raise self._error()
+        return self._listing
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> str:
+        """The result as text. Raises `ToolError` if the tool failed, and `MCPServerError` if the server did."""
+        with self._lock:
+            future = None if self._ending else asyncio.run_coroutine_threadsafe(self._call(name, arguments), self._loop)
+        if future is not None:
+            answer = asyncio.wrap_future(future)
+            try:
+                await asyncio.wait([answer])
+            finally:
+                answer.cancel()
+            if not answer.cancelled() and (text := answer.result()) is not None:
+                return text
+        await asyncio.to_thread(self._ended.wait)
+        raise self._error()
+
+    def stop(self, ending: str = "was closed") -> None:
+        with self._lock:
+            if self._ending is None:
+                self._ending = ending
+                self._loop.call_soon_threadsafe(self._stopping.set)
+
+    def close(self) -> None:
+        """Returns when the server's processes are gone."""
+        self.stop()
+        self._ended.wait()
+
+    def _error(self) -> MCPServerError:
+        remarks = "".join(f"\n  {line}" for line in list(self._remarks))
+        return MCPServerError(f"the MCP server {self._name} {self._ending}{remarks and ':'}{remarks}")
+
+    def _run(self) -> None:
+        try:
+            with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+                runner.run(self._serve())
+        finally:
+            atexit.unregister(self.close)
+            self._ended.set()
+            self._started.set()
+
+    async def _serve(self) -> None:
+        # The SDK shields its shutdown from anyio's cancellation, but not from asyncio's.
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._hold)
+            with anyio.move_on_after(self._timeout):
+                await self._stopping.wait()
+            if self._client is None:
+                self.stop(f"did not start within its timeout of {self._timeout:g} s")
+            await self._stopping.wait()
+            tasks.cancel_scope.cancel()
+
+    async def _hold(self) -> None:
+        try:
+            async with Client(self._transport(self._remarks), cache=None) as client:
+                self._listing = await _list_tools(client)
+                self._client = client
+                self._started.set()
+                await self._watch(client)
+        except Exception as error:
+            self.stop(f"{'failed' if self._client else 'did not start'} ({_cause(error)})")
+
+    async def _watch(self, client: Client) -> None:
+        """After a call was given up, tells a slow tool from a server that has hung as a whole."""
+        while True:
+            await self._in_doubt.wait()
+            self._in_doubt.clear()
+            with anyio.move_on_after(self._timeout) as scope:
+                await client.list_tools()
+            if scope.cancelled_caught:
+                self.stop(f"hung in a call, and answered nothing else for {self._timeout:g} s")
+
+    async def _call(self, name: str, arguments: dict[str, Any]) -> str | None:
+        """`None` if the connection ended first."""
+        assert self._client is not None
+        try:
+            result = await self._client.call_tool(name, arguments)
+        except (ConnectionClosedError, SessionNotFoundError) as error:
+            self.stop(f"was lost in a call to {name} ({_cause(error)})")
+            return None
+        except asyncio.CancelledError:
+            self._in_doubt.set()
+            raise
+        except Exception as error:
+            if self._ending:
+                return None
+            raise ToolError(error.message if isinstance(error, MCPError) else _cause(error)) from error
+        if result.is_error:
+            raise ToolError(_text(result))
+        return _text(result)
+
+
+async def _list_tools(client: Client) -> list[types.Tool]:
+    if client.server_capabilities.tools is None:
+        return []
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    return tools
+
+
+def _text(result: types.CallToolResult) -> str:
+    if not result.content and result.structured_content is not None:
+        return json.dumps(result.structured_content, ensure_ascii=False)
+    return "\n".join(map(_block_text, result.content))
+
+
+def _block_text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink(uri=uri) | types.EmbeddedResource(resource=types.BlobResourceContents(uri=uri)):
+            return f"[resource: {uri}]"
+        case _:
+            return f"[{block.type}, which cannot be shown]"
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ConnectionClosedError) and error.__cause__ is not None:
+        error = error.__cause__
+    return str(error) or type(error).__name__
