@@ -1,0 +1,85 @@
+"""How much a request may hold, and for how long: its body, its place in the queue, and its sequences."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from structgen.server.failures import Failure
+from structgen.server.settings import ServerSettings
+
+
+class Admission:
+    """Lets `places` POST requests in at once, and cancels each as soon as its client leaves.
+
+    `request.state.ended` is an event that is set however the request ends. Its generations take that as their `cancel`.
+    """
+
+    def __init__(self, app: ASGIApp, settings: ServerSettings, places: int) -> None:
+        self._app = app
+        self._settings = settings
+        self._free = places
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] != "POST":
+            return await self._app(scope, receive, send)
+        try:
+            # The body comes first, so that a stalled upload takes nobody's place.
+            body = await self._read(Request(scope, receive))
+        except ClientDisconnect:
+            return None
+        except Failure as failure:
+            return await failure.response()(scope, receive, send)
+        if not self._free:
+            message = "The server's queue is full. Try again shortly."
+            refusal = Failure(message, status=429, code="queue_full", headers={"Retry-After": "1"})
+            return await refusal.response()(scope, receive, send)
+        ended = scope.setdefault("state", {})["ended"] = threading.Event()
+        self._free -= 1
+        try:
+            await self._serve(scope, body, receive, send)
+        finally:
+            self._free += 1
+            ended.set()
+
+    async def _read(self, request: Request) -> bytes:
+        most, seconds = self._settings.max_body_bytes, self._settings.client_timeout
+        too_large = Failure(f"The body is over the limit of {most:,} bytes.", status=413, code="body_too_large")
+        if int(request.headers.get("content-length", 0)) > most:
+            raise too_large
+        body = bytearray()
+        try:
+            async with asyncio.timeout(seconds):
+                async for piece in request.stream():
+                    body += piece
+                    if len(body) > most:
+                        raise too_large
+        except TimeoutError:
+            message = f"The body did not arrive within {seconds:g} seconds."
+            raise Failure(message, status=408, code="body_timeout", headers={"Connection": "close"}) from None
+        return bytes(body)
+
+    async def _serve(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
+        inbox: asyncio.Queue[Message] = asyncio.Queue()
+        inbox.put_nowait({"type": "http.request", "body": body})
+
+        async def send_in_time(message: Message) -> None:
+            timer = asyncio.get_running_loop().call_later(self._settings.client_timeout, answering.cancel)
+            try:
+                await send(message)
+            finally:
+                timer.cancel()
+
+        answering = asyncio.ensure_future(self._app(scope, inbox.get, send_in_time))
+        leaving = asyncio.ensure_future(receive())  # After the body, the only message is that the exchange is over.
+        try:
+            await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            answering.cancel()
+            leaving.cancel()
+        await asyncio.wait([answering])
+        if not answering.cancelled():
+            answering.result()

@@ -1,0 +1,55 @@
+"""Puts the routes and the layers around them together."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+
+from structgen.errors import StructgenError
+from structgen.model import Model
+from structgen.server import playground
+from structgen.server.admission import Admission
+from structgen.server.failures import Failure
+from structgen.server.guard import Guard
+from structgen.server.metrics import Counting
+from structgen.server.routes import chat, completions, native, responses, slots, status, tokens
+from structgen.server.service import Service
+from structgen.server.settings import ServerSettings
+
+
+def create_app(model: Model, settings: ServerSettings | None = None) -> FastAPI:
+    """An ASGI application. The caller still owns `model`, and may go on using it."""
+    settings = settings or ServerSettings()
+    service = Service(model, settings)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        service.workers.grow()
+        try:
+            yield
+        finally:
+            await service.workers.close()
+
+    layers = [Middleware(Counting, service.metrics)]
+    if origins := list(settings.allowed_origins):
+        # Outside the guard, since a browser sends its preflight without the key, and should see why it was refused.
+        methods = ["GET", "POST"]
+        layers.append(Middleware(CORSMiddleware, origins, methods, ["*"], expose_headers=["Retry-After"]))
+    layers += [Middleware(Guard, settings), Middleware(Admission, settings, model.n_parallel + settings.max_queue)]
+    # FastAPI's own documentation pages would load scripts from elsewhere.
+    app = FastAPI(title="structgen", openapi_url=None, lifespan=lifespan, middleware=layers)
+    app.state.service = service
+    for kind in Failure, StructgenError, HTTPException, Exception:
+        app.add_exception_handler(kind, _refuse)
+    for module in chat, completions, responses, native, tokens, slots, status, playground:
+        app.include_router(module.router)
+    return app
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    return Failure.of(error).response()

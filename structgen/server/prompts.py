@@ -1,0 +1,117 @@
+"""The two kinds of request: one that continues a text, and one that answers in a conversation."""
+
+from __future__ import annotations
+
+import json
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal
+
+from pydantic import AliasChoices, Field
+
+from structgen.generation import Options
+from structgen.generation.prompts import AnyPrompt
+from structgen.grammar import Grammar
+from structgen.runtime import Tokenizer
+from structgen.sampling import Sampling
+from structgen.server.bodies import Body
+from structgen.server.constraints import ANY_OBJECT
+from structgen.server.options import Generating, TopCount
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+class Prompted(Generating):
+    prompt_field: ClassVar[str]
+
+    @abstractmethod
+    def prompts(self, tokenizer: Tokenizer) -> list[AnyPrompt]: ...
+
+    def describes(self, grammar: Grammar | None) -> bool:
+        """Whether the schema is to be added to the prompt."""
+        return False
+
+
+class Continuation(Prompted):
+    """Its client has applied any chat template itself, so control tokens are read unless `parse_special` is false."""
+
+    prompt_field = "prompt"
+
+    prompt: str | list[str | int | list[str | int]]
+    parse_special: bool = True
+    heal: bool = False
+    logprobs: TopCount | None = None
+    n_probs: TopCount = 0
+
+    @property
+    def texts(self) -> list[list[Any]]:
+        """As in llama-server, a list with a token id in it is one prompt, and any other list is several."""
+        if isinstance(self.prompt, str):
+            return [[self.prompt]]
+        if not self.prompt or any(isinstance(item, int) for item in self.prompt):
+            return [self.prompt]
+        return [item if isinstance(item, list) else [item] for item in self.prompt]
+
+    def prompts(self, tokenizer: Tokenizer) -> list[AnyPrompt]:
+        return [with_markers(text, tokenizer) if self.parse_special else text for text in self.texts]
+
+    def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
+        logprobs = self.n_probs or self.logprobs
+        return super().options(tokenizer, defaults) | {"raw": True, "heal": self.heal, "logprobs": logprobs}
+
+
+def with_markers(items: list[str | int], tokenizer: Tokenizer) -> list[str | int]:
+    return [part for item in items for part in (tokenizer.split(item) if isinstance(item, str) else [item])]
+
+
+class _TemplateArguments(Body):
+    enable_thinking: bool | None = None
+
+
+class Conversation(Prompted):
+    tools: list[dict[str, Any]] = Field(default_factory=list, max_length=256)
+    tool_choice: str | dict[str, Any] = "auto"
+    parallel_tool_calls: bool = True
+    top_logprobs: TopCount | None = None
+    describe: bool | None = None
+    reasoning_effort: Effort | None = None
+    reasoning_budget_tokens: int = Field(
+        -1, ge=-1, validation_alias=AliasChoices("reasoning_budget_tokens", "thinking_budget_tokens")
+    )
+    chat_template_kwargs: _TemplateArguments = Field(default_factory=_TemplateArguments)
+
+    @abstractmethod
+    def conversation(self) -> list[dict[str, Any]]: ...
+
+    @property
+    @abstractmethod
+    def wants_logprobs(self) -> bool: ...
+
+    @property
+    def effort(self) -> Effort | None:
+        return self.reasoning_effort
+
+    def prompts(self, tokenizer: Tokenizer) -> list[AnyPrompt]:
+        return [self.conversation()]
+
+    def describes(self, grammar: Grammar | None) -> bool:
+        """OpenAI shows the model the schema. llama-server does not, so its clients often have done so themselves."""
+        if self.describe is not None:
+            return self.describe
+        if grammar is None or grammar.schema in (None, True, {}, ANY_OBJECT):
+            return False
+        said = _squeezed(" ".join(str(message.get("content")) for message in self.conversation()))
+        spellings = (json.dumps(grammar.schema, ensure_ascii=plain, default=str) for plain in (True, False))
+        return not any(_squeezed(spelling) in said for spelling in spellings)
+
+    def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
+        think = self.chat_template_kwargs.enable_thinking
+        options = super().options(tokenizer, defaults)
+        options["think"] = think if self.effort is None else self.effort not in ("none", "minimal")
+        options["max_reasoning_tokens"] = None if self.reasoning_budget_tokens < 0 else self.reasoning_budget_tokens
+        options["logprobs"] = (self.top_logprobs or 0) if self.wants_logprobs else None
+        options["parallel_tool_calls"] = self.parallel_tool_calls
+        return options | {"tools": self.tools, "tool_choice": self.tool_choice}
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())

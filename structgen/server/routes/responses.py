@@ -1,0 +1,150 @@
+"""OpenAI's Responses, without the server's memory: each request carries its whole conversation."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+from starlette.responses import JSONResponse
+
+from structgen.generation import Chunk
+from structgen.server.bodies import Body, checked, read
+from structgen.server.constraints import Constraint, ResponseFormat
+from structgen.server.events import Event, event_stream
+from structgen.server.failures import Failure
+from structgen.server.prompts import Conversation, Effort
+from structgen.server.routes.response_items import ResponseBuilder
+from structgen.server.service import Generations, service_of
+
+router = APIRouter()
+
+
+class _Part(Body):
+    type: Literal["input_text", "output_text", "reasoning_text", "text"]
+    text: str
+
+
+class _Item(Body):
+    type: Literal["message", "function_call", "function_call_output", "reasoning"] = "message"
+
+
+class _Message(Body):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | list[_Part]
+
+
+class _Call(Body):
+    call_id: str
+    name: str
+    arguments: str
+
+
+class _CallOutput(Body):
+    call_id: str
+    output: str | list[_Part]
+
+
+class _Thought(Body):
+    content: list[_Part] = Field(default_factory=list)
+
+
+class _Text(Body):
+    format: ResponseFormat | None = None
+
+
+class _Reasoning(Body):
+    effort: Effort | None = None
+
+
+class _Request(Conversation):
+    prompt_field = "input"
+
+    input: str | list[dict[str, Any]]
+    instructions: str | None = None
+    text: _Text = Field(default_factory=_Text)
+    reasoning: _Reasoning = Field(default_factory=_Reasoning)
+    include: list[str] = Field(default_factory=list)
+    metadata: dict[str, str] = Field(default_factory=dict)
+    n: int = Field(1, ge=1, le=1)
+
+    @property
+    def wants_logprobs(self) -> bool:
+        return "message.output_text.logprobs" in self.include or bool(self.top_logprobs)
+
+    @property
+    def effort(self) -> Effort | None:
+        return self.reasoning.effort or self.reasoning_effort
+
+    def _constraints(self) -> list[Constraint | None]:
+        return [self.text.format.constraint("text.format") if self.text.format else None, *super()._constraints()]
+
+    def conversation(self) -> list[dict[str, Any]]:
+        messages = [{"role": "system", "content": self.instructions}] if self.instructions else []
+        items = [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
+        for index, item in enumerate(items):
+            _add(messages, item, f"input[{index}]")
+        return messages
+
+
+def _add(messages: list[dict[str, Any]], item: dict[str, Any], place: str) -> None:
+    """Reasoning, text and calls are items of their own here, and parts of one assistant turn to a chat template."""
+    is_in_turn = bool(messages) and messages[-1]["role"] == "assistant"
+    match checked(item, _Item, place).type:
+        case "message":
+            message = checked(item, _Message, place)
+            if message.role == "assistant" and is_in_turn and not messages[-1]["content"]:
+                messages[-1]["content"] = _joined(message.content)
+            else:
+                messages.append({"role": message.role, "content": _joined(message.content)})
+        case "function_call":
+            call = checked(item, _Call, place)
+            if not is_in_turn:
+                messages.append({"role": "assistant", "content": ""})
+            function = {"name": call.name, "arguments": call.arguments}
+            calls = messages[-1].setdefault("tool_calls", [])
+            calls.append({"id": call.call_id, "type": "function", "function": function})
+        case "function_call_output":
+            output = checked(item, _CallOutput, place)
+            messages.append({"role": "tool", "tool_call_id": output.call_id, "content": _joined(output.output)})
+        case "reasoning":
+            if thought := _joined(checked(item, _Thought, place).content):
+                messages.append({"role": "assistant", "content": "", "reasoning_content": thought})
+
+
+def _joined(content: str | list[_Part]) -> str:
+    return content if isinstance(content, str) else "\n".join(part.text for part in content)
+
+
+@router.post("/v1/responses")
+async def responses(request: Request) -> Response:
+    body, service = await read(request, _Request), service_of(request)
+    if "prompt" in (body.model_extra or {}):
+        raise Failure("this server stores no prompts", param="prompt", code="unsupported_parameter")
+    generations = Generations(request, body)
+
+    def builder() -> ResponseBuilder:
+        sampling = generations.options["sampling"]
+        assert sampling
+        echoed = {"instructions", "max_output_tokens", "metadata", "parallel_tool_calls", "tool_choice", "tools"}
+        settings = {"model": service.name, "temperature": sampling.temperature, "top_p": sampling.top_p}
+        return ResponseBuilder(body.model_dump(include=echoed) | settings, service.model.tokenizer)
+
+    if body.stream:
+        chunks = await generations.chunks()
+        return event_stream(_events(builder(), chunks))
+    (result,) = await generations.results()
+    return JSONResponse(builder().whole(result))
+
+
+async def _events(builder: ResponseBuilder, chunks: AsyncIterator[tuple[int, Chunk[Any]]]) -> AsyncIterator[Event]:
+    for event in builder.begin():
+        yield event
+    try:
+        async for _, chunk in chunks:
+            for event in builder.add(chunk):
+                yield event
+    except Exception as error:
+        for event in builder.fail(Failure.of(error)):
+            yield event

@@ -1,0 +1,70 @@
+"""llama-server's /tokenize and /detokenize."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+from starlette.responses import JSONResponse
+
+from structgen.runtime import Tokenizer
+from structgen.server import shapes
+from structgen.server.bodies import Body, read
+from structgen.server.failures import Failure
+from structgen.server.prompts import with_markers
+from structgen.server.service import service_of
+
+router = APIRouter()
+
+
+class _Tokenize(Body):
+    content: str | list[str | int] = ""
+    add_special: bool = False
+    parse_special: bool = True
+    with_pieces: bool = False
+
+
+class _Detokenize(Body):
+    tokens: list[int] = Field(default_factory=list)
+
+
+@router.post("/tokenize")
+async def tokenize(request: Request) -> Response:
+    body, tokenizer = await read(request, _Tokenize), service_of(request).model.tokenizer
+    return await asyncio.to_thread(lambda: JSONResponse({"tokens": _tokens(body, tokenizer)}))
+
+
+@router.post("/detokenize")
+async def detokenize(request: Request) -> Response:
+    body, tokenizer = await read(request, _Detokenize), service_of(request).model.tokenizer
+
+    def answer() -> Response:
+        _check_ids(body.tokens, tokenizer, "tokens")
+        return JSONResponse({"content": shapes.text_of(body.tokens, tokenizer)})
+
+    return await asyncio.to_thread(answer)
+
+
+def _tokens(body: _Tokenize, tokenizer: Tokenizer) -> list[Any]:
+    items: list[str | int] = [body.content] if isinstance(body.content, str) else body.content
+    _check_ids(items, tokenizer, "content")
+    tokens = tokenizer.encode(with_markers(items, tokenizer) if body.parse_special else items)
+    if body.add_special and tokenizer.adds_bos and tokenizer.bos is not None:
+        tokens.insert(0, tokenizer.bos)
+    return [{"id": token, "piece": _piece(token, tokenizer)} for token in tokens] if body.with_pieces else tokens
+
+
+def _piece(token: int, tokenizer: Tokenizer) -> str | list[int]:
+    piece = shapes.spelled(token, tokenizer)
+    try:
+        return piece.decode()
+    except UnicodeDecodeError:
+        return list(piece)
+
+
+def _check_ids(items: list[Any], tokenizer: Tokenizer, field: str) -> None:
+    for index, item in enumerate(items):
+        if isinstance(item, int) and not 0 <= item < len(tokenizer):
+            raise Failure(f"ids run from 0 to {len(tokenizer) - 1}", param=f"{field}[{index}]")

@@ -1,0 +1,91 @@
+"""The parts that the replies of several routes share."""
+
+from __future__ import annotations
+
+import dataclasses
+import secrets
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from structgen.generation import Candidate, Options, Result, TokenLogprob, Usage
+from structgen.runtime import Tokenizer
+from structgen.sampling import Sampling
+
+_NEVER = -9999.0  # OpenAI's stand-in for a probability of 0, whose logarithm JSON cannot spell
+
+
+def new_id(prefix: str) -> str:
+    return prefix + secrets.token_hex(12)
+
+
+def heading(prefix: str, kind: str, model: str) -> dict[str, Any]:
+    return {"id": new_id(prefix), "object": kind, "created": int(time.time()), "model": model}
+
+
+def spelled(token: int, tokenizer: Tokenizer) -> bytes:
+    """A control token has no text, and is shown by its name."""
+    return tokenizer.pieces[token] or tokenizer.spelling(token).encode()
+
+
+def text_of(tokens: Iterable[int], tokenizer: Tokenizer) -> str:
+    return b"".join(spelled(token, tokenizer) for token in tokens).decode(errors="replace")
+
+
+def generation_settings(options: Options) -> dict[str, Any]:
+    """As llama-server reports them."""
+    sampling, limit = options.get("sampling") or Sampling(), options.get("max_tokens") or -1
+    return dataclasses.asdict(sampling) | {
+        "seed": -1 if sampling.seed is None else sampling.seed,
+        "logit_bias": [{"token": token, "bias": max(_NEVER, bias)} for token, bias in sampling.logit_bias.items()],
+        "max_tokens": limit,
+        "n_predict": limit,
+        "stop": options.get("stop", []),
+    }
+
+
+def logprob_entries(entries: Iterable[TokenLogprob], tokenizer: Tokenizer) -> list[dict[str, Any]]:
+    """OpenAI's keys, llama-server's `id`, and structgen's `forced` and `unmasked`."""
+
+    def shown(candidate: Candidate) -> dict[str, Any]:
+        piece = candidate.piece or spelled(candidate.token, tokenizer)
+        text, logprob = piece.decode(errors="backslashreplace"), max(_NEVER, candidate.logprob)
+        return {"id": candidate.token, "token": text, "bytes": list(piece), "logprob": logprob}
+
+    return [
+        shown(entry)
+        | {"top_logprobs": list(map(shown, entry.top)), "forced": entry.forced}
+        | {"unmasked": entry.unmasked and shown(entry.unmasked)}
+        for entry in entries
+    ]
+
+
+def totals(results: Sequence[Result[Any]], n: int) -> dict[str, Any]:
+    """`usage` and `timings`. Each prompt counts once, though it has `n` results."""
+    usages = [result.usage for result in results]
+    prompt = sum(usage.prompt_tokens for usage in usages[::n])
+    completion = sum(usage.completion_tokens for usage in usages)
+    usage = {
+        "prompt_tokens": prompt,
+        "completion_tokens": completion,
+        "total_tokens": prompt + completion,
+        "prompt_tokens_details": {"cached_tokens": sum(usage.cached_tokens for usage in usages[::n])},
+        "completion_tokens_details": {
+            "reasoning_tokens": sum(usage.reasoning_tokens for usage in usages),
+            "forced_tokens": sum(usage.forced_tokens for usage in usages),
+        },
+    }
+    return {"usage": usage, "timings": timings(usages[0])}
+
+
+def timings(usage: Usage) -> dict[str, float]:
+    figures: dict[str, float] = {"cache_n": usage.cached_tokens}
+    for phase, count, seconds in [
+        ("prompt", usage.prompt_tokens - usage.cached_tokens, usage.prompt_seconds),
+        ("predicted", usage.completion_tokens, usage.completion_seconds),
+    ]:
+        figures[f"{phase}_n"] = count
+        figures[f"{phase}_ms"] = 1000 * seconds
+        figures[f"{phase}_per_token_ms"] = 1000 * seconds / count if count else 0.0
+        figures[f"{phase}_per_second"] = count / seconds if seconds else 0.0
+    return figures | {"draft_n": usage.drafted_tokens, "draft_n_accepted": usage.accepted_tokens}

@@ -1,0 +1,144 @@
+"""Processes for work whose time a request decides. A thread could not be stopped, and would hold the GIL."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import pickle
+import struct
+import sys
+import traceback
+import warnings
+from asyncio.subprocess import PIPE, Process
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, TypeVarTuple
+
+from structgen.errors import LimitError, StructgenError
+from structgen.server.failures import Failure
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+_SIZE = struct.Struct("<Q")
+_MOST_WORKERS = 4
+_PATIENCE = 0.2  # Most calls take a millisecond, so a short wait is cheaper than another process.
+# multiprocessing and its kin would run the user's main script again in each process.
+_COMMAND = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import work; work()"
+
+
+class Workers:
+    """A pool that grows on demand. A call that is cancelled, or takes over `seconds`, ends its process."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._idle: asyncio.LifoQueue[Process] = asyncio.LifoQueue()
+        self._processes: set[Process] = set()
+        self._starting: asyncio.Task[None] | None = None
+
+    async def run(self, function: Callable[[*Arguments], T], *arguments: *Arguments, field: str | None = None) -> T:
+        """Calls a top-level function. Its errors are laid to the request's `field`."""
+        try:
+            call = pickle.dumps((function, arguments))
+            value: T | Exception = pickle.loads(await self._exchange(await self._take(), call))
+            if isinstance(value, Exception):
+                raise value
+        except StructgenError as error:
+            raise Failure.of(error, field) from None
+        return value
+
+    def grow(self) -> None:
+        """Starts one more process, unless one is on its way. Raises what kept the last from starting."""
+        if self._starting and self._starting.done():
+            started, self._starting = self._starting, None
+            started.result()
+        if not self._starting and len(self._processes) < _MOST_WORKERS:
+            self._starting = asyncio.create_task(self._start())
+
+    async def close(self) -> None:
+        if self._starting:
+            self._starting.cancel()
+            await asyncio.gather(self._starting, return_exceptions=True)
+        await asyncio.gather(*map(self._end, list(self._processes)))
+
+    async def _take(self) -> Process:
+        while True:
+            try:
+                async with asyncio.timeout(_PATIENCE):
+                    process = await self._idle.get()
+            except TimeoutError:
+                self.grow()
+                continue
+            if process.returncode is None:
+                return process
+            self._processes.discard(process)
+
+    async def _start(self) -> None:
+        # In a session of its own, it outlives the Ctrl-C after which the server drains its queue.
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, "-c", _COMMAND, *sys.path, stdin=PIPE, stdout=PIPE, start_new_session=True
+        )
+        self._processes.add(process)
+        try:
+            await _receive(process)
+        except BaseException:
+            await self._end(process)
+            raise
+        self._idle.put_nowait(process)
+
+    async def _exchange(self, process: Process, call: bytes) -> bytes:
+        assert process.stdin
+        try:
+            async with asyncio.timeout(self._seconds):
+                process.stdin.write(_SIZE.pack(len(call)) + call)
+                answer = await _receive(process)
+        except BaseException as error:
+            await self._end(process)
+            if isinstance(error, TimeoutError):
+                raise LimitError(f"compiling it takes over {self._seconds:g} seconds, this server's limit") from None
+            if isinstance(error, asyncio.IncompleteReadError):
+                raise LimitError("the process that compiled it was ended, probably for lack of memory") from None
+            raise
+        self._idle.put_nowait(process)
+        return answer
+
+    async def _end(self, process: Process) -> None:
+        self._processes.discard(process)
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.communicate()  # Unlike `wait`, this also empties the pipe.
+
+
+async def _receive(process: Process) -> bytes:
+    assert process.stdout
+    (size,) = _SIZE.unpack(await process.stdout.readexactly(_SIZE.size))
+    return await process.stdout.readexactly(size)
+
+
+def work() -> None:
+    """A worker's life: an empty answer to say that it is ready, and then one for each call until the server goes."""
+    calls, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # A stray print must not land among the answers.
+    warnings.simplefilter("ignore", SyntaxWarning)  # These are about a client's grammar.
+    answer = b""
+    with suppress(BrokenPipeError), answers:
+        while True:
+            answers.write(_SIZE.pack(len(answer)) + answer)
+            answers.flush()
+            if not (size := calls.read(_SIZE.size)):
+                return
+            answer = _answer(calls.read(*_SIZE.unpack(size)))
+
+
+def _answer(call: bytes) -> bytes:
+    outcome: Any
+    try:
+        function, arguments = pickle.loads(call)
+        return pickle.dumps(function(*arguments))
+    except StructgenError as error:
+        outcome = error
+    except (MemoryError, RecursionError):
+        outcome = LimitError("it is too large, or nests too deeply")
+    except Exception:
+        outcome = RuntimeError(traceback.format_exc())
+    return pickle.dumps(outcome)

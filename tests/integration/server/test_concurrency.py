@@ -1,0 +1,138 @@
+"""Many clients at once: sharing, the queue, disconnects, slow constraints and shutdown."""
+
+import contextlib
+import re
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from structgen.server import events
+from tests.integration.server.clients import CHAT, HELLO, Http, reply_on, tool, wait_until
+
+LONG = {"messages": HELLO, "ignore_eos": True, "max_tokens": 3000}
+SHORT = LONG | {"max_tokens": 3}
+# Each pattern is within the library's own limits, and together they take minutes.
+SLOW = {f"p{n}": {"type": "string", "pattern": f"^(?!.*a.{{12}}{n}).*$"} for n in range(2000)}
+
+
+def workers():
+    return {child for child in psutil.Process().children() if "structgen.server.workers" in "".join(child.cmdline())}
+
+
+def test_clients_get_their_own_replies(http):
+    def ask(number):
+        body = {"messages": HELLO, "regex": f"{number}:[a-z]{{5}}:{number}", "stream": number % 2 == 0}
+        reply = http.post(CHAT, **body)
+        if not body["stream"]:
+            return reply.json["choices"][0]["message"]["content"]
+        return "".join(event["choices"][0]["delta"].get("content", "") for event in reply.events[:-1])
+
+    with ThreadPoolExecutor(16) as pool:
+        for number, text in enumerate(pool.map(ask, range(80))):
+            assert re.fullmatch(f"{number}:[a-z]{{5}}:{number}", text)
+
+
+def test_requests_share_calls_to_the_model(http, tiny, gate):
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(http.sent("POST", CHAT, LONG | {"max_tokens": 50})) for _ in range(4)]
+        gate.wait_for(running=4)
+        before = tiny.activity().decode_calls
+        gate.open()
+        assert [reply_on(it).json["usage"]["completion_tokens"] for it in connections] == [50] * 4
+    assert tiny.activity().decode_calls - before <= 55
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_disconnect_frees_every_sequence_of_the_request(http, tiny, gate, stream):
+    def abandoned():
+        return re.findall(rf'route="{CHAT}",status="499"}} (.*)', http.get("/metrics").text)[:1]
+
+    before = abandoned()
+    with http.sent("POST", CHAT, LONG | {"stream": stream, "n": 3}):
+        gate.wait_for(running=3)
+    wait_until(lambda: abandoned() != before)
+    calls = tiny.activity().decode_calls
+    gate.open()
+    wait_until(lambda: not tiny.activity().running)
+    assert tiny.activity().decode_calls - calls <= 1
+
+
+def test_a_full_queue_says_when_to_retry_and_then_recovers(serve, load_tiny, gate):
+    gate.model = load_tiny(n_parallel=1)
+    http = Http(serve(gate.model, max_queue=1))
+    with http.sent("POST", CHAT, SHORT) as first, http.sent("POST", CHAT, SHORT) as second:
+        gate.wait_for(running=1, waiting=1)
+        refusal = http.post(CHAT, **SHORT)
+        assert (refusal.status, refusal.headers["Retry-After"], refusal.error["code"]) == (429, "1", "queue_full")
+        assert "llamacpp:requests_deferred 1.0" in http.get("/metrics").text
+        gate.open()
+        assert [reply_on(first).status, reply_on(second).status, http.post(CHAT, **SHORT).status] == [200] * 3
+
+
+def test_a_waiting_stream_is_kept_alive(http, gate, monkeypatch):
+    monkeypatch.setattr(events, "PING_SECONDS", 0.01)
+    with http.sent("POST", "/completion", {"prompt": "a", "stream": True}) as connection:
+        assert connection.getresponse().readline() == b":\n"
+
+
+def test_a_slow_schema_holds_up_nobody_and_ends_with_its_client(serve, tiny):
+    others = workers()
+    http = Http(serve(tiny, compile_timeout=600))
+    assert http.chat(regex="a").status == 200
+    (worker,) = workers() - others
+    idle = worker.cpu_times().user
+    with http.sent("POST", CHAT, {"messages": HELLO, "json_schema": {"properties": SLOW}}):
+        wait_until(lambda: worker.cpu_times().user > idle + 0.1)
+        assert [http.chat(regex=regex).json["choices"][0]["message"]["content"] for regex in "ab"] == ["a", "b"]
+        assert worker.is_running()
+    wait_until(lambda: not worker.is_running())
+
+
+def test_compiling_has_a_time_limit(serve, tiny):
+    http = Http(serve(tiny, compile_timeout=0.1))
+    for field, value in ("json_schema", {"properties": SLOW}), ("tools", [tool("f", **SLOW)]):
+        error = http.chat(**{field: value}).error
+        assert (error["param"], error["code"]) == (field, "constraint_too_large")
+        assert "0.1 seconds" in error["message"]
+
+
+def test_a_worker_that_died_is_replaced(serve, tiny):
+    others = workers()
+    http = Http(serve(tiny))
+    assert http.chat(regex="a").status == 200
+    (worker,) = workers() - others
+    worker.kill()
+    wait_until(lambda: not worker.is_running())
+    assert http.get("/health").status == http.chat(regex="b").status == 200
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT], ids=lambda stop: stop.name)
+def test_the_command_drains_its_queue_and_leaves_nothing_behind(tiny, stop):
+    flags = ["-m", tiny.path, "--port", "0", "-np", "1", "-t", "1", "--api-key", "a,b", "--alias", "mine"]
+    command = [sys.executable, "-m", "structgen", "serve", *flags]
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        stack.callback(server.kill)
+        http, key = Http(server.stderr.readline().split()[-1]), {"Authorization": "Bearer b"}
+        assert http.url.startswith("http://127.0.0.1:")
+        assert (http.get("/v1/models").status, http.get("/v1/models", key).json["data"][0]["id"]) == (401, "mine")
+        body = {"prompt": "a", "regex": "[a-z]{600}", "stream": True}
+        replies = [stack.enter_context(http.sent("POST", "/completion", body, key)).getresponse() for _ in range(3)]
+        children = psutil.Process(server.pid).children()
+        server.send_signal(stop)
+        assert [reply.read().count(b'"stop_type":"eos"') for reply in replies] == [1, 1, 1]
+        assert (server.stderr.read(), server.wait() in (0, -signal.SIGTERM)) == ("", True)
+    assert children
+    assert not any(child.is_running() for child in children)
+
+
+def test_a_port_in_use_is_reported_before_the_model_loads():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        command = [sys.executable, "-m", "structgen", "serve", "-m", "none.gguf", "--port", str(taken.getsockname()[1])]
+        ended = subprocess.run(command, capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr.startswith("error: cannot listen on port")) == (1, True)
