@@ -2,6 +2,20 @@ import pytest
 
 import structgen
 from structgen import hub
+from structgen.generation.costs import Costs
+
+
+class SteadyCosts(Costs):
+    def record(self, sequences, tokens, seconds):
+        super().record(sequences, tokens, 2.5 + tokens)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def steady_costs():
+    """Which drafts are tried, and so the last digits of the logits, must not depend on the machine's load."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("structgen.generation.scheduler.Costs", SteadyCosts)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import os
 import re
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,8 +15,9 @@ import typer
 from structgen.cli.constraint import Constraint, takes_constraint
 from structgen.cli.flags import ModelFlags, SamplingFlags, takes
 from structgen.cli.text_files import STANDARD_INPUT, read_text, show
-from structgen.errors import OptionError
-from structgen.generation import Result, Stream
+from structgen.errors import OptionError, StateError
+from structgen.generation import Result, State, Stream, Usage
+from structgen.model import Model
 from structgen.sampling import Stop
 
 EXIT_AT_LIMIT = 3
@@ -38,6 +41,11 @@ def generate(
     describe: Annotated[bool, typer.Option(help="Show the schema to the model.")] = True,
     think: Annotated[bool | None, typer.Option(help="Reason first, on standard error.", show_default=False)] = None,
     details: Annotated[bool, typer.Option("--details", help="Print the whole result as JSON, at the end.")] = False,
+    stats: Annotated[bool, typer.Option("--stats", help="Print token counts and rates on standard error.")] = False,
+    prompt_cache: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Start from the state in this file, and save the prompt's there."),
+    ] = None,
     logprobs: Annotated[
         int | None, typer.Option(metavar="N", help="Add log-probabilities with N alternatives. Implies --details.")
     ] = None,
@@ -49,7 +57,10 @@ def generate(
     stop_regex: Annotated[list[str] | None, _limit(help="Stop before a match. May be repeated.")] = None,
     stop_token: Annotated[list[int] | None, _limit(help="Stop before this token id. May be repeated.")] = None,
 ) -> None:
-    """Answer a prompt, in the form that a constraint gives. Exits with 3 if a limit closed the answer early."""
+    """Answer a prompt, in the form that a constraint gives.
+
+    Decoding is greedy unless a sampling option is given. Exits with 3 if a limit closed the answer early.
+    """
     if raw and system is not None:
         raise OptionError("--system needs the chat template, which --raw skips.")
     text = read_text(prompt) if prompt == STANDARD_INPUT else prompt
@@ -67,17 +78,53 @@ def generate(
         "rewinds": rewinds,
         "stop": stops,
         "sampling": sampling.load(),
+        "cache": True if prompt_cache else None,
     }
     grammar = constraint.load(strict=False)
     with model.load() as loaded:
+        saved = _restore(loaded, prompt_cache) if prompt_cache else None
         if details or logprobs is not None:
             result = loaded.generate(messages, grammar, **options)
             show(_as_json(result))
         else:
             result = _show(loaded.stream(messages, grammar, **options))
+        if prompt_cache:
+            state = loaded.save_state(messages, grammar, **options)
+            if state != saved:
+                state.save(prompt_cache)
+    if stats:
+        _show_aside(_statistics(result.usage))
     if result.finish_reason == "length":
         print("warning: a limit on tokens or time closed the answer early.", file=sys.stderr)
         raise typer.Exit(EXIT_AT_LIMIT)
+
+
+def _restore(model: Model, path: Path) -> State | None:
+    """A file that is no state of this model is refused, so that it is never overwritten."""
+    if not os.path.lexists(path):
+        if not os.path.isdir(path.parent):
+            raise StateError(f"cannot write {path}: there is no folder {path.parent}")
+        return None
+    state = State.load(path)
+    try:
+        model.restore_state(state)
+    except StateError as error:
+        raise StateError(f"cannot use {path}: {error}") from None
+    return state
+
+
+def _statistics(usage: Usage) -> str:
+    def pace(tokens: int, seconds: float) -> str:
+        return f"{seconds:.2f} s" + (f", {tokens / seconds:,.1f} tokens/s" if tokens and seconds else "")
+
+    read = usage.prompt_tokens - usage.cached_tokens
+    return (
+        f"prompt: {usage.prompt_tokens:,} tokens ({usage.cached_tokens:,} cached, {read:,} read)"
+        f" in {pace(read, usage.prompt_seconds)}\n"
+        f"output: {usage.completion_tokens:,} tokens ({usage.sampled_tokens:,} sampled, {usage.forced_tokens:,} forced)"
+        f" in {pace(usage.completion_tokens, usage.completion_seconds)}\n"
+        f"drafts: {usage.accepted_tokens:,} of {usage.drafted_tokens:,} accepted"
+    )
 
 
 def _show(stream: Stream[Any]) -> Result[Any]:

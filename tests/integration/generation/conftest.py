@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import structgen
+from structgen.generation.costs import Costs
 from structgen.runtime import Context
 
 CHATML = (
@@ -151,4 +152,5 @@ def script(tiny, monkeypatch):
 
     monkeypatch.setattr(Context, "decode", scripted)
     monkeypatch.setattr(Context, "copy", copied)
+    monkeypatch.setattr(Costs, "pays", lambda *_: False)  # Refused drafts would be among what it has seen.
     return script

@@ -124,3 +124,28 @@ def test_the_answer_is_utf_8_whatever_the_locale(tiny, flags):
 def test_pull_prints_the_path_of_the_model(model_path):
     command = [sys.executable, "-m", "structgen", "pull", "HuggingFaceTB/SmolLM2-135M-Instruct"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == f"{model_path}\n"
+
+
+def test_a_prompt_cache_saves_the_next_run_its_reading(run, tmp_path):
+    flags = ["--regex", "red:[x.]{3}", "--stats", "--seed", "1", "--prompt-cache", str(tmp_path / "state")]
+    first, second, third = (run("ab ba " * 9 + tail, *flags) for tail in "112")
+    assert first[:2] == second[:2]
+    counts = [
+        re.search(r"prompt: (\d+) tokens \((\d+) cached, (\d+) read\)", err) for *_, err in (first, second, third)
+    ]
+    total = int(counts[0][1])
+    assert [int(count[3]) for count in counts[:2]] == [total, 0]
+    assert 0 < int(counts[2][3]) < total / 3
+    assert re.search(r"output: 7 tokens \(3 sampled, 4 forced\) in [\d.]+ s, [\d,.]+ tokens/s", first[2])
+
+
+def test_a_prompt_cache_never_overwrites_another_file(run, load_tiny, tmp_path):
+    (tmp_path / "notes").write_text("Dear diary")
+    load_tiny("mamba").save_state("ab").save(tmp_path / "other")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for name, reason in {"notes": "not a state", "other": "another model", "absent/state": "no folder"}.items():
+        status, out, err = run("Hi", "--prompt-cache", str(tmp_path / name))
+        assert (status, out) == (1, "")
+        assert str(tmp_path / name) in err
+        assert reason in err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

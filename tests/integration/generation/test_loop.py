@@ -349,7 +349,9 @@ def test_ctrl_c_returns_from_a_call_at_once_and_leaves_the_model_usable(tiny):
     assert gate.calls == 3
 
 
-def test_a_waiting_request_keeps_its_time_limit(tiny):
+def test_a_waiting_request_keeps_its_time_limit(load_tiny):
+    tiny = load_tiny(n_parallel=1)
+
     def dawdle(ids, logits):
         threading.Event().wait(0.01)
 

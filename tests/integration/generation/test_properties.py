@@ -107,11 +107,14 @@ def outcome(call):
 
 
 @pytest.mark.parametrize("name", OUTPUTS)
-@settings(derandomize=True, deadline=None, database=None, max_examples=100)
+@settings(derandomize=True, deadline=None, database=None, max_examples=70)
 @given(prompt=st.sampled_from(["a", "x ab", "c:", "é EN"]), options=requests)
 def test_every_result_is_valid_or_raises_and_a_stream_gives_the_same(tiny, name, prompt, options):
     output, is_valid = OUTPUTS[name]
     options = options | {"max_reasoning_tokens": 6}
+    hurried = outcome(lambda: tiny.generate(prompt, output, cache=True, **options))
+    assert isinstance(hurried, tuple) or is_valid(hurried.text)
+    options["cache"] = False
     result = outcome(lambda: tiny.generate(prompt, output, **options))
     chunks = outcome(lambda: list(tiny.stream(prompt, output, **options)))
     if isinstance(result, tuple):
