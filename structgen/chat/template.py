@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-import json
-from datetime import datetime
 from functools import cached_property
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 
 import jinja2
-from jinja2.ext import Extension
-from jinja2.nodes import Node
-from jinja2.parser import Parser
-from jinja2.sandbox import SandboxedEnvironment
 
-from structgen.chat import fallbacks
+from structgen.chat import fallbacks, sandbox
 from structgen.chat.escaping import Escaper
 from structgen.chat.messages import Message, checked_text, without_system
 from structgen.errors import PromptError
@@ -55,7 +49,7 @@ class ChatTemplate:
     def _run(self, **variables: Any) -> str:
         template = self._template
         try:
-            return template.render(self._variables | self._escaper.hide(variables))
+            return sandbox.run(template, self._variables | self._escaper.hide(variables))
         except Exception as error:  # A template is a program from elsewhere, and may raise anything.
             raise PromptError(f"the chat template refused the messages: {self._escaper.restore(str(error))}") from error
 
@@ -67,7 +61,7 @@ class ChatTemplate:
                 f"As chat_template, pass Jinja source or one of {', '.join(fallbacks.NAMES)}."
             )
         try:
-            return _environment().from_string(self.source)
+            return sandbox.compile_template(self.source)
         except jinja2.TemplateSyntaxError as error:
             raise PromptError(f"line {error.lineno} of the chat template: {error.message}") from None
         except (RecursionError, SyntaxError):
@@ -86,31 +80,3 @@ class ChatTemplate:
 def with_bos(parts: Parts, tokenizer: Tokenizer) -> Parts:
     bos = tokenizer.bos
     return [bos, *parts] if bos is not None and tokenizer.adds_bos and parts[:1] != [bos] else parts
-
-
-class _GenerationTag(Extension):
-    """`{% generation %}` marks the assistant's text for training, and means nothing here."""
-
-    tags = {"generation"}  # noqa: RUF012
-
-    def parse(self, parser: Parser) -> list[Node]:
-        next(parser.stream)
-        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
-
-
-def _environment() -> SandboxedEnvironment:
-    # Not the immutable sandbox, since some templates append to lists. They only ever see copies.
-    environment = SandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", _GenerationTag]
-    )
-    environment.filters.update(tojson=_to_json, from_json=json.loads)
-    environment.globals.update(raise_exception=_refuse, strftime_now=lambda form: datetime.now().strftime(form))
-    return environment
-
-
-def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
-    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
-
-
-def _refuse(message: str) -> NoReturn:
-    raise jinja2.TemplateError(message)

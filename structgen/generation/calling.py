@@ -70,6 +70,8 @@ class CallingSequence(Sequence):
         text, calls = self._text.text, self._reading.calls
         if self._text.match is not None:
             ending = Ending.STOP_TEXT
+        elif self._is_cut_in_a_call():
+            raise IncompleteOutputError(ending.value, self._answer.scanner.text)
         if calls and not self._validate_calls(ending):
             return None
         try:
@@ -100,12 +102,19 @@ class CallingSequence(Sequence):
         self._reading = dataclasses.replace(reading, calls=calls)
         self._ids += [f"call_{secrets.token_hex(12)}" for _ in calls[len(self._ids) :]]
 
+    def _is_cut_in_a_call(self) -> bool:
+        """Whether a stop token or a criterion has ended the turn within a call, or within the markup before one."""
+        writer, reading = self._answer, self._reading
+        if writer.mask.matcher.is_accepting():
+            return False
+        if reading.calls:
+            return not reading.calls[-1].is_whole
+        return self._turn.read(writer.scanner.text, is_final=False).text.strip() != reading.text.strip()
+
     def _validate_calls(self, ending: Ending) -> bool:
         """Whether all calls are valid. If one is not, the writer is readied for another try at it."""
         self._calls = []
         for index, call in enumerate(self._reading.calls):
-            if not call.is_whole:
-                raise IncompleteOutputError(ending.value, self._answer.scanner.text)
             try:
                 arguments = self._turn.arguments[call.name].validator.parse(call.json)
             except InvalidOutputError as error:

@@ -14,7 +14,7 @@ from structgen.chat.calls import markup, teaching
 from structgen.chat.calls.formats import GENERIC, NATIVE, ToolFormat
 from structgen.chat.calls.history import Exchange, exchanges
 from structgen.chat.calls.notations.notation import dumps
-from structgen.chat.messages import Message
+from structgen.chat.messages import Message, without_system
 from structgen.chat.reasoning import ReasoningFormat
 from structgen.chat.template import ChatTemplate, Parts
 from structgen.errors import PromptError
@@ -23,6 +23,7 @@ from structgen.tools import Tool, ToolCall
 
 _KEY = {"type": "string", "description": "A key."}
 _TOOL = Tool("probe", "Probes the listing.", {"properties": {"key": _KEY}, "required": ["key"]})
+_BARE_TOOL = replace(_TOOL, parameters={"properties": {"key": {"type": "string"}}})
 _CALL = ToolCall("abcdefghi", _TOOL.name, {"key": "a value"})
 _TEXT = "Probes the text."
 
@@ -34,7 +35,18 @@ class _Habits:
     no_text: str | None
     takes_json_text: bool
     keeps_text: bool = False
+    keeps_system: bool = True
     lists_tools: bool = False
+    needs_descriptions: bool = False
+
+    def definition(self, tool: Tool) -> dict[str, Any]:
+        if not self.needs_descriptions:
+            return tool.definition
+        properties = {
+            key: {"description": "", **(schema if isinstance(schema, dict) else {})}
+            for key, schema in tool.parameters.get("properties", {}).items()
+        }
+        return replace(tool, parameters=tool.parameters | {"properties": properties}).definition
 
     def messages(self, exchange: Exchange) -> Iterator[Message]:
         message, calls = exchange.message, exchange.calls
@@ -59,7 +71,8 @@ class Dialect:
     def __init__(self, template: ChatTemplate | None, tokenizer: Tokenizer, wanted: ToolFormat | None) -> None:
         self._template = template
         found = _probe(template, NATIVE if wanted is None else (wanted,)) if template else None
-        self.format, self._habits = found or (wanted or GENERIC, None)
+        self.format = found[0] if found else wanted or GENERIC
+        self._habits = found[1] if found else None
         text = self.format.markup
         self.controls = frozenset(
             marker for marker, token in tokenizer.markers.items() if not tokenizer.pieces[token] and marker in text
@@ -79,8 +92,10 @@ class Dialect:
                 continue
             for exchange in item.one_by_one() if form.separator is None else [item]:
                 prepared += habits.messages(exchange) if habits else teaching.as_plain_turns(exchange, form, trust)
+        if habits and not habits.keeps_system and prepared[0]["role"] == "system" and prepared[-1]["role"] != "user":
+            prepared = without_system(prepared)
         if tools and habits and habits.lists_tools:
-            return self._template.render(prepared, tools=[tool.definition for tool in tools], **variables)
+            return self._template.render(prepared, tools=[habits.definition(tool) for tool in tools], **variables)
         return self._template.render(teaching.taught(prepared, tools, form, trust) if tools else prepared, **variables)
 
     def leading_to_calls(self, block: ReasoningFormat) -> ReasoningFormat:
@@ -90,21 +105,27 @@ class Dialect:
 
 
 def _probe(template: ChatTemplate, forms: Sequence[ToolFormat]) -> tuple[ToolFormat, _Habits] | None:
-    def render(habits: _Habits, text: str) -> str:
+    def render(habits: _Habits, text: str = "", tool: Tool = _TOOL, before: Sequence[Message] = ()) -> str:
         exchange = Exchange({"role": "assistant", "content": text}, [_CALL], {0: "A result."})
         with suppress(PromptError):
-            messages = [{"role": "user", "content": "Hello"}, *habits.messages(exchange)]
-            return template.text(messages, tools=[_TOOL.definition])
+            messages = [*before, {"role": "user", "content": "Hello"}, *habits.messages(exchange)]
+            return template.text(messages, tools=[tool.definition])
         return ""
 
     for takes_json_text, no_text in itertools.product((False, True), ("", None)):
         habits = _Habits(no_text, takes_json_text)
-        rendered = render(habits, "")
+        rendered = render(habits)
         for form in forms:
             if _shows_the_call(rendered, form):
                 # Some templates drop a call that has a text, and some put the text after the results.
-                keeps_text = _shows_the_call(render(replace(habits, keeps_text=True), _TEXT).partition(_TEXT)[2], form)
-                return form, replace(habits, keeps_text=keeps_text, lists_tools=_TOOL.description in rendered)
+                after_text = render(replace(habits, keeps_text=True), _TEXT).partition(_TEXT)[2]
+                return form, replace(
+                    habits,
+                    keeps_text=_shows_the_call(after_text, form),
+                    keeps_system=_TEXT in render(habits, before=[{"role": "system", "content": _TEXT}]),
+                    lists_tools=_TOOL.description in rendered,
+                    needs_descriptions=not render(habits, tool=_BARE_TOOL),
+                )
     return None
 
 

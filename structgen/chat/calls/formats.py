@@ -40,6 +40,8 @@ class ToolFormat:
             raise OptionError(f"the tool format {self.name} needs $name and then $arguments in call, $text in answer")
         for part in self.opener, self.head, self.tail, self.separator or "", self.closer, *self.answer.split("$text"):
             markup.pattern(part)
+        if markup.may_run_on(self.head.partition("$name")[2]):
+            raise OptionError(f"in the tool format {self.name}, what follows $name could be read as a part of it")
         if not markup.written(self.opener, str).strip():
             raise OptionError(f"the tool format {self.name} needs an opener that is neither optional nor white space")
 
@@ -126,7 +128,7 @@ NATIVE = (
         opener="<｜tool▁calls▁begin｜>",
         call="<｜tool▁call▁begin｜>function<｜tool▁sep｜>$name\n```json\n$arguments\n```<｜tool▁call▁end｜>",
         separator="\n",
-        closer="<｜tool▁calls▁end｜>",
+        closer="(<｜tool▁calls▁end｜>)",  # The template leaves it out after a single call.
     ),
     ToolFormat(
         "deepseek-v3.1",
@@ -147,7 +149,7 @@ NATIVE = (
     ToolFormat(
         "gpt-oss",
         opener="(<|channel|>commentary) to=functions.",
-        call="$name(<|channel|>commentary)( )(<|constrain|>)( )(json)<|message|>$arguments",
+        call="$name(<|channel|>commentary)( )(<|constrain|>json)(<|constrain|> json)( json)<|message|>$arguments",
         follows_text=False,
         answer="<|channel|>final<|message|>$text",
     ),

@@ -17,7 +17,8 @@ _LONGEST_GAP = 16
 
 GAP = Repeat(Chars(ranges.of(" \t\n")), 0, _LONGEST_GAP)
 _ID = Repeat(Chars(((48, 57), (65, 90), (97, 122))), 1, 9)
-_PATTERNS = {"$name": r"(?P<name>[\w.:/-]++)(?=[^\w.:/-])", "$id": "[0-9A-Za-z]{1,9}"}
+_IN_A_NAME = r"\w.:/-"
+_PATTERNS = {"$name": f"(?P<name>[{_IN_A_NAME}]++)(?=[^{_IN_A_NAME}])", "$id": "[0-9A-Za-z]{1,9}"}
 
 
 def node(markup: str, controls: Collection[str] = (), name: str = "") -> Node:
@@ -60,6 +61,16 @@ def written(markup: str, trust: Callable[[str], str], name: str = "", call_id: s
     given = {"$name": name, "$id": call_id}
     kept = (lexeme for lexeme in _lexemes(markup) if not lexeme.startswith("("))
     return "".join(given[lexeme] if lexeme in given else trust(lexeme) for lexeme in kept)
+
+
+def may_run_on(markup: str) -> bool:
+    """Whether a text of `markup` can begin with a character that names have."""
+    for lexeme in _lexemes(markup):
+        if re.match(rf"\(?(\$id|[{_IN_A_NAME}])", lexeme):
+            return True
+        if not lexeme.startswith("(") and "\n" not in lexeme:
+            break
+    return False
 
 
 def _lexemes(markup: str) -> Iterator[str]:

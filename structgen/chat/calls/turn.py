@@ -75,7 +75,8 @@ class Parser:
         if not is_final and self._lead and regex.fullmatch(self._lead, text, partial=True):
             return Reading("", 0, [])
         start = lead.end() if self._lead and (lead := regex.match(self._lead, text)) else 0
-        trail = regex.search(self._trail + r"\Z", text, pos=start, partial=not is_final) if self._trail else None
+        # An empty match at the end would win over a partial one before it.
+        trail = self._trail and regex.search(rf"(?=.){self._trail}\Z", text, pos=start, partial=not is_final)
         return Reading(text[start : trail.start() if trail else None], start, [])
 
 

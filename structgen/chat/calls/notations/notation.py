@@ -6,7 +6,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from structgen.ir import Node
@@ -57,9 +57,8 @@ class Notation(ABC):
 
     def compile(self, schema: dict[str, Any], controls: frozenset[str]) -> Arguments:
         """`controls` are the markers that are control tokens."""
-        compiled, emitter = compile_documents(
-            Documents(schema, None, ""), _SETTINGS, emitting=lambda *given: self.emitter(*given, controls)
-        )
+        emitting = partial(self.emitter, controls=controls)
+        compiled, emitter = compile_documents(Documents(schema, None, ""), _SETTINGS, emitting=emitting)
         return Arguments(compiled.root, schema, bool(compiled.unenforced), getattr(emitter, "is_data", None))
 
     @abstractmethod
