@@ -100,7 +100,7 @@ def extract(
             _note(f"the column {name!r} is taken, so the extracted one is named {new_name!r}.")
         settings = _settings(document, grammar, model, sampling, options)
         run = stack.enter_context(destination.claim(inputs, layout, settings, scratch))
-        tally = Tally(len(inputs))
+        tally = Tally(len(inputs), with_bar=destination.path is not None or not sys.stdout.isatty())
         for record, outcome in run.finished():
             tally.count(record, outcome)
         if 0 < tally.done < tally.total:

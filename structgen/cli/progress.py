@@ -20,7 +20,7 @@ _ERRORS_SHOWN = 5
 class Tally:
     """Counts records. Those counted before the `with` block come from an earlier run, and take no part in the rate."""
 
-    def __init__(self, total: int) -> None:
+    def __init__(self, total: int, *, with_bar: bool) -> None:
         self.total = total
         self.done = self.failed = self._earlier = 0
         self._errors: list[str] = []
@@ -29,7 +29,7 @@ class Tally:
         columns = BarColumn(), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
         self._task = self._bar.add_task("", total=total)
-        self._is_live = console.is_terminal
+        self._is_live = with_bar and console.is_terminal
 
     def count(self, record: Record, outcome: Outcome) -> None:
         self.done += 1

@@ -12,7 +12,7 @@ from structgen.errors import InputError
 
 LONGEST_TEXT = 2**24
 
-Notify = Callable[[str], None]
+Notify = Callable[[str], object]
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from structgen.tables.report import is_report_of, write_report
 from structgen.tables.writers import OutputFormat, Writer
 
 _SUFFIXES = {f".{format}": format for format in OutputFormat} | {".ndjson": OutputFormat.jsonl, "": OutputFormat.jsonl}
+_DEVICES = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
 class Destination:
@@ -77,11 +78,10 @@ class Destination:
             yield Run(self, inputs, output, earlier)
 
 
-_DEVICES = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
-
-
 @dataclass
 class Run:
+    """A claimed destination. Its files stay as they are until `writing` begins."""
+
     _destination: Destination
     _inputs: Inputs
     _output: AbstractContextManager[Output]
@@ -113,4 +113,6 @@ def _locked(path: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        with suppress(OSError):  # Windows keeps an open file, and removes this one on release.
+            os.unlink(lock.lock_file)
         lock.release()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import itertools
 import os
 import re
 import shutil
@@ -39,6 +40,7 @@ _SUFFIXES = {
     ".tab": InputFormat.csv,
 }
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_MOST_NOTES = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +74,8 @@ class Inputs:
     def __init__(
         self, names: Sequence[str], reading: Reading, *, scratch: Path, own: Collection[Path] = (), notify: Notify
     ) -> None:
-        self._reading, self._notify = reading, notify
+        self._reading = reading
+        self._notes: dict[str, None] = {}
         self._sources: list[Iterable[Record]] = []
         excluded = {os.path.realpath(path) for path in own}
         for index, name in enumerate(names):
@@ -90,7 +93,10 @@ class Inputs:
             for record in source:
                 self._columns.update(dict.fromkeys(record.cells))
                 self._count += 1
-        self._notify = lambda _: None  # Later readings have nothing new to say.
+        for note in itertools.islice(self._notes, _MOST_NOTES):
+            notify(note)
+        if len(self._notes) > _MOST_NOTES:
+            notify(f"and {len(self._notes) - _MOST_NOTES:,} more notes on how files were read.")
         if not self._count:
             raise InputError(f"There is no record in {', '.join(names)}.")
 
@@ -117,22 +123,21 @@ class Inputs:
         if format is None and not in_folder:
             format = self._sniff(path, name)
         if format in (None, InputFormat.text, InputFormat.email):
-            return WholeFile(path, name, format == InputFormat.email, reading.encoding, lambda note: self._notify(note))
-        file = TextFile.examine(path, name, reading.encoding, self._notify)
+            return WholeFile(path, name, format == InputFormat.email, reading.encoding, self._notes.setdefault)
+        file = TextFile.examine(path, name, reading.encoding, self._notes.setdefault)
         if format == InputFormat.csv:
-            return Delimited(file, reading.column, reading.delimiter, self._notify)
+            return Delimited(file, reading.column, reading.delimiter, self._notes.setdefault)
         return Lines(file) if format == InputFormat.lines else JsonLines(file, reading.column)
 
     def _sniff(self, path: Path, name: str) -> InputFormat:
-        is_table = self._reading.column or self._reading.delimiter
-        if is_table and Path(name).suffix.lower() == ".json":
+        if Path(name).suffix.lower() == ".json":
             return InputFormat.jsonl
         try:
             if looks_like_json_lines(TextFile.examine(path, name, self._reading.encoding, lambda _: None)):
                 return InputFormat.jsonl
         except InputError:
             pass  # The reader meets the same fault, and reports it in its own way.
-        return InputFormat.csv if is_table else InputFormat.text
+        return InputFormat.csv if self._reading.column or self._reading.delimiter else InputFormat.text
 
 
 def _rereadable(name: str, copy: Path) -> Path:

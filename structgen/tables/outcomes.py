@@ -44,7 +44,7 @@ def extract_outcomes(
             yield Outcome(
                 result.text,
                 {pointer: list(span) for pointer, span in result.spans.items()},
-                {pointer: round(confidence, 4) for pointer, confidence in result.confidence.items()},
+                {pointer: float(f"{confidence:.4g}") for pointer, confidence in result.confidence.items()},
                 "a limit on tokens or time closed the value early" if result.finish_reason == "length" else None,
             )
 

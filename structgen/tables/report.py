@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.resources import files
@@ -47,21 +48,30 @@ def is_report_of(path: Path, run: str) -> bool:
 
 def write_report(path: Path, rows: Iterable[tuple[Record, Outcome]], *, title: str, run: str) -> None:
     """Failed records come first, and then the others by their least certain field."""
-    colours: dict[str, int] = {}
-    kept: list[tuple[float, int, dict[str, Any]]] = []
-    total = failed = 0
-    for total, (record, outcome) in enumerate(rows, 1):
-        failed += outcome.error is not None
-        doubt = 2 if outcome.error is not None else 1 - (outcome.confidence or 0)
-        fields = _fields(outcome, colours)
-        card = {"number": total, "source": record.source, "error": outcome.error, "confidence": outcome.confidence}
-        card |= {"fields": fields, "pieces": list(_pieces(record.text, fields))}
-        (heapq.heappush if len(kept) < MOST_RECORDS else heapq.heappushpop)(kept, (doubt, -total, card))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
-    cards = [card for *_, card in sorted(kept, reverse=True)]
-    with replacing(path) as file:
-        for piece in template.generate(title=title, run=run, cards=cards, total=total, failed=failed):
+    page = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
+    card = environment.from_string(files(__package__).joinpath("report_record.html").read_text("utf-8"))
+    colours: dict[str, int] = {}
+    kept: list[tuple[float, int, int, int]] = []
+    total = failed = 0
+    # Cards wait on disk for their turn, so memory holds only their places.
+    with tempfile.TemporaryFile() as spool, replacing(path) as file:
+        for total, (record, outcome) in enumerate(rows, 1):
+            failed += outcome.error is not None
+            rank = (1 if outcome.error is not None else -(outcome.confidence or 0), -total)
+            if len(kept) < MOST_RECORDS or rank > kept[0][:2]:
+                fields = _fields(outcome, colours)
+                pieces = _pieces(record.text, fields)
+                html = card.render(number=total, record=record, outcome=outcome, fields=fields, pieces=pieces)
+                place = spool.tell(), spool.write(html.encode(errors="backslashreplace"))
+                (heapq.heappush if len(kept) < MOST_RECORDS else heapq.heappushpop)(kept, (*rank, *place))
+
+        def cards() -> Iterator[str]:
+            for *_, start, length in sorted(kept, reverse=True):
+                spool.seek(start)
+                yield spool.read(length).decode()
+
+        for piece in page.generate(title=title, run=run, cards=cards(), shown=len(kept), total=total, failed=failed):
             file.write(piece.encode(errors="backslashreplace"))
 
 

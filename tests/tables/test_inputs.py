@@ -111,7 +111,7 @@ def test_a_guess_is_announced_once(content, note):
         ("t.csv", "id,text\n", "no record in t.csv"),
         ("t.jsonl", '{"body": "a"}\n', "no key 'text'. Its first object has 'body'"),
         ("t.jsonl", '[\n{"text": "a"}\n]\n', "jq -c '.[]'".replace("[", r"\[")),
-        ("t.jsonl", '[{"text": "a"}]', "this is an array"),
+        ("t.json", '[{"text": "a"}]', "this is an array"),
         ("t.jsonl", "id,text\n", "not JSON Lines: line 1"),
     ],
 )
