@@ -11,11 +11,11 @@ export function element(tag, properties = {}, ...children) {
 /** A line of a status area. `tone` is "plain", "good", "warning" or "fault". */
 export const message = (tone, ...children) => element("p", { className: tone }, ...children);
 
-/** One call with a very long array would overflow the stack. */
-export function replaceAll(parent, children) {
+/** Spreading a very long array into one call would overflow the stack. */
+export function fragmentOf(children) {
   const fragment = new DocumentFragment();
   for (const child of children) fragment.append(child);
-  parent.replaceChildren(fragment);
+  return fragment;
 }
 
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;

@@ -1,4 +1,4 @@
-// The choice of an example. Each example keeps the edits made to it, so neither looking at another nor a reload loses any.
+// The choice of an example. Each keeps the edits made to it, so neither looking at another nor a reload loses any.
 
 import { byId, element } from "./dom.js";
 import { KINDS, PRESETS } from "./presets.js";

@@ -1,7 +1,7 @@
 // A plain textarea over a painted copy of its text, so that undo, selection and screen readers work as they always do.
 // Tab is left alone, and moves the focus on.
 
-import { byId, element, replaceAll } from "./dom.js";
+import { byId, element, fragmentOf } from "./dom.js";
 import { LONGEST_COLOURED, highlight } from "./highlight.js";
 import { KINDS } from "./presets.js";
 
@@ -9,6 +9,7 @@ export class Editor {
   #source = byId("source");
   #painted = byId("painted");
   #kind;
+  #lines = [];
 
   constructor(onEdit) {
     this.#source.addEventListener("input", () => {
@@ -30,16 +31,13 @@ export class Editor {
     const kind = text.length > LONGEST_COLOURED ? null : this.#kind;
     let start = 0;
     const lines = text.split("\n").map((line) => {
-      const painted = element("div", { className: "line" }, ...highlight(kind, line));
-      for (const mark of marks) {
-        if (start <= mark.start && mark.start <= start + line.length) {
-          wrap(painted, mark.start - start, Math.min(mark.end - start, line.length), mark.tone);
-        }
-      }
+      const own = marks
+        .filter((mark) => start <= mark.start && mark.start <= start + line.length)
+        .map((mark) => [mark.start - start, Math.min(mark.end - start, line.length), mark.tone]);
       start += line.length + 1;
-      return painted;
+      return JSON.stringify([kind, line, own]);
     });
-    replaceAll(this.#painted, lines);
+    this.#repaint(lines);
     this.#source.ariaInvalid = marks.some((mark) => mark.tone === "fault");
   }
 
@@ -49,6 +47,26 @@ export class Editor {
     const line = this.#source.value.slice(0, start).split("\n").length - 1;
     this.#painted.children[line].scrollIntoView({ block: "nearest" });
   }
+
+  /** Replaces only the stretch of lines that differs, so that a key costs little in a long text. */
+  #repaint(lines) {
+    const [old, shared] = [this.#lines, Math.min(this.#lines.length, lines.length)];
+    let [head, tail] = [0, 0];
+    while (head < shared && old[head] === lines[head]) head++;
+    while (head + tail < shared && old.at(-1 - tail) === lines.at(-1 - tail)) tail++;
+    const stretch = new Range();
+    stretch.setStart(this.#painted, head);
+    stretch.setEnd(this.#painted, old.length - tail);
+    stretch.deleteContents();
+    stretch.insertNode(fragmentOf(lines.slice(head, lines.length - tail).map((line) => paint(...JSON.parse(line)))));
+    this.#lines = lines;
+  }
+}
+
+function paint(kind, text, marks) {
+  const line = element("div", { className: "line" }, ...highlight(kind, text));
+  for (const mark of marks) wrap(line, ...mark);
+  return line;
 }
 
 /** Puts a `mark` element around the characters of `line` from `start` to `end`. */

@@ -25,7 +25,7 @@ function explain(entry) {
     case "overruled":
       return ["The model wanted ", code(entry.unmasked), ", which the mask forbids here. It took ", token, " instead."];
     default:
-      return entry.id === entry.unmasked?.id
+      return entry.id === entry.unmasked.id
         ? [token, " was the model’s own first choice, and the mask allowed it."]
         : [token, " was drawn by the sampler. The mask also allowed the model’s first choice."];
   }
@@ -35,13 +35,10 @@ function odds(entry) {
   const { unmasked, top_logprobs: top } = entry;
   const allowed = top.some(({ id }) => id === entry.id) ? top : [...top, entry];
   const fate = ({ id }) => (id === entry.id ? "taken" : "");
-  const tables = [table("With the mask", allowed.map((candidate) => row(candidate, fate(candidate))))];
-  if (unmasked) {
-    const free = table("Without the mask", [row(unmasked, kindOf(entry) === "overruled" ? "forbidden" : fate(unmasked))]);
-    const note = element("small", {}, "The model’s first choice, and its odds among all tokens.");
-    tables.unshift(element("div", {}, free, note));
-  }
-  return element("div", { className: "odds" }, ...tables);
+  const masked = table("With the mask", allowed.map((candidate) => row(candidate, fate(candidate))));
+  const free = table("Without the mask", [row(unmasked, kindOf(entry) === "overruled" ? "forbidden" : fate(unmasked))]);
+  const note = element("small", {}, "The model’s first choice, and its odds among all tokens.");
+  return element("div", { className: "odds" }, element("div", {}, free, note), masked);
 }
 
 function table(caption, rows) {

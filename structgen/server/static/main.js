@@ -28,7 +28,7 @@ byId("prompt").addEventListener("input", ({ target }) => drafts.edit({ prompt: t
 
 byId("request").addEventListener("submit", (event) => {
   event.preventDefault();
-  const note = preview.isValidatedLate ? "Writing. Tokens may wait until the value has passed validation." : "Writing…";
+  const note = preview.isValidatedLate ? "Writing. Tokens may be held back until the value is valid." : "Writing…";
   runner.run(drafts.current, note);
   byId("output").scrollIntoView({ block: "nearest" });
 });

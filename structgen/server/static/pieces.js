@@ -1,9 +1,9 @@
 // Reads an entry of `logprobs`.
 
-/** "forced", "sampled", or "overruled" if the model's first choice is not the first of those that the mask allowed. */
-export function kindOf({ forced, unmasked, top_logprobs: [best] }) {
+/** "forced", "sampled", or "overruled" if the model's first choice is not among the best that the mask allowed. */
+export function kindOf({ forced, unmasked, top_logprobs: allowed }) {
   if (forced) return "forced";
-  return unmasked && best && unmasked.id !== best.id ? "overruled" : "sampled";
+  return allowed.some(({ id }) => id === unmasked.id) ? "sampled" : "overruled";
 }
 
 export function percent(logprob) {

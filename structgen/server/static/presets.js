@@ -6,17 +6,17 @@ export const PRESETS = [
   {
     kind: "json_schema",
     name: "Order",
-    prompt: "Fill in this order: “Ada Lovelace here. Three large lattes for 4 March 2025, please. It’s urgent!”",
+    prompt: "Fill in the order: Ada wants 3 large lattes, to be ready on March 4, 2025. It is urgent.",
     text: `{
   "type": "object",
   "properties": {
-    "customer": { "type": "string", "maxLength": 40 },
+    "name": { "type": "string", "maxLength": 40 },
     "size": { "enum": ["S", "M", "L"] },
-    "quantity": { "type": "integer", "minimum": 1, "maximum": 12 },
+    "cups": { "type": "integer", "minimum": 1, "maximum": 12 },
     "due": { "type": "string", "format": "date" },
     "urgent": { "type": "boolean" }
   },
-  "required": ["customer", "size", "quantity", "due", "urgent"]
+  "required": ["name", "size", "cups", "due", "urgent"]
 }`,
   },
   {
@@ -35,11 +35,11 @@ export const PRESETS = [
   },
   {
     kind: "json_schema",
-    name: "Unique tags",
-    prompt: "Suggest tags for a blog post about baking sourdough bread.",
+    name: "No repeats",
+    prompt: "List some ingredients of bread.",
     text: `{
   "type": "array",
-  "items": { "type": "string", "pattern": "^#[a-z]{3,12}$" },
+  "items": { "type": "string", "pattern": "^[a-z]{3,12}$" },
   "minItems": 3,
   "maxItems": 5,
   "uniqueItems": true
@@ -61,12 +61,12 @@ export const PRESETS = [
     kind: "regex",
     name: "Emoji",
     prompt: "Describe a day at the beach in emoji.",
-    text: "[🌀-🙏]{3}",
+    text: "[🌅-🌟🌴-🍓]{3}",
   },
   {
     kind: "grammar",
     name: "SQL",
-    prompt: "In SQL, get the name and town of customers older than 30.",
+    prompt: "In SQL, get the name and town of users older than 30.",
     text: `# Only these tables and columns exist, and nothing can be changed.
 root   ::= "SELECT " column (", " column){0,2} " FROM " table where? ";"
 where  ::= " WHERE " column " " ("=" | "<" | ">") " " number

@@ -1,7 +1,7 @@
 // Keeps the status line, the samples and the GBNF in step with the editor.
 
 import { fieldOf } from "./api.js";
-import { byId, count, element, message, replaceAll } from "./dom.js";
+import { byId, count, element, fragmentOf, message } from "./dom.js";
 import { highlight } from "./highlight.js";
 import { lineAndColumn, spanOfOffset, spanOfPointer } from "./places.js";
 
@@ -63,7 +63,7 @@ export class Preview {
     this.#report("warning", notes);
     if (more) byId("status").append(message("warning", `And ${count(more, "more keyword")}.`));
     if (!notes.length) byId("status").append(message("good", "Compiles. The mask enforces all of it."));
-    replaceAll(byId("gbnf"), gbnf === null ? [placeholder("span", noGbnf)] : highlight("grammar", gbnf));
+    byId("gbnf").replaceChildren(gbnf === null ? placeholder("span", noGbnf) : fragmentOf(highlight("grammar", gbnf)));
     byId("gbnf").classList.remove("outdated");
     byId("copy").disabled = gbnf === null;
     byId("redraw").disabled = false;
@@ -72,6 +72,11 @@ export class Preview {
   #refuse(error) {
     const { offset, pointer, reason } = error;
     this.#report("fault", [{ offset, pointer, reason: reason ?? error.message }]);
+    if (error.type !== "invalid_request_error") {
+      // The text is not at fault, so it may well pass another time.
+      const onclick = () => this.show(this.#constraint);
+      byId("status").lastChild.append(" ", element("button", { className: "quiet", onclick }, "Try again"));
+    }
     for (const pane of [byId("gbnf"), byId("samples")]) pane.classList.add("outdated");
     byId("samples").ariaBusy = false;
   }
@@ -85,7 +90,7 @@ export class Preview {
       if (!span) return message(tone, reason);
       marks.push({ ...span, tone });
       const onclick = () => this.#editor.select(span);
-      const place = element("button", { type: "button", className: "quiet", onclick }, lineAndColumn(text, span.start));
+      const place = element("button", { className: "quiet", onclick }, lineAndColumn(text, span.start));
       return message(tone, place, `: ${reason}`);
     });
     byId("status").replaceChildren(...lines);

@@ -91,5 +91,6 @@ const report = (tone, text) => byId("outcome").replaceChildren(message(tone, tex
 const think = (text) => byId("reasoning").append(text);
 
 function describe({ prompt_tokens: read, completion_tokens: written }, milliseconds) {
-  return `Read ${count(read, "token")}, wrote ${written.toLocaleString("en")}, in ${(milliseconds / 1000).toFixed(1)} s`;
+  const seconds = (milliseconds / 1000).toFixed(1);
+  return `Read ${count(read, "token")}, wrote ${written.toLocaleString("en")}, in ${seconds} s`;
 }

@@ -57,11 +57,13 @@ export class Tokens {
   #draw(entry, index) {
     // A character that spans tokens is written in the last of them.
     const text = this.#decoder.decode(Uint8Array.from(entry.bytes), { stream: true });
-    const parts = text.split(/(\n)/).map((part) => (part === "\n" ? element("span", { className: "newline" }, part) : part));
+    const marked = (part) => (part === "\n" ? element("span", { className: "newline" }, part) : part);
+    const parts = text.split(/(\n)/).map(marked);
     const kind = kindOf(entry);
     const token = element("span", { id: `token-${index}`, className: `token ${kind}` }, ...parts);
     Object.assign(token, { role: "option", ariaLabel: `${spell(entry)}, ${kind}`, ariaSelected: false });
     token.classList.toggle("fragment", !text);
+    token.classList.toggle("ends-line", text.endsWith("\n"));
     token.style.setProperty("--probability", Math.exp(entry.logprob));
     return token;
   }
@@ -76,7 +78,8 @@ export class Tokens {
 
   #move(event) {
     const [at, last] = [this.#selected, this.#entries.length - 1];
-    const to = { ArrowLeft: at - 1, ArrowUp: at - 1, ArrowRight: at + 1, ArrowDown: at + 1, Home: 0, End: last }[event.key];
+    const moves = { ArrowLeft: at - 1, ArrowUp: at - 1, ArrowRight: at + 1, ArrowDown: at + 1, Home: 0, End: last };
+    const to = moves[event.key];
     if (to === undefined || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     this.#select(Math.max(0, Math.min(to, last)), true);
