@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import re
 from collections.abc import Callable, Iterator
 from itertools import accumulate
@@ -11,6 +10,7 @@ from structgen.extraction.words import units
 
 _OVERLAP = 5  # A chunk repeats about this fraction of the one before.
 _MOST_CHARACTERS = 16  # for each token, which bounds the work of finding a chunk's end
+_UNDERSHOOT = 0.95  # Each guess at a chunk's length aims a little short, so that few are needed.
 # Where to cut, best first: after a paragraph, a line, a sentence or a space.
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"\n", r"[.!?]\s+|[。！？]", r"\s+")]
 
@@ -27,10 +27,10 @@ def split(text: str, size: int, count: Callable[[str], int]) -> Iterator[tuple[i
 
 
 def _furthest(text: str, start: int, size: int, count: Callable[[str], int]) -> int:
-    limit = min(len(text), start + size * _MOST_CHARACTERS)
-    if count(text[start:limit]) <= size:
-        return limit
-    return start + max(1, bisect.bisect(range(start + 1, limit), size, key=lambda end: count(text[start:end])))
+    length = min(len(text) - start, size * _MOST_CHARACTERS)
+    while length > 1 and (tokens := count(text[start : start + length])) > size:
+        length = max(1, int(length * size / tokens * _UNDERSHOOT))
+    return start + length
 
 
 def _breaks(text: str, start: int, low: int, high: int) -> list[int]:

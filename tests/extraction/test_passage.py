@@ -8,7 +8,7 @@ import uuid
 from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, EmailStr, Field, HttpUrl, StringConstraints
 
 from structgen import Grammar, Matcher, Vocabulary
 from structgen.errors import NoSpanError, SchemaError
@@ -90,6 +90,16 @@ def test_a_mark_makes_one_field_verbatim(key, spell):
 def test_a_marked_format_is_copied_too():
     grammar = grammar_for({"type": "string", "format": "date", "x-verbatim": True}, "due 2020-05-02", everywhere=False)
     assert [grammar.matches(f'"{text}"') for text in ("2020-05-02", "2020-05-03", "due")] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "other"),
+    [(EmailStr, "zoe@example.com", "bo@example.com"), (HttpUrl, "https://example.com/a", "https://example.com/b")],
+)
+def test_a_formatted_type_is_free_unless_it_is_marked(kind, given, other):
+    free, marked = (grammar_for(output, f"See {given}, now.") for output in (kind, Annotated[kind, Verbatim]))
+    assert free.matches(f'"{other}"')
+    assert (marked.matches(f'"{given}"'), marked.matches(f'"{other}"')) == (True, False)
 
 
 @pytest.mark.parametrize("kind", [int, Literal["a", "b"], list[int]])
