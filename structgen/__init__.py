@@ -1,5 +1,6 @@
 """Make local language models produce exactly the output you ask for."""
 
+from structgen.agent import Agent, AgentResult, MCPServer, Transcript
 from structgen.chat import ToolFormat
 from structgen.errors import StructgenError
 from structgen.extraction import Extraction, Verbatim
@@ -12,11 +13,14 @@ from structgen.sampling import Sampling
 from structgen.tools import Tool, ToolCall
 
 __all__ = [
+    "Agent",
+    "AgentResult",
     "Choice",
     "Chunk",
     "Extraction",
     "Grammar",
     "LogitsProcessor",
+    "MCPServer",
     "Matcher",
     "Model",
     "Result",
@@ -29,6 +33,7 @@ __all__ = [
     "ToolCall",
     "ToolCallDelta",
     "ToolFormat",
+    "Transcript",
     "Usage",
     "Verbatim",
     "Vocabulary",
