@@ -6,7 +6,7 @@ import bisect
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from structgen.chat import ChatTemplate, Parts, Prompt, ReasoningFormat, fallbacks, reasoning
@@ -45,10 +45,18 @@ class Prompter:
         self.source = fallbacks.source_of(template, tokenizer.markers)
         self._tokenizer = tokenizer
         self._template = None if self.source is None else ChatTemplate(self.source, tokenizer)
-        for_tools = self._template if tool_template is None else ChatTemplate(tool_template, tokenizer)
+        self._tool_template = None if tool_template is None else ChatTemplate(tool_template, tokenizer)
         self._native_block = reasoning.native_format(self.source or "")
         self._context_size = context_size
-        self.dialect = lru_cache(maxsize=16)(partial(_dialect, self._template, for_tools, tokenizer))
+        self._dialects: dict[ToolFormat | None, Dialect] = {}
+
+    def dialect(self, wanted: ToolFormat | None) -> Dialect:
+        if not (dialect := self._dialects.get(wanted)):
+            dialect = Dialect(self._tool_template or self._template, self._tokenizer, wanted, self._context_size)
+            if self._tool_template and not dialect.is_native:  # It is of use only for its own format.
+                dialect = Dialect(self._template, self._tokenizer, wanted, self._context_size)
+            self._dialects[wanted] = dialect
+        return dialect
 
     def open(self, prompt: AnyPrompt, settings: Settings, instructions: str = "") -> Opening:
         variants = [self.render(prompt, settings, instructions)]
@@ -150,14 +158,6 @@ class Prompter:
     @cached_property
     def _sorted_pieces(self) -> list[bytes]:
         return sorted(self._tokenizer.pieces)
-
-
-def _dialect(
-    template: ChatTemplate | None, tool_template: ChatTemplate | None, tokenizer: Tokenizer, wanted: ToolFormat | None
-) -> Dialect:
-    """A template for tools is of use only for its own format."""
-    dialect = Dialect(tool_template, tokenizer, wanted)
-    return dialect if dialect.is_native or tool_template is template else Dialect(template, tokenizer, wanted)
 
 
 def extended(parts: Parts, more: Parts) -> Parts:

@@ -10,16 +10,19 @@ from typing import Any
 
 import regex
 
-from structgen.chat.calls import markup, teaching
+from structgen.chat.calls import markup
 from structgen.chat.calls.formats import GENERIC, NATIVE, ToolFormat
 from structgen.chat.calls.history import Exchange, exchanges
 from structgen.chat.calls.notations.notation import dumps
+from structgen.chat.calls.teaching import Teacher, alternating
 from structgen.chat.messages import Message, without_system
 from structgen.chat.reasoning import ReasoningFormat
 from structgen.chat.template import ChatTemplate, Parts
 from structgen.errors import PromptError
 from structgen.runtime import Tokenizer
 from structgen.tools import Tool, ToolCall
+
+_EXAMPLES_SHARE = 1 / 4  # Of the context, at most.
 
 _KEY = {"type": "string", "description": "A key."}
 _TOOL = Tool("probe", "Probes the listing.", {"properties": {"key": _KEY}, "required": ["key"]})
@@ -63,12 +66,14 @@ class _Habits:
 
 
 class Dialect:
-    """The format `wanted`, or else the template's own, or else the generic one. `teaching` does what it does not.
+    """The format `wanted`, or else the template's own, or else the generic one. A `Teacher` does what it does not.
 
     `controls` are the format's markers that are control tokens of this model.
     """
 
-    def __init__(self, template: ChatTemplate | None, tokenizer: Tokenizer, wanted: ToolFormat | None) -> None:
+    def __init__(
+        self, template: ChatTemplate | None, tokenizer: Tokenizer, wanted: ToolFormat | None, context_size: int
+    ) -> None:
         self._template = template
         found = _probe(template, NATIVE if wanted is None else (wanted,)) if template else None
         self.format = found[0] if found else wanted or GENERIC
@@ -77,6 +82,8 @@ class Dialect:
         self.controls = frozenset(
             marker for marker, token in tokenizer.markers.items() if not tokenizer.pieces[token] and marker in text
         )
+        examples = tokenizer.encode(turn["content"] for turn in Teacher(self.format, str).examples())
+        self._shows_examples = not found and len(examples) <= context_size * _EXAMPLES_SHARE
 
     @property
     def is_native(self) -> bool:
@@ -84,19 +91,23 @@ class Dialect:
 
     def render(self, messages: list[Message], tools: Sequence[Tool], variables: Mapping[str, Any]) -> Parts:
         assert self._template
-        form, habits, trust = self.format, self._habits, self._template.trust
-        prepared: list[Message] = []
+        habits, teacher = self._habits, Teacher(self.format, self._template.trust)
+        turns: list[Message] = []
         for item in exchanges(messages):
             if not isinstance(item, Exchange):
-                prepared.append(item)
+                turns.append(item)
                 continue
-            for exchange in item.one_by_one() if form.separator is None else [item]:
-                prepared += habits.messages(exchange) if habits else teaching.as_plain_turns(exchange, form, trust)
-        if habits and not habits.keeps_system and prepared[0]["role"] == "system" and prepared[-1]["role"] != "user":
-            prepared = without_system(prepared)
+            for exchange in item.one_by_one() if self.format.separator is None else [item]:
+                turns += habits.messages(exchange) if habits else teacher.turns(exchange)
+        if not habits:
+            turns = alternating(turns)
         if tools and habits and habits.lists_tools:
-            return self._template.render(prepared, tools=[habits.definition(tool) for tool in tools], **variables)
-        return self._template.render(teaching.taught(prepared, tools, form, trust) if tools else prepared, **variables)
+            variables = {**variables, "tools": [habits.definition(tool) for tool in tools]}
+        elif tools:
+            turns = teacher.shown(turns, tools) if self._shows_examples else teacher.told(turns, tools)
+        if habits and not habits.keeps_system and turns[0]["role"] == "system" and turns[-1]["role"] != "user":
+            turns = without_system(turns)
+        return self._template.render(turns, **variables)
 
     def leading_to_calls(self, block: ReasoningFormat) -> ReasoningFormat:
         """The block without the markers that open an answer, which would rule out a call."""
