@@ -28,7 +28,7 @@ def measure(source, cases):
                     for key, value in record.value.items()
                     if value is not None
                 ]
-        seconds = time.perf_counter() - began
+        seconds, tokens = time.perf_counter() - began, model.activity().decoded_tokens
     right = [is_right for _, is_right in sorted(fields, key=lambda field: -field[0])]
     wanted, half = sum(len(case["expected"]) for case in cases), len(right) // 2
     print(f"{model.path.name}: {len(cases)} records, {len(right)} fields given, {wanted} expected")
@@ -39,7 +39,7 @@ def measure(source, cases):
     for low, high in itertools.pairwise([0, 0.1, 0.25, 0.5, 1.01]):
         band = [is_right for confidence, is_right in fields if low <= confidence < high]
         print(f"  confidence from {low}: {len(band)} fields, precision {share(band)}")
-    print(f"  {seconds / len(cases):.2f} s a record", flush=True)
+    print(f"  {seconds / len(cases):.2f} s and {tokens / len(cases):.0f} tokens read for each record", flush=True)
 
 
 def share(flags):

@@ -16,7 +16,7 @@ from typing import Any
 
 from structgen.errors import BudgetError, InvalidOutputError
 from structgen.extraction.passage import Passage, best_place, is_free
-from structgen.extraction.values import Leaf, Span, Tree, dumps, scored
+from structgen.extraction.values import Leaf, Span, Tree, dumps, overlap, scored
 from structgen.generation import Result, Usage
 from structgen.generation.job import Work
 from structgen.generation.prompts import Opening
@@ -133,14 +133,24 @@ class Reading:
 
 
 def settle(answers: dict[Field, Leaf], passage: Passage) -> dict[Field, Leaf]:
-    """The likeliest answers choose their places first. One that finds none free becomes null, if it may."""
+    """The likeliest answers choose their places first. One that finds none free becomes null, if it may.
+
+    Where several fields can only mean the same words, each keeps its share of its confidence.
+    """
+    places = {field: [] if leaf.is_absent else list(passage.places(leaf.json)) for field, leaf in answers.items()}
     settled, taken = answers.copy(), list[Span]()
     for field, leaf in sorted(answers.items(), key=lambda answer: -answer[1].confidence):
-        if leaf.is_absent or not (place := best_place(list(passage.places(leaf.json)), taken)):
+        if not (place := best_place(places[field], taken)):
             continue
+        rivals = sum(
+            answers[other].confidence
+            for other, options in places.items()
+            if other is not field and options and all(overlap(place, option) for option in options)
+        )
+        confidence = leaf.confidence * (leaf.confidence / (leaf.confidence + rivals) if rivals else 1)
         if is_free(place, taken) or leaf.confidence >= _SURE or not field.may_lack:
-            leaf.span = place
+            settled[field] = Leaf(leaf.json, confidence, place)
             taken.append(place)
         else:
-            settled[field] = Leaf("null", 1 - leaf.confidence)
+            settled[field] = Leaf("null", 1 - confidence)
     return settled

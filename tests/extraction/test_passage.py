@@ -159,15 +159,17 @@ def test_repeated_strings_take_their_places_in_turn():
 
 
 @pytest.mark.parametrize(
-    ("text", "second", "confidence", "expected"),
+    ("text", "kind", "probability", "span", "confidences"),
     [
-        ("New York", MAYBE, 0.3, Leaf("null", 0.7)),
-        ("New York", MAYBE, 0.6, Leaf('"York"', 0.6, (4, 8))),
-        ("New York", STRING, 0.3, Leaf('"York"', 0.3, (4, 8))),
-        ("New York, York", MAYBE, 0.3, Leaf('"York"', 0.3, (10, 14))),
+        ("New York", MAYBE, 0.3, None, [1 - 0.3 / 4, 0.9 * 3 / 4]),
+        ("New York", MAYBE, 0.6, (4, 8), [0.6 * 2 / 5, 0.9 * 3 / 5]),
+        ("New York", STRING, 0.3, (4, 8), [0.3 / 4, 0.9 * 3 / 4]),
+        ("New York, York", MAYBE, 0.3, (10, 14), [0.3, 0.9]),
     ],
 )
-def test_a_doubtful_field_gives_way_to_a_surer_one_on_its_span(text, second, confidence, expected):
-    template, passage = prepare(record(doubtful=second, sure=MAYBE), text)
-    answers = dict(zip(template.fields, [Leaf('"York"', confidence), Leaf('"New York"', 0.9)], strict=True))
-    assert list(settle(answers, passage).values()) == [expected, Leaf('"New York"', 0.9, (0, 8))]
+def test_fields_compete_for_a_span(text, kind, probability, span, confidences):
+    template, passage = prepare(record(doubtful=kind, sure=MAYBE), text)
+    answers = dict(zip(template.fields, [Leaf('"York"', probability), Leaf('"New York"', 0.9)], strict=True))
+    doubtful, sure = settle(answers, passage).values()
+    assert (doubtful.json, doubtful.span, sure.span) == ('"York"' if span else "null", span, (0, 8))
+    assert [doubtful.confidence, sure.confidence] == pytest.approx(confidences)
