@@ -102,10 +102,17 @@ class Dialect:
         if not habits:
             turns = alternating(turns)
         if tools and habits and habits.lists_tools:
-            variables = {**variables, "tools": [habits.definition(tool) for tool in tools]}
-        elif tools:
+            # Templates fail on schemas that their authors did not foresee, such as a list of types.
+            with suppress(PromptError):
+                return self._render(turns, tools=[habits.definition(tool) for tool in tools], **variables)
+        if tools:
             turns = teacher.shown(turns, tools) if self._shows_examples else teacher.told(turns, tools)
-        if habits and not habits.keeps_system and turns[0]["role"] == "system" and turns[-1]["role"] != "user":
+        return self._render(turns, **variables)
+
+    def _render(self, turns: list[Message], **variables: Any) -> Parts:
+        assert self._template
+        loses_system = self._habits and not self._habits.keeps_system and turns[-1]["role"] != "user"
+        if loses_system and turns[0]["role"] == "system":
             turns = without_system(turns)
         return self._template.render(turns, **variables)
 

@@ -85,6 +85,9 @@ HABITS = {
         listing="{% for t in tools %}{{ t | tojson }}"
         "{% for p in t.function.parameters.properties.values() %}{{ '' + p.description }}{% endfor %}{% endfor %}"
     ),
+    "fails on a schema": template(
+        listing="{{ tools[0].function.parameters.properties.key.type if tools }}{{ tools | tojson if tools }}"
+    ),
     "needs ids of nine characters": template(HERMES + "{{ raise_exception('id') if c.id | length != 9 }}"),
     "shows the system only to a last user": template(
         text="{{ m.content if m.role != 'system' or messages[-1].role == 'user' }}"
@@ -100,6 +103,21 @@ def test_a_templates_habits_lose_nothing(prompter, render, habit):
     wanted = ["Be brief.", "Redecorate.", *(FORMATS["hermes"].write([call]) for call in CALLS), "Dry.", "Wet."]
     places = [prompt.index(text) for text in wanted]
     assert places == sorted(places)
+
+
+def test_a_template_that_needs_descriptions_still_lists_the_tools_itself(render):
+    assert '"with": {"description": "", "type": "string"}' in render(HABITS["needs descriptions"])
+
+
+def test_a_refusal_of_the_messages_is_not_blamed_on_the_tools(render):
+    with pytest.raises(PromptError, match="too wet"):
+        render(template(after="{{ raise_exception('too wet') if m.content == 'Wet.' }}"))
+
+
+def test_examples_give_way_in_a_small_context(render):
+    roomy, tight = (render(template("", listing=""), "Hi", n_ctx=size) for size in (100_000, 500))
+    assert (roomy.count("<|im_start|>assistant") > 1, tight.count("<|im_start|>assistant")) == (True, 1)
+    assert all("Paints a wall." in prompt and FORMATS["generic"].opener in prompt for prompt in (roomy, tight))
 
 
 def test_a_text_that_would_follow_its_calls_is_left_out(render):

@@ -231,6 +231,7 @@ def test_every_kind_of_call_takes_tools(tiny, script):
     [
         ({"tools": [PAINT, PAINT]}, OptionError, "2 tools are named paint"),
         ({"tools": TOOLS, "tool_choice": "print"}, OptionError, "not among the tools: paint, rest"),
+        ({"tools": iter(TOOLS)}, OptionError, "must be a list"),
         ({"tool_choice": "required"}, OptionError, "there are no tools"),
         ({"tools": TOOLS, "tool_format": "qwen"}, OptionError, "one of hermes, qwen-xml"),
         ({"tools": TOOLS, "parallel_tool_calls": "no"}, OptionError, "must be of type bool"),
