@@ -7,6 +7,8 @@ import json
 import os
 import re
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -82,45 +84,49 @@ def generate(
     }
     grammar = constraint.load(strict=False)
     with model.load() as loaded:
-        saved = _restore(loaded, prompt_cache) if prompt_cache else None
+        read, seconds = 0, 0.0
+        if prompt_cache:
+            read, seconds = _refresh(prompt_cache, loaded, lambda: loaded.save_state(messages, grammar, **options))
         if details or logprobs is not None:
             result = loaded.generate(messages, grammar, **options)
             show(_as_json(result))
         else:
             result = _show(loaded.stream(messages, grammar, **options))
-        if prompt_cache:
-            state = loaded.save_state(messages, grammar, **options)
-            if state != saved:
-                state.save(prompt_cache)
     if stats:
-        _show_aside(_statistics(result.usage))
+        _show_aside(_statistics(result.usage, read, seconds))
     if result.finish_reason == "length":
         print("warning: a limit on tokens or time closed the answer early.", file=sys.stderr)
         raise typer.Exit(EXIT_AT_LIMIT)
 
 
-def _restore(model: Model, path: Path) -> State | None:
-    """A file that is no state of this model is refused, so that it is never overwritten."""
-    if not os.path.lexists(path):
-        if not os.path.isdir(path.parent):
-            raise StateError(f"cannot write {path}: there is no folder {path.parent}")
-        return None
-    state = State.load(path)
+def _refresh(path: Path, model: Model, read_prompt: Callable[[], State]) -> tuple[int, float]:
+    """Restores `path`, and saves the prompt's state there. Returns the tokens that had to be read, and their time.
+
+    A file that is no state of this model is refused, so that it is never overwritten.
+    """
+    saved = State.load(path) if os.path.exists(path) else None
     try:
-        model.restore_state(state)
+        if saved:
+            model.restore_state(saved)
     except StateError as error:
         raise StateError(f"cannot use {path}: {error}") from None
-    return state
+    began = time.monotonic()
+    state = read_prompt()
+    seconds = time.monotonic() - began
+    if state != saved:
+        state.save(path)
+    return model.activity().decoded_tokens, seconds
 
 
-def _statistics(usage: Usage) -> str:
+def _statistics(usage: Usage, read_earlier: int, seconds_earlier: float) -> str:
     def pace(tokens: int, seconds: float) -> str:
         return f"{seconds:.2f} s" + (f", {tokens / seconds:,.1f} tokens/s" if tokens and seconds else "")
 
-    read = usage.prompt_tokens - usage.cached_tokens
+    cached = max(0, usage.cached_tokens - read_earlier)
+    read = usage.prompt_tokens - cached
     return (
-        f"prompt: {usage.prompt_tokens:,} tokens ({usage.cached_tokens:,} cached, {read:,} read)"
-        f" in {pace(read, usage.prompt_seconds)}\n"
+        f"prompt: {usage.prompt_tokens:,} tokens ({cached:,} cached, {read:,} read)"
+        f" in {pace(read, usage.prompt_seconds + seconds_earlier)}\n"
         f"output: {usage.completion_tokens:,} tokens ({usage.sampled_tokens:,} sampled, {usage.forced_tokens:,} forced)"
         f" in {pace(usage.completion_tokens, usage.completion_seconds)}\n"
         f"drafts: {usage.accepted_tokens:,} of {usage.drafted_tokens:,} accepted"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, cast
 
 from structgen.errors import BatchError, PromptError, StructgenError
 from structgen.generation.engine import Engine
@@ -24,7 +24,9 @@ def run_batch(
 ) -> list[Result[Any]]:
     if isinstance(prompts, str | bytes | Mapping) or not isinstance(prompts, Iterable):
         raise PromptError(f"batch takes a list of prompts, not {type(prompts).__name__}")
-    Settings.of(options, len(requests.tokenizer))  # A fault that all prompts share is raised as it is.
+    options = reusable(options)
+    # A fault that all prompts share is raised as it is.
+    requests.checked_slot(Settings.of(options, len(requests.tokenizer)).slot)
     grammar = None if output is None else compile_output(output, whitespace=requests.whitespace)
     outcomes: list[Any] = []
     live: list[Job[Any] | StructgenError] = []
@@ -34,7 +36,8 @@ def run_batch(
             earlier = len(live)
             for index, prompt in itertools.islice(numbered, max(_GROUP, requests.n_parallel)):
                 try:
-                    live.append(requests.job(prompt, grammar, with_seed_offset(options, index)))
+                    live.append(new := requests.job(prompt, grammar, with_seed_offset(options, index)))
+                    new.repeatable &= index == 0  # One fresh start serves the whole batch.
                 except StructgenError as error:
                     live.append(error)
             if not live:
@@ -49,6 +52,11 @@ def run_batch(
     if errors := {index: error for index, error in enumerate(outcomes) if isinstance(error, BaseException)}:
         raise BatchError(outcomes, errors) from next(iter(errors.values()))
     return outcomes
+
+
+def reusable(options: Options) -> Options:
+    """The first request to be given an iterator would use it up."""
+    return cast(Options, {name: [*value] if isinstance(value, Iterator) else value for name, value in options.items()})
 
 
 def with_seed_offset(options: Options, offset: int) -> Options:

@@ -15,13 +15,14 @@ from structgen.runtime import Context, Feed
 class Slot:
     """One sequence. `cells` names the place of each token in llama.cpp's cache: a copy has those of its source.
 
-    An idle slot keeps its tokens for whoever comes next.
+    An idle slot keeps its tokens for whoever comes next. It `is_named` if a user chose it or restored a state there.
     """
 
     index: int
     tokens: list[int] = field(default_factory=list)
     cells: list[int] = field(default_factory=list)
     is_busy: bool = False
+    is_named: bool = False
     last_used: int = 0
 
 
@@ -60,6 +61,7 @@ class Cache:
         """Keeps what `source` holds now in an idle slot, for a model that could not go back to it."""
         for slot in self.idle()[:1]:
             self._copy(source, slot, len(source.tokens))
+            slot.is_named = False
             self.release(slot)
 
     def idle(self) -> list[Slot]:
@@ -68,9 +70,9 @@ class Cache:
         return sorted(idle, key=lambda slot: (bool(slot.tokens), slot.last_used))
 
     def align(self, slot: Slot, read: Read) -> None:
-        """Drops what `read` cannot use. A model that cannot rewind loses it all, and falls back on a checkpoint."""
+        """Drops what `read` cannot use. A slot that cannot go back so far loses it all, and takes another's."""
         if (length := self._usable(slot, read)) < len(slot.tokens):
-            source, length = (slot, length) if self.context.can_rewind else self.best_source(read)
+            source, length = (slot, length) if length else self.best_source(read)
             self._copy(source, slot, length)
 
     def extend(self, slot: Slot, tokens: list[int], outputs: int) -> Feed:
@@ -121,7 +123,7 @@ class Cache:
 
     def _usable(self, slot: Slot, read: Read) -> int:
         length = min(shared_length(slot.tokens, read.tokens), read.reusable)
-        return length if self.context.can_rewind or length == len(slot.tokens) else 0
+        return length if length == len(slot.tokens) or self.context.can_return(slot.index, length) else 0
 
     def _copy(self, source: Slot, target: Slot, length: int) -> None:
         self.truncate(target, length if target is source else 0)

@@ -86,7 +86,9 @@ class Engine:
 
     def _refuse_reentry(self) -> None:
         if threading.current_thread() is self._worker:
-            raise GenerationError("a processor, criterion or validator cannot use the model that is calling it")
+            raise GenerationError(
+                "a processor, criterion, validator or callback cannot use the model that is calling it"
+            )
 
     def _work(self) -> None:
         while self._wait_for_jobs():

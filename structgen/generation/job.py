@@ -46,7 +46,7 @@ Work: TypeAlias = Generator[list[Read], None, T]
 
 
 class Overdue(Exception):
-    """Thrown into a request's work, in answer to each read that is not done by its deadline."""
+    """Thrown into a request's work, in answer to each read that is not done within its time limit."""
 
 
 @dataclass(slots=True)
@@ -71,7 +71,7 @@ class Job(Generic[T]):
     """One request, as the engine sees it. Any thread may call `cancel` and `wait`, or cancel `outcome`.
 
     It runs in `slot` if that is given. Unless it `shares`, it takes nothing from other sequences. If it is `repeatable`
-    and finds the engine idle, it starts from an empty cache: logits vary slightly with where and how tokens were read.
+    and finds the engine idle, it clears all but the named slots: logits vary with where and how tokens were read.
     """
 
     def __init__(
@@ -93,7 +93,7 @@ class Job(Generic[T]):
         self.shares = shares
         self.repeatable = repeatable
         self._work = work
-        self._deadline = math.inf if time_limit is None else time.monotonic() + time_limit
+        self._time_limit = math.inf if time_limit is None else time_limit
         self._callers_signal = cancel
         self._cancelled = False
 
@@ -116,7 +116,7 @@ class Job(Generic[T]):
                     if self.reads and self.meter.prompt_read is None:
                         self.meter.prompt_read = time.monotonic()
                     self.reads = next(self._work)
-                elif time.monotonic() >= self._deadline:
+                elif sum(self.meter.seconds()) >= self._time_limit:
                     self.reads = self._work.throw(Overdue())
                 else:
                     return

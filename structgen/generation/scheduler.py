@@ -69,13 +69,13 @@ class Scheduler:
             self._call(shares)
 
     def _admit(self, waiting: list[Job[Any]]) -> None:
-        for job in waiting:
+        for job in waiting[: 2 * self._width]:  # Those that are passed over are weighed again at every step.
             if len(self.running) == self._width or len(job.reads) > len(self.cache.idle()):
                 break
             if (job.slot is not None and self.cache.slots[job.slot].is_busy) or self._follows(job):
                 continue
             if job.repeatable and not self.running and job.meter.seated is None:
-                self.cache.clear(self.cache.slots)
+                self.cache.clear(slot for slot in self.cache.slots if not slot.is_named)
             self._seat(job)
             wanted = sum(seat.missing + _HEADROOM for seat in self._waiting_seats())
             size = self.cache.context.size
@@ -105,7 +105,11 @@ class Scheduler:
             # What a model that cannot rewind has read before is likely to come a third time.
             rewinds = self.cache.context.can_rewind
             seen = 0 if rewinds else max(shared_length(slot.tokens, read.tokens) for slot in self.cache.slots)
-            slot = self.cache.take(read, None if number else job.slot, shares=job.shares)
+            first = (
+                0 if self._width == 1 else job.slot
+            )  # The second slot is then only a spare, which users cannot name.
+            slot = self.cache.take(read, None if number else first, shares=job.shares)
+            slot.is_named = not number and (job.slot is not None or not read.outputs)
             seen = min(seen, read.reusable)
             seats.append(Seat(job, number, slot, seen if seen >= len(slot.tokens) + _WORTH_SHARING else 0))
 

@@ -45,7 +45,7 @@ class State:
         try:
             with replacing(path) as file:
                 file.writelines([*parts, _checksum(parts)])
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, TypeError) as error:
             raise StateError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}") from None
 
     @classmethod
@@ -55,7 +55,7 @@ class State:
             return cls(**dict(_Header.model_validate_json(header)), snapshot=snapshot)
         except pydantic.ValidationError as error:
             raise StateError(f"cannot read {path}: its header is damaged ({error.errors()[0]['msg']})") from None
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, TypeError) as error:
             raise StateError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 

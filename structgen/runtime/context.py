@@ -54,6 +54,7 @@ class Context:
         self.can_rewind = not (
             llama.llama_model_is_recurrent(weights.pointer) or llama.llama_model_is_hybrid(weights.pointer)
         )
+        self._window = int(llama.llama_model_n_swa(weights.pointer))
         self.vocabulary_size = int(llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(weights.pointer)))
         self._memory = llama.llama_get_memory(self._pointer)
         self._batch = llama.llama_batch_init(self.batch_size, 0, 1)
@@ -83,6 +84,12 @@ class Context:
             reason = "the context is full" if status == 1 else take_reason()
             raise ModelError(f"llama.cpp cannot read {count} more tokens: {reason}")
         return [self._logits(index) for index in outputs]
+
+    def can_return(self, slot: int, length: int) -> bool:
+        """Whether a slot could go back to its first `length` tokens. A sliding window loses what it has passed."""
+        if not self._window or not self.can_rewind:
+            return self.can_rewind
+        return 0 <= int(self._api().llama_memory_seq_pos_min(self._memory, slot)) <= max(0, length - self._window + 1)
 
     def truncate(self, slot: int, length: int) -> int:
         """Forgets a slot's tokens after the first `length`, and returns how many it kept.

@@ -57,6 +57,14 @@ def attention_layer(writer):
     return {f"{name}.weight": (WIDTH, WIDTH) for name in names} | {"ffn_norm.weight": (WIDTH,)}
 
 
+def sliding_window_layer(writer):
+    writer.add_sliding_window(32)
+    writer.add_key_length(WIDTH)
+    writer.add_value_length(WIDTH)
+    norms = ["post_attention_norm", "post_ffw_norm", "attn_q_norm", "attn_k_norm"]
+    return attention_layer(writer) | {f"{name}.weight": (WIDTH,) for name in norms}
+
+
 def recurrent_layer(writer):
     inner, state, rank, kernel = 2 * WIDTH, 16, 2, 4
     writer.add_feed_forward_length(0)
@@ -78,7 +86,7 @@ def recurrent_layer(writer):
     }
 
 
-LAYERS = {"llama": attention_layer, "mamba": recurrent_layer}
+LAYERS = {"llama": attention_layer, "gemma3": sliding_window_layer, "mamba": recurrent_layer}
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,7 @@ from structgen.generation.cache import Cache
 from structgen.runtime import Context
 from tests.integration.generation.comparing import assert_same
 
+ARCHITECTURES = ["llama", "gemma3", "mamba"]
 RECORD = {
     "type": "object",
     "properties": {"a": {"type": "string", "maxLength": 5}, "b": {"enum": ["red", "blue", None]}},
@@ -25,7 +26,7 @@ OUTPUTS = [None, RECORD, re.compile(r"(ab|12){3,9}END")]
 
 @pytest.fixture(scope="module")
 def plain(load_tiny):
-    models = {architecture: load_tiny(architecture, n_parallel=1) for architecture in ("llama", "mamba")}
+    models = {architecture: load_tiny(architecture, n_parallel=1) for architecture in ARCHITECTURES}
     return lambda architecture, *request, **options: models[architecture].generate(*request, cache=False, **options)
 
 
@@ -53,7 +54,7 @@ sizes = st.fixed_dictionaries(
 )
 
 
-@pytest.mark.parametrize("architecture", ["llama", "mamba"])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 @settings(derandomize=True, deadline=None, database=None, max_examples=25)
 @given(requests=requests, sizes=sizes)
 def test_any_mix_of_requests_gives_what_each_gives_alone(load_tiny, plain, architecture, requests, sizes):
@@ -79,8 +80,15 @@ def test_a_batch_keeps_its_order_past_many_groups(tiny):
     assert tiny.batch([]) == []
 
 
-def test_samples_of_one_prompt_differ_and_read_it_once(load_tiny):
-    model, prompt, sampling = load_tiny(), "ab ba " * 30, Sampling(temperature=5, top_k=0, min_p=0, seed=3)
+def test_an_option_given_as_an_iterator_reaches_every_prompt(tiny):
+    halted = tiny.batch(["ab", "ba"], stopping_criteria=iter([lambda ids, logits: True]), max_tokens=50)
+    assert [result.usage.completion_tokens for result in halted] == [1, 1]
+
+
+@pytest.mark.parametrize("n_parallel", [1, 16])
+def test_samples_of_one_prompt_differ_and_read_it_once(load_tiny, n_parallel):
+    model, prompt = load_tiny(n_parallel=n_parallel), "ab ba " * 30
+    sampling = Sampling(temperature=5, top_k=0, min_p=0, seed=3)
     results = model.batch([prompt] * 4, re.compile("[a-z]{12}"), sampling=sampling)
     assert len({result.text for result in results}) == 4
     assert [result.usage.prompt_tokens - result.usage.cached_tokens for result in results][1:] == [1, 1, 1]
@@ -103,7 +111,12 @@ def test_a_failing_prompt_leaves_the_rest_of_its_batch(tiny):
 
 @pytest.mark.parametrize(
     ("prompts", "options", "error"),
-    [("ab", {}, PromptError), (7, {}, PromptError), (["ab"], {"max_tokens": 0}, OptionError)],
+    [
+        (["ab"], {"slot": 99}, OptionError),
+        ("ab", {}, PromptError),
+        (7, {}, PromptError),
+        (["ab"], {"max_tokens": 0}, OptionError),
+    ],
 )
 def test_a_fault_of_the_whole_batch_is_raised_as_it_is(tiny, prompts, options, error):
     with pytest.raises(error):

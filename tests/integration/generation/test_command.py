@@ -143,7 +143,7 @@ def test_a_prompt_cache_never_overwrites_another_file(run, load_tiny, tmp_path):
     (tmp_path / "notes").write_text("Dear diary")
     load_tiny("mamba").save_state("ab").save(tmp_path / "other")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    for name, reason in {"notes": "not a state", "other": "another model", "absent/state": "no folder"}.items():
+    for name, reason in {"notes": "not a state", "other": "another model", "absent/state": "cannot write"}.items():
         status, out, err = run("Hi", "--prompt-cache", str(tmp_path / name))
         assert (status, out) == (1, "")
         assert str(tmp_path / name) in err

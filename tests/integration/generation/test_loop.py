@@ -349,16 +349,11 @@ def test_ctrl_c_returns_from_a_call_at_once_and_leaves_the_model_usable(tiny):
     assert gate.calls == 3
 
 
-def test_a_waiting_request_keeps_its_time_limit(load_tiny):
-    tiny = load_tiny(n_parallel=1)
-
-    def dawdle(ids, logits):
-        threading.Event().wait(0.01)
-
-    with tiny.stream("Hi", ENDLESS, stopping_criteria=[dawdle]) as ahead:
-        assert tiny.generate("Hi", WORD, time_limit=0.05).finish_reason == "length"
-    with pytest.raises(CancelledError):
-        ahead.result()
+def test_a_wait_for_a_slot_costs_none_of_the_time_limit(load_tiny):
+    model = load_tiny(n_parallel=1)
+    ahead = model.submit("Hi", ENDLESS, time_limit=1.2, stopping_criteria=[lambda *_: threading.Event().wait(0.01)])
+    assert model.generate("Hi", re.compile("[ab]{3}"), time_limit=1).finish_reason == "stop"
+    assert ahead.result().finish_reason == "length"
 
 
 def test_a_closed_model_cancels_its_work_and_refuses_more(load_tiny):

@@ -1,3 +1,4 @@
+import random
 import re
 
 import pytest
@@ -71,3 +72,30 @@ def test_a_model_that_cannot_roll_back_shares_a_prefix_from_a_checkpoint(load_ti
     assert all(result.usage.prompt_tokens - result.usage.cached_tokens <= 2 for result in results[2:])
     for prompt, result in zip(prompts, results, strict=True):
         assert_same(result, model.generate(prompt, ANSWER, cache=False, **OPTIONS))
+
+
+def test_a_repeatable_request_spares_the_slots_that_users_named(load_tiny):
+    model = load_tiny()
+    model.restore_state(load_tiny().save_state("a" + "." * 50, raw=True, heal=False))
+    cached(model, "b" + "." * 50, slot=3)
+    cached(model, "c" + "." * 50)
+    cached(model, "x", cache=False)
+    assert [cached(model, start + "." * 50) for start in "abc"] == [51, 51, 1]
+
+
+def test_with_one_slot_every_request_runs_in_it(load_tiny):
+    model = load_tiny(n_parallel=1)
+    assert [model.generate(prompt, ANSWER).slot for prompt in "abc"] == [0, 0, 0]
+
+
+def test_a_prefix_that_a_sliding_window_has_left_behind_is_read_again(load_tiny):
+    model, plain, chance = load_tiny("gemma3"), load_tiny("gemma3"), random.Random(0)
+    starts = ["".join(chance.choices("x./[", k=100)) for _ in range(2)]
+    model.restore_state(plain.save_state("".join(starts), raw=True, heal=False))
+    reused = []
+    for _ in range(30):
+        prompt = chance.choice(starts) + "".join(chance.choices("x./[", k=chance.choice([2, 60, 150])))
+        result = model.generate(prompt, ANSWER, **OPTIONS)
+        assert_same(result, plain.generate(prompt, ANSWER, cache=False, **OPTIONS))
+        reused.append(result.usage.cached_tokens >= 100)
+    assert 10 < sum(reused) < 29

@@ -19,7 +19,7 @@ def state(tiny):
     return tiny.save_state(PROMPT)
 
 
-@pytest.mark.parametrize("architecture", ["llama", "mamba"])
+@pytest.mark.parametrize("architecture", ["llama", "gemma3", "mamba"])
 @pytest.mark.parametrize("slot", [None, 0, 7])
 def test_a_restored_prompt_is_not_read_again_and_gives_the_same(load_tiny, tmp_path, architecture, slot):
     first, second = load_tiny(architecture), load_tiny(architecture, n_ctx=300, n_parallel=8)
@@ -33,7 +33,7 @@ def test_a_restored_prompt_is_not_read_again_and_gives_the_same(load_tiny, tmp_p
 
 def test_a_slot_is_saved_with_its_answer_and_moves_to_another(load_tiny):
     model = load_tiny()
-    result = model.generate(PROMPT, ANSWER, slot=2)
+    result = model.generate(PROMPT, ANSWER, slot=2, draft=False)
     saved = model.save_state()
     assert len(saved.tokens) == result.usage.total_tokens - 1
     assert saved == model.save_state(slot=2)
@@ -120,3 +120,11 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, state, mo
     with pytest.raises(StateError, match="No space left"):
         dataclasses.replace(state, tokens=()).save(tmp_path / "state")
     assert [State.load(path) for path in tmp_path.iterdir()] == [state]
+
+
+def test_saving_again_keeps_a_files_permissions_and_links(tmp_path, state):
+    (tmp_path / "private").touch(mode=0o600)
+    (tmp_path / "link").symlink_to("private")
+    state.save(tmp_path / "link")
+    assert State.load(tmp_path / "private") == state
+    assert (tmp_path / "private").stat().st_mode & 0o777 == 0o600
