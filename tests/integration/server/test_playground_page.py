@@ -89,7 +89,7 @@ def test_a_first_visit_shows_a_schema_at_work_on_a_trained_model(visit, serve, m
     page = settled(visit(serve(model, alias="small")))
     schema = page.locator("#source").input_value()
     expect(page.locator("#model")).to_have_text("small")
-    assert page.locator("#gbnf").text_content() == Grammar.from_json_schema(schema).to_gbnf()
+    assert texts(page, "#gbnf") == [Grammar.from_json_schema(schema, whitespace=model.whitespace).to_gbnf()]
     samples = texts(page, "#samples li")
     page.get_by_role("button", name="Draw again").click()
     assert texts(settled(page), "#samples li") != samples

@@ -41,8 +41,8 @@ def test_no_other_file_is_served(http, name):
 @pytest.mark.parametrize(
     ("body", "grammar"),
     [
-        ({"json_schema": PAIR}, Grammar.from_json_schema(PAIR)),
-        ({"json_schema": json.dumps(PAIR)}, Grammar.from_json_schema(PAIR)),
+        ({"json_schema": {"enum": [1, "a"]}}, Grammar.from_json_schema({"enum": [1, "a"]})),
+        ({"json_schema": '{"type": "integer"}'}, Grammar.from_json_schema({"type": "integer"})),
         ({"regex": "a[0-9]+", "grammar": None}, Grammar.from_regex("a[0-9]+")),
         ({"grammar": 'root ::= root "a" | "b"'}, Grammar.from_gbnf('root ::= root "a" | "b"')),
     ],
