@@ -3,7 +3,7 @@
     python -m benchmarks.server MODEL.gguf --llama-server PATH [--records FILE.jsonl] [--every N]
 
 Both get the same greedy requests from the official client, with the schema in the system message. They take turns in
-rounds, so that a change in the machine's load falls on both. No server sees a record twice.
+rounds, so that a change in the machine's load falls on both. The first request of each client is not timed.
 """
 
 from __future__ import annotations
@@ -81,6 +81,9 @@ def extract(client: openai.OpenAI, record: dict[str, Any]) -> Counter[str]:
 def compare(servers: dict[str, openai.OpenAI], cases: list[dict[str, Any]], clients: int) -> None:
     totals: dict[str, Counter[str]] = {name: Counter() for name in servers}
     with ThreadPoolExecutor(clients) as pool:
+        warm_up, cases = cases[:clients], cases[clients:]  # llama-server reads the system message once for each slot.
+        for client in servers.values():
+            list(pool.map(extract, [client] * clients, warm_up))
         for start in range(0, len(cases), ROUND):
             for name, client in servers.items():
                 batch, began = cases[start : start + ROUND], time.perf_counter()
@@ -106,8 +109,6 @@ def main() -> None:
     theirs = [args.llama_server, *flags, "--jinja", "--log-disable", *shlex.split(args.llama_flags)]
     with started([*STRUCTGEN, *flags]) as (ours, _), started(theirs) as (peer, _):
         servers = {"structgen": ours, "llama-server": peer}
-        for client in servers.values():
-            extract(client, {"text": "Hello", "schema": {"type": "object", "properties": {"ok": {"type": "boolean"}}}})
         for turn, clients in enumerate(CLIENTS):
             compare(servers, cases[turn :: len(CLIENTS)], clients)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+import json
+from typing import Annotated, Any, TypeVar
 
 import pydantic
 import pydantic_core
@@ -11,6 +12,9 @@ from starlette.requests import Request
 from structgen.server.failures import Failure
 
 B = TypeVar("B", bound=pydantic.BaseModel)
+T = TypeVar("T")
+# A plain list reports every bad item, and a body may hold a million.
+Items = Annotated[list[T], pydantic.Field(fail_fast=True)]
 
 
 class Body(pydantic.BaseModel, strict=True, defer_build=True):
@@ -31,6 +35,7 @@ async def read(request: Request, kind: type[B]) -> B:
     try:
         # This parser also refuses lone surrogates, and nesting deeper than 200.
         data = pydantic_core.from_json(await request.body(), allow_inf_nan=False, cache_strings=False)
+        json.dumps(data, allow_nan=False)  # It has read 1e999 as infinity, which no reply could echo.
     except ValueError as error:
         raise Failure(f"The body cannot be read as JSON: {error}", code="invalid_json") from None
     if not isinstance(data, dict):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import hashlib
 import json
 import pickle
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 
 from structgen.chat.calls import check_tools
 from structgen.grammar import Grammar
@@ -25,7 +25,8 @@ from structgen.tools import as_tools
 
 T = TypeVar("T")
 
-ANY_OBJECT = {"type": "object"}
+_ANY_OBJECT = {"type": "object"}
+ANY_JSON: tuple[Schema, ...] = (_ANY_OBJECT, {}, True)
 _REMEMBERED = 64
 
 
@@ -51,6 +52,7 @@ class ResponseFormat(_NamedSchema):
     """OpenAI's Chat Completions put the schema in `json_schema`. Its Responses and llama-server put it here."""
 
     type: Literal["text", "json_object", "json_schema"]
+    name: str = "response"
     json_schema: _NamedSchema | None = None
 
     def constraint(self, field: str) -> Constraint | None:
@@ -62,7 +64,7 @@ class ResponseFormat(_NamedSchema):
             raise Failure('the type "json_schema" needs a "schema"', param=field, code="invalid_constraint")
         if self.type == "text":
             return None
-        return Constraint(field, "schema", schemas[0] if schemas and schemas != [{}] else ANY_OBJECT)
+        return Constraint(field, "schema", schemas[0] if schemas and schemas != [{}] else _ANY_OBJECT)
 
 
 class Constrained(Body):
@@ -101,8 +103,10 @@ class Compiler:
     async def compile(self, constraint: Constraint) -> Grammar:
         key = _digest([constraint.kind, constraint.source])
         if (grammar := self._grammars.get(key)) is None:
-            parts = await self._workers.run(_take_apart, constraint, self._whitespace, field=constraint.field)
-            grammar = await asyncio.to_thread(self._put_together, constraint, parts)
+            # A model that is denied its newline after "{" spoils the first key, unless the schema spells that out.
+            whitespace = "flexible" if constraint.source in ANY_JSON else self._whitespace
+            parts = await self._workers.run(_take_apart, constraint, whitespace, field=constraint.field)
+            grammar = await run_in_threadpool(_put_together, constraint, whitespace, parts)
         return _remember(self._grammars, key, grammar)
 
     async def try_tools(self, tools: list[dict[str, Any]]) -> None:
@@ -110,12 +114,6 @@ class Compiler:
         if (key := _digest(tools)) not in self._tried_tools:
             await self._workers.run(_try_tools, tools, field="tools")
         _remember(self._tried_tools, key, None)
-
-    def _put_together(self, constraint: Constraint, parts: bytes | None) -> Grammar:
-        if parts is None:
-            return constraint.compile(self._whitespace)
-        root, schema, unenforced = pickle.loads(parts)
-        return Grammar(root) if schema is None else _CompiledSchema(root, schema, unenforced)
 
 
 def _digest(source: Any) -> bytes:
@@ -142,6 +140,13 @@ def _take_apart(constraint: Constraint, whitespace: Whitespace) -> bytes | None:
         return pickle.dumps((grammar.root, grammar.schema, grammar.unenforced))
     except RecursionError:
         return None
+
+
+def _put_together(constraint: Constraint, whitespace: Whitespace, parts: bytes | None) -> Grammar:
+    if parts is None:
+        return constraint.compile(whitespace)
+    root, schema, unenforced = pickle.loads(parts)
+    return Grammar(root) if schema is None else _CompiledSchema(root, schema, unenforced)
 
 
 class _CompiledSchema(Grammar):

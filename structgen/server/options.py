@@ -5,20 +5,19 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AliasChoices, ConfigDict, Field
 
 from structgen.generation import Options
 from structgen.runtime import Tokenizer
 from structgen.sampling import Sampling
-from structgen.server.bodies import Body
+from structgen.server.bodies import Body, Items
 from structgen.server.constraints import Constrained
 from structgen.server.failures import Failure
 
 MOST_CHOICES = 16
 TopCount = Annotated[int, Field(ge=0, le=20)]
-_TokenLimit = Annotated[int, Field(ge=-1)] | None
 _Stop = Annotated[str, Field(max_length=256)]
 _MOST_BIASES = 1024
 
@@ -61,15 +60,15 @@ class Generating(Constrained):
     stream: bool = False
     stream_options: _StreamOptions = Field(default_factory=_StreamOptions)
     n: int = Field(1, ge=1, le=MOST_CHOICES, validation_alias=AliasChoices("n", "n_cmpl"))
-    max_completion_tokens: _TokenLimit = None
-    max_output_tokens: _TokenLimit = None
-    max_tokens: _TokenLimit = None
-    n_predict: _TokenLimit = None
-    stop: _Stop | Annotated[list[_Stop], Field(max_length=64)] = Field(default_factory=list)
+    max_completion_tokens: int | None = None
+    max_output_tokens: int | None = None
+    max_tokens: int | None = None
+    n_predict: int | None = None
+    stop: _Stop | Annotated[Items[_Stop], Field(max_length=64)] = Field(default_factory=list)
     seed: int | None = None
-    logit_bias: dict[str, float | Literal[False]] | list[list[Any]] | None = Field(None, max_length=_MOST_BIASES)
+    logit_bias: dict[str, Any] | Items[list[Any]] | None = Field(None, max_length=_MOST_BIASES)
     ignore_eos: bool = False
-    samplers: list[str] | None = None
+    samplers: Items[str] | None = None
     cache_prompt: bool | None = None
     id_slot: int = Field(-1, ge=-1)
 
@@ -92,7 +91,7 @@ class Generating(Constrained):
         limit = getattr(self, self.limit_field)
         return {
             "sampling": dataclasses.replace(defaults, **changes | self._samplers_left_out()),
-            "max_tokens": None if limit == -1 else limit,
+            "max_tokens": None if _is_negative(limit) else limit,
             "stop": [stop for stop in ([self.stop] if isinstance(self.stop, str) else self.stop) if stop],
             "cache": self.cache_prompt,
             "slot": None if self.id_slot == -1 else self.id_slot,
@@ -114,7 +113,7 @@ class Generating(Constrained):
         if self.ignore_eos:
             yield from ((token, -math.inf) for token in tokenizer.end_tokens)
 
-    def _samplers_left_out(self) -> dict[str, float]:
+    def _samplers_left_out(self) -> dict[str, Any]:
         if self.samplers is None:
             return {}
         # Clients list the three that are lacking here by default, and they do nothing unless another field asks.

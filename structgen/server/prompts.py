@@ -13,9 +13,10 @@ from structgen.generation.prompts import AnyPrompt
 from structgen.grammar import Grammar
 from structgen.runtime import Tokenizer
 from structgen.sampling import Sampling
-from structgen.server.bodies import Body
-from structgen.server.constraints import ANY_OBJECT
-from structgen.server.options import Generating, TopCount
+from structgen.server.bodies import Body, Items
+from structgen.server.constraints import ANY_JSON
+from structgen.server.failures import Failure
+from structgen.server.options import MOST_CHOICES, Generating, TopCount
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -36,7 +37,7 @@ class Continuation(Prompted):
 
     prompt_field = "prompt"
 
-    prompt: str | list[str | int | list[str | int]]
+    prompt: str | Items[str | int | Items[str | int]]
     parse_special: bool = True
     heal: bool = False
     logprobs: TopCount | None = None
@@ -52,7 +53,9 @@ class Continuation(Prompted):
         return [item if isinstance(item, list) else [item] for item in self.prompt]
 
     def prompts(self, tokenizer: Tokenizer) -> list[AnyPrompt]:
-        return [with_markers(text, tokenizer) if self.parse_special else text for text in self.texts]
+        if len(texts := self.texts) * self.n > MOST_CHOICES:
+            raise Failure(f"a request may ask for {MOST_CHOICES} answers at most", param="prompt")
+        return [with_markers(text, tokenizer) if self.parse_special else text for text in texts]
 
     def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
         logprobs = self.n_probs or self.logprobs
@@ -68,10 +71,10 @@ class _TemplateArguments(Body):
 
 
 class Conversation(Prompted):
-    tools: list[dict[str, Any]] = Field(default_factory=list, max_length=256)
+    tools: Items[dict[str, Any]] = Field(default_factory=list, max_length=256)
     tool_choice: str | dict[str, Any] = "auto"
     parallel_tool_calls: bool = True
-    top_logprobs: TopCount | None = None
+    top_logprobs: TopCount | None = Field(None, validation_alias=AliasChoices("top_logprobs", "n_probs"))
     describe: bool | None = None
     reasoning_effort: Effort | None = None
     reasoning_budget_tokens: int = Field(
@@ -97,7 +100,7 @@ class Conversation(Prompted):
         """OpenAI shows the model the schema. llama-server does not, so its clients often have done so themselves."""
         if self.describe is not None:
             return self.describe
-        if grammar is None or grammar.schema in (None, True, {}, ANY_OBJECT):
+        if grammar is None or grammar.schema in (None, *ANY_JSON):
             return False
         said = _squeezed(" ".join(str(message.get("content")) for message in self.conversation()))
         spellings = (json.dumps(grammar.schema, ensure_ascii=plain, default=str) for plain in (True, False))
@@ -110,7 +113,8 @@ class Conversation(Prompted):
         options["max_reasoning_tokens"] = None if self.reasoning_budget_tokens < 0 else self.reasoning_budget_tokens
         options["logprobs"] = (self.top_logprobs or 0) if self.wants_logprobs else None
         options["parallel_tool_calls"] = self.parallel_tool_calls
-        return options | {"tools": self.tools, "tool_choice": self.tool_choice}
+        options["tools"], options["tool_choice"] = self.tools, self.tool_choice
+        return options
 
 
 def _squeezed(text: str) -> str:

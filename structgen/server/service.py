@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from structgen import errors
@@ -20,7 +21,6 @@ from structgen.model import Model
 from structgen.server.constraints import Compiler
 from structgen.server.failures import Failure
 from structgen.server.metrics import Metrics
-from structgen.server.options import MOST_CHOICES
 from structgen.server.prompts import Conversation, Prompted
 from structgen.server.settings import ServerSettings
 from structgen.server.workers import Workers
@@ -75,18 +75,17 @@ class Generations:
         if isinstance(self._body, Conversation) and self._body.tools:
             await compiler.try_tools(self._body.tools)
         with self._blaming():
-            return await asyncio.to_thread(lambda: list(self._calls(call, grammar)))
+            return await run_in_threadpool(lambda: list(self._calls(call, grammar)))
 
     def _calls(self, call: Callable[..., T], grammar: Grammar | None) -> Iterator[T]:
-        body, tokenizer = self._body, self._service.model.tokenizer
+        body, model = self._body, self._service.model
         options = self.options | {"cancel": self._ended, "describe": body.describes(grammar)}
         options["tool_format"] = self._service.settings.tool_format
-        prompts = body.prompts(tokenizer)
-        if len(prompts) * body.n > MOST_CHOICES:
-            raise Failure(f"a request may ask for {MOST_CHOICES} answers at most", param=body.prompt_field)
         sampling = options["sampling"]
         assert sampling
-        for prompt in prompts:
+        for prompt in body.prompts(model.tokenizer):
+            if len(prompt) >= model.n_ctx:  # Checking a million items one by one would take seconds.
+                raise errors.PromptError(f"its {len(prompt):,} items cannot fit, since n_ctx is {model.n_ctx:,}")
             for number in range(body.n):
                 seed = None if sampling.seed is None else sampling.seed + number
                 yield call(prompt, grammar, **options | {"sampling": dataclasses.replace(sampling, seed=seed)})

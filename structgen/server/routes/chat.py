@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse
 
 from structgen.generation import Chunk, Result, TokenLogprob, ToolCallDelta
 from structgen.server import shapes
-from structgen.server.bodies import read, without_nulls
+from structgen.server.bodies import Items, read, without_nulls
 from structgen.server.events import DONE, Event, event_stream
 from structgen.server.prompts import Conversation
 from structgen.server.service import Generations, service_of
@@ -21,7 +21,7 @@ router = APIRouter()
 class _Chat(Conversation):
     prompt_field = "messages"
 
-    messages: list[dict[str, Any]]
+    messages: Items[dict[str, Any]]
     logprobs: bool = False
 
     def conversation(self) -> list[dict[str, Any]]:

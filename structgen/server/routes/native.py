@@ -14,7 +14,7 @@ from structgen.generation import Chunk, Options, Result, TokenLogprob
 from structgen.runtime import Tokenizer
 from structgen.sampling import Sampling
 from structgen.server import shapes
-from structgen.server.bodies import read
+from structgen.server.bodies import Items, read
 from structgen.server.events import Event, event_stream
 from structgen.server.prompts import Continuation
 from structgen.server.service import Generations, Service, service_of
@@ -24,7 +24,7 @@ router = APIRouter()
 
 class _Completion(Continuation):
     return_tokens: bool = False
-    response_fields: list[str] = Field(default_factory=list, max_length=64)
+    response_fields: Items[str] = Field(default_factory=list, max_length=64)
 
     @property
     def only_reads(self) -> bool:
@@ -33,7 +33,7 @@ class _Completion(Continuation):
 
     def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
         options = super().options(tokenizer, defaults)
-        if self.return_tokens:
+        if self.return_tokens or self.stream:
             options["logprobs"] = options["logprobs"] or 0  # The entries hold the ids.
         return options | {"max_tokens": 1} if self.only_reads else options
 
@@ -59,7 +59,7 @@ class _Replies:
     async def events(self, chunks: AsyncIterator[tuple[int, Chunk[Any]]]) -> AsyncIterator[Event]:
         async for index, chunk in chunks:
             if (chunk.text or chunk.logprobs) and not self.body.only_reads:
-                yield self._piece(index, chunk.text, chunk.logprobs) | {"stop": False}
+                yield self._piece(index, chunk.text, chunk.logprobs) | {"stop": False, "id_slot": -1}
             if chunk.result:
                 yield self.last(index, chunk.result)
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from starlette.responses import JSONResponse
 
 from structgen.generation import Chunk
-from structgen.server.bodies import Body, checked, read
+from structgen.server.bodies import Body, Items, checked, read
 from structgen.server.constraints import Constraint, ResponseFormat
 from structgen.server.events import Event, event_stream
 from structgen.server.failures import Failure
@@ -32,7 +32,7 @@ class _Item(Body):
 
 class _Message(Body):
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | list[_Part]
+    content: str | Items[_Part]
 
 
 class _Call(Body):
@@ -43,15 +43,15 @@ class _Call(Body):
 
 class _CallOutput(Body):
     call_id: str
-    output: str | list[_Part]
+    output: str | Items[_Part]
 
 
 class _Thought(Body):
-    content: list[_Part] = Field(default_factory=list)
+    content: Items[_Part] = Field(default_factory=list)
 
 
 class _Text(Body):
-    format: ResponseFormat | None = None
+    format: ResponseFormat = Field(default_factory=lambda: ResponseFormat.model_validate({"type": "text"}))
 
 
 class _Reasoning(Body):
@@ -61,12 +61,12 @@ class _Reasoning(Body):
 class _Request(Conversation):
     prompt_field = "input"
 
-    input: str | list[dict[str, Any]]
+    input: str | Items[dict[str, Any]]
     instructions: str | None = None
     text: _Text = Field(default_factory=_Text)
     reasoning: _Reasoning = Field(default_factory=_Reasoning)
-    include: list[str] = Field(default_factory=list)
-    metadata: dict[str, str] = Field(default_factory=dict)
+    include: Items[str] = Field(default_factory=list)
+    metadata: dict[str, Any] = Field(default_factory=dict)
     n: int = Field(1, ge=1, le=1)
 
     @property
@@ -78,7 +78,7 @@ class _Request(Conversation):
         return self.reasoning.effort or self.reasoning_effort
 
     def _constraints(self) -> list[Constraint | None]:
-        return [self.text.format.constraint("text.format") if self.text.format else None, *super()._constraints()]
+        return [self.text.format.constraint("text.format"), *super()._constraints()]
 
     def conversation(self) -> list[dict[str, Any]]:
         messages = [{"role": "system", "content": self.instructions}] if self.instructions else []
@@ -129,6 +129,7 @@ async def responses(request: Request) -> Response:
         assert sampling
         echoed = {"instructions", "max_output_tokens", "metadata", "parallel_tool_calls", "tool_choice", "tools"}
         settings = {"model": service.name, "temperature": sampling.temperature, "top_p": sampling.top_p}
+        settings["text"] = body.text.model_dump(by_alias=True, exclude_none=True)  # LangChain parses by this.
         return ResponseBuilder(body.model_dump(include=echoed) | settings, service.model.tokenizer)
 
     if body.stream:

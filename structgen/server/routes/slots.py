@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import re
 import time
 from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse
 
 from structgen.errors import StateError
@@ -38,13 +38,13 @@ async def slots(request: Request, id_slot: str) -> Response:
         raise Failure(f"must be from 0 to {model.n_parallel - 1}", param="id_slot")
     slot, action = int(id_slot), request.query_params.get("action")
     if action == "erase":
-        return JSONResponse({"id_slot": slot, "n_erased": await asyncio.to_thread(model.clear_cache, slot)})
+        return JSONResponse({"id_slot": slot, "n_erased": await run_in_threadpool(model.clear_cache, slot)})
     if action not in ("save", "restore"):
         raise Failure("must be save, restore or erase", param="action")
     name = (await read(request, _File)).filename
     path, began = _path(Path(folder), name), time.perf_counter()
     try:
-        counts = await asyncio.to_thread(_save if action == "save" else _restore, model, slot, path)
+        counts = await run_in_threadpool(_save if action == "save" else _restore, model, slot, path)
     except StateError as error:
         raise Failure(str(error).replace(str(path), name), param="filename", code="invalid_state") from None
     timings = {f"{action}_ms": 1000 * (time.perf_counter() - began)}

@@ -2,38 +2,40 @@
 
 from __future__ import annotations
 
-import asyncio
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse
 
 from structgen.runtime import Tokenizer
 from structgen.server import shapes
-from structgen.server.bodies import Body, read
+from structgen.server.bodies import Body, Items, read
 from structgen.server.failures import Failure
 from structgen.server.prompts import with_markers
 from structgen.server.service import service_of
 
 router = APIRouter()
 
+_LONGEST = 2**20  # In characters or tokens. A reply may be many times the size of its request.
+
 
 class _Tokenize(Body):
-    content: str | list[str | int] = ""
+    content: str | Items[str | int] = ""
     add_special: bool = False
     parse_special: bool = True
     with_pieces: bool = False
 
 
 class _Detokenize(Body):
-    tokens: list[int] = Field(default_factory=list)
+    tokens: Items[int] = Field(default_factory=list, max_length=_LONGEST)
 
 
 @router.post("/tokenize")
 async def tokenize(request: Request) -> Response:
     body, tokenizer = await read(request, _Tokenize), service_of(request).model.tokenizer
-    return await asyncio.to_thread(lambda: JSONResponse({"tokens": _tokens(body, tokenizer)}))
+    return await run_in_threadpool(lambda: JSONResponse({"tokens": _tokens(body, tokenizer)}))
 
 
 @router.post("/detokenize")
@@ -44,16 +46,21 @@ async def detokenize(request: Request) -> Response:
         _check_ids(body.tokens, tokenizer, "tokens")
         return JSONResponse({"content": shapes.text_of(body.tokens, tokenizer)})
 
-    return await asyncio.to_thread(answer)
+    return await run_in_threadpool(answer)
 
 
 def _tokens(body: _Tokenize, tokenizer: Tokenizer) -> list[Any]:
     items: list[str | int] = [body.content] if isinstance(body.content, str) else body.content
+    if sum(len(item) if isinstance(item, str) else 1 for item in items) > _LONGEST:
+        raise Failure(f"may have {_LONGEST:,} characters at most", param="content")
     _check_ids(items, tokenizer, "content")
     tokens = tokenizer.encode(with_markers(items, tokenizer) if body.parse_special else items)
     if body.add_special and tokenizer.adds_bos and tokenizer.bos is not None:
         tokens.insert(0, tokenizer.bos)
-    return [{"id": token, "piece": _piece(token, tokenizer)} for token in tokens] if body.with_pieces else tokens
+    if not body.with_pieces:
+        return tokens
+    entries = {token: {"id": token, "piece": _piece(token, tokenizer)} for token in set(tokens)}
+    return [entries[token] for token in tokens]
 
 
 def _piece(token: int, tokenizer: Tokenizer) -> str | list[int]:

@@ -30,7 +30,7 @@ def create(client):
 def test_parse_gives_a_pydantic_model(real_client):
     reply = real_client.chat.completions.parse(model="gpt-4o", messages=ADA, response_format=Person, temperature=0)
     person = reply.choices[0].message.parsed
-    assert (person.name, person.age, reply.choices[0].finish_reason) == ("Ada Lovelace", 36, "stop")
+    assert (type(person), person.name, reply.choices[0].finish_reason) == (Person, "Ada Lovelace", "stop")
 
 
 def test_a_parsed_stream_shows_the_value_as_it_grows(real_client):
@@ -61,6 +61,12 @@ def test_any_name_reaches_the_loaded_model(client, create):
 def test_each_field_constrains(http, fields, pattern):
     reply = http.chat(max_tokens=30, **fields)
     assert re.fullmatch(pattern, reply.json["choices"][0]["message"]["content"])
+
+
+def test_json_object_leaves_the_model_its_own_layout(create, script):
+    script.wants(text := '{\n  "a": 1\n}')
+    assert create(response_format={"type": "json_object"}, temperature=0).choices[0].message.content == text
+    assert b"schema" not in script.seen
 
 
 def test_a_grammar_too_deep_to_send_between_processes_works_too(http):

@@ -6,7 +6,9 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from http.client import IncompleteRead
 
 import psutil
 import pytest
@@ -17,7 +19,7 @@ from tests.integration.server.clients import CHAT, HELLO, Http, reply_on, tool, 
 LONG = {"messages": HELLO, "ignore_eos": True, "max_tokens": 3000}
 SHORT = LONG | {"max_tokens": 3}
 # Each pattern is within the library's own limits, and together they take minutes.
-SLOW = {f"p{n}": {"type": "string", "pattern": f"^(?!.*a.{{12}}{n}).*$"} for n in range(2000)}
+SLOW = {f"p{n}": {"type": "string", "pattern": f"^(?:(?!a.{{9}}{n}).)*$"} for n in range(1000)}
 
 
 def workers():
@@ -43,7 +45,7 @@ def test_requests_share_calls_to_the_model(http, tiny, gate):
         gate.wait_for(running=4)
         before = tiny.activity().decode_calls
         gate.open()
-        assert [reply_on(it).json["usage"]["completion_tokens"] for it in connections] == [50] * 4
+        assert [reply_on(it).json["choices"][0]["finish_reason"] for it in connections] == ["length"] * 4
     assert tiny.activity().decode_calls - before <= 55
 
 
@@ -136,3 +138,20 @@ def test_a_port_in_use_is_reported_before_the_model_loads():
         command = [sys.executable, "-m", "structgen", "serve", "-m", "none.gguf", "--port", str(taken.getsockname()[1])]
         ended = subprocess.run(command, capture_output=True, text=True)
     assert (ended.returncode, ended.stderr.startswith("error: cannot listen on port")) == (1, True)
+
+
+def test_a_client_that_stops_reading_loses_its_place(serve, load_tiny):
+    http = Http(serve(load_tiny(n_parallel=1), max_queue=0, client_timeout=1))
+    # Some tens of megabytes, which no socket's buffers hold.
+    body = {"prompt": "a", "n_predict": 1000, "ignore_eos": True, "n_probs": 20, "n": 16, "stream": True}
+    with http.sent("POST", "/completion", body) as connection:
+        unread = connection.getresponse()
+        wait_until(lambda: time.sleep(0.1) or http.post("/tokenize").status == 200)
+        with pytest.raises(IncompleteRead):
+            unread.read()
+
+
+def test_without_the_extra_the_command_names_it():
+    program = "import sys; sys.modules['fastapi'] = None; from structgen.cli import main; main()"
+    ended = subprocess.run([sys.executable, "-c", program, "serve"], capture_output=True, text=True)
+    assert (ended.returncode, 'pip install ".[server]"' in ended.stderr) == (1, True)

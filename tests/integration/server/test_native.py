@@ -32,6 +32,7 @@ def test_completion_says_why_it_stopped(own, script, fields, content, stop_type,
     assert (reply["content"], reply["stop_type"], reply["stopping_word"]) == (content, stop_type, word)
     *events, last = own.post("/completion", prompt=TURN, stream=True, **fields).events
     assert "".join(event["content"] for event in events) == content
+    assert own.post("/detokenize", tokens=events[0]["tokens"]).json["content"] == events[0]["content"]
     assert [event["stop"] for event in [*events, last]] == [False] * len(events) + [True]
     assert (last["content"], last["stop_type"], last["tokens_predicted"]) == ("", stop_type, reply["tokens_predicted"])
 
@@ -90,6 +91,7 @@ def test_tokens_come_back_as_their_text(own):
     assert pieces == ["<|im_start|>", "abc", " ", "é", [0xE6], [0x97], [0xA5]]
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_openai_completions_number_each_prompts_answers(client):
     fields = {"model": "m", "prompt": ["a", "bbbb"], "n": 2, "logprobs": 1, "extra_body": {"regex": "[éx]{4}[12]"}}
     reply = client.completions.create(**fields)

@@ -92,9 +92,11 @@ def test_a_bad_field_is_named(http, fields, param, words):
     ("route", "body", "param"),
     [
         ("/completion", {"prompt": [1, 10**6]}, "prompt"),
+        ("/completion", {"prompt": [1] * 5000}, "prompt"),
         ("/completion", {"prompt": ["a"] * 9, "n_cmpl": 2}, "prompt"),
         ("/v1/completions", {"prompt": "a", "echo": True}, "echo"),
         ("/tokenize", {"content": ["a", -1]}, "content[1]"),
+        ("/tokenize", {"content": ["a" * 2**20, "a"]}, "content"),
         ("/detokenize", {"tokens": [10**30]}, "tokens[0]"),
         ("/v1/responses", {"input": "a", "previous_response_id": "resp_1"}, "previous_response_id"),
         ("/v1/responses", {"input": [{"type": "item_reference", "id": "1"}]}, "input[0].type"),
@@ -114,7 +116,16 @@ def test_a_prompt_that_is_too_long_has_openais_code(http):
 
 @pytest.mark.parametrize(
     "body",
-    [b"", b"{", b"[]", b"\xff", b'{"top_p": NaN}', b'{"regex": "\\ud800"}', b'{"a":' + b"[" * 201 + b"]" * 201 + b"}"],
+    [
+        b"",
+        b"{",
+        b"[]",
+        b"\xff",
+        b'{"top_p": NaN}',
+        b'{"metadata": {"a": 1e999}}',
+        b'{"regex": "\\ud800"}',
+        b'{"a":' + b"[" * 201 + b"]" * 201 + b"}",
+    ],
 )
 def test_a_body_must_be_a_json_object_of_bounded_depth(http, body):
     reply = http.request("POST", CHAT, body)

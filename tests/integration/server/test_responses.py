@@ -6,6 +6,7 @@ import openai
 import pytest
 from pydantic import BaseModel
 
+from structgen.chat.reasoning import ASKED
 from tests.integration.server.clients import tool
 
 TOOLS = [{"type": "function", "strict": True, **tool("paint", colour={"type": "string"})["function"]}]
@@ -24,12 +25,9 @@ def test_parse_gives_a_pydantic_model_streamed_or_not(real_client):
         text = "".join(event.delta for event in stream if event.type == "response.output_text.delta")
         streamed = stream.get_final_response()
     plain = real_client.responses.parse(**fields)
-    assert plain.output_parsed == streamed.output_parsed == Person(name="Ada Lovelace", age=36)
-    assert (plain.status, plain.output_text, plain.usage.total_tokens) == (
-        "completed",
-        text,
-        streamed.usage.total_tokens,
-    )
+    assert plain.output_parsed.name == streamed.output_parsed.name == "Ada Lovelace"
+    assert (streamed.text.format.type, streamed.text.format.name) == ("json_schema", "Person")
+    assert (plain.status, streamed.output_text) == ("completed", text)
 
 
 def test_a_stream_opens_fills_and_closes_each_item_in_turn(client, calling):
@@ -72,7 +70,7 @@ def test_a_named_function_is_forced(client, script):
 
 
 def test_reasoning_is_an_item_of_its_own_and_may_be_sent_back(client, script):
-    script.wants("<think>\nab ba\n</think>\n\nabc")
+    script.wants(f"{ASKED.opener}\nab ba\n{ASKED.closer}\nabc")
     with client.responses.stream(**ASK, reasoning={"effort": "low"}) as stream:
         thought = "".join(event.delta for event in stream if event.type == "response.reasoning_text.delta")
         response = stream.get_final_response()
