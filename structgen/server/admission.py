@@ -21,7 +21,8 @@ class Admission:
     def __init__(self, app: ASGIApp, settings: ServerSettings, places: int) -> None:
         self._app = app
         self._settings = settings
-        self._free = places
+        self._places = places
+        self._inside: set[threading.Event] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] != "POST":
@@ -33,16 +34,22 @@ class Admission:
             return None
         except Failure as failure:
             return await failure.response()(scope, receive, send)
-        if not self._free:
+        if len(self._inside) >= self._places:
             message = "The server's queue is full. Try again shortly."
             refusal = Failure(message, status=429, code="queue_full", headers={"Retry-After": "1"})
             return await refusal.response()(scope, receive, send)
         ended = scope.setdefault("state", {})["ended"] = threading.Event()
-        self._free -= 1
+
+        async def send_and_leave(message: Message) -> None:
+            if is_last(message):  # The client's next request may come before this task runs again.
+                self._inside.discard(ended)
+            await send(message)
+
+        self._inside.add(ended)
         try:
-            await self._serve(scope, body, receive, send)
+            await self._serve(scope, body, receive, send_and_leave)
         finally:
-            self._free += 1
+            self._inside.discard(ended)
             ended.set()
 
     async def _read(self, request: Request) -> bytes:
@@ -83,3 +90,7 @@ class Admission:
         await asyncio.wait([answering])
         if not answering.cancelled():
             answering.result()
+
+
+def is_last(message: Message) -> bool:
+    return message["type"] == "http.response.body" and not message.get("more_body")

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from structgen.generation import Usage
 from structgen.model import Model
+from structgen.server.admission import is_last
 
 _ABANDONED = 499  # nginx's status for a client that left before its reply had ended
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
@@ -64,21 +65,26 @@ class Counting:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        began, status, outcome = time.perf_counter(), 0, _ABANDONED
+        began, status, is_counted = time.perf_counter(), 0, False
+
+        def count(status: int) -> None:
+            nonlocal is_counted
+            if not is_counted:
+                route, is_counted = getattr(scope.get("route"), "path", "other"), True
+                self._metrics.requests.labels(route, status).inc()
+                self._metrics.seconds.labels(route).observe(time.perf_counter() - began)
 
         async def noting(message: Message) -> None:
-            nonlocal status, outcome
+            nonlocal status
             status = message.get("status", status)
-            if message["type"] == "http.response.body" and not message.get("more_body"):
-                outcome = status
+            if is_last(message):
+                count(status)
             await send(message)
 
         try:
             await self._app(scope, receive, noting)
         except Exception:
-            outcome = 500
+            count(500)
             raise
         finally:
-            route = getattr(scope.get("route"), "path", "other")
-            self._metrics.requests.labels(route, outcome).inc()
-            self._metrics.seconds.labels(route).observe(time.perf_counter() - began)
+            count(_ABANDONED)

@@ -28,7 +28,7 @@ _COMMAND = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import work
 
 
 class Workers:
-    """A pool that grows on demand. A call that is cancelled, or takes over `seconds`, ends its process."""
+    """A pool that grows on demand. A call that takes over `seconds`, or runs on when cancelled, ends its process."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -88,24 +88,30 @@ class Workers:
 
     async def _exchange(self, process: Process, call: bytes) -> bytes:
         assert process.stdin
+        process.stdin.write(_SIZE.pack(len(call)) + call)
+        answer = asyncio.create_task(_receive(process))
         try:
-            async with asyncio.timeout(self._seconds):
-                process.stdin.write(_SIZE.pack(len(call)) + call)
-                answer = await _receive(process)
-        except BaseException as error:
-            await self._end(process)
-            if isinstance(error, TimeoutError):
-                raise LimitError(f"compiling it takes over {self._seconds:g} seconds, this server's limit") from None
-            if isinstance(error, asyncio.IncompleteReadError):
-                raise LimitError("the process that compiled it was ended, probably for lack of memory") from None
+            await asyncio.wait([answer], timeout=self._seconds)
+        except asyncio.CancelledError:
+            await asyncio.wait([answer], timeout=_PATIENCE)
             raise
-        self._idle.put_nowait(process)
-        return answer
+        finally:
+            if answer.done() and not answer.exception():
+                self._idle.put_nowait(process)
+            else:
+                answer.cancel()
+                await self._end(process)
+        if answer.cancelled():
+            raise LimitError(f"compiling it takes over {self._seconds:g} seconds, this server's limit")
+        if answer.exception():
+            raise LimitError("the process that compiled it was ended, probably for lack of memory")
+        return answer.result()
 
     async def _end(self, process: Process) -> None:
         self._processes.discard(process)
         with suppress(ProcessLookupError):
             process.kill()
+        await asyncio.sleep(0)  # A reader that was cancelled lets go of the pipe.
         await process.communicate()  # Unlike `wait`, this also empties the pipe.
 
 

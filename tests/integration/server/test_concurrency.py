@@ -1,6 +1,7 @@
 """Many clients at once: sharing, the queue, disconnects, slow constraints and shutdown."""
 
 import contextlib
+import json
 import re
 import signal
 import socket
@@ -74,6 +75,13 @@ def test_a_full_queue_says_when_to_retry_and_then_recovers(serve, load_tiny, gat
         assert "llamacpp:requests_deferred 1.0" in http.get("/metrics").text
         gate.open()
         assert [reply_on(first).status, reply_on(second).status, http.post(CHAT, **SHORT).status] == [200] * 3
+
+
+def test_a_place_is_free_by_the_time_that_its_reply_has_arrived(serve, load_tiny):
+    with Http(serve(load_tiny(n_parallel=1), max_queue=0)).connect() as connection:
+        for _ in range(50):
+            connection.request("POST", CHAT, json.dumps(SHORT | {"stream": True}))
+            assert reply_on(connection).status == 200
 
 
 def test_a_waiting_stream_is_kept_alive(http, gate, monkeypatch):
