@@ -5,14 +5,14 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Generic, Literal, TypeAlias, overload
+from typing import Any, Generic, Literal, TypeAlias, cast, overload
 
 from typing_extensions import TypeVar
 
-from structgen.agent.calls import Approver, Caller, Toolbox, cut_short, skip_pending, superseded
+from structgen.agent.calls import Approver, Caller, Toolbox, cut_short, repeated, skip_pending, superseded
 from structgen.agent.events import CallFinished, Event, StepFinished, StepStarted, Watcher
 from structgen.agent.fitting import fitted
 from structgen.agent.host import AsyncHost, BlockingHost, Host
@@ -21,7 +21,10 @@ from structgen.agent.transcript import Transcript, checked_messages, claimed, re
 from structgen.chat import Prompt
 from structgen.chat.messages import Message, as_messages, with_instructions
 from structgen.errors import OptionError, PromptError
-from structgen.generation import Result, Stream, Usage
+from structgen.generation import Options, Result, Usage
+from structgen.generation.batch import reusable
+from structgen.generation.prompts import describe
+from structgen.grammar import compile_output
 from structgen.model import Model
 from structgen.sampling.settings import check_number
 from structgen.tools import Tool, ToolSource, as_tools
@@ -31,6 +34,7 @@ Timeouts: TypeAlias = float | Mapping[str, float | None] | None
 Ending: TypeAlias = Literal["stop", "max_steps", "length"]
 
 _TOOL_TIMEOUT = 60
+_TRIAL_TOKENS = 256  # Room for a remark and the start of a call, but not for a whole essay.
 
 
 @dataclass(frozen=True)
@@ -118,7 +122,7 @@ class Agent(Generic[T]):
         self.tools = _runnable(tools)
         self._output = output
         self._instructions = instructions
-        lasting = {name: tuple(value) if isinstance(value, Iterator) else value for name, value in options.items()}
+        lasting = reusable(cast(Options, options))
         self._options: dict[str, Any] = {**lasting, "tools": self.tools, "cache": options.get("cache") is not False}
         by_name = {tool.name: tool for tool in self.tools}
         self._toolbox = Toolbox(by_name, _timeouts(tool_timeout, by_name), approve, concurrent, options.get("cancel"))
@@ -158,17 +162,18 @@ class Agent(Generic[T]):
         with claimed(transcript):
             for skipped in await self._open(host, prompt, transcript):
                 await emit(skipped)
+            must_answer = False
             for number in itertools.count(1):
                 await caller.run_pending()
-                choice = self._choice(number, is_resumed=prompt is None and transcript.messages[-1]["role"] == "tool")
+                is_resumed = prompt is None and transcript.messages[-1]["role"] == "tool"
+                choice = "none" if must_answer else self._choice(number, is_resumed)
                 messages = await host.compute(partial(self._fitted, transcript.messages))
                 await emit(StepStarted(number, messages))
-                with await host.compute(partial(self._stream, messages, choice)) as stream:
-                    while (chunk := await host.read(stream)) is not None:
-                        await emit(chunk)
-                    steps.append(step := stream.result())
+                steps.append(step := await self._generate(host, messages, self._output, emit, tool_choice=choice))
+                is_cut = step.finish_reason == "length"
+                must_answer = not is_cut and _repeats(step, calls) and await self._would_answer(host, messages)
                 transcript.messages.append(step.message)
-                unrun = skip_pending(transcript, cut_short) if step.finish_reason == "length" else []
+                unrun = skip_pending(transcript, cut_short if is_cut else repeated) if is_cut or must_answer else []
                 await emit(StepFinished(number, step))
                 for skipped in unrun:
                     await emit(skipped)
@@ -207,8 +212,41 @@ class Agent(Generic[T]):
     def _count(self, messages: list[Message]) -> int:
         return self.model.count_tokens(messages, self._output, **self._options)
 
-    def _stream(self, messages: list[Message], tool_choice: Any) -> Stream[Any]:
-        return self.model.stream(messages, self._output, **self._options | {"tool_choice": tool_choice})
+    async def _generate(
+        self,
+        host: Host,
+        messages: list[Message],
+        output: object,
+        emit: Callable[[Event], Awaitable[None]] | None,
+        **changes: Any,
+    ) -> Result[Any]:
+        options = self._options | changes
+        with await host.compute(lambda: self.model.stream(messages, output, **options)) as stream:
+            while (chunk := await host.read(stream)) is not None:
+                if emit is not None:
+                    await emit(chunk)
+            result: Result[Any] = stream.result()
+        return result
+
+    async def _would_answer(self, host: Host, messages: list[Message]) -> bool:
+        """Whether the model makes no call when the answer's mask is lifted.
+
+        A small model that is done wants to answer in prose. With that masked, its next best token often opens a call.
+        """
+        if self._output is None:
+            return False
+        schema = compile_output(self._output, whitespace=self.model.whitespace).schema
+        if schema is not None and self._options.get("describe") is not False:
+            # The prompt stays the same, so it is cached.
+            messages = with_instructions(messages, describe(schema, has_tools=True))
+        most = min(_TRIAL_TOKENS, self._options.get("max_tokens") or _TRIAL_TOKENS)
+        trial = await self._generate(host, messages, output=None, emit=None, tool_choice=None, max_tokens=most)
+        return not trial.tool_calls
+
+
+def _repeats(step: Result[Any], earlier: list[CallFinished]) -> bool:
+    made = [(finished.call.name, finished.call.arguments) for finished in earlier if finished.status != "incomplete"]
+    return bool(step.tool_calls) and all((call.name, call.arguments) in made for call in step.tool_calls)
 
 
 def _runnable(sources: Iterable[ToolSource | MCPServer]) -> tuple[Tool, ...]:

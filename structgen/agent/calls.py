@@ -141,6 +141,10 @@ def cut_short(call: ToolCall) -> CallFinished:
     return CallFinished(call, "incomplete", "Error: your turn reached its limit on length, so this call was not run.")
 
 
+def repeated(call: ToolCall) -> CallFinished:
+    return CallFinished(call, "repeated", "You have made this call already. Answer with what it gave.")
+
+
 def superseded(call: ToolCall) -> CallFinished:
     return CallFinished(call, "refused", "The user went on without running this call.")
 

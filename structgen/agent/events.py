@@ -10,7 +10,7 @@ from structgen.chat.messages import Message
 from structgen.generation import Chunk, Result
 from structgen.tools import ToolCall
 
-Status: TypeAlias = Literal["ok", "error", "timeout", "refused", "incomplete"]
+Status: TypeAlias = Literal["ok", "error", "timeout", "refused", "incomplete", "repeated"]
 
 
 @dataclass(frozen=True)

@@ -129,7 +129,7 @@ def test_at_its_time_limit_a_function_is_abandoned_and_a_coroutine_cancelled(eit
     def check() -> bool:
         return cancelled.wait(30)
 
-    agent = either.agent([block, sleep, check], tool_timeout={"block": 0.05, "sleep": 0.5})
+    agent = either.agent([block, sleep, check], tool_timeout={"block": 0.05, "sleep": 1})
     result = either.run(agent, calls(("block", {}), ("sleep", {}), ("check", {})), "Done.")
     release.set()
     assert [finished.status for finished in result.calls] == ["timeout", "timeout", "ok"]

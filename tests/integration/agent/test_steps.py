@@ -54,6 +54,16 @@ def test_the_last_step_must_answer_and_still_has_the_cache(either):
     assert result.steps[2].usage.cached_tokens >= result.steps[1].usage.prompt_tokens
 
 
+def test_a_repeat_that_only_the_answers_mask_caused_is_not_run(either):
+    rather_prose, other = ["It is 3.", ADD, '{"total": 3}'], ["It is 3.", calls(("add", {"a": 2, "b": 2}))]
+    result = either.run(either.agent([add], output=Total), ADD, ADD, other, rather_prose, rather_prose)
+    assert [finished.status for finished in result.calls] == ["ok", "ok", "ok", "repeated"]
+    assert (result.value.total, result.finish_reason) == (3, "stop")
+    start = result.steps[0].usage.prompt_tokens
+    read = [feed.position + at for feed in either.script.feeds for at in range(len(feed.tokens))]
+    assert [position for position in read if position < start] == [*range(start)], "the prompt was read again"
+
+
 @pytest.mark.parametrize(("choice", "made"), [("required", 1), ("add", 1), ("auto", 0)])
 def test_a_demand_for_a_call_holds_for_the_first_step_only(stage, choice, made):
     result = stage.run(stage.agent([add], output=Total, tool_choice=choice), *[['{"total": 3}', ADD]] * 2)
