@@ -1,6 +1,8 @@
 """Whether the memory of `structgen extract` grows with its input. The figure is a ratio within one run.
 
 python -m benchmarks.table_memory MODEL.gguf [COUNT...]
+
+`tiny` in place of a model takes the tests' random one, whose weights are too small to hide any growth.
 """
 
 import json
@@ -33,6 +35,10 @@ def measure(model, count, folder):
 def main(model, *counts):
     first = None
     with tempfile.TemporaryDirectory() as folder:
+        if model == "tiny":
+            from tests.integration.generation.conftest import write_model
+
+            model = write_model(Path(folder, "tiny.gguf"), "llama")
         for count in map(int, counts or (200, 2000)):
             peak, seconds = measure(model, count, Path(folder))
             first = first or peak

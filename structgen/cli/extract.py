@@ -91,6 +91,7 @@ def extract(
         "examples": [] if examples is None else _read_examples(examples),
         "sampling": sampling.load(),
     }
+    model_arguments = model.arguments()
     limits = {"max_tokens": max_tokens, "chunk_tokens": chunk_tokens}
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="structgen-")))
@@ -98,7 +99,7 @@ def extract(
         layout = Layout(inputs.columns, grammar.schema, is_open=bool(constraint.additional_properties))
         for name, new_name in layout.renamed.items():
             _note(f"the column {name!r} is taken, so the extracted one is named {new_name!r}.")
-        settings = _settings(document, grammar, model, sampling, options)
+        settings = _settings(document, grammar, model_arguments, sampling, options)
         run = stack.enter_context(destination.claim(inputs, layout, settings, scratch))
         tally = Tally(len(inputs), with_bar=destination.path is not None or not sys.stdout.isatty())
         for record, outcome in run.finished():
@@ -108,7 +109,7 @@ def extract(
         rows: Iterator[Finished] = iter(())
         if tally.done < tally.total:
             with document.naming_errors():
-                extract = stack.enter_context(extractor(model, cluster, grammar, options | limits))
+                extract = stack.enter_context(extractor(model_arguments, cluster, grammar, options | limits))
             rows = stack.enter_context(closing(with_outcomes(itertools.islice(inputs, tally.done, None), extract)))
         try:
             with run.writing() as add, tally:
@@ -140,14 +141,14 @@ def _read_examples(path: str) -> list[tuple[str, Any]]:
 
 
 def _settings(
-    document: Document, grammar: Grammar, model: ModelFlags, sampling: SamplingFlags, options: dict[str, Any]
+    document: Document, grammar: Grammar, model: dict[str, Any], sampling: SamplingFlags, options: dict[str, Any]
 ) -> dict[str, str]:
     """All that makes one run's results unlike another's, under the names that a refusal uses."""
-    referenced = document.folder.referenced if document.folder else []
+    referenced = sorted(map(_spelled, document.folder.referenced)) if document.folder else []
     return {
         "schema": _spelled([grammar.schema, referenced, document.settings]),
-        "model": _fingerprint(hub.resolve(model.source)),
-        "chat template": model.arguments().get("chat_template", ""),
+        "model": _fingerprint(hub.resolve(model.get("source"))),
+        "chat template": model.get("chat_template", ""),
         "choice of --verbatim": _spelled(options["verbatim"]),
         "text for --instructions": options["instructions"] or "",
         "set of --examples": _spelled(options["examples"]),

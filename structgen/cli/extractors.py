@@ -13,9 +13,9 @@ from typing import Annotated, Any
 
 import typer
 
-from structgen.cli.flags import ModelFlags
 from structgen.errors import OptionError
 from structgen.grammar import Grammar
+from structgen.model import Model
 from structgen.tables.outcomes import Extractor, extract_outcomes
 
 _MOST_DEFAULT_THREADS = 4
@@ -37,18 +37,21 @@ class RayFlags:
 
 
 @contextmanager
-def extractor(model: ModelFlags, cluster: RayFlags, grammar: Grammar, options: dict[str, Any]) -> Iterator[Extractor]:
+def extractor(
+    model: dict[str, Any], cluster: RayFlags, grammar: Grammar, options: dict[str, Any]
+) -> Iterator[Extractor]:
+    """`model` holds the arguments of `Model`, and `options` those of `extract_many`."""
     if cluster.ray:
         with _on_ray(model, cluster, grammar, options) as extract:
             yield extract
     else:
-        with model.load() as loaded:
+        with Model(**model) as loaded:
             loaded.extract_many([], grammar, **options)  # Refuses bad options before the output is touched.
             yield functools.partial(extract_outcomes, loaded, output=grammar, **options)
 
 
 @contextmanager
-def _on_ray(model: ModelFlags, cluster: RayFlags, grammar: Grammar, options: dict[str, Any]) -> Iterator[Extractor]:
+def _on_ray(model: dict[str, Any], cluster: RayFlags, grammar: Grammar, options: dict[str, Any]) -> Iterator[Extractor]:
     from structgen.integrations.ray import Actors, connected, outcomes_on_ray  # isort: skip  # It names the extra.
 
     import ray
@@ -57,13 +60,15 @@ def _on_ray(model: ModelFlags, cluster: RayFlags, grammar: Grammar, options: dic
     module = sys.modules.get(getattr(grammar.annotation, "__module__", ""))
     if module and not (getattr(module, "__file__", None) or sys.prefix).startswith((sys.prefix, sys.base_prefix)):
         ray.cloudpickle.register_pickle_by_value(module)  # type: ignore[no-untyped-call]
-    arguments = model.arguments()
+    arguments = dict(model)
     source = arguments.pop("source", None)
     with connected():
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         ray.data.DataContext.get_current().enable_progress_bars = False
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-        cpus = model.n_threads or max(1, min(_MOST_DEFAULT_THREADS, max(int(node.get("CPU", 0)) for node in nodes)))
+        cpus = model.get("n_threads") or max(
+            1, min(_MOST_DEFAULT_THREADS, max(int(node.get("CPU", 0)) for node in nodes))
+        )
         gpus = cluster.gpus or 0
         room = sum(int(min(node.get("CPU", 0) // cpus, node.get("GPU", 0) / gpus if gpus else 1e9)) for node in nodes)
         # A cluster may grow to meet the demand, but on a local instance Ray would wait for ever.

@@ -6,6 +6,8 @@ import dataclasses
 import json
 import logging
 import os
+import re
+import warnings
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -83,12 +85,13 @@ def outcomes_on_ray(
         try:
             dataset = ray.data.from_arrow(blocks)
             dataset.context.execution_options.preserve_order = True
+            dataset.context.max_consecutive_actor_init_deaths = 2  # A worker may also die while its model loads.
             done = _on_actors(dataset, _OutcomeStage, pool, grammar, options)
             batches: Iterable[pa.Table] = done.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
             for batch in batches:
                 yield from (Outcome(**json.loads(line)) for line in batch["outcome"].to_pylist())
         except ray.exceptions.RayError as error:
-            raise GenerationError(f"Ray gave up: {str(error).strip().splitlines()[-1]}") from error
+            raise GenerationError(f"Ray gave up: {_cause(str(error))}") from error
 
 
 @contextmanager
@@ -124,16 +127,19 @@ def start_local(**options: Any) -> None:
 
 
 def _on_actors(dataset: ray.data.Dataset, stage: type, actors: Actors, *arguments: Any) -> ray.data.Dataset:
-    return dataset.map_batches(
-        stage,
-        fn_constructor_args=(actors, *arguments),
-        batch_size=actors.batch_size,
-        batch_format="pyarrow",
-        compute=ray.data.ActorPoolStrategy(size=actors.count),
-        num_cpus=actors.cpus,
-        num_gpus=actors.gpus,
-        max_task_retries=_RETRIES,
-    )
+    with warnings.catch_warnings():
+        # Ray has no other way yet to limit retries. The extra's upper bound keeps this one available.
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
+        return dataset.map_batches(
+            stage,
+            fn_constructor_args=(actors, *arguments),
+            batch_size=actors.batch_size,
+            batch_format="pyarrow",
+            compute=ray.data.ActorPoolStrategy(size=actors.count),
+            num_cpus=actors.cpus,
+            num_gpus=actors.gpus,
+            max_task_retries=_RETRIES,
+        )
 
 
 class _Stage:
@@ -165,6 +171,12 @@ class _ColumnStage(_Stage):
         for name, cells in added_columns(layout, self._grammar.schema, outcomes).items():
             batch = batch.append_column(name, cells)
         return batch
+
+
+def _cause(report: str) -> str:
+    """Ray reports a worker's failure as the text of its traceback, between lines of general advice."""
+    ours = re.findall(r"(?m)^structgen\.errors\.\w+: (.+)", report)
+    return str(ours[-1] if ours else report.strip())
 
 
 def _record(cell: object) -> Record:

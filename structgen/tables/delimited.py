@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from structgen.errors import InputError
 from structgen.tables.decoding import LONGEST_TEXT, Notify, TextFile
-from structgen.tables.records import TEXT, Record, listing, matching
+from structgen.tables.records import FENCE, TEXT, Record, listing, matching
 
 DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
@@ -103,7 +103,7 @@ class Delimited:
             for cells in reader:
                 # Files that were joined repeat their header. With one column, that cannot be told from a text.
                 is_header = line == header.line or (len(cells) > 1 and cells == header.names)
-                if not is_header and _width(cells):
+                if not is_header and _is_filled(cells):
                     yield line, cells
                 line = header.line + reader.line_num
         except csv.Error as error:
@@ -149,14 +149,14 @@ def _may_be_data(header: _Header, *, is_named: bool) -> bool:
     if not header.above or (is_named and _width(header.names) == 1):
         return False
     line, cells = header.above[-1]
-    return line == header.line - 1 and _width(cells) >= _width(header.names) and not cells[0].startswith(("#", "```"))
+    return line == header.line - 1 and _width(cells) >= _width(header.names) and not cells[0].startswith("#")
 
 
 def _sample(lines: list[str], delimiter: str) -> Iterator[Row]:
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
     with contextlib.suppress(csv.Error):  # Reading the rows reports it, with its line.
         for cells in reader:
-            if _width(cells):
+            if _is_filled(cells):
                 yield line, cells
             line = reader.line_num + 1
 
@@ -192,6 +192,10 @@ def _named(names: list[str], used: set[int]) -> dict[int, str]:
             taken.add(name)
             columns[index] = name
     return columns
+
+
+def _is_filled(cells: list[str]) -> bool:
+    return _width(cells) > 0 and not (len(cells) == 1 and FENCE.fullmatch(cells[0]))
 
 
 def _width(cells: list[str]) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 from structgen.errors import InputError
 from structgen.tables import exact_json
 from structgen.tables.decoding import TextFile
-from structgen.tables.records import TEXT, Record, listing, matching
+from structgen.tables.records import FENCE, TEXT, Record, listing, matching
 
 _DEEPEST = 100
 
@@ -72,7 +72,8 @@ class JsonLines:
 
 
 def _filled(file: TextFile) -> Iterator[tuple[int, str]]:
-    return ((number, line) for number, line in enumerate(file.lines(), 1) if line.strip())
+    numbered = enumerate(file.lines(), 1)
+    return ((number, line) for number, line in numbered if line.strip() and not FENCE.fullmatch(line))
 
 
 def _parse(line: str) -> tuple[Any, str | None]:

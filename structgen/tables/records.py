@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 TEXT = "text"
+FENCE = re.compile(r"```\w*\s*")  # Left around a table that was pasted from Markdown.
 
 
 @dataclass(frozen=True)
