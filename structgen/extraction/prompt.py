@@ -17,36 +17,34 @@ _TASK = (
     "Extract the fields from the text as JSON. Copy each value from the text. "
     "Use null for a field that the text does not give."
 )
-# They teach the form of the task: short copies, and null for what is missing. Each is an outline, a text and a value.
-_LESSONS: list[tuple[str, str, dict[str, Any]]] = [
+# They teach the form of the task: short copies, and null for what is missing. Each is an outline, a text and its
+# fields' values. Few start with null, since every field is asked for as the first and would then be null too often.
+_LESSONS: list[tuple[str, str, tuple[Any, ...]]] = [
     (
         'Expense\n- payee\n- amount (number)\n- date (YYYY-MM-DD)\n- kind (one of "office", "travel")\n- people (list)',
         "On 4 May 2021 I paid Norline 86.50 for the ferry, for Ines and Karl.",
-        {"payee": "Norline", "amount": 86.5, "date": "2021-05-04", "kind": "travel", "people": ["Ines", "Karl"]},
+        ("Norline", 86.5, "2021-05-04", "travel", ["Ines", "Karl"]),
     ),
     (
-        "Parcel\n- sender\n- recipient\n- carrier\n- weight\n- tracking_number\n- destination",
+        "Application\n- applicant\n- salary\n- job_title\n- start_date\n- website",
+        "Dear Ms Weber,\n\nI saw your advert and would like to apply as a welder. I have worked in shipyards for years "
+        "and hold all the usual papers. I could start next Monday.\n\nYours,\nOmar Haddad",
+        ("Omar Haddad", None, "welder", "next Monday", None),
+    ),
+    (
+        "Parcel\n- carrier\n- sender\n- recipient\n- weight\n- tracking_number\n- destination",
         "Ship the 3 kg box to Maria Lopez in Porto with DHL",
-        {"sender": None, "recipient": "Maria Lopez", "carrier": "DHL", "weight": "3 kg", "tracking_number": None}
-        | {"destination": "Porto"},
+        ("DHL", None, "Maria Lopez", "3 kg", None, "Porto"),
     ),
     (
-        "JobPosting\n- company\n- contract_type\n- job_title\n- language\n- salary\n- start_date",
-        "we need a part-time welder from next Monday",
-        {"company": None, "contract_type": "part-time", "job_title": "welder", "language": None, "salary": None}
-        | {"start_date": "next Monday"},
-    ),
-    (
-        "SupportTicket\n- browser\n- device_type\n- error_code\n- product_name\n- urgency\n- version",
+        "SupportTicket\n- browser\n- device_type\n- error_code\n- product_name",
         "Since the update, Ledger Pro crashes on my laptop.",
-        {"browser": None, "device_type": "laptop", "error_code": None, "product_name": "Ledger Pro", "urgency": None}
-        | {"version": None},
+        (None, "laptop", None, "Ledger Pro"),
     ),
     (
-        "Order\n- brand\n- color\n- customer\n- item\n- quantity\n- size\n- unit",
+        "Order\n- color\n- brand\n- item\n- quantity\n- size\n- unit",
         "Please send two boxes of blue gloves",
-        {"brand": None, "color": "blue", "customer": None, "item": "gloves", "quantity": "two", "size": None}
-        | {"unit": "boxes"},
+        ("blue", None, "gloves", "two", None, "boxes"),
     ),
 ]
 
@@ -64,8 +62,9 @@ class Conversation:
 
     def about(self, text: str, *, has_lessons: bool) -> list[Message]:
         messages = [{"role": "system", "content": _TASK}]
-        for brief, source, value in _LESSONS if has_lessons else ():
-            messages += _exchange(brief, source, json.dumps(value))
+        for brief, source, values in _LESSONS if has_lessons else ():
+            keys = [line.split()[1] for line in brief.splitlines()[1:]]
+            messages += _exchange(brief, source, json.dumps(dict(zip(keys, values, strict=True))))
         for index, (source, answer) in enumerate([*self._examples, (text, "")]):
             messages += _exchange("" if index else self._brief, source, answer)
         return messages[:-1]

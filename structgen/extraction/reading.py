@@ -27,8 +27,11 @@ from structgen.ir import NOTHING, Choice, Literal, Node, choice, sequence
 from structgen.sampling import Criterion, Stops, samplers
 from structgen.schema.verbatim import Field, Template
 
-_UNLIKELY = 0.05  # A model that is less likely than this to begin any span as it did has found no value.
-_SURE = 0.5  # A field this likely keeps its span even if a likelier one has it too.
+# A small model's choice between a string and null swings with the text's length and the prompt's wording, far more than
+# its choice of words does. So that token's log-probability counts only this much.
+_FIRST_WEIGHT = 0.5
+_UNLIKELY = 0.15  # A model that was less likely than this to begin its span has found no value.
+_SURE = 0.9  # A field this likely keeps its span even if a likelier one has it too.
 _AFTER_VALUE = Choice((Literal(","), Literal("}")))
 
 
@@ -70,14 +73,14 @@ class Reading:
         return Finding(finding.tree, self._with_questions(finding.result))
 
     def _ask(self, field: Field) -> Work[Leaf]:
-        """The span that the model gives for `field`, or null. Its confidence is its probability without the masks."""
+        """The span that the model gives for `field`, or null. Its confidence comes from the unmasked logits."""
         strings = choice(self._passage.strings[blank] for blank in field.blanks)
         if strings is NOTHING:
             return Leaf("null", 1.0)
         logprobs: list[float] = []
 
         def measure(tokens: Any, logits: Any) -> bool:
-            logprobs.append(float(samplers.log_softmax(logits)[tokens[-1]]))
+            logprobs.append(float(samplers.log_softmax(logits)[tokens[-1]]) * (1 if logprobs else _FIRST_WEIGHT))
             # Only the beginning counts, so that a long span is no more likely to be given up than a short one.
             is_beginning = len(b"".join(step.piece for step in writer.steps[:-1])) <= len(' "')
             return field.may_lack and is_beginning and sum(logprobs) < math.log(_UNLIKELY)

@@ -162,7 +162,7 @@ def test_repeated_strings_take_their_places_in_turn():
     ("text", "kind", "probability", "span", "confidences"),
     [
         ("New York", MAYBE, 0.3, None, [1 - 0.3 / 4, 0.9 * 3 / 4]),
-        ("New York", MAYBE, 0.6, (4, 8), [0.6 * 2 / 5, 0.9 * 3 / 5]),
+        ("New York", MAYBE, 0.9, (4, 8), [0.9 / 2, 0.9 / 2]),
         ("New York", STRING, 0.3, (4, 8), [0.3 / 4, 0.9 * 3 / 4]),
         ("New York, York", MAYBE, 0.3, (10, 14), [0.3, 0.9]),
     ],

@@ -82,7 +82,7 @@ def test_without_verbatim_the_model_writes_freely(tiny, script):
 
 def test_the_rest_of_a_record_is_written_around_its_verbatim_fields(tiny, script):
     script.wants('{"name": "Byron",', '{"size": "blue", "name": "Byron", "counts": [12, 7], "note": "free"}')
-    record = tiny.extract(TEXT, Order, draft=False)
+    record = tiny.extract(TEXT, Order)
     assert record.value == Order(size="blue", name="Byron", counts=[12, 7], note="free")
     assert list(record.confidence) == ["/size", "/name", "/counts/0", "/counts/1", "/note"]
 
@@ -109,7 +109,7 @@ def test_a_validator_across_fields_still_holds(tiny, script):
             return self
 
     script.wants('{"end": "Rome",', '{"start": "Rome", "end": "Oslo"}')
-    assert tiny.extract("Rome to Oslo", Trip, verbatim=True, draft=False).value == Trip(start="Rome", end="Oslo")
+    assert tiny.extract("Rome to Oslo", Trip, verbatim=True).value == Trip(start="Rome", end="Oslo")
 
 
 def test_the_prompt_has_descriptions_instructions_examples_and_then_the_text(tiny, script):
@@ -177,7 +177,7 @@ def strings_of(value, pointer=""):
 def test_a_value_too_deep_to_walk_is_an_error(tiny, script):
     script.wants("[" * 120 + "]" * 120)
     with pytest.raises(InvalidOutputError, match="nested more than 100"):
-        tiny.extract("", list, draft=False)
+        tiny.extract("", list)
 
 
 def test_an_endless_source_is_read_only_a_little_ahead_and_in_order(tiny):
@@ -191,7 +191,7 @@ def test_an_endless_source_is_read_only_a_little_ahead_and_in_order(tiny):
 def test_closing_the_iterator_cancels_what_is_under_way(load_tiny, script):
     with load_tiny(n_parallel=4) as model:
         script.wants('"' + "z" * 500)
-        records = model.extract_many([None, *"abcdef"], str, return_errors=True, max_tokens=500, draft=False)
+        records = model.extract_many([None, *"abcdef"], str, return_errors=True, max_tokens=500)
         assert isinstance(next(records), PromptError)
         records.close()
         model.generate("x", bool)
