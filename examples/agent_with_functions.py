@@ -25,7 +25,7 @@ class Weather(BaseModel):
 
 
 def show(event: Event) -> None:
-    if isinstance(event, CallFinished):
+    if isinstance(event, CallFinished) and event.status == "ok":
         print(event.call.name, event.call.arguments, "->", event.content)
 
 

@@ -20,7 +20,7 @@ async def main() -> None:
         agent = structgen.Agent(model, [server], output=Stock, tool_choice="required", max_steps=3, max_tokens=100)
         result = await agent.arun("How many bolts are in stock?")
     for finished in result.calls:
-        print(finished.call.name, finished.call.arguments, "->", finished.content)
+        print(f"[{finished.status}]", finished.call.name, finished.call.arguments, "->", finished.content)
     print(repr(result.value))
 
 
