@@ -274,7 +274,10 @@ def _read_docstring(text: str) -> tuple[str, dict[str, str]]:
         for name in parameter.arg_name.split(",")
         if parameter.description
     }
-    return (parsed.description or "").strip(), notes
+    description = (parsed.description or "").strip()
+    if parsed.returns and parsed.returns.description:
+        description += " Returns: " + " ".join(parsed.returns.description.split())
+    return description.strip(), notes
 
 
 def _annotated(schema: dict[str, Any], notes: dict[str, str]) -> dict[str, Any]:

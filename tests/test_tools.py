@@ -45,9 +45,9 @@ def weather(city: str, days: int = 1) -> Decimal:
 
 DOCSTRINGS = {
     "google": "Gives the forecast.\n\nArgs:\n    city: A city's\n        name.\n    days (int): How far ahead.\n\n"
-    "Returns:\n    Some text.",
+    "Returns:\n    Text.",
     "numpy": "Gives the forecast.\n\nParameters\n----------\ncity : str\n    A city's name.\ndays : int, optional\n"
-    "    How far ahead.\n",
+    "    How far ahead.\n\nReturns\n-------\nstr\n    Text.\n",
     "sphinx": "Gives the forecast.\n\n:param city: A city's name.\n:param int days: How far ahead.\n:returns: Text.",
 }
 
@@ -61,7 +61,7 @@ def test_a_function_and_its_docstring_become_a_definition(style):
         "type": "function",
         "function": {
             "name": "forecast",
-            "description": "Gives the forecast.",
+            "description": "Gives the forecast. Returns: Text.",
             "parameters": {
                 "type": "object",
                 "properties": {

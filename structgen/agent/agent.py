@@ -19,6 +19,8 @@ from structgen.agent.host import AsyncHost, BlockingHost, Host
 from structgen.agent.mcp import MCPServer
 from structgen.agent.transcript import Transcript, checked_messages, claimed, result_message
 from structgen.chat import Prompt
+from structgen.chat.calls import check_tools
+from structgen.chat.calls.choice import ToolChoice
 from structgen.chat.messages import Message, as_messages, with_instructions
 from structgen.errors import OptionError, PromptError
 from structgen.generation import Options, Result, Usage
@@ -127,7 +129,10 @@ class Agent(Generic[T]):
         by_name = {tool.name: tool for tool in self.tools}
         self._toolbox = Toolbox(by_name, _timeouts(tool_timeout, by_name), approve, concurrent, options.get("cancel"))
         self._host = BlockingHost()
-        self._count(self._instructed(as_messages("?")))  # Refuses a bad option, output or schema now.
+        self._count(self._instructed(as_messages("?")))  # Refuses a bad option or output now.
+        check_tools(self.tools)
+        if max_steps == 1 and ToolChoice.of(options.get("tool_choice") or "auto", self.tools).is_required:
+            raise OptionError("tool_choice demands a call, which needs max_steps of at least 2: the last is the answer")
 
     def run(
         self, prompt: Prompt | None = None, *, transcript: Transcript | None = None, on_event: Watcher | None = None
@@ -200,7 +205,16 @@ class Agent(Generic[T]):
         choice = self._options.get("tool_choice")
         if choice == "none" or number == self._max_steps:
             return "none"
-        return choice if number == 1 and not is_resumed else None
+        if number == 1 and not is_resumed:
+            return choice
+        return self._free_choice()
+
+    def _free_choice(self) -> Any:
+        """Demands no call, and still keeps to the tools that the user allowed."""
+        choice = self._options.get("tool_choice")
+        if isinstance(choice, Mapping) and choice.get("type") == "allowed_tools":
+            return {"type": "allowed_tools", "mode": "auto", "tools": ToolChoice.of(choice, self.tools).names}
+        return None
 
     def _instructed(self, messages: list[Message]) -> list[Message]:
         return with_instructions(messages, self._instructions) if self._instructions else messages
@@ -240,7 +254,7 @@ class Agent(Generic[T]):
             # The prompt stays the same, so it is cached.
             messages = with_instructions(messages, describe(schema, has_tools=True))
         most = min(_TRIAL_TOKENS, self._options.get("max_tokens") or _TRIAL_TOKENS)
-        trial = await self._generate(host, messages, output=None, emit=None, tool_choice=None, max_tokens=most)
+        trial = await self._generate(host, messages, None, None, tool_choice=self._free_choice(), max_tokens=most)
         return not trial.tool_calls
 
 

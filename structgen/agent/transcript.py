@@ -115,7 +115,7 @@ def _call(entry: object, place: str) -> ToolCall:
     match entry:
         case {"id": str(call_id), "function": {"name": str(name), "arguments": arguments}}:
             try:
-                arguments = json.loads(arguments) if isinstance(arguments, str) else copy.deepcopy(arguments)
+                arguments = json.loads(arguments or "{}") if isinstance(arguments, str) else copy.deepcopy(arguments)
             except ValueError:
                 arguments = None
             if isinstance(arguments, dict):

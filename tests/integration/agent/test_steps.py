@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from structgen import Chunk, Tool
 from structgen.agent import Agent, CallFinished, CallStarted, StepFinished, StepStarted, Transcript
-from structgen.errors import CancelledError, OptionError, PromptError, TranscriptError
+from structgen.errors import CancelledError, OptionError, PromptError, SchemaError, TranscriptError
 from tests.integration.agent.conftest import calls
 
 ADD = calls(("add", {"a": 1, "b": 2}))
@@ -220,3 +220,24 @@ def untyped(x): ...
 def test_a_bad_agent_is_refused_when_it_is_built(tiny, tools, options, message):
     with pytest.raises(OptionError, match=message):
         Agent(tiny, tools, **options)
+
+
+@pytest.mark.parametrize("mode", ["auto", "required"])
+def test_a_tool_that_is_not_allowed_cannot_be_called_at_a_later_step(stage, mode):
+    def read() -> str:
+        return "ab"
+
+    def wipe() -> str:
+        return "gone"
+
+    choice = {"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": [{"type": "function", "name": "read"}]}}
+    agent = stage.agent([read, wipe], tool_choice=choice)
+    result = stage.run(agent, calls(("read", {})), [calls(("wipe", {})), calls(("read", {}))], "ab")
+    assert ([finished.call.name for finished in result.calls], result.value) == (["read", "read"], "ab")
+
+
+def test_an_agent_that_could_never_make_its_call_is_refused_when_built(stage):
+    with pytest.raises(SchemaError, match="whole"):
+        stage.agent([Tool("count", "", {"properties": {"n": {"type": "whole"}}}, print)])
+    with pytest.raises(OptionError, match="max_steps of at least 2"):
+        stage.agent([Tool("count", function=print)], tool_choice="required", max_steps=1)
