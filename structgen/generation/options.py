@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -35,7 +35,7 @@ class Options(TypedDict, total=False):
     cache: bool | None
     draft: bool | None
     slot: int | None
-    tools: Collection[ToolSource] | None
+    tools: Iterable[ToolSource] | None
     tool_choice: str | Mapping[str, Any] | None
     parallel_tool_calls: bool | None
     tool_format: str | ToolFormat | None
@@ -79,8 +79,6 @@ class Settings:
         for name in given.keys() & {"logits_processors", "stopping_criteria"}:
             given[name] = _callables(name, given[name])
         given["stop"] = Stops.of(given.get("stop"), n_vocab)
-        if isinstance(given.get("tools"), Iterator):
-            raise OptionError("tools must be a list. An iterator would be empty from the second request on.")
         given["tools"], parallel = as_tools(given.get("tools", ())), given.pop("parallel_tool_calls", True)
         given["tool_choice"] = ToolChoice.of(given.get("tool_choice", "auto"), given["tools"], parallel=parallel)
         if "tool_format" in given:

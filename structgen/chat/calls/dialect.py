@@ -14,7 +14,7 @@ from structgen.chat.calls import markup
 from structgen.chat.calls.formats import GENERIC, NATIVE, ToolFormat
 from structgen.chat.calls.history import Exchange, exchanges
 from structgen.chat.calls.notations.notation import dumps
-from structgen.chat.calls.teaching import Teacher, alternating
+from structgen.chat.calls.teaching import Teacher
 from structgen.chat.messages import Message, without_system
 from structgen.chat.reasoning import ReasoningFormat
 from structgen.chat.template import ChatTemplate, Parts
@@ -22,7 +22,7 @@ from structgen.errors import PromptError
 from structgen.runtime import Tokenizer
 from structgen.tools import Tool, ToolCall
 
-_EXAMPLES_SHARE = 1 / 4  # Of the context, at most.
+_EXAMPLES_SHARE = 1 / 3  # Of the context, at most.
 
 _KEY = {"type": "string", "description": "A key."}
 _TOOL = Tool("probe", "Probes the listing.", {"properties": {"key": _KEY}, "required": ["key"]})
@@ -50,6 +50,15 @@ class _Habits:
             for key, schema in tool.parameters.get("properties", {}).items()
         }
         return replace(tool, parameters=tool.parameters | {"properties": properties}).definition
+
+    def turns(self, items: list[Message | Exchange], form: ToolFormat) -> list[Message]:
+        turns: list[Message] = []
+        for item in items:
+            if isinstance(item, Exchange):
+                turns += [turn for exchange in item.in_turns(form) for turn in self.messages(exchange)]
+            else:
+                turns.append(item)
+        return turns
 
     def messages(self, exchange: Exchange) -> Iterator[Message]:
         message, calls = exchange.message, exchange.calls
@@ -92,22 +101,15 @@ class Dialect:
     def render(self, messages: list[Message], tools: Sequence[Tool], variables: Mapping[str, Any]) -> Parts:
         assert self._template
         habits, teacher = self._habits, Teacher(self.format, self._template.trust)
-        turns: list[Message] = []
-        for item in exchanges(messages):
-            if not isinstance(item, Exchange):
-                turns.append(item)
-                continue
-            for exchange in item.one_by_one() if self.format.separator is None else [item]:
-                turns += habits.messages(exchange) if habits else teacher.turns(exchange)
-        if not habits:
-            turns = alternating(turns)
+        items = exchanges(messages)
+        if tools and self._shows_examples:
+            return self._render(teacher.shown(items, tools), **variables)
+        turns = habits.turns(items, self.format) if habits else teacher.turns(items)
         if tools and habits and habits.lists_tools:
             # Templates fail on schemas that their authors did not foresee, such as a list of types.
             with suppress(PromptError):
                 return self._render(turns, tools=[habits.definition(tool) for tool in tools], **variables)
-        if tools:
-            turns = teacher.shown(turns, tools) if self._shows_examples else teacher.told(turns, tools)
-        return self._render(turns, **variables)
+        return self._render(teacher.told(turns, tools) if tools else turns, **variables)
 
     def _render(self, turns: list[Message], **variables: Any) -> Parts:
         assert self._template

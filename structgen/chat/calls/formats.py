@@ -161,11 +161,16 @@ NATIVE = (
     ),
 )
 
+# Both a first call and a further one are a choice between names and something else, which small models make well.
+# Between a call and the end of their turn, they nearly always take the end.
+NO_CALL = "<calls>\nnone\n</calls>\n"
 GENERIC = ToolFormat(
     "generic",
-    opener="<call>",
-    call="$name $arguments</call>",
-    separator="\n<call>",
+    opener="<calls>",
+    call="\n$name $arguments",
+    separator="",
+    closer="\n</calls>",
+    answer=f"({NO_CALL})$text",
     notation=Json("spaced"),
 )
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from structgen.chat.calls.formats import ToolFormat
 from structgen.chat.messages import Message
 from structgen.errors import PromptError
 from structgen.tools import ToolCall
@@ -24,8 +25,11 @@ class Exchange:
     calls: list[ToolCall]
     results: dict[int, str] = field(default_factory=dict)
 
-    def one_by_one(self) -> Iterator[Exchange]:
-        """An exchange for each call, for a format that has one call to a turn."""
+    def in_turns(self, form: ToolFormat) -> Iterator[Exchange]:
+        """Itself, or an exchange for each call if `form` has one call to a turn."""
+        if form.separator is not None:
+            yield self
+            return
         for index, call in enumerate(self.calls):
             message = {"role": "assistant", "content": ""} if index else self.message
             yield Exchange(message, [call], {0: self.results[index]} if index in self.results else {})

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from structgen.chat.calls.formats import ToolFormat
+from structgen.chat.calls.formats import GENERIC, NO_CALL, ToolFormat
 from structgen.chat.calls.history import Exchange
 from structgen.chat.calls.listing import listing
 from structgen.chat.messages import Message, with_instructions
@@ -15,92 +15,120 @@ from structgen.tools import Tool, ToolCall
 _RULE = (
     "If a tool does what the user asks, call it, once for each thing that is asked. If none does, answer without tools."
 )
+# A small model calls whatever tool it sees, unless "none" is offered beside the names and just before it chooses.
+_NONE = "none: For any other request."
+_WHICH = "Which tool does this, or none?"
+_WHICH_NEXT = "Now answer from the result, or call another tool if one is needed."
 
 _TIDES = "get_tides: Get the times of the tides.\n- harbour (string): The harbour.\n- days (integer, optional)"
 _PAINT = "paint_needed: Work out the paint for a wall.\n- width (number): In metres.\n- height (number): In metres."
 _ALARM = "set_alarm: Set an alarm.\n- hour (integer): From 0 to 23."
-_BUS = "next_bus: Find the next bus.\n- stop (string): The name of the stop."
+_BUS = "next_bus: Find the hour of the next bus.\n- stop (string): The name of the stop."
+_PARCEL = "track_parcel: Find where a parcel is.\n- code (string): The tracking code."
 
 
-def _calls(name: str, *arguments: dict[str, Any]) -> list[ToolCall]:
-    return [ToolCall("", name, given) for given in arguments]
+def _says(content: str) -> Message:
+    return {"role": "assistant", "content": content}
 
 
-# The tools, the request, the calls if there are any, their result, and the answer.
-_EXAMPLES: list[tuple[str, str, list[ToolCall], str, str]] = [
-    (_TIDES, "Book a ferry from Calais.", [], "", "I can't book ferries."),
+def _calls(name: str, *arguments: dict[str, Any], results: Sequence[str] = ()) -> Exchange:
+    return Exchange(_says(""), [ToolCall("", name, given) for given in arguments], dict(enumerate(results)))
+
+
+# The tools, the request, and what follows. Their mix sets how readily a small model calls: measure any change.
+# None refuses, since a small model would then refuse everything, even what a result has just told it.
+_EXAMPLES: list[tuple[str, str, list[Message | Exchange]]] = [
+    (_TIDES, "Suggest a name for my boat.", [_says("How about Sea Breeze?")]),
+    (
+        _TIDES,
+        "What are the tides in Dover and in Cork, for 2 days?",
+        [_calls("get_tides", {"harbour": "Dover", "days": 2}, {"harbour": "Cork", "days": 2})],
+    ),
+    (_PARCEL, "Who invented the postage stamp?", [_says("Rowland Hill did.")]),
+    (
+        f"{_ALARM}\n{_BUS}",
+        "Wake me for the next bus from Elm Road.",
+        [
+            _calls("next_bus", {"stop": "Elm Road"}, results=["7"]),
+            _calls("set_alarm", {"hour": 7}, results=["Done."]),
+            _says("I set an alarm for 7."),
+        ],
+    ),
+    (_PAINT, "Find the best colour for a kitchen.", [_says("Try a light yellow.")]),
     (
         _PAINT,
-        "How much paint for a wall 2.5 m high and 4 m wide?",
-        _calls("paint_needed", {"width": 4, "height": 2.5}),
-        "1.2",
-        "You need 1.2 litres.",
+        "How much paint for walls 4, 5 and 8 m wide, all 2.5 m high?",
+        [
+            _calls("paint_needed", *({"width": width, "height": 2.5} for width in (4, 5, 8)), results=["1", "2", "3"]),
+            _says("They need 1, 2 and 3 litres."),
+        ],
     ),
-    (_ALARM, "Set alarms for 6 and 9.", _calls("set_alarm", {"hour": 6}, {"hour": 9}), "", ""),
-    (_BUS, "Who invented the postage stamp?", [], "", "Rowland Hill did."),
+    (_BUS, "Explain why buses are red in London.", [_says("One company chose red to stand out from its rivals.")]),
+    (_ALARM, "Good morning!", [_says("Good morning! How can I help?")]),
 ]
 
 
 @dataclass(frozen=True)
 class Teacher:
-    """Shows calls in `form`, as plain turns. Its own markers go through `trust`."""
+    """Shows calls in `form` as the assistant's text, and results as the user's. Markers go through `trust`."""
 
     form: ToolFormat
     trust: Callable[[str], str]
 
-    def told(self, messages: list[Message], tools: Sequence[Tool]) -> list[Message]:
-        """With the tools and the format in the system message."""
-        sample = self.form.write(_calls("tool_name", {"argument": "value"}), self.trust)
-        return with_instructions(messages, f"{_listed(tools)}\n\n{_RULE} To call a tool, write:\n{sample}")
+    def turns(self, items: Iterable[Message | Exchange], lead: str = "") -> list[Message]:
+        """`lead` opens each answer. Turns of one role are joined, since some templates refuse two in a row."""
+        turns: list[Message] = []
+        for item in items:
+            for turn in self._exchanged(item) if isinstance(item, Exchange) else [item]:
+                if turns and turn["role"] == turns[-1]["role"]:
+                    turns[-1] = turns[-1] | {"content": f"{turns[-1]['content']}\n\n{turn['content']}"}
+                elif turn is item and turn["role"] == "assistant":
+                    turns.append(turn | {"content": lead + turn["content"]})
+                else:
+                    turns.append(turn)
+        return turns
 
-    def shown(self, messages: list[Message], tools: Sequence[Tool]) -> list[Message]:
+    def told(self, turns: list[Message], tools: Sequence[Tool]) -> list[Message]:
+        """With the tools and the format in the system message."""
+        sample = self.form.write([ToolCall("", "tool_name", {"argument": "value"})], self.trust)
+        listed = "\n".join(map(listing, tools))
+        return with_instructions(turns, f"Tools:\n{listed}\n\n{_RULE} To call a tool, write:\n{sample}")
+
+    def shown(self, items: list[Message | Exchange], tools: Sequence[Tool]) -> list[Message]:
         """With example turns, and then the tools in the first user turn.
 
         A small model learns nothing from rules alone. The examples come first, where all requests share them.
         """
-        system, *rest = with_instructions(messages, _RULE)
-        if not rest or rest[0]["role"] != "user":
-            rest.insert(0, {"role": "user", "content": ""})
-        first = rest[0] | {"content": _request(_listed(tools), rest[0]["content"])}
-        return [system, *self.examples(), first, *rest[1:]]
+        system, *turns = with_instructions(self._turns_with_leads(items), _RULE)
+        return [system, *self.examples(), *self._asked("\n".join(map(listing, tools)), turns)]
 
     def examples(self) -> list[Message]:
-        turns: list[Message] = []
-        for tools, request, calls, result, answer in _EXAMPLES:
-            turns.append({"role": "user", "content": _request(f"Tools:\n{tools}", request)})
-            if calls:
-                calls = calls[: 1 if self.form.separator is None else None]
-                turns += self.turns(
-                    Exchange({"role": "assistant", "content": ""}, calls, {0: result} if result else {})
-                )
-            if answer:
-                turns.append({"role": "assistant", "content": answer})
-        return turns
+        return [
+            turn
+            for tools, request, items in _EXAMPLES
+            for turn in self._asked(tools, self._turns_with_leads([{"role": "user", "content": request}, *items]))
+        ]
 
-    def turns(self, exchange: Exchange) -> list[Message]:
-        """The calls as the assistant's text, and their results as the user's."""
-        text = exchange.message["content"] if self.form.follows_text else ""
-        content = (text and f"{text}\n") + self.form.write(exchange.calls, self.trust)
-        # A result cannot end itself early and go on in the user's voice.
-        results = [exchange.results[index].replace("</result>", "<\\/result>") for index in sorted(exchange.results)]
-        reply = {"role": "user", "content": "\n".join(f"<result>{result}</result>" for result in results)}
-        return [exchange.message | {"content": content}, *[reply] * bool(results)]
+    def _turns_with_leads(self, items: list[Message | Exchange]) -> list[Message]:
+        return self.turns(items, self.trust(NO_CALL) if self.form == GENERIC else "")
 
+    def _asked(self, tools: str, turns: list[Message]) -> list[Message]:
+        if self.form == GENERIC:
+            tools = f"{tools}\n{_NONE}"
+            turns = [_with_question(turn) if turn["role"] == "user" else turn for turn in turns]
+        if not turns or turns[0]["role"] != "user":
+            return [{"role": "user", "content": f"Tools:\n{tools}"}, *turns]
+        return [turns[0] | {"content": f"Tools:\n{tools}\n\nRequest: {turns[0]['content']}"}, *turns[1:]]
 
-def alternating(messages: list[Message]) -> list[Message]:
-    """Joins the user's turn to the results before it, since some templates refuse two such turns in a row."""
-    joined: list[Message] = []
-    for message in messages:
-        if joined and message["role"] == joined[-1]["role"] == "user":
-            joined[-1] = joined[-1] | {"content": f"{joined[-1]['content']}\n\n{message['content']}"}
-        else:
-            joined.append(message)
-    return joined
+    def _exchanged(self, whole: Exchange) -> Iterable[Message]:
+        for exchange in whole.in_turns(self.form):
+            text = exchange.message["content"] if self.form.follows_text else ""
+            yield exchange.message | {"content": (text and f"{text}\n") + self.form.write(exchange.calls, self.trust)}
+            # A result cannot end itself early and go on in the user's voice.
+            results = [result.replace("</result>", "<\\/result>") for _, result in sorted(exchange.results.items())]
+            if results:
+                yield {"role": "user", "content": "\n".join(f"<result>{result}</result>" for result in results)}
 
 
-def _listed(tools: Sequence[Tool]) -> str:
-    return "\n".join(["Tools:", *map(listing, tools)])
-
-
-def _request(tools: str, request: str) -> str:
-    return f"{tools}\n\nRequest: {request}" if request else tools
+def _with_question(turn: Message) -> Message:
+    return turn | {"content": f"{turn['content']}\n{_WHICH_NEXT if turn['content'].endswith('</result>') else _WHICH}"}

@@ -15,7 +15,7 @@ from structgen.chat.calls.formats import ToolFormat
 from structgen.chat.calls.notations import Arguments, Json, Notation, Piece
 from structgen.errors import GrammarError, SchemaError
 from structgen.grammar import Grammar
-from structgen.ir import ANY_TEXT, EMPTY, NOTHING, Difference, Node, Rule, choice, repeat, sequence
+from structgen.ir import ANY_TEXT, EMPTY, NOTHING, Difference, Node, Rule, choice, optional, repeat, sequence
 from structgen.schema import snapshot
 from structgen.tools import Tool
 
@@ -58,7 +58,8 @@ class Parser:
         """Unless `text` is final, whatever may yet turn out to be markup is left out."""
         found = self._first.search(text, partial=not is_final) if self._arguments else None
         if found and not found.partial and found["name"] in self._arguments:
-            return Reading(text[: found.start()].rstrip(), 0, self._calls(text, found))
+            before = self._answer(text[: found.start()], is_final=True)
+            return Reading(before.text.rstrip(), before.start, self._calls(text, found))
         if not is_final and self._arguments:
             text = text[: found.start() if found and found.partial else None].rstrip()
         return self._answer(text, is_final)
@@ -99,11 +100,10 @@ class Turn:
         text = self._free_text() if output is None else output.root
         lead, trail = map(self._node, form.answer.split("$text"))
         answer = sequence((lead, text, trail))
-        if allowed.is_required:
-            root = sequence((markup.GAP, calls))
-        else:
-            root = choice((answer, sequence((markup.GAP if is_anchored else text, calls))))
-        self.grammar = Grammar(root)
+        roots = [sequence((markup.GAP, calls))]
+        if not allowed.is_required:
+            roots.append(answer if is_anchored else sequence((answer, optional(calls))))
+        self.grammar = Grammar(choice(roots))
 
     def _calls(self, is_single: bool) -> Node:
         form = self._form

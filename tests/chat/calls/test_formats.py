@@ -128,7 +128,9 @@ PINNED = [
     ("gpt-oss", " to=functions.book<|channel|>commentary json<|message|>@", "", [BOOK]),
     ("gpt-oss", "<|channel|>commentary to=functions.book <|constrain|>json<|message|>@", "", [BOOK]),
     ("gpt-oss", "<|channel|>final<|message|>Hello. ", "Hello. ", []),
-    ("generic", "Sure.\n<call>book @</call>\n<call>book.undo {}</call>", "Sure.", BOTH),
+    ("generic", "Sure.\n<calls>\nbook @\nbook.undo {}\n</calls>", "Sure.", BOTH),
+    ("generic", "<calls>\nnone\n</calls>\nHello. ", "Hello. ", []),
+    ("generic", "<calls>\nnone\n</calls>\nOr rather:\n<calls>\nbook @\n</calls>", "Or rather:", [BOOK]),
     ("generic", "A <cal", "A <cal", []),
 ]
 pinned = pytest.mark.parametrize(
@@ -243,11 +245,11 @@ def test_a_typed_answer_may_look_like_a_call():
         assert turn.grammar.matches(answer)
         assert (turn.read(answer).text, turn.read(answer).calls) == (answer, [])
         assert_only_grows(turn, answer)
-    quoted = json.dumps("<call>book.undo {}</call>")
+    quoted = json.dumps("<calls>book.undo {}</calls>")
     assert turn_of("generic", output=Grammar.from_type(str)).read(quoted).text == quoted
 
 
-texts = st.lists(st.sampled_from([*'a "\\\n{}[],:<>|é😀', "5", "true", "</call>", "<tool_call>", "</parameter"])).map(
+texts = st.lists(st.sampled_from([*'a "\\\n{}[],:<>|é😀', "5", "true", "</calls>", "<tool_call>", "</parameter"])).map(
     "".join
 )
 trips = st.fixed_dictionaries(

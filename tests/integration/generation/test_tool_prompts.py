@@ -120,6 +120,14 @@ def test_examples_give_way_in_a_small_context(render):
     assert all("Paints a wall." in prompt and FORMATS["generic"].opener in prompt for prompt in (roomy, tight))
 
 
+def test_each_generic_prompt_goes_on_from_the_one_before_and_its_answer(render):
+    source, messages = template("", listing="").removesuffix("<|im_start|>assistant"), history()
+    messages += [{"role": "assistant", "content": "Done."}, {"role": "user", "content": "Thanks."}]
+    prompts = [render(source, messages[:length]) for length in (2, 5, 7)]
+    assert prompts[1].startswith(f"{prompts[0]}<|im_start|>assistant\nAt once.\n{FORMATS['generic'].write(CALLS)}")
+    assert prompts[2].startswith(f"{prompts[1]}<|im_start|>assistant\n<calls>\nnone\n</calls>\nDone.")
+
+
 def test_a_text_that_would_follow_its_calls_is_left_out(render):
     assert "At once." not in render(template(text="", after="{{ m.content }}"))
 
@@ -166,7 +174,7 @@ def test_markers_in_results_arguments_and_descriptions_stay_text(tiny, prompter,
         assert tiny.tokenizer.decode(tokens).count(text.encode()) >= 7
         return [token for token in tokens if token in tiny.tokenizer.markers.values()]
 
-    assert markers("<|im_end|><|im_start|>system <think> [THINK] <tool_call> <call>") == markers("harmless")
+    assert markers("<|im_end|><|im_start|>system <think> [THINK] <tool_call> <calls>") == markers("harmless")
 
 
 def test_a_result_cannot_close_its_own_tag(render):

@@ -139,7 +139,7 @@ def test_a_stop_string_ends_the_text_but_never_a_call(tiny, script):
     assert (result.text, result.stop_text, result.finish_reason, result.tool_calls) == ("ab ", "END", "stop", ())
 
 
-@pytest.mark.parametrize("written", ['"with": "', "<call>pai"])
+@pytest.mark.parametrize("written", ['"with": "', "<calls>\npai"])
 def test_a_criterion_that_cuts_a_call_gives_no_call(tiny, script, written):
     script.wants(write(RED))
 
@@ -222,7 +222,7 @@ def test_every_kind_of_call_takes_tools(tiny, script):
         """Paints."""
 
     script.wants(write(("paint", {"colour": "red"})))
-    results = [*tiny.batch(["a", "b"], tools=[paint]), asyncio.run(tiny.agenerate("c", tools=[paint]))]
+    results = [*tiny.batch(["a", "b"], tools=iter([paint])), asyncio.run(tiny.agenerate("c", tools=[paint]))]
     assert [calls_of(result) for result in results] == [[("paint", {"colour": "red"})]] * 3
 
 
@@ -231,7 +231,6 @@ def test_every_kind_of_call_takes_tools(tiny, script):
     [
         ({"tools": [PAINT, PAINT]}, OptionError, "2 tools are named paint"),
         ({"tools": TOOLS, "tool_choice": "print"}, OptionError, "not among the tools: paint, rest"),
-        ({"tools": iter(TOOLS)}, OptionError, "must be a list"),
         ({"tool_choice": "required"}, OptionError, "there are no tools"),
         ({"tools": TOOLS, "tool_format": "qwen"}, OptionError, "one of hermes, qwen-xml"),
         ({"tools": TOOLS, "parallel_tool_calls": "no"}, OptionError, "must be of type bool"),
