@@ -114,6 +114,10 @@ class InvalidOutputError(GenerationError):
         super().__init__(f"the output is invalid at {pointer or 'its root'}: {reason}")
 
 
+class UndecidedOutputError(InvalidOutputError):
+    """A pattern gave no answer in time. No other output is tried, since each could hold up the loop as long."""
+
+
 class RefusedOutputError(InvalidOutputError):
     """Validation refused every attempt at an output. `attempts` holds each as an `Attempt`, and this is the last."""
 
