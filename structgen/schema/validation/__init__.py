@@ -6,7 +6,7 @@ import json
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from structgen.errors import InvalidOutputError, SchemaError
+from structgen.errors import InvalidOutputError, SchemaError, UndecidedOutputError
 from structgen.schema.validation.numbers import read_number
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class SchemaValidator:
         except Unresolvable as fault:
             raise SchemaError(f"cannot resolve the reference {fault.ref!r}", "") from None
         except TimeoutError as fault:
-            raise InvalidOutputError(str(fault), text) from None
+            raise UndecidedOutputError(str(fault), text) from None
         except (AttributeError, TypeError, ValueError, ZeroDivisionError, UnknownType) as fault:
             raise SchemaError(f"the schema is malformed: {_shorten(str(fault))}", "") from fault
         return error and _deepest(error)
