@@ -66,7 +66,9 @@ class CallingSequence(Sequence):
         return None
 
     def _settle(self, ending: Ending) -> Result[Any] | None:
-        self._read(is_final=ending is not Ending.STOP_TEXT)
+        # Where a limit left no room for a call, the text may end with the start of one.
+        is_cut = self._grammar is FREE_TEXT and self._answer.closed_from is not None
+        self._read(is_final=not is_cut and ending is not Ending.STOP_TEXT)
         text, calls = self._text.text, self._reading.calls
         if self._text.match is not None:
             ending = Ending.STOP_TEXT
@@ -118,7 +120,7 @@ class CallingSequence(Sequence):
             try:
                 arguments = self._turn.arguments[call.name].validator.parse(call.json)
             except InvalidOutputError as error:
-                fault = InvalidOutputError(f"{error.reason}, in a call of {call.name}", error.text, error.path)
+                fault = type(error)(f"{error.reason}, in a call of {call.name}", error.text, error.path)
                 may_rewind = ending is not Ending.TIME and not any(self._shown[index:])
                 self._rewinder.rewind(self._answer, fault, may_rewind, partial(_outline, call))
                 return False

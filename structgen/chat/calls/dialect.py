@@ -11,6 +11,7 @@ from typing import Any
 import regex
 
 from structgen.chat.calls import markup
+from structgen.chat.calls.flattening import flattened, words
 from structgen.chat.calls.formats import GENERIC, NATIVE, ToolFormat
 from structgen.chat.calls.history import Exchange, exchanges
 from structgen.chat.calls.notations.notation import dumps
@@ -26,7 +27,8 @@ _EXAMPLES_SHARE = 1 / 3  # Of the context, at most.
 
 _KEY = {"type": "string", "description": "A key."}
 _TOOL = Tool("probe", "Probes the listing.", {"properties": {"key": _KEY}, "required": ["key"]})
-_BARE_TOOL = replace(_TOOL, parameters={"properties": {"key": {"type": "string"}}})
+_NESTED = {"properties": {"key": {"$ref": "#/$defs/Key"}}, "$defs": {"Key": {"enum": ["Probes a reference."]}}}
+_HELLO = {"role": "user", "content": "Hello"}
 _CALL = ToolCall("abcdefghi", _TOOL.name, {"key": "a value"})
 _TEXT = "Probes the text."
 
@@ -40,24 +42,21 @@ class _Habits:
     keeps_text: bool = False
     keeps_system: bool = True
     lists_tools: bool = False
-    needs_descriptions: bool = False
+    lists_schemas: bool = True
+    needs_an_answer: bool = False
 
     def definition(self, tool: Tool) -> dict[str, Any]:
-        if not self.needs_descriptions:
-            return tool.definition
-        properties = {
-            key: {"description": "", **(schema if isinstance(schema, dict) else {})}
-            for key, schema in tool.parameters.get("properties", {}).items()
-        }
-        return replace(tool, parameters=tool.parameters | {"properties": properties}).definition
+        return (tool if self.lists_schemas else replace(tool, parameters=flattened(tool.parameters))).definition
 
     def turns(self, items: list[Message | Exchange], form: ToolFormat) -> list[Message]:
         turns: list[Message] = []
         for item in items:
             if isinstance(item, Exchange):
                 turns += [turn for exchange in item.in_turns(form) for turn in self.messages(exchange)]
-            else:
-                turns.append(item)
+                continue
+            if self.needs_an_answer and turns and (turns[-1]["role"], item["role"]) == ("tool", "user"):
+                turns.append({"role": "assistant", "content": "I have the results."})
+            turns.append(item)
         return turns
 
     def messages(self, exchange: Exchange) -> Iterator[Message]:
@@ -106,9 +105,11 @@ class Dialect:
             return self._render(teacher.shown(items, tools), **variables)
         turns = habits.turns(items, self.format) if habits else teacher.turns(items)
         if tools and habits and habits.lists_tools:
-            # Templates fail on schemas that their authors did not foresee, such as a list of types.
-            with suppress(PromptError):
-                return self._render(turns, tools=[habits.definition(tool) for tool in tools], **variables)
+            # Templates fail on schemas that their authors did not foresee, or leave parts of them out.
+            with suppress(PromptError, RecursionError):
+                definitions = [habits.definition(tool) for tool in tools]
+                if habits.lists_schemas or _shows(self._template.text([_HELLO], tools=definitions), tools):
+                    return self._render(turns, tools=definitions, **variables)
         return self._render(teacher.told(turns, tools) if tools else turns, **variables)
 
     def _render(self, turns: list[Message], **variables: Any) -> Parts:
@@ -125,13 +126,20 @@ class Dialect:
 
 
 def _probe(template: ChatTemplate, forms: Sequence[ToolFormat]) -> tuple[ToolFormat, _Habits] | None:
-    def render(habits: _Habits, text: str = "", tool: Tool = _TOOL, before: Sequence[Message] = ()) -> str:
+    def render(
+        habits: _Habits,
+        text: str = "",
+        tool: Tool = _TOOL,
+        before: Sequence[Message] = (),
+        after: Sequence[Message] = (),
+    ) -> str:
         exchange = Exchange({"role": "assistant", "content": text}, [_CALL], {0: "A result."})
         with suppress(PromptError):
-            messages = [*before, {"role": "user", "content": "Hello"}, *habits.messages(exchange)]
+            messages = [*before, _HELLO, *habits.messages(exchange), *after]
             return template.text(messages, tools=[tool.definition])
         return ""
 
+    nested = replace(_TOOL, parameters=_NESTED)
     for takes_json_text, no_text in itertools.product((False, True), ("", None)):
         habits = _Habits(no_text, takes_json_text)
         rendered = render(habits)
@@ -144,9 +152,14 @@ def _probe(template: ChatTemplate, forms: Sequence[ToolFormat]) -> tuple[ToolFor
                     keeps_text=_shows_the_call(after_text, form),
                     keeps_system=_TEXT in render(habits, before=[{"role": "system", "content": _TEXT}]),
                     lists_tools=_TOOL.description in rendered,
-                    needs_descriptions=not render(habits, tool=_BARE_TOOL),
+                    lists_schemas=_shows(render(habits, tool=nested), [nested]),
+                    needs_an_answer=not render(habits, after=[_HELLO]),
                 )
     return None
+
+
+def _shows(text: str, tools: Sequence[Tool]) -> bool:
+    return all(word in text for tool in tools for word in words(tool.parameters))
 
 
 def _shows_the_call(text: str, form: ToolFormat) -> bool:

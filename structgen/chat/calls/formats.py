@@ -163,14 +163,15 @@ NATIVE = (
 
 # Both a first call and a further one are a choice between names and something else, which small models make well.
 # Between a call and the end of their turn, they nearly always take the end.
-NO_CALL = "<calls>\nnone\n</calls>\n"
+_NONE = "<calls>\nnone\n</calls>\n"
+NO_CALL = f"{_NONE}Answer:\n"
 GENERIC = ToolFormat(
     "generic",
     opener="<calls>",
     call="\n$name $arguments",
     separator="",
     closer="\n</calls>",
-    answer=f"({NO_CALL})$text",
+    answer=f"(\n{NO_CALL})$text(\n{_NONE})",  # Wherever the opener can stand, so can "none".
     notation=Json("spaced"),
 )
 

@@ -64,6 +64,9 @@ def exchanges(messages: list[Message]) -> list[Message | Exchange]:
             last.results[_answered(message, place, ids, last)] = message["content"]
         else:
             raise PromptError(f"{place} is a tool's result, but does not follow an assistant's message with tool_calls")
+    # Most formats pair results with calls by their order alone.
+    for exchange in (item for item in items if isinstance(item, Exchange)):
+        exchange.results = dict.fromkeys(range(max(exchange.results, default=0)), "No result.") | exchange.results
     return items
 
 

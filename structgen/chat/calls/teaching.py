@@ -18,10 +18,10 @@ _RULE = (
 # A small model calls whatever tool it sees, unless "none" is offered beside the names and just before it chooses.
 _NONE = "none: For any other request."
 _WHICH = "Which tool does this, or none?"
-_WHICH_NEXT = "Now answer from the result, or call another tool if one is needed."
+_WHICH_NEXT = "If that is enough, call none and answer from it."
 
 _TIDES = "get_tides: Get the times of the tides.\n- harbour (string): The harbour.\n- days (integer, optional)"
-_PAINT = "paint_needed: Work out the paint for a wall.\n- width (number): In metres.\n- height (number): In metres."
+_RUG = "rug_price: Work out the price of a rug.\n- length (number): In metres.\n- width (number): In metres."
 _ALARM = "set_alarm: Set an alarm.\n- hour (integer): From 0 to 23."
 _BUS = "next_bus: Find the hour of the next bus.\n- stop (string): The name of the stop."
 _PARCEL = "track_parcel: Find where a parcel is.\n- code (string): The tracking code."
@@ -35,9 +35,10 @@ def _calls(name: str, *arguments: dict[str, Any], results: Sequence[str] = ()) -
     return Exchange(_says(""), [ToolCall("", name, given) for given in arguments], dict(enumerate(results)))
 
 
-# The tools, the request, and what follows. Their mix sets how readily a small model calls: measure any change.
+# The tools, the request, and what follows. Their mix and order set how readily a small model calls: measure any change.
 # None refuses, since a small model would then refuse everything, even what a result has just told it.
 _EXAMPLES: list[tuple[str, str, list[Message | Exchange]]] = [
+    (_ALARM, "Good morning!", [_says("Good morning! How can I help?")]),
     (_TIDES, "Suggest a name for my boat.", [_says("How about Sea Breeze?")]),
     (
         _TIDES,
@@ -54,17 +55,16 @@ _EXAMPLES: list[tuple[str, str, list[Message | Exchange]]] = [
             _says("I set an alarm for 7."),
         ],
     ),
-    (_PAINT, "Find the best colour for a kitchen.", [_says("Try a light yellow.")]),
+    (_RUG, "Find the best colour for a kitchen.", [_says("Try a light yellow.")]),
+    (_BUS, "Explain why buses are red in London.", [_says("One company chose red to stand out from its rivals.")]),
     (
-        _PAINT,
-        "How much paint for walls 4, 5 and 8 m wide, all 2.5 m high?",
+        _RUG,
+        "How much are rugs 4, 5 and 8 m long, all 2.5 m wide?",
         [
-            _calls("paint_needed", *({"width": width, "height": 2.5} for width in (4, 5, 8)), results=["1", "2", "3"]),
-            _says("They need 1, 2 and 3 litres."),
+            _calls("rug_price", *({"length": size, "width": 2.5} for size in (4, 5, 8)), results=["40", "50", "80"]),
+            _says("They cost 40, 50 and 80."),
         ],
     ),
-    (_BUS, "Explain why buses are red in London.", [_says("One company chose red to stand out from its rivals.")]),
-    (_ALARM, "Good morning!", [_says("Good morning! How can I help?")]),
 ]
 
 
@@ -97,7 +97,7 @@ class Teacher:
     def shown(self, items: list[Message | Exchange], tools: Sequence[Tool]) -> list[Message]:
         """With example turns, and then the tools in the first user turn.
 
-        A small model learns nothing from rules alone. The examples come first, where all requests share them.
+        A small model learns nothing from rules alone. Requests with the same system message share the examples.
         """
         system, *turns = with_instructions(self._turns_with_leads(items), _RULE)
         return [system, *self.examples(), *self._asked("\n".join(map(listing, tools)), turns)]

@@ -57,11 +57,13 @@ class Parser:
     def read(self, text: str, is_final: bool = True) -> Reading:
         """Unless `text` is final, whatever may yet turn out to be markup is left out."""
         found = self._first.search(text, partial=not is_final) if self._arguments else None
-        if found and not found.partial and found["name"] in self._arguments:
+        while found and not found.partial and found["name"] not in self._arguments:
+            found = self._first.search(text, pos=found.start() + 1, partial=not is_final)
+        if found and not found.partial:
             before = self._answer(text[: found.start()], is_final=True)
             return Reading(before.text.rstrip(), before.start, self._calls(text, found))
         if not is_final and self._arguments:
-            text = text[: found.start() if found and found.partial else None].rstrip()
+            text = text[: found.start() if found else None].rstrip()
         return self._answer(text, is_final)
 
     def _calls(self, text: str, found: regex.Match[str] | None) -> list[Written]:
@@ -77,7 +79,7 @@ class Parser:
             return Reading("", 0, [])
         start = lead.end() if self._lead and (lead := regex.match(self._lead, text)) else 0
         # An empty match at the end would win over a partial one before it.
-        trail = self._trail and regex.search(rf"(?=.){self._trail}\Z", text, pos=start, partial=not is_final)
+        trail = self._trail and regex.search(rf"(?s:(?=.)){self._trail}\Z", text, pos=start, partial=not is_final)
         return Reading(text[start : trail.start() if trail else None], start, [])
 
 

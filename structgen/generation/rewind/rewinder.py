@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeAlias, TypeVar
 
-from structgen.errors import InvalidOutputError, RefusedOutputError
+from structgen.errors import InvalidOutputError, RefusedOutputError, UndecidedOutputError
 from structgen.generation.result import Attempt
 from structgen.generation.rewind.draft import Draft
 from structgen.generation.rewind.forks import Forks
@@ -50,7 +50,8 @@ class Rewinder:
     ) -> None:
         """Records a refused output, and readies `writer` for another or raises. `outline` finds its values."""
         self.attempts.append(Attempt(error.text, error.path, error.reason))
-        if not (is_allowed and self._move(Draft(writer, outline), error)):
+        # Each further attempt would hold up the engine for as long again.
+        if isinstance(error, UndecidedOutputError) or not (is_allowed and self._move(Draft(writer, outline), error)):
             raise RefusedOutputError(error, self.attempts) from error
 
     def mend_sets(self, writer: Writer, is_final: bool, within: Callable[[bytes], bytes] = bytes) -> bool:

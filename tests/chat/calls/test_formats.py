@@ -129,8 +129,9 @@ PINNED = [
     ("gpt-oss", "<|channel|>commentary to=functions.book <|constrain|>json<|message|>@", "", [BOOK]),
     ("gpt-oss", "<|channel|>final<|message|>Hello. ", "Hello. ", []),
     ("generic", "Sure.\n<calls>\nbook @\nbook.undo {}\n</calls>", "Sure.", BOTH),
-    ("generic", "<calls>\nnone\n</calls>\nHello. ", "Hello. ", []),
-    ("generic", "<calls>\nnone\n</calls>\nOr rather:\n<calls>\nbook @\n</calls>", "Or rather:", [BOOK]),
+    ("generic", " <calls>\nnone\n</calls>\nAnswer:\nHello. ", "Hello. ", []),
+    ("generic", "Hello.\n<calls>\nnone\n</calls>", "Hello.", []),
+    ("generic", "<calls>\nnone \n</calls>\nAnswer: Or rather:\n<calls>\nbook @\n</calls>", "Or rather:", [BOOK]),
     ("generic", "A <cal", "A <cal", []),
 ]
 pinned = pytest.mark.parametrize(
@@ -163,6 +164,11 @@ def with_control_tokens(name):
     return vocabulary, special, [*pieces, b"", *(marker.encode() for marker in markers)]
 
 
+def tokens_of(written, special):
+    parts = enumerate(re.split(f"({MARKER.pattern})", written))
+    return [token for index, part in parts for token in ([special[part]] if index % 2 else part.encode())]
+
+
 def test_every_format_has_a_pinned_case():
     assert {case[0] for case in PINNED} == FORMATS.keys()
 
@@ -178,9 +184,8 @@ def test_a_turn_is_accepted_and_read_back(name, written, text, calls):
 def test_markers_may_be_control_tokens(name, written, text, calls):
     vocabulary, special, _ = with_control_tokens(name)
     matcher = Matcher(turn_of(name, controls=special).grammar, vocabulary)
-    for index, part in enumerate(re.split(f"({MARKER.pattern})", written)):
-        for token in [special[part]] if index % 2 else part.encode():
-            matcher.consume(token)
+    for token in tokens_of(written, special):
+        matcher.consume(token)
     assert matcher.is_accepting()
 
 
@@ -273,12 +278,21 @@ def test_any_arguments_come_back_as_they_were_written(name, arguments):
 
 
 @every_format
-def test_whatever_the_masks_let_through_is_read_as_valid_calls(name):
+@pytest.mark.parametrize("lead", ["", "Well, "])
+def test_whatever_the_masks_let_through_is_read_as_valid_calls(name, lead):
     vocabulary, special, spellings = with_control_tokens(name)
-    turn, row, chance = turn_of(name, "required", controls=special), vocabulary.new_bitmask(), random.Random(name)
+    turn, row, chance = (
+        turn_of(name, "auto" if lead else "required", controls=special),
+        vocabulary.new_bitmask(),
+        random.Random(name),
+    )
+    start = write(name, UNDO).partition("book")[0] if lead else ""
+    opening = tokens_of(lead * FORMATS[name].follows_text + start, special)
     schemas = {tool.name: tool.parameters for tool in TOOLS}
-    for walk in range(25):
-        matcher, tokens = Matcher(turn.grammar, vocabulary), []
+    for walk in range(12):
+        matcher, tokens = Matcher(turn.grammar, vocabulary), opening.copy()
+        for token in opening:
+            matcher.consume(token)
         for _ in range(chance.randrange(300)):
             matcher.fill_bitmask(row)
             if not (allowed := [token for token in allowed_tokens(row).tolist() if token != 256]):

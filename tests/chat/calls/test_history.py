@@ -22,6 +22,11 @@ def test_results_find_their_calls_by_id_or_else_in_order():
     assert [call.arguments for call in exchange.calls] == [{"n": 1}] * 3
 
 
+def test_a_missing_result_does_not_shift_the_next():
+    [exchange] = exchanges(as_messages([calling("a", "b", "c"), result("b", "B")]))
+    assert exchange.results == {0: "No result.", 1: "B"}
+
+
 def test_ids_depend_only_on_a_calls_place():
     def ids(*messages):
         return [call.id for exchange in exchanges(as_messages(messages)) for call in exchange.calls]

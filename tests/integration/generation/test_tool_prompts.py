@@ -1,6 +1,10 @@
 """How templates of each habit come to show tools, calls and results. The templates are small stand-ins."""
 
+import json
+from typing import Literal
+
 import pytest
+from pydantic import BaseModel
 
 from structgen.chat.calls import FORMATS, ToolFormat
 from structgen.errors import PromptError
@@ -70,8 +74,8 @@ def test_a_template_with_no_known_format_gets_the_generic_one(prompter, render, 
 
 
 def test_a_native_template_shows_everything_itself(render):
-    assert render(template(listing="{{ tools[0].function.description if tools }}")) == (
-        "<s>Paints a wall.<|im_start|>system\nBe brief.<|im_end|><|im_start|>user\nRedecorate.<|im_end|>"
+    assert render(template(listing="{{ tools | tojson if tools }}")) == (
+        f"<s>{json.dumps([TOOL.definition])}<|im_start|>system\nBe brief.<|im_end|><|im_start|>user\nRedecorate.<|im_end|>"
         "<|im_start|>assistant\nAt once." + "".join(FORMATS["hermes"].write([call]) for call in CALLS) + "<|im_end|>"
         "<|im_start|>tool\nDry.<|im_end|><|im_start|>tool\nWet.<|im_end|><|im_start|>assistant"
     )
@@ -109,6 +113,31 @@ def test_a_template_that_needs_descriptions_still_lists_the_tools_itself(render)
     assert '"with": {"description": "", "type": "string"}' in render(HABITS["needs descriptions"])
 
 
+class Wall(BaseModel):
+    finish: Literal["matt", "gloss"]
+    behind: "Wall | None" = None
+
+
+def plaster(wall: Wall | None):
+    """Plasters."""
+
+
+@pytest.mark.parametrize(("shown", "is_native"), [("p.properties | tojson", True), ("p.type", False)])
+def test_the_model_sees_what_a_template_would_lose_behind_a_reference(render, shown, is_native):
+    each = "{% for t in tools %}{{ t.function.description }}{% for k, p in t.function.parameters.properties.items() %}"
+    listing = each + "OWN {{ k }}{% if p.properties %}{{ " + shown + " }}{% endif %}{% endfor %}{% endfor %}"
+    prompt = render(template(listing=listing), "Hi", tools=[plaster])
+    assert all(word in prompt for word in ("finish", "gloss", "behind"))
+    assert ("OWN wall" in prompt) == is_native
+
+
+def test_a_user_may_speak_after_a_result_where_the_template_wants_an_answer_first(render):
+    check = "{{ raise_exception('alternate') if m.role == 'user' and loop.previtem and loop.previtem.role == 'tool' }}"
+    messages = [*history(), {"role": "user", "content": "Stop."}]
+    assert "I have the results." in render(template(after=check), messages)
+    assert "I have the results." not in render(template(), messages)
+
+
 def test_a_refusal_of_the_messages_is_not_blamed_on_the_tools(render):
     with pytest.raises(PromptError, match="too wet"):
         render(template(after="{{ raise_exception('too wet') if m.content == 'Wet.' }}"))
@@ -125,7 +154,7 @@ def test_each_generic_prompt_goes_on_from_the_one_before_and_its_answer(render):
     messages += [{"role": "assistant", "content": "Done."}, {"role": "user", "content": "Thanks."}]
     prompts = [render(source, messages[:length]) for length in (2, 5, 7)]
     assert prompts[1].startswith(f"{prompts[0]}<|im_start|>assistant\nAt once.\n{FORMATS['generic'].write(CALLS)}")
-    assert prompts[2].startswith(f"{prompts[1]}<|im_start|>assistant\n<calls>\nnone\n</calls>\nDone.")
+    assert prompts[2].startswith(f"{prompts[1]}<|im_start|>assistant\n<calls>\nnone\n</calls>\nAnswer:\nDone.")
 
 
 def test_a_text_that_would_follow_its_calls_is_left_out(render):

@@ -17,6 +17,7 @@ from structgen.errors import (
     RefusedOutputError,
     SchemaError,
 )
+from structgen.schema.validation import SchemaValidator
 from structgen.tools import Tool, ToolCall
 
 PAINT = Tool("paint", "Paints.", {"properties": {"with": {"type": "string"}}, "required": ["with"]})
@@ -129,6 +130,26 @@ def test_the_token_limit_closes_a_call_and_flags_it(tiny, script, name):
         seen.add(tuple(values))
     assert {len(values) for values in seen} == {1, 2}
     assert any(values[0] != "dark blue é" for values in seen)
+
+
+@pytest.mark.parametrize("name", ["generic", "hermes"])
+def test_a_call_that_has_no_room_leaves_no_stump_in_the_text(tiny, script, name):
+    script.wants("ab" + write(RED, name=name))
+    result = streamed(tiny, "Hi", tools=[PAINT], tool_format=name, max_tokens=14)[-1].result
+    assert (result.text, result.finish_reason, result.tool_calls) == ("ab", "length", ())
+
+
+@pytest.mark.parametrize("output", [None, {"properties": {"with": {"type": "string"}}}], ids=["call", "answer"])
+def test_a_validation_that_runs_out_of_time_is_not_tried_again(tiny, script, monkeypatch, output):
+    class Slow:
+        def iter_errors(self, value):
+            raise TimeoutError("a pattern backtracks for too long")
+
+    monkeypatch.setattr(SchemaValidator, "_validator", property(lambda _: Slow()))
+    script.wants(json.dumps(RED[1]) if output else write(RED))
+    with pytest.raises(RefusedOutputError, match="backtracks") as raised:
+        tiny.generate("Hi", output, tools=None if output else TOOLS)
+    assert len(raised.value.attempts) == 1
 
 
 def test_a_stop_string_ends_the_text_but_never_a_call(tiny, script):
