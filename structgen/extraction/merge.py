@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 from statistics import fmean
 
 from structgen.extraction.values import Leaf, Tree, dumps, leaves, overlap
@@ -11,47 +12,64 @@ from structgen.extraction.values import Leaf, Tree, dumps, leaves, overlap
 
 def merge(trees: Sequence[Tree], is_valid: Callable[[Tree], bool]) -> Tree:
     """`trees` are valid, and in the order of the text. So is the result."""
-    return _approach(max(trees, key=_weight), reduce(_join, trees), is_valid)
+    return _approach(max(trees, key=_weight), _join(dict(enumerate(trees))), is_valid)
 
 
-def _join(earlier: Tree, later: Tree) -> Tree:
-    if isinstance(earlier, dict) and isinstance(later, dict):
-        return earlier | {key: _join(earlier[key], tree) if key in earlier else tree for key, tree in later.items()}
-    if isinstance(earlier, list) and isinstance(later, list):
-        items, unmatched = earlier.copy(), list(range(len(earlier)))
-        for item in later:
-            twin = next((index for index in unmatched if _is_same(earlier[index], item)), None)
-            if twin is None:
+def _join(versions: dict[int, Tree]) -> Tree:
+    """`versions` holds one value for each chunk that has it, by the chunk's number."""
+    best = max(versions.values(), key=_weight)
+    if isinstance(best, dict):
+        objects = {number: tree for number, tree in versions.items() if isinstance(tree, dict)}
+        keys = dict.fromkeys(key for tree in objects.values() for key in tree)
+        return {key: _join({number: tree[key] for number, tree in objects.items() if key in tree}) for key in keys}
+    if isinstance(best, list):
+        return _concatenated({number: tree for number, tree in versions.items() if isinstance(tree, list)}) or best
+    if best.is_absent:  # A value is as likely to be missing as the least sure chunk finds it.
+        return min(filter(_is_absent, versions.values()), key=_weight)
+    return best
+
+
+def _concatenated(lists: dict[int, list[Tree]]) -> list[Tree]:
+    """Only neighbouring chunks overlap, so only they can give one item twice."""
+    items: list[Tree] = []
+    indices: dict[int, list[int]] = {}
+    for number, version in lists.items():
+        unmatched, indices[number] = indices.get(number - 1, []), []
+        for item in version:
+            if any(leaf.is_borrowed for _, leaf in leaves(item)):
+                continue
+            index = next((index for index in unmatched if _is_same(items[index], item)), len(items))
+            if index == len(items):
                 items.append(item)
             else:
-                unmatched.remove(twin)
-                items[twin] = max(earlier[twin], item, key=_extent)
-        return items
-    if _is_absent(earlier) and _is_absent(later):
-        return min(earlier, later, key=_weight)  # A value is as likely to be missing as the least sure chunk finds it.
-    return max(earlier, later, key=_weight)
+                unmatched.remove(index)
+                items[index] = max(items[index], item, key=_extent)
+            indices[number].append(index)
+    return items
 
 
 def _is_same(one: Tree, other: Tree) -> bool:
     """Whether two chunks' items are one. A copy that a chunk's edge cut short still overlaps the whole one."""
-    if isinstance(one, Leaf) and isinstance(other, Leaf) and one.json == other.json:
-        return True
     ours, theirs = dict(leaves(one)), dict(leaves(other))
     pairs = [(leaf, theirs[pointer]) for pointer, leaf in ours.items() if pointer in theirs]
-    places = [overlap(a.span, b.span) for a, b in pairs if a.span and b.span]
-    values = [a.json == b.json for a, b in pairs if not ((a.span and b.span) or a.is_absent or b.is_absent)]
-    return all(places + values) if places else dumps(one) == dumps(other)
+    if not any(a.span and b.span for a, b in pairs):
+        return dumps(one) == dumps(other)
+    meet = [bool(a.span and b.span and overlap(a.span, b.span)) for a, b in pairs]
+    agree = [a.json == b.json or a.is_absent or b.is_absent for a, b in pairs]
+    return any(meet) and all(map(operator.or_, meet, agree))
 
 
 def _is_absent(tree: Tree) -> bool:
     return isinstance(tree, Leaf) and tree.is_absent
 
 
-def _weight(tree: Tree) -> tuple[bool, float]:
-    return not _is_absent(tree), fmean([leaf.confidence for _, leaf in leaves(tree)] or [0])
+def _weight(tree: Tree) -> tuple[bool, bool, float]:
+    found = [leaf for _, leaf in leaves(tree)]
+    is_own = not all(leaf.is_borrowed for leaf in found)
+    return is_own, not _is_absent(tree), fmean([leaf.confidence for leaf in found] or [0])
 
 
-def _extent(tree: Tree) -> tuple[int, int, tuple[bool, float]]:
+def _extent(tree: Tree) -> tuple[int, int, tuple[bool, bool, float]]:
     given = [leaf for _, leaf in leaves(tree) if not leaf.is_absent]
     return len(given), sum(leaf.span[1] - leaf.span[0] for leaf in given if leaf.span), _weight(tree)
 

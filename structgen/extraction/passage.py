@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from structgen.errors import GrammarError, NoSpanError
-from structgen.extraction.values import Leaf, Span, Tree, leaves, overlap
+from structgen.extraction.values import Leaf, Span
 from structgen.extraction.words import boundaries, span_automaton
 from structgen.grammar import Grammar
 from structgen.ir import NOTHING, Literal, Node
@@ -21,7 +21,7 @@ class Passage:
     def __init__(self, text: str, start: int, template: Template, vocabulary: Vocabulary) -> None:
         self.text, self.start = text, start
         self._template, self._vocabulary = template, vocabulary
-        self._borrowed: dict[str, Span | None] = {}
+        self.borrowed: dict[str, Span | None] = {}
         spans = span_automaton(text) if template.blanks else NOTHING
         self.strings = {blank: blank.among(spans) for blank in template.blanks}
         self.samples = {blank: text for blank, node in self.strings.items() if (text := self._sample(node))}
@@ -41,37 +41,17 @@ class Passage:
                     "Allow null there, or loosen its constraints."
                 )
             blank, loan = found
-            self.strings[blank], self._borrowed[loan.json] = Literal(loan.json), loan.span
+            self.strings[blank], self.borrowed[loan.json] = Literal(loan.json), loan.span
             empty.remove(blank)
 
     def places(self, string: str) -> Iterator[Span]:
-        """Where the JSON `string` stands in this passage as whole words, in offsets into the document."""
-        wanted = json.loads(string)
+        """Where a JSON value, if it is a string, stands here as whole words. Offsets are into the document."""
+        wanted = json.loads(string) if string.startswith('"') else ""
         at = self.text.find(wanted) if wanted else -1
         while at >= 0:
             if at in self._boundaries and at + len(wanted) in self._boundaries:
                 yield self.start + at, self.start + at + len(wanted)
             at = self.text.find(wanted, at + 1)
-
-    def locate(self, tree: Tree) -> None:
-        """Gives each string that lacks one a span: the first that is free, or within a list the next that is."""
-        taken = [leaf.span for _, leaf in leaves(tree) if leaf.span]
-        after = 0
-
-        def visit(tree: Tree, is_listed: bool) -> None:
-            nonlocal after
-            if not isinstance(tree, Leaf):
-                after = after if is_listed else 0
-                for child in tree.values() if isinstance(tree, dict) else tree:
-                    visit(child, is_listed or isinstance(tree, list))
-            elif tree.json.startswith('"') and not tree.span:
-                if span := best_place(list(self.places(tree.json)), taken, after if is_listed else 0):
-                    tree.span, after = span, span[0]
-                    taken.append(span)
-                elif tree.json in self._borrowed:
-                    tree.span, tree.confidence = self._borrowed[tree.json], 0.0
-
-        visit(tree, False)
 
     def _sample(self, strings: Node) -> str | None:
         """One of `strings` that the vocabulary can spell."""
@@ -86,15 +66,6 @@ class Passage:
     @cached_property
     def _boundaries(self) -> set[int]:
         return boundaries(self.text)
-
-
-def best_place(places: Sequence[Span], taken: Sequence[Span], after: int = 0) -> Span | None:
-    ranked = sorted(places, key=lambda place: place[0] < after)
-    return next((place for place in ranked if is_free(place, taken)), ranked[0] if ranked else None)
-
-
-def is_free(place: Span, taken: Sequence[Span]) -> bool:
-    return not any(overlap(place, other) for other in taken)
 
 
 def passages(text: str, chunks: Sequence[Span], template: Template, vocabulary: Vocabulary) -> Iterator[Passage]:

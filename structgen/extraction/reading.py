@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from structgen.errors import BudgetError, InvalidOutputError
-from structgen.extraction.passage import Passage, best_place, is_free
+from structgen.extraction.passage import Passage
+from structgen.extraction.places import best_place, is_free, locate
 from structgen.extraction.values import Leaf, Span, Tree, dumps, overlap, scored
 from structgen.generation import Result, Usage
 from structgen.generation.job import Work
@@ -68,8 +69,8 @@ class Reading:
                 finding = yield from self._complete(settle(answers, self._passage))
         if finding is None:
             result = yield from self._whole.run()
-            finding = Finding(scored(result), result)
-        self._passage.locate(finding.tree)
+            finding = Finding(scored(result, self._is_copy), result)
+        locate(finding.tree, self._passage)
         return Finding(finding.tree, self._with_questions(finding.result))
 
     def _ask(self, field: Field) -> Work[Leaf]:
@@ -113,8 +114,11 @@ class Reading:
             return Finding(tree, Result(self._grammar.parse(text), text, "stop", Usage(prompt, 0, 0)))
         known = {field: leaf.json if field.key in given else None for field, leaf in answers.items()}
         result = yield from self._sequence(known).run()
-        tree = scored(result)
+        tree = scored(result, self._is_copy)
         return Finding(tree | given if isinstance(tree, dict) else tree, result)
+
+    def _is_copy(self, value: str) -> bool:
+        return bool(self._template.blanks) and any(self._passage.places(value))
 
     def _sequence(self, known: dict[Field, str | None]) -> Sequence:
         grammar = narrowed(self._grammar, self._template.fill(self._passage.strings, known))
@@ -140,7 +144,7 @@ def settle(answers: dict[Field, Leaf], passage: Passage) -> dict[Field, Leaf]:
 
     Where several fields can only mean the same words, each keeps its share of its confidence.
     """
-    places = {field: [] if leaf.is_absent else list(passage.places(leaf.json)) for field, leaf in answers.items()}
+    places = {field: list(passage.places(leaf.json)) for field, leaf in answers.items()}
     settled, taken = answers.copy(), list[Span]()
     for field, leaf in sorted(answers.items(), key=lambda answer: -answer[1].confidence):
         if not (place := best_place(places[field], taken)):

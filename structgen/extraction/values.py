@@ -5,13 +5,14 @@ from __future__ import annotations
 import bisect
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, TypeAlias
 
 from structgen.errors import InvalidOutputError
 from structgen.generation import Result
+from structgen.generation.result import TokenLogprob
 from structgen.generation.rewind import spans
 from structgen.schema.scopes import escape
 
@@ -22,11 +23,15 @@ _DEEPEST = 100  # Trees are walked by recursion.
 
 @dataclass
 class Leaf:
-    """A scalar or an empty container, as the JSON that the model wrote, so that no number is rounded."""
+    """A scalar or an empty container, as the JSON that the model wrote, so that no number is rounded.
+
+    One that `is_borrowed` comes from another chunk, only to make this chunk's value valid.
+    """
 
     json: str
     confidence: float
     span: Span | None = None
+    is_borrowed: bool = False
 
     @property
     def is_absent(self) -> bool:
@@ -55,8 +60,11 @@ def dumps(tree: Tree) -> str:
     return tree.json if isinstance(tree, Leaf) else f"[{', '.join(map(dumps, tree))}]"
 
 
-def scored(result: Result[Any]) -> Tree:
-    """The value of a result that has logprobs. A leaf's confidence is the probability of its key and its tokens."""
+def scored(result: Result[Any], is_copy: Callable[[str], bool]) -> Tree:
+    """The value of a result that has logprobs. A leaf's confidence is the probability of its key and its tokens.
+
+    The words of a copy are measured without the masks, which would hide that the model wanted others.
+    """
     data, tokens = result.text.encode(), result.logprobs or ()
     starts = list(accumulate((len(token.piece) for token in tokens), initial=0))
     logprobs = [token.logprob for token in tokens]
@@ -75,9 +83,21 @@ def scored(result: Result[Any]) -> Tree:
         # It is the token after a number that says that it has no more digits.
         end = span.end or len(data)
         first = bisect.bisect_right(starts, (span.key or span).start) - 1
-        last = bisect.bisect_left(starts, end + span.is_number)
-        return Leaf(data[span.start : end].decode(), math.exp(sum(logprobs[first:last])))
+        last = bisect.bisect_left(starts, end + span.is_number, hi=len(tokens))
+        text = data[span.start : end].decode()
+        words = range(span.start + 1, end - 1) if is_copy(text) else range(0)
+        terms = (min(logprobs[at], _unmasked(tokens[at]) if starts[at] in words else 0) for at in range(first, last))
+        return Leaf(text, math.exp(sum(terms)))
 
     root = spans.scan(data)
     assert root
     return tree(root)
+
+
+def _unmasked(token: TokenLogprob) -> float:
+    """A token's log-probability among all tokens, or an upper bound on it unless it was the model's favourite."""
+    if (best := token.unmasked) is None:
+        return 0.0
+    if best.token == token.token:
+        return best.logprob
+    return min(best.logprob, math.log(rest) if (rest := -math.expm1(best.logprob)) > 0 else -math.inf)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from structgen.errors import SchemaError
 from structgen.ir import ANY_TEXT, NOTHING, Choice, Literal, Members, Node, Rule, Sequence
 from structgen.ir.analysis import productive
 from structgen.ir.nodes import children
@@ -19,9 +18,9 @@ from structgen.schema.emit.punctuation import CONSTANTS
 from structgen.schema.emit.strings import emit_string
 from structgen.schema.keywords import VOCABULARIES
 from structgen.schema.options import Settings
-from structgen.schema.reading import Reader, Site, restrict
+from structgen.schema.reading import Reader, Site, Source, restrict
 from structgen.schema.scopes import Documents, escape
-from structgen.schema.shapes import ArrayShape, Language, StringShape
+from structgen.schema.shapes import ArrayShape, ConstantShape, Language, ObjectShape, StringShape
 from structgen.schema.terms import ANY, Shapes, Term
 
 KEYWORD = "x-verbatim"
@@ -75,8 +74,8 @@ class Template:
         compiled, emitter = compile_documents(documents, settings, vocabularies, emitting)
         assert isinstance(emitter, _BlankEmitter)
         for source in list(emitter.reader.sources.values()):
-            if (site := source.site(KEYWORD)) and site.flag() and not _holds_strings(source.peek()):
-                raise SchemaError("only a string that is no enum, or a list of them, can be verbatim", site.pointer)
+            if KEYWORD in source.schema:
+                _check_mark(Site(source, KEYWORD, source.schema[KEYWORD]))
         self._root, self._blanks = compiled.root, emitter.blanks
         self.blanks = list(self._blanks.values())
         self._members = members = _outermost_members(self._root)
@@ -183,6 +182,14 @@ class _BlankEmitter(Emitter):
         self._stand_ins: dict[tuple[object, ...], Node] = {}
         self._everywhere = everywhere
 
+    def value(self, term: Term, name: str) -> Node:
+        # Whoever lists `properties` and leaves out `type` means an object, though any other value would be valid.
+        if isinstance(term, Source) and "properties" in term.keywords and "type" not in term.keywords:
+            objects = [shape for shape in term.shapes if isinstance(shape, ObjectShape)]
+            if len(objects) == 1:
+                return self.shape(objects[0], name)
+        return super().value(term, name)
+
     def shape(self, shape: Any, name: str) -> Node:
         if not isinstance(shape, StringShape):
             return super().shape(shape, name)
@@ -198,6 +205,16 @@ class _BlankEmitter(Emitter):
     def _is_copied(self, shape: StringShape) -> bool:
         is_plain = not any(one is _FREE or one.is_format for one in shape.languages)
         return shape.values is None and (_COPIED in shape.languages or (self._everywhere and is_plain))
+
+
+def _check_mark(site: Site) -> None:
+    """Refuses a mark that would have no effect where its author meant it to."""
+    shapes = site.source.peek()
+    if KEYWORD not in site.source.keywords:
+        raise site.error("this draft ignores keywords beside $ref. Put the $ref in an allOf")
+    is_object = {type(shape) for shape in shapes} - {ConstantShape} == {ObjectShape}
+    if not _holds_strings(shapes) if site.flag() else is_object:
+        raise site.error("only a string that is no enum, or a list of them, can be marked")
 
 
 def _holds_strings(shapes: Shapes, depth: int = 8) -> bool:

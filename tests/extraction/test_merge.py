@@ -5,6 +5,8 @@ import pytest
 from structgen.extraction.merge import merge
 from structgen.extraction.values import Leaf, dumps
 
+LOAN = Leaf('"loan"', 0, (0, 4), is_borrowed=True)
+
 
 def leaf(value, confidence=0.5, at=None):
     return Leaf(json.dumps(value), confidence, None if at is None else (at, at + len(value)))
@@ -23,6 +25,15 @@ def merged(*trees, rule=lambda value: True):
         ([leaf([], 0.9), [leaf(1)], leaf(None)], [1]),
         ([[leaf("x"), leaf("y")], [leaf("y"), leaf("z")]], ["x", "y", "z"]),
         ([[leaf(1), leaf(1)], [leaf(1), leaf(1), leaf(1)]], [1, 1, 1]),
+        ([[{"fee": leaf(9)}], leaf([]), [{"fee": leaf(9)}]], [{"fee": 9}, {"fee": 9}]),
+        ([[leaf("nut", at=0)], [leaf("nut", at=50)]], ["nut", "nut"]),
+        ([[leaf("x", at=9)], [leaf("x", at=9)], [leaf("x", at=9)]], ["x"]),
+        ([[leaf("x", at=9)], [LOAN]], ["x"]),
+        ([LOAN, leaf(None)], None),
+        (
+            [[{"n": leaf("nut", at=9), "q": leaf("2", at=0)}], [{"n": leaf("nut", at=9), "q": leaf("2", at=7)}]],
+            [{"n": "nut", "q": "2"}],
+        ),
         ([[leaf("New", at=10)], [leaf("New York", 0.1, at=10)]], ["New York"]),
         ([[{"n": leaf("nut", at=0)}], [{"n": leaf("nut", at=50)}]], [{"n": "nut"}, {"n": "nut"}]),
         (

@@ -14,6 +14,7 @@ from structgen import Grammar, Matcher, Vocabulary
 from structgen.errors import NoSpanError, SchemaError
 from structgen.extraction import Verbatim
 from structgen.extraction.passage import passages
+from structgen.extraction.places import locate
 from structgen.extraction.reading import settle
 from structgen.extraction.values import Leaf
 from structgen.grammar import compile_output, verbatim_template
@@ -72,6 +73,7 @@ def nested(name):
         (uuid.UUID, [str(uuid.UUID(int=1))], ["Ada"]),
         ({"type": "string", "x-verbatim": False}, ["Bob"], []),
         (dict[str, str], [{"any key": "Ada"}], [{"Ada": "Bob"}]),
+        ({"properties": {"a": {"properties": {"b": STRING}}}}, [{"a": {"b": "Ada"}}], ["Ada", {"a": "Ada"}]),
         (Nested, [nested("ref")], [nested("Bob")]),
     ],
 )
@@ -109,6 +111,22 @@ def test_a_mark_on_what_is_no_string_is_refused(kind):
 
 
 @pytest.mark.parametrize(
+    ("schema", "message"),
+    [
+        (record(a=STRING) | {"x-verbatim": False}, "only a string"),
+        (
+            {"$schema": "http://json-schema.org/draft-07/schema#", "definitions": {"s": STRING}}
+            | record(a={"$ref": "#/definitions/s", "x-verbatim": True}),
+            "/properties/a/x-verbatim: this draft ignores",
+        ),
+    ],
+)
+def test_a_mark_that_would_be_ignored_is_refused(schema, message):
+    with pytest.raises(SchemaError, match=message):
+        prepare(schema)
+
+
+@pytest.mark.parametrize(
     ("schema", "text", "place"),
     [
         (record(note=MAYBE, name=STRING), " \n", "/name"),
@@ -129,8 +147,8 @@ def test_a_chunk_borrows_a_required_span_that_only_another_has(schema):
     template = verbatim_template(compile_output(schema), True)
     first, _ = passages("no code. Z-4", [(0, 8), (8, 12)], template, BYTES)
     assert Grammar(template.fill(first.strings)).matches('{"code": "Z-4"}')
-    first.locate(tree := {"code": Leaf('"Z-4"', 1.0)})
-    assert tree == {"code": Leaf('"Z-4"', 0.0, (9, 12))}
+    locate(tree := {"code": Leaf('"Z-4"', 1.0)}, first)
+    assert tree == {"code": Leaf('"Z-4"', 0.0, (9, 12), is_borrowed=True)}
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -151,11 +169,19 @@ def test_any_walk_through_the_masks_ends_in_spans(seed):
         assert text[start:end] == string
 
 
-def test_repeated_strings_take_their_places_in_turn():
-    _, passage = prepare(str, "cats: 2 cat, 2 dog, 2 cat")
-    rows = [[Leaf('"2"', 1), Leaf(f'"{pet}"', 1)] for pet in ("cat", "dog", "cat")]
-    passage.locate(rows)
-    assert [leaf.span[0] for row in rows for leaf in row] == [6, 8, 13, 15, 20, 22]
+@pytest.mark.parametrize("keys", [("unit", "item", "count"), ("count", "item", "unit")])
+def test_the_fields_of_a_row_are_found_on_its_line(keys):
+    lines = ["In kg", "2 bolts", "2 nuts", "5 screws", "2 bolts", "5 nails"]
+    _, passage = prepare(str, text := "\n".join(lines))
+    values = [dict(zip(("count", "item"), line.split(), strict=True), unit="kg") for line in lines[1:]]
+    locate(rows := [{key: Leaf(f'"{value[key]}"', 1) for key in keys} for value in values], passage)
+    for key in "count", "item":
+        assert [text.count("\n", 0, row[key].span[0]) for row in rows] == [1, 2, 3, 4, 5]
+
+
+def test_a_string_that_a_list_has_more_often_than_the_text_has_no_confidence():
+    locate(items := [Leaf('"cat"', 0.8) for _ in range(3)], prepare(str, "cats: cat, cat")[1])
+    assert [(leaf.span, leaf.confidence) for leaf in items] == [((6, 9), 0.8), ((11, 14), 0.8), ((11, 14), 0)]
 
 
 @pytest.mark.parametrize(

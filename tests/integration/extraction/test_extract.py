@@ -98,6 +98,15 @@ def test_confidence_is_the_models_probability(tiny, script, monkeypatch):
     assert (record.value, record.confidence) == (True, {"": pytest.approx(0.75)})
 
 
+def test_a_listed_copy_that_the_model_did_not_want_has_no_confidence(tiny, script):
+    def extract(wanted):
+        script.wants(f'["{wanted}"]')
+        return tiny.extract("red blue", Annotated[list[str], Field(min_length=1, max_length=1)], verbatim=True)
+
+    assert extract("green").confidence["/0"] < 0.05
+    assert extract("blue").confidence["/0"] > 0.1
+
+
 def test_a_validator_across_fields_still_holds(tiny, script):
     class Trip(BaseModel):
         start: str
