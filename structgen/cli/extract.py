@@ -108,15 +108,17 @@ def extract(
             _note(f"resuming {output} after {tally.done:,} of {tally.total:,} records.")
         rows: Iterator[Finished] = iter(())
         if tally.done < tally.total:
-            with document.naming_errors():
-                extract = stack.enter_context(extractor(model_arguments, cluster, grammar, options | limits))
+            extract = stack.enter_context(extractor(model_arguments, cluster, grammar, options | limits))
             rows = stack.enter_context(closing(with_outcomes(itertools.islice(inputs, tally.done, None), extract)))
         try:
-            with run.writing() as add, tally:
-                for record, outcome in rows:
-                    add(record, outcome)
-                    tally.count(record, outcome)
-                    tally.show()
+            with tally:
+                # A bad option or model may show only in a Ray actor, so the output stays as it is until a row is here.
+                with document.naming_errors():
+                    first = list(itertools.islice(rows, 1))
+                with run.writing() as add:
+                    for record, outcome in itertools.chain(first, rows):
+                        tally.count(record, add(record, outcome))
+                        tally.show()
         except KeyboardInterrupt:
             way_on = " The same command resumes." if destination.can_resume else ""
             print(f"Stopped after {tally.done:,} of {tally.total:,} records.{way_on}", file=sys.stderr)

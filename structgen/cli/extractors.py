@@ -46,7 +46,6 @@ def extractor(
             yield extract
     else:
         with Model(**model) as loaded:
-            loaded.extract_many([], grammar, **options)  # Refuses bad options before the output is touched.
             yield functools.partial(extract_outcomes, loaded, output=grammar, **options)
 
 

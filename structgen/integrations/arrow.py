@@ -34,7 +34,7 @@ def added_columns(layout: Layout, schema: Any, outcomes: Sequence[Outcome]) -> d
         except OverflowError:
             return row(Outcome(error=f"a number does not fit in 64 bits: {outcome.json}"))
 
-    rows = [row(outcome) for outcome in outcomes]
+    rows = [row(layout.checked(outcome)) for outcome in outcomes]
     return {name: pa.array([row[name] for row in rows], kind) for name, (kind, _) in columns.items()}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +36,11 @@ _STRAY = re.compile("[\udc80-\udcff]")
 _STRAY_RUN = re.compile("[\udc80-\udcff]{3,}")
 # Unused or very rare in Windows-1252, but accented letters in the Mac's and DOS's code pages.
 _NOT_WESTERN = re.compile("[\udc81-\udc83\udc86-\udc88\udc8a\udc8d-\udc90\udc98\udc9d\udc9f]")
+# In Windows-1252, an accented letter before punctuation can be valid UTF-8 by accident, as in `CAFÉ…` or `café »`.
+_PUNCTUATION = rb"[\x85\x91-\x94\x96\x97\x99\xa0\xab\xae\xb0\xb4\xbb]"
+_ACCIDENT = re.compile(
+    rb"(?:(?<=[A-Z])[\xc4-\xde]|(?<=[a-z])\xdf|(?<=[a-z])[\xe1\xe4-\xec]" + _PUNCTUATION + rb")" + _PUNCTUATION
+)
 
 
 def evident_encoding(data: bytes) -> str | None:
@@ -53,6 +58,16 @@ def evident_encoding(data: bytes) -> str | None:
 def unify_line_ends(text: str) -> str:
     # `\r\r\n` is what Windows makes of `\r\n` written in text mode.
     return re.sub(r"\r\r\n|\r\n?", "\n", text)
+
+
+def decode(data: bytes, name: str, legacy_encoding: str | None, notify: Notify) -> str:
+    """Bytes that name no encoding, read as a file of them would be."""
+    lines = data.decode(errors="surrogateescape").split("\n")
+    encoding = _unmarked_encoding(lines, name, legacy_encoding, notify)
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name}: {_invalid(data[error.start], encoding)}.") from None
 
 
 @dataclass(frozen=True)
@@ -76,7 +91,7 @@ class TextFile:
         kind = next((kind for signature, kind in _SIGNATURES.items() if start.startswith(signature)), None)
         if kind or start.rstrip(b"\0").count(0) > 1:
             raise InputError(f"{name} is {kind or 'binary'}, not text. Convert it to text or CSV first.")
-        return cls(path, name, _unmarked_encoding(cls(path, name, "utf-8"), legacy_encoding, notify))
+        return cls(path, name, _unmarked_encoding(cls(path, name, "utf-8").lines(), name, legacy_encoding, notify))
 
     def lines(self) -> Iterator[str]:
         """Lines that end in `\\n`. A byte that is not valid stays in its line, for `undecodable` to find."""
@@ -101,17 +116,25 @@ class TextFile:
     def undecodable(self, text: str) -> str | None:
         """What is wrong with `text`, if it holds a byte that this file's encoding has no character for."""
         stray = _STRAY.search(text)
-        return stray and f"the byte 0x{ord(stray[0]) & 0xFF:02X} is not valid {self.encoding.upper()}"
+        return stray and _invalid(ord(stray[0]), self.encoding)
 
 
-def _unmarked_encoding(file: TextFile, legacy_encoding: str | None, notify: Notify) -> str:
+def _invalid(byte: int, encoding: str) -> str:
+    return (
+        f"the byte 0x{byte & 0xFF:02X} is not valid {encoding.upper()}. "
+        "Save the file as UTF-8, or name its encoding, as in --encoding cp1251"
+    )
+
+
+def _unmarked_encoding(lines: Iterable[str], name: str, legacy_encoding: str | None, notify: Notify) -> str:
     valid = stray = in_runs = 0
     first, is_western = None, True
-    for number, line in enumerate(file.lines(), 1):
+    for number, line in enumerate(lines, 1):
         if not line.isascii():
             here = len(_STRAY.findall(line))
             stray += here
             valid += len(line) - len(line.encode("ascii", "ignore")) - here
+            valid -= len(_ACCIDENT.findall(line.encode(errors="surrogateescape")))
             in_runs += sum(map(len, _STRAY_RUN.findall(line)))
             is_western = is_western and not _NOT_WESTERN.search(line)
             first = first or (here and (number, line)) or None
@@ -125,13 +148,10 @@ def _unmarked_encoding(file: TextFile, legacy_encoding: str | None, notify: Noti
     if is_western and not valid:
         word = next(filter(_STRAY.search, line.split()))[:40].encode(errors="surrogateescape").decode("cp1252")
         notify(
-            f"{file.name} is not UTF-8, so it is read as Windows-1252, which gives {word!r} on line {number}. "
+            f"{name} is not UTF-8, so it is read as Windows-1252, which gives {word!r} on line {number}. "
             "If that is wrong, pass --encoding."
         )
         return "cp1252"
     if valid >= stray or (valid and is_western):
         return "utf-8"  # Damaged in places, so only those records fail.
-    raise InputError(
-        f"{file.name}: line {number}: {file.undecodable(line)}. "
-        "Save the file as UTF-8, or name its encoding, as in --encoding cp1251."
-    )
+    raise InputError(f"{name}: line {number}: {_invalid(ord(_STRAY.findall(line)[0]), 'utf-8')}.")

@@ -8,6 +8,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from structgen.errors import InputError
 from structgen.tables.decoding import LONGEST_TEXT, Notify, TextFile
@@ -17,8 +18,14 @@ DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
 _MOST_TITLE_ROWS = 30
 _UNSPLIT = "\x1f"  # A delimiter that no text holds, for a table of one column.
+_MARKDOWN_RULE = re.compile(r"[|\s]*:?-+:?(?:\s*\|\s*:?-+:?)*[|\s]*")
+_NUMERIC = re.compile(r"[-+]?[0-9][0-9.,:/T -]*")  # A number, a date or a time.
 
-Row = tuple[int, list[str]]  # The line that it starts on, and its cells.
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    is_set_apart: bool  # By an empty row above it.
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,9 @@ class _Header:
     delimiter: str
     line: int
     names: list[str]
-    above: list[Row]
+    is_set_apart: bool
+    above: list[_Row]
+    below: list[_Row]
     fit: float  # The share of the rows below that have as many cells.
 
     @property
@@ -57,6 +66,8 @@ class Delimited:
             if self._delimiter != "\t" or any(len(cells) != len(names) for _, cells in self._rows()):
                 raise
             used = self._survey(notify)
+        if self._delimiter == "\t":
+            self._refuse_swallowed_rows(len(names))
         self._columns = _named(names, used)
 
     def __iter__(self) -> Iterator[Record]:
@@ -93,18 +104,37 @@ class Delimited:
             )
         return used
 
-    def _rows(self) -> Iterator[Row]:
+    def _refuse_swallowed_rows(self, width: int) -> None:
+        """In TSV without quoting, a text that starts with a quote would take in the rows up to the next quote."""
+        first = None
+        for line, cells in self._rows():
+            if len(lines := "\t".join(cells).split("\n")) > 1:
+                rows = [each for each in lines if each]
+                if len(rows) == 1 or any(row.count("\t") != width - 1 for row in rows):
+                    return  # A true line break within quotes, so the file does use them.
+                first = first or (line, line + len(lines) - 1)
+        if first:
+            raise InputError(
+                f"{self._file.name}: lines {first[0]} to {first[1]} may be one row with a quoted cell, or a row each "
+                "with quotes in their texts. Save the table as CSV or JSON Lines, which leave no doubt."
+            )
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The line that each starts on, and its cells."""
         assert self._header is not None
         header, line = self._header, self._header.line
         lines = itertools.islice(self._file.lines(), line - 1, None)
         quote = '"' if self._quoted else None
         reader = csv.reader(lines, delimiter=self._delimiter, quotechar=quote, skipinitialspace=True, strict=True)
+        is_markdown = False
         try:
             for cells in reader:
                 # Files that were joined repeat their header. With one column, that cannot be told from a text.
-                is_header = line == header.line or (len(cells) > 1 and cells == header.names)
-                if not is_header and _is_filled(cells):
-                    yield line, cells
+                is_header = line == header.line or (len(cells) > 1 and _are_alike(cells, header.names))
+                if line == header.line + 1 and self._delimiter == "|" and _MARKDOWN_RULE.fullmatch("|".join(cells)):
+                    is_markdown = True
+                elif not is_header and _is_filled(cells):
+                    yield line, [cell.strip() for cell in cells] if is_markdown else cells
                 line = header.line + reader.line_num
         except csv.Error as error:
             is_unclosed = "expected after" not in str(error)
@@ -129,10 +159,12 @@ def _find_header(file: TextFile, column: str | None, delimiter: str | None) -> t
     wanted = column or TEXT
     named = [header for header in headers if matching(wanted, (name.strip() for name in header.names))]
     if best := _best(named):
-        if _may_be_data(best, is_named=column is not None):
+        # In a single column, the user's word must do.
+        if (column is None or _width(best.names) > 1) and (rival := _rival(best, wanted)):
             raise InputError(
-                f"{file.name}: line {best.line} has {wanted!r}, but may be data, since the line above looks alike. "
-                "If it is the header, put an empty line above it. If not, name the text's column with --column."
+                f"{file.name}: line {best.line} has {wanted!r}, but may be data under line {rival.line}, which has "
+                f"{listing(cell.strip() for cell in rival.cells)}. Name the text's column with --column, "
+                f"or if line {best.line} is the header, remove the lines above it."
             )
         return best, wanted
     likeliest = _best(headers)
@@ -144,27 +176,51 @@ def _find_header(file: TextFile, column: str | None, delimiter: str | None) -> t
     raise InputError(f"{file.name} has no column {wanted!r}. Line {likeliest.line} has {listing(names)}. {way_out}.")
 
 
-def _may_be_data(header: _Header, *, is_named: bool) -> bool:
-    """A title is narrower than the header, or set apart from it. In a single column, the user's word must do."""
-    if not header.above or (is_named and _width(header.names) == 1):
-        return False
-    line, cells = header.above[-1]
-    return line == header.line - 1 and _width(cells) >= _width(header.names) and not cells[0].startswith("#")
+def _rival(header: _Header, wanted: str) -> _Row | None:
+    """A row above that may be the true header. A title is narrower than the header, set apart from it, or a comment."""
+    if _looks_like_data(header, wanted):
+        return next((row for row in header.above if _width(row.cells) >= min(2, _width(header.names))), None)
+    is_double_spaced = all(row.is_set_apart for row in header.below)
+    rival, is_set_apart = None, header.is_set_apart
+    for row in reversed(header.above):
+        if is_set_apart and not is_double_spaced:
+            break
+        is_comment = row.cells[0].startswith("#") and row.cells[0].strip() != "#"
+        # An index column often has no name.
+        width = _width(row.cells) + (_width(row.cells) > 1 and not row.cells[0].strip())
+        if width >= _width(header.names) and not is_comment:
+            rival = row
+        is_set_apart = row.is_set_apart
+    return rival
 
 
-def _sample(lines: list[str], delimiter: str) -> Iterator[Row]:
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
+def _looks_like_data(header: _Header, wanted: str) -> bool:
+    """It starts with an id or a date, as the rows below do, or the supposed name is one of its column's values."""
+    below = [row.cells for row in header.below if not _are_alike(row.cells, header.names)]
+    for index, name in enumerate(header.names):
+        cells = [row[index].strip() for row in below if index < len(row)]
+        if index == 0 and _NUMERIC.fullmatch(name) and all(map(_NUMERIC.fullmatch, cells)):
+            return True
+        if matching(wanted, [name]) and name.strip() in cells:
+            return True
+    return False
+
+
+def _sample(lines: list[str], delimiter: str) -> Iterator[_Row]:
+    reader, line, is_set_apart = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1, False
     with contextlib.suppress(csv.Error):  # Reading the rows reports it, with its line.
         for cells in reader:
             if _is_filled(cells):
-                yield line, cells
-            line = reader.line_num + 1
+                yield _Row(line, cells, is_set_apart)
+            line, is_set_apart = reader.line_num + 1, not _is_filled(cells)
 
 
-def _headers(delimiter: str, rows: list[Row]) -> Iterator[_Header]:
-    for index, (line, cells) in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
-        below = [_width(row[len(cells) :]) == 0 and len(row) >= min(len(cells), 2) for _, row in rows[index + 1 :]]
-        yield _Header(delimiter, line, cells, rows[:index], sum(below) / len(below) if below else float(index == 0))
+def _headers(delimiter: str, rows: list[_Row]) -> Iterator[_Header]:
+    for index, (line, cells, is_set_apart) in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
+        below = rows[index + 1 :]
+        fits = [_width(row.cells[len(cells) :]) == 0 and len(row.cells) >= min(len(cells), 2) for row in below]
+        fit = sum(fits) / len(fits) if fits else float(index == 0)
+        yield _Header(delimiter, line, cells, is_set_apart, rows[:index], below, fit)
 
 
 def _best(headers: Iterable[_Header]) -> _Header | None:
@@ -192,6 +248,10 @@ def _named(names: list[str], used: set[int]) -> dict[int, str]:
             taken.add(name)
             columns[index] = name
     return columns
+
+
+def _are_alike(cells: list[str], names: list[str]) -> bool:
+    return len(cells) == len(names) and all(matching(name, [cell]) for name, cell in zip(names, cells, strict=True))
 
 
 def _is_filled(cells: list[str]) -> bool:

@@ -91,7 +91,7 @@ class Run:
         return finished(self._journal, self._inputs) if self._journal else iter(())
 
     @contextmanager
-    def writing(self) -> Iterator[Callable[[Record, Outcome], None]]:
+    def writing(self) -> Iterator[Callable[[Record, Outcome], Outcome]]:
         with self._output as output:
             self._journal = output.journal
             yield output.add

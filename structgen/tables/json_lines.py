@@ -13,6 +13,7 @@ from structgen.tables.decoding import TextFile
 from structgen.tables.records import FENCE, TEXT, Record, listing, matching
 
 _DEEPEST = 100
+_OPENING_LINES = 5
 
 
 def looks_like_json_lines(file: TextFile) -> bool:
@@ -48,13 +49,14 @@ class JsonLines:
 
     def _check(self) -> None:
         """A fault that every line has is the file's, or the command's."""
+        opening = [line for _, line in itertools.islice(_filled(self._file), _OPENING_LINES)]
+        if _is_one_value(opening):
+            raise InputError(
+                f"{self._file.name} is JSON spread over several lines, not JSON Lines. "
+                f"Convert it with: jq -c '{'.[]' if opening[0].lstrip().startswith('[') else '.'}'"
+            )
         keys, first = None, None
         for number, line in _filled(self._file):
-            if not first and line.strip() in ("[", "{"):
-                raise InputError(
-                    f"{self._file.name} is JSON spread over several lines, not JSON Lines. "
-                    f"Convert it with: jq -c '{'.[]' if '[' in line else '.'}'"
-                )
             value, fault = _parse(line)
             if isinstance(value, str) or (isinstance(value, dict) and matching(self._column, value)):
                 return
@@ -74,6 +76,21 @@ class JsonLines:
 def _filled(file: TextFile) -> Iterator[tuple[int, str]]:
     numbered = enumerate(file.lines(), 1)
     return ((number, line) for number, line in numbered if line.strip() and not FENCE.fullmatch(line))
+
+
+def _is_one_value(lines: list[str]) -> bool:
+    """Whether the first line starts a value that the others go on with. One that is merely cut short does not."""
+    if len(lines) < 2 or not _parse(lines[0])[1]:
+        return False
+    if lines[0].strip() in ("[", "{"):
+        return True
+    text = "".join(lines).strip()
+    try:
+        return json.JSONDecoder(parse_int=str).raw_decode(text)[1] > len(lines[0].strip())
+    except json.JSONDecodeError as error:
+        return error.pos == len(text)
+    except RecursionError:
+        return False
 
 
 def _parse(line: str) -> tuple[Any, str | None]:

@@ -57,17 +57,23 @@ class Layout:
     def columns(self) -> list[str]:
         return [*self.kept, *self.field_columns.values(), *self.note_columns.values()]
 
+    def checked(self, outcome: Outcome) -> Outcome:
+        """`outcome`, or a failure that quotes its value, if the columns cannot hold that."""
+        if self.fields is None or outcome.json is None:
+            return outcome
+        if isinstance(value := exact_json.loads(outcome.json), dict) and value.keys() <= self.fields.keys():
+            return outcome
+        return Outcome(error=f"the value does not fit the schema's columns: {outcome.json}")
+
     def row(self, record: Record, outcome: Outcome) -> dict[str, Any]:
         value = None if outcome.json is None else exact_json.loads(outcome.json)
         return record.cells | self.added(value, outcome, record.source)
 
     def added(self, value: Any, outcome: Outcome, source: str | None) -> dict[str, Any]:
-        error = outcome.error
+        """The cells for an outcome that is `checked`."""
         if self.fields is None:
             value = {VALUE: value}
-        elif value is not None and not (isinstance(value, dict) and value.keys() <= self.fields.keys()):
-            value, error = None, f"the value does not fit the schema's columns: {outcome.json}"
-        notes = (error, outcome.confidence, outcome.confidences, outcome.spans, source, VERSION)
+        notes = (outcome.error, outcome.confidence, outcome.confidences, outcome.spans, source, VERSION)
         cells = {column: (value or {}).get(name) for name, column in self.field_columns.items()}
         return cells | dict(zip(self.note_columns.values(), notes, strict=True))
 
@@ -75,22 +81,26 @@ class Layout:
 def fields_of(schema: Any) -> dict[str, Any] | None:
     """Each key of the objects that `schema` describes, with its schema. `None` unless it plainly lists them all."""
     fields: dict[str, Any] = {}
-    parts, is_object = [schema], False
-    for part in parts:  # It grows, and holds each part once.
+    mentioned: list[str] = []  # Keys that may occur, with nothing known of their values.
+    parts = [(schema, False)]
+    for part, is_condition in parts:  # It grows, and holds each part once.
         if not isinstance(part, dict) or any(part.get(keyword, False) is not False for keyword in _OPENINGS):
             return None
         if part.get("type", "object") not in ("object", ["object"]):
             return None
-        is_object = is_object or "properties" in part
         for name, field in part.get("properties", {}).items():
-            fields[name] = field if fields.get(name, field) == field else True
+            if is_condition:
+                mentioned.append(name)
+            else:
+                fields[name] = field if fields.get(name, field) == field else True
         if isinstance(required := part.get("required"), list):
-            fields |= {name: True for name in required if name not in fields}
-        below = [resolve(part["$ref"], schema)] if "$ref" in part else []
+            mentioned += required
+        below = [(resolve(part["$ref"], schema), is_condition)] if "$ref" in part else []
         for branch in (part[keyword] for keyword in _BRANCHES if keyword in part):
-            below += branch if isinstance(branch, list) else [branch]
-        parts += [item for item in below if not any(item is seen for seen in parts)]
-    return fields if is_object and fields else None
+            below += [(item, is_condition) for item in (branch if isinstance(branch, list) else [branch])]
+        below += [(part["if"], True)] if "if" in part else []
+        parts += [new for new in below if not any(new[0] is old[0] and new[1] == old[1] for old in parts)]
+    return fields | {name: True for name in mentioned if name not in fields} if fields else None
 
 
 def resolve(reference: str, root: Any) -> Any:

@@ -50,8 +50,12 @@ def extract_outcomes(
 
 
 def with_outcomes(records: Iterable[Record], extractor: Extractor) -> Generator[tuple[Record, Outcome], None, None]:
-    """Each record with its outcome. Only those that the extractor has read ahead wait in memory."""
+    """Each record with its outcome. Only those that the extractor has read ahead wait in memory.
+
+    Nothing is yielded until the extractor has proved to work, even if the first records do not need it.
+    """
     behind, ahead = itertools.tee(records)
-    with closing(extractor(record.text for record in ahead if record.error is None)) as outcomes:
+    with closing(extractor(record.text for record in ahead if record.error is None)) as extracted:
+        outcomes = itertools.chain(list(itertools.islice(extracted, 1)), extracted)
         for record in behind:
             yield record, next(outcomes) if record.error is None else Outcome(error=record.error)

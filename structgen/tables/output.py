@@ -33,10 +33,13 @@ class Output:
     writer: Writer
     is_durable: bool = True
 
-    def add(self, record: Record, outcome: Outcome) -> None:
+    def add(self, record: Record, outcome: Outcome) -> Outcome:
+        """Returns the outcome as it was written."""
+        outcome = self.writer.layout.checked(outcome)
         self.journal.append(Entry(_digest(record), record.source, outcome), durably=self.is_durable)
         self.stream.write(self.writer.row(record, outcome))
         self.stream.flush()
+        return outcome
 
 
 def journal_path(output: Path) -> Path:
@@ -69,6 +72,9 @@ def find_earlier(
 
     `overwrite` spares an unfinished run of this very job, so that a command resumes whatever its flags.
     """
+    is_empty = not path.exists() or path.stat().st_size == 0
+    if is_empty and not overwrite:
+        _refuse_foreign(journal_path(path))
     if not path.exists():
         return None
     try:
@@ -86,7 +92,7 @@ def find_earlier(
             if file.read(1):
                 raise OutputError(f"it has been edited, after record {count:,}.")
     except OutputError as error:
-        if overwrite or path.stat().st_size == 0:
+        if overwrite or is_empty:
             return None
         raise OutputError(
             f"{path} exists and cannot be continued: {error}\nChoose another name, or pass --overwrite to start again."
@@ -111,6 +117,15 @@ def resumable(
             written = max(0, written - len(piece))
         file.flush()
         yield Output(journal, file, writer)
+
+
+def _refuse_foreign(path: Path) -> None:
+    """Starting afresh replaces the journal, so a file of its name must be one."""
+    if path.exists() and path.stat().st_size:
+        try:
+            Journal.load(path)
+        except OutputError as error:
+            raise OutputError(f"{error}\nChoose another name for the output, or pass --overwrite.") from None
 
 
 def _pieces(journal: Journal, inputs: Inputs, writer: Writer) -> Iterable[bytes]:

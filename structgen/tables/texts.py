@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import email
-import email.policy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from structgen.errors import InputError
-from structgen.tables.decoding import LONGEST_TEXT, Notify, TextFile, unify_line_ends
+from structgen.tables.decoding import LONGEST_TEXT, Notify, TextFile, decode
+from structgen.tables.emails import email_text
 from structgen.tables.records import TEXT, Record
 
-_HEADERS = ("From", "To", "Cc", "Date", "Subject")
 _LARGEST_EMAIL = 2**27
 
 
@@ -56,21 +54,11 @@ class WholeFile:
         return "".join(lines)
 
     def _email(self) -> str:
-        """What a mail program shows: on disk, accents and long lines are escaped, and attachments dwarf the text."""
         try:
             if self.path.stat().st_size > _LARGEST_EMAIL:
                 raise InputError(f"{self.name} is over {_LARGEST_EMAIL // 2**20} MB.")
-            data = self.path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+            data = self.path.read_bytes()
         except OSError as error:
             raise InputError(f"{self.name}: {error.strerror or error}.") from None
-        try:
-            message = email.message_from_bytes(data, policy=email.policy.default)
-            headers = [f"{name}: {message[name]}\n" for name in _HEADERS if name in message]
-            body = message.get_body(("plain", "html"))
-            # With no charset declared, the standard says ASCII, but programs write UTF-8.
-            payload = body.get_payload(decode=True) if body else b""
-            assert isinstance(payload, bytes)
-            text = payload.decode((body and body.get_content_charset()) or self.legacy_encoding or "utf-8")
-        except Exception as error:  # The parser raises many kinds of error for malformed headers.
-            raise InputError(f"{self.name} cannot be read as an email: {error}") from None
-        return "".join([*headers, "\n", unify_line_ends(text)]) if headers else self._text()
+        text = email_text(data, lambda part: decode(part, self.name, self.legacy_encoding, self.notify))
+        return self._text() if text is None else text

@@ -17,6 +17,7 @@ from structgen.tables.outcomes import Outcome
 from structgen.tables.records import Record
 
 _FORMULA = re.compile(r"[\s\0]*[=+\-@＝＋－＠]|[\t\r]")
+_FORMULA_IF_SPLIT = re.compile(r"[,;\t][\s\0]*[=+\-@＝＋－＠]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?")
 
 
@@ -44,8 +45,11 @@ class Writer:
         return _encode(re.sub("[\x85\u2028\u2029]", lambda end: f"\\u{ord(end[0]):04x}", exact_json.dumps(row)) + "\n")
 
     def _delimited(self, values: Iterable[Any]) -> bytes:
-        line = io.StringIO()
-        csv.writer(line, delimiter="\t" if self.format == OutputFormat.tsv else ",").writerow(map(_inert, values))
+        line, cells = io.StringIO(), [_inert(value) for value in values]
+        # A spreadsheet may be set to split at all three delimiters, but it does not split within quotes.
+        is_risky = any(map(_FORMULA_IF_SPLIT.search, cells))
+        dialect = csv.excel_tab if self.format == OutputFormat.tsv else csv.excel
+        csv.writer(line, dialect, quoting=csv.QUOTE_ALL if is_risky else csv.QUOTE_MINIMAL).writerow(cells)
         return _encode(line.getvalue())
 
 

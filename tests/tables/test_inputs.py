@@ -4,7 +4,6 @@ import io
 import os
 import random
 import re
-from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
@@ -54,6 +53,10 @@ SAVED = {
     "letter case": CLEAN.replace("Message body", " MESSAGE_Body "),
     "trailing delimiters": CLEAN.replace("city", "city,").replace("Zürich", "Zürich,").replace("Oslo", "Oslo,"),
     "spaces after delimiters": CLEAN.replace(',"', ', "'),
+    "joined files in another case": CLEAN.replace("Zürich\n", "Zürich\nID,Message_Body,City\n"),
+    "wide title set apart": "Tickets,March,2024\n\n" + CLEAN,
+    "wide comment": "# Tickets, March, all\n" + CLEAN,
+    "double spacing": "Tickets\n\n" + CLEAN.replace("city\n", "city\n\n").replace("Zürich\n", "Zürich\n\n"),
     "joined files": CLEAN.replace("Zürich\n", "Zürich\n\ufeffid,Message body,city\n"),
 }
 
@@ -112,6 +115,10 @@ def test_a_guess_is_announced_once(content, note):
         ("t.csv", "id,text\n", "no record in t.csv"),
         ("t.jsonl", '{"body": "a"}\n', "no key 'text'. Its first object has 'body'"),
         ("t.jsonl", '[\n{"text": "a"}\n]\n', "jq -c '.[]'".replace("[", r"\[")),
+        ("t.json", '[{\n "text": "a",\n "tags": [\n  "x"\n ]\n}]\n', "spread over several lines"),
+        ("t.json", '{"text": "a", "tags": [\n"x"\n]}\n', "spread over several lines"),
+        ("t.json", '[{"text": "a"},\n{"text": "b"}\n]', "spread over several lines"),
+        ("t.tsv", 'id\ttext\n1\t"Refund\n2\tfine\n3\tit is 15"\n4\tok\n', "lines 2 to 4 may be one row"),
         ("t.json", '[{"text": "a"}]', "this is an array"),
         ("t.jsonl", "id,text\n", "not JSON Lines: line 1"),
     ],
@@ -143,6 +150,47 @@ def test_a_bad_record_fails_alone(name, line, error):
     first, bad, last = read(header + good.encode() + line + b"\n" + good.encode(), name)
     assert error in bad.error
     assert [(record.text, record.error) for record in (first, last)] == [("é", None)] * 2
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "id,type,body\nA,image,\nB,text,Ada\nC,file,Bo\n",
+        'id,type,body\nA,image,"a\nb"\nB,text,Ada\nC,file,Bo\n',
+        "id,type,body\n\nA,text,Ada\n\nB,file,Bo\n",
+        "id,type,body\nA,image,x\n\nB,text,Ada\nC,text,Bo\n",
+        "id,type,body\n1,image,x\n\n2,text,Ada\n3,file,Bo\n",
+        ",type,body\nA,text,Ada\nB,file,Bo\n",
+        "#,type,body\nA,text,Ada\nB,file,Bo\n",
+        "#id,type,body\n1,text,Ada\n2,file,Bo\n",
+    ],
+)
+@pytest.mark.parametrize("column", [None, "text"])
+def test_a_data_row_is_not_taken_for_the_header(rows, column):
+    with pytest.raises(InputError, match=r"may be data under line 1, which has .*'type', 'body'"):
+        read(rows, column=column)
+    assert [record.text for record in read(rows, column="body")][-2:] == ["Ada", "Bo"]
+
+
+def test_a_markdown_table_loses_its_rule_and_padding():
+    records = read("| id | text |\n|:---| ---: |\n| 1  | hi   |\n| -  | -    |\n")
+    assert [record.cells for record in records] == [{"id": "1", "text": "hi"}, {"id": "-", "text": "-"}]
+
+
+@pytest.mark.parametrize("cut", ['{"text": "a', '{"text": "a",', '{"text":'])
+def test_a_first_line_that_is_cut_short_fails_alone(cut):
+    assert [record.text for record in read(cut + '\n{"text": "b"}\n{"text": "c"}\n', "t.jsonl")] == ["", "b", "c"]
+
+
+@pytest.mark.parametrize("text", ["CAFÉ’S menu", "le CAFÉ\xa0: bon", "„Gruß“", "«\xa0café\xa0»", "”PÅ”"])
+def test_windows_1252_that_is_utf_8_by_accident_is_still_windows_1252(text):
+    assert [record.text for record in read(f"id,text\n1,José\n2,{text}\n".encode("cp1252"))] == ["José", text]
+    assert read(text.encode("cp1252"), "t.txt", encoding="cp1252")[0].text == text
+
+
+def test_true_utf_8_among_windows_1252_is_not_garbled():
+    *bad, good = read("text\nJosé\nZoë\nMüller\n".encode("cp1252") + "voilà\n".encode())
+    assert (good.text, ["--encoding" in record.error for record in bad]) == ("voilà", [True] * 3)
 
 
 def test_a_single_column_keeps_its_commas():
@@ -189,15 +237,6 @@ def test_json_numbers_keep_their_spelling():
 )
 def test_content_and_options_say_what_a_txt_file_is(content, options, texts):
     assert [record.text for record in read(content, "t.txt", **options)] == texts
-
-
-def test_an_email_reads_as_a_mail_program_shows_it():
-    message = EmailMessage()
-    message["From"], message["Subject"], message["X-Spam"] = "Zoë <z@example.com>", "Café", "no"
-    message.set_content("Voilà " * 30, charset="latin-1", cte="quoted-printable")
-    message.add_attachment(b"\0" * 100, maintype="image", subtype="png")
-    text = "From: Zoë <z@example.com>\nSubject: Café\n\n" + "Voilà " * 29 + "Voilà"
-    assert read(message.as_bytes(), "t.eml")[0].text == text
 
 
 def test_a_folder_is_read_in_order_and_a_stray_file_fails_alone():

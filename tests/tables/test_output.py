@@ -143,6 +143,16 @@ def test_removing_the_output_starts_again():
     assert run("out.csv") == 3
 
 
+@pytest.mark.parametrize("output", [{}, {"out.csv": ""}])
+def test_a_file_with_the_journals_name_is_left_alone_unless_overwritten(output):
+    write({"out.csv.resume": "my notes"} | output)
+    before = files()
+    with pytest.raises(OutputError, match="not written by structgen extract"):
+        run("out.csv")
+    assert files() == before
+    assert run("out.csv", overwrite=True) == 3
+
+
 def test_a_report_replaces_only_its_own_earlier_self():
     run("a.csv", stop_after=1, report="r.html")
     run("a.csv", report="r.html")
@@ -184,6 +194,13 @@ def test_what_looks_like_a_formula_stays_text_in_csv(text):
     assert (row["'" + text], row["word"], row["debt"], row["n"]) == ("'" + text, "'=A1", "-1,5", "-1.50")
 
 
+@pytest.mark.parametrize(("name", "text"), [("out.csv", "x;=1+1;y"), ("out.csv", "x\t@a"), ("out.tsv", "x, =1+1")])
+def test_a_formula_behind_another_delimiter_is_within_quotes(name, text):
+    write({"t.jsonl": json.dumps({"text": text})})
+    run(name, source="t.jsonl")
+    assert Path(name).read_text().splitlines()[1].startswith(f'"{text}"')
+
+
 def test_odd_characters_survive_in_json_lines():
     cells = {"text": "a\u2028b\x85\0", "half": "\ud800"}
     write({"t.jsonl": json.dumps(cells)})
@@ -216,6 +233,12 @@ def test_an_added_column_never_replaces_one_of_the_inputs():
 )
 def test_fields_get_columns_only_if_the_schema_lists_them_all(schema, names):
     assert (fields := fields_of(schema)) is names or list(fields) == names
+
+
+def test_a_condition_adds_columns_but_says_nothing_of_their_types():
+    condition = {"properties": {"a": {"const": "x"}, "b": {"const": 1}}, "required": ["c"]}
+    schema = {"properties": {"a": {"type": "string"}}, "if": condition, "then": {"required": ["a"]}}
+    assert fields_of(schema) == {"a": {"type": "string"}, "b": True, "c": True}
 
 
 def test_any_other_value_takes_one_column():

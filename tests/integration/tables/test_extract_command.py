@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from structgen import Model
-from structgen.cli import progress
+from structgen.cli import extractors, progress
 from structgen.errors import ModelError
+from structgen.tables.outcomes import Outcome
 from tests.cli import running
 from tests.cli.running import write
 from tests.integration.tables import tickets
@@ -76,6 +77,26 @@ def test_a_failure_of_the_model_is_not_blamed_on_a_record(run, monkeypatch):
         assert run("t.csv", "-o", "out.csv")[::2] == (1, "error: no memory\n")
     assert run("t.csv", "-o", "out.csv").status == 0
     tickets.check(tickets.rows_of("out.csv"), 3)
+
+
+def test_overwrite_spares_the_output_until_the_model_has_worked(run, monkeypatch):
+    write({"t.csv": "id,text\n1,\n2,some words\n"})
+    run("t.csv", "-o", "out.csv")
+    before = [Path(name).read_bytes() for name in ("out.csv", "out.csv.resume")]
+    monkeypatch.setattr(Model, "extract_many", lambda _, texts, *a, **k: (ModelError("no memory") for _ in texts))
+    assert run("t.csv", "-o", "out.csv", "--overwrite").status == 1
+    assert [Path(name).read_bytes() for name in ("out.csv", "out.csv.resume")] == before
+
+
+@pytest.mark.parametrize("value", ['"Ada"', "null", '{"other": 1}'])
+def test_a_value_that_fits_no_column_counts_as_a_failure(run, monkeypatch, value):
+    monkeypatch.setattr(extractors, "extract_outcomes", lambda _, texts, **k: (Outcome(value) for _ in texts))
+    error = f"the value does not fit the schema's columns: {value}"
+    for _ in range(2):  # The second run counts from the journal.
+        status, _, err = run("t.csv", "-o", "out.csv", "--report", "r.html")
+        assert (status, "0 extracted, 3 failed" in err) == (3, True)
+    assert [row["_error"] for row in tickets.rows_of("out.csv")] == [error] * 3
+    assert Path("r.html").read_text("utf-8").count("the value does not fit") == 3
 
 
 def test_a_log_gets_progress_and_a_rate(run, monkeypatch):

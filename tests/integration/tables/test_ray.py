@@ -68,9 +68,9 @@ def test_more_actors_than_fit_are_refused_and_not_waited_for(tiny):
     assert "room for 2 of 3 actors" in run("extract", "t.csv", *flags).err
 
 
-def test_a_fault_in_an_actor_is_reported_in_one_line(tiny):
-    write({"t.csv": tickets.table(1)})
+def test_a_fault_in_an_actor_is_reported_in_one_line_and_destroys_nothing(tiny):
+    write({"t.csv": tickets.table(1), "out.csv": "mine"})
     flags = ["-j", json.dumps(tickets.SCHEMA), "-m", str(tiny.path), "-t", "1", "--ray", "-n", "0"]
-    status, _, err = run("extract", "t.csv", *flags)
-    assert status == 1
+    status, _, err = run("extract", "t.csv", "-o", "out.csv", "--overwrite", *flags)
+    assert (status, Path("out.csv").read_text()) == (1, "mine")
     assert err.splitlines()[-1].startswith("error: Ray gave up: max_tokens must be")
