@@ -1,4 +1,4 @@
-"""How many requests a model gets right with masks and without, from the very same prompt.
+"""How many requests a model gets right with masks and without, from the very same prompt in the generic format.
 
     python benchmarks/tool_calls.py CASES.jsonl.xz [MODEL] [--every 5] [--offset 0] [--save FILE]
 
@@ -11,16 +11,16 @@ from __future__ import annotations
 import argparse
 import json
 import lzma
+import random
 import re
 import time
 from collections import defaultdict
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
 
 import jsonschema
 
 import structgen
-from structgen.chat.calls import markup
 from structgen.generation.options import Settings
 
 Calls: TypeAlias = list[tuple[str, Any]] | None  # `None` for calls that cannot be read.
@@ -28,22 +28,33 @@ MAX_TOKENS = 256
 
 
 def masked(model: structgen.Model, case: dict[str, Any]) -> Calls:
-    result = model.generate(case["messages"], tools=case["tools"], max_tokens=MAX_TOKENS)
+    result = model.generate(case["messages"], tools=case["tools"], tool_format="generic", max_tokens=MAX_TOKENS)
     return [(call.name, call.arguments) for call in result.tool_calls]
 
 
-def unmasked(model: structgen.Model, case: dict[str, Any]) -> Calls:
-    """Reads the free text generously: any JSON after each call's name will do, whatever closes it."""
-    opening = model._prompter.open(case["messages"], Settings.of({"tools": case["tools"]}, len(model.tokenizer)))
-    text = model.generate(opening.prompts[0], raw=True, heal=False, max_tokens=MAX_TOKENS).text
-    form, calls = model._prompter.dialect(None).format, []
-    start = f"(?:{markup.pattern(form.opener)}|{markup.pattern(form.tail + (form.separator or form.opener))})"
-    for head in re.finditer(start + markup.pattern(form.head), text):
-        with suppress(ValueError):
-            calls.append((head["name"], json.JSONDecoder().raw_decode(text, head.end())[0]))
-            continue
-        return None
-    return None if not calls and re.search(markup.pattern(form.opener), text) else calls
+def unmasked(model: structgen.Model, case: dict[str, Any]) -> str:
+    settings = Settings.of({"tools": case["tools"], "tool_format": "generic"}, len(model.tokenizer))
+    opening = model._prompter.open(case["messages"], settings)
+    return model.generate(opening.prompts[0], raw=True, heal=False, max_tokens=MAX_TOKENS).text
+
+
+def calls_in(text: str) -> Calls:
+    """Reads the generic format generously: a block need not be closed, and a line `none` is no call."""
+    calls = []
+    for block in re.findall(r"<calls>(.*?)(?:</calls>|\Z)", text, re.DOTALL):
+        while block := block.strip():
+            name = re.split(r"[\s{]", block, maxsplit=1)[0]
+            block = block.removeprefix(name).lstrip()
+            if name == "none":
+                block = block.partition("\n")[2] if block.startswith("{") else block
+                continue
+            try:
+                arguments, end = json.JSONDecoder().raw_decode(block)
+            except ValueError:
+                return None
+            calls.append((name, arguments))
+            block = block[end:]
+    return calls
 
 
 def is_as_wanted(value: Any, wanted: Any) -> bool:
@@ -91,16 +102,18 @@ def main() -> None:
     args = parser.parse_args()
     with lzma.open(args.cases, "rt") as lines:
         cases = [json.loads(line) for line in lines][args.offset :: args.every]
+    random.Random(0).shuffle(cases)  # What an interrupted run has saved is then a fair sample.
     rows: dict[str, list[list[bool]]] = defaultdict(list)
     began = time.perf_counter()
-    with structgen.Model(args.model) as model:
-        for case in cases:
-            answers = [masked(model, case), unmasked(model, case)]
+    with structgen.Model(args.model) as model, ThreadPoolExecutor(6) as pool:
+        both = pool.map(lambda case: (masked(model, case), unmasked(model, case)), cases)
+        for case, (found, text) in zip(cases, both, strict=True):
+            answers = [found, calls_in(text)]
             for row in case["name"].rpartition("_")[0], "all":
                 rows[row].append([is_right(calls, case) for calls in answers])
             rows["malformed"].append([is_malformed(calls, case) for calls in answers])
             if args.save:
-                print(json.dumps([case["name"], *answers]), file=args.save)
+                print(json.dumps([case["name"], *answers, text]), file=args.save)
     print(f"{'':16}{'requests':>10}{'masks':>10}{'no masks':>10}   in {time.perf_counter() - began:.0f} s")
     for row in sorted(rows, key=lambda name: (name == "malformed", name == "all", name)):
         print(f"{row:16}{len(rows[row]):10}" + "".join(f"{sum(marks):10}" for marks in zip(*rows[row], strict=True)))

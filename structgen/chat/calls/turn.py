@@ -102,6 +102,9 @@ class Turn:
         text = self._free_text() if output is None else output.root
         lead, trail = map(self._node, form.answer.split("$text"))
         answer = sequence((lead, text, trail))
+        if output is None and trail is not EMPTY:
+            # The generic format's trail is also the start of its lead, and would end the turn before any answer.
+            answer = sequence((lead, choice((text, sequence((Difference(text, repeat(markup.GAP)), trail))))))
         roots = [sequence((markup.GAP, calls))]
         if not allowed.is_required:
             roots.append(answer if is_anchored else sequence((answer, optional(calls))))

@@ -244,6 +244,10 @@ def test_the_choice_decides_what_a_turn_may_be(name):
     assert allowed("auto", Grammar.from_regex("Bye")) == [False, True, True, twice]
 
 
+def test_none_must_lead_on_to_an_answer():
+    assert not turn_of("generic").grammar.matches("<calls>\nnone\n</calls>")
+
+
 def test_a_typed_answer_may_look_like_a_call():
     turn = turn_of("llama3", output=Grammar.from_json_schema({"type": "object"}))
     for answer in '{"name": "book"}', '{"name": "Ada", "parameters": {}}':

@@ -75,7 +75,8 @@ def test_a_template_with_no_known_format_gets_the_generic_one(prompter, render, 
 
 def test_a_native_template_shows_everything_itself(render):
     assert render(template(listing="{{ tools | tojson if tools }}")) == (
-        f"<s>{json.dumps([TOOL.definition])}<|im_start|>system\nBe brief.<|im_end|><|im_start|>user\nRedecorate.<|im_end|>"
+        f"<s>{json.dumps([TOOL.definition])}<|im_start|>system\nBe brief.<|im_end|>"
+        "<|im_start|>user\nRedecorate.<|im_end|>"
         "<|im_start|>assistant\nAt once." + "".join(FORMATS["hermes"].write([call]) for call in CALLS) + "<|im_end|>"
         "<|im_start|>tool\nDry.<|im_end|><|im_start|>tool\nWet.<|im_end|><|im_start|>assistant"
     )
