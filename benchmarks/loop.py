@@ -11,7 +11,6 @@ from __future__ import annotations
 import argparse
 import itertools
 import json
-import statistics
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -24,11 +23,13 @@ import psutil
 from benchmarks import records
 from structgen import Model, Result, Sampling
 from structgen.generation.cache import shared_length
+from structgen.generation.options import Settings
 from structgen.runtime import Context, Feed, Weights
 from structgen.runtime.context import available_cores
 
 MAX_TOKENS = 256
 TOPICS = ["a lighthouse keeper", "how bread rises", "the rules of chess", "a trip to the moon", "why seasons change"]
+TOPICS += ["a lost dog", "the history of paper", "how vaccines work", "friendship", "the Roman roads"]
 
 
 def load_llama(path: str) -> llama_cpp.Llama:
@@ -62,45 +63,46 @@ def extraction(args: argparse.Namespace) -> None:
     options: dict[str, Any] = {"describe": False, "max_tokens": MAX_TOKENS}
     for schema, group in itertools.groupby(cases, lambda case: case["schema"]):
         prompts = [records.messages(case) for case in group]
-        for prompt in prompts:
-            peer = {"response_format": {"type": "json_object", "schema": schema}, "max_tokens": MAX_TOKENS}
-            seconds["llama-cpp-python"] += timed(llama.create_chat_completion, prompt, temperature=0, **peer)[0]
-            seconds["structgen, no drafts"] += timed(plain.generate, prompt, schema, draft=False, **options)[0]
-            spent, result = timed(single.generate, prompt, schema, **options)
-            seconds["structgen"] += spent
+        spent, results = timed(batched.batch, prompts, schema, **options)
+        seconds["structgen, batch"] += spent
+        for prompt, result in zip(prompts, results, strict=True):
             counts.update({name: count for name, count in vars(result.usage).items() if name.endswith("_tokens")})
-            tokens = [*single.save_state(prompt, describe=False).tokens]
-            tokens += single.tokenizer.encode_continuation(result.text.encode())
+            tokens = batched._requests.open(prompt, None, Settings())[1].prompts[0]
+            tokens += batched.tokenizer.encode_continuation(result.text.encode())
             seconds["the limit"] += timed(limit.read, tokens)[0]
-        seconds["structgen, batch"] += timed(batched.batch, prompts, schema, **options)[0]
-    print(f"{len(cases)} records{'ms each':>24}{'of the peer':>14}{'of the limit':>14}")
+            if not args.batch_only:
+                peer = {"response_format": {"type": "json_object", "schema": schema}, "max_tokens": MAX_TOKENS}
+                seconds["llama-cpp-python"] += timed(llama.create_chat_completion, prompt, temperature=0, **peer)[0]
+                seconds["structgen, no drafts"] += timed(plain.generate, prompt, schema, draft=False, **options)[0]
+                seconds["structgen"] += timed(single.generate, prompt, schema, **options)[0]
+    print(f"{f'{len(cases)} records':24}{'ms each':>10}{'of the limit':>14}{'of the peer':>14}")
     for name, spent in seconds.most_common():
-        ratios = spent / seconds["llama-cpp-python"], spent / seconds["the limit"]
-        print(f"{name:24}{1000 * spent / len(cases):10,.0f}{ratios[0]:14.2f}{ratios[1]:14.2f}")
-    print("For each record:", ", ".join(f"{count / len(cases):.1f} {name}" for name, count in counts.items()))
+        ratios = [spent / seconds[other] for other in ("the limit", "llama-cpp-python") if other in seconds]
+        print(f"{name:24}{1000 * spent / len(cases):10,.0f}" + "".join(f"{ratio:14.2f}" for ratio in ratios))
+    print("A record in the batch:", ", ".join(f"{count / len(cases):.1f} {name}" for name, count in counts.items()))
 
 
 def free(args: argparse.Namespace) -> None:
     llama, model, ratios = load_llama(args.model), Model(args.model), []
     seconds, tokens = Counter(), Counter()
-    for topic in TOPICS * 2:
+    llama.create_completion("Hello", max_tokens=4)
+    model.generate("Hello", raw=True, max_tokens=4)
+    for topic in TOPICS:
         prompt = [{"role": "user", "content": f"Write a long essay about {topic}."}]
         theirs, reply = timed(llama.create_chat_completion, prompt, temperature=0, max_tokens=128)
-        model.close()  # A model that has seen this essay would draft it from memory.
-        ours, result = timed((model := Model(args.model)).generate, prompt, max_tokens=128)
-        llama.reset()
+        ours, result = timed(model.generate, prompt, max_tokens=128)
         counts = {"Llama": reply["usage"]["completion_tokens"], "structgen": result.usage.completion_tokens}
         seconds.update({"Llama": theirs, "structgen": ours})
         tokens.update(counts)
         ratios.append(counts["structgen"] / ours / (counts["Llama"] / theirs))
     rates = {name: tokens[name] / seconds[name] for name in tokens}
     print(", ".join(f"{name}: {rate:.1f} tokens/s" for name, rate in rates.items()))
-    print(f"ratio {rates['structgen'] / rates['Llama']:.3f}, median of the rounds {statistics.median(ratios):.3f}")
+    print(f"ratio {rates['structgen'] / rates['Llama']:.3f}, by round", *(f"{ratio:.2f}" for ratio in sorted(ratios)))
 
 
 def same(args: argparse.Namespace) -> None:
     """Examples teach the model the format, and only the records that come out the same both ways are counted."""
-    cases, examples = records.orders(20), []
+    cases, examples = records.orders(14), []
     for case in cases[:4]:
         examples += [records.messages(case)[1], {"role": "assistant", "content": json.dumps(case["expected"])}]
     prompts = [[system, *examples, user] for system, user in map(records.messages, cases[4:])]
@@ -139,6 +141,7 @@ def main() -> None:
     parser.add_argument("model", help="a GGUF file")
     parser.add_argument("--records", type=Path, help="JSON Lines with a text and a schema each")
     parser.add_argument("--every", type=int, default=1, help="take every Nth record")
+    parser.add_argument("--batch-only", action="store_true", help="time only the batch and the limit")
     args = parser.parse_args()
     parts[args.part](args)
 

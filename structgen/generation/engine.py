@@ -12,11 +12,9 @@ from structgen.errors import GenerationError, ModelError
 from structgen.generation.cache import Cache
 from structgen.generation.job import Job
 from structgen.generation.scheduler import Scheduler
-from structgen.runtime import Context
+from structgen.runtime import Context, release_idle_threads
 
 T = TypeVar("T")
-
-_LINGER = 1.0  # Seconds. llama.cpp's own threads belong to the one that calls it, and new ones start slowly.
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Engine:
         self._jobs: list[Job[Any]] = []
         self._worker: threading.Thread | None = None
         self._closed = False
-        self._queue_lock = threading.Condition()
+        self._queue_lock = threading.Lock()
         self._context_lock = threading.Lock()
         _engines.add(self)
 
@@ -53,8 +51,8 @@ class Engine:
             if self._closed:
                 raise ModelError("the model has been closed")
             self._jobs += jobs
-            self._queue_lock.notify()
             if self._worker is None or not self._worker.is_alive():
+                release_idle_threads()
                 self._worker = threading.Thread(target=self._work, name="structgen-engine", daemon=True)
                 self._worker.start()
 
@@ -78,7 +76,6 @@ class Engine:
         self._refuse_reentry()
         with self._queue_lock:
             self._closed = True
-            self._queue_lock.notify()
             for job in self._jobs:
                 job.cancel()
         with self._context_lock:
@@ -91,30 +88,21 @@ class Engine:
             )
 
     def _work(self) -> None:
-        while self._wait_for_jobs():
-            with self._context_lock:
-                self._serve()
-
-    def _wait_for_jobs(self) -> bool:
-        with self._queue_lock:
-            self._queue_lock.wait_for(lambda: self._jobs or self._closed, _LINGER)
-            if not self._jobs:
-                self._worker = None
-            return bool(self._jobs)
-
-    def _serve(self) -> None:
-        while jobs := self._open_jobs():
-            for job in jobs:
-                job.advance()
-            try:
-                self._scheduler.step([job for job in jobs if not job.is_over])
-            except Exception as error:  # Such as a MemoryError. Nobody may be left waiting.
-                for job in list(self._scheduler.running) or jobs:
-                    job.fail(error)
+        with self._context_lock:
+            while jobs := self._open_jobs():
+                for job in jobs:
+                    job.advance()
+                try:
+                    self._scheduler.step([job for job in jobs if not job.is_over])
+                except Exception as error:  # Such as a MemoryError. Nobody may be left waiting.
+                    for job in list(self._scheduler.running) or jobs:
+                        job.fail(error)
 
     def _open_jobs(self) -> list[Job[Any]]:
         with self._queue_lock:
             self._jobs = [job for job in self._jobs if not job.is_over]
+            if not self._jobs:
+                self._worker = None
             return self._jobs.copy()
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -210,3 +212,22 @@ def test_cancelling_a_task_ends_its_generation(load_tiny):
     model("a", bool, describe=False)
     assert len(steps) == 1
     assert (model.activity().running, model.activity().waiting) == (0, 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads through /proc")
+def test_a_llamas_idle_threads_are_ended_but_a_forked_child_does_not_wait_for_them(tiny):
+    program = f"""
+import os, llama_cpp
+llama = llama_cpp.Llama({str(tiny.path)!r}, n_threads=2, n_threads_batch=2, verbose=False)
+before = set(os.listdir("/proc/self/task"))
+llama.eval([300, 301])
+idle = set(os.listdir("/proc/self/task")) - before
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0
+import structgen
+structgen.Model({str(tiny.path)!r}, n_threads=2).generate("ab", max_tokens=2)
+if not child:
+    os._exit(0)
+assert not idle & set(os.listdir("/proc/self/task"))
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
