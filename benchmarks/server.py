@@ -1,6 +1,6 @@
 """Schema-constrained extraction over HTTP, beside llama-server on the same model file and cores.
 
-    python -m benchmarks.server MODEL.gguf --llama-server PATH [--records FILE.jsonl] [--every N]
+    python -m benchmarks.server MODEL.gguf --llama-server PATH [--records FILE.jsonl] [--every N] [--clients 1 8]
 
 Both get the same greedy requests from the official client, with the schema in the system message. They take turns in
 rounds, so that a change in the machine's load falls on both. The first request of each client is not timed.
@@ -28,7 +28,6 @@ import openai
 from benchmarks import records
 from structgen.runtime.context import available_cores
 
-CLIENTS = (1, 8)
 ROUND = 32
 STRUCTGEN = [sys.executable, "-m", "structgen", "serve"]
 
@@ -103,14 +102,15 @@ def main() -> None:
     parser.add_argument("--llama-flags", default="", help="more flags for llama-server, as in --llama-flags=-kvu")
     parser.add_argument("--records", type=Path)
     parser.add_argument("--every", type=int, default=1)
+    parser.add_argument("--clients", type=int, nargs="+", default=[1, 8])
     args = parser.parse_args()
     cases = (records.read(args.records) if args.records else records.orders(128))[:: args.every]
-    flags = ["-m", args.model, "-t", str(available_cores()), "-c", "8192", "-np", str(max(CLIENTS))]
+    flags = ["-m", args.model, "-t", str(available_cores()), "-c", "8192", "-np", str(max(args.clients))]
     theirs = [args.llama_server, *flags, "--jinja", "--log-disable", *shlex.split(args.llama_flags)]
     with started([*STRUCTGEN, *flags]) as (ours, _), started(theirs) as (peer, _):
         servers = {"structgen": ours, "llama-server": peer}
-        for turn, clients in enumerate(CLIENTS):
-            compare(servers, cases[turn :: len(CLIENTS)], clients)
+        for turn, clients in enumerate(args.clients):
+            compare(servers, cases[turn :: len(args.clients)], clients)
 
 
 if __name__ == "__main__":

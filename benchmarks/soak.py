@@ -72,8 +72,9 @@ def response(client: openai.OpenAI, number: int) -> bool:
 
 def completion(client: openai.OpenAI, number: int) -> bool:
     grammar = f'root ::= " {number}" [a-z]{{1,5}}'
-    reply = client.completions.create(model="default", prompt="Once", logprobs=2, extra_body={"grammar": grammar})
-    return bool(re.fullmatch(f" {number}[a-z]{{1,5}}", reply.choices[0].text))
+    body = {"prompt": "Once", "n_probs": 2, "grammar": grammar}
+    reply = client.post(str(client.base_url.join("/completion")), body=body, cast_to=object)
+    return bool(re.fullmatch(f" {number}[a-z]{{1,5}}", reply["content"]))
 
 
 def call(client: openai.OpenAI, number: int) -> bool:

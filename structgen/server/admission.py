@@ -73,14 +73,7 @@ class Admission:
         inbox: asyncio.Queue[Message] = asyncio.Queue()
         inbox.put_nowait({"type": "http.request", "body": body})
 
-        async def send_in_time(message: Message) -> None:
-            timer = asyncio.get_running_loop().call_later(self._settings.client_timeout, answering.cancel)
-            try:
-                await send(message)
-            finally:
-                timer.cancel()
-
-        answering = asyncio.ensure_future(self._app(scope, inbox.get, send_in_time))
+        answering = asyncio.ensure_future(self._app(scope, inbox.get, send))
         leaving = asyncio.ensure_future(receive())  # After the body, the only message is that the exchange is over.
         try:
             await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)

@@ -18,12 +18,18 @@ Items = Annotated[list[T], pydantic.Field(fail_fast=True)]
 
 
 class Body(pydantic.BaseModel, strict=True, defer_build=True):
-    """An object in a request. A null field is an absent one."""
+    """An object in a request. A null field is an absent one, and 5.0 is an integer, as it is to JavaScript."""
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _drop_nulls(cls, data: Any) -> Any:
-        return without_nulls(data) if isinstance(data, dict) else data
+    def _plain(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {name: int(value) if _is_whole(value) else value for name, value in without_nulls(data).items()}
+
+
+def _is_whole(value: object) -> bool:
+    return isinstance(value, float) and value.is_integer() and abs(value) < 2**53
 
 
 def without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
@@ -67,6 +73,8 @@ def _path(data: Any, fault: pydantic_core.ErrorDetails) -> list[str | int]:
 
 
 def _reason(fault: pydantic_core.ErrorDetails) -> str:
+    if fault["type"] == "extra_forbidden":
+        return "is not known here"
     if fault["type"] in ("model_type", "dict_type"):
         return "must be an object"
     return "is required" if fault["type"] == "missing" else fault["msg"].replace("Input should", "must")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import hashlib
 import json
 import pickle
 from collections import OrderedDict
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -40,11 +43,33 @@ class Constraint:
 
     def compile(self, whitespace: Whitespace = "flexible") -> Grammar:
         if self.kind == "schema":
+            # A model that is denied its newline after "{" spoils the first key, unless the schema spells that out.
+            if whitespace == "spaced" and _has_free_keys(self.source):
+                whitespace = "flexible"
             return Grammar.from_json_schema(self.source, whitespace=whitespace, strict=False)
         return Grammar.from_regex(self.source) if self.kind == "regex" else Grammar.from_gbnf(self.source)
 
 
-class _NamedSchema(Body):
+def _has_free_keys(source: Any) -> bool:
+    with suppress(ValueError, RecursionError):  # The compiler will place the fault.
+        source = json.loads(source) if isinstance(source, str) else source
+    unseen = [source]
+    while unseen:
+        if isinstance(part := unseen.pop(), dict):
+            if part.get("type") == "object" and "properties" not in part:
+                return True
+            unseen += part.values()
+        elif isinstance(part, list):
+            unseen += part
+    return source in ANY_JSON
+
+
+class _NamedSchema(Body, extra="forbid"):
+    """An unknown key here is likely to be a constraint in the wrong place, which must not go unnoticed."""
+
+    name: str = "response"
+    description: str | None = None
+    strict: bool | None = None
     schema_: dict[str, Any] | bool | None = Field(None, alias="schema")
 
 
@@ -52,7 +77,6 @@ class ResponseFormat(_NamedSchema):
     """OpenAI's Chat Completions put the schema in `json_schema`. Its Responses and llama-server put it here."""
 
     type: Literal["text", "json_object", "json_schema"]
-    name: str = "response"
     json_schema: _NamedSchema | None = None
 
     def constraint(self, field: str) -> Constraint | None:
@@ -91,42 +115,58 @@ class Constrained(Body):
         ]
 
 
+@dataclass
+class _Shared:
+    task: asyncio.Task[Any]
+    waiters: int = 0
+
+
+class _Memo:
+    """Keeps recent results. Requests for the same one share its work, which stops when the last leaves."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[bytes, _Shared] = OrderedDict()
+
+    async def get(self, source: Any, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        key = hashlib.sha256(json.dumps(source).encode()).digest()
+        shared = self._entries[key] = self._entries.get(key) or _Shared(asyncio.create_task(work()))
+        self._entries.move_to_end(key)
+        if len(self._entries) > _REMEMBERED:
+            self._entries.popitem(last=False)
+        shared.waiters += 1
+        try:
+            await asyncio.wait([shared.task])
+            result: T = shared.task.result()
+        except BaseException:
+            if shared.waiters == 1:
+                shared.task.cancel()
+                if self._entries.get(key) is shared:
+                    del self._entries[key]
+            raise
+        finally:
+            shared.waiters -= 1
+        return result
+
+
 class Compiler:
     """Compiles in worker processes, and keeps the most recent grammars with all that their matchers have learnt."""
 
     def __init__(self, workers: Workers, whitespace: Whitespace) -> None:
         self._workers = workers
         self._whitespace = whitespace
-        self._grammars: OrderedDict[bytes, Grammar] = OrderedDict()
-        self._tried_tools: OrderedDict[bytes, None] = OrderedDict()
+        self._grammars = _Memo()
+        self._tried_tools = _Memo()
 
     async def compile(self, constraint: Constraint) -> Grammar:
-        key = _digest([constraint.kind, constraint.source])
-        if (grammar := self._grammars.get(key)) is None:
-            # A model that is denied its newline after "{" spoils the first key, unless the schema spells that out.
-            whitespace = "flexible" if constraint.source in ANY_JSON else self._whitespace
-            parts = await self._workers.run(_take_apart, constraint, whitespace, field=constraint.field)
-            grammar = await run_in_threadpool(_put_together, constraint, whitespace, parts)
-        return _remember(self._grammars, key, grammar)
+        async def work() -> Grammar:
+            parts = await self._workers.run(_take_apart, constraint, self._whitespace, field=constraint.field)
+            return await run_in_threadpool(_put_together, constraint, self._whitespace, parts)
+
+        return await self._grammars.get([constraint.field, constraint.source], work)
 
     async def try_tools(self, tools: list[dict[str, Any]]) -> None:
         """The model compiles tools itself, in its own notation. This shows first that it can be done in time."""
-        if (key := _digest(tools)) not in self._tried_tools:
-            await self._workers.run(_try_tools, tools, field="tools")
-        _remember(self._tried_tools, key, None)
-
-
-def _digest(source: Any) -> bytes:
-    return hashlib.sha256(json.dumps(source).encode()).digest()
-
-
-def _remember(recent: OrderedDict[bytes, T], key: bytes, value: T) -> T:
-    """Of two requests that compiled the same thing at once, both get the first one's."""
-    value = recent.setdefault(key, value)
-    recent.move_to_end(key)
-    if len(recent) > _REMEMBERED:
-        recent.popitem(last=False)
-    return value
+        await self._tried_tools.get(tools, lambda: self._workers.run(_try_tools, tools, field="tools"))
 
 
 def _try_tools(tools: list[dict[str, Any]]) -> None:

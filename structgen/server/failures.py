@@ -21,6 +21,7 @@ _TYPES = {
     429: "rate_limit_error",
     500: "server_error",
     501: "not_supported_error",
+    503: "unavailable_error",
 }
 # The first match counts. Clients retry a 5xx, so an output that the request itself spoilt is a 422.
 _KINDS: list[tuple[type[Exception], int, str]] = [

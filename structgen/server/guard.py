@@ -61,8 +61,8 @@ class Guard:
     def _check_key(self, scope: Scope, headers: Headers) -> None:
         if not self._keys or (scope["method"] in ("GET", "HEAD") and _KEYLESS.fullmatch(scope["path"])):
             return
-        given = re.sub(r"(?i)^bearer +", "", headers.get("authorization") or headers.get("x-api-key", "")).encode()
-        if not any(secrets.compare_digest(given, key) for key in self._keys):
+        offers = re.sub(r"(?i)^bearer +", "", headers.get("authorization", "")), headers.get("x-api-key", "")
+        if not any(secrets.compare_digest(offer.encode(), key) for offer in offers for key in self._keys):
             raise Failure(
                 "The API key is missing or wrong. Send it as the header Authorization: Bearer KEY.",
                 status=401,

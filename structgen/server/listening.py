@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
+import math
 import socket
 from contextlib import suppress
 
 import uvicorn
-from starlette.types import ASGIApp
+from fastapi import FastAPI
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from structgen.errors import OptionError
 from structgen.sampling.settings import check_number
@@ -24,12 +27,55 @@ def listen(host: str = "127.0.0.1", port: int = 8080) -> socket.socket:
     return listener
 
 
-def http_server(app: ASGIApp) -> uvicorn.Server:
+def http_server(app: FastAPI) -> uvicorn.Server:
+    protocol = _impatient(app.state.service.settings.client_timeout)
     # An idle connection must outlast a proxy's or a client's, or they may send on one that is just closing.
-    return uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", lifespan="on", timeout_keep_alive=75))
+    return _Server(
+        uvicorn.Config(app, http=protocol, ws="none", lifespan="on", log_level="warning", timeout_keep_alive=75)
+    )
 
 
-def run(app: ASGIApp, listener: socket.socket) -> None:
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """When forced, ends each request as if its client had left. uvicorn would log a traceback for each."""
+        await super().shutdown(sockets)
+        if self.force_exit:
+            for connection in list(self.server_state.connections):
+                connection.transport.abort()
+            if self.server_state.tasks:
+                await asyncio.wait(self.server_state.tasks, timeout=5)
+            await self.lifespan.shutdown()
+
+
+def _impatient(seconds: float) -> type[asyncio.Protocol]:
+    class Impatient(H11Protocol):
+        """Drops a client that takes nothing of its reply, which would hold its memory, and a shutdown, for ever."""
+
+        _timer: asyncio.TimerHandle | None = None
+
+        def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+            super().connection_made(transport)
+            transport.set_write_buffer_limits(0)  # Writing then pauses whenever anything is left unsent.
+
+        def pause_writing(self) -> None:
+            super().pause_writing()
+            self._watch(math.inf)
+
+        def resume_writing(self) -> None:
+            super().resume_writing()
+            if self._timer:
+                self._timer.cancel()
+
+        def _watch(self, unsent_before: float) -> None:
+            if (unsent := self.transport.get_write_buffer_size()) >= unsent_before:
+                self.transport.abort()
+            elif unsent:
+                self._timer = self.loop.call_later(seconds, self._watch, unsent)
+
+    return Impatient
+
+
+def run(app: FastAPI, listener: socket.socket) -> None:
     """Serves until SIGINT or SIGTERM, and then finishes every request that it has taken. A second SIGINT does not."""
     with listener, suppress(KeyboardInterrupt):
         http_server(app).run([listener])

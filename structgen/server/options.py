@@ -22,6 +22,7 @@ _Stop = Annotated[str, Field(max_length=256)]
 _MOST_BIASES = 1024
 
 _SAMPLING_FIELDS = {field.name for field in dataclasses.fields(Sampling)} - {"logit_bias", "seed"}
+_OTHER_NAMES = {"mirostat_mode": "mirostat", "repetition_penalty": "repeat_penalty"}  # llama-cpp-python's and vLLM's
 # What llama-server's `samplers` may name, in the only order in which they run, and the values that turn each off.
 _SAMPLERS: dict[str, dict[str, float]] = {
     "penalties": {"repeat_last_n": 0},
@@ -33,16 +34,21 @@ _SAMPLERS: dict[str, dict[str, float]] = {
     "temperature": {"temperature": 1},
 }
 # Fields of other servers that would change the answer, so that to ignore them would mislead. Beside each are the
-# values that ask for nothing. Any other unknown field is ignored.
+# values that ask for nothing. A route that declares one of them supports it. Any other unknown field
+# is ignored.
 _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
-    **dict.fromkeys(["dry_multiplier", "xtc_probability", "dynatemp_range", "n_indent"], (0,)),
+    **dict.fromkeys(["dry_multiplier", "xtc_probability", "dynatemp_range", "n_indent", "min_tokens"], (0,)),
     **dict.fromkeys(["top_n_sigma", "adaptive_target", "t_max_predict_ms"], (-1, 0)),
     **dict.fromkeys(["min_keep", "best_of"], (0, 1)),
     **dict.fromkeys(["grammar_lazy", "post_sampling_probs", "continue_final_message", "background"], (False,)),
-    **dict.fromkeys(["lora", "functions"], ([],)),
+    **dict.fromkeys(["lora", "functions", "stop_token_ids", "tools"], ([],)),
     **dict.fromkeys(["suffix", "chat_template", "previous_response_id", "conversation"], ("",)),
     **dict.fromkeys(["guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs"], ()),
-    **dict.fromkeys(["audio", "web_search_options"], ()),
+    **dict.fromkeys(["ebnf", "format", "text", "audio", "web_search_options"], ()),
+    **dict.fromkeys(["function_call", "tool_choice"], ("auto", "none")),
+    "add_generation_prompt": (True,),
+    "reasoning_format": ("auto", "deepseek"),
+    "logit_bias_type": ("input_ids",),
     "modalities": (["text"],),
     "echo": (False,),
 }
@@ -69,7 +75,7 @@ class Generating(Constrained):
     logit_bias: dict[str, Any] | Items[list[Any]] | None = Field(None, max_length=_MOST_BIASES)
     ignore_eos: bool = False
     samplers: Items[str] | None = None
-    cache_prompt: bool | None = None
+    cache_prompt: bool = True  # Left to the library, any seeded request would empty the cache that all clients share.
     id_slot: int = Field(-1, ge=-1)
 
     @property
@@ -78,7 +84,7 @@ class Generating(Constrained):
         return next((name for name in names if getattr(self, name) is not None), "max_tokens")
 
     def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
-        extras = self.model_extra or {}
+        extras = {_OTHER_NAMES.get(name, name): value for name, value in (self.model_extra or {}).items()}
         for name, value in extras.items():
             if name in _UNSUPPORTED and value not in _UNSUPPORTED[name]:
                 raise Failure("this server does not support it", param=name, code="unsupported_parameter")

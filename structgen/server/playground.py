@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import json
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 
-from structgen.errors import ExportError, LimitError
+from structgen.errors import ExportError, GrammarError, LimitError
+from structgen.matching import Matcher
 from structgen.matching.sample import samples
 from structgen.schema.options import Whitespace
 from structgen.server.bodies import read
@@ -66,10 +69,17 @@ async def static(name: str) -> FileResponse:
 
 
 @router.post("/playground/gbnf")
-async def gbnf(request: Request) -> dict[str, Any]:
+async def gbnf(request: Request) -> Response:
     constraint = _required(await read(request, Constrained))
     service = service_of(request)
-    return await service.workers.run(_export, constraint, service.model.whitespace, field=constraint.field)
+    export = await service.workers.run(_export, constraint, service.model.whitespace, field=constraint.field)
+    if export.pop("names_tokens"):  # Only the model's vocabulary can tell whether they exist.
+        try:
+            await run_in_threadpool(Matcher, await service.compiler.compile(constraint), service.model.vocabulary)
+        except GrammarError as error:
+            raise Failure.of(error, constraint.field) from None
+    # In ASCII, since a pointer may hold a lone surrogate from a schema's text.
+    return Response(json.dumps(export), media_type="application/json")
 
 
 @router.post("/playground/samples")
@@ -94,10 +104,11 @@ def _export(constraint: Constraint, whitespace: Whitespace) -> dict[str, Any]:
     """Having no GBNF is no fault of a constraint, since masks do not need any."""
     grammar = constraint.compile(whitespace=whitespace)
     unenforced = [{"pointer": it.pointer, "keyword": it.keyword, "reason": it.reason} for it in grammar.unenforced]
+    facts = {"unenforced": unenforced, "names_tokens": grammar.program.names_tokens}
     try:
-        return {"gbnf": grammar.to_gbnf(), "no_gbnf": None, "unenforced": unenforced}
+        return {"gbnf": grammar.to_gbnf(), "no_gbnf": None, **facts}
     except (ExportError, LimitError) as error:
-        return {"gbnf": None, "no_gbnf": str(error), "unenforced": unenforced}
+        return {"gbnf": None, "no_gbnf": str(error), **facts}
 
 
 def _draw(constraint: Constraint, count: int, seed: int | None) -> list[str]:

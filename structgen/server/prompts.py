@@ -6,14 +6,14 @@ import json
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal
 
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, Field, field_validator
 
 from structgen.generation import Options
 from structgen.generation.prompts import AnyPrompt
 from structgen.grammar import Grammar
 from structgen.runtime import Tokenizer
 from structgen.sampling import Sampling
-from structgen.server.bodies import Body, Items
+from structgen.server.bodies import Body, Items, without_nulls
 from structgen.server.constraints import ANY_JSON
 from structgen.server.failures import Failure
 from structgen.server.options import MOST_CHOICES, Generating, TopCount
@@ -66,7 +66,7 @@ def with_markers(items: list[str | int], tokenizer: Tokenizer) -> list[str | int
     return [part for item in items for part in (tokenizer.split(item) if isinstance(item, str) else [item])]
 
 
-class _TemplateArguments(Body):
+class _TemplateArguments(Body, extra="forbid"):
     enable_thinking: bool | None = None
 
 
@@ -81,6 +81,15 @@ class Conversation(Prompted):
         -1, ge=-1, validation_alias=AliasChoices("reasoning_budget_tokens", "thinking_budget_tokens")
     )
     chat_template_kwargs: _TemplateArguments = Field(default_factory=_TemplateArguments)
+
+    @field_validator("tools")
+    @classmethod
+    def _checked_tools(cls, tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        tools = list(map(without_nulls, tools))
+        for index, tool in enumerate(tools):
+            if "function" in tool and "parameters" in tool:
+                raise Failure('belongs inside "function"', param=f"tools[{index}].parameters")
+        return tools
 
     @abstractmethod
     def conversation(self) -> list[dict[str, Any]]: ...

@@ -5,14 +5,22 @@ from __future__ import annotations
 import dataclasses
 import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import JSONResponse
 
 from structgen.generation import Candidate, Options, Result, TokenLogprob, Usage
 from structgen.runtime import Tokenizer
 from structgen.sampling import Sampling
 
 _NEVER = -9999.0  # OpenAI's stand-in for a probability of 0, whose logarithm JSON cannot spell
+
+
+async def reply(build: Callable[[], Any]) -> JSONResponse:
+    """With log-probabilities a reply can be megabytes, so the event loop does not wait while it is built."""
+    return await run_in_threadpool(lambda: JSONResponse(build()))
 
 
 def new_id(prefix: str) -> str:

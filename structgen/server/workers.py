@@ -7,6 +7,8 @@ import os
 import pickle
 import struct
 import sys
+import threading
+import time
 import traceback
 import warnings
 from asyncio.subprocess import PIPE, Process
@@ -22,6 +24,7 @@ Arguments = TypeVarTuple("Arguments")
 
 _SIZE = struct.Struct("<Q")
 _MOST_WORKERS = 4
+_QUICK = 1.0  # One worker is kept for calls that take no longer than this.
 _PATIENCE = 0.2  # Most calls take a millisecond, so a short wait is cheaper than another process.
 # multiprocessing and its kin would run the user's main script again in each process.
 _COMMAND = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import work; work()"
@@ -34,13 +37,17 @@ class Workers:
         self._seconds = seconds
         self._idle: asyncio.LifoQueue[Process] = asyncio.LifoQueue()
         self._processes: set[Process] = set()
+        self._turn = asyncio.Lock()
+        self._slow_calls = 0
         self._starting: asyncio.Task[None] | None = None
 
     async def run(self, function: Callable[[*Arguments], T], *arguments: *Arguments, field: str | None = None) -> T:
         """Calls a top-level function. Its errors are laid to the request's `field`."""
         try:
             call = pickle.dumps((function, arguments))
-            value: T | Exception = pickle.loads(await self._exchange(await self._take(), call))
+            async with self._turn:
+                process = await self._take()
+            value: T | Exception = pickle.loads(await self._exchange(process, call))
             if isinstance(value, Exception):
                 raise value
         except StructgenError as error:
@@ -59,7 +66,10 @@ class Workers:
         if self._starting:
             self._starting.cancel()
             await asyncio.gather(self._starting, return_exceptions=True)
-        await asyncio.gather(*map(self._end, list(self._processes)))
+        for process in list(self._processes):
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()  # A call that was cancelled may still be reading its pipe.
 
     async def _take(self) -> Process:
         while True:
@@ -91,7 +101,7 @@ class Workers:
         process.stdin.write(_SIZE.pack(len(call)) + call)
         answer = asyncio.create_task(_receive(process))
         try:
-            await asyncio.wait([answer], timeout=self._seconds)
+            await self._wait_for(answer)
         except asyncio.CancelledError:
             await asyncio.wait([answer], timeout=_PATIENCE)
             raise
@@ -106,6 +116,19 @@ class Workers:
         if answer.exception():
             raise LimitError("the process that compiled it was ended, probably for lack of memory")
         return answer.result()
+
+    async def _wait_for(self, answer: asyncio.Task[bytes]) -> None:
+        await asyncio.wait([answer], timeout=min(_QUICK, self._seconds))
+        if answer.done() or self._seconds <= _QUICK:
+            return
+        if self._slow_calls >= _MOST_WORKERS - 1:
+            message = "The server is busy compiling other slow constraints. Try again shortly."
+            raise Failure(message, status=503, code="compilers_busy", headers={"Retry-After": "5"})
+        self._slow_calls += 1
+        try:
+            await asyncio.wait([answer], timeout=self._seconds - _QUICK)
+        finally:
+            self._slow_calls -= 1
 
     async def _end(self, process: Process) -> None:
         self._processes.discard(process)
@@ -126,6 +149,7 @@ def work() -> None:
     calls, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A stray print must not land among the answers.
     warnings.simplefilter("ignore", SyntaxWarning)  # These are about a client's grammar.
+    threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
     answer = b""
     with suppress(BrokenPipeError), answers:
         while True:
@@ -134,6 +158,13 @@ def work() -> None:
             if not (size := calls.read(_SIZE.size)):
                 return
             answer = _answer(calls.read(*_SIZE.unpack(size)))
+
+
+def _leave_with(server: int) -> None:
+    """A server that is killed cannot end its workers, and one may be minutes from its next read."""
+    while os.getppid() == server:
+        time.sleep(1)
+    os._exit(0)
 
 
 def _answer(call: bytes) -> bytes:

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from starlette.responses import JSONResponse
 
 from structgen.generation import Chunk, Result, TokenLogprob, ToolCallDelta
 from structgen.server import shapes
@@ -62,11 +61,11 @@ async def chat(request: Request) -> Response:
     if body.stream:
         return event_stream(events(await generations.chunks()))
     results = await generations.results()
-    choices = [
+    choices = (
         choice(index, result.logprobs or (), result) | {"message": result.message}
         for index, result in enumerate(results)
-    ]
-    return JSONResponse(heading | {"choices": choices} | shapes.totals(results, body.n))
+    )
+    return await shapes.reply(lambda: heading | {"choices": list(choices)} | shapes.totals(results, body.n))
 
 
 def _delta(chunk: Chunk[Any]) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from starlette.responses import JSONResponse
 
 from structgen.generation import Chunk, Result, TokenLogprob
 from structgen.server import shapes
@@ -48,8 +47,8 @@ async def completions(request: Request) -> Response:
     if body.stream:
         return event_stream(events(await generations.chunks()))
     results = await generations.results()
-    choices = [choice(index, result.text, result.logprobs or (), result) for index, result in enumerate(results)]
-    return JSONResponse(heading | {"choices": choices} | shapes.totals(results, body.n))
+    choices = (choice(index, result.text, result.logprobs or (), result) for index, result in enumerate(results))
+    return await shapes.reply(lambda: heading | {"choices": list(choices)} | shapes.totals(results, body.n))
 
 
 def _columns(entries: list[dict[str, Any]], start: int) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
-from starlette.responses import JSONResponse
 
 from structgen.generation import Chunk, Options, Result, TokenLogprob
 from structgen.runtime import Tokenizer
@@ -46,8 +45,9 @@ async def completion(request: Request) -> Response:
     replies = _Replies(body, service, generations)
     if body.stream:
         return event_stream(replies.events(await generations.chunks()))
-    whole = [replies.last(index, result) for index, result in enumerate(await generations.results())]
-    return JSONResponse(whole if len(whole) > 1 else whole[0])
+    results = await generations.results()
+    whole = (replies.last(index, result) for index, result in enumerate(results))
+    return await shapes.reply(lambda: list(whole) if len(results) > 1 else next(whole))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
-from starlette.responses import JSONResponse
 
 from structgen.generation import Chunk
+from structgen.server import shapes
 from structgen.server.bodies import Body, Items, checked, read
 from structgen.server.constraints import Constraint, ResponseFormat
 from structgen.server.events import Event, event_stream
@@ -50,7 +50,8 @@ class _Thought(Body):
     content: Items[_Part] = Field(default_factory=list)
 
 
-class _Text(Body):
+class _Text(Body, extra="forbid"):
+    verbosity: str | None = None
     format: ResponseFormat = Field(default_factory=lambda: ResponseFormat.model_validate({"type": "text"}))
 
 
@@ -136,7 +137,7 @@ async def responses(request: Request) -> Response:
         chunks = await generations.chunks()
         return event_stream(_events(builder(), chunks))
     (result,) = await generations.results()
-    return JSONResponse(builder().whole(result))
+    return await shapes.reply(lambda: builder().whole(result))
 
 
 async def _events(builder: ResponseBuilder, chunks: AsyncIterator[tuple[int, Chunk[Any]]]) -> AsyncIterator[Event]:

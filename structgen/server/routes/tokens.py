@@ -6,8 +6,6 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
-from starlette.responses import JSONResponse
 
 from structgen.runtime import Tokenizer
 from structgen.server import shapes
@@ -35,18 +33,18 @@ class _Detokenize(Body):
 @router.post("/tokenize")
 async def tokenize(request: Request) -> Response:
     body, tokenizer = await read(request, _Tokenize), service_of(request).model.tokenizer
-    return await run_in_threadpool(lambda: JSONResponse({"tokens": _tokens(body, tokenizer)}))
+    return await shapes.reply(lambda: {"tokens": _tokens(body, tokenizer)})
 
 
 @router.post("/detokenize")
 async def detokenize(request: Request) -> Response:
     body, tokenizer = await read(request, _Detokenize), service_of(request).model.tokenizer
 
-    def answer() -> Response:
+    def answer() -> dict[str, str]:
         _check_ids(body.tokens, tokenizer, "tokens")
-        return JSONResponse({"content": shapes.text_of(body.tokens, tokenizer)})
+        return {"content": shapes.text_of(body.tokens, tokenizer)}
 
-    return await run_in_threadpool(answer)
+    return await shapes.reply(answer)
 
 
 def _tokens(body: _Tokenize, tokenizer: Tokenizer) -> list[Any]:

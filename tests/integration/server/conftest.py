@@ -37,7 +37,7 @@ def serving(model, **settings):
             wait_until(lambda: server.started)
             yield f"http://127.0.0.1:{listener.getsockname()[1]}"
         finally:
-            server.config.timeout_graceful_shutdown, server.should_exit = 5, True
+            server.should_exit = True
             thread.join()
 
 

@@ -144,7 +144,7 @@ def test_reasoning_is_free_and_comes_apart_from_the_answer(serve, load_tiny, scr
 
 
 def test_a_stream_ends_with_the_usage_of_the_plain_call(client):
-    fields = {"model": "m", "messages": HELLO, "seed": 3, "max_tokens": 9}
+    fields = {"model": "m", "messages": HELLO, "seed": 3, "max_tokens": 9, "extra_body": {"cache_prompt": False}}
     *chunks, last = client.chat.completions.create(**fields, stream=True, stream_options={"include_usage": True})
     assert (last.choices, last.usage) == ([], client.chat.completions.create(**fields).usage)
     assert not any(chunk.usage for chunk in [*chunks, *client.chat.completions.create(**fields, stream=True)])

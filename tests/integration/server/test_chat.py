@@ -63,10 +63,16 @@ def test_each_field_constrains(http, fields, pattern):
     assert re.fullmatch(pattern, reply.json["choices"][0]["message"]["content"])
 
 
-def test_json_object_leaves_the_model_its_own_layout(create, script):
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"response_format": {"type": "json_object"}},
+        {"json_schema": '{"type": "object", "additionalProperties": {"type": "integer"}}'},
+    ],
+)
+def test_free_keys_leave_the_model_its_own_layout(http, script, fields):
     script.wants(text := '{\n  "a": 1\n}')
-    assert create(response_format={"type": "json_object"}, temperature=0).choices[0].message.content == text
-    assert b"schema" not in script.seen
+    assert http.chat(**fields).json["choices"][0]["message"]["content"] == text
 
 
 def test_a_grammar_too_deep_to_send_between_processes_works_too(http):
@@ -154,7 +160,7 @@ def test_logprobs_tell_forced_tokens_from_chosen_ones(real_client):
 
 
 def test_a_repeated_prompt_comes_from_the_cache_unless_told_not_to(create):
-    usage = [create(max_tokens=1, extra_body={"cache_prompt": cache}).usage for cache in (None, None, False)]
+    usage = [create(max_tokens=1, seed=1, extra_body={"cache_prompt": cache}).usage for cache in (None, None, False)]
     assert [it.prompt_tokens_details.cached_tokens for it in usage[1:]] == [usage[0].prompt_tokens - 1, 0]
 
 

@@ -3,11 +3,11 @@
 import contextlib
 import json
 import re
+import select
 import signal
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import IncompleteRead
 
@@ -16,6 +16,7 @@ import pytest
 
 from structgen.server import events
 from tests.integration.server.clients import CHAT, HELLO, Http, reply_on, tool, wait_until
+from tests.integration.server.conftest import serving
 
 LONG = {"messages": HELLO, "ignore_eos": True, "max_tokens": 3000}
 SHORT = LONG | {"max_tokens": 3}
@@ -96,11 +97,24 @@ def test_a_slow_schema_holds_up_nobody_and_ends_with_its_client(serve, tiny):
     assert http.chat(regex="a").status == 200
     (worker,) = workers() - others
     idle = worker.cpu_times().user
-    with http.sent("POST", CHAT, {"messages": HELLO, "json_schema": {"properties": SLOW}}):
+    with contextlib.ExitStack() as clients:
+        for _ in range(5):
+            clients.enter_context(http.sent("POST", CHAT, {"messages": HELLO, "json_schema": {"properties": SLOW}}))
         wait_until(lambda: worker.cpu_times().user > idle + 0.1)
         assert [http.chat(regex=regex).json["choices"][0]["message"]["content"] for regex in "ab"] == ["a", "b"]
         assert worker.is_running()
+        assert len(workers() - others) <= 3  # The five share one, and a spare may be starting.
     wait_until(lambda: not worker.is_running())
+
+
+def test_slow_schemas_never_take_the_last_worker(serve, tiny):
+    http = Http(serve(tiny, compile_timeout=600))
+    bodies = [{"messages": HELLO, "json_schema": {"title": title, "properties": SLOW}} for title in "abcd"]
+    with contextlib.ExitStack() as clients:
+        sockets = {it.sock: it for it in (clients.enter_context(http.sent("POST", CHAT, body)) for body in bodies)}
+        refusal = reply_on(sockets[select.select(sockets, [], [], 120)[0][0]])
+        assert (refusal.status, refusal.headers["Retry-After"]) == (503, "5")
+        wait_until(lambda: http.chat(regex="a").status == 200)
 
 
 def test_compiling_has_a_time_limit(serve, tiny):
@@ -121,24 +135,43 @@ def test_a_worker_that_died_is_replaced(serve, tiny):
     assert http.get("/health").status == http.chat(regex="b").status == 200
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT], ids=lambda stop: stop.name)
-def test_the_command_drains_its_queue_and_leaves_nothing_behind(tiny, stop):
-    flags = ["-m", tiny.path, "--port", "0", "-np", "1", "-t", "1", "--api-key", "a,b", "--alias", "mine"]
-    command = [sys.executable, "-m", "structgen", "serve", *flags]
-    with contextlib.ExitStack() as stack:
-        server = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
-        stack.callback(server.kill)
-        http, key = Http(server.stderr.readline().split()[-1]), {"Authorization": "Bearer b"}
+@contextlib.contextmanager
+def command(model, *flags):
+    """`structgen serve` and a client of it. It must end without a word, and leave no process behind."""
+    words = [sys.executable, "-m", "structgen", "serve", "-m", model.path, "--port", "0", "-np", "1", "-t", "1", *flags]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            http = Http(server.stderr.readline().split()[-1])
+            wait_until(psutil.Process(server.pid).children)
+            children = psutil.Process(server.pid).children()
+            yield server, http
+            assert (server.stderr.read(), server.wait() in (0, -signal.SIGTERM)) == ("", True)
+        finally:
+            server.kill()
+    assert not any(child.is_running() for child in children)
+
+
+def test_the_command_drains_its_queue(tiny):
+    key, body = {"Authorization": "Bearer b"}, {"prompt": "a", "regex": "[a-z]{600}", "stream": True}
+    with command(tiny, "--api-key", "a,b", "--alias", "mine") as (server, http), contextlib.ExitStack() as stack:
         assert http.url.startswith("http://127.0.0.1:")
         assert (http.get("/v1/models").status, http.get("/v1/models", key).json["data"][0]["id"]) == (401, "mine")
-        body = {"prompt": "a", "regex": "[a-z]{600}", "stream": True}
         replies = [stack.enter_context(http.sent("POST", "/completion", body, key)).getresponse() for _ in range(3)]
-        children = psutil.Process(server.pid).children()
-        server.send_signal(stop)
+        server.terminate()
         assert [reply.read().count(b'"stop_type":"eos"') for reply in replies] == [1, 1, 1]
-        assert (server.stderr.read(), server.wait() in (0, -signal.SIGTERM)) == ("", True)
-    assert children
-    assert not any(child.is_running() for child in children)
+
+
+def test_a_second_ctrl_c_does_not_wait(tiny):
+    slow = {"messages": HELLO, "json_schema": {"properties": SLOW}}
+    with command(tiny, "--compile-timeout", "600") as (server, http), http.sent("POST", CHAT, slow) as connection:
+        assert http.chat(regex="a").status == 200
+        server.send_signal(signal.SIGINT)
+        with pytest.raises(ConnectionError):
+            wait_until(lambda: not http.get("/health"))
+        assert server.poll() is None
+        server.send_signal(signal.SIGINT)
+        with pytest.raises(ConnectionError):
+            reply_on(connection)
 
 
 def test_a_port_in_use_is_reported_before_the_model_loads():
@@ -148,14 +181,14 @@ def test_a_port_in_use_is_reported_before_the_model_loads():
     assert (ended.returncode, ended.stderr.startswith("error: cannot listen on port")) == (1, True)
 
 
-def test_a_client_that_stops_reading_loses_its_place(serve, load_tiny):
-    http = Http(serve(load_tiny(n_parallel=1), max_queue=0, client_timeout=1))
-    # Some tens of megabytes, which no socket's buffers hold.
-    body = {"prompt": "a", "n_predict": 1000, "ignore_eos": True, "n_probs": 20, "n": 16, "stream": True}
-    with http.sent("POST", "/completion", body) as connection:
-        unread = connection.getresponse()
-        wait_until(lambda: time.sleep(0.1) or http.post("/tokenize").status == 200)
-        with pytest.raises(IncompleteRead):
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_stops_reading_cannot_hold_up_a_shutdown(tiny, stream):
+    # Over ten megabytes, which no socket's buffers hold.
+    body = {"prompt": "a", "n_predict": 500, "ignore_eos": True, "n_probs": 20, "n": 16, "stream": stream}
+    with contextlib.ExitStack() as client:
+        with serving(tiny, client_timeout=0.5) as url:
+            unread = client.enter_context(Http(url).sent("POST", "/completion", body)).getresponse()
+        with pytest.raises((IncompleteRead, ConnectionResetError)):
             unread.read()
 
 

@@ -57,6 +57,12 @@ def test_response_fields_select(own):
     assert reply.json == {"stop": True, "generation_settings/n_predict": 2}
 
 
+def test_other_servers_names_and_whole_floats_are_read(own):
+    reply = own.post("/completion", prompt="a", n_predict=2.0, top_k=7.0, mirostat_mode=2, repetition_penalty=1.5)
+    wanted = {"n_predict": 2, "top_k": 7, "mirostat": 2, "repeat_penalty": 1.5}
+    assert wanted.items() <= reply.json["generation_settings"].items()
+
+
 def test_samplers_that_are_not_listed_are_off(own):
     reply = own.post("/completion", prompt="a", n_predict=1, samplers=["dry", "min_p", "xtc", "temperature"], top_k=5)
     assert (reply.json["generation_settings"]["top_k"], reply.json["generation_settings"]["min_p"]) == (0, 0.05)

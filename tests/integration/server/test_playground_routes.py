@@ -138,3 +138,13 @@ def test_a_key_guards_the_routes_but_not_the_page(serve, tiny):
     http = Http(serve(tiny, api_keys=["sesame"]))
     assert [http.get(path).status for path in ["/", "/static/main.js"]] == [200, 200]
     assert [http.post(route, regex="a").status for route in ROUTES] == [401, 401]
+
+
+def test_a_token_that_the_model_lacks_is_a_fault(http):
+    assert http.post("/playground/gbnf", grammar="root ::= <think>").status == 200
+    assert http.post("/playground/gbnf", grammar="root ::= <nosuch>").error["param"] == "grammar"
+
+
+def test_a_lone_surrogate_in_a_pointer_is_no_server_error(http):
+    reply = http.post("/playground/gbnf", json_schema='{"properties": {"\\ud800": {"uniqueItems": true}}}')
+    assert reply.json["unenforced"][0]["pointer"].startswith("/properties/\ud800")
