@@ -55,7 +55,7 @@ class Model:
         n_gpu_layers: int = -1,
         n_batch: int = 256,
         n_parallel: int = 16,
-        whitespace: Whitespace = "spaced",
+        whitespace: Whitespace = "auto",
         chat_template: str | None = None,
     ) -> None:
         for name, value, least, most in [

@@ -33,6 +33,7 @@ class Whitespace(StrEnum):
     spaced = "spaced"
     flexible = "flexible"
     any = "any"
+    auto = "auto"
 
 
 class PropertyOrder(StrEnum):
@@ -89,7 +90,7 @@ class Constraint:
         str | None, _source("--builtin", metavar="NAME", help=f"A bundled one: {', '.join(bundled.names())}.")
     ] = None
     whitespace: Annotated[
-        Whitespace | None, _setting("--whitespace", "compact, spaced, flexible or any.", metavar="STYLE")
+        Whitespace | None, _setting("--whitespace", "compact, spaced, flexible, any or auto.", metavar="STYLE")
     ] = None
     property_order: Annotated[
         PropertyOrder | None, _setting("--property-order", "declared or any.", metavar="ORDER")

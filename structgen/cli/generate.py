@@ -82,7 +82,7 @@ def generate(
         "sampling": sampling.load(),
         "cache": True if prompt_cache else None,
     }
-    grammar = constraint.load(strict=False)
+    grammar = constraint.load(strict=False, whitespace="auto")
     with model.load() as loaded:
         read, seconds = 0, 0.0
         if prompt_cache:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from structgen.errors import LimitError, SchemaError, UnenforceableError
@@ -12,7 +12,7 @@ from structgen.kernel import Program
 from structgen.schema.clashes import find_clash
 from structgen.schema.emit import Emitter
 from structgen.schema.keywords import VOCABULARIES, logic
-from structgen.schema.options import SchemaOptions, Settings
+from structgen.schema.options import SchemaOptions, Settings, Whitespace
 from structgen.schema.reading import WAY_OUT, Meaning, Override, Reader, Schema, Site, Unenforced, Vocabularies
 from structgen.schema.scopes import Documents
 from structgen.schema.terms import MOST_SHAPES, MOST_STEPS, OverBudget, Term
@@ -46,7 +46,17 @@ class _Attempt(NamedTuple):
 
 
 def compile_schema(schema: Schema, registry: Registry[Any] | None, base_uri: str, options: SchemaOptions) -> Compiled:
+    if options.get("whitespace") == "auto":
+        options = options | {"whitespace": _automatic_whitespace(schema)}
     return compile_documents(Documents(schema, registry, base_uri), Settings.of(options))[0]
+
+
+def _automatic_whitespace(schema: Any) -> Whitespace:
+    """Fixed spacing lets more tokens be forced, and a model follows it once a forced key has shown it.
+
+    Where the first bracket is the model's own, it expects a newline next. Denied that, it tends to write `[]`.
+    """
+    return "spaced" if isinstance(schema, Mapping) and schema.get("required") else "flexible"
 
 
 def compile_documents(

@@ -7,13 +7,16 @@ from typing import Literal, TypeAlias, TypedDict, get_args
 
 from structgen.errors import OptionError
 
-Whitespace: TypeAlias = Literal["compact", "spaced", "flexible", "any"]
+Whitespace: TypeAlias = Literal["compact", "spaced", "flexible", "any", "auto"]
 PropertyOrder: TypeAlias = Literal["declared", "any"]
 
 
 class SchemaOptions(TypedDict, total=False):
     whitespace: Whitespace
-    """`"compact"`, `"spaced"` (as `json.dumps`), `"flexible"` (either, or newlines with a bounded indent), `"any"`."""
+    """`"compact"`, `"spaced"` (as `json.dumps`), `"flexible"` (either, or newlines with a bounded indent), `"any"`.
+
+    `"auto"` is `"spaced"` for an object with required keys, and otherwise `"flexible"`.
+    """
     additional_properties: bool
     """Whether an object that lists `properties` and says no more takes other keys."""
     property_order: PropertyOrder

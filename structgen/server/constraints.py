@@ -8,7 +8,6 @@ import json
 import pickle
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -43,25 +42,8 @@ class Constraint:
 
     def compile(self, whitespace: Whitespace = "flexible") -> Grammar:
         if self.kind == "schema":
-            # A model that is denied its newline after "{" spoils the first key, unless the schema spells that out.
-            if whitespace == "spaced" and _has_free_keys(self.source):
-                whitespace = "flexible"
             return Grammar.from_json_schema(self.source, whitespace=whitespace, strict=False)
         return Grammar.from_regex(self.source) if self.kind == "regex" else Grammar.from_gbnf(self.source)
-
-
-def _has_free_keys(source: Any) -> bool:
-    with suppress(ValueError, RecursionError):  # The compiler will place the fault.
-        source = json.loads(source) if isinstance(source, str) else source
-    unseen = [source]
-    while unseen:
-        if isinstance(part := unseen.pop(), dict):
-            if part.get("type") == "object" and "properties" not in part:
-                return True
-            unseen += part.values()
-        elif isinstance(part, list):
-            unseen += part
-    return source in ANY_JSON
 
 
 class _NamedSchema(Body, extra="forbid"):

@@ -38,6 +38,22 @@ def test_each_whitespace_style(whitespace, allowed):
 
 
 @pytest.mark.parametrize(
+    ("schema", "value", "may_indent"),
+    [
+        ({"type": "object", "properties": {"a": {}}, "required": ["a"]}, {"a": [1, 2]}, False),
+        ({"type": "object", "properties": {"a": {}}}, {"a": [1, 2]}, True),
+        ({"type": "object"}, {"a": 1}, True),
+        ({"type": "array", "items": {"required": ["a"]}}, [{"a": 1}], True),
+        (True, ["a"], True),
+    ],
+)
+def test_automatic_whitespace_is_fixed_only_after_a_forced_key(schema, value, may_indent):
+    grammar = Grammar.from_json_schema(schema, whitespace="auto")
+    assert grammar.matches(json.dumps(value))
+    assert grammar.matches(json.dumps(value, indent=2)) is may_indent
+
+
+@pytest.mark.parametrize(
     ("schema", "options", "text", "matches"),
     [
         (PAIR, {}, '{"a":1,"b/é":2}', True),

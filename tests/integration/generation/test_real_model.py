@@ -90,3 +90,7 @@ def test_an_empty_raw_prompt_starts_from_bos_although_the_model_adds_none(model)
     assert model.generate("", raw=True, max_tokens=1).usage.prompt_tokens == 1
     guided = Sampling(temperature=0, cfg_scale=1.5)
     assert model("Once upon a", re.compile(" time| hill"), raw=True, sampling=guided) in (" time", " hill")
+
+
+def test_the_default_spacing_does_not_empty_a_list(model):
+    assert model.generate("List three fruits.", list[str], max_tokens=30).value
