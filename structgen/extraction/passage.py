@@ -24,7 +24,7 @@ class Passage:
         self.borrowed: dict[str, Span | None] = {}
         spans = span_automaton(text) if template.blanks else NOTHING
         self.strings = {blank: blank.among(spans) for blank in template.blanks}
-        self.samples = {blank: text for blank, node in self.strings.items() if (text := self._sample(node))}
+        self.samples = {blank: sample for blank, node in self.strings.items() if (sample := self._sample(node))}
         self.strings |= dict.fromkeys(self.strings.keys() - self.samples.keys(), NOTHING)
 
     def borrow(self, lend: Callable[[Blank], Leaf | None]) -> None:
@@ -77,8 +77,8 @@ def passages(text: str, chunks: Sequence[Span], template: Template, vocabulary: 
 
     def lend(blank: Blank) -> Leaf | None:
         if blank not in loans:
-            lender = next((passage for passage in each() if blank in passage.samples), None)
-            loans[blank] = lender and Leaf(lender.samples[blank], 0.0, next(lender.places(lender.samples[blank])))
+            offers = ((passage, sample) for passage in each() if (sample := passage.samples.get(blank)))
+            loans[blank] = next((Leaf(sample, 0.0, next(lender.places(sample))) for lender, sample in offers), None)
         return loans[blank]
 
     for passage in each():

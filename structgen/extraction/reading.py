@@ -115,7 +115,7 @@ class Reading:
         known = {field: leaf.json if field.key in given else None for field, leaf in answers.items()}
         result = yield from self._sequence(known).run()
         tree = scored(result, self._is_copy)
-        return Finding(tree | given if isinstance(tree, dict) else tree, result)
+        return Finding({**tree, **given} if isinstance(tree, dict) else tree, result)
 
     def _is_copy(self, value: str) -> bool:
         return bool(self._template.blanks) and any(self._passage.places(value))
