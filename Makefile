@@ -7,8 +7,9 @@ INSTALLED := .venv/installed
 demo: $(INSTALLED)
 	$(BIN)/python examples/extract_person.py
 
+# llama.cpp's threads spin while they wait, which would starve the other worker's.
 test: $(INSTALLED) chromium
-	$(BIN)/pytest -rfEs
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -rfEs --numprocesses 2 --dist loadfile
 
 # The playground's tests drive this browser. Without it they are skipped, and the others still run.
 chromium:
