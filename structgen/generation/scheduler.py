@@ -15,7 +15,6 @@ from structgen.runtime import Feed
 
 _HEADROOM = 32  # Cells to spare for each running job before another starts, so that few have to be set aside.
 _WORTH_SHARING = 8  # Tokens for which a job waits a call, or a checkpoint is kept.
-_CROWD = 4  # The fewest jobs that count as a crowd.
 _SLICES = 4  # In company, a prompt gets this fraction of a call, which bounds the others' wait for their next token.
 
 
@@ -61,8 +60,6 @@ class Scheduler:
             self._unseat(job)
         for seat in self._waiting_seats():
             self.cache.align(seat.slot, seat.read)
-        if not self.running and len(jobs) >= max(_CROWD, self._width // 2):
-            self._sweep(jobs[: 2 * self._width])
         self._admit([job for job in jobs if job not in self.running])
         while not self.cache.make_room(sum((shares := self._shares()).values())):
             if len(self.running) == 1:
@@ -70,14 +67,6 @@ class Scheduler:
             self._unseat(next(job for job in reversed(jobs) if job in self.running))
         if shares:
             self._call(shares)
-
-    def _sweep(self, jobs: Sequence[Job[Any]]) -> None:
-        """Empties the slots that a crowd of jobs has no use for, since it would soon take most of them anyway.
-
-        Its cells then lie together from the pool's start. Attention scans all cells up to the last one in use.
-        """
-        sources = {self.cache.best_source(job.reads[0])[0] for job in jobs}
-        self.cache.clear(slot for slot in self.cache.slots if not slot.is_named and slot not in sources)
 
     def _admit(self, waiting: list[Job[Any]]) -> None:
         for job in waiting[: 2 * self._width]:  # Those that are passed over are weighed again at every step.

@@ -99,14 +99,3 @@ def test_a_prefix_that_a_sliding_window_has_left_behind_is_read_again(load_tiny)
         assert_same(result, plain.generate(prompt, ANSWER, cache=False, **OPTIONS))
         reused.append(result.usage.cached_tokens >= 100)
     assert 10 < sum(reused) < 29
-
-
-@pytest.mark.parametrize(("count", "kept"), [(3, 51), (8, 1)])
-def test_a_large_batch_empties_the_slots_that_it_has_no_use_for(load_tiny, count, kept):
-    model = load_tiny()
-    for start, slot in ("a", None), ("b", None), ("c", 9):
-        cached(model, start + "." * 50, slot=slot)
-    model.save_state()  # Waits for the last step.
-    results = model.batch(["a" + "." * 50 + str(number) for number in range(count)], ANSWER, **OPTIONS)
-    assert results[0].usage.cached_tokens >= 52
-    assert [cached(model, start + "." * 50) for start in "bc"] == [kept, 51]
