@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -26,6 +25,7 @@ from structgen.errors import OptionError, PromptError
 from structgen.generation import Options, Result, Usage
 from structgen.generation.batch import reusable
 from structgen.generation.prompts import describe
+from structgen.generation.result import total_usage
 from structgen.grammar import compile_output
 from structgen.model import Model
 from structgen.sampling.settings import check_number
@@ -57,7 +57,7 @@ class AgentResult(Generic[T]):
     @property
     def usage(self) -> Usage:
         """The sum over the steps."""
-        return Usage(*map(sum, zip(*(dataclasses.astuple(step.usage) for step in self.steps), strict=True)))
+        return total_usage(step.usage for step in self.steps)
 
 
 class Agent(Generic[T]):

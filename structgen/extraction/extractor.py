@@ -17,14 +17,12 @@ from structgen.extraction.prompt import Conversation
 from structgen.extraction.reading import Finding, Reading
 from structgen.extraction.result import Extraction
 from structgen.extraction.values import Tree, dumps, leaves
-from structgen.generation import Usage
 from structgen.generation.engine import Engine
-from structgen.generation.job import Job, Meter
+from structgen.generation.job import Job
 from structgen.generation.options import Settings
-from structgen.generation.picker import Picker
 from structgen.generation.prompts import Opening
-from structgen.generation.requests import Requests
-from structgen.generation.writer import Kit
+from structgen.generation.requests import Requests, job_of
+from structgen.generation.result import total_usage
 from structgen.grammar import Grammar, compile_output, verbatim_template
 from structgen.ir import Literal
 from structgen.matching import Matcher, Vocabulary
@@ -54,7 +52,7 @@ class Extractor:
     def __init__(self, engine: Engine, requests: Requests, output: object, options: ExtractOptions) -> None:
         self._engine, self._requests = engine, requests
         self._settings = generation_settings(options, len(requests.tokenizer))
-        self._slot = requests.checked_slot(self._settings.slot)
+        requests.checked_slot(self._settings.slot)
         if not isinstance(verbatim := options.get("verbatim", False), bool):
             raise OptionError(f"verbatim must be of type bool, not {verbatim!r}")
         if output is None:
@@ -132,19 +130,9 @@ class Extractor:
             yield error, True
 
     def _job(self, passage: Passage, settings: Settings) -> Job[Finding]:
-        requests, meter = self._requests, Meter()
-        drafts = requests.drafts if settings.drafts else None
-        kit = Kit(requests.tokenizer, requests.vocabulary, settings, Picker(settings), drafts, meter)
-        opening = self._open(passage.text, self._has_lessons)
-        return Job(
-            Reading(kit, opening, self._grammar, self._template, passage, requests.n_ctx).run(),
-            time_limit=settings.time_limit,
-            cancel=settings.cancel,
-            meter=meter,
-            slot=self._slot,
-            shares=settings.cache is not False,
-            repeatable=settings.is_repeatable,
-        )
+        requests, opening = self._requests, self._open(passage.text, self._has_lessons)
+        kit = requests.kit(settings)
+        return job_of(Reading(kit, opening, self._grammar, self._template, passage, requests.n_ctx).run(), kit)
 
     def _record(self, findings: list[Finding]) -> Extraction[Any]:
         results = [finding.result for finding in findings]
@@ -156,7 +144,7 @@ class Extractor:
             value,
             text,
             "length" if any(result.finish_reason == "length" for result in results) else "stop",
-            Usage(*map(sum, zip(*(dataclasses.astuple(result.usage) for result in results), strict=True))),
+            total_usage(result.usage for result in results),
             "\n\n".join(result.reasoning for result in results if result.reasoning) or None,
             attempts=tuple(attempt for result in results for attempt in result.attempts),
             spans={pointer: leaf.span for pointer, leaf in leaves(tree) if leaf.span},

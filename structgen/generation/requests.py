@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from structgen.chat.calls import Turn, compile_turn
 from structgen.generation.calling import CallingSequence
 from structgen.generation.drafts import Drafts
-from structgen.generation.job import Job, Meter
+from structgen.generation.job import Job, Meter, Work
 from structgen.generation.mask import FREE_TEXT
 from structgen.generation.options import Options, Settings
 from structgen.generation.picker import Picker
@@ -22,6 +22,8 @@ from structgen.matching import Vocabulary
 from structgen.runtime import Tokenizer
 from structgen.sampling.settings import check_number
 from structgen.schema.options import Whitespace
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -40,23 +42,18 @@ class Requests:
         self, prompt: AnyPrompt, output: object, options: Options, post: Callable[[Chunk[Any]], None] | None = None
     ) -> Job[Result[Any]]:
         settings = Settings.of(options, len(self.tokenizer))
-        slot = self.checked_slot(settings.slot)
+        self.checked_slot(settings.slot)
         grammar, opening = self.open(prompt, output, settings)
-        drafts, meter = self.drafts if settings.drafts else None, Meter()
-        kit = Kit(self.tokenizer, self.vocabulary, settings, Picker(settings), drafts, meter)
+        kit = self.kit(settings)
         if settings.tools:
             sequence: Sequence = CallingSequence(kit, opening, grammar, self.turn(grammar, settings), self.n_ctx, post)
         else:
             sequence = Sequence(kit, opening, grammar, self.n_ctx, post)
-        return Job(
-            sequence.run(),
-            time_limit=settings.time_limit,
-            cancel=settings.cancel,
-            meter=meter,
-            slot=slot,
-            shares=settings.cache is not False,
-            repeatable=settings.is_repeatable,
-        )
+        return job_of(sequence.run(), kit)
+
+    def kit(self, settings: Settings) -> Kit:
+        drafts = self.drafts if settings.drafts else None
+        return Kit(self.tokenizer, self.vocabulary, settings, Picker(settings), drafts, Meter())
 
     def open(self, prompt: AnyPrompt, output: object, settings: Settings) -> tuple[Grammar, Opening]:
         """The answer's grammar, and the tokens that come before it."""
@@ -72,3 +69,17 @@ class Requests:
 
     def checked_slot(self, slot: int | None) -> int | None:
         return None if slot is None else int(check_number("slot", slot, int, 0, self.n_parallel - 1))
+
+
+def job_of(work: Work[T], kit: Kit) -> Job[T]:
+    """Runs `work` as the kit's settings ask. Their slot must have been checked."""
+    settings = kit.settings
+    return Job(
+        work,
+        time_limit=settings.time_limit,
+        cancel=settings.cancel,
+        meter=kit.meter,
+        slot=None if settings.slot is None else int(settings.slot),
+        shares=settings.cache is not False,
+        repeatable=settings.is_repeatable,
+    )
