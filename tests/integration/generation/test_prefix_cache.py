@@ -49,7 +49,8 @@ def test_one_slot_still_keeps_the_last_prefix(load_tiny):
         ({"sampling": Sampling(seed=1), "cache": True}, True),
     ],
 )
-def test_a_request_that_must_be_repeatable_starts_from_nothing(tiny, options, reuses):
+def test_a_request_that_must_be_repeatable_starts_from_nothing(load_tiny, options, reuses):
+    tiny = load_tiny()
     cached(tiny, "." * 50)
     assert cached(tiny, "." * 50, **options) == 50 * reuses
 

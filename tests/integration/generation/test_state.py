@@ -15,8 +15,8 @@ SAMPLE = Path(__file__).with_name("state-v1.bin")
 
 
 @pytest.fixture(scope="module")
-def state(tiny):
-    return tiny.save_state(PROMPT)
+def state(load_tiny):
+    return load_tiny().save_state(PROMPT)
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gemma3", "mamba"])

@@ -137,7 +137,7 @@ def test_metrics_count_requests_and_tokens(http):
         return {(it.name, *it.labels.values()): it.value for family in families for it in family.samples}
 
     before = figures()
-    http.post("/completion", prompt="a", n_predict=5, ignore_eos=True)
+    http.post("/completion", prompt="a", n_predict=5, regex="[x.]{5}")
     http.post("/completion", prompt="a", regex="(")
     http.get("/no/such/path")
     grown = {key: value - before.get(key, 0) for key, value in figures().items()}
