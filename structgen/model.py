@@ -76,7 +76,7 @@ class Model:
         self.n_ctx = n_ctx or min(_DEFAULT_CONTEXT, weights.trained_context or _DEFAULT_CONTEXT)
         self.n_parallel = n_parallel
         self.whitespace = whitespace
-        self.tokenizer = Tokenizer.from_weights(weights)
+        self._tokenizer = self.tokenizer = Tokenizer.from_weights(weights)
         self.vocabulary = Vocabulary.from_tokenizer(self.tokenizer)
         tool_template = None if chat_template else weights.tool_template
         self._prompter = Prompter(self.tokenizer, chat_template or weights.chat_template, self.n_ctx, tool_template)

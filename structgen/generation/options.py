@@ -94,6 +94,10 @@ class Settings:
         return bool(self.logits_processors or self.stopping_criteria)
 
     @property
+    def is_guided(self) -> bool:
+        return self.sampling.cfg_scale != 1
+
+    @property
     def is_repeatable(self) -> bool:
         """Whether the same logits matter more than speed, as they do to whoever seeds a random draw."""
         is_seeded = self.sampling.seed is not None and self.sampling.temperature > 0

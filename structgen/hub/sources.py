@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from structgen.arguments import check_path
 from structgen.errors import ModelError
 from structgen.hub import cache, gguf_files
 from structgen.hub.repository import Fetch, Repository
@@ -12,12 +13,12 @@ from structgen.hub.repository import Fetch, Repository
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
-def resolve(source: str | os.PathLike[str] | None = None) -> Path:
+def pull(source: str | os.PathLike[str] | None = None) -> Path:
     """The GGUF file of a model, which is downloaded and converted the first time that it is asked for.
 
     `source` is a GGUF file, a folder, or a hub repository as `owner/name[@revision][:quantisation or file]`.
     """
-    name = DEFAULT_MODEL if source is None else os.fspath(source)
+    name = DEFAULT_MODEL if source is None else check_path("source", source)
     if not name.strip():
         raise ModelError("The model's name is empty. Give a .gguf file, a folder, or a hub repository as owner/name.")
     try:

@@ -3,7 +3,7 @@
 from structgen.sampling import samplers
 from structgen.sampling.hooks import Criterion, Processor
 from structgen.sampling.sampler import Sampler
-from structgen.sampling.settings import GREEDY, Sampling
+from structgen.sampling.settings import GREEDY, Sampling, offset_seed
 from structgen.sampling.stops import Stop, Stops, StopScanner
 
-__all__ = ["GREEDY", "Criterion", "Processor", "Sampler", "Sampling", "Stop", "StopScanner", "Stops", "samplers"]
+__all__ = ["GREEDY", "Criterion", "Processor", "Sampler", "Sampling", "Stop", "StopScanner", "Stops", "offset_seed", "samplers"]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 
+from structgen.arguments import check_number, check_type, shown
 from structgen.errors import OptionError
 
 
@@ -40,11 +40,9 @@ class Sampling:
     def __post_init__(self) -> None:
         for name, (kind, least, most) in _RANGES.items():
             if name != "seed" or self.seed is not None:
-                object.__setattr__(self, name, kind(check_number(name, getattr(self, name), kind, least, most)))
+                object.__setattr__(self, name, check_number(name, getattr(self, name), kind, least, most))
         object.__setattr__(self, "logit_bias", _checked_biases(self.logit_bias))
-        if not isinstance(self.cfg_negative_prompt, str):
-            raise OptionError(f"cfg_negative_prompt must be a string, not {self.cfg_negative_prompt!r}")
-        if self.cfg_negative_prompt and not self.guided:
+        if check_type("cfg_negative_prompt", self.cfg_negative_prompt, str) and self.cfg_scale == 1:
             raise OptionError("cfg_negative_prompt has no effect while cfg_scale is 1. Try a cfg_scale of 1.5.")
 
     @property
@@ -78,19 +76,14 @@ _RANGES: dict[str, tuple[type[int | float], float, float]] = {
 _LARGEST_BIAS = 1_000_000
 
 
-def check_number(name: str, value: object, kind: type[int | float], least: float, most: float = math.inf) -> float:
-    """Returns `value` if it is a finite number of that kind from `least` to `most`, and raises otherwise."""
-    if isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool):
-        number = int(value) if isinstance(value, Integral) else float(value)
-        if least <= number <= min(most, sys.float_info.max):
-            return number
-    bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
-    raise OptionError(f"{name} must be {'an integer' if kind is int else 'a finite number'} {bounds}, not {value!r}")
+def offset_seed(sampling: Sampling, offset: int) -> Sampling:
+    """The settings for one of several samples or texts: number `offset` uses the seed plus `offset`."""
+    return sampling if sampling.seed is None else dataclasses.replace(sampling, seed=sampling.seed + offset)
 
 
 def _checked_biases(biases: object) -> dict[int, float]:
     if not isinstance(biases, Mapping):
-        raise OptionError(f"logit_bias must map token ids to numbers, not be {biases!r}")
+        raise OptionError(f"logit_bias must map token ids to numbers, not be {shown(biases)}")
     for token, bias in biases.items():
         check_number("a token id in logit_bias", token, int, 0)
         if bias != -math.inf:
