@@ -1,40 +1,11 @@
-"""Make local language models produce exactly the output you ask for."""
+"""Make local language models produce exactly the output you ask for.
 
-from structgen.agent import Agent, AgentResult, MCPServer, Transcript
-from structgen.chat import ToolFormat
-from structgen.errors import StructgenError
-from structgen.extraction import Extraction, Verbatim
-from structgen.generation import Choice, Chunk, Result, State, Stream, ToolCallDelta, Usage
-from structgen.grammar import Grammar
-from structgen.integrations import LogitsProcessor, StoppingCriteria
-from structgen.matching import Matcher, Vocabulary
-from structgen.model import Model
-from structgen.sampling import Sampling
-from structgen.tools import Tool, ToolCall
+`__init__.pyi` lists the public names. Each is imported when it is first used, so that a program which only compiles
+grammars does not wait for the decode loop, and `structgen --help` waits for neither.
+"""
 
-__all__ = [
-    "Agent",
-    "AgentResult",
-    "Choice",
-    "Chunk",
-    "Extraction",
-    "Grammar",
-    "LogitsProcessor",
-    "MCPServer",
-    "Matcher",
-    "Model",
-    "Result",
-    "Sampling",
-    "State",
-    "StoppingCriteria",
-    "Stream",
-    "StructgenError",
-    "Tool",
-    "ToolCall",
-    "ToolCallDelta",
-    "ToolFormat",
-    "Transcript",
-    "Usage",
-    "Verbatim",
-    "Vocabulary",
-]
+import lazy_loader
+
+__version__ = "0.1.0"
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

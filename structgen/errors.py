@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from structgen.generation.result import Attempt, Result
 
 
 class StructgenError(Exception):
@@ -29,7 +32,9 @@ class MissingExtraError(StructgenError, ImportError):
     """A feature needs packages that only an extra installs."""
 
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(f'{feature} needs the {extra} extra. In structgen\'s folder, run: pip install ".[{extra}]"')
+        from structgen.extras import install_command  # It reads the package's metadata, which is slow to import.
+
+        super().__init__(f"{feature} needs structgen's [{extra}] extra. To add it, run:\n  {install_command(extra)}")
 
 
 class GrammarError(StructgenError):
@@ -37,7 +42,10 @@ class GrammarError(StructgenError):
 
 
 class GrammarSyntaxError(GrammarError):
-    """A fault at one place in the text of a regex or a grammar. Lines and columns count from 1."""
+    """A fault in the text of a regex or a grammar: its `reason`, and its `offset`, `line` and `column`.
+
+    Lines and columns count from 1.
+    """
 
     def __init__(self, reason: str, text: str, offset: int) -> None:
         self.reason = reason
@@ -47,7 +55,7 @@ class GrammarSyntaxError(GrammarError):
 
 
 class SchemaError(GrammarError):
-    """A fault at one place in a JSON Schema, given as a JSON Pointer."""
+    """A fault in a JSON Schema: its `reason`, and its place as a JSON `pointer`."""
 
     def __init__(self, reason: str, pointer: str) -> None:
         self.reason = reason
@@ -64,7 +72,7 @@ class ExportError(GrammarError):
 
 
 class LimitError(GrammarError):
-    """A constraint needs more time or memory than a documented limit allows."""
+    """A constraint needs more time or memory than one of the documented limits allows."""
 
 
 class TokenError(StructgenError):
@@ -121,7 +129,7 @@ class UndecidedOutputError(InvalidOutputError):
 class RefusedOutputError(InvalidOutputError):
     """Validation refused every attempt at an output. `attempts` holds each as an `Attempt`, and this is the last."""
 
-    def __init__(self, last: InvalidOutputError, attempts: list[Any]) -> None:
+    def __init__(self, last: InvalidOutputError, attempts: list[Attempt]) -> None:
         super().__init__(last.reason, last.text, last.path)
         self.attempts = tuple(attempts)
         if len(attempts) > 1:
@@ -135,7 +143,7 @@ class NoSpanError(GenerationError):
 class TokenLimitError(GenerationError):
     """A limit on tokens or time cut an output short. `result` is the `Result`, closed into a valid one."""
 
-    def __init__(self, result: Any) -> None:
+    def __init__(self, result: Result[Any]) -> None:
         self.result = result
         super().__init__(
             f"the output reached its limit after {result.usage.completion_tokens:,} tokens. Raise max_tokens, "
@@ -146,7 +154,7 @@ class TokenLimitError(GenerationError):
 class BatchError(GenerationError):
     """Some prompts of a batch failed. `results` holds each prompt's `Result` or error, and `errors` those by index."""
 
-    def __init__(self, results: list[Any], errors: dict[int, BaseException]) -> None:
+    def __init__(self, results: list[Result[Any] | BaseException], errors: dict[int, BaseException]) -> None:
         self.results = results
         self.errors = errors
         index, first = next(iter(errors.items()))
