@@ -24,6 +24,11 @@ class Engine:
         self.vocab = llama_cpp.llama_model_get_vocab(self.llama.model)
         self.size, self.end = self.llama.n_vocab(), self.llama.token_eos()
 
+    def pieces(self):
+        buffer = ctypes.create_string_buffer(1024)
+        sizes = (llama_cpp.llama_token_to_piece(self.vocab, t, buffer, 1024, 0, False) for t in range(self.size))
+        return [buffer[:size] for size in sizes]
+
     def allows(self, token):
         return bool(int(self.row[token >> 5]) >> (token & 31) & 1)
 
@@ -96,10 +101,7 @@ class XGrammar(Engine):
 
     def load(self, path):
         super().load(path)
-        buffer = ctypes.create_string_buffer(1024)
-        sizes = (llama_cpp.llama_token_to_piece(self.vocab, t, buffer, 1024, 0, False) for t in range(self.size))
-        pieces = [buffer[:size] for size in sizes]
-        info = self.xgrammar.TokenizerInfo(pieces, self.xgrammar.VocabType.RAW, stop_token_ids=[self.end])
+        info = self.xgrammar.TokenizerInfo(self.pieces(), self.xgrammar.VocabType.RAW, stop_token_ids=[self.end])
         self.compiler = self.xgrammar.GrammarCompiler(info, max_threads=1, cache_limit_bytes=2**30)
 
     def compile(self, schema):
@@ -113,6 +115,37 @@ class XGrammar(Engine):
 
     def consume(self, token):
         self.matcher.accept_token(token)
+
+
+class Outlines(Engine):
+    """outlines-core, which Outlines uses for JSON Schema unless it is told otherwise."""
+
+    def __init__(self, path):
+        import outlines_core.json_schema
+
+        self.core = outlines_core
+        super().__init__(path)
+        self.address, self.words = self.row.ctypes.data, self.row.size
+
+    def load(self, path):
+        super().load(path)
+        tokens = {}
+        for token, piece in enumerate(self.pieces()):
+            if piece and token != self.end:
+                tokens.setdefault(piece, []).append(token)
+        self.vocabulary = self.core.Vocabulary(self.end, tokens)
+
+    def compile(self, schema):
+        self.index = self.core.Index(self.core.json_schema.build_regex_from_schema(json.dumps(schema)), self.vocabulary)
+
+    def start(self):
+        self.guide = self.core.Guide(self.index)
+
+    def fill(self):
+        self.guide.write_mask_into(self.address, self.words, 4)
+
+    def consume(self, token):
+        self.guide.advance(token, return_tokens=False)
 
 
 class GLRMask(Engine):
@@ -189,6 +222,7 @@ ENGINES = {
     "structgen": Structgen,
     "llguidance": LLGuidance,
     "xgrammar": XGrammar,
+    "outlines": Outlines,
     "glrmask": GLRMask,
     "glrmask-lazy": GLRMaskLazy,
     "llamacpp": LlamaCpp,
