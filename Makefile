@@ -1,15 +1,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# .venv holds either structgen alone, which is enough for the demo, or the extras and the tools too.
+BARE := .venv/installed-bare
 INSTALLED := .venv/installed
+PACKAGING := .venv-packaging/installed
+SOURCES := pyproject.toml CMakeLists.txt $(wildcard structgen/kernel/native/*)
+# llama.cpp's threads spin while they wait, which would starve the other worker's.
+PYTEST = OMP_WAIT_POLICY=passive $(1)/pytest -rfEs --numprocesses 2 --dist loadfile
 
-.PHONY: demo test chromium lint format bench sanitize clean
+.PHONY: demo help test test-lowest chromium lint format api bench limits sanitize fuzz check-install clean
 
-demo: $(INSTALLED)
+demo: $(BARE)  ## Download a small model and print an extracted object
 	$(BIN)/python examples/extract_person.py
 
-# llama.cpp's threads spin while they wait, which would starve the other worker's.
-test: $(INSTALLED) chromium
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -rfEs --numprocesses 2 --dist loadfile
+help:  ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
+
+test: $(INSTALLED) chromium  ## Run the tests
+	$(call PYTEST,$(BIN))
+
+test-lowest: $(PACKAGING) chromium  ## Run the tests on the oldest dependencies that pyproject.toml allows
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-packaging/bin/uv pip compile --quiet --python .venv-lowest --resolution lowest-direct \
+		--extra mcp --extra ray --extra server --output-file .venv-lowest/lowest.txt pyproject.toml
+	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/lowest.txt --editable ".[dev]"
+	$(call PYTEST,.venv-lowest/bin)
 
 # The playground's tests drive this browser. Without it they are skipped, and the others still run.
 chromium:
@@ -21,45 +36,81 @@ chromium:
 	@command -v chromium >/dev/null || \
 		echo "Chromium is missing, so the playground's browser tests are skipped. On Debian: sudo apt-get install chromium" >&2
 
-lint: $(INSTALLED)
+lint: $(INSTALLED)  ## Check style, types and layers
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-format: $(INSTALLED)
+format: $(INSTALLED)  ## Tidy the code
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-# make bench MASKBENCH=path/to/maskbench/data VOCAB=path/to/model.gguf; see docs/performance.md.
-bench: $(INSTALLED) .venv-peers/installed
+api: $(INSTALLED)  ## Write docs/api.md from the code
+	$(BIN)/python -m scripts.api_reference
+
+bench: $(INSTALLED) .venv-peers/installed  ## Time masks beside other engines: MASKBENCH=folder VOCAB=model.gguf
 	$(BIN)/python -m benchmarks.masks "$(MASKBENCH)" --vocab "$(VOCAB)" --peers .venv-peers/bin/python $(FLAGS)
 
-# The kernel's tests, on builds of it with GCC's sanitizers. Each build gets an environment that borrows the
-# dependencies of .venv. Python itself is not instrumented, so the runtime is preloaded and leaks are not reported.
-sanitize: $(INSTALLED)
+limits: $(INSTALLED)  ## Time a refusal just past each limit, and the growth of usual jobs
+	$(BIN)/python -m benchmarks.limits $(FLAGS)
+
+# Python itself is not instrumented, so GCC's runtime is preloaded and leaks are not reported.
+sanitize: $(INSTALLED)  ## Run the kernel's tests under sanitizers
 	$(call sanitized,asan,address$(comma)undefined)
 	$(call sanitized,tsan,thread)
 
+FUZZ_SECONDS ?= 60
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/targets/[a-z]*.py)))
+fuzz: $(INSTALLED)  ## Fuzz the parsers and the kernel under sanitizers, with Clang: FUZZ_SECONDS=60 FUZZ_TARGETS=regex
+	@command -v clang++ >/dev/null || \
+		{ echo "make fuzz needs Clang. On Debian: sudo apt-get install clang libclang-rt-dev" >&2; exit 1; }
+	$(call instrumented,libfuzzer,address$(comma)undefined$(comma)fuzzer-no-link,-C cmake.define.CMAKE_CXX_COMPILER=clang++)
+	$(BIN)/pip --python .venv-libfuzzer/bin/python install --quiet atheris
+	for target in $(FUZZ_TARGETS); do \
+		.venv-libfuzzer/bin/python -m fuzz --sanitized $$target -max_total_time=$(FUZZ_SECONDS) || exit 1; \
+	done
+
 comma := ,
 SITE := -c "import sysconfig; print(sysconfig.get_path('purelib'))"
-define sanitized
+# An environment .venv-$(1) whose kernel has the sanitizers $(2). It borrows the dependencies of .venv.
+define instrumented
 	$(PYTHON) -m venv .venv-$(1)
 	$(BIN)/python $(SITE) > "$$(.venv-$(1)/bin/python $(SITE))/dependencies.pth"
 	$(BIN)/pip --python .venv-$(1)/bin/python install --quiet --no-deps --editable . \
-		-C build-dir=build/$(1) -C cmake.build-type=Debug -C cmake.define.STRUCTGEN_SANITIZE=$(2)
+		-C build-dir=build/$(1) -C cmake.build-type=Debug -C cmake.define.STRUCTGEN_SANITIZE=$(2) $(3)
+endef
+
+define sanitized
+	$(call instrumented,$(1),$(2))
 	LD_PRELOAD="$$($(CXX) -print-file-name=lib$(1).so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1 \
 		.venv-$(1)/bin/python -m pytest --capture=sys tests/kernel tests/matching
 endef
 
-clean:
-	rm -rf .venv .venv-* build
+check-install: $(PACKAGING)  ## Build the last commit, install it in each way, and use it: FLAGS=--help
+	.venv-packaging/bin/python scripts/check_install.py $(FLAGS)
 
-$(INSTALLED): pyproject.toml CMakeLists.txt $(wildcard structgen/kernel/native/*)
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+clean:  ## Remove the environments and the builds
+	rm -rf .venv .venv-* build dist
+
+$(BARE): $(SOURCES)
+	$(call install,.)
+	touch $@
+
+$(INSTALLED): $(SOURCES)
+	$(call install,.[dev])
+	touch $@ $(BARE)
+
+define install
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@echo "Installing into .venv. The first time, this compiles llama.cpp, which takes a few minutes." >&2
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --editable "$(1)"
+endef
+
+$(PACKAGING):
+	$(PYTHON) -m venv .venv-packaging
+	.venv-packaging/bin/pip install --quiet --upgrade build pip twine uv
 	touch $@
 
 .venv-peers/installed: benchmarks/peers.txt

@@ -1,0 +1,64 @@
+"""What a user does after installing. It runs outside the checkout, with the interpreter of the environment to check.
+
+Without a model it needs nothing from the network, which is how cibuildwheel runs it on each wheel.
+
+Usage: installed_job.py [MODEL]
+"""
+
+import json
+import re
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+import structgen
+from structgen import Grammar, Matcher, Vocabulary
+
+COMMAND = Path(sysconfig.get_path("scripts"), "structgen")
+TEXT = "Ada Lovelace died at 36."
+
+
+class Person(BaseModel):
+    name: str = Field(max_length=40)
+    age: int = Field(ge=0, le=130)
+
+
+def command(*arguments):
+    return subprocess.run([COMMAND, *arguments], stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
+
+
+def check_without_model():
+    assert Path(structgen.__file__).is_relative_to(sys.prefix), f"{structgen.__file__} is not the installed copy"
+    date = Grammar.builtin("iso-date")
+    assert date.matches("2024-02-29")
+    assert not date.matches("2023-02-29")
+    assert Grammar.from_lark('start: "a"+').matches("aa")
+    assert Grammar.from_type(Person).matches('{"name": "Ada", "age": 36}')
+
+    vocabulary = Vocabulary([b"y", b"e", b"s", b"yes", b"n", b"o", b""], end_tokens=[6])
+    row = vocabulary.new_bitmask()
+    Matcher(Grammar.from_regex("yes|no"), vocabulary).fill_bitmask(row)
+    assert row[0] == 0b0011001
+
+    assert "root ::=" in command("compile", "--builtin", "invoice")
+
+
+def check_with_model(name):
+    with structgen.Model(name, n_threads=1) as model:
+        person = model(TEXT, Person)
+        assert isinstance(person, Person)
+        print(repr(person))
+        day = model("Give any date.", Grammar.builtin("iso-date"))
+        assert re.fullmatch(r"\d{4}-\d\d-\d\d", day)
+
+    age = command("generate", f"{TEXT} Her age?", "-m", name, "-t", "1", "-j", '{"type": "integer", "maximum": 130}')
+    assert json.loads(age) <= 130
+
+
+if __name__ == "__main__":
+    check_without_model()
+    for name in sys.argv[1:]:
+        check_with_model(name)
