@@ -18,7 +18,7 @@ from structgen.hub.checkpoint import Checkpoint
 from structgen.hub.repository import Repository
 
 LIMIT = 2e9
-CONVERT = "import sys, structgen.hub; structgen.hub.resolve(sys.argv[1])"
+CONVERT = "import sys, structgen.hub; structgen.hub.pull(sys.argv[1])"
 LOAD = "import sys, pathlib, safetensors; [safetensors.deserialize(pathlib.Path(p).read_bytes()) for p in sys.argv[1:]]"
 
 

@@ -68,7 +68,7 @@ def extraction(args: argparse.Namespace) -> None:
         for prompt, result in zip(prompts, results, strict=True):
             counts.update({name: count for name, count in vars(result.usage).items() if name.endswith("_tokens")})
             tokens = batched._requests.open(prompt, None, Settings())[1].prompts[0]
-            tokens += batched.tokenizer.encode_continuation(result.text.encode())
+            tokens += batched._tokenizer.encode_continuation(result.text.encode())
             seconds["the limit"] += timed(limit.read, tokens)[0]
             if not args.batch_only:
                 peer = {"response_format": {"type": "json_object", "schema": schema}, "max_tokens": MAX_TOKENS}

@@ -24,6 +24,7 @@ from structgen import Grammar, Sampling, Vocabulary
 from structgen.generation.mask import Mask
 from structgen.generation.options import Settings
 from structgen.generation.picker import Picker
+from structgen.matching import vocabulary_of
 from structgen.runtime import Tokenizer
 
 ROUNDS = 30
@@ -45,7 +46,7 @@ def load(path: str | None) -> tuple[Vocabulary, list[int]]:
     text = json.dumps(DOCUMENT).encode()
     if path:
         tokenizer = Tokenizer.from_gguf(path)
-        return Vocabulary.from_tokenizer(tokenizer), tokenizer.encode_continuation(text)
+        return vocabulary_of(tokenizer), tokenizer.encode_continuation(text)
     chance, alphabet = random.Random(0), string.ascii_lowercase * 4 + string.printable
     pieces = dict.fromkeys(bytes([byte]) for byte in range(256))
     while len(pieces) < 127_999:

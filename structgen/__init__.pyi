@@ -2,6 +2,7 @@
 
 from . import errors as errors
 from .agent import Agent as Agent
+from .agent import AgentOptions as AgentOptions
 from .agent import AgentResult as AgentResult
 from .agent import CallFinished as CallFinished
 from .agent import CallStarted as CallStarted

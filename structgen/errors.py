@@ -50,8 +50,10 @@ class GrammarSyntaxError(GrammarError):
     def __init__(self, reason: str, text: str, offset: int) -> None:
         self.reason = reason
         self.offset = offset
-        self.line, self.column, excerpt = locate(text, offset)
-        super().__init__(f"line {self.line}, column {self.column}: {reason}\n{excerpt}")
+        line, column, excerpt = locate(text, offset)
+        self.line = line
+        self.column = column
+        super().__init__(f"line {line}, column {column}: {reason}\n{excerpt}")
 
 
 class SchemaError(GrammarError):

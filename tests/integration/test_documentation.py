@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-import structgen
-
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [
@@ -17,8 +15,7 @@ PAGES = [
 
 @pytest.fixture(autouse=True)
 def small_model(model_path, monkeypatch, tmp_path):
-    resolve = structgen.hub.resolve
-    monkeypatch.setattr(structgen.hub, "resolve", lambda source=None: resolve(source or model_path))
+    monkeypatch.setattr("structgen.hub.sources.DEFAULT_MODEL", str(model_path))
     monkeypatch.chdir(tmp_path)
 
 
