@@ -19,7 +19,7 @@ def names() -> list[str]:
 
 def load(name: str) -> tuple[Literal["gbnf", "schema"], str]:
     """What kind of text `name` is, GBNF or a JSON Schema, and that text."""
-    path = _files().get(name)
+    path = _files().get(name) if isinstance(name, str) else None
     if path is None:
         raise OptionError(f"Nothing bundled is called {name!r}. The names are: {', '.join(names())}.")
     return "gbnf" if path.suffix == ".gbnf" else "schema", path.read_text(encoding="utf-8")

@@ -52,7 +52,7 @@ def test_iso_date_knows_the_calendar():
     assert [day for day in days if grammar.matches("{:04}-{:02}-{:02}".format(*day)) != exists(*day)] == []
 
 
-@pytest.mark.parametrize("name", ["jsn", "../pyproject", "json.samples"])
+@pytest.mark.parametrize("name", ["jsn", "../pyproject", "json.samples", ["json"]])
 def test_an_unknown_name_lists_the_known_ones(name):
     with pytest.raises(OptionError, match="arithmetic, calendar-event"):
         bundled.load(name)
