@@ -160,6 +160,8 @@ def test_long_chains_need_no_recursion(start, name):
         ("%declare A\nstart: A", 2, 8, "only declared"),
         ("%import common.NUMBR", 1, 16, "Did you mean NUMBER"),
         ("%import common.INT -> int", 1, 23, "same case"),
+        ("start: suite\n%import python.suite", 2, 9, "in Lark's python grammar, _"),
+        ('start: "a"~0..4294967295', 1, 15, "count"),
         ("%import common", 1, 1, "a grammar and a name"),
         ('%extend start: "a"', 1, 9, "not defined"),
         ("start: f\nf{x}: x", 1, 8, "used as f{x}"),
@@ -173,6 +175,24 @@ def test_a_fault_is_reported_at_its_place(grammar, line, column, reason):
     with pytest.raises(GrammarSyntaxError, match=re.escape(reason)) as caught:
         read_lark(grammar)
     assert (caught.value.line, caught.value.column) == (line, column)
+
+
+def test_the_automata_of_a_grammar_share_a_budget_that_grows_with_it(monkeypatch):
+    monkeypatch.setattr("structgen.ir.automata.budget.MAX_STEPS", 100_000)
+
+    def grammar(pattern, count):
+        return "start: " + " | ".join(f"/{number}{pattern}/" for number in range(count))
+
+    assert Program(read_lark(grammar(r"\b", 20))).matches("19")
+    costly = "(?=a)[ab]*a[ab]{7}"
+    assert Program(read_lark(grammar(costly, 1))).matches("0" + "a" * 8)
+    with pytest.raises(GrammarSyntaxError, match="too many steps"):
+        read_lark(grammar(costly, 20))
+
+
+def test_the_start_must_be_a_name():
+    with pytest.raises(OptionError, match="start must be"):
+        read_lark('start: "a"', start=["start"])
 
 
 def test_a_grammar_must_be_text(tmp_path):

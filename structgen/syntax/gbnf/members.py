@@ -56,7 +56,7 @@ class _Expansion:
         result = optional(self.entries(start)) if self.may_end(start) else self.entries(start)
         while self.pending:
             if len(self.rules) > MAX_STATES + self.size:
-                raise LimitError(f"counting the entries among {self.size} members takes more than {MAX_STATES} rules")
+                raise LimitError(f"counting the entries among {self.size} members takes more than {MAX_STATES:,} rules")
             state = self.pending.pop()
             self.rules[state].body = choice(self.unread(state) if self.any_order else self.following(state))
         return result

@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Iterator
-from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from structgen.errors import GrammarSyntaxError, OptionError, locate
+from structgen.errors import GrammarSyntaxError, locate
 from structgen.ir import ranges
 from structgen.ir.analysis import productive
 from structgen.ir.nodes import (
@@ -30,13 +29,14 @@ from structgen.ir.nodes import (
     sequence,
     walk,
 )
+from structgen.syntax.notation import MAX_NESTING, OPERATORS, grammar_text, suggest
 
-MAX_DEPTH = 1000
 MAX_COUNT_DIGITS = 20
 MAX_LEAST = 4_000_000_000
 MAX_TOKEN_ID = 2**32 - 1
+# Finding the line of a warning reads the whole text before it.
+MAX_WARNINGS = 10
 
-_OPERATORS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _REPEATS = {"OPERATOR", "LBRACE"}
 _IN_REPEATS = {*_REPEATS, "COUNT", "COMMA", "RBRACE"}
 _ESCAPES = {"t": "\t", "r": "\r", "n": "\n", "\\": "\\", '"': '"', "[": "[", "]": "]", "-": "-"}
@@ -64,9 +64,7 @@ _WANTED = {
 
 def read_gbnf(text: str, start: str = "root") -> Node:
     """The grammar in `text`, from the rule named `start`. Raises `GrammarSyntaxError`."""
-    if not isinstance(text, str):
-        raise OptionError(f"a GBNF grammar must be its text, as a str, not {type(text).__name__}")
-    return _Reader(text.removeprefix("\ufeff")).read(start)
+    return _Reader(grammar_text("GBNF", text, start)).read(start)
 
 
 @cache
@@ -78,6 +76,7 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self.text = text
         self.rules: dict[str, Rule] = {}
+        self.warned = 0
 
     def read(self, start: str) -> Node:
         definitions: dict[str, tuple[Token, Tree[Token]]] = {}
@@ -91,7 +90,7 @@ class _Reader:
             definitions[str(head)] = head, body
         self.rules = {name: Rule(name) for name in definitions}
         if start not in self.rules:
-            raise self.error(f"there is no rule named {start} to start from{self.suggest(start)}", 0)
+            raise self.error(f"there is no rule named {start} to start from{suggest(start, self.rules)}", 0)
         for name, (_, body) in definitions.items():
             self.rules[name].body = self.expression(body)
 
@@ -120,8 +119,8 @@ class _Reader:
                 elif token.type == "LITERAL" and not runaway and _LINE_OF_A_RULE.search(token):
                     runaway = token
                 operators = operators + (token.type in _REPEATS) if token.type in _IN_REPEATS else 0
-                if max(len(groups), operators) > MAX_DEPTH:
-                    raise self.error(f"groups and repeats can be nested at most {MAX_DEPTH:,} deep", token)
+                if max(len(groups), operators) > MAX_NESTING:
+                    raise self.error(f"groups and repeats can be nested at most {MAX_NESTING:,} deep", token)
             tree: Tree[Token] = parser.feed_token(Token("$END", "", len(self.text)))
         except (UnexpectedCharacters, UnexpectedToken) as error:
             # A literal may span lines, so a missing quote shows only later, as some other fault.
@@ -157,7 +156,7 @@ class _Reader:
 
     def counts(self, counts: Token | Tree[Token]) -> tuple[int, int | None]:
         if isinstance(counts, Token):
-            return _OPERATORS[counts]
+            return OPERATORS[counts]
         tokens = [token for token in counts.children if isinstance(token, Token)]
         numbers = [token.lstrip("0") or "0" for token in tokens if token.type == "COUNT"]
         if max(map(len, numbers)) > MAX_COUNT_DIGITS:
@@ -180,7 +179,7 @@ class _Reader:
             case "DOT":
                 return ANY_CHAR
         if token not in self.rules:
-            raise self.error(f"the rule {token} is not defined{self.suggest(token)}", token)
+            raise self.error(f"the rule {token} is not defined{suggest(token, self.rules)}", token)
         return self.rules[token]
 
     def literal(self, token: Token) -> Node:
@@ -251,16 +250,14 @@ class _Reader:
         if tokens := [node for node in walk(unused) if isinstance(node, Tokens) and node not in used]:
             root.body = Choice((root.body, Sequence((NOTHING, *tokens))))
 
-    def suggest(self, name: str) -> str:
-        close = get_close_matches(name[:100], list(self.rules)[:1000], n=1)
-        return f"; did you mean {close[0]}?" if close else ""
-
     def error(self, reason: str, place: Token | int) -> GrammarSyntaxError:
         return GrammarSyntaxError(reason, self.text, _offset(place) if isinstance(place, Token) else place)
 
     def warn(self, reason: str, place: Token) -> None:
-        line, column, excerpt = locate(self.text, _offset(place))
-        warnings.warn(f"line {line}, column {column}: {reason}\n{excerpt}", SyntaxWarning, stacklevel=2)
+        self.warned += 1
+        if self.warned <= MAX_WARNINGS:
+            line, column, excerpt = locate(self.text, _offset(place))
+            warnings.warn(f"line {line}, column {column}: {reason}\n{excerpt}", SyntaxWarning, stacklevel=2)
 
 
 def _offset(token: Token) -> int:

@@ -36,11 +36,12 @@ from structgen.syntax.gbnf.members import expand_members, keeps_any_order
 from structgen.syntax.gbnf.prefixes import factor
 from structgen.syntax.gbnf.states import expand_automaton
 from structgen.syntax.gbnf.terminals import can_spell, spell_class, spell_literal, spell_tokens
+from structgen.syntax.notation import OPERATORS
 
 MAX_STATES = 100_000
 
 _LINE_WIDTH = 120
-_OPERATORS = {(0, None): "*", (1, None): "+", (0, 1): "?"}
+_OPERATORS = {counts: operator for operator, counts in OPERATORS.items()}
 
 
 def write_gbnf(root: Node) -> str:

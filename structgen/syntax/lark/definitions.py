@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 from typing import TypeAlias
@@ -12,11 +10,11 @@ from typing import TypeAlias
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from structgen.errors import GrammarSyntaxError
+from structgen.syntax.notation import MAX_NESTING, suggest
 
 Syntax: TypeAlias = Tree[Token]
 
-MAX_DEPTH = 1000
-BUNDLED = ("common", "lark", "python", "unicode")
+IMPORTABLE = ("common", "lark", "python", "unicode")
 
 _STRAY = {
     '"': "this string is never closed",
@@ -52,10 +50,16 @@ class Definition:
 
 
 class Source:
-    """One grammar's text, and what each name in it stands for."""
+    """One grammar's text, and what each name in it stands for.
 
-    def __init__(self, text: str, statements: list[Syntax] | None = None) -> None:
+    One of Lark's own grammars has an `importer`: the source that imports it, and the place where that first names it.
+    """
+
+    def __init__(
+        self, text: str, statements: list[Syntax] | None = None, importer: tuple[Source, Token] | None = None
+    ) -> None:
         self.text = text
+        self._importer = importer
         self.definitions: dict[str, Definition] = {}
         self.ignored: list[Definition] = []
         self._imported: dict[str, Source] = {}
@@ -77,8 +81,12 @@ class Source:
                     name = tokens(statement)[0].update("TERMINAL", "IGNORED")
                     self.ignored.append(Definition(name, [], [(self, subtrees(statement)[0])]))
 
-    def error(self, reason: str, place: Token) -> GrammarSyntaxError:
-        return GrammarSyntaxError(reason, self.text, place.start_pos or 0)
+    def error(self, reason: str, place: Token, skip: int = 0) -> GrammarSyntaxError:
+        """An error `skip` characters into `place`, or at the import, if the user did not write this text."""
+        if self._importer:
+            source, name = self._importer
+            return source.error(f"in Lark's {name} grammar, {reason}", name)
+        return GrammarSyntaxError(reason, self.text, (place.start_pos or 0) + skip)
 
     def find(self, name: Token) -> Definition:
         if name not in self.definitions:
@@ -125,10 +133,10 @@ class Source:
         names = listed[0] if listed else [path.pop()]
         if not path:
             raise self.error("%import needs a grammar and a name, as in %import common.NUMBER", directive)
-        if len(path) > 1 or path[0] not in BUNDLED:
-            raise self.error(f"only Lark's own grammars can be imported: {', '.join(BUNDLED)}", path[0])
+        if len(path) > 1 or path[0] not in IMPORTABLE:
+            raise self.error(f"only Lark's own grammars can be imported: {', '.join(IMPORTABLE)}", path[0])
         if path[0] not in self._imported:
-            self._imported[path[0]] = Source(*_bundled(str(path[0])))
+            self._imported[path[0]] = Source(*_importable(str(path[0])), importer=(self, path[0]))
         offered = self._imported[path[0]].definitions
         for name, local in zip(names, alias or names, strict=True):
             if name not in offered:
@@ -150,12 +158,8 @@ def names_in(body: Syntax) -> list[Token]:
     return [tokens(tree)[0] for tree in body.iter_subtrees() if tree.data in ("name", "template")]
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    return "".join(f". Did you mean {match}?" for match in get_close_matches(name[:100], list(known)[:1000], 1))
-
-
 @cache
-def _bundled(name: str) -> tuple[str, list[Syntax]]:
+def _importable(name: str) -> tuple[str, list[Syntax]]:
     text = files("lark").joinpath("grammars").joinpath(f"{name}.lark").read_text(encoding="utf-8")
     return text, _parse(text)
 
@@ -172,9 +176,9 @@ def _parse(text: str) -> list[Syntax]:
         for token in parser.iter_parse():
             if token in _CLOSERS:
                 groups.append(token)
-                if len(groups) > MAX_DEPTH:
+                if len(groups) > MAX_NESTING:
                     raise GrammarSyntaxError(
-                        f"groups can be nested at most {MAX_DEPTH:,} deep", text, token.start_pos or 0
+                        f"groups can be nested at most {MAX_NESTING:,} deep", text, token.start_pos or 0
                     )
             elif groups and token == _CLOSERS[groups[-1]]:
                 groups.pop()

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from structgen.ir.nodes import Node, choice, optional, repeat, sequence
 from structgen.syntax.lark.definitions import Source, Syntax, tokens
+from structgen.syntax.notation import OPERATORS
 from structgen.syntax.regex.parser import MAX_COUNT
-
-_OPERATORS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 
 
 def combine(source: Source, tree: Syntax, parts: list[Node]) -> Node:
@@ -23,8 +22,8 @@ def combine(source: Source, tree: Syntax, parts: list[Node]) -> Node:
 
 def _counts(source: Source, tree: Syntax) -> tuple[int, int | None]:
     numbers = tokens(tree)
-    if numbers[0] in _OPERATORS:
-        return _OPERATORS[numbers[0]]
+    if numbers[0] in OPERATORS:
+        return OPERATORS[numbers[0]]
     for number in numbers:
         if len(number) > 20 or not 0 <= int(number) <= MAX_COUNT:
             raise source.error(f"a count must be from 0 to {MAX_COUNT:,}", number)

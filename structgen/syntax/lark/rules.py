@@ -6,12 +6,13 @@ from typing import TypeAlias
 
 from lark import Token
 
-from structgen.errors import GrammarSyntaxError, OptionError
+from structgen.errors import GrammarSyntaxError
 from structgen.ir.analysis import productive
 from structgen.ir.nodes import EMPTY, Node, Rule, choice, repeat, sequence
-from structgen.syntax.lark.definitions import Definition, Source, Syntax, subtrees, suggest, tokens
+from structgen.syntax.lark.definitions import Definition, Source, Syntax, subtrees, tokens
 from structgen.syntax.lark.expressions import combine
 from structgen.syntax.lark.terminals import Terminals
+from structgen.syntax.notation import grammar_text, suggest
 
 # A template that passes itself ever larger arguments has no end, so its expansions are counted, in operators and names.
 MAX_TEMPLATE_SIZE = 50_000
@@ -22,13 +23,11 @@ Value: TypeAlias = Node | Definition
 
 def read_lark(text: str, start: str = "start") -> Node:
     """The grammar in `text`, from the rule named `start`. Raises `GrammarSyntaxError`."""
-    if not isinstance(text, str):
-        raise OptionError(f"a Lark grammar must be its text, as a str, not {type(text).__name__}")
-    source = Source(text.removeprefix("\ufeff"))
+    source = Source(grammar_text("Lark", text, start))
     source.check_names()
     definition = source.definitions.get(start)
     if definition is None or definition.parameters:
-        others = suggest(start, source.definitions.keys() - {start})
+        others = suggest(start, (name for name in source.definitions if name != start))
         raise GrammarSyntaxError(f"there is no rule named {start} to start from{others}", source.text, 0)
     is_own = bool(definition.bodies) and definition.bodies[0][0] is source
     place = definition.name if is_own else Token("RULE", start, 0)

@@ -11,23 +11,30 @@ import re
 
 from lark import Token
 
-from structgen.errors import GrammarSyntaxError
+from structgen.errors import GrammarSyntaxError, LimitError
 from structgen.ir import ranges
+from structgen.ir.automata.budget import Budget
 from structgen.ir.nodes import EMPTY, NOTHING, Chars, Choice, Literal, Node, Repeat, Rule, children, choice, walk
 from structgen.syntax.lark.definitions import Definition, Source, Syntax, names_in, subtrees, tokens
 from structgen.syntax.lark.expressions import combine
+from structgen.syntax.regex.classes import Classes
 from structgen.syntax.regex.looks import Look
+from structgen.syntax.regex.parser import FLAGS
 from structgen.syntax.regex.python import PythonParser
 from structgen.syntax.regex.simulation import simulate
 
+# The automata of a grammar share one budget, which each adds to, so that the work stays in proportion to the text.
+STEPS_FOR_A_TERMINAL = 50_000
+
 _ESCAPE = re.compile(r'\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[xuUnftr"\\])')
 _ESCAPES = {"n": "\n", "f": "\f", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
-_FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "u": re.UNICODE, "x": re.VERBOSE}
 
 
 class Terminals:
     def __init__(self) -> None:
         self._pieces: dict[Definition, Node] = {}
+        self._classes = Classes()
+        self._budget = Budget()
         self._lazy: set[Node] = set()
         self._longest: dict[Node, float] = {EMPTY: 0, NOTHING: 0}
         # The pieces that hold a lazy repeat or an assertion.
@@ -45,7 +52,15 @@ class Terminals:
     def _finish(self, piece: Node, source: Source, use: Token) -> Node:
         if piece not in self._unfinished:
             return piece
-        node = simulate(piece, self._lazy.intersection(walk(piece)))
+        self._budget.left += STEPS_FOR_A_TERMINAL
+        try:
+            node = simulate(piece, self._budget, self._lazy.intersection(walk(piece)))
+        except LimitError:
+            raise source.error(
+                "with this terminal, the grammar's automata take too many steps to build. "
+                "Lower the counts near its lazy repeats, anchors and lookarounds",
+                use,
+            ) from None
         if node is NOTHING:
             raise source.error("this terminal matches nothing. An assertion sees only its own terminal's text", use)
         return node
@@ -101,18 +116,18 @@ class Terminals:
                 raise source.error("a range goes from one character up to another", token)
             return self._note(Chars(ranges.normalise([(ord(low), ord(high))])))
         if token.type == "STRING":
-            parser = PythonParser(re.escape(_string(source, token)), re.IGNORECASE if token.endswith("i") else 0)
+            pattern, flags = re.escape(_string(source, token)), "i" * token.endswith("i")
         else:
             pattern, _, flags = token[1:].rpartition("/")
             if "l" in flags:
                 raise source.error("the flag l works only on bytes", token)
             if "\n" in pattern and "x" not in flags:
                 raise source.error("this regex is not closed on its line, and has no x flag", token)
-            parser = PythonParser(pattern, sum(_FLAGS[flag] for flag in set(flags)))
+        parser = PythonParser(pattern, sum(FLAGS[flag] for flag in set(flags)), self._classes)
         try:
             piece = parser.parse()
         except GrammarSyntaxError as error:
-            raise GrammarSyntaxError(error.reason, source.text, (token.start_pos or 0) + 1 + error.offset) from None
+            raise source.error(error.reason, token, 1 + error.offset) from None
         self._lazy |= parser.lazy
         for node in walk(piece):
             self._note(node)
@@ -151,8 +166,7 @@ def _string(source: Source, token: Token) -> str:
         if found[1] in _ESCAPES:
             return _ESCAPES[found[1]]
         if len(found[1]) == 1 or not ranges.contains(ranges.SCALARS, int(found[1][1:], 16)):
-            offset = (token.start_pos or 0) + 1 + found.start()
-            raise GrammarSyntaxError(f"{found[0]} is not the escape of a character", source.text, offset)
+            raise source.error(f"{found[0]} is not the escape of a character", token, 1 + found.start())
         return chr(int(found[1][1:], 16))
 
     return _ESCAPE.sub(unescape, token.removesuffix("i")[1:-1])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from structgen.arguments import check_type
 from structgen.errors import OptionError
 from structgen.ir.nodes import Node
 from structgen.syntax.regex.assertions import resolve
@@ -16,6 +17,7 @@ __all__ = ["read_regex", "read_schema_pattern"]
 
 def read_regex(pattern: str | re.Pattern[str], flags: int = 0) -> Node:
     """The texts that `re.fullmatch` accepts. `flags` add to those of a compiled pattern."""
+    check_type("flags", flags, int)
     if isinstance(pattern, re.Pattern):
         flags |= pattern.flags
         pattern = pattern.pattern

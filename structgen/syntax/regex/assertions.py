@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import TypeAlias
 
 from structgen.ir import ranges
+from structgen.ir.automata.budget import Budget
 from structgen.ir.nodes import ANY_TEXT, EMPTY, NOTHING, Chars, Choice, Node, Repeat, Sequence, choice, sequence
 from structgen.ir.ranges import SCALARS, Ranges
 from structgen.syntax.regex.algebra import Algebra, ending_in, fewest, one_character
@@ -35,7 +36,7 @@ def resolve(tree: Node, behind: list[Node], *, search: bool) -> Node:
         resolver = _Resolver(_kinds(behind))
         return resolver.search(tree) if search else resolver.rest(tree, resolver.always(EMPTY))[0]
     except _NeedsAutomatonError:
-        return simulate(Sequence((ANY_TEXT, tree, ANY_TEXT)) if search else tree)
+        return simulate(Sequence((ANY_TEXT, tree, ANY_TEXT)) if search else tree, Budget())
 
 
 def _kinds(behind: list[Node]) -> list[Ranges]:

@@ -14,9 +14,12 @@ from structgen.ir import ranges
 from structgen.ir.nodes import ANY_CHAR, Chars, Node, Sequence
 from structgen.ir.ranges import SCALARS, Ranges
 from structgen.syntax.regex import looks, unicode
-from structgen.syntax.regex.parser import DOTALL, IGNORECASE, MULTILINE, Parser
+from structgen.syntax.regex.parser import ASCII, DOTALL, IGNORECASE, MULTILINE, Parser
 
 MAX_PROPERTIES = 20  # Each takes tens of milliseconds to list.
+
+# Which meaning is wanted changes what a class holds, as a flag of `re` does, so it is kept among those.
+_WIDE = 1 << 16
 
 # Each pair is indexed by whether the wide meaning is wanted.
 _LINE_BREAKS = ranges.of("\n"), ranges.of("\n\r\u2028\u2029")
@@ -49,17 +52,17 @@ _REST_OF_CLASS = re.compile(r"\](?:\\.|[^\\\[\]])*\]")
 
 class SchemaParser(Parser):
     def __init__(self, text: str, wide: bool) -> None:
-        super().__init__(text)
-        self.wide = wide
+        super().__init__(text, _WIDE * wide)
         # Whether the pattern so far has a construct whose two meanings differ.
         self.disputed = False
         self._properties: set[str] = set()
 
-    def look_body(self, start: int, negated: bool) -> Node:
-        self.wide ^= negated
-        body = super().look_body(start, negated)
-        self.wide ^= negated
-        return body
+    @property
+    def wide(self) -> bool:
+        return bool(self.flags & _WIDE)
+
+    def look_flags(self, negated: bool) -> int:
+        return self.flags ^ _WIDE if negated else self.flags
 
     def anchor(self, spelling: str) -> Node:
         if spelling in "Zz":
@@ -68,7 +71,7 @@ class SchemaParser(Parser):
             return looks.START
         self.disputed = True
         if spelling in "bB":
-            present, absent = _shorthand("w", self.wide), _shorthand("w", not self.wide)
+            present, absent = self._set("w", self.wide), self._set("w", not self.wide)
             boundary = looks.word_boundary(present, absent, negated=spelling == "B")
             return Sequence((looks.NOT_IN_EMPTY_TEXT, boundary)) if spelling == "B" and not self.wide else boundary
         if self.flags & MULTILINE:
@@ -96,6 +99,8 @@ class SchemaParser(Parser):
             if not name or unicode.having_property(name) is None:
                 raise self.error(rf"\{letter} needs a known Unicode property, as in \{letter}{{Letter}}", start)
             return letter + name
+        if letter == "N" and self.text.startswith("{", self.at):
+            return self.take_named_character(start)
         if letter in "0123456789":
             return self.take_octal(start, in_class)
         if letter == "k" and self.text.startswith("<", self.at) and not in_class:
@@ -131,7 +136,8 @@ class SchemaParser(Parser):
     def _set(self, name: str, wide: bool) -> Ranges:
         if name[0] not in "pP":
             self.disputed = True
-            return _shorthand(name, wide)
+            # Only Python has the flag, so its meaning is the only one.
+            return unicode.shorthand(name, True) if self.flags & ASCII else _shorthand(name, wide)
         held = unicode.having_property(name[1:]) or ()
         if self.flags & IGNORECASE:
             # Engines differ on whether cases are folded before a property is negated, or after.
@@ -142,8 +148,8 @@ class SchemaParser(Parser):
         return held if name[0] == "p" else ranges.complement(held)
 
     def _ignore_case(self, held: Ranges, wide: bool) -> Ranges:
-        python = unicode.ignore_case(held, unicode.spell(held), False) if held else ()
-        if not ranges.intersect(python, _TURKISH_I):
+        python = unicode.ignore_case(held, unicode.spell(held), bool(self.flags & ASCII)) if held else ()
+        if self.flags & ASCII or not ranges.intersect(python, _TURKISH_I):
             return python
         self.disputed = True
         if wide:

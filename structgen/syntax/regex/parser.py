@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
-from functools import lru_cache
 
 from structgen.errors import GrammarSyntaxError
-from structgen.ir.nodes import EMPTY, NOTHING, Chars, Literal, Node, Repeat, choice, repeat, sequence, walk
-from structgen.ir.ranges import Ranges, complement, merge, normalise
+from structgen.ir.nodes import EMPTY, Literal, Node, Repeat, choice, repeat, sequence, walk
+from structgen.ir.ranges import Ranges
+from structgen.syntax.notation import OPERATORS
+from structgen.syntax.regex.classes import MAX_RANGES, PLAIN_CLASS, Classes, any_of, plain_class
 from structgen.syntax.regex.looks import END, END_OR_LAST_NEWLINE, START, Look
 
 MAX_DEPTH = 64
@@ -16,31 +18,29 @@ MAX_COUNT = 2**32 - 2  # The same as in `re`.
 
 # Plain integers, because arithmetic on `re.RegexFlag` is slow.
 ASCII, IGNORECASE, MULTILINE, DOTALL, UNICODE, VERBOSE = map(int, (re.A, re.I, re.M, re.S, re.U, re.X))
-_FLAGS = {"a": ASCII, "i": IGNORECASE, "m": MULTILINE, "s": DOTALL, "u": UNICODE, "x": VERBOSE}
+FLAGS = {"a": ASCII, "i": IGNORECASE, "m": MULTILINE, "s": DOTALL, "u": UNICODE, "x": VERBOSE}
 
 CONTROLS = {"a": 7, "f": 12, "n": 10, "r": 13, "t": 9, "v": 11}
 
-_QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _LOOKS = {"=": (False, False), "!": (False, True), "<=": (True, False), "<!": (True, True)}
 _UNSUPPORTED_GROUPS = {"P=": "backreferences", "(": "conditional groups", ">": "atomic groups"}
 
 # A run of ordinary characters, less the last if a quantifier or a comment may follow.
 _PLAIN = re.compile(r"[^\\.^$|()\[*+?{\ud800-\udfff]+(?![*+?{]|\(\?#)")
-_PLAIN_CLASS = re.compile(r"\[\^?+(?:(?!&&|--|~~)[^\\\[\]]){1,100}\]")
-_SPAN = re.compile(r"(.)(?:-(.))?", re.DOTALL)
 _COUNTS = re.compile(r"\{(?!\})([0-9]*)(?:(,)([0-9]*))?\}")
 _BLANK = re.compile(r"[ \t\n\r\v\f]+|#(?:\\.|[^\\\n])*", re.DOTALL)
 _COMMENT = re.compile(r"\(\?#(?:\\.|[^\\)])*\)", re.DOTALL)
 _GROUP_KIND = re.compile(r"\?(<[=!]|P[=<]|[:=!<(>#]|)")
 _INLINE_FLAGS = re.compile(r"([aimsux]*)(?:-([imsx]+))?([:)])")
 _OCTAL = re.compile(r"[0-7]{1,3}")
+_CHARACTER_NAME = re.compile(r"\{([ -|~]+)\}")
 _HEX = re.compile(r"[0-9a-fA-F]+")
 
 
 class Parser(ABC):
     """Reads one pattern into nodes, with a `Look` for each assertion."""
 
-    def __init__(self, text: str, flags: int = 0) -> None:
+    def __init__(self, text: str, flags: int = 0, classes: Classes | None = None) -> None:
         self.text = text
         self.at = 0
         self.flags = flags
@@ -48,6 +48,7 @@ class Parser(ABC):
         self.lazy: set[Node] = set()
         # What lookbehinds and anchors ask of the text behind them, beyond whether there is any.
         self.behind: list[Node] = []
+        self._classes = classes or Classes()
         self._depth = 0
 
     @abstractmethod
@@ -83,8 +84,9 @@ class Parser(ABC):
         """Whether the `]` here, which is first in its class, ends it."""
         return False
 
-    def look_body(self, start: int, negated: bool) -> Node:
-        return self._group_body(start, self.flags)
+    def look_flags(self, negated: bool) -> int:
+        """The flags inside a lookaround."""
+        return self.flags
 
     def parse(self) -> Node:
         node = self._alternatives()
@@ -115,6 +117,13 @@ class Parser(ABC):
         if not found or int(found[0], 8) > 0o377:
             raise self.error(r"an octal escape must be from \0 to \377", start)
         return int(found[0], 8)
+
+    def take_named_character(self, start: int) -> int:
+        found = self.take(_CHARACTER_NAME)
+        try:
+            return ord(unicodedata.lookup(found[1] if found else ""))
+        except (KeyError, TypeError):  # The second is for the name of a sequence of characters.
+            raise self.error(r"\N needs the name of a Unicode character, in braces", start) from None
 
     def _alternatives(self) -> Node:
         options = [self._sequence()]
@@ -157,7 +166,7 @@ class Parser(ABC):
         start = self.at
         if char != "{":
             self.at += 1
-            return _QUANTIFIERS[char]
+            return OPERATORS[char]
         if not (found := self.take(_COUNTS)):
             return None
         low, comma, high = found.groups("")
@@ -181,21 +190,22 @@ class Parser(ABC):
 
     def _atom(self, char: str) -> Node:
         if char == "[":
-            found = None if self.flags & IGNORECASE else _PLAIN_CLASS.match(self.text, self.at)
-            if found and (node := _plain_class(found[0])):
+            found = None if self.flags & IGNORECASE else PLAIN_CLASS.match(self.text, self.at)
+            if found and (node := plain_class(found[0])):
                 self.at = found.end()
                 return node
-            return _any_of(self._class())
+            return self._class()
         if char == ".":
             self.at += 1
             return self.dot()
         if not self.flags & (IGNORECASE | VERBOSE) and (found := self.take(_PLAIN)):
             return Literal(found[0])
+        start = self.at
         member = self._member(in_class=False)
         if isinstance(member, str):
-            return _any_of(self.characters([], [member], False))
+            return self._class_node(start, [], [member])
         if self.flags & IGNORECASE or 0xD800 <= member <= 0xDFFF:
-            return _any_of(self.characters([(member, member)], [], False))
+            return self._class_node(start, [(member, member)], [])
         return Literal(chr(member))
 
     def _member(self, in_class: bool) -> int | str:
@@ -211,7 +221,7 @@ class Parser(ABC):
             return letter
         return 8 if letter == "b" else CONTROLS.get(letter) or self.escape(letter, start, in_class)
 
-    def _class(self) -> Ranges:
+    def _class(self) -> Node:
         text, opening = self.text, self.at
         negated = text.startswith("^", opening + 1)
         self.at = first = opening + 1 + negated
@@ -220,7 +230,7 @@ class Parser(ABC):
         while (start := self.at) < len(text):
             if text[start] == "]" and (start > first or self.closes_empty_class()):
                 self.at += 1
-                return self.characters(spans, sets, negated)
+                return self._class_node(opening, spans, sets, negated)
             self.check_class_member(start == first)
             members = [low := self._member(True)]
             if text.startswith("-", self.at) and text[self.at + 1 : self.at + 2] not in "]":
@@ -242,6 +252,16 @@ class Parser(ABC):
                     spans.append((member, member))
         raise self.error("this [ is never closed", opening)
 
+    def _class_node(self, start: int, spans: list[tuple[int, int]], sets: list[str], negated: bool = False) -> Node:
+        known, key = self._classes, (self.text[start : self.at], self.flags)
+        if key not in known.nodes:
+            held = self.characters(spans, sets, negated)
+            known.nodes[key] = any_of(held)
+            known.ranges += len(held)
+            if known.ranges > MAX_RANGES:
+                raise self.error(f"the different classes can hold at most {MAX_RANGES:,} ranges in all", start)
+        return known.nodes[key]
+
     def _group(self, first: bool) -> Node | None:
         """Read from a `(`. A comment or a change of flags gives no node."""
         start = self.at
@@ -251,7 +271,7 @@ class Parser(ABC):
         kind = found[1] if (found := self.take(_GROUP_KIND)) else ":"
         if kind in _LOOKS:
             behind, negated = _LOOKS[kind]
-            body = self.look_body(start, negated)
+            body = self._group_body(start, self.look_flags(negated))
             self.behind += [body] * behind
             return Look("look", body, behind, negated)
         if kind in _UNSUPPORTED_GROUPS:
@@ -272,7 +292,7 @@ class Parser(ABC):
         found = self.take(_INLINE_FLAGS)
         if not found or found[0] == ")":
             raise self.error("unknown kind of group. Its flags can be a, i, m, s, u and x", start)
-        on, off = (sum(_FLAGS[letter] for letter in set(letters or "")) for letters in found.group(1, 2))
+        on, off = (sum(FLAGS[letter] for letter in set(letters or "")) for letters in found.group(1, 2))
         if on & off or (on & ASCII and on & UNICODE):
             raise self.error("these flags contradict each other", start)
         flags = (self.flags | on) & ~off & ~(ASCII if on & UNICODE else 0)
@@ -294,22 +314,6 @@ class Parser(ABC):
         self._depth -= 1
         self.flags = outer
         return node
-
-
-@lru_cache(maxsize=1024)
-def _plain_class(spelling: str) -> Node | None:
-    """A class with no escapes or operators, which means the same in every pattern, or None if a range is reversed."""
-    negated = spelling[1] == "^"
-    spans = [(ord(low), ord(high or low)) for low, high in _SPAN.findall(spelling[1 + negated : -1])]
-    if any(high < low for low, high in spans):
-        return None
-    return _any_of(complement(merge(spans)) if negated else normalise(spans))
-
-
-def _any_of(ranges: Ranges) -> Node:
-    if len(ranges) == 1 and ranges[0][0] == ranges[0][1]:
-        return Literal(chr(ranges[0][0]))
-    return Chars(ranges) if ranges else NOTHING
 
 
 def _join_literals(items: list[Node]) -> list[Node]:

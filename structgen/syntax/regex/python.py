@@ -4,26 +4,25 @@ from __future__ import annotations
 
 import re
 import sys
-import unicodedata
 
 from structgen.errors import OptionError
 from structgen.ir import ranges
 from structgen.ir.nodes import ANY_CHAR, Chars, Node, Sequence
 from structgen.ir.ranges import Ranges
 from structgen.syntax.regex import looks, unicode
+from structgen.syntax.regex.classes import Classes
 from structgen.syntax.regex.parser import ASCII, DOTALL, IGNORECASE, MULTILINE, UNICODE, VERBOSE, Parser
 
 _NEWLINE = ranges.of("\n")
 _DOT = Chars(ranges.complement(_NEWLINE))
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
-_CHARACTER_NAME = re.compile(r"\{([ -|~]+)\}")
 
 
 class PythonParser(Parser):
-    def __init__(self, text: str, flags: int = 0) -> None:
+    def __init__(self, text: str, flags: int = 0, classes: Classes | None = None) -> None:
         if unknown := int(flags) & ~(ASCII | DOTALL | IGNORECASE | MULTILINE | UNICODE | VERBOSE):
             raise OptionError(f"the regex flag {re.RegexFlag(unknown)!r} is not supported")
-        super().__init__(text, int(flags))
+        super().__init__(text, int(flags), classes)
         self._names: set[str] = set()
 
     def anchor(self, spelling: str) -> Node:
@@ -47,19 +46,12 @@ class PythonParser(Parser):
                 raise self.error(rf"\{letter} needs a code point of {_HEX_DIGITS[letter]} hex digits", start)
             return code
         if letter == "N":
-            return self._named_character(start)
+            return self.take_named_character(start)
         if letter in "0123456789":
             return self.take_octal(start, in_class)
         if letter.isascii() and letter.isalpha():
             raise self.error(rf"Python's regexes have no escape \{letter}{' in a class' * in_class}", start)
         return ord(letter)
-
-    def _named_character(self, start: int) -> int:
-        found = self.take(_CHARACTER_NAME)
-        try:
-            return ord(unicodedata.lookup(found[1] if found else ""))
-        except (KeyError, TypeError):  # The second is for the name of a sequence of characters.
-            raise self.error(r"\N needs the name of a Unicode character, in braces", start) from None
 
     def characters(self, spans: list[tuple[int, int]], sets: list[str], negated: bool) -> Ranges:
         ascii_only = bool(self.flags & ASCII)

@@ -27,17 +27,17 @@ _FREE: frozenset[Condition] = frozenset()
 _SURE: Thread = (SINK, _FREE)
 
 
-def simulate(tree: Node, lazy: Set[Node] = frozenset()) -> Node:
+def simulate(tree: Node, budget: Budget, lazy: Set[Node] = frozenset()) -> Node:
     """The texts that `tree` matches. Given its `lazy` repeats, only those where the preferred match is the whole."""
-    simulation = _Simulation(tree, lazy)
-    dfa = minimise(Dfa(simulation.start(), simulation.expand), simulation.budget)
+    simulation = _Simulation(tree, budget, lazy)
+    dfa = minimise(Dfa(simulation.start(), simulation.expand), budget)
     return dfa.to_automaton(simulation.nfa.alphabet) if any(dfa.accepting) else NOTHING
 
 
 class _Simulation:
-    def __init__(self, tree: Node, lazy: Set[Node]) -> None:
+    def __init__(self, tree: Node, budget: Budget, lazy: Set[Node]) -> None:
         nodes = list(walk(tree))
-        self.budget = Budget()
+        self.budget = budget
         self.nfa = Nfa(Alphabet(nodes, self.budget), self.budget, lazy)
         self._tree = tree
         # Inner ones come first, since an outer one may ask for their answers.

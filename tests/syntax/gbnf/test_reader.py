@@ -57,6 +57,17 @@ def test_a_second_definition_warns_at_its_place():
         assert Program(read_gbnf('root ::= gone\nroot ::= "b"')).matches("b")
 
 
+def test_only_the_first_warnings_are_given():
+    with pytest.warns(SyntaxWarning) as caught:
+        read_gbnf('root ::= "a"\n' * 50)
+    assert len(caught) == 10
+
+
+def test_the_start_must_be_a_name():
+    with pytest.raises(OptionError, match="start must be"):
+        read_gbnf('root ::= "a"', start=None)
+
+
 def test_a_surrogate_pair_warns_that_it_matches_nothing():
     with pytest.warns(SyntaxWarning, match="line 1, column 16: .*surrogates"):
         assert not Program(read_gbnf(r'root ::= "a" | "\ud83d\ude00"')).matches("😀")

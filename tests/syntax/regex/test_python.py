@@ -110,8 +110,8 @@ def test_flags_come_from_a_compiled_pattern_and_from_the_argument():
     assert not Program(read_regex(re.compile(r"\w", re.A))).matches("é")
 
 
-@pytest.mark.parametrize(("pattern", "flags"), [(re.compile(b"a"), 0), (None, 0), ("a", re.LOCALE)])
-def test_bytes_and_locales_are_refused(pattern, flags):
+@pytest.mark.parametrize(("pattern", "flags"), [(re.compile(b"a"), 0), (None, 0), ("a", re.LOCALE), ("a", "i")])
+def test_bytes_locales_and_other_types_are_refused(pattern, flags):
     with pytest.raises(OptionError):
         read_regex(pattern, flags)
 
@@ -182,6 +182,20 @@ def test_assertions_in_large_loops_are_refused(pattern):
 def test_the_deepest_nesting_works(opening):
     depth = MAX_DEPTH - 1
     assert Program(read_regex(opening * depth + ")?" * depth + "a")).matches("a")
+
+
+def test_equal_classes_share_a_node_under_equal_flags():
+    first, second, ascii_only = read_regex(r"[\w-][\w-](?a:[\w-])").items
+    assert first is second
+    assert ascii_only.ranges != first.ranges
+
+
+def test_too_many_different_large_classes_are_refused(monkeypatch):
+    monkeypatch.setattr("structgen.syntax.regex.parser.MAX_RANGES", 2000)
+    assert Program(read_regex(r"[\w-]" * 10)).matches("é" * 10)
+    with pytest.raises(GrammarSyntaxError, match="at most 2,000 ranges") as caught:
+        read_regex(r"[\w-][\w.][\w,]")
+    assert caught.value.offset == 10
 
 
 def test_thousands_of_assertions_need_no_recursion():
