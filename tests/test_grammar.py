@@ -10,7 +10,8 @@ from pydantic import BaseModel, PastDate
 
 from structgen import Grammar
 from structgen.errors import GrammarSyntaxError, InvalidOutputError, OptionError
-from structgen.grammar import compile_output
+from structgen.grammar import from_node, root_of
+from structgen.outputs import compile_output
 
 
 class Point(BaseModel):
@@ -23,11 +24,11 @@ class Point(BaseModel):
         (Grammar.from_json_schema({"type": "array"}, whitespace="compact"), "[1,2]", "[1, 2]"),
         (Grammar.from_json_schema('{"const": 1}'), "1", "2"),
         (Grammar.from_type(Point), '{"x": 1}', "{}"),
-        (Grammar.from_regex("a+", re.IGNORECASE), "aA", "b"),
+        (Grammar.from_regex("a+", flags=re.IGNORECASE), "aA", "b"),
         (Grammar.from_gbnf('top ::= "a"', start="top"), "a", ""),
         (Grammar.from_lark('start: "a"+'), "aa", "ab"),
         (Grammar.builtin("json"), "[]", "["),
-        (Grammar(Grammar.from_gbnf('root ::= "(" root? ")"').root), "(())", "(()"),
+        (from_node(root_of(Grammar.from_gbnf('root ::= "(" root? ")"'))), "(())", "(()"),
     ],
 )
 def test_a_grammar_survives_pickling(grammar, good, bad):

@@ -3,9 +3,18 @@
 `keywords/` reads a schema into `terms`, which normalise it into unions of `shapes/`, which `emit/` spells as JSON.
 """
 
-from structgen.schema.compiler import compile_schema, snapshot
-from structgen.schema.explanation import Keyword, explain
+from structgen.schema.explanation import Explanation
 from structgen.schema.options import SchemaOptions
+from structgen.schema.origins import snapshot
 from structgen.schema.reading import Schema, Unenforced
 
-__all__ = ["Keyword", "Schema", "SchemaOptions", "Unenforced", "compile_schema", "explain", "snapshot"]
+__all__ = ["Explanation", "Schema", "SchemaOptions", "Unenforced", "snapshot"]
+
+# TRANSITION
+Keyword = Explanation
+
+
+def explain(schema, registry=None, base_uri="", **options):  # type: ignore
+    from structgen.grammar import Grammar
+
+    return Grammar.from_json_schema(schema, registry=registry, base_uri=base_uri, **options).explain()

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 
 from structgen.errors import GrammarError, SchemaError
+from structgen.schema.algebra import OverBudget
 from structgen.schema.reading import Meaning, Override, Site
-from structgen.schema.terms import OverBudget
 
 _SECONDS = 1.0
 # Dropping a keyword below these can make a schema stricter, so only they themselves are dropped.

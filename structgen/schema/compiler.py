@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import pickle
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
-from structgen.errors import LimitError, SchemaError, UnenforceableError
+from structgen.errors import LimitError, UnenforceableError
 from structgen.ir import Node
 from structgen.kernel import Program
+from structgen.schema.algebra import MOST_SHAPES, MOST_STEPS, OverBudget
 from structgen.schema.clashes import find_clash
 from structgen.schema.emit import Emitter
 from structgen.schema.keywords import VOCABULARIES, logic
-from structgen.schema.options import SchemaOptions, Settings, Whitespace
-from structgen.schema.reading import WAY_OUT, Meaning, Override, Reader, Schema, Site, Unenforced, Vocabularies
+from structgen.schema.options import Settings
+from structgen.schema.reading import WAY_OUT, Meaning, Override, Reader, Site, Unenforced, Vocabularies
 from structgen.schema.scopes import Documents
-from structgen.schema.terms import MOST_SHAPES, MOST_STEPS, OverBudget, Term
-
-if TYPE_CHECKING:
-    from referencing import Registry
+from structgen.schema.terms import Term
 
 _TOO_DEEP = "The schema nests or chains too deeply without going into an object or an array."
 _TOO_LARGE = f"expanding this takes over {MOST_STEPS:,} steps or {MOST_SHAPES:,} alternatives"
@@ -43,20 +40,6 @@ class _Attempt(NamedTuple):
     compiled: Compiled
     emitter: Emitter
     is_empty: bool
-
-
-def compile_schema(schema: Schema, registry: Registry[Any] | None, base_uri: str, options: SchemaOptions) -> Compiled:
-    if options.get("whitespace") == "auto":
-        options = options | {"whitespace": _automatic_whitespace(schema)}
-    return compile_documents(Documents(schema, registry, base_uri), Settings.of(options))[0]
-
-
-def _automatic_whitespace(schema: Any) -> Whitespace:
-    """Fixed spacing lets more tokens be forced, and a model follows it once a forced key has shown it.
-
-    Where the first bracket is the model's own, it expects a newline next. Denied that, it tends to write `[]`.
-    """
-    return "spaced" if isinstance(schema, Mapping) and schema.get("required") else "flexible"
 
 
 def compile_documents(
@@ -113,13 +96,3 @@ def _leaving_out(places: set[tuple[int, str]], keywords: frozenset[str]) -> Over
         return logic.any_of(site) & unknown if site.keyword == "oneOf" and "anyOf" not in keywords else unknown
 
     return override
-
-
-def snapshot(schema: object) -> bytes:
-    """A copy that cannot change, and that serves as a key. Pickling is several times faster than `deepcopy`."""
-    try:
-        return pickle.dumps(schema)
-    except RecursionError:
-        raise LimitError("The schema nests too deeply to be copied.") from None
-    except (pickle.PicklingError, TypeError, AttributeError) as error:
-        raise SchemaError(f"the schema holds something that is no JSON value: {error}", "") from None

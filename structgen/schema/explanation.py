@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import Literal
 
 from structgen.errors import GrammarError
 from structgen.ir import Members, Node, Rule
@@ -12,38 +12,37 @@ from structgen.schema.compiler import compile_documents
 from structgen.schema.drafts import Draft
 from structgen.schema.emit import Emitter
 from structgen.schema.keywords import VOCABULARIES
-from structgen.schema.options import SchemaOptions, Settings
-from structgen.schema.reading import Schema, Source
+from structgen.schema.options import Settings
+from structgen.schema.reading import Source
 from structgen.schema.scopes import Documents, escape
 from structgen.schema.shapes import Language
 from structgen.syntax.gbnf import keeps_any_order, write_gbnf
-
-if TYPE_CHECKING:
-    from referencing import Registry
 
 _CONTAINERS = ("$defs", "definitions")
 # A keyword that has no effect without another, whose fate it shares.
 _MODIFIES = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains", "nullable": "type"}
 
 
-@dataclass(frozen=True, slots=True)
-class Keyword:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Explanation:
+    """What becomes of one keyword of a schema, which `pointer` locates.
+
+    `status` says whether `"masks"` enforce it, `"validation"` does, or it is an `"annotation"`. `exported` says whether
+    the GBNF export enforces it, and `note` gives a reason where there is one.
+    """
+
     pointer: str
     keyword: str
     status: Literal["masks", "validation", "annotation"]
     exported: bool
-    """Whether the GBNF export enforces it."""
-    note: str = ""
+    note: str
 
 
-def explain(
-    schema: Schema, *, registry: Registry[Any] | None = None, base_uri: str = "", **options: Unpack[SchemaOptions]
-) -> list[Keyword]:
+def explain(documents: Documents, settings: Settings) -> list[Explanation]:
     """A row for each keyword that bears on the schema's values, and for the annotations beside them."""
-    documents = Documents(schema, registry, base_uri)
-    compiled, emitter = compile_documents(documents, replace(Settings.of(options), strict=False))
+    compiled, emitter = compile_documents(documents, replace(settings, strict=False))
     failure = _export_failure(compiled.root)
-    rows: dict[str, Keyword] = {}
+    rows: dict[str, Explanation] = {}
     sources = list(emitter.reader.sources.values())
     read = {id(source.schema) for source in sources}
     for source in sources:
@@ -62,23 +61,24 @@ def _export_failure(root: Node) -> str:
     return ""
 
 
-def _rows(source: Source, read: set[int], emitter: Emitter) -> Iterator[Keyword]:
+def _rows(source: Source, read: set[int], emitter: Emitter) -> Iterator[Explanation]:
     reader = emitter.reader
     base = reader.documents.pointer(source.schema)
     for keyword, value in source.schema.items():
         pointer = f"{base}/{escape(keyword)}"
+        row = Explanation(pointer=pointer, keyword=keyword, status="annotation", exported=False, note="")
         if keyword in _CONTAINERS and isinstance(value, dict):
             for name, definition in value.items():
                 if isinstance(definition, dict) and definition and id(definition) not in read:
-                    yield Keyword(f"{pointer}/{escape(name)}", keyword, "annotation", False, "never referred to")
+                    yield replace(row, pointer=f"{pointer}/{escape(name)}", note="never referred to")
         elif (why := _why_inert(source, keyword)) is not None:
-            yield Keyword(pointer, keyword, "annotation", False, why)
+            yield replace(row, note=why)
         elif unenforced := reader.unenforced.get(f"{base}/{escape(_MODIFIES.get(keyword, keyword))}"):
-            yield Keyword(pointer, keyword, "validation", False, unenforced.reason.splitlines()[0])
+            yield replace(row, status="validation", note=unenforced.reason.splitlines()[0])
         elif keyword in ("not", "oneOf", "if") and any(other.startswith(f"{pointer}/") for other in reader.unenforced):
-            yield Keyword(pointer, keyword, "validation", False, "in part, as a keyword below it is")
+            yield replace(row, status="validation", note="in part, as a keyword below it is")
         else:
-            yield Keyword(pointer, keyword, "masks", True, _order_note(source, keyword, emitter))
+            yield replace(row, status="masks", exported=True, note=_order_note(source, keyword, emitter))
 
 
 def _why_inert(source: Source, keyword: str) -> str | None:

@@ -10,25 +10,39 @@ from structgen.errors import OptionError
 Whitespace: TypeAlias = Literal["compact", "spaced", "flexible", "any", "auto"]
 PropertyOrder: TypeAlias = Literal["declared", "any"]
 
+_CHOICES = {
+    "whitespace": get_args(Whitespace),
+    "property_order": get_args(PropertyOrder),
+    "additional_properties": (False, True),
+    "strict": (False, True),
+}
+
 
 class SchemaOptions(TypedDict, total=False):
-    whitespace: Whitespace
-    """`"compact"`, `"spaced"` (as `json.dumps`), `"flexible"` (either, or newlines with a bounded indent), `"any"`.
+    """The keyword options of `Grammar.from_json_schema` and `Grammar.from_type`.
 
-    `"auto"` is `"spaced"` for an object with required keys, and otherwise `"flexible"`.
+    - `whitespace`: `"flexible"`, the default, allows either of the next two, or newlines with a bounded indent.
+      `"compact"` has no spaces, `"spaced"` is as `json.dumps` writes, and `"any"` is unbounded. `"auto"` is `"spaced"`
+      for an object with required keys, and otherwise `"flexible"`.
+    - `additional_properties`: whether an object that lists `properties` and says no more takes other keys. By default
+      it does not.
+    - `property_order`: `"declared"`, the default, or `"any"`.
+    - `max_digits`: the cap on each run of digits, unless the schema's own bounds need more. The default is 15, and
+      `None` lifts it.
+    - `strict`: whether to raise for a keyword that masks cannot enforce, which is the default, instead of listing it
+      in `unenforced`.
     """
+
+    whitespace: Whitespace
     additional_properties: bool
-    """Whether an object that lists `properties` and says no more takes other keys."""
     property_order: PropertyOrder
     max_digits: int | None
-    """The cap on each run of digits, unless the schema's own bounds need more. `None` lifts it."""
     strict: bool
-    """Raise for a keyword that masks cannot enforce, instead of listing it in `unenforced`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """`SchemaOptions`, checked and with their defaults."""
+    """`SchemaOptions`, checked and with their defaults. `whitespace` is never `"auto"`."""
 
     whitespace: Whitespace = "flexible"
     additional_properties: bool = False
@@ -37,20 +51,26 @@ class Settings:
     strict: bool = True
 
     @classmethod
-    def of(cls, options: SchemaOptions) -> Settings:
-        for name, value in options.items():
-            if name not in SchemaOptions.__annotations__:
-                raise OptionError(f"{name} is no schema option. They are {', '.join(SchemaOptions.__annotations__)}.")
-            if name in _CHOICES and value not in _CHOICES[name]:
-                raise OptionError(f"{name} must be one of {', '.join(map(repr, _CHOICES[name]))}, not {value!r}.")
-        if (digits := options.get("max_digits")) is not None and (type(digits) is not int or digits < 1):
-            raise OptionError(f"max_digits must be a positive integer or None, not {digits!r}.")
+    def of(cls, options: SchemaOptions, schema: object) -> Settings:
+        check_options(options)
+        if options.get("whitespace") == "auto":
+            options = options | {"whitespace": _automatic_whitespace(schema)}
         return cls(**options)
 
 
-_CHOICES = {
-    "whitespace": get_args(Whitespace),
-    "property_order": get_args(PropertyOrder),
-    "additional_properties": (False, True),
-    "strict": (False, True),
-}
+def check_options(options: SchemaOptions) -> None:
+    for name, value in options.items():
+        if name not in SchemaOptions.__annotations__:
+            raise OptionError(f"{name} is no schema option. They are {', '.join(SchemaOptions.__annotations__)}.")
+        if name in _CHOICES and value not in _CHOICES[name]:
+            raise OptionError(f"{name} must be one of {', '.join(map(repr, _CHOICES[name]))}, not {value!r}.")
+    if (digits := options.get("max_digits")) is not None and (type(digits) is not int or digits < 1):
+        raise OptionError(f"max_digits must be a positive integer or None, not {digits!r}.")
+
+
+def _automatic_whitespace(schema: object) -> Whitespace:
+    """Fixed spacing lets more tokens be forced, and a model follows it once a forced key has shown it.
+
+    Where the first bracket is the model's own, it expects a newline next. Denied that, it tends to write `[]`.
+    """
+    return "spaced" if isinstance(schema, dict) and schema.get("required") else "flexible"

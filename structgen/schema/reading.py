@@ -9,23 +9,11 @@ from decimal import Decimal
 from typing import Any, TypeAlias
 
 from structgen.errors import SchemaError, UnenforceableError
+from structgen.schema.algebra import WHOLE, Algebra, OverBudget, Shape, Shapes
 from structgen.schema.drafts import Draft, declared_name
 from structgen.schema.scopes import Documents, Scope, escape
 from structgen.schema.shapes import Clause, ObjectShape
-from structgen.schema.terms import (
-    ANY,
-    NEVER,
-    WHOLE,
-    Algebra,
-    Conjunction,
-    Cycle,
-    OverBudget,
-    Shape,
-    Shaped,
-    Shapes,
-    Term,
-    Unknown,
-)
+from structgen.schema.terms import ANY, NEVER, Conjunction, Cycle, Shaped, Term, Unknown
 
 Schema: TypeAlias = dict[str, Any] | bool
 
@@ -38,9 +26,12 @@ WAY_OUT = "Pass strict=False to leave it to validation."
 _MOST_DIGITS = 1000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Unenforced:
-    """A keyword that the masks do not enforce, or not in full. Validating the finished value does."""
+    """A keyword that the masks do not enforce, or not in full. Validating the finished value does.
+
+    `pointer` is the JSON Pointer of the `keyword` in its schema, and `reason` says why masks cannot do it.
+    """
 
     pointer: str
     keyword: str
@@ -219,7 +210,8 @@ class Site:
         """Leave this keyword to validation, if that is allowed."""
         if self.reader.strict:
             raise UnenforceableError(f"{reason}.\n{WAY_OUT}", self.pointer)
-        self.reader.unenforced.setdefault(self.pointer, Unenforced(self.pointer, self.keyword, reason))
+        entry = Unenforced(pointer=self.pointer, keyword=self.keyword, reason=reason)
+        self.reader.unenforced.setdefault(entry.pointer, entry)
         # The keyword may ask for keys that nothing else lists, so objects beside it stay open.
         return Unknown(self.reader, tuple(restrict(ANY.shapes, ObjectShape(clauses=(Clause(ANY, self),)))))
 

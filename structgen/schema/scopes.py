@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from urllib.parse import unquote, urldefrag
 
+from structgen.errors import OptionError
 from structgen.schema.drafts import Draft, draft_of
 
 if TYPE_CHECKING:
@@ -109,7 +110,11 @@ class Scope:
 class Documents:
     """The schema being compiled, and the others that its references have reached."""
 
-    def __init__(self, schema: Any, registry: Registry[Any] | None, base_uri: str) -> None:
+    def __init__(self, schema: Any, registry: Registry[Any] | None = None, base_uri: str = "") -> None:
+        if registry is not None:
+            _check_registry(registry)
+        if not isinstance(base_uri, str):
+            raise OptionError(f"base_uri must be a str, not {type(base_uri).__name__}.")
         self.registry = registry
         self.base_uri = base_uri
         self.root = Scope(schema, Draft.UNDECLARED, self)
@@ -135,6 +140,13 @@ class Documents:
     def positions(self) -> dict[str, int]:
         """The pointers found so far, numbered in the order of their documents."""
         return {pointer: index for index, pointer in enumerate(self._pointers.values())}
+
+
+def _check_registry(registry: object) -> None:
+    from referencing import Registry
+
+    if not isinstance(registry, Registry):
+        raise OptionError(f"registry must be a referencing.Registry, not {type(registry).__name__}.")
 
 
 def escape(key: object) -> str:

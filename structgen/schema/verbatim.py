@@ -12,6 +12,7 @@ from structgen.ir import ANY_TEXT, NOTHING, Choice, Literal, Members, Node, Rule
 from structgen.ir.analysis import productive
 from structgen.ir.nodes import children
 from structgen.ir.rewrite import rewrite
+from structgen.schema.algebra import Shapes
 from structgen.schema.compiler import compile_documents
 from structgen.schema.emit import Emitter
 from structgen.schema.emit.punctuation import CONSTANTS
@@ -21,7 +22,7 @@ from structgen.schema.options import Settings
 from structgen.schema.reading import Reader, Site, Source, restrict
 from structgen.schema.scopes import Documents, escape
 from structgen.schema.shapes import ArrayShape, ConstantShape, Language, ObjectShape, StringShape
-from structgen.schema.terms import ANY, Shapes, Term
+from structgen.schema.terms import ANY, Term
 
 KEYWORD = "x-verbatim"
 

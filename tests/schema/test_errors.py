@@ -6,7 +6,6 @@ from referencing.jsonschema import DRAFT202012
 
 from structgen import Grammar
 from structgen.errors import InvalidOutputError, LimitError, SchemaError, UnenforceableError
-from structgen.schema import explain
 
 
 @pytest.mark.parametrize(
@@ -180,7 +179,9 @@ def test_explain_says_what_becomes_of_each_keyword():
         "then": {},
         "$defs": {"spare": {"type": "null"}},
     }
-    assert {row.pointer: (row.status, row.exported) for row in explain(schema)} == {
+    assert {
+        row.pointer: (row.status, row.exported) for row in Grammar.from_json_schema(schema, strict=False).explain()
+    } == {
         "/title": ("annotation", False),
         "/properties": ("masks", True),
         "/then": ("annotation", False),

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from structgen.grammar import Grammar
+from structgen.grammar import from_node
 from structgen.ir.automata import determinise
 from structgen.ir.nodes import Difference, Intersection
 from structgen.ir.nodes import walk as nodes_of
@@ -110,13 +110,13 @@ READERS = {
     [(name, text, side == 0) for name, sides in CASES.items() for side, texts in enumerate(sides) for text in texts],
 )
 def test_a_format_follows_its_rfc(name, text, valid):
-    assert Grammar(format_language(name)).matches(text) == valid
+    assert from_node(format_language(name)).matches(text) == valid
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("name", READERS)
 def test_an_independent_reader_accepts_every_string(name):
-    grammar, chance = Grammar(format_language(name)), random.Random(name)
+    grammar, chance = from_node(format_language(name)), random.Random(name)
     for length in range(0, 300, 3):
         READERS[name](walk(grammar, chance, length))
 
@@ -125,7 +125,7 @@ def test_an_independent_reader_accepts_every_string(name):
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(seed=st.integers(), at=st.integers(0, 40), cut=st.integers(0, 2), insert=st.text("0123459af:.-", max_size=2))
 def test_an_exact_format_refuses_only_what_its_reader_refuses(name, seed, at, cut, insert):
-    grammar = Grammar(format_language(name))
+    grammar = from_node(format_language(name))
     text = walk(grammar, random.Random(seed), 50)
     at %= len(text)
     text = text[:at] + insert + text[at + cut :]
@@ -138,7 +138,7 @@ def test_an_exact_format_refuses_only_what_its_reader_refuses(name, seed, at, cu
 
 
 def test_every_year_has_its_leap_day_or_not():
-    grammar = Grammar(format_language("date"))
+    grammar = from_node(format_language("date"))
     leap_years = [year for year in range(10000) if grammar.matches(f"{year:04}-02-29")]
     assert leap_years == [year for year in range(1, 10000) if dt.date(year, 3, 1).timetuple().tm_yday == 61]
 

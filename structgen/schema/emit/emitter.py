@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from structgen.ir import Choice, Node, Rule, Sequence, choice, sequence
+from structgen.schema.algebra import WHOLE, Shapes
 from structgen.schema.emit import strings
 from structgen.schema.emit.arrays import emit_array
 from structgen.schema.emit.numbers import emit_number
@@ -13,7 +14,7 @@ from structgen.schema.emit.punctuation import CONSTANTS, STYLES
 from structgen.schema.options import Settings
 from structgen.schema.reading import Reader
 from structgen.schema.shapes import ArrayShape, ConstantShape, NumberShape, ObjectShape, StringShape
-from structgen.schema.terms import ANY, WHOLE, Shapes, Term
+from structgen.schema.terms import ANY, Term
 
 _BOOLEAN = Rule("boolean", Choice((CONSTANTS[True], CONSTANTS[False])))
 

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from structgen.ir import NOTHING, Members, Node, choice, repeat, sequence
 from structgen.kernel import Program
+from structgen.schema.algebra import OverBudget
 from structgen.schema.emit import strings
 from structgen.schema.shapes import Clause, ObjectShape, StringShape
-from structgen.schema.terms import ANY, NEVER, OverBudget, Term, all_of
+from structgen.schema.terms import ANY, NEVER, Term, all_of
 
 if TYPE_CHECKING:
     from structgen.schema.emit.emitter import Emitter

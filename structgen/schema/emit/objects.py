@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from structgen.ir import NOTHING, Members, Node, Rule, choice, sequence
+from structgen.schema.algebra import Shapes
 from structgen.schema.emit import further, strings
 from structgen.schema.shapes import ObjectShape
-from structgen.schema.terms import NEVER, Shapes
+from structgen.schema.terms import NEVER
 
 if TYPE_CHECKING:
     from structgen.schema.emit.emitter import Emitter

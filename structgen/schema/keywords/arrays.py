@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from structgen.schema.algebra import WHOLE
 from structgen.schema.reading import Meaning, Site
 from structgen.schema.shapes import ArrayShape, Contains
-from structgen.schema.terms import ANY, NEVER, WHOLE, Shaped
+from structgen.schema.terms import ANY, NEVER, Shaped
 
 
 def prefix_items(site: Site) -> ArrayShape:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from structgen.schema.branches import Conditional, ExactlyOne
 from structgen.schema.reading import Site
-from structgen.schema.terms import ANY, Conditional, Conjunction, ExactlyOne, Term, Union
+from structgen.schema.terms import ANY, Conjunction, Term, Union
 
 
 def all_of(site: Site) -> Term:

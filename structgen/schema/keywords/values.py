@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from structgen.schema.algebra import WHOLE, Algebra, Shape
 from structgen.schema.reading import Site, describe, is_number
 from structgen.schema.shapes import ArrayShape, Clause, ConstantShape, NumberShape, ObjectShape, StringShape
 from structgen.schema.shapes.numbers import Exact, Number, exact
-from structgen.schema.terms import NEVER, WHOLE, Algebra, Shape, Shaped, Term
+from structgen.schema.terms import NEVER, Shaped, Term
 
 _SHAPES: dict[str, Shape] = {
     "object": WHOLE[ObjectShape],

@@ -21,6 +21,7 @@ class PythonType:
     """
 
     def __init__(self, annotation: Any) -> None:
+        self.annotation = annotation
         try:
             self._adapter = annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
             self.schema: dict[str, Any] = self._adapter.json_schema()
@@ -36,3 +37,6 @@ class PythonType:
             return self._adapter.validate_json(text)
         except ValidationError as error:
             raise describe_fault(error, text) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PythonType, (self.annotation,)

@@ -1,11 +1,11 @@
 """One kind of shape for each JSON type, each closed under intersection and complement."""
 
+from structgen.schema.algebra import WHOLE
 from structgen.schema.shapes.arrays import ArrayShape, Contains
 from structgen.schema.shapes.constants import ConstantShape
 from structgen.schema.shapes.numbers import Bound, Number, NumberShape
 from structgen.schema.shapes.objects import Clause, ObjectShape
 from structgen.schema.shapes.strings import Language, StringShape
-from structgen.schema.terms import WHOLE
 
 WHOLE.update({kind: kind() for kind in (ObjectShape, ArrayShape, StringShape, NumberShape, ConstantShape)})
 

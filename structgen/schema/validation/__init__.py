@@ -35,7 +35,8 @@ class SchemaValidator:
                 return json.loads(text)
         except RecursionError:
             raise InvalidOutputError("the value is nested too deeply to validate", text) from None
-        raise InvalidOutputError(_shorten(error.message), text, tuple(error.absolute_path))
+        reason, path = _deepest(error)
+        raise InvalidOutputError(_shorten(reason), text, path)
 
     @cached_property
     def _validator(self) -> Validator:
@@ -48,19 +49,22 @@ class SchemaValidator:
         from jsonschema.exceptions import UnknownType
         from referencing.exceptions import Unresolvable
 
+        from structgen.schema.validation.references import remembering
+
         try:
-            error = next(iter(self._validator.iter_errors(value)), None)
+            with remembering():
+                return next(iter(self._validator.iter_errors(value)), None)
         except Unresolvable as fault:
             raise SchemaError(f"cannot resolve the reference {fault.ref!r}", "") from None
         except TimeoutError as fault:
             raise UndecidedOutputError(str(fault), text) from None
         except (AttributeError, TypeError, ValueError, ZeroDivisionError, UnknownType) as fault:
             raise SchemaError(f"the schema is malformed: {_shorten(str(fault))}", "") from fault
-        return error and _deepest(error)
 
 
-def _deepest(error: ValidationError) -> ValidationError:
-    """Where every branch of a union failed, the fault of the one that got furthest into the value."""
+def _deepest(error: ValidationError) -> tuple[str, tuple[str | int, ...]]:
+    """A reason and a path. Where every branch of a union failed, those of the one that got furthest into the value."""
+    path = tuple(error.relative_path)
     while error.context:
         branches: dict[str | int | None, list[ValidationError]] = {}
         for inner in error.context:
@@ -69,7 +73,8 @@ def _deepest(error: ValidationError) -> ValidationError:
         if not closest[0].relative_path:
             break
         error = closest[0]
-    return error
+        path += tuple(error.relative_path)
+    return error.message, path
 
 
 def _closeness(errors: list[ValidationError]) -> tuple[bool, int, int]:

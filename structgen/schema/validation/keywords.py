@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from jsonschema import Draft7Validator, Draft202012Validator, ValidationError
@@ -11,6 +11,7 @@ from referencing.jsonschema import lookup_recursive_ref
 
 from structgen.schema.specifications import specification
 from structgen.schema.validation.numbers import exactly, is_multiple
+from structgen.schema.validation.references import ref
 from structgen.schema.validation.strings import has_format, has_pattern
 
 Schema: TypeAlias = dict[str, Any]
@@ -85,7 +86,7 @@ def unevaluated_properties(validator: Any, inner: Any, instance: Any, schema: Sc
     if not isinstance(instance, dict):
         return
     left = list(instance)
-    for _, part in _applied(validator, schema, instance):
+    for _, part in _applied(validator, schema, instance, set()):
         if "additionalProperties" in part or ("unevaluatedProperties" in part and part is not schema):
             return
         left = [key for key in left if not _declares(part, key)]
@@ -96,7 +97,7 @@ def unevaluated_items(validator: Any, inner: Any, instance: Any, schema: Schema)
     if not isinstance(instance, list):
         return
     left = list(range(len(instance)))
-    for reader, part in _applied(validator, schema, instance):
+    for reader, part in _applied(validator, schema, instance, set()):
         since_2020 = "prefixItems" in reader.VALIDATORS
         is_tuple = isinstance(part.get("items"), list)
         if ("additionalItems" if is_tuple else "items") in part or ("unevaluatedItems" in part and part is not schema):
@@ -106,6 +107,21 @@ def unevaluated_items(validator: Any, inner: Any, instance: Any, schema: Schema)
         if since_2020 and "contains" in part:
             left = [index for index in left if not _holds(reader, part["contains"], instance[index])]
     yield from _check_each(validator, inner, instance, left)
+
+
+def unique_items(validator: Any, wanted: Any, instance: Any, schema: Schema) -> Errors:
+    """jsonschema compares each pair of objects, and misses some repeats among arrays that hold booleans."""
+    if wanted and isinstance(instance, list) and len(set(map(_identity, instance))) < len(instance):
+        yield ValidationError(f"{instance!r} has non-unique elements")
+
+
+def _identity(value: Any) -> Hashable:
+    """Equal for equal JSON values. To Python alone, `true` is 1."""
+    if isinstance(value, dict):
+        return frozenset((key, _identity(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(_identity, value))
+    return str(value).encode() if isinstance(value, bool) else value  # type: ignore[no-any-return]
 
 
 def additional_items(validator: Any, inner: Any, instance: Any, schema: Schema) -> Errors:
@@ -139,20 +155,21 @@ def _holds(validator: Any, schema: Any, instance: Any) -> bool:
     return next(validator.descend(instance, schema), None) is None
 
 
-def _applied(validator: Any, schema: Any, instance: Any) -> Iterator[tuple[Any, Schema]]:
+def _applied(validator: Any, schema: Any, instance: Any, seen: set[int]) -> Iterator[tuple[Any, Schema]]:
     """`schema` and the schemas that it applies to `instance` itself, each with the validator that reads it.
 
     One that fails is left out only where `schema` could hold without it.
     """
-    if not isinstance(schema, dict):
+    if not isinstance(schema, dict) or id(schema) in seen:
         return
+    seen.add(id(schema))
     yield validator, schema
     known = {name: value for name, value in schema.items() if name in validator.VALIDATORS}
     resolver = validator._resolver
     targets = [resolver.lookup(known[name]) for name in ("$ref", "$dynamicRef") if name in known]
     for target in targets + ([lookup_recursive_ref(resolver)] if "$recursiveRef" in known else []):
         reader = validator.evolve(schema=target.contents, _resolver=target.resolver)
-        yield from _applied(reader, target.contents, instance)
+        yield from _applied(reader, target.contents, instance, seen)
     parts = list(known.get("allOf", ()))
     parts += [part for name in ("anyOf", "oneOf") for part in known.get(name, ()) if _holds(validator, part, instance)]
     if "if" in known:
@@ -163,11 +180,12 @@ def _applied(validator: Any, schema: Any, instance: Any) -> Iterator[tuple[Any, 
     for part in parts:
         if isinstance(part, dict):
             inside = resolver.in_subresource(specification(validator.DRAFT).create_resource(part))
-            yield from _applied(validator.evolve(schema=part, _resolver=inside), part, instance)
+            yield from _applied(validator.evolve(schema=part, _resolver=inside), part, instance, seen)
 
 
 # Each replaces jsonschema's in the drafts that have the keyword.
 REPLACED: dict[str, Keyword] = {
+    "$ref": ref,
     "additionalItems": additional_items,
     "additionalProperties": additional_properties,
     "const": const,
@@ -183,6 +201,7 @@ REPLACED: dict[str, Keyword] = {
     "propertyNames": property_names,
     "unevaluatedItems": unevaluated_items,
     "unevaluatedProperties": unevaluated_properties,
+    "uniqueItems": unique_items,
 }
 
 # What a schema that names no draft may use beside the keywords of 2020-12.

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import lru_cache
 
 import regex
 
 from structgen.errors import GrammarError, SchemaError
-from structgen.kernel import Program
-from structgen.schema.formats import format_language
-from structgen.syntax.regex import read_schema_pattern
+from structgen.schema.shapes import Language
 
 _SECONDS_TO_BACKTRACK = 1.0
 
@@ -20,34 +19,22 @@ _ECMA_SYNTAX = regex.compile(
 
 
 def has_format(text: str, name: str) -> bool:
-    program = _format_program(name)
-    return program is None or program.matches(text)
+    language = Language.of_format(name)
+    return language is None or language.surely_holds(text)
 
 
 def has_pattern(text: str, pattern: str) -> bool:
     """The kernel answers in linear time. Backtracking is left for what no automaton holds, or dialects dispute."""
-    try:
-        if _pattern_program(pattern, widest=False).matches(text):
+    with suppress(GrammarError):
+        language = Language.of_pattern(pattern)
+        if language.surely_holds(text):
             return True
-        if not _pattern_program(pattern, widest=True).matches(text):
+        if not language.may_hold(text):
             return False
-    except GrammarError:
-        pass
     try:
         return backtracker(pattern).search(text, timeout=_SECONDS_TO_BACKTRACK) is not None
     except TimeoutError:
         raise TimeoutError(f"the pattern {pattern!r} gave no answer in {_SECONDS_TO_BACKTRACK:g} s") from None
-
-
-@lru_cache(maxsize=64)
-def _format_program(name: str) -> Program | None:
-    language = format_language(name)
-    return None if language is None else Program(language)
-
-
-@lru_cache(maxsize=256)
-def _pattern_program(pattern: str, *, widest: bool) -> Program:
-    return Program(read_schema_pattern(pattern, widest=widest))
 
 
 @lru_cache(maxsize=256)
