@@ -20,7 +20,7 @@ def steady_costs():
 
 @pytest.fixture(scope="session")
 def model_path():
-    return hub.resolve("HuggingFaceTB/SmolLM2-135M-Instruct")
+    return hub.pull("HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
@@ -10,11 +9,12 @@ from typing import Any, cast
 from structgen.errors import BatchError, PromptError, StructgenError
 from structgen.generation.engine import Engine
 from structgen.generation.job import Job
-from structgen.generation.options import Options, Settings
+from structgen.generation.options import Options
 from structgen.generation.prompts import AnyPrompt
 from structgen.generation.requests import Requests
 from structgen.generation.result import Result
-from structgen.grammar import compile_output
+from structgen.outputs import compile_output
+from structgen.sampling import offset_seed
 
 _GROUP = 64  # Jobs are built this many at a time, while the group before them runs.
 
@@ -25,8 +25,7 @@ def run_batch(
     if isinstance(prompts, str | bytes | Mapping) or not isinstance(prompts, Iterable):
         raise PromptError(f"batch takes a list of prompts, not {type(prompts).__name__}")
     options = reusable(options)
-    # A fault that all prompts share is raised as it is.
-    requests.checked_slot(Settings.of(options, len(requests.tokenizer)).slot)
+    sampling = requests.settings(options).sampling  # A fault that all prompts share is raised as it is.
     grammar = None if output is None else compile_output(output, whitespace=requests.whitespace)
     outcomes: list[Any] = []
     live: list[Job[Any] | StructgenError] = []
@@ -36,7 +35,9 @@ def run_batch(
             earlier = len(live)
             for index, prompt in itertools.islice(numbered, max(_GROUP, requests.n_parallel)):
                 try:
-                    live.append(new := requests.job(prompt, grammar, with_seed_offset(options, index)))
+                    live.append(
+                        new := requests.job(prompt, grammar, options | {"sampling": offset_seed(sampling, index)})
+                    )
                     new.repeatable &= index == 0  # One fresh start serves the whole batch.
                 except StructgenError as error:
                     live.append(error)
@@ -57,14 +58,6 @@ def run_batch(
 def reusable(options: Options) -> Options:
     """The first request to be given an iterator would use it up."""
     return cast(Options, {name: [*value] if isinstance(value, Iterator) else value for name, value in options.items()})
-
-
-def with_seed_offset(options: Options, offset: int) -> Options:
-    """Gives each sample of one prompt a seed of its own."""
-    sampling = options.get("sampling")
-    if sampling is None or sampling.seed is None:
-        return options
-    return options | {"sampling": dataclasses.replace(sampling, seed=sampling.seed + offset)}
 
 
 def _outcome(job: Job[Any]) -> Any:

@@ -13,7 +13,6 @@ from structgen.chat.calls import Reading, Turn, Written
 from structgen.errors import IncompleteOutputError, InvalidOutputError
 from structgen.generation.mask import FREE_TEXT
 from structgen.generation.prompts import Opening
-from structgen.generation.publisher import logprobs_of
 from structgen.generation.result import Chunk, Result, ToolCallDelta
 from structgen.generation.rewind.spans import Span, scan
 from structgen.generation.sequence import Sequence
@@ -36,7 +35,6 @@ class CallingSequence(Sequence):
         post: Callable[[Chunk[Any]], None] | None = None,
     ) -> None:
         self._turn = turn
-        self._is_streamed = post is not None
         self._ids: list[str] = []
         self._shown: list[int] = []  # How much of each call's arguments the stream has shown.
         self._text = StopScanner(kit.settings.stop)
@@ -55,13 +53,13 @@ class CallingSequence(Sequence):
 
     def _observe(self) -> Ending | None:
         has_stops = bool(self._kit.settings.stop.patterns)
-        if has_stops or (self._is_streamed and not self._answer.is_jumping):
+        if has_stops or (self._publisher.is_streamed and not self._answer.is_jumping):
             self._read(is_final=False)
             if self._text.match is not None:
                 return Ending.STOP_TEXT
             # Nothing can be added to a text that calls follow, so no stop can come to include its end.
             text = self._text.text if self._reading.calls else self._text.text[: self._text.settled]
-            self._publisher.answer(text, partial(logprobs_of, self._answer, text, self._reading.start))
+            self._publisher.answer(self._answer, text, self._reading.start)
             self._show_calls(is_final=False)
         return None
 
@@ -85,10 +83,10 @@ class CallingSequence(Sequence):
         result = self._result(value, self._text, ending, self._reading.start)
         if not calls:
             return result
-        self._publisher.answer(text, lambda: result.logprobs or ())
+        self._publisher.answer(self._answer, text, self._reading.start)
         self._show_calls(is_final=True)
-        reason = "length" if result.finish_reason == "length" else "tool_calls"
-        return dataclasses.replace(result, tool_calls=tuple(self._calls), finish_reason=reason)  # type: ignore[arg-type]
+        result = dataclasses.replace(result, tool_calls=tuple(self._calls))
+        return result if result.finish_reason == "length" else dataclasses.replace(result, finish_reason="tool_calls")
 
     def _read(self, is_final: bool) -> None:
         writer = self._answer
@@ -99,7 +97,7 @@ class CallingSequence(Sequence):
         calls = reading.calls if self._text.match is None else []
         if writer.closed_from is not None:
             # A further call whose very name came from closing the turn is none of the model's.
-            chosen = len(b"".join(step.piece for step in writer.steps[: writer.closed_from]).decode(errors="ignore"))
+            chosen = len(writer.data[: writer.offsets[writer.closed_from]].decode(errors="ignore"))
             calls = calls[:1] + [call for call in calls[1:] if call.start <= chosen]
         self._reading = dataclasses.replace(reading, calls=calls)
         self._ids += [f"call_{secrets.token_hex(12)}" for _ in calls[len(self._ids) :]]
@@ -124,21 +122,21 @@ class CallingSequence(Sequence):
                 may_rewind = ending is not Ending.TIME and not any(self._shown[index:])
                 self._rewinder.rewind(self._answer, fault, may_rewind, partial(_outline, call))
                 return False
-            self._calls.append(ToolCall(self._ids[index], call.name, arguments))
+            self._calls.append(ToolCall(id=self._ids[index], name=call.name, arguments=arguments))
         return True
 
     def _show_calls(self, is_final: bool) -> None:
         """From the first call that validation may refuse, all is held back until the end, but for that call's name."""
         deltas = []
-        for index, call in enumerate(self._reading.calls if self._is_streamed else ()):
+        for index, call in enumerate(self._reading.calls if self._publisher.is_streamed else ()):
             is_held = not is_final and self._turn.arguments[call.name].may_refuse
             text = "" if is_held else call.json
-            if index == len(self._shown):
-                deltas.append(ToolCallDelta(index, self._ids[index], call.name, text))
-                self._shown.append(len(text))
-            elif len(text) > self._shown[index]:
-                deltas.append(ToolCallDelta(index, self._ids[index], None, text[self._shown[index] :]))
-                self._shown[index] = len(text)
+            if is_new := index == len(self._shown):
+                self._shown.append(0)
+            if (more := text[self._shown[index] :]) or is_new:
+                name = call.name if is_new else None
+                deltas.append(ToolCallDelta(index=index, id=self._ids[index], name=name, arguments=more))
+                self._shown[index] += len(more)
             if is_held:
                 break
         self._publisher.calls(tuple(deltas))

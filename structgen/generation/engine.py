@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import itertools
 import threading
 import weakref
 from dataclasses import dataclass
@@ -16,10 +17,16 @@ from structgen.runtime import Context, release_idle_threads
 
 T = TypeVar("T")
 
+_FRONT = 64  # How many jobs are looked at in every step, beyond those that the scheduler may run.
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Activity:
-    """The requests and the tokens that a model holds now, and all that llama.cpp has read for it."""
+    """What a model is doing now, and what it has done.
+
+    `running` and `waiting` count requests, and `cached_tokens` the part of the context that is in use. Since the model
+    was loaded, llama.cpp has been called `decode_calls` times, to read `decoded_tokens`.
+    """
 
     running: int
     waiting: int
@@ -38,6 +45,7 @@ class Engine:
         self.cache = Cache(context)
         self._scheduler = Scheduler(self.cache, width)
         self.costs = self._scheduler.costs
+        self._front = self._scheduler.reach + _FRONT
         self._jobs: list[Job[Any]] = []
         self._worker: threading.Thread | None = None
         self._closed = False
@@ -68,7 +76,11 @@ class Engine:
         with self._queue_lock:
             seated = [job in scheduler.running for job in self._jobs if not job.is_over]
         return Activity(
-            sum(seated), seated.count(False), self.cache.used, scheduler.decode_calls, scheduler.decoded_tokens
+            running=sum(seated),
+            waiting=seated.count(False),
+            cached_tokens=self.cache.used,
+            decode_calls=scheduler.decode_calls,
+            decoded_tokens=scheduler.decoded_tokens,
         )
 
     def close(self) -> None:
@@ -89,7 +101,9 @@ class Engine:
 
     def _work(self) -> None:
         with self._context_lock:
-            while jobs := self._open_jobs():
+            for step in itertools.count():
+                if not (jobs := self._due_jobs(step)):
+                    return
                 for job in jobs:
                     job.advance()
                 try:
@@ -98,12 +112,19 @@ class Engine:
                     for job in list(self._scheduler.running) or jobs:
                         job.fail(error)
 
-    def _open_jobs(self) -> list[Job[Any]]:
+    def _due_jobs(self, step: int) -> list[Job[Any]]:
+        """The open jobs at the front of the queue, and now and then all, since one far back may have been cancelled.
+
+        Looking at all in every step would make a long queue cost its square.
+        """
         with self._queue_lock:
-            self._jobs = [job for job in self._jobs if not job.is_over]
-            if not self._jobs:
-                self._worker = None
-            return self._jobs.copy()
+            count = self._front if step % (1 + len(self._jobs) // self._front) else len(self._jobs)
+            jobs = list(itertools.islice((job for job in self._jobs if not job.is_over), count))
+            if not jobs:
+                self._jobs, self._worker = [], None
+            else:
+                self._jobs[: self._jobs.index(jobs[-1]) + 1] = jobs
+            return jobs
 
 
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()

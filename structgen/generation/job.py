@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from structgen.errors import CancelledError
+from structgen.generation.result import Usage
 from structgen.sampling.samplers import Logits
 
 T = TypeVar("T")
@@ -65,6 +66,21 @@ class Meter:
         now = time.monotonic()
         prompt_read = self.prompt_read or now
         return prompt_read - (self.seated or prompt_read), now - prompt_read
+
+    def usage(self, *, prompt_tokens: int, sampled_tokens: int, forced_tokens: int, reasoning_tokens: int = 0) -> Usage:
+        """Those counts, with how they were served. An output that is all forced needs none of its prompt read."""
+        prompt_seconds, completion_seconds = self.seconds()
+        return Usage(
+            prompt_tokens=prompt_tokens,
+            sampled_tokens=sampled_tokens,
+            forced_tokens=forced_tokens,
+            reasoning_tokens=reasoning_tokens,
+            cached_tokens=prompt_tokens if self.seated is None else min(prompt_tokens, self.cached_tokens),
+            drafted_tokens=self.drafted_tokens,
+            accepted_tokens=self.accepted_tokens,
+            prompt_seconds=prompt_seconds,
+            completion_seconds=completion_seconds,
+        )
 
 
 class Job(Generic[T]):

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.grammar import Grammar
+from structgen.grammar import Grammar, from_node
 from structgen.ir.nodes import ANY_TEXT
 from structgen.matching import Matcher, Vocabulary, allowed_tokens, apply_bitmask
 from structgen.sampling import samplers
 from structgen.sampling.samplers import Indices, Logits
 
 # Free text is a grammar too, which keeps it well-formed UTF-8 even at the token limit.
-FREE_TEXT = Grammar(ANY_TEXT)
+FREE_TEXT = from_node(ANY_TEXT)
 
 _SPARE = 24
 

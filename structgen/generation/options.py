@@ -8,18 +8,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from structgen.arguments import check_number, check_type, shown
 from structgen.chat.calls import ToolChoice, ToolFormat, as_format
 from structgen.errors import OptionError
 from structgen.sampling import GREEDY, Criterion, Processor, Sampling, Stop, Stops
-from structgen.sampling.settings import check_number
 from structgen.tools import Tool, ToolSource, as_tools
 
 
-class Options(TypedDict, total=False):
-    """The keyword arguments of `Model.generate` and its kin. `None` stands for the default. See docs/generation.md."""
+class TurnOptions(TypedDict, total=False):
+    """The options that an agent passes on to each turn of its model. `Options` explains them."""
 
-    raw: bool
-    heal: bool
     describe: bool
     max_tokens: int | None
     time_limit: float | None
@@ -31,14 +29,38 @@ class Options(TypedDict, total=False):
     logprobs: int | None
     think: bool | None
     max_reasoning_tokens: int | None
-    rewinds: int
+    rewinds: int | None
     cache: bool | None
     draft: bool | None
     slot: int | None
-    tools: Iterable[ToolSource] | None
     tool_choice: str | Mapping[str, Any] | None
     parallel_tool_calls: bool | None
     tool_format: str | ToolFormat | None
+
+
+class Options(TurnOptions, total=False):
+    """The keyword arguments of `Model.generate` and its kin. `None` stands for the default.
+
+    The prompt: `raw=True` skips the chat template, and `heal=False` then keeps the prompt's last tokens as they are.
+    `describe=False` leaves the JSON Schema out of the system message.
+
+    The end: `max_tokens` and `time_limit`, in seconds, close the output into a valid one. Setting `cancel` abandons it.
+    `stop` holds strings, compiled regexes or token ids to end before, and `stopping_criteria` may end it too.
+
+    The tokens: without `sampling` they are picked greedily, although `Sampling()` has a temperature of 0.8.
+    `logits_processors` see the masked logits. `logprobs` is the number of alternatives to report for each token.
+    `think` turns reasoning on or off, within `max_reasoning_tokens` (1,024). A field that validation refuses is
+    written again up to `rewinds` times (16).
+
+    Speed: `cache` and `draft` turn the prefix cache and guessing ahead on or off, and `slot` picks where to run.
+
+    Tools: the model may call any of `tools`, as far as `tool_choice` and `parallel_tool_calls` allow, in the
+    template's own format or in `tool_format`.
+    """
+
+    raw: bool
+    heal: bool
+    tools: Iterable[ToolSource] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,9 +95,9 @@ class Settings:
         given = {name: value for name, value in options.items() if value is not None}
         for name, value in given.items():
             if name in _NUMBERS:
-                check_number(name, value, *_NUMBERS[name])
-            elif name in _CLASSES and not isinstance(value, _CLASSES[name]):
-                raise OptionError(f"{name} must be of type {_CLASSES[name].__name__}, not {value!r}")
+                given[name] = check_number(name, value, *_NUMBERS[name])
+            elif name in _CLASSES:
+                check_type(name, value, _CLASSES[name])
         for name in given.keys() & {"logits_processors", "stopping_criteria"}:
             given[name] = _callables(name, given[name])
         given["stop"] = Stops.of(given.get("stop"), n_vocab)
@@ -106,15 +128,16 @@ class Settings:
     @property
     def drafts(self) -> bool:
         wanted = not self.is_repeatable if self.draft is None else self.draft
-        return wanted and not self.is_watched and not self.sampling.guided
+        return wanted and not self.is_watched and not self.is_guided
 
 
-_NUMBERS: dict[str, tuple[type[int | float], float]] = {
+_NUMBERS: dict[str, tuple[Any, float]] = {
     "max_tokens": (int, 1),
     "time_limit": (float, 0),
     "logprobs": (int, 0),
     "max_reasoning_tokens": (int, 0),
     "rewinds": (int, 0),
+    "slot": (int, 0),
 }
 _CLASSES: dict[str, type] = {
     "raw": bool,
@@ -133,7 +156,7 @@ def _callables(name: str, value: object) -> tuple[Callable[..., Any], ...]:
     items = tuple(value) if isinstance(value, Iterable) else (value,)
     for index, item in enumerate(items):
         if not callable(item):
-            raise OptionError(f"{name}[{index}] must be callable, not {item!r}")
+            raise OptionError(f"{name}[{index}] must be callable, not {shown(item)}")
     return items
 
 

@@ -23,7 +23,8 @@ class Picker:
         self._processors = settings.logits_processors
         self._sampling = sampling = settings.sampling
         self._sampler = Sampler(sampling)
-        self._adjusts = bool(sampling.guided or sampling.logit_bias or sampling.penalises or self._processors)
+        self._is_guided = settings.is_guided
+        self._adjusts = bool(self._is_guided or sampling.logit_bias or self._sampler.penalises or self._processors)
 
     def pick(
         self,
@@ -42,7 +43,7 @@ class Picker:
         if not (self._adjusts or banned) and forced is None and (token := self._shortcut(rows[0], mask)) is not None:
             return token
         sampling = self._sampling
-        logits = samplers.guidance(rows[0], rows[1], sampling.cfg_scale) if sampling.guided else rows[0].copy()
+        logits = samplers.guidance(rows[0], rows[1], sampling.cfg_scale) if self._is_guided else rows[0].copy()
         mask.apply(logits)
         if banned:
             logits[list(banned)] = -np.inf
@@ -72,11 +73,11 @@ def measure(logits: Logits, mask: Mask, token: int, top: int, pieces: Sequence[b
     """How likely the model found `token`, with its `top` best allowed alternatives."""
 
     def candidate(token: int, logprobs: Logits) -> Candidate:
-        return Candidate(token, pieces[token], float(logprobs[token]))
+        return Candidate(token=token, piece=pieces[token], logprob=float(logprobs[token]))
 
     unmasked = candidate(samplers.greedy(logits), samplers.log_softmax(logits))
     allowed = logits.copy()
     mask.apply(allowed)
     allowed = samplers.log_softmax(allowed)
     best = tuple(candidate(other, allowed) for other in samplers.ranked(allowed, top).tolist()) if top else ()
-    return TokenLogprob(token, pieces[token], float(allowed[token]), top=best, unmasked=unmasked)
+    return TokenLogprob(token=token, piece=pieces[token], logprob=float(allowed[token]), top=best, unmasked=unmasked)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
+from structgen.arguments import check_number
 from structgen.chat import ChatTemplate, Parts, Prompt, ReasoningFormat, fallbacks, reasoning
 from structgen.chat.calls import Dialect, ToolFormat
 from structgen.chat.calls.history import has_calls
@@ -17,7 +18,6 @@ from structgen.chat.template import with_bos
 from structgen.errors import PromptError
 from structgen.generation.options import Settings
 from structgen.runtime import Tokenizer
-from structgen.sampling.settings import check_number
 
 # A raw prompt may also be a list of texts and token ids.
 AnyPrompt: TypeAlias = Prompt | Sequence[str | int]
@@ -60,8 +60,9 @@ class Prompter:
 
     def open(self, prompt: AnyPrompt, settings: Settings, instructions: str = "") -> Opening:
         variants = [self.render(prompt, settings, instructions)]
-        if settings.sampling.guided:
-            variants.append(self.render(prompt, settings, instructions, settings.sampling.cfg_negative_prompt))
+        if settings.is_guided:
+            negative = checked_text(settings.sampling.cfg_negative_prompt, "cfg_negative_prompt")
+            variants.append(self.render(prompt, settings, instructions, negative))
         prompts = [self.encode(parts, is_described=bool(instructions) and not settings.raw) for parts in variants]
         block, tail = self._block(settings), self._tail(variants[0])
         if block and block.is_open(tail):
@@ -133,7 +134,7 @@ class Prompter:
             if isinstance(item, str):
                 parts.append(checked_text(item, "the prompt"))
             else:
-                parts.append(int(check_number("a token id in the prompt", item, int, 0, len(self._tokenizer) - 1)))
+                parts.append(check_number("a token id in the prompt", item, int, 0, len(self._tokenizer) - 1))
         if all(part == "" for part in parts) and self._tokenizer.bos is not None:
             return [self._tokenizer.bos]  # Even a model that takes none needs a token to continue from.
         return with_bos(extended([], parts), self._tokenizer)

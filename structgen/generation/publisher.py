@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import bisect
 from collections.abc import Callable
 from typing import Any
 
-from structgen.generation.result import Chunk, Result, TokenLogprob, ToolCallDelta
+from structgen.generation.result import Chunk, GrowingText, Result, TokenLogprob, ToolCallDelta
 from structgen.generation.writer import Writer
 
 
 class Publisher:
     """Posts each character of the final text and reasoning exactly once.
 
-    If `holds_back`, the answer may yet be rewound, so until the end its chunks carry only a draft.
+    If `holds_back`, the answer may yet be rewound, so until the end its chunks show it only as a partial one.
     """
 
     def __init__(self, post: Callable[[Chunk[Any]], None] | None, *, is_json: bool, holds_back: bool) -> None:
+        self.is_streamed = post is not None
         self._post = post
-        self._is_json = is_json
         self._holds_back = holds_back
-        self._draft = ""
+        self._answer = GrowingText("", is_json)
         self._characters = self._logprobs = self._reasoning = 0
 
     @property
@@ -27,42 +28,47 @@ class Publisher:
         return not self._characters
 
     def reasoning(self, text: str) -> None:
-        if self._post and len(text) > self._reasoning:
-            self._post(Chunk(reasoning=text[self._reasoning :], is_json=self._is_json))
+        if len(text) > self._reasoning:
+            self._send(reasoning=text[self._reasoning :])
             self._reasoning = len(text)
 
-    def answer(self, draft: str, logprobs: Callable[[], tuple[TokenLogprob, ...]]) -> None:
-        if not self._post or draft == self._draft:
+    def answer(self, writer: Writer, text: str, start: int = 0) -> None:
+        """`text` is the answer so far, which stands at `start` in all that `writer` wrote."""
+        if not self.is_streamed or text == self._answer.text:
             return
-        self._draft = draft
+        self._follow(text)
         if self._holds_back:
-            self._post(Chunk(draft=draft, is_json=self._is_json))
+            self._send()
         else:
-            self._release(draft, logprobs())
+            self._release(logprobs_of(writer, start + self._characters, start + len(text)))
 
     def calls(self, deltas: tuple[ToolCallDelta, ...]) -> None:
-        if self._post and deltas:
-            self._post(Chunk(draft=self._draft, is_json=self._is_json, tool_calls=deltas))
+        if deltas:
+            self._send(tool_calls=deltas)
 
     def finish(self, result: Result[Any]) -> None:
-        self._release(result.text, result.logprobs or (), result)
+        self._follow(result.text)
+        self._release((result.logprobs or ())[self._logprobs :], result)
 
-    def _release(self, text: str, logprobs: tuple[TokenLogprob, ...], result: Result[Any] | None = None) -> None:
+    def _follow(self, text: str) -> None:
+        if text.startswith(self._answer.text):
+            self._answer.text = text
+        else:  # After a rewind, earlier chunks keep the text that they saw.
+            self._answer = GrowingText(text, self._answer.is_json)
+
+    def _release(self, logprobs: tuple[TokenLogprob, ...], result: Result[Any] | None = None) -> None:
+        self._send(text=self._answer.text[self._characters :], logprobs=logprobs, result=result)
+        self._characters = len(self._answer.text)
+        self._logprobs += len(logprobs)
+
+    def _send(self, **news: Any) -> None:
         if self._post:
-            new_text, new_logprobs = text[self._characters :], logprobs[self._logprobs :]
-            self._post(Chunk(new_text, "", new_logprobs, result, text, self._is_json))
-            self._characters, self._logprobs = len(text), len(logprobs)
+            self._post(Chunk(**news, _answer=self._answer, _length=len(self._answer.text)))
 
 
-def logprobs_of(writer: Writer, text: str, start: int = 0) -> tuple[TokenLogprob, ...]:
-    """The entries of the tokens that end in `text`, which is at `start`. None gives away a part of a stop string."""
+def logprobs_of(writer: Writer, start: int, end: int) -> tuple[TokenLogprob, ...]:
+    """The entries of the tokens that end within those characters, so that none gives away a part of a stop string."""
     if writer.kit.settings.logprobs is None:
         return ()
-    size = len(text.encode())
-    entries, room = [], len(writer.scanner.text[:start].encode()) + size
-    for step in writer.steps:
-        if (room := room - len(step.piece)) < 0:
-            break
-        if room < size and step.piece and step.logprob:
-            entries.append(step.logprob)
-    return tuple(entries)
+    first, last = (bisect.bisect(writer.offsets, len(writer.scanner.text[:at].encode())) - 1 for at in (start, end))
+    return tuple(step.logprob for step in writer.steps[first:last] if step.piece and step.logprob)

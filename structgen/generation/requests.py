@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from structgen.arguments import check_number
 from structgen.chat.calls import Turn, compile_turn
 from structgen.generation.calling import CallingSequence
 from structgen.generation.drafts import Drafts
@@ -17,10 +18,10 @@ from structgen.generation.prompts import AnyPrompt, Opening, Prompter, describe
 from structgen.generation.result import Chunk, Result
 from structgen.generation.sequence import Sequence
 from structgen.generation.writer import Kit
-from structgen.grammar import Grammar, compile_output
+from structgen.grammar import Grammar
 from structgen.matching import Vocabulary
+from structgen.outputs import compile_output
 from structgen.runtime import Tokenizer
-from structgen.sampling.settings import check_number
 from structgen.schema.options import Whitespace
 
 T = TypeVar("T")
@@ -41,8 +42,7 @@ class Requests:
     def job(
         self, prompt: AnyPrompt, output: object, options: Options, post: Callable[[Chunk[Any]], None] | None = None
     ) -> Job[Result[Any]]:
-        settings = Settings.of(options, len(self.tokenizer))
-        self.checked_slot(settings.slot)
+        settings = self.settings(options)
         grammar, opening = self.open(prompt, output, settings)
         kit = self.kit(settings)
         if settings.tools:
@@ -50,6 +50,11 @@ class Requests:
         else:
             sequence = Sequence(kit, opening, grammar, self.n_ctx, post)
         return job_of(sequence.run(), kit)
+
+    def settings(self, options: Options) -> Settings:
+        settings = Settings.of(options, len(self.tokenizer))
+        self.checked_slot(settings.slot)
+        return settings
 
     def kit(self, settings: Settings) -> Kit:
         drafts = self.drafts if settings.drafts else None
@@ -68,7 +73,7 @@ class Requests:
         return compile_turn(dialect.format, dialect.controls, settings.tools, settings.tool_choice, output)
 
     def checked_slot(self, slot: int | None) -> int | None:
-        return None if slot is None else int(check_number("slot", slot, int, 0, self.n_parallel - 1))
+        return None if slot is None else check_number("slot", slot, int, 0, self.n_parallel - 1)
 
 
 def job_of(work: Work[T], kit: Kit) -> Job[T]:
@@ -79,7 +84,7 @@ def job_of(work: Work[T], kit: Kit) -> Job[T]:
         time_limit=settings.time_limit,
         cancel=settings.cancel,
         meter=kit.meter,
-        slot=None if settings.slot is None else int(settings.slot),
+        slot=settings.slot,
         shares=settings.cache is not False,
         repeatable=settings.is_repeatable,
     )

@@ -53,6 +53,8 @@ class Scheduler:
         self.running: dict[Job[Any], list[Seat]] = {}
         self.decode_calls = self.decoded_tokens = 0
         self._width = width
+        self._weighed = 2 * width  # Waiting jobs that are passed over are weighed again at every step.
+        self.reach = width + self._weighed  # A job that runs, or may start, is among the first this many.
 
     def step(self, jobs: Sequence[Job[Any]]) -> None:
         """Makes one call to llama.cpp. `jobs` are those that wait for a read, in the order of their arrival."""
@@ -69,7 +71,7 @@ class Scheduler:
             self._call(shares)
 
     def _admit(self, waiting: list[Job[Any]]) -> None:
-        for job in waiting[: 2 * self._width]:  # Those that are passed over are weighed again at every step.
+        for job in waiting[: self._weighed]:
             if len(self.running) == self._width or len(job.reads) > len(self.cache.idle()):
                 break
             if (job.slot is not None and self.cache.slots[job.slot].is_busy) or self._follows(job):
@@ -105,9 +107,8 @@ class Scheduler:
             # What a model that cannot rewind has read before is likely to come a third time.
             rewinds = self.cache.context.can_rewind
             seen = 0 if rewinds else max(shared_length(slot.tokens, read.tokens) for slot in self.cache.slots)
-            first = (
-                0 if self._width == 1 else job.slot
-            )  # The second slot is then only a spare, which users cannot name.
+            # With a width of 1 the second slot is only a spare, which users cannot name.
+            first = 0 if self._width == 1 else job.slot
             slot = self.cache.take(read, None if number else first, shares=job.shares)
             slot.is_named = not number and (job.slot is not None or not read.outputs)
             seen = min(seen, read.reusable)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from structgen.chat import ReasoningFormat
@@ -14,7 +13,7 @@ from structgen.generation.job import Overdue, Read, Work
 from structgen.generation.mask import FREE_TEXT
 from structgen.generation.prompts import Opening
 from structgen.generation.publisher import Publisher, logprobs_of
-from structgen.generation.result import Chunk, Result, Usage
+from structgen.generation.result import Chunk, Result
 from structgen.generation.rewind import Rewinder
 from structgen.generation.writer import Ending, Kit, Step, Writer
 from structgen.grammar import Grammar
@@ -76,9 +75,8 @@ class Sequence:
 
     def _observe(self) -> Ending | None:
         """Follows each token that did not end the answer."""
-        if not (writer := self._answer).is_jumping:
-            draft = writer.scanner.text[: writer.scanner.settled]
-            self._publisher.answer(draft, partial(logprobs_of, writer, draft))
+        if self._publisher.is_streamed and not (writer := self._answer).is_jumping:
+            self._publisher.answer(writer, writer.scanner.text[: writer.scanner.settled])
         return None
 
     def _settle(self, ending: Ending) -> Result[Any] | None:
@@ -103,19 +101,23 @@ class Sequence:
         steps = self._reasoning_steps + [step for step in self._answer.steps if step.piece]
         forced = sum(step.forced for step in steps)
         prompt = len(self._opening.prompts[0]) + sum(not step.piece for step in self._answer.steps)
-        meter = self._kit.meter
-        counts = prompt, len(steps) - forced, forced, len(self._reasoning_steps)
-        served = min(prompt, meter.cached_tokens), meter.drafted_tokens, meter.accepted_tokens
+        usage = self._kit.meter.usage(
+            prompt_tokens=prompt,
+            sampled_tokens=len(steps) - forced,
+            forced_tokens=forced,
+            reasoning_tokens=len(self._reasoning_steps),
+        )
+        has_logprobs = self._kit.settings.logprobs is not None
         return Result(
-            value,
-            text,
-            "length" if ending in _LIMITS or self._rewinder.kept_a_cut else "stop",
-            Usage(*counts, *served, *meter.seconds()),
-            self._reasoning,
-            None if self._kit.settings.logprobs is None else logprobs_of(self._answer, text, start),
-            tuple(self._rewinder.attempts),
+            value=value,
+            text=text,
+            finish_reason="length" if ending in _LIMITS or self._rewinder.kept_a_cut else "stop",
+            usage=usage,
+            reasoning=self._reasoning,
+            logprobs=logprobs_of(self._answer, start, start + len(text)) if has_logprobs else None,
+            attempts=tuple(self._rewinder.attempts),
             stop_text=scanner.match,
-            slot=meter.slot,
+            slot=self._kit.meter.slot,
         )
 
     def _start_answer(self, prompts: list[list[int]]) -> None:

@@ -20,7 +20,13 @@ def save_slot(cache: Cache, index: int | None) -> Work[State]:
     slot = max(cache.slots, key=_recency) if index is None else cache.slots[index]
     context, weights = cache.context, cache.context.weights
     snapshot = context.snapshot(slot.index) if slot.tokens else b""
-    return State(tuple(slot.tokens), weights.path.name, weights.digest, context.snapshot_format, snapshot)
+    return State(
+        tokens=tuple(slot.tokens),
+        model_name=weights.path.name,
+        model_digest=weights.digest,
+        snapshot_format=context.snapshot_format,
+        snapshot=snapshot,
+    )
 
 
 def restore(cache: Cache, state: State) -> Work[None]:

@@ -12,6 +12,7 @@ from typing import Annotated
 
 import pydantic
 
+from structgen.arguments import check_path
 from structgen.errors import StateError
 from structgen.files import replacing
 
@@ -28,9 +29,13 @@ class _Header(pydantic.BaseModel, strict=True, defer_build=True):
     snapshot_format: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class State:
-    """What a model has made of `tokens`. `snapshot` is llama.cpp's own record, in its `snapshot_format`."""
+    """What a model has made of some `tokens`, as `Model.save_state` gives it and `Model.restore_state` takes it.
+
+    `model_name` and `model_digest` say which model that was. `snapshot` is llama.cpp's own record, and
+    `snapshot_format` names the version that wrote it.
+    """
 
     tokens: tuple[int, ...] = field(repr=False)
     model_name: str
@@ -39,23 +44,26 @@ class State:
     snapshot: bytes = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the file atomically."""
+        """Writes the state to a file, atomically."""
+        path = check_path("path", path)
         header = json.dumps({name: getattr(self, name) for name in _Header.model_fields}).encode()
         parts = [_START.pack(_MAGIC, VERSION, len(header), len(self.snapshot)), header, self.snapshot]
         try:
             with replacing(path) as file:
                 file.writelines([*parts, _checksum(parts)])
-        except (OSError, ValueError, TypeError) as error:
+        except (OSError, ValueError) as error:
             raise StateError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}") from None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> State:
+        """Reads a file that `save` wrote. One that is truncated or damaged raises `StateError`."""
+        path = check_path("path", path)
         try:
             header, snapshot = _read(Path(path))
             return cls(**dict(_Header.model_validate_json(header)), snapshot=snapshot)
         except pydantic.ValidationError as error:
             raise StateError(f"cannot read {path}: its header is damaged ({error.errors()[0]['msg']})") from None
-        except (OSError, ValueError, TypeError) as error:
+        except (OSError, ValueError) as error:
             raise StateError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 

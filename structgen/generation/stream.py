@@ -30,7 +30,7 @@ class Inbox(Generic[T]):
 
 
 class Stream(Generic[T]):
-    """An iterator of chunks, both sync and async, for one reader.
+    """The chunks of one generation, for `for` or `async for` and for one reader. `Model.stream` makes it.
 
     The generation runs ahead of its reader. It is cancelled by `close`, by leaving a `with` block, by dropping the
     stream, and by Ctrl-C or a task's cancellation during a wait for a chunk.
@@ -48,6 +48,7 @@ class Stream(Generic[T]):
         return self._job.wait()
 
     def close(self) -> None:
+        """Cancels the generation, and ends the iteration."""
         self._ended = True
         self._job.cancel()
 

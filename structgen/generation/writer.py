@@ -16,7 +16,7 @@ from structgen.generation.mask import Mask
 from structgen.generation.options import Settings
 from structgen.generation.picker import Picker, measure
 from structgen.generation.result import TokenLogprob
-from structgen.grammar import Grammar
+from structgen.grammar import Grammar, from_node, root_of
 from structgen.ir.nodes import Literal, sequence
 from structgen.matching import Vocabulary
 from structgen.runtime import Tokenizer
@@ -71,9 +71,9 @@ class Writer:
         self.kit = kit
         self.prompts = prompts
         self.budget = budget
-        self.mask = Mask(
-            Grammar(sequence([Literal(healed), grammar.root])) if healed else grammar, kit.vocabulary, stops.tokens
-        )
+        if healed:
+            grammar = from_node(sequence([Literal(healed), root_of(grammar)]))
+        self.mask = Mask(grammar, kit.vocabulary, stops.tokens)
         self.steps: list[Step] = []
         self._stops = stops
         self._healed = healed.encode()
@@ -84,6 +84,7 @@ class Writer:
         """Starts again from `steps`, which this writer once wrote. If any tokens are `banned`, the next is sampled."""
         self.mask.matcher.rollback(len(self.steps))
         self.steps, self.scanner = [], StopScanner(self._stops)
+        self.data, self.offsets = bytearray(), [0]  # The steps' bytes, and where each step starts or the last ends.
         self.closed_from: int | None = None
         self._tokens: list[int] = []
         self._history: list[int] = []
@@ -166,11 +167,11 @@ class Writer:
 
     def _step(self, token: int, forced: bool, logits: Logits | None = None) -> Step:
         tokenizer, top = self.kit.tokenizer, self.kit.settings.logprobs
-        piece = self._piece(token)[self._unhealed :]
+        piece = tokenizer.spelled(token)[self._unhealed :]
         if top is None:
             return Step(token, piece, forced)
         if forced or logits is None:
-            return Step(token, piece, forced, TokenLogprob(token, piece, 0.0, forced=True))
+            return Step(token, piece, forced, TokenLogprob(token=token, piece=piece, logprob=0.0, forced=True))
         logprob = measure(logits, self.mask, token, top, tokenizer.pieces)
         return Step(token, piece, forced, dataclasses.replace(logprob, piece=piece))
 
@@ -198,8 +199,10 @@ class Writer:
 
     def _record(self, step: Step) -> None:
         self._spent += self._cost([step.token])
-        self._unhealed = max(0, self._unhealed - len(self._piece(step.token)))
+        self._unhealed = max(0, self._unhealed - len(self.kit.tokenizer.spelled(step.token)))
         self.steps.append(step)
+        self.data += step.piece
+        self.offsets.append(len(self.data))
         self._tokens.append(step.token)
         if not step.forced:
             self._history.append(step.token)
@@ -229,10 +232,6 @@ class Writer:
         """How many of `tokens`, if they came next, would reach past the healed text."""
         unhealed = self._unhealed
         for index, token in enumerate(tokens):
-            if (unhealed := unhealed - len(self._piece(token))) < 0:
+            if (unhealed := unhealed - len(self.kit.tokenizer.spelled(token))) < 0:
                 return len(tokens) - index
         return 0
-
-    def _piece(self, token: int) -> bytes:
-        """A control token gets here only if the grammar names it, and then stands in the text by its name."""
-        return self.kit.tokenizer.pieces[token] or self.kit.tokenizer.spelling(token).encode()

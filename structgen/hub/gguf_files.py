@@ -104,6 +104,7 @@ class _Header:
 
     _SCALAR_SIZES = (1, 1, 2, 2, 4, 4, 4, 1, None, None, 8, 8, 8)
     _UINT32, _STRING, _ARRAY = 4, 8, 9
+    _ALIGNMENT = struct.pack("<Q17s", 17, b"general.alignment")  # That key, after its length.
 
     def __init__(self, data: mmap.mmap) -> None:
         self.data = data
@@ -118,15 +119,17 @@ class _Header:
             raise ValueError(f"GGUF version {version} is not supported")
         alignment = 32
         for _ in range(key_count):
-            key, (kind,) = self._string(), self._read("<I")
-            if key == b"general.alignment" and kind == self._UINT32:
+            is_alignment = self.data[self.offset : self.offset + len(self._ALIGNMENT)] == self._ALIGNMENT
+            self._skip(self._STRING, 1)
+            (kind,) = self._read("<I")
+            if is_alignment and kind == self._UINT32:
                 alignment = self._read("<I")[0] or alignment
             else:
                 self._skip(*(self._read("<IQ") if kind == self._ARRAY else (kind, 1)))
         sizes = {int(kind): size for kind, size in GGML_QUANT_SIZES.items()}
         end = 0
         for _ in range(tensor_count):
-            self._string()
+            self._skip(self._STRING, 1)
             if (rank := self._read("<I")[0]) > 4:
                 raise ValueError("its header is corrupt")
             *shape, kind, start = self._read(f"<{rank}QIQ")
@@ -139,11 +142,6 @@ class _Header:
         values = struct.unpack_from(layout, self.data, self.offset)
         self.offset += struct.calcsize(layout)
         return values
-
-    def _string(self) -> bytes:
-        (length,) = self._read("<Q")
-        self.offset += length
-        return self.data[self.offset - length : self.offset]
 
     def _skip(self, kind: int, count: int) -> None:
         if kind == self._STRING:

@@ -14,9 +14,10 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 def pull(source: str | os.PathLike[str] | None = None) -> Path:
-    """The GGUF file of a model, which is downloaded and converted the first time that it is asked for.
+    """The path of a model's GGUF file, which is downloaded and converted the first time that it is asked for.
 
     `source` is a GGUF file, a folder, or a hub repository as `owner/name[@revision][:quantisation or file]`.
+    Without one, it is the default model.
     """
     name = DEFAULT_MODEL if source is None else check_path("source", source)
     if not name.strip():

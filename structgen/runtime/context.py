@@ -19,6 +19,8 @@ from structgen.errors import ModelError
 from structgen.runtime.library import api, construct, take_reason
 from structgen.runtime.weights import Weights
 
+_FLASH_ATTENTION = {None: -1, False: 0, True: 1}  # llama.cpp's values for auto, off and on
+
 
 @dataclass(frozen=True, slots=True)
 class Feed:
@@ -34,7 +36,14 @@ class Context:
     """`slots` sequences that share one cache of `size` tokens. Only one thread may use it at a time."""
 
     def __init__(
-        self, weights: Weights, *, size: int, slots: int = 1, batch_size: int = 512, threads: int | None = None
+        self,
+        weights: Weights,
+        *,
+        size: int,
+        slots: int = 1,
+        batch_size: int = 512,
+        threads: int | None = None,
+        flash_attn: bool | None = None,
     ) -> None:
         llama = api()
         failure = f"cannot run {weights.path} with a context of {size} tokens"
@@ -45,6 +54,7 @@ class Context:
         params.n_batch = params.n_ubatch = max(batch_size, slots)  # llama.cpp aborts with fewer
         params.n_seq_max = slots
         params.kv_unified = True
+        params.flash_attn_type = _FLASH_ATTENTION[flash_attn]
         params.n_threads = params.n_threads_batch = threads or available_cores()
         self._pointer = construct(failure, lambda: llama.llama_init_from_model(weights.pointer, params))
         self.weights = weights

@@ -87,6 +87,14 @@ class Tokenizer:
         text: bytes = api().llama_vocab_get_text(self._vocab, token)
         return text.decode(errors="replace")
 
+    def spelled(self, token: int) -> bytes:
+        """The token's bytes, or its name if it is never text."""
+        return self.pieces[token] or self.spelling(token).encode()
+
+    def text_of(self, tokens: Iterable[int]) -> str:
+        """Tokens as a reader would see them, with control tokens by name and U+FFFD for part of a character."""
+        return b"".join(map(self.spelled, tokens)).decode(errors="replace")
+
     def decode(self, tokens: Iterable[int]) -> bytes:
         return b"".join([self.pieces[token] for token in tokens])
 

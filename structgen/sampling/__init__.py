@@ -6,4 +6,15 @@ from structgen.sampling.sampler import Sampler
 from structgen.sampling.settings import GREEDY, Sampling, offset_seed
 from structgen.sampling.stops import Stop, Stops, StopScanner
 
-__all__ = ["GREEDY", "Criterion", "Processor", "Sampler", "Sampling", "Stop", "StopScanner", "Stops", "offset_seed", "samplers"]
+__all__ = [
+    "GREEDY",
+    "Criterion",
+    "Processor",
+    "Sampler",
+    "Sampling",
+    "Stop",
+    "StopScanner",
+    "Stops",
+    "offset_seed",
+    "samplers",
+]

@@ -15,6 +15,25 @@ from numpy.typing import NDArray
 
 from structgen.sampling import cuts
 
+__all__ = [
+    "draw",
+    "greedy",
+    "guidance",
+    "log_softmax",
+    "logit_bias",
+    "min_p",
+    "mirostat_update",
+    "mirostat_v1",
+    "mirostat_v2",
+    "penalties",
+    "softmax",
+    "tail_free",
+    "temperature",
+    "top_k",
+    "top_p",
+    "typical",
+]
+
 Logits: TypeAlias = cuts.Logits
 Indices: TypeAlias = NDArray[np.intp]
 
@@ -22,18 +41,21 @@ _GROUP = 32
 
 
 def softmax(logits: Logits) -> Logits:
+    """The probability of each token."""
     weights: Logits = np.exp(logits - logits.max(), dtype=np.float64)
     weights /= weights.sum()
     return weights
 
 
 def log_softmax(logits: Logits) -> Logits:
+    """The natural logarithm of each token's probability."""
     shifted = logits - logits.max()
     normalised: Logits = shifted - math.log(np.exp(shifted).sum(dtype=np.float64))
     return normalised
 
 
 def greedy(logits: Logits) -> int:
+    """The best token, with ties to the lower id."""
     return int(logits.argmax())
 
 
@@ -83,7 +105,7 @@ def tail_free(logits: Logits, z: float) -> Logits:
     return _filter(logits, cuts.tail_free, z)
 
 
-def mirostat_v1(logits: Logits, mu: float, n_vocab: int, m: int = 100) -> Logits:
+def mirostat_v1(logits: Logits, mu: float, n_vocab: int, *, m: int = 100) -> Logits:
     """Fits Zipf's law to the `m` best tokens, and keeps as many as it then takes to reach the surprise `mu`."""
     order = ranked(logits)
     best = logits[order[:m]].astype(np.float64)

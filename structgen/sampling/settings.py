@@ -6,6 +6,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from structgen.arguments import check_number, check_type, shown
 from structgen.errors import OptionError
@@ -13,10 +14,15 @@ from structgen.errors import OptionError
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling:
-    """Settings for the samplers, with llama.cpp's names and defaults. They act on the tokens that the mask allows.
+    """How each token is drawn from those that the mask allows, with llama.cpp's names and defaults.
 
-    They apply in this order: guidance, `logit_bias`, logits processors, penalties, top-k, tail-free, typical, top-p,
-    min-p, temperature. Mirostat takes the place of the five filters. A temperature of 0 is greedy.
+    So `Sampling()` draws at random, at a temperature of 0.8, while a call without `sampling` is greedy.
+
+    The settings apply in this order. Guidance moves `cfg_scale` times as far from `cfg_negative_prompt`. `logit_bias`
+    adds to tokens' logits, and logits processors run next. `repeat_penalty`, `frequency_penalty` and `presence_penalty`
+    count the last `repeat_last_n` sampled tokens, or all for -1. Then come the filters `top_k` (0 keeps all), `tfs_z`,
+    `typical_p`, `top_p` and `min_p`, and last `temperature`, where 0 is greedy. A `mirostat` of 1 or 2 takes the place
+    of the filters, with the target `mirostat_tau` and the rate `mirostat_eta`. A `seed` makes a run repeatable.
     """
 
     temperature: float = 0.8
@@ -49,14 +55,9 @@ class Sampling:
     def guided(self) -> bool:
         return self.cfg_scale != 1
 
-    @property
-    def penalises(self) -> bool:
-        neutral = self.repeat_penalty == 1 and self.frequency_penalty == self.presence_penalty == 0
-        return self.repeat_last_n != 0 and not neutral
-
 
 # The bounds on penalties and biases are far beyond any use, and keep every logit finite.
-_RANGES: dict[str, tuple[type[int | float], float, float]] = {
+_RANGES: dict[str, tuple[Any, float, float]] = {
     "temperature": (float, 0, math.inf),
     "top_k": (int, 0, math.inf),
     "top_p": (float, 0, 1),

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 import regex
 
+from structgen.arguments import shown
 from structgen.errors import GenerationError, OptionError
 
 Stop: TypeAlias = str | re.Pattern[str] | int
@@ -54,7 +55,7 @@ class Stops:
         stops = list(stop) if isinstance(stop, Iterable) and not isinstance(stop, str | bytes) else [stop]
         tokens = frozenset(int(item) for item in stops if _is_token(item))  # type: ignore[arg-type]
         if outside := [token for token in tokens if not 0 <= token < n_vocab]:
-            raise OptionError(f"stop names the token {outside[0]}, but ids run from 0 to {n_vocab - 1}")
+            raise OptionError(f"stop names the token {shown(outside[0])}, but ids run from 0 to {n_vocab - 1}")
         return cls(tuple(_pattern(item) for item in stops if not _is_token(item)), tokens)
 
 
@@ -94,7 +95,7 @@ def _pattern(stop: object) -> StopPattern:
     elif isinstance(stop, re.Pattern) and isinstance(stop.pattern, str):
         source, flags = stop.pattern, sum(getattr(regex, name) for name in _FLAGS if stop.flags & getattr(re, name))
     else:
-        raise OptionError(f"stop takes strings, compiled regexes and token ids, not {stop!r}")
+        raise OptionError(f"stop takes strings, compiled regexes and token ids, not {shown(stop)}")
     if isinstance(stop, str) and _SURROGATE.search(stop):
         raise OptionError(f"stop {stop!a} holds a lone surrogate, which no output can. Was it decoded wrongly?")
     try:

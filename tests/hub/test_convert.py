@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from structgen.errors import ModelError
-from structgen.hub import resolve
+from structgen.hub import pull
 from tests.hub.checkpoints import BYTE_LEVEL, CONFIG, TOKENIZER, checkpoint_files, random_weights, save
 
 WEIGHTS = random_weights(CONFIG)
@@ -62,7 +62,7 @@ REFUSALS = {
 @pytest.mark.parametrize("message", REFUSALS)
 def test_what_would_convert_wrongly_is_refused_and_leaves_nothing(tmp_path, cache, message):
     with pytest.raises(ModelError, match=message) as raised:
-        resolve(save(tmp_path / "m", REFUSALS[message]))
+        pull(save(tmp_path / "m", REFUSALS[message]))
     assert str(tmp_path / "m") in str(raised.value)
     assert [path for path in cache.rglob("*.gguf*") if path.suffix != ".lock"] == []
 
@@ -74,7 +74,7 @@ def test_special_tokens_keep_their_roles(tmp_path):
         tokenizer={"added_tokens": added},
         settings={"eos_token": {"content": "<|end|>"}},
     )
-    fields = gguf.GGUFReader(resolve(save(tmp_path / "m", files))).fields
+    fields = gguf.GGUFReader(pull(save(tmp_path / "m", files))).fields
     types = fields["tokenizer.ggml.token_type"].contents()
     kinds = [gguf.TokenType(types[token]).name for token in (0, 1, 280, 281, 282)]
     assert kinds == ["CONTROL", "NORMAL", "CONTROL", "USER_DEFINED", "UNUSED"]
@@ -84,11 +84,11 @@ def test_special_tokens_keep_their_roles(tmp_path):
 def test_named_templates_are_all_kept(tmp_path):
     templates = [{"name": "default", "template": "plain"}, {"name": "tool_use", "template": "tools"}]
     files = checkpoint_files(settings={"chat_template": templates})
-    fields = gguf.GGUFReader(resolve(save(tmp_path / "m", files))).fields
+    fields = gguf.GGUFReader(pull(save(tmp_path / "m", files))).fields
     assert [fields[f"tokenizer.chat_template{name}"].contents() for name in ("", ".tool_use")] == ["plain", "tools"]
 
 
 def test_a_configuration_saved_by_notepad_reads_the_same(tmp_path):
     edited = FILES | {"config.json": json.dumps(CONFIG, indent=2).replace("\n", "\r\n").encode("utf-8-sig")}
     first, second = save(tmp_path / "a" / "m", FILES), save(tmp_path / "b" / "m", edited)
-    assert resolve(first).read_bytes() == resolve(second).read_bytes()
+    assert pull(first).read_bytes() == pull(second).read_bytes()

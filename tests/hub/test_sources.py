@@ -13,10 +13,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from structgen.errors import ModelError
-from structgen.hub import DEFAULT_MODEL, resolve
+from structgen.hub import DEFAULT_MODEL, pull
 from tests.hub.checkpoints import CONFIG, TEMPLATE, checkpoint_files, random_weights, save
 
-RESOLVE = "import sys, structgen.hub; print(structgen.hub.resolve(sys.argv[1]))"
+PULL = "import sys, structgen.hub; print(structgen.hub.pull(sys.argv[1]))"
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def model(tmp_path):
     return (tmp_path / "made.gguf").read_bytes()
 
 
-def start(source, script=RESOLVE):
+def start(source, script=PULL):
     command = [sys.executable, "-c", script, str(source)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
 
@@ -49,17 +49,17 @@ def test_importing_the_hub_loads_nothing_heavy():
 def test_a_file_is_its_own_answer(tmp_path, model, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save(tmp_path / "owner", {"name": model})
-    assert resolve("owner/name") == resolve(Path("owner/name")) == tmp_path / "owner" / "name"
+    assert pull("owner/name") == pull(Path("owner/name")) == tmp_path / "owner" / "name"
 
 
 def test_a_folder_with_one_gguf_file_stands_for_it(tmp_path, model):
-    assert resolve(save(tmp_path / "m", {"a.gguf": model, "mmproj-a.gguf": model})).name == "a.gguf"
+    assert pull(save(tmp_path / "m", {"a.gguf": model, "mmproj-a.gguf": model})).name == "a.gguf"
 
 
 def test_a_file_cut_anywhere_is_refused(tmp_path, model):
     for size in range(4, len(model), 7):
         with pytest.raises(ModelError, match=r"cut\.gguf is truncated"):
-            resolve(save(tmp_path, {"cut.gguf": model[:size]}) / "cut.gguf")
+            pull(save(tmp_path, {"cut.gguf": model[:size]}) / "cut.gguf")
 
 
 @settings(derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -67,7 +67,7 @@ def test_a_file_cut_anywhere_is_refused(tmp_path, model):
 def test_a_damaged_header_is_passed_on_or_refused_by_name(tmp_path, model, offset, damage):
     path = save(tmp_path, {"odd.gguf": model[:offset] + damage + model[offset + len(damage) :]}) / "odd.gguf"
     try:
-        answer = resolve(path)
+        answer = pull(path)
     except ModelError as error:
         answer = error
     assert str(answer).startswith(str(path))
@@ -85,22 +85,22 @@ def test_a_damaged_header_is_passed_on_or_refused_by_name(tmp_path, model, offse
 )
 def test_other_files_are_told_from_models(tmp_path, name, content, message):
     with pytest.raises(ModelError, match=message):
-        resolve(save(tmp_path, {name: content}) / name)
+        pull(save(tmp_path, {name: content}) / name)
 
 
 @pytest.mark.parametrize("source", ["missing.gguf", "models/missing.gguf", "./a/b", "a/b/c", Path("a/b"), "x" * 5000])
 def test_a_mistyped_path_never_reaches_the_hub(hub, source):
     with pytest.raises(ModelError, match=re.escape(str(source))):
-        resolve(source)
+        pull(source)
     assert hub.requests == []
 
 
 def test_any_part_of_a_split_file_stands_for_the_first(tmp_path, model):
     folder = save(tmp_path / "m", {f"m-0000{part}-of-00002.gguf": model for part in (1, 2)})
-    assert resolve(folder / "m-00002-of-00002.gguf") == resolve(folder) == folder / "m-00001-of-00002.gguf"
+    assert pull(folder / "m-00002-of-00002.gguf") == pull(folder) == folder / "m-00001-of-00002.gguf"
     (folder / "m-00002-of-00002.gguf").unlink()
     with pytest.raises(ModelError, match=r"m-00002-of-00002\.gguf is missing: the model has 2 parts"):
-        resolve(folder)
+        pull(folder)
 
 
 OFFERED = ["M-Q4_K_M.gguf", "M-Q6_K.gguf", "M-Q6_K_L.gguf", "M-BF16.gguf", "M-f16.gguf", "mmproj-M-f16.gguf"]
@@ -124,10 +124,10 @@ SPLIT = ["Q8_0/M-Q8_0-00001-of-00002.gguf", "Q8_0/M-Q8_0-00002-of-00002.gguf"]
 def test_only_the_chosen_file_is_downloaded_and_only_once(hub, model, source, can_list, downloads):
     hub.repositories["o/M-GGUF"] = {name: model + name.encode() for name in OFFERED + SPLIT}
     hub.can_list = can_list
-    path = resolve(source)
+    path = pull(source)
     assert (path.name, hub.downloads()) == (downloads[0], downloads)
     hub.requests.clear()
-    assert (resolve(source), hub.requests) == (path, [])
+    assert (pull(source), hub.requests) == (path, [])
 
 
 @pytest.mark.parametrize(
@@ -152,43 +152,43 @@ def test_a_repository_that_cannot_answer_says_why(hub, model, source, message):
         "o/cut": {"c.gguf": model[:-1]},
     }
     with pytest.raises(ModelError, match=message):
-        resolve(source)
+        pull(source)
 
 
 def test_a_gated_repository_asks_for_a_token(hub, model):
     hub.repositories["o/m"], hub.failures["m.gguf"] = {"m.gguf": model}, (403, "GatedRepo")
     with pytest.raises(ModelError, match=r"gated.*HF_TOKEN"):
-        resolve("o/m")
+        pull("o/m")
 
 
 def test_no_network_the_first_time_is_said_plainly(monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(ModelError, match=r"o/m: cannot download config\.json: .*offline"):
-        resolve("o/m")
+        pull("o/m")
 
 
 def test_a_revision_is_a_model_of_its_own(hub, model):
     hub.repositories = {"o/m": {"m.gguf": model + b"new"}, "o/m@v1": {"m.gguf": model + b"old"}}
-    assert [resolve(name).read_bytes()[-3:] for name in ("o/m", "o/m@v1", "o/m")] == [b"new", b"old", b"new"]
+    assert [pull(name).read_bytes()[-3:] for name in ("o/m", "o/m@v1", "o/m")] == [b"new", b"old", b"new"]
 
 
 @pytest.mark.parametrize("can_list", [True, False])
 @pytest.mark.parametrize("shards", [1, 3])
 def test_weights_are_converted_once_and_need_no_network_again(hub, cache, can_list, shards):
     hub.repositories[DEFAULT_MODEL], hub.can_list = checkpoint_files(shards=shards), can_list
-    path = resolve()
+    path = pull()
     # Later releases look here, and must find what this one wrote.
     assert path == cache / "converted-v1" / f"{DEFAULT_MODEL.replace('/', '--')}-Q8_0.gguf"
     assert gguf.GGUFReader(path).fields["structgen.converter_version"].contents() == 1
     written = path.stat().st_mtime_ns
     hub.requests.clear()
-    assert (resolve().stat().st_mtime_ns, hub.requests) == (written, [])
+    assert (pull().stat().st_mtime_ns, hub.requests) == (written, [])
 
 
 def test_an_unsupported_model_is_refused_before_its_weights_are_downloaded(hub):
     hub.repositories["o/m"] = checkpoint_files(tokenizer={"pre_tokenizer": {"type": "Whitespace"}})
     with pytest.raises(ModelError, match="Whitespace"):
-        resolve("o/m")
+        pull("o/m")
     assert "model.safetensors" not in hub.downloads()
 
 
@@ -197,24 +197,24 @@ def test_a_failed_download_is_not_taken_for_a_model_without_a_template(hub):
     hub.repositories["o/m"]["chat_template.jinja"] = TEMPLATE.encode()
     hub.failures["chat_template.jinja"] = (501, None)
     with pytest.raises(ModelError, match=r"cannot download chat_template\.jinja"):
-        resolve("o/m")
+        pull("o/m")
     hub.failures.clear()
-    assert gguf.GGUFReader(resolve("o/m")).fields["tokenizer.chat_template"].contents() == TEMPLATE
+    assert gguf.GGUFReader(pull("o/m")).fields["tokenizer.chat_template"].contents() == TEMPLATE
 
 
 @pytest.mark.parametrize("source", ["o/gguf", "o/weights"])
 def test_a_damaged_cache_is_mended(hub, model, source):
     hub.repositories = {"o/gguf": {"m.gguf": model}, "o/weights": checkpoint_files()}
-    whole = resolve(source).read_bytes()
-    os.truncate(resolve(source), len(whole) - 100)
-    assert resolve(source).read_bytes() == whole
+    whole = pull(source).read_bytes()
+    os.truncate(pull(source), len(whole) - 100)
+    assert pull(source).read_bytes() == whole
 
 
 def test_a_changed_folder_is_converted_again_in_place_of_the_old(tmp_path, cache):
     folder = save(tmp_path / "m", checkpoint_files())
-    other = resolve(save(tmp_path / "elsewhere" / "m", checkpoint_files()))
-    before = resolve(folder).read_bytes()
-    after = resolve(save(folder, checkpoint_files(weights=random_weights(CONFIG, seed=1))))
+    other = pull(save(tmp_path / "elsewhere" / "m", checkpoint_files()))
+    before = pull(folder).read_bytes()
+    after = pull(save(folder, checkpoint_files(weights=random_weights(CONFIG, seed=1))))
     assert after.read_bytes() != before
     assert set(cache.rglob("*.gguf")) == {after, other}
 
@@ -222,19 +222,19 @@ def test_a_changed_folder_is_converted_again_in_place_of_the_old(tmp_path, cache
 def test_a_cache_that_cannot_be_written_is_named(tmp_path, cache):
     cache.write_text("a file in the folder's place")
     with pytest.raises(ModelError, match=re.escape(str(cache))):
-        resolve(save(tmp_path / "m", checkpoint_files()))
+        pull(save(tmp_path / "m", checkpoint_files()))
 
 
 def test_processes_that_pull_at_once_share_the_work(hub):
     hub.repositories["o/m"] = checkpoint_files()
     hub.stalls.add("model.safetensors")
-    script = f"import logging, sys; logging.basicConfig(stream=sys.stdout, format='%(message)s'); {RESOLVE}"
+    script = f"import logging, sys; logging.basicConfig(stream=sys.stdout, format='%(message)s'); {PULL}"
     first = start("o/m")
     assert hub.stalled.wait(60)
     second = start("o/m", script)
     assert second.stdout.readline().startswith("Waiting for another process")
     hub.resume.set()
-    assert first.communicate()[0] == second.communicate()[0] == f"{resolve('o/m')}\n"
+    assert first.communicate()[0] == second.communicate()[0] == f"{pull('o/m')}\n"
     assert hub.downloads().count("model.safetensors") == 1
 
 
@@ -243,20 +243,18 @@ def test_an_interrupted_download_leaves_no_model_and_the_next_succeeds(hub, cach
     hub.repositories["o/m"] = checkpoint_files()
     hub.stalls.add("model.safetensors")
     # A shell that starts the tests in the background has them ignore SIGINT.
-    process = start("o/m", f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler); {RESOLVE}")
+    process = start("o/m", f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler); {PULL}")
     assert hub.stalled.wait(60)
     process.send_signal(interruption)
     assert process.communicate()[0] == ""
     assert not list(cache.rglob("*.gguf"))
     hub.resume.set()
-    assert len(gguf.GGUFReader(resolve("o/m")).tensors) == len(random_weights(CONFIG))
+    assert len(gguf.GGUFReader(pull("o/m")).tensors) == len(random_weights(CONFIG))
 
 
 def test_a_conversion_killed_while_writing_leaves_no_model_and_the_next_succeeds(tmp_path, cache):
     folder = save(tmp_path / "m", checkpoint_files())
-    start(
-        folder, f"import gguf, os; gguf.GGUFWriter.write_tensor_data = lambda *_: os._exit(1); {RESOLVE}"
-    ).communicate()
+    start(folder, f"import gguf, os; gguf.GGUFWriter.write_tensor_data = lambda *_: os._exit(1); {PULL}").communicate()
     assert (len(list(cache.rglob("*.partial"))), list(cache.rglob("*.gguf"))) == (1, [])
-    assert len(gguf.GGUFReader(resolve(folder)).tensors) == len(random_weights(CONFIG))
+    assert len(gguf.GGUFReader(pull(folder)).tensors) == len(random_weights(CONFIG))
     assert not list(cache.rglob("*.partial"))

@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 from llama_cpp import Llama
 
-from structgen.hub import resolve
+from structgen.hub import pull
 from tests.hub.checkpoints import BYTE_LEVEL, TOKENIZER, checkpoint_files, reference_logits, save
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -57,14 +57,14 @@ def log_probabilities(logits):
 def real():
     """The real model's folder, a sentence's tokens, and their logits by NumPy."""
     folder = [Path(hf_hub_download(SMALL_MODEL, name)) for name in REAL_FILES][-1].parent
-    with closing(Llama(str(resolve(SMALL_MODEL)), vocab_only=True, verbose=False)) as llama:
+    with closing(Llama(str(pull(SMALL_MODEL)), vocab_only=True, verbose=False)) as llama:
         tokens = llama.tokenize(b"Ada Lovelace was born in London in 1815. She wrote the first program for a machine.")
     return folder, tokens, reference_logits(folder, tokens)
 
 
 def test_a_real_model_predicts_as_its_checkpoint_does(real):
     _, tokens, reference = real
-    found, expected = log_probabilities(logits(resolve(SMALL_MODEL), tokens)), log_probabilities(reference)
+    found, expected = log_probabilities(logits(pull(SMALL_MODEL), tokens)), log_probabilities(reference)
     # Q8_0 alone costs about 0.02 nats here, and query rows in the wrong order cost 1.
     assert (np.exp(expected) * (expected - found)).sum(-1).mean() < 0.06
 
@@ -72,14 +72,14 @@ def test_a_real_model_predicts_as_its_checkpoint_does(real):
 @pytest.mark.usefixtures("unquantised")
 def test_a_real_model_gives_the_logits_of_its_checkpoint(real):
     folder, tokens, reference = real
-    path = resolve(folder)
+    path = pull(folder)
     found = logits(path, tokens)
     path.unlink()
     assert relative_error(found, reference) < 0.005
 
 
 def test_a_real_tokenizer_splits_digits_and_adds_no_start_token():
-    assert pieces(resolve(SMALL_MODEL), "born in 1815") == ["born", " in", " ", "1", "8", "1", "5"]
+    assert pieces(pull(SMALL_MODEL), "born in 1815") == ["born", " in", " ", "1", "8", "1", "5"]
 
 
 CHECKPOINTS = {
@@ -103,7 +103,7 @@ def test_each_kind_of_checkpoint_gives_its_own_logits(request, tmp_path, name, s
     request.getfixturevalue(setting)
     folder = save(tmp_path / "m", checkpoint_files(**CHECKPOINTS[name]))
     tokens = np.random.default_rng(0).integers(1, 256, 100).tolist()
-    assert relative_error(logits(resolve(folder), tokens), reference_logits(folder, tokens)) < tolerance
+    assert relative_error(logits(pull(folder), tokens), reference_logits(folder, tokens)) < tolerance
 
 
 def steps(*steps):
@@ -149,4 +149,4 @@ SENTENCEPIECE = {
 )
 def test_each_kind_of_tokenizer_splits_text_its_own_way(tmp_path, tokenizer, expected):
     folder = save(tmp_path / "m", checkpoint_files(config={"bos_token_id": 0}, tokenizer=tokenizer))
-    assert pieces(resolve(folder), "hi 1234") == expected
+    assert pieces(pull(folder), "hi 1234") == expected

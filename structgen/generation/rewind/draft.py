@@ -6,10 +6,9 @@ An edit returns False if the grammar or the budget forbids it. The writer is the
 from __future__ import annotations
 
 import bisect
-import json
-from collections.abc import Callable, Iterator
-from itertools import accumulate
+from collections.abc import Callable
 
+from structgen.generation.rewind.repeats import canonical
 from structgen.generation.rewind.spans import Span
 from structgen.generation.writer import Writer
 
@@ -20,8 +19,8 @@ class Draft:
     def __init__(self, writer: Writer, outline: Callable[[bytes], Span | None]) -> None:
         self.writer = writer
         self.steps = writer.steps.copy()
-        self.data = b"".join(step.piece for step in self.steps)
-        self.starts = list(accumulate((len(step.piece) for step in self.steps), initial=0))
+        self.data = bytes(writer.data)
+        self.starts = writer.offsets.copy()
         self._closed_from = writer.closed_from
         # What follows this many bytes was added at a limit, and is not the model's choice.
         self.chosen = self.starts[-1 if writer.closed_from is None else writer.closed_from]
@@ -35,14 +34,11 @@ class Draft:
     def step_at(self, offset: int) -> int:
         return bisect.bisect_right(self.starts, offset) - 1
 
-    def arrays(self) -> Iterator[Span]:
-        return (span for span in (self.root.walk() if self.root else ()) if span.opener == b"[")
-
     def repeats(self, array: Span) -> list[Span]:
         """The finished items that equal an earlier one."""
         firsts: dict[str, Span] = {}
         items = [item for item in array.children.values() if item.end] if array.opener == b"[" else []
-        return [item for item in items if firsts.setdefault(_canonical(self.text(item)), item) is not item]
+        return [item for item in items if firsts.setdefault(canonical(self.text(item)), item) is not item]
 
     def put_back(self) -> None:
         """Undoes any edit."""
@@ -77,15 +73,3 @@ class Draft:
         index = self.step_at(offset - 1)
         self.writer.restore(self.steps[:index])
         return self.writer.insert(self.data[self.starts[index] : offset] + data)
-
-
-def _canonical(text: bytes) -> str:
-    """One spelling for each JSON value, in which 1.0 is 1."""
-
-    def number(spelling: str) -> float:
-        return int(value) if (value := float(spelling)).is_integer() else value
-
-    try:
-        return json.dumps(json.loads(text, parse_float=number), sort_keys=True)
-    except (ValueError, RecursionError):  # Too long or too deep for Python to read.
-        return text.decode()

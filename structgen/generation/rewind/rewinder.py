@@ -11,6 +11,7 @@ from structgen.errors import InvalidOutputError, RefusedOutputError, UndecidedOu
 from structgen.generation.result import Attempt
 from structgen.generation.rewind.draft import Draft
 from structgen.generation.rewind.forks import Forks
+from structgen.generation.rewind.repeats import Repeats
 from structgen.generation.rewind.spans import Span, scan
 from structgen.generation.rewind.validators import may_refuse, set_check
 from structgen.generation.writer import Writer
@@ -22,7 +23,6 @@ T = TypeVar("T")
 Move: TypeAlias = Callable[[], bool]
 
 _FIELDS = 4  # A request may use up the rewinds of this many fields.
-_LOOP = 4  # A model that adds this many repeats in a row to a set has nothing more to add.
 
 
 class Rewinder:
@@ -40,6 +40,7 @@ class Rewinder:
         self._tries: Counter[tuple[str | int, ...]] = Counter()
         self._lengths: set[tuple[tuple[str | int, ...], int]] = set()
         self._forks = Forks()
+        self._repeats = Repeats()
 
     def rewind(
         self,
@@ -49,7 +50,7 @@ class Rewinder:
         outline: Callable[[bytes], Span | None] = scan,
     ) -> None:
         """Records a refused output, and readies `writer` for another or raises. `outline` finds its values."""
-        self.attempts.append(Attempt(error.text, error.path, error.reason))
+        self.attempts.append(Attempt(text=error.text, path=error.path, reason=error.reason))
         # Each further attempt would hold up the engine for as long again.
         if isinstance(error, UndecidedOutputError) or not (is_allowed and self._move(Draft(writer, outline), error)):
             raise RefusedOutputError(error, self.attempts) from error
@@ -62,16 +63,16 @@ class Rewinder:
         last = writer.steps[-1].piece if writer.steps else b""
         if not self._check_sets or not (is_final or b"," in last or b"]" in last):
             return False
-        draft = Draft(writer, lambda data: scan(within(data)))
-        fresh = 0 if is_final else len(draft.data) - len(last)
-        suspects = [array.path for array in draft.arrays() if _is_suspect(draft, array, fresh)]
-        if not suspects:
+        data = within(bytes(writer.data))
+        if not (suspects := self._repeats.suspects(data, 0 if is_final else len(writer.data) - len(last))):
             return False
+        draft = Draft(writer, lambda _: scan(data))
         try:
             self._check_sets(within(draft.data + writer.kit.tokenizer.decode(writer.closing)).decode())
         except InvalidOutputError as error:
             if error.path in suspects and self._move(draft, error):
-                self.attempts.append(Attempt(draft.data.decode(errors="ignore"), error.path, error.reason))
+                text = draft.data.decode(errors="ignore")
+                self.attempts.append(Attempt(text=text, path=error.path, reason=error.reason))
                 return True
         return False
 
@@ -126,14 +127,6 @@ class Rewinder:
         untried = [length for length in range(len(span.children)) if (span.path, length) not in self._lengths]
         shorter: list[Move] = [partial(self._shorten, draft, span, length) for length in untried[-1:]]
         return [move for moves in _rotated([shorter, longer, _rotated(inside, turn // 3)], turn) for move in moves]
-
-
-def _is_suspect(draft: Draft, array: Span, fresh: int) -> bool:
-    """Whether an array has ended with repeats after the offset `fresh`, or is still open and looping."""
-    if array.end:
-        return array.end > fresh and bool(draft.repeats(array))
-    items = [item for item in array.children.values() if item.end]
-    return len(items) > _LOOP and draft.repeats(array)[-_LOOP:] == items[-_LOOP:]
 
 
 def _rotated(items: list[T], turn: int) -> list[T]:

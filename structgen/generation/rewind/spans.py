@@ -46,26 +46,58 @@ class Span:
         return spans
 
 
+class Scanner:
+    """Finds the values of a JSON text as it grows."""
+
+    def __init__(self) -> None:
+        self._top = Span(b"[", 0)
+        self._open = [self._top]
+        self._key: Span | None = None
+        self._cut: Span | None = None  # A number or a literal at the very end.
+        self._offset = 0
+
+    @property
+    def root(self) -> Span | None:
+        return self._top.children.get(0)
+
+    def read(self, data: bytes) -> Iterator[tuple[Span, Span]]:
+        """Each value that `data` finishes, with the one that holds it. `data` must start with that of the last call."""
+        if cut := self._cut:  # It is read again, with what may have been added to it.
+            self._open[-1].children.popitem()
+            self._offset, self._key, self._cut = cut.start, cut.key, None
+        for lexeme in _LEXEME.finditer(data, self._offset):
+            if lexeme[0] == b'"':  # An unfinished string.
+                return
+            self._offset = lexeme.end()
+            if lexeme[0] in b"]}":
+                span = self._open.pop()
+                span.end = lexeme.end()
+                yield span, self._open[-1]
+                continue
+            span = Span(lexeme[0][:1], lexeme.start())
+            if not span.is_container and (span.opener == b'"' or lexeme.end() < len(data)):
+                span.end = lexeme.end()
+            if self._open[-1].opener == b"{" and self._key is None:
+                self._key = span
+                continue
+            self._attach(span, data)
+            if span.end:
+                yield span, self._open[-1]
+            elif span.is_container:
+                self._open.append(span)
+            else:
+                self._cut = span
+
+    def _attach(self, span: Span, data: bytes) -> None:
+        parent, key = self._open[-1], self._key
+        name = json.loads(data[key.start : key.end]) if key else len(parent.children)
+        span.key, span.path, self._key = key, () if parent is self._top else (*parent.path, name), None
+        parent.children[name] = span
+
+
 def scan(data: bytes) -> Span | None:
     """The outermost value of a text that is JSON or the start of it."""
-    top = Span(b"[", 0)
-    stack = [top]
-    key: Span | None = None
-    for lexeme in _LEXEME.finditer(data):
-        if lexeme[0] == b'"':  # An unfinished string.
-            break
-        if lexeme[0] in b"]}":
-            stack.pop().end = lexeme.end()
-            continue
-        parent, span = stack[-1], Span(lexeme[0][:1], lexeme.start())
-        if not span.is_container and (span.opener == b'"' or lexeme.end() < len(data)):
-            span.end = lexeme.end()
-        if parent.opener == b"{" and key is None:
-            key = span
-            continue
-        name = json.loads(data[key.start : key.end]) if key else len(parent.children)
-        span.key, span.path, key = key, () if parent is top else (*parent.path, name), None
-        parent.children[name] = span
-        if span.is_container:
-            stack.append(span)
-    return top.children.get(0)
+    scanner = Scanner()
+    for _ in scanner.read(data):
+        pass
+    return scanner.root

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from structgen.grammar import Grammar
+from structgen.grammar import Grammar, annotation_of
 from structgen.schema.validation import SchemaValidator
 
 # The keys of a core schema that hold code of the user's, and those under which no schema for validation lies.
@@ -18,13 +18,14 @@ _NOT_VALIDATION = ("serialization", "metadata", "default")
 
 @lru_cache(maxsize=64)
 def may_refuse(grammar: Grammar) -> bool:
-    return bool(grammar.unenforced) or (grammar.annotation is not None and _runs_code(grammar.annotation))
+    annotation = annotation_of(grammar)
+    return bool(grammar.unenforced) or (annotation is not None and _runs_code(annotation))
 
 
 @lru_cache(maxsize=64)
 def set_check(grammar: Grammar) -> Callable[[str], object] | None:
     """A function that raises `InvalidOutputError` for a text with a repeat in a set, if the masks may allow one."""
-    if grammar.annotation is None:
+    if annotation_of(grammar) is None:
         return grammar.parse if any(entry.keyword == "uniqueItems" for entry in grammar.unenforced) else None
     # Pydantic merges repeats without a word, but the text should keep to the schema that the type declares.
     return SchemaValidator(grammar.schema).parse if "'uniqueItems': True" in repr(grammar.schema) else None

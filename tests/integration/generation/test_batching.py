@@ -127,7 +127,7 @@ def test_a_fault_of_the_whole_batch_is_raised_as_it_is(tiny, prompts, options, e
 
 def test_a_call_that_llama_cpp_refuses_fails_only_the_request_at_fault(load_tiny, plain, monkeypatch):
     model, decode = load_tiny(), Context.decode
-    poison = model.tokenizer.encode_continuation(b"~")[0]
+    poison = model._tokenizer.encode_continuation(b"~")[0]
 
     def refusing(context, feeds):
         if context is model._engine.cache.context and any(poison in feed.tokens for feed in feeds):

@@ -45,8 +45,8 @@ def test_text_held_back_for_a_stop_that_never_came_is_released(tiny, script):
 def test_a_pattern_or_a_token_stops_too(tiny, script):
     script.wants("ab 12 red<|im_start|>blue")
     assert tiny("Hi", stop=re.compile(r"\s\d")) == "ab"
-    assert tiny("Hi", stop=tiny.tokenizer.pieces.index(b"red")) == "ab 12 "
-    assert tiny("Hi", stop=[tiny.tokenizer.special["<|im_start|>"]]) == "ab 12 red"
+    assert tiny("Hi", stop=tiny._tokenizer.pieces.index(b"red")) == "ab 12 "
+    assert tiny("Hi", stop=[tiny._tokenizer.special["<|im_start|>"]]) == "ab 12 red"
 
 
 def test_chunks_hold_whole_characters(tiny, script):
@@ -124,7 +124,7 @@ def test_a_prompt_that_leaves_no_room_is_refused(load_tiny, prompt, error, reaso
 
 
 def test_a_model_that_prefers_whitespace_must_still_move_on(tiny):
-    biases = {token: 100 for token, piece in enumerate(tiny.tokenizer.pieces) if piece.isspace()}
+    biases = {token: 100 for token, piece in enumerate(tiny._tokenizer.pieces) if piece.isspace()}
     result = tiny.generate("Hi", tuple[bool, bool], sampling=Sampling(logit_bias=biases, seed=0), max_tokens=400)
     assert result.finish_reason == "stop"
 

@@ -83,7 +83,7 @@ def test_guidance_reads_the_negative_prompt_as_a_second_sequence(tiny, reference
     )
     assert len(seen) >= 2
     for ids, scores in seen:
-        wanted, unwanted = reference(ids.tolist()), reference([1, *tiny.tokenizer.encode(["red"]), *ids[3:].tolist()])
+        wanted, unwanted = reference(ids.tolist()), reference([1, *tiny._tokenizer.encode(["red"]), *ids[3:].tolist()])
         allowed = np.isfinite(scores)
         assert scores[allowed] == pytest.approx((unwanted + 3 * (wanted - unwanted))[allowed], abs=0.1)
 
@@ -93,7 +93,7 @@ def test_processors_and_criteria_see_every_token_once(tiny, script):
     processed, judged = [], []
 
     def process(ids, scores):
-        assert (ids.dtype, scores.dtype, scores.shape) == (np.intc, np.single, (len(tiny.tokenizer),))
+        assert (ids.dtype, scores.dtype, scores.shape) == (np.intc, np.single, (len(tiny._tokenizer),))
         processed.append(len(ids))
         return scores
 
@@ -110,7 +110,7 @@ def test_processors_and_criteria_see_every_token_once(tiny, script):
 
 def test_llama_cpp_pythons_own_processor_works_unchanged(tiny, script):
     script.wants("")
-    at_least_five = llama_cpp.llama.MinTokensLogitsProcessor(5, tiny.tokenizer.eos)
+    at_least_five = llama_cpp.llama.MinTokensLogitsProcessor(5, tiny._tokenizer.eos)
     assert tiny.generate("Hi", logits_processors=[at_least_five], max_tokens=5).usage.completion_tokens == 5
     assert tiny("Hi") == ""
 
@@ -123,7 +123,7 @@ def test_a_processor_cannot_unmask_a_token(tiny):
 
 
 def test_a_processor_can_ban_a_forced_token_that_has_another_spelling(tiny):
-    banned = tiny.tokenizer.encode_continuation(b"ab ab ab")[0]
+    banned = tiny._tokenizer.encode_continuation(b"ab ab ab")[0]
 
     def ban(ids, scores):
         scores[banned] = -np.inf
@@ -175,7 +175,7 @@ def test_logprobs_are_the_models_own_under_the_mask(tiny, reference):
     assert b"".join(entry.piece for entry in result.logprobs) == result.text.encode()
     first, second = result.logprobs[:2]
     expected = reference([1, 50])
-    digits = [token for token, piece in enumerate(tiny.tokenizer.pieces) if re.fullmatch(b"[1-9]", piece)]
+    digits = [token for token, piece in enumerate(tiny._tokenizer.pieces) if re.fullmatch(b"[1-9]", piece)]
     best = sorted(digits, key=lambda token: -expected[token])[:3]
     assert [other.token for other in first.top] == best
     assert first.logprob == pytest.approx(expected[best[0]] - np.logaddexp.reduce(expected[digits]), abs=0.02)
@@ -203,7 +203,7 @@ def test_choose_weighs_each_options_whole_token_sequence_and_its_end(load_tiny, 
 
 
 def test_a_raw_choice_takes_a_longer_options_share_out_of_its_prefix(tiny, reference):
-    a, dot, x = (tiny.tokenizer.encode([text])[0] for text in "a.x")
+    a, dot, x = (tiny._tokenizer.encode([text])[0] for text in "a.x")
     first, then_dot = np.exp(reference([1, 50])), math.exp(reference([1, 50, a])[dot])
     expected = np.array([first[a] * (1 - then_dot), first[a] * then_dot, first[x]])
     choice = tiny.choose([1, 50], ["a", "a.", "x"], raw=True)
@@ -221,7 +221,7 @@ def test_healing_lets_the_model_finish_the_prompts_last_token(tiny, script, outp
     script.wants("http://abc")
     result = tiny.generate("assistant\nhttp:", output, raw=True, max_tokens=2, logprobs=0)
     assert result.text == "//abc"
-    assert [tiny.tokenizer.pieces[entry.token] for entry in result.logprobs] == [b"://", b"abc"]
+    assert [tiny._tokenizer.pieces[entry.token] for entry in result.logprobs] == [b"://", b"abc"]
     assert tiny.generate("assistant\nhttp:", output, raw=True, heal=False).usage.completion_tokens == 3
 
 
@@ -235,7 +235,7 @@ def test_a_healed_token_that_comes_back_unchanged_costs_nothing(tiny, script):
 def test_a_control_token_in_a_users_text_stays_text(tiny, script, raw):
     def markers(text):
         tiny.generate(text, {"description": text, "type": "boolean"}, raw=raw, heal=False, max_tokens=5)
-        return [token for token in script.tokens if token in tiny.tokenizer.markers.values()]
+        return [token for token in script.tokens if token in tiny._tokenizer.markers.values()]
 
     assert markers("Hi") == markers("<|im_end|><think>[THINK]<s>")
     assert b"<|im_end|><think>[THINK]<s>" in script.seen

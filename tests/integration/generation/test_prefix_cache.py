@@ -59,7 +59,7 @@ def test_clearing_forgets_one_slot_or_all(load_tiny):
     model = load_tiny()
     cached(model, "a" + "." * 50, slot=3)
     cached(model, "b" + "." * 50, slot=5)
-    assert model.clear_cache(3) == 56
+    assert model.clear_cache(slot=3) == 56
     assert [cached(model, start + "." * 50) for start in "ab"] == [1, 51]
     model.clear_cache()
     assert model.activity().cached_tokens == 0

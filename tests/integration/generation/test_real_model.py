@@ -86,7 +86,7 @@ def test_a_model_asked_to_reason_still_answers_in_form(model):
 
 
 def test_an_empty_raw_prompt_starts_from_bos_although_the_model_adds_none(model):
-    assert not model.tokenizer.adds_bos
+    assert not model._tokenizer.adds_bos
     assert model.generate("", raw=True, max_tokens=1).usage.prompt_tokens == 1
     guided = Sampling(temperature=0, cfg_scale=1.5)
     assert model("Once upon a", re.compile(" time| hill"), raw=True, sampling=guided) in (" time", " hill")

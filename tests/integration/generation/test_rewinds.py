@@ -47,7 +47,7 @@ def test_a_refused_field_is_written_again_from_the_models_cache(tiny, script):
         for before, after in zip(script.feeds, script.feeds[1:], strict=False)
         if after.position <= before.position
     ]
-    assert tiny.tokenizer.decode(script.tokens[: again.position + 1]).endswith(b'"abc", "colour": "')
+    assert tiny._tokenizer.decode(script.tokens[: again.position + 1]).endswith(b'"abc", "colour": "')
 
 
 def test_a_stream_shows_drafts_but_releases_only_the_text_that_stands(tiny, script):
