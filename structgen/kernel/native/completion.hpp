@@ -68,7 +68,7 @@ private:
             std::vector<Id> path;
             for (; item != NONE; item = std::get<2>(settled[item])) path.push_back(item);
             append_terminal(std::get<3>(settled[path.back()]));
-            for (Id step : path | std::views::reverse) append_rest(parser.item(step));
+            for (; !path.empty(); path.pop_back()) append_rest(parser.item(path.back()));
             return;
         }
         throw LimitExceeded("the shortest way to a valid end is over 4 MB long");

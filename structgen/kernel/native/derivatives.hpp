@@ -33,6 +33,8 @@ public:
 
 private:
     Edge no_edge_{};
+    // Scratch for `expand`, which recurses, and so must keep its frame small.
+    std::array<Edge, 256> found_;
     // Operands under construction. Nested calls stack theirs on top.
     std::vector<Id> stack_;
     Interner<Id, std::optional<Id>> crossings_{arena_};
@@ -79,13 +81,12 @@ private:
                 if (op(e) == Op::Both) covered.keep(other);
             }
         }
-        std::array<Edge, 256> found;
         size_t count = 0;
         for (unsigned low = covered.next(0), end; low < 256; low = covered.next(end)) {
             end = cuts.next(low + 1);
-            found[count++] = {Byte(low), Byte(end - 1), NONE};
+            found_[count++] = {Byte(low), Byte(end - 1), NONE};
         }
-        at(e).edges = count ? arena_.copy(std::span(found.data(), count)).data() : &no_edge_;
+        at(e).edges = count ? arena_.copy(std::span(found_.data(), count)).data() : &no_edge_;
         at(e).edge_count = uint16_t(count);
     }
 
@@ -102,7 +103,7 @@ private:
         case Op::Empty: return NOTHING;
         case Op::Range: return EMPTY;
         case Op::Repeat: {
-            Id rest = repeat(parts[0], parts[1] - (parts[1] > 0), parts[2] - (parts[2] != INFINITE));
+            Id rest = repeat(parts[0], parts[1] - (parts[1] > 0), parts[2] - (parts[2] != UNBOUNDED));
             return concat(derive(parts[0], byte), rest);
         }
         case Op::Minus: {
@@ -148,7 +149,7 @@ private:
         return either(others);
     }
 
-    bool is_star(Id e) const { return op(e) == Op::Repeat && operands(e)[1] == 0 && operands(e)[2] == INFINITE; }
+    bool is_star(Id e) const { return op(e) == Op::Repeat && operands(e)[1] == 0 && operands(e)[2] == UNBOUNDED; }
 
     // The one state that every text of `e` leads to from `state`. NOTHING if `e`'s form does not show that there is
     // one.

@@ -33,7 +33,7 @@ struct Expression {
 class Expressions {
 public:
     explicit Expressions(Meter& meter) : arena_(meter), pool_(arena_), automata_(arena_) {
-        make(Op::Nothing, {}, {INFINITE});
+        make(Op::Nothing, {}, {UNBOUNDED});
         make(Op::Empty, {}, {0});
     }
 
@@ -64,7 +64,7 @@ public:
         std::erase(flat, NOTHING);
         drop_covered(flat);
         if (flat.size() < 2) return flat.empty() ? NOTHING : flat[0];
-        uint32_t floor = INFINITE;
+        uint32_t floor = UNBOUNDED;
         for (Id e : flat) floor = std::min(floor, at(e).floor);
         return make(Op::Union, flat, combine(flat, floor));
     }
@@ -109,11 +109,11 @@ protected:
     Arena arena_;
 
     // Smaller bounds cost less to walk than to lift.
-    static bool is_counter(uint32_t least, uint32_t most) { return most != INFINITE && most >= 8 && most > least; }
+    static bool is_counter(uint32_t least, uint32_t most) { return most != UNBOUNDED && most >= 8 && most > least; }
 
     Id state(Id automaton, Id index) {
         uint32_t floor = automata_.value(automaton)[index].floor;
-        return floor == INFINITE ? NOTHING : make(Op::State, std::array{automaton, index}, {floor});
+        return floor == UNBOUNDED ? NOTHING : make(Op::State, std::array{automaton, index}, {floor});
     }
 
     // Label, target, label, target... of a State expression.
@@ -184,7 +184,7 @@ private:
         using Step = std::pair<uint32_t, Id>;
         std::vector<Row> rows;
         for (uint32_t offset = 0; offset < table.size(); offset += 2 + 2 * table[offset + 1])
-            rows.push_back({offset, INFINITE});
+            rows.push_back({offset, UNBOUNDED});
         std::vector<std::vector<Step>> sources(rows.size());
         std::priority_queue<Step, std::vector<Step>, std::greater<>> queue;
         for (Id from = 0; from < rows.size(); ++from) {

@@ -17,7 +17,7 @@ struct Item {
 class Items {
 public:
     Items(const Program& program, Terminals& terminals, Lexer& lexer, const NamedTokens& named, Arena& arena)
-        : program_(program), used_sets_(arena), costs_(program.size(), INFINITE), cheapest_(program.size(), NONE) {
+        : program_(program), used_sets_(arena), costs_(program.size(), UNBOUNDED), cheapest_(program.size(), NONE) {
         used_sets_.intern({});
         for (Id id : program.order()) {
             if (program[id].terminal)
@@ -28,14 +28,14 @@ public:
         }
     }
 
-    // The length of a node's shortest text: 0 if it is nullable, INFINITE if it matches nothing.
+    // The length of a node's shortest text: 0 if it is nullable, UNBOUNDED if it matches nothing.
     uint32_t cost(Id node) const { return costs_[node]; }
 
     uint32_t cost_to_end(const Item& item) const {
         uint32_t total = 0;
         bool possible =
             for_cheapest_end(item, [&](Id child, uint32_t times) { total = add_lengths(total, costs_[child], times); });
-        return possible ? total : INFINITE;
+        return possible ? total : UNBOUNDED;
     }
 
     bool may_end(const Item& item) const {
@@ -59,7 +59,7 @@ public:
     template <class Visit> void for_each_next(const Item& item, Visit visit) {
         const Node& node = program_[item.node];
         auto offer = [&](Id child, uint32_t dot, uint32_t count) {
-            if (costs_[child] != INFINITE) visit(child, Item{item.node, item.origin, dot, count});
+            if (costs_[child] != UNBOUNDED) visit(child, Item{item.node, item.origin, dot, count});
         };
         if (must_end(item)) return;
         switch (node.kind) {
@@ -134,7 +134,7 @@ private:
 
     // Counts past the last one that matters are all the same, so that a loop returns to a state seen before.
     static uint32_t one_more(const Node& node, uint32_t count) {
-        return node.most == INFINITE ? std::min(count + 1, node.least) : count + 1;
+        return node.most == UNBOUNDED ? std::min(count + 1, node.least) : count + 1;
     }
 
     // The extra's index follows the members'.
@@ -151,7 +151,7 @@ private:
         Remaining left;
         for (uint32_t index = node.flag ? item.dot >> 2 : 0; index < member_count(node); ++index)
             if (is_open(item, index))
-                left.required += node.data[index], left.available += costs_[node.children[index]] != INFINITE;
+                left.required += node.data[index], left.available += costs_[node.children[index]] != UNBOUNDED;
         return left;
     }
 
@@ -170,14 +170,14 @@ private:
     template <class Visit> void for_each_entry(const Item& item, Visit visit) const {
         const Node& node = program_[item.node];
         uint32_t members = member_count(node);
-        bool endless = costs_[node.children[members]] != INFINITE;
-        uint64_t most = costs_[node.children.back()] == INFINITE ? std::min(node.most, 1u) : node.most;
+        bool endless = costs_[node.children[members]] != UNBOUNDED;
+        uint64_t most = costs_[node.children.back()] == UNBOUNDED ? std::min(node.most, 1u) : node.most;
         Remaining left = remaining(item);
         auto fits = [&](uint32_t required, uint32_t available) {
             return uint64_t(item.count) + 1 + required <= most && (endless || item.count + 1 + available >= node.least);
         };
         for (uint32_t index = node.flag ? item.dot >> 2 : 0; index < members; ++index) {
-            if (!is_open(item, index) || costs_[node.children[index]] == INFINITE) continue;
+            if (!is_open(item, index) || costs_[node.children[index]] == UNBOUNDED) continue;
             if (fits(left.required - node.data[index], left.available - 1)) visit(index);
             if (node.flag && node.data[index]) return;
             if (node.flag) --left.available;

@@ -32,7 +32,7 @@ public:
         return e;
     }
 
-    // The length of the shortest match, or INFINITE.
+    // The length of the shortest match, or UNBOUNDED.
     uint32_t distance(Id e) {
         if (auto known = known_distance(e)) return *known;
         uint32_t found = measure(e);
@@ -53,7 +53,7 @@ public:
     }
 
     Relaxed relax(Id e) {
-        if (!at(e).counted) return {e, INFINITE};
+        if (!at(e).counted) return {e, UNBOUNDED};
         if (details(e).relaxed.expression == NONE) {
             Relaxed found = lift(e);
             details(e).relaxed = found;
@@ -61,19 +61,19 @@ public:
         return details(e).relaxed;
     }
 
-    // No live state that `e` leads to is further than this from a match. INFINITE if there are too many to tell.
+    // No live state that `e` leads to is further than this from a match. UNBOUNDED if there are too many to tell.
     uint32_t slack(Id e) {
         if (details(e).slack) return *details(e).slack;
         std::vector<Id> states{e};
         std::unordered_set<Id> seen{e};
         uint32_t most = 0;
-        for (size_t index = 0; index < states.size() && most != INFINITE; ++index) {
+        for (size_t index = 0; index < states.size() && most != UNBOUNDED; ++index) {
             Id state = states[index];
             if (auto known = details(state).slack) {
                 most = std::max(most, *known);
                 continue;
             }
-            most = states.size() > MOST_SLACK_STATES ? INFINITE : std::max(most, distance(state));
+            most = states.size() > MOST_SLACK_STATES ? UNBOUNDED : std::max(most, distance(state));
             for (Edge edge : edges(state))
                 if (Id next = step(state, edge.low); next != NOTHING && seen.insert(next).second)
                     states.push_back(next);
@@ -104,7 +104,7 @@ private:
 
     Id step_slowly(Id e, Byte byte) {
         Id next = derive(e, byte);
-        if (distance(next) == INFINITE) next = NOTHING;
+        if (distance(next) == UNBOUNDED) next = NOTHING;
         if (!at(e).table && ++at(e).lookups > LOOKUPS_FOR_A_TABLE) {
             at(e).table = arena_.allocate<Id>(256).data();
             std::fill_n(at(e).table, 256, NONE);
@@ -128,7 +128,7 @@ private:
                 total = add_lengths(total, distance(operands(e)[0]));
             return add_lengths(total, distance(e));
         case Op::Union:
-            total = INFINITE;
+            total = UNBOUNDED;
             for (Id part : parts) total = std::min(total, distance(part));
             return total;
         case Op::Repeat: return add_lengths(0, distance(parts[0]), parts[1]);
@@ -136,7 +136,7 @@ private:
             // Each count is a state of its own, but all of them share one search while the bound is far away.
             if (auto [relaxed, horizon] = relax(e); relaxed != e) {
                 total = distance(relaxed);
-                if (total == INFINITE || total <= horizon) return total;
+                if (total == UNBOUNDED || total <= horizon) return total;
             }
             return search(e);
         }
@@ -169,15 +169,15 @@ private:
                 arena_.meter().tick(24);
                 Id next = follow(e, edge);
                 std::optional<uint32_t> known = known_distance(next);
-                if (known == INFINITE) continue;
+                if (known == UNBOUNDED) continue;
                 auto [visit, fresh] = visits.try_emplace(next);
                 if (!fresh && visit->second.depth <= depth) continue;
                 visit->second = {depth, e};
                 queue.push({add_lengths(depth, known.value_or(at(next).floor)), known ? 0 : at(next).floor, next});
             }
         }
-        for (const auto& visit : visits) details(visit.first).distance = INFINITE;
-        return INFINITE;
+        for (const auto& visit : visits) details(visit.first).distance = UNBOUNDED;
+        return UNBOUNDED;
     }
 
     Relaxed lift(Id e) {
@@ -189,7 +189,7 @@ private:
         if (op(e) == Op::Repeat) {
             Relaxed item = relax(parts[0]);
             if (!is_counter(parts[1], parts[2])) return {repeat(item.expression, parts[1], parts[2]), item.horizon};
-            return {repeat(item.expression, parts[1], INFINITE), std::min(item.horizon, parts[2])};
+            return {repeat(item.expression, parts[1], UNBOUNDED), std::min(item.horizon, parts[2])};
         }
         std::vector<Id> items;
         if (op(e) == Op::Concat) {
@@ -202,7 +202,7 @@ private:
             }
             return whole;
         }
-        uint32_t horizon = INFINITE;
+        uint32_t horizon = UNBOUNDED;
         for (Id part : parts) {
             Relaxed item = relax(part);
             items.push_back(item.expression);

@@ -1,8 +1,6 @@
 // One program running on one vocabulary: its states, and the mask of each. All matchers of that pair share it.
 #pragma once
 
-#include <ranges>
-
 #include "parser.hpp"
 #include "reaches.hpp"
 
@@ -37,7 +35,7 @@ public:
     Items items;
     Parser parser;
 
-    Id start() { return items.cost(Program::START) == INFINITE ? DEAD : states_.intern(parser.start()).first; }
+    Id start() { return items.cost(Program::START) == UNBOUNDED ? DEAD : states_.intern(parser.start()).first; }
     Threads threads(Id state) const { return states_[state]; }
     bool accepts(Id state) const { return state != DEAD && threads(state)[0] == ACCEPT; }
 
@@ -89,10 +87,10 @@ public:
         std::ranges::fill(row.subspan(copied), 0);
         for (const TokenSet& part : parts.subspan(parts[0].dense)) part.add_to(row);
         named.remove_named(row);
-        for (Thread thread : threads(state) | std::views::reverse) {
-            if (thread.reads_text()) break;
-            named.matched_by(thread.tokens_node()).add_to(row);
-        }
+        // Threads that read a whole token sort last.
+        for (Threads rest = threads(state); !rest.empty() && !rest.back().reads_text();
+             rest = rest.first(rest.size() - 1))
+            named.matched_by(rest.back().tokens_node()).add_to(row);
         if (accepts(state))
             for (Id token : trie.end_tokens()) set_bit(row, token);
     }

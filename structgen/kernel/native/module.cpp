@@ -4,6 +4,7 @@
 #include <nanobind/stl/unordered_map.h>
 #include <nanobind/stl/vector.h>
 
+#include <chrono>
 #include <thread>
 
 #include "matcher.hpp"
@@ -57,6 +58,21 @@ struct BadArgument : std::runtime_error {
     using runtime_error::runtime_error;
 };
 
+// Anything with `__index__`, such as NumPy's integers. One beyond 64 bits is as far out of range as the largest within.
+int64_t integer(nb::handle object, const char* name) {
+    int overflow = 0;
+    long long value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+    if (value == -1 && PyErr_Occurred()) {
+        PyErr_Clear();
+        throw BadArgument(std::string(name) + " must be an integer, not " + nb::inst_name(object).c_str());
+    }
+    return overflow ? overflow * INT64_MAX : value;
+}
+
+template <class Result> auto with_integer(Result (Matcher::*method)(int64_t), const char* name) {
+    return [method, name](Matcher& matcher, nb::handle value) { return locked(method)(matcher, integer(value, name)); };
+}
+
 // A contiguous array of 4-byte items, through the buffer protocol, which is the cheapest way in.
 template <class T> class Array {
 public:
@@ -69,11 +85,12 @@ public:
             // ctypes spells out the byte order, even when it is the machine's own.
             std::string_view format = view_.format;
             if (format.starts_with(std::endian::native == std::endian::little ? '<' : '>')) format.remove_prefix(1);
-            bool one_row = view_.ndim > 0 && view_.shape[view_.ndim - 1] * 4 == view_.len;
-            if (one_row && format.size() == 1 && std::strchr(real ? "f" : "iIlL", format[0])) return;
+            bool one_row = view_.ndim > 0 && view_.itemsize == 4 && view_.shape[view_.ndim - 1] * 4 == view_.len;
+            bool aligned = view_.len == 0 || reinterpret_cast<uintptr_t>(view_.buf) % alignof(T) == 0;
+            if (one_row && aligned && format.size() == 1 && std::strchr(real ? "f" : "iIlL", format[0])) return;
             PyBuffer_Release(&view_);
         }
-        throw BadArgument(std::string(name) + " must be one contiguous" + (writable ? ", writable " : " ") +
+        throw BadArgument(std::string(name) + " must be one contiguous, aligned" + (writable ? ", writable " : " ") +
                           (real ? "float32" : "int32") + " row");
     }
     Array(const Array&) = delete;
@@ -116,7 +133,8 @@ void make_vocabulary(VocabularyHandle* self, nb::list pieces, std::vector<Id> en
     copied.reserve(pieces.size());
     for (nb::handle piece : pieces) {
         if (!nb::isinstance<nb::bytes>(piece))
-            throw BadArgument("piece " + std::to_string(copied.size()) + " is not bytes");
+            throw BadArgument("pieces[" + std::to_string(copied.size()) + "] must be bytes, not " +
+                              nb::inst_name(piece).c_str());
         copied.emplace_back(nb::borrow<nb::bytes>(piece).c_str(), nb::borrow<nb::bytes>(piece).size());
     }
     nb::gil_scoped_release released;
@@ -182,16 +200,18 @@ NB_MODULE(_native, module) {
                  Call call(other.vocabulary());
                  new (self) Matcher(other);
              })
-        .def("fill_bitmask", fill_bitmask, "row"_a)
-        .def("consume", locked(&Matcher::consume), "token"_a)
-        .def("allows", locked(&Matcher::allows), "token"_a)
-        .def("rollback", locked(&Matcher::rollback), "n"_a = 1)
+        .def("fill_bitmask", fill_bitmask, "row"_a.none())
+        .def("consume", with_integer(&Matcher::consume, "token"), "token"_a.none())
+        .def("allows", with_integer(&Matcher::allows, "token"), "token"_a.none())
+        .def("rollback", with_integer(&Matcher::rollback, "n"), "n"_a.none() = 1)
         .def("is_accepting", locked(&Matcher::is_accepting))
         .def("completion", locked(&Matcher::completion))
         .def("_is_dead", locked(&Matcher::is_dead))
         .def("_scan", scan)
-        .def("_tokenise", [](Matcher& self,
-                             nb::bytes text) { return locked(&Matcher::tokenise)(self, {text.c_str(), text.size()}); })
+        .def("_tokenise",
+             [](Matcher& self, nb::bytes text) {
+                 return locked(&Matcher::tokenise)(self, {text.c_str(), text.size()});
+             })
         .def("_forced", [](Matcher& self) {
             Matcher::Forced forced = locked(&Matcher::forced)(self);
             return nb::make_tuple(nb::bytes(forced.bytes.data(), forced.bytes.size()), forced.settled);
@@ -200,14 +220,19 @@ NB_MODULE(_native, module) {
     module.def(
         "apply_bitmask",
         [](nb::handle logits, nb::handle row) {
-            apply_bitmask(Array<float>(logits, "the logits").items(), Array<const uint32_t>(row, "the row").items());
+            Array<float> scores(logits, "the logits");
+            apply_bitmask(scores.items(), Array<const uint32_t>(row, "the row").items());
         },
-        "logits"_a, "row"_a);
+        "logits"_a.none(), "row"_a.none());
 
-    module.def("list_tokens", [](nb::handle row, nb::handle tokens) {
-        Array<const uint32_t> words(row, "the row");
-        Array<uint32_t> room(tokens, "the tokens");
-        if (room.items().size() < words.items().size() * 32) throw BadArgument("the tokens need room for 32 a word");
-        return list_tokens(words.items(), room.items().data());
-    });
+    module.def(
+        "list_tokens",
+        [](nb::handle row, nb::handle tokens) {
+            Array<const uint32_t> words(row, "the row");
+            Array<uint32_t> room(tokens, "the tokens");
+            if (room.items().size() < words.items().size() * 32)
+                throw BadArgument("the tokens need room for 32 a word");
+            return list_tokens(words.items(), room.items().data());
+        },
+        "row"_a.none(), "tokens"_a);
 }

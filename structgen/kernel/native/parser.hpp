@@ -84,9 +84,12 @@ public:
 
     // Visits the items that go on when `ended` ends.
     template <class Visit> void for_each_caller(const Item& ended, Visit visit) const {
-        for (Waiter waiter : std::ranges::equal_range(frames_[ended.origin], ended.node, {}, &Waiter::callee)) {
-            if (waiter.resume.origin == HERE) waiter.resume.origin = ended.origin;
-            visit(waiter.resume);
+        std::span<const Waiter> frame = frames_[ended.origin];
+        auto waiter = std::ranges::lower_bound(frame, ended.node, {}, &Waiter::callee);
+        for (; waiter != frame.end() && waiter->callee == ended.node; ++waiter) {
+            Item resume = waiter->resume;
+            if (resume.origin == HERE) resume.origin = ended.origin;
+            visit(resume);
         }
     }
 

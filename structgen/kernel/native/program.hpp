@@ -27,7 +27,7 @@ struct Node {
     Kind kind = Kind::Sequence;
     bool terminal = false;  // runs in the lexer, as one regular expression
     bool flag = false;      // Members: ordered. Tokens: negated.
-    uint32_t least = 0, most = INFINITE;
+    uint32_t least = 0, most = UNBOUNDED;
     // Members: the members, then the extra, then the separator. Automaton: the label of each edge.
     std::vector<Id> children;
     // Chars and Tokens: low, high, low, high... Members: whether each is required.
@@ -57,8 +57,8 @@ public:
     uint64_t serial() const { return serial_; }
 
 private:
-    // The lexer recurses on an expression's depth, and spells out its concatenations.
-    static constexpr uint32_t USUAL_DEPTH = 64, MOST_DEPTH = 1000, MOST_LENGTH = 4096, SMALL = 256;
+    // The lexer spells out concatenations, and recurses on depth, which must fit a 512 KB stack with room to spare.
+    static constexpr uint32_t USUAL_DEPTH = 64, MOST_DEPTH = 500, MOST_LENGTH = 4096, SMALL = 256;
     static inline std::atomic<uint64_t> serials_{0};
 
     std::vector<Node> nodes_;
@@ -158,7 +158,7 @@ private:
             if (node.children.empty()) own.length = uint32_t(std::clamp<size_t>(node.text.size(), 1, MOST_LENGTH));
             if (forced && !own.regular)
                 throw BadGrammar("an intersection, a difference or an automaton is not regular");
-            if (forced && own.depth > MOST_DEPTH) throw LimitExceeded("a regular expression nests over 1,000 deep");
+            if (forced && own.depth > MOST_DEPTH) throw LimitExceeded("a regular expression nests over 500 deep");
             if (forced || ((loop || is_padded_mark(node)) && own.size <= SMALL)) own.apart = false;
             node.terminal =
                 forced || (own.regular && !own.apart && own.depth <= USUAL_DEPTH && own.length <= MOST_LENGTH);

@@ -85,7 +85,7 @@ private:
         bool concat = lexer_.op(e) == Op::Concat;
         Id head = concat ? lexer_.operands(e)[0] : e;
         if (lexer_.op(head) != Op::Repeat || lexer_.operands(head)[1] <= trie_.longest()) return e;
-        Id clamped = lexer_.repeat(lexer_.operands(head)[0], trie_.longest() + 1, INFINITE);
+        Id clamped = lexer_.repeat(lexer_.operands(head)[0], trie_.longest() + 1, UNBOUNDED);
         return concat ? lexer_.concat(clamped, lexer_.operands(e)[1]) : clamped;
     }
 

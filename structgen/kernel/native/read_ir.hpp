@@ -77,7 +77,7 @@ private:
         long long result = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
         if (PyErr_Occurred()) throw nb::python_error();
         if (overflow <= 0 && result < 0) throw BadGrammar("a count or a code point is negative");
-        return overflow ? INFINITE - 1 : uint32_t(std::min<long long>(result, INFINITE - 1));
+        return overflow ? UNBOUNDED - 1 : uint32_t(std::min<long long>(result, UNBOUNDED - 1));
     }
 
     // False for a text with a lone surrogate, which has no UTF-8 form.
@@ -111,7 +111,7 @@ private:
         auto counts = [&] {
             node.least = number(get(name.least));
             if (nb::object most = get(name.most); !most.is_none()) node.most = number(most);
-            if (node.least == INFINITE - 1) throw LimitExceeded("a minimum count is over 4 billion");
+            if (node.least == UNBOUNDED - 1) throw LimitExceeded("a minimum count is over 4 billion");
         };
         switch (node.kind) {
         case Kind::Literal:

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <functional>
@@ -11,8 +13,13 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
+
+#ifdef STRUCTGEN_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace structgen {
 
@@ -22,13 +29,13 @@ using Ids = std::span<const Id>;
 
 constexpr Id NONE = UINT32_MAX;
 // The length of a text that does not exist, and the upper bound of a repeat that has none.
-constexpr uint32_t INFINITE = UINT32_MAX;
+constexpr uint32_t UNBOUNDED = UINT32_MAX;
 
-// Lengths saturate just below INFINITE, so that a huge text is never taken for an impossible one.
+// Lengths saturate just below UNBOUNDED, so that a huge text is never taken for an impossible one.
 inline uint32_t add_lengths(uint32_t length, uint32_t other, uint32_t times = 1) {
     if (times == 0) return length;
-    if (length == INFINITE || other == INFINITE) return INFINITE;
-    return uint32_t(std::min<uint64_t>(length + uint64_t(other) * times, INFINITE - 1));
+    if (length == UNBOUNDED || other == UNBOUNDED) return UNBOUNDED;
+    return uint32_t(std::min<uint64_t>(length + uint64_t(other) * times, UNBOUNDED - 1));
 }
 
 template <class T> void sort_unique(std::vector<T>& items, size_t from = 0) {
@@ -90,7 +97,7 @@ public:
     ~Arena() { meter_.bytes -= bytes_; }
 
     template <class T> std::span<T> allocate(size_t count) {
-        size_t words = (count * sizeof(T) + 7) / 8;
+        size_t words = (count * sizeof(T) + 7) / 8 + GUARD_WORDS;
         if (words > free_.size()) {
             size_t size = std::max(words, std::clamp<size_t>(bytes_ / 16, 128, 32768));
             blocks_.emplace_back(new uint64_t[size]);
@@ -98,6 +105,7 @@ public:
             charge(size * 8);
         }
         T* start = reinterpret_cast<T*>(free_.data());
+        guard(free_.first(words), count * sizeof(T));
         free_ = free_.subspan(words);
         return {start, count};
     }
@@ -113,6 +121,17 @@ public:
     Meter& meter() const { return meter_; }
 
 private:
+    // AddressSanitizer sees only whole blocks, unless it is told where each allocation in them ends.
+#ifdef STRUCTGEN_ASAN
+    static constexpr size_t GUARD_WORDS = 1;
+    static void guard(std::span<uint64_t> room, size_t used) {
+        ASAN_POISON_MEMORY_REGION(reinterpret_cast<Byte*>(room.data()) + used, room.size_bytes() - used);
+    }
+#else
+    static constexpr size_t GUARD_WORDS = 0;
+    static void guard(std::span<uint64_t>, size_t) {}
+#endif
+
     Meter& meter_;
     std::vector<std::unique_ptr<uint64_t[]>> blocks_;
     std::span<uint64_t> free_;

@@ -25,7 +25,8 @@ struct Branch {
 
 class Trie {
 public:
-    static constexpr size_t MOST_TOKENS = 1 << 22, LONGEST_PIECE = 4096;
+    // Walks recurse once for each byte of a token, so its length bounds their stack.
+    static constexpr size_t MOST_TOKENS = 1 << 22, LONGEST_PIECE = 1024;
 
     // An empty piece never matches as text, and nor does an end token.
     Trie(std::vector<std::string> pieces, std::vector<Id> end_tokens, std::unordered_map<std::string, Id> special)
@@ -91,7 +92,8 @@ private:
         std::vector<std::vector<Id>> by_length(LONGEST_PIECE + 1);
         for (Id token = 0; token < size(); ++token) {
             std::string_view bytes = piece(token);
-            if (bytes.size() > LONGEST_PIECE) throw LimitExceeded("a token is at most 4,096 bytes long");
+            if (bytes.size() > LONGEST_PIECE)
+                throw LimitExceeded("token " + std::to_string(token) + " is over 1,024 bytes long");
             if (bytes.empty()) continue;
             uint64_t key = 0;
             for (size_t index = 0; index < 8; ++index) key = key << 8 | (index < bytes.size() ? Byte(bytes[index]) : 0);
