@@ -10,8 +10,9 @@ import timeit
 
 import numpy as np
 
-from structgen import Grammar, Matcher, Vocabulary
-from structgen.matching import apply_bitmask
+from structgen import Grammar, Matcher
+from structgen.matching import apply_bitmask, vocabulary_of
+from structgen.runtime import Tokenizer
 
 RECORD = {"type": "object", "properties": {"id": {"type": "integer"}, "note": {"type": "string", "maxLength": 500}}}
 ROWS = json.dumps([{"id": n, "note": "a short note on this row"} for n in range(8000)])
@@ -23,9 +24,9 @@ DOCUMENTS = {
 }
 
 
-def mask_times(grammar, text, vocabulary):
+def mask_times(grammar, tokens, vocabulary):
     matcher, row, times = Matcher(grammar, vocabulary), vocabulary.new_bitmask(), []
-    for token in vocabulary.encode(text.encode())[:101_000]:
+    for token in tokens[:101_000]:
         began = time.perf_counter_ns()
         matcher.fill_bitmask(row)
         matcher.consume(token)
@@ -38,8 +39,10 @@ def best(work):
 
 
 def main(path):
+    tokenizer = Tokenizer.from_gguf(path)
     for name, (grammar, text) in DOCUMENTS.items():
-        times = mask_times(grammar, text, vocabulary := Vocabulary.from_gguf(path))
+        tokens = tokenizer.encode_continuation(text.encode())
+        times = mask_times(grammar, tokens, vocabulary := vocabulary_of(tokenizer))
         early, late = np.median(times[100:1100]), np.median(times[100_000:])
         print(f"{name}: {early:.1f} us a mask at token 100, {late:.1f} at token 100,000 ({late / early:.2f})")
 

@@ -12,11 +12,13 @@ from structgen.kernel.program import encode
 _MOST_SHOWN = 12
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Mismatch:
-    """`offset` counts characters from 0, and lines and columns count from 1.
+    """Where a text leaves a grammar, as `Grammar.check` returns it. `str` of it is a message with a caret.
 
-    An `incomplete` text is right as far as it goes. Any other is wrong at `offset`, whatever follows.
+    `offset` counts characters from 0, and `line` and `column` count from 1. An `incomplete` text is right as far as it
+    goes. Any other is wrong at `offset`, whatever follows. `expected` says in words what could stand there, and
+    `excerpt` is that line of the text with a caret below the place.
     """
 
     offset: int
@@ -44,7 +46,10 @@ def find_mismatch(program: Program, text: str) -> Mismatch | None:
         scan = program.scan(data[:start])
     offset = len(data[:start].decode())
     line, column, excerpt = locate(text, offset)
-    return Mismatch(offset, line, column, offset == len(text), _describe(scan, inside_character), excerpt)
+    expected = _describe(scan, inside_character)
+    return Mismatch(
+        offset=offset, line=line, column=column, incomplete=offset == len(text), expected=expected, excerpt=excerpt
+    )
 
 
 def _describe(scan: Scan, near_miss: bool) -> str:

@@ -1,4 +1,4 @@
-from typing import overload
+from typing import SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,23 +24,23 @@ class Matcher:
     @overload
     def __init__(self, other: Matcher, /) -> None: ...
     def fill_bitmask(self, row: NDArray[np.int32]) -> None:
-        """Write the tokens that may come next. Token `t` is bit `t % 32` of word `t // 32`."""
-    def consume(self, token: int) -> None:
+        """Write the tokens that may come next into `row`. Token `t` is bit `t % 32` of word `t // 32`."""
+    def consume(self, token: SupportsIndex) -> None:
         """Read one token. A masked one raises `TokenError` and changes nothing."""
-    def allows(self, token: int) -> bool:
+    def allows(self, token: SupportsIndex) -> bool:
         """Whether `token` may come next, at much less than the cost of a new mask."""
-    def rollback(self, n: int = 1) -> None:
-        """Undo the last `n` tokens."""
+    def rollback(self, n: SupportsIndex = 1) -> None:
+        """Undo the last `n` tokens. More than have been read raises `TokenError`."""
     def is_accepting(self) -> bool:
         """Whether the text so far is complete. End tokens are allowed exactly then."""
     def completion(self) -> list[int]:
-        """The tokens of a shortest text that leads to a valid end, without the end token."""
+        """The tokens of a shortest text that leads to a valid end, without the end token. The matcher does not move."""
     def _is_dead(self) -> bool: ...
     def _scan(self, text: bytes, /) -> tuple[int, bool, bytes]: ...
     def _tokenise(self, text: bytes, /) -> list[int]: ...
     def _forced(self) -> tuple[bytes, int]: ...
 
 def apply_bitmask(logits: NDArray[np.float32], row: NDArray[np.int32]) -> None:
-    """Set the logit of every token outside the mask to minus infinity, in place."""
+    """Set the logit of every token outside the mask `row` to minus infinity, in place."""
 
-def list_tokens(row: NDArray[np.int32], tokens: NDArray[np.int32], /) -> int: ...
+def list_tokens(row: NDArray[np.int32], tokens: NDArray[np.int32]) -> int: ...

@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from structgen.errors import GrammarError, OptionError
+from structgen.arguments import check_type
+from structgen.errors import GrammarError
 from structgen.kernel import _native
 
 T = TypeVar("T")
@@ -53,6 +54,4 @@ class Program(_native.Program):
 
 def encode(text: str) -> bytes:
     """A lone surrogate becomes bytes that no grammar matches."""
-    if not isinstance(text, str):
-        raise OptionError(f"A text must be a str, not {type(text).__name__}.")
-    return text.encode(errors="surrogatepass")
+    return check_type("text", text, str).encode(errors="surrogatepass")

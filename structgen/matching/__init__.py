@@ -2,6 +2,6 @@
 
 from structgen.matching.bitmask import allowed_tokens, apply_bitmask
 from structgen.matching.matcher import Matcher
-from structgen.matching.vocabulary import Vocabulary
+from structgen.matching.vocabulary import Vocabulary, vocabulary_of
 
-__all__ = ["Matcher", "Vocabulary", "allowed_tokens", "apply_bitmask"]
+__all__ = ["Matcher", "Vocabulary", "allowed_tokens", "apply_bitmask", "vocabulary_of"]

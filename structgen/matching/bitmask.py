@@ -11,6 +11,6 @@ apply_bitmask = _native.apply_bitmask
 
 
 def allowed_tokens(row: NDArray[np.int32]) -> NDArray[np.int32]:
-    """The tokens in a mask, in order."""
-    tokens = np.empty(row.size * 32, dtype=np.int32)
+    """The ids of the tokens that a mask allows, in order."""
+    tokens = np.empty(getattr(row, "nbytes", 0) * 8, dtype=np.int32)  # The kernel refuses what is not a row.
     return tokens[: _native.list_tokens(row, tokens)]

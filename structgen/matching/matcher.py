@@ -4,34 +4,45 @@ from __future__ import annotations
 
 from itertools import accumulate
 
-from structgen.errors import GrammarError, OptionError
-from structgen.grammar import Grammar
+from structgen.arguments import check_type
+from structgen.errors import GrammarError
+from structgen.grammar import Grammar, program_of
 from structgen.kernel import _native
 from structgen.matching.vocabulary import Vocabulary
 
 
 class Matcher(_native.Matcher):
-    """Says which tokens may come next. It is cheap: matchers share all that they learn, also between threads.
+    """Says which tokens may come next in one text under a grammar.
 
-    The methods that run for every token are inherited from the kernel, so a call costs no Python frame.
+    It is cheap, so make one for each generation. Matchers share all that they learn, also between threads. Raises
+    `GrammarError` if the vocabulary can spell no text of the grammar.
     """
 
-    __slots__ = ("grammar", "vocabulary")
+    # The methods that run for every token are inherited from the kernel, so that a call costs no Python frame.
+    __slots__ = ("_grammar", "_vocabulary")
 
     def __init__(self, grammar: Grammar, vocabulary: Vocabulary) -> None:
-        if not isinstance(grammar, Grammar) or not isinstance(vocabulary, Vocabulary):
-            raise OptionError("Matcher takes a Grammar and then a Vocabulary.")
-        super().__init__(grammar.program, vocabulary)
-        self.grammar = grammar
-        self.vocabulary = vocabulary
+        self._grammar = check_type("grammar", grammar, Grammar)
+        self._vocabulary = check_type("vocabulary", vocabulary, Vocabulary)
+        super().__init__(program_of(grammar), vocabulary)
         if self._is_dead():
             raise GrammarError("No text that this grammar allows can be spelled with this vocabulary's tokens.")
+
+    @property
+    def grammar(self) -> Grammar:
+        """The grammar that this matcher follows."""
+        return self._grammar
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The vocabulary whose tokens this matcher reads."""
+        return self._vocabulary
 
     def fork(self) -> Matcher:
         """An independent copy, at the same place in the same text."""
         twin = Matcher.__new__(type(self))
         _native.Matcher.__init__(twin, self)
-        twin.grammar, twin.vocabulary = self.grammar, self.vocabulary
+        twin._grammar, twin._vocabulary = self._grammar, self._vocabulary
         return twin
 
     def __copy__(self) -> Matcher:
@@ -49,9 +60,15 @@ class Matcher(_native.Matcher):
         text, settled = self._forced()
         if not settled:
             return []
-        encode, pieces = self.vocabulary.encode, self.vocabulary.pieces
-        tokens = encode(text) if encode else []
-        if b"".join([pieces[token] for token in tokens]) != text or self.grammar.program.names_tokens:
+        encode, pieces = self._vocabulary._encode, self._vocabulary._pieces
+        tokens = encode(text) if encode and not program_of(self._grammar).names_tokens else []
+        if not _spell(tokens, text, pieces):
             tokens = self._tokenise(text)
         ends = accumulate(len(pieces[token]) for token in tokens)
         return [token for token, end in zip(tokens, ends, strict=True) if end <= settled]
+
+
+def _spell(tokens: list[int], text: bytes, pieces: tuple[bytes, ...]) -> bool:
+    """Whether masks let `tokens` through as `text`. A tokenizer may add a space, or a token that is no text."""
+    parts = [pieces[token] if 0 <= token < len(pieces) else b"" for token in tokens]
+    return all(parts) and b"".join(parts) == text

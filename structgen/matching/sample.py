@@ -9,12 +9,15 @@ from __future__ import annotations
 import functools
 import random
 import string
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import Enum, auto
+from itertools import islice
 
+from structgen.arguments import check_number, check_type
 from structgen.errors import GrammarError, InvalidOutputError
-from structgen.grammar import Grammar
+from structgen.grammar import Grammar, program_of
 from structgen.matching.bitmask import allowed_tokens
 from structgen.matching.matcher import Matcher
 from structgen.matching.vocabulary import Vocabulary
@@ -66,9 +69,21 @@ _KINDS = [_kind(piece) for piece in _PIECES]
 _WORD_KINDS = (_Kind.WORD, _Kind.CAPITALISED, _Kind.NEXT_WORD)
 
 
+def sample(grammar: Grammar, *, count: int = 5, seed: int | None = None) -> list[str]:
+    """Random texts that `grammar` allows, to see what it means without a model.
+
+    They favour short texts and plain words, and are not a uniform draw. Each passes `grammar.parse`, and a `seed`
+    always gives the same ones.
+    """
+    check_type("grammar", grammar, Grammar)
+    count = check_number("count", count, int, 0, sys.maxsize)
+    seed = None if seed is None else check_number("seed", seed, int, 0)
+    return list(islice(samples(grammar, seed=seed), count))
+
+
 def samples(grammar: Grammar, *, seed: int | None = None) -> Iterator[str]:
-    """Valid texts without end. They pass `grammar.parse` too, and a seed always gives the same ones."""
-    if grammar.program.names_tokens:
+    """The texts of `sample`, one at a time and without end."""
+    if program_of(grammar).names_tokens:
         raise GrammarError("This grammar names tokens, which mean something only in one model's vocabulary.")
     chance = random.Random(seed)
     failures = 0

@@ -41,3 +41,11 @@ def test_logits_that_borrow_llama_cpps_memory_are_taken():
     logits = np.ctypeslib.as_array(ctypes.cast((ctypes.c_float * 32)(), ctypes.POINTER(ctypes.c_float)), (32,))
     apply_bitmask(logits, np.array([1], np.int32))
     assert np.isfinite(logits).tolist() == [True] + [False] * 31
+
+
+@pytest.mark.parametrize("row", [[1], None, np.ones(2), np.ones((2, 2), np.int32)])
+def test_a_row_of_another_type_raises(row):
+    with pytest.raises(OptionError, match="the row must"):
+        allowed_tokens(row)
+    with pytest.raises(OptionError, match="the row must"):
+        apply_bitmask(np.zeros(32, np.float32), row)

@@ -153,6 +153,8 @@ def test_a_completion_too_long_to_write_is_refused(vocabulary):
         np.zeros(18, np.int32)[::2],
         [0] * 9,
         np.zeros((2, 9), np.int32),
+        memoryview(bytearray(37))[1:].cast("i"),
+        None,
     ],
 )
 def test_a_row_of_the_wrong_kind_raises(vocabulary, row):
@@ -184,3 +186,34 @@ def test_the_caches_start_afresh_when_they_are_full():
         mask(after(Grammar.from_regex(f"{number}-[a-z]{{1,{number + 1}}}"), vocabulary, f"{number}-a"))
         sizes.append(vocabulary.cached_bytes)
     assert sizes != sorted(sizes)
+
+
+def test_numpy_integers_are_tokens(vocabulary):
+    matcher = Matcher(Grammar.from_regex("a"), vocabulary)
+    matcher.consume(np.int64(ord("a")))
+    assert matcher.allows(np.int32(END))
+
+
+@pytest.mark.parametrize("value", ["a", 1.0, None, [1]])
+@pytest.mark.parametrize(("method", "name"), [("consume", "token"), ("allows", "token"), ("rollback", "n")])
+def test_a_token_or_a_count_of_another_type_raises(vocabulary, method, name, value):
+    with pytest.raises(OptionError, match=f"{name} must be an integer, not {type(value).__name__}"):
+        getattr(Matcher(Grammar.from_regex("a"), vocabulary), method)(value)
+
+
+@pytest.mark.parametrize("token", [2**70, -(2**70), 2**32 + ord("a")])
+def test_a_huge_integer_is_a_masked_token(vocabulary, token):
+    assert not Matcher(Grammar.from_regex("a"), vocabulary).allows(token)
+
+
+def test_a_matcher_names_the_argument_of_the_wrong_type(vocabulary):
+    with pytest.raises(OptionError, match="grammar must be"):
+        Matcher("a+", vocabulary)
+    with pytest.raises(OptionError, match="vocabulary must be"):
+        Matcher(Grammar.from_regex("a"), PIECES)
+
+
+@pytest.mark.parametrize("added", [CONTROL, END, ord(" "), len(PIECES), -1])
+def test_a_tokenizer_that_adds_a_token_cannot_force_it(added):
+    vocabulary = make_vocabulary(encode=lambda text: [added, *text])
+    assert spelled(Matcher(Grammar.from_regex("name"), vocabulary).forced_tokens()) == [b"name"]

@@ -1,4 +1,3 @@
-import itertools
 import json
 import re
 import sqlite3
@@ -11,13 +10,13 @@ from hypothesis import strategies as st
 from pydantic import AfterValidator
 
 from structgen import bundled
-from structgen.errors import GrammarError
+from structgen.errors import GrammarError, OptionError
 from structgen.grammar import Grammar
-from structgen.matching.sample import samples
+from structgen.matching.sample import sample
 
 
 def draw(grammar, count=20, seed=0):
-    return list(itertools.islice(samples(grammar, seed=seed), count))
+    return sample(grammar, count=count, seed=seed)
 
 
 @pytest.mark.parametrize("name", bundled.names())
@@ -39,6 +38,17 @@ def test_sqlite_reads_sampled_statements():
 @pytest.mark.parametrize("options", [["yes", "no", "はい"], ["a b", "a\tc"], ["a\\b", "a/b"], ["1", "12", "1.5"]])
 def test_every_alternative_turns_up(options):
     assert set(draw(Grammar.from_regex("|".join(map(re.escape, options))), 60)) == set(options)
+
+
+def test_a_seed_gives_the_same_texts():
+    dates = Grammar.builtin("iso-date")
+    assert draw(dates, 3, seed=1) == draw(dates, 5, seed=1)[:3] != draw(dates, 3, seed=2)
+
+
+@pytest.mark.parametrize("arguments", [{"grammar": "a+"}, {"count": -1}, {"count": "5"}, {"seed": 0.5}])
+def test_a_bad_argument_is_named(arguments):
+    with pytest.raises(OptionError, match=f"{next(iter(arguments))} must be"):
+        sample(**{"grammar": Grammar.from_regex("a+"), **arguments})
 
 
 def test_free_text_is_words():
