@@ -1,19 +1,36 @@
-"""Runs one module of `fuzz/targets` under atheris: `python -m fuzz regex -max_total_time=60`.
+"""Runs one module of `fuzz/targets` under atheris: `python -m fuzz [--sanitized] regex -max_total_time=60`.
 
 A target has `SEEDS`, a list of byte strings to start from, and `check(data)`, which raises on a fault. It may have
-`WORDS`, the pieces of its syntax. Further arguments go to libFuzzer, and a file among them is replayed.
+`WORDS`, the pieces of its syntax. Further arguments go to libFuzzer, and a file among them is replayed. The corpus and
+any finding are kept in `build/fuzz/TARGET`, and a finding makes the exit status non-zero.
+
+`--sanitized` is for the environment that `make fuzz` builds, whose kernel needs the sanitizers' runtime.
 """
 
+import argparse
 import importlib
+import os
 import sys
 from pathlib import Path
 
 import atheris
 
+TARGETS = sorted(path.stem for path in (Path(__file__).parent / "targets").glob("[!_]*.py"))
 DEFAULTS = ["-max_len=2048", "-timeout=30", "-rss_limit_mb=3072", "-print_final_stats=1"]
 
 
-def main(name, *arguments):
+def restart_with_sanitizers(arguments):
+    """Python is not instrumented, so the runtime must be loaded before it, and its leaks mean nothing.
+
+    AddressSanitizer looks for C++'s `throw` as it starts, which is before the kernel would load it.
+    """
+    os.environ["LD_PRELOAD"] = f"{Path(atheris.path(), 'asan_with_fuzzer.so')} libstdc++.so.6"
+    os.environ.setdefault("ASAN_OPTIONS", "detect_leaks=0")
+    os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
+    os.execv(sys.executable, [sys.executable, "-m", "fuzz", *arguments])
+
+
+def fuzz(name, arguments):
     with atheris.instrument_imports(include=["structgen"]):
         target = importlib.import_module(f"fuzz.targets.{name}")
     folder = Path("build/fuzz", name)
@@ -31,4 +48,15 @@ def main(name, *arguments):
     atheris.Fuzz()
 
 
-main(*sys.argv[1:])
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--sanitized", action="store_true")
+    parser.add_argument("target", choices=TARGETS)
+    parser.add_argument("libfuzzer", nargs=argparse.REMAINDER, help="libFuzzer's flags, and files to replay")
+    arguments = parser.parse_args()
+    if arguments.sanitized:
+        restart_with_sanitizers([arguments.target, *arguments.libfuzzer])
+    fuzz(arguments.target, arguments.libfuzzer)
+
+
+main()

@@ -2,6 +2,7 @@
 
 from structgen import Vocabulary, ir
 from structgen.ir import ranges
+from structgen.ir.rewrite import with_children
 
 # The two accented letters share their first byte.
 CHARACTERS = "abéè😀"
@@ -11,6 +12,26 @@ def random_grammar(rng):
     rules = [ir.Rule(f"rule{index}") for index in range(rng.randint(1, 3))]
     for rule in rules:
         rule.body = _node(rng, rules, 3)
+    return rules[0]
+
+
+def wide_grammar(rng, vocabulary_size):
+    """One that the oracle cannot list, with long counters, intersections of any regular nodes and token terminals."""
+    rules = [ir.Rule(f"rule{index}") for index in range(rng.randint(1, 2))]
+
+    def part():
+        match rng.randrange(12):
+            case 0:
+                tokens = sorted(rng.randint(0, vocabulary_size) for _ in range(2))
+                return ir.Tokens(((tokens[0], min(tokens[1], tokens[0] + 3)),), negated=rng.random() < 0.3)
+            case 1 | 2 | 3:
+                return _node(rng, rules, 2)
+            case 4 | 5:
+                return ir.Rule("terminal", counted_terminal(rng))
+        return _regular(rng, 3)
+
+    for rule in rules:
+        rule.body = rng.choice((ir.Sequence, ir.Sequence, ir.Choice))(tuple(part() for _ in range(rng.randint(1, 3))))
     return rules[0]
 
 
@@ -26,6 +47,46 @@ def random_vocabulary(rng, longest, **options):
     return Vocabulary([*pieces, b"", b"<end>"], [len(pieces) + 1], **options)
 
 
+def spellable(root, vocabulary):
+    """The grammar without the characters that have a byte with no token of its own."""
+    singles = {piece[0] for piece in vocabulary.pieces if len(piece) == 1}
+    lost = "".join(char for char in CHARACTERS if not singles.issuperset(char.encode()))
+    if not lost:
+        return root
+    copies = {node: ir.Rule(node.name) for node in ir.walk(root) if isinstance(node, ir.Rule)}
+
+    def copy(node):
+        match node:
+            case ir.Rule():
+                return copies[node]
+            case ir.Literal(text):
+                return ir.NOTHING if set(text) & set(lost) else node
+            case ir.Chars(chars):
+                return ir.Chars(ranges.subtract(chars, ranges.of(lost)))
+        return with_children(node, [copy(child) for child in ir.children(node)])
+
+    for rule, twin in copies.items():
+        twin.body = copy(rule.body)
+    return copies[root]
+
+
+def counted_terminal(rng):
+    """A terminal of the kinds whose masks borrow from another state's: counters, under and beside intersections."""
+    wide = ir.Chars(ranges.of(rng.choice(("ab", "abé", "abéè😀"))))
+    length = ir.Repeat(wide, rng.choice((0, 0, 1, 3, 20)), rng.choice((20, 21, 30, 45, None)))
+    word = ir.Literal("".join(rng.choices("ab", k=rng.randint(1, 9))))
+    return rng.choice(
+        (
+            length,
+            ir.Intersection((length, ir.Sequence((ir.Repeat(wide), word)))),
+            ir.Intersection((length, ir.Sequence((word, ir.Repeat(wide), ir.Literal("é"))))),
+            ir.Difference(length, ir.Choice((word, ir.Literal("a")))),
+            ir.Difference(length, ir.Sequence((ir.Repeat(wide), word, ir.Repeat(wide)))),
+            ir.Repeat(ir.Sequence((ir.Repeat(ir.Literal("a"), 1, 9), ir.optional(ir.Literal("b")))), 0, 10),
+        )
+    )
+
+
 def _leaf(rng, shortest=0):
     characters = rng.choices(CHARACTERS, weights=(5, 5, 1, 1, 1), k=rng.randint(shortest, 2))
     return ir.Literal("".join(characters)) if rng.random() < 0.6 else ir.Chars(ranges.of("".join(characters)))
@@ -37,6 +98,27 @@ def _short(rng):
     return (
         ir.Sequence(tuple(parts)) if rng.random() < 0.5 else ir.Repeat(ir.Chars(ranges.of("ab")), rng.randint(0, 3), 8)
     )
+
+
+def _regular(rng, depth):
+    def child():
+        return _regular(rng, depth - 1)
+
+    match rng.randrange(11 if depth else 3):
+        case 0 | 1:
+            return _leaf(rng)
+        case 2:
+            return ir.Repeat(ir.Chars(ranges.of(rng.choice(("ab", "abé", CHARACTERS)))))
+        case 3 | 4:
+            return ir.Sequence(tuple(child() for _ in range(rng.randint(2, 3))))
+        case 5:
+            return ir.Choice((child(), child()))
+        case 6 | 7 | 8:
+            least = rng.choice((0, 0, 1, 2, 5, 20))
+            return ir.Repeat(child(), least, rng.choice((None, least + 1, least + 8, least + 13, least + 25)))
+        case 9:
+            return ir.Intersection((child(), child()))
+    return ir.Difference(child(), child())
 
 
 def _node(rng, rules, depth):

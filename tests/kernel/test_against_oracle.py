@@ -3,41 +3,17 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from structgen import Grammar, Matcher, ir
+from structgen import Matcher, ir
 from structgen.errors import GrammarError
-from structgen.ir import ranges
-from structgen.ir.rewrite import with_children
+from structgen.grammar import from_node
 from structgen.matching import allowed_tokens
 from tests.kernel import oracle
-from tests.kernel.random_grammars import CHARACTERS, random_grammar, random_vocabulary
+from tests.kernel.random_grammars import CHARACTERS, counted_terminal, random_grammar, random_vocabulary, spellable
 
 LENGTH = 6
 LONGEST_TOKEN = 3
 seeded = settings(max_examples=400, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**32)
-
-
-def spellable(root, vocabulary):
-    """The grammar without the characters that have a byte with no token of its own."""
-    singles = {piece[0] for piece in vocabulary.pieces if len(piece) == 1}
-    lost = "".join(char for char in CHARACTERS if not singles.issuperset(char.encode()))
-    if not lost:
-        return root
-    copies = {node: ir.Rule(node.name) for node in ir.walk(root) if isinstance(node, ir.Rule)}
-
-    def copy(node):
-        match node:
-            case ir.Rule():
-                return copies[node]
-            case ir.Literal(text):
-                return ir.NOTHING if set(text) & set(lost) else node
-            case ir.Chars(chars):
-                return ir.Chars(ranges.subtract(chars, ranges.of(lost)))
-        return with_children(node, [copy(child) for child in ir.children(node)])
-
-    for rule, twin in copies.items():
-        twin.body = copy(rule.body)
-    return copies[root]
 
 
 def mask(matcher):
@@ -54,7 +30,7 @@ def check_masks(seed):
     cut = oracle.prefixes(spellable(root, vocabulary), LENGTH)
     beginnings = {text.encode()[:size] for text in cut for size in range(LENGTH + 1)}
     complete = {text.encode() for text in cut if len(text) < LENGTH}
-    grammar = Grammar(root)
+    grammar = from_node(root)
     try:
         matcher = Matcher(grammar, vocabulary)
     except GrammarError:
@@ -93,26 +69,10 @@ def test_masks_equal_the_oracles(seed):
 def test_whole_texts_match_as_the_oracle_says(seed):
     rng = random.Random(seed)
     root = random_grammar(rng)
-    texts, grammar = oracle.language(root, 4), Grammar(root)
+    texts, grammar = oracle.language(root, 4), from_node(root)
     others = {"".join(rng.choices(CHARACTERS, weights=(5, 5, 1, 1, 1), k=rng.randint(0, 4))) for _ in range(60)}
     assert {text for text in texts | others if grammar.matches(text)} == texts
-
-
-def counted_terminal(rng):
-    """A terminal of the kinds whose masks borrow from another state's: counters, under and beside intersections."""
-    wide = ir.Chars(ranges.of(rng.choice(("ab", "abé", "abéè😀"))))
-    length = ir.Repeat(wide, rng.choice((0, 0, 1, 3, 20)), rng.choice((20, 21, 30, 45, None)))
-    word = ir.Literal("".join(rng.choices("ab", k=rng.randint(1, 9))))
-    return rng.choice(
-        (
-            length,
-            ir.Intersection((length, ir.Sequence((ir.Repeat(wide), word)))),
-            ir.Intersection((length, ir.Sequence((word, ir.Repeat(wide), ir.Literal("é"))))),
-            ir.Difference(length, ir.Choice((word, ir.Literal("a")))),
-            ir.Difference(length, ir.Sequence((ir.Repeat(wide), word, ir.Repeat(wide)))),
-            ir.Repeat(ir.Sequence((ir.Repeat(ir.Literal("a"), 1, 9), ir.optional(ir.Literal("b")))), 0, 10),
-        )
-    )
+    assert {text for text in sorted(others)[::6] if oracle.matches(root, text)} == texts & set(sorted(others)[::6])
 
 
 def check_borrowed_masks(seed):
@@ -120,7 +80,7 @@ def check_borrowed_masks(seed):
     vocabulary = random_vocabulary(rng, rng.choice((9, 14, 18)))
     terminals = [ir.Rule("terminal", ir.Sequence((counted_terminal(rng), ir.Literal(end)))) for end in ("è", "")]
     try:
-        matcher = Matcher(Grammar(ir.Sequence(tuple(terminals))), vocabulary)
+        matcher = Matcher(from_node(ir.Sequence(tuple(terminals))), vocabulary)
     except GrammarError:
         return
     for _ in range(40):
