@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-from collections.abc import Collection, Generator, Iterable
+from collections.abc import Collection, Generator, Iterable, Mapping
 from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
@@ -29,12 +29,16 @@ from structgen.matching import Vocabulary, vocabulary_of
 from structgen.runtime import Context, Tokenizer, Weights
 from structgen.schema.options import Whitespace
 
+T = TypeVar("T")
+
 if TYPE_CHECKING:
+    from pydantic import TypeAdapter
     from typing_extensions import TypeForm
 
-T = TypeVar("T")
-# The outputs whose value is the text itself.
-_Text: TypeAlias = re.Pattern[str] | None
+    # The kinds of output. Schemas come first in each set of overloads, because pyright gives the first an untyped one.
+    _Schema: TypeAlias = Mapping[str, Any]
+    _Text: TypeAlias = re.Pattern[str] | None
+    _Type: TypeAlias = type[T] | TypeForm[T] | TypeAdapter[T]
 
 _DEFAULT_CONTEXT = 4096
 _LARGEST_CONTEXT = 2**24
@@ -120,9 +124,11 @@ class Model:
         return self._requests.vocabulary
 
     @overload
+    def __call__(self, prompt: AnyPrompt, output: _Schema, **options: Unpack[Options]) -> Any: ...
+    @overload
     def __call__(self, prompt: AnyPrompt, output: _Text = None, **options: Unpack[Options]) -> str: ...
     @overload
-    def __call__(self, prompt: AnyPrompt, output: TypeForm[T], **options: Unpack[Options]) -> T: ...
+    def __call__(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> T: ...
     @overload
     def __call__(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Any: ...
     def __call__(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Any:
@@ -138,9 +144,11 @@ class Model:
         return result.value
 
     @overload
+    def generate(self, prompt: AnyPrompt, output: _Schema, **options: Unpack[Options]) -> Result[Any]: ...
+    @overload
     def generate(self, prompt: AnyPrompt, output: _Text = None, **options: Unpack[Options]) -> Result[str]: ...
     @overload
-    def generate(self, prompt: AnyPrompt, output: TypeForm[T], **options: Unpack[Options]) -> Result[T]: ...
+    def generate(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Result[T]: ...
     @overload
     def generate(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Result[Any]: ...
     def generate(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Result[Any]:
@@ -151,9 +159,11 @@ class Model:
         return self._engine.run(self._requests.job(prompt, output, options))
 
     @overload
+    async def agenerate(self, prompt: AnyPrompt, output: _Schema, **options: Unpack[Options]) -> Result[Any]: ...
+    @overload
     async def agenerate(self, prompt: AnyPrompt, output: _Text = None, **options: Unpack[Options]) -> Result[str]: ...
     @overload
-    async def agenerate(self, prompt: AnyPrompt, output: TypeForm[T], **options: Unpack[Options]) -> Result[T]: ...
+    async def agenerate(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Result[T]: ...
     @overload
     async def agenerate(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Result[Any]: ...
     async def agenerate(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Result[Any]:
@@ -163,9 +173,11 @@ class Model:
         return await asyncio.wrap_future(job.outcome)
 
     @overload
+    def submit(self, prompt: AnyPrompt, output: _Schema, **options: Unpack[Options]) -> Future[Result[Any]]: ...
+    @overload
     def submit(self, prompt: AnyPrompt, output: _Text = None, **options: Unpack[Options]) -> Future[Result[str]]: ...
     @overload
-    def submit(self, prompt: AnyPrompt, output: TypeForm[T], **options: Unpack[Options]) -> Future[Result[T]]: ...
+    def submit(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Future[Result[T]]: ...
     @overload
     def submit(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Future[Result[Any]]: ...
     def submit(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Future[Result[Any]]:
@@ -174,13 +186,13 @@ class Model:
         return job.outcome
 
     @overload
+    def batch(self, prompts: Iterable[AnyPrompt], output: _Schema, **options: Unpack[Options]) -> list[Result[Any]]: ...
+    @overload
     def batch(
         self, prompts: Iterable[AnyPrompt], output: _Text = None, **options: Unpack[Options]
     ) -> list[Result[str]]: ...
     @overload
-    def batch(
-        self, prompts: Iterable[AnyPrompt], output: TypeForm[T], **options: Unpack[Options]
-    ) -> list[Result[T]]: ...
+    def batch(self, prompts: Iterable[AnyPrompt], output: _Type[T], **options: Unpack[Options]) -> list[Result[T]]: ...
     @overload
     def batch(self, prompts: Iterable[AnyPrompt], output: object, **options: Unpack[Options]) -> list[Result[Any]]: ...
     def batch(
@@ -193,9 +205,11 @@ class Model:
         return run_batch(self._engine, self._requests, prompts, output, options)
 
     @overload
+    def stream(self, prompt: AnyPrompt, output: _Schema, **options: Unpack[Options]) -> Stream[Any]: ...
+    @overload
     def stream(self, prompt: AnyPrompt, output: _Text = None, **options: Unpack[Options]) -> Stream[str]: ...
     @overload
-    def stream(self, prompt: AnyPrompt, output: TypeForm[T], **options: Unpack[Options]) -> Stream[T]: ...
+    def stream(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Stream[T]: ...
     @overload
     def stream(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Stream[Any]: ...
     def stream(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Stream[Any]:
@@ -207,7 +221,7 @@ class Model:
         return stream
 
     @overload
-    def extract(self, text: str, output: TypeForm[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
+    def extract(self, text: str, output: _Type[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
     @overload
     def extract(self, text: str, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]: ...
     def extract(self, text: str, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
@@ -219,7 +233,7 @@ class Model:
     def extract_many(
         self,
         texts: Iterable[str],
-        output: TypeForm[T],
+        output: _Type[T],
         *,
         return_errors: Literal[False] = False,
         **options: Unpack[ExtractOptions],
@@ -233,6 +247,10 @@ class Model:
         return_errors: Literal[False] = False,
         **options: Unpack[ExtractOptions],
     ) -> Generator[Extraction[Any], None, None]: ...
+    @overload
+    def extract_many(
+        self, texts: Iterable[str], output: _Type[T], *, return_errors: bool, **options: Unpack[ExtractOptions]
+    ) -> Generator[Extraction[T] | StructgenError, None, None]: ...
     @overload
     def extract_many(
         self, texts: Iterable[str], output: object, *, return_errors: bool, **options: Unpack[ExtractOptions]

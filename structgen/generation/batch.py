@@ -34,10 +34,9 @@ def run_batch(
         while True:
             earlier = len(live)
             for index, prompt in itertools.islice(numbered, max(_GROUP, requests.n_parallel)):
+                own: Options = {**options, "sampling": offset_seed(sampling, index)}
                 try:
-                    live.append(
-                        new := requests.job(prompt, grammar, options | {"sampling": offset_seed(sampling, index)})
-                    )
+                    live.append(new := requests.job(prompt, grammar, own))
                     new.repeatable &= index == 0  # One fresh start serves the whole batch.
                 except StructgenError as error:
                     live.append(error)

@@ -84,10 +84,13 @@ class Cache:
         return feed
 
     def restore(self, slot: Slot, tokens: list[int], snapshot: bytes) -> None:
-        """If llama.cpp refuses the snapshot, the slot is left empty."""
+        """If llama.cpp refuses the snapshot, the slot is left empty. If it cannot be emptied alone, all are."""
         self.truncate(slot, 0)
         if self.make_room(len(tokens)) and self.context.restore(slot.index, snapshot, len(tokens)):
             self.extend(slot, tokens, 0)
+        elif not self.context.is_empty(slot.index):
+            self.clear(self.slots)
+            self.context.reset()
 
     def truncate(self, slot: Slot, length: int) -> None:
         if length < len(slot.tokens):

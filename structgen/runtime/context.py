@@ -129,8 +129,11 @@ class Context:
         return bytes(memoryview(buffer)[:size])
 
     def restore(self, slot: int, snapshot: bytes, length: int) -> bool:
-        """Loads a snapshot of `length` tokens into an empty slot. If llama.cpp refuses it, the slot stays empty."""
+        """Loads a snapshot of `length` tokens into an empty slot. If that fails, ask whether the slot `is_empty`."""
         llama = self._api()
+        # After a magic and an id, a recurrent sequence counts its cells. It has one, and llama.cpp crashes on more.
+        if llama.llama_model_is_recurrent(self.weights.pointer) and int.from_bytes(snapshot[8:12], sys.byteorder) != 1:
+            return False
         data = ctypes.cast(ctypes.c_char_p(snapshot), ctypes.POINTER(ctypes.c_uint8))
         read = llama.llama_state_seq_set_data(self._pointer, data, len(snapshot), slot)
         if read == len(snapshot) and llama.llama_memory_seq_pos_max(self._memory, slot) == length - 1:
@@ -138,6 +141,13 @@ class Context:
         self.truncate(slot, 0)
         take_reason()
         return False
+
+    def is_empty(self, slot: int) -> bool:
+        return int(self._api().llama_memory_seq_pos_max(self._memory, slot)) < 0
+
+    def reset(self) -> None:
+        """Empties every slot, even of cells at positions that `truncate` cannot name."""
+        self._api().llama_memory_clear(self._memory, True)
 
     def close(self) -> None:
         self._free()

@@ -17,7 +17,7 @@ from structgen.errors import GenerationError, OptionError
 Stop: TypeAlias = str | re.Pattern[str] | int
 
 _FLAGS = ("ASCII", "DOTALL", "IGNORECASE", "MULTILINE", "VERBOSE")
-_SEARCH_SECONDS = 5.0
+_SEARCH_SECONDS = 1.0  # Every request that runs beside it waits for a search.
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 # An escape, a whole class, or the start of a negative lookahead.
 _LEXEME = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?!", re.DOTALL)

@@ -3,7 +3,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from structgen.generation.rewind.spans import scan
+from structgen.generation.rewind.spans import Scanner, scan
 
 texts = st.text('a"\\é[]{},: \n', max_size=4)
 values = st.recursive(
@@ -27,6 +27,20 @@ def test_each_finished_span_of_any_prefix_holds_the_value_at_its_path(value, ind
             assert json.loads(data[span.start : span.end]) == expected
             assert len(span.children) == (len(expected) if span.is_container else 0)
         stack += [(child, expected[key], (*path, key)) for key, child in span.children.items()]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=100)
+@given(values, st.integers(1, 5))
+def test_a_text_that_arrives_in_parts_gives_the_same_spans_and_each_once(value, step):
+    data, scanner = json.dumps([value]).encode(), Scanner()
+    finished = [span for end in range(step, len(data) + step, step) for span, _ in scanner.read(data[:end])]
+    outlines = [[(span.path, span.start, span.end) for span in root.walk()] for root in (scanner.root, scan(data))]
+    assert outlines[0] == outlines[1]
+    assert sorted(span.start for span in finished) == [span.start for span in scan(data).walk() if not is_key(span)]
+
+
+def is_key(span):
+    return span.start > 0 and not span.path
 
 
 def test_a_trail_skips_what_names_nothing():

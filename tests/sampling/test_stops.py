@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from structgen.errors import OptionError
+from structgen.errors import GenerationError, OptionError
 from structgen.sampling import Stops, StopScanner
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=1000)
@@ -83,3 +83,9 @@ def test_the_scanner_agrees_with_searching_the_whole_text_after_each_token(stops
 def test_a_stop_that_makes_no_sense_is_refused(stop):
     with pytest.raises(OptionError, match="stop"):
         Stops.of(stop, 10)
+
+
+def test_a_pattern_that_backtracks_for_too_long_is_given_up(monkeypatch):
+    monkeypatch.setattr("structgen.sampling.stops._SEARCH_SECONDS", 0.01)
+    with pytest.raises(GenerationError, match="backtracks for too long"):
+        StopScanner(Stops.of(re.compile("(a|aa)+c"), 10)).feed(b"a" * 60)

@@ -24,6 +24,7 @@ RECORD = {
     "required": ["a", "b"],
 }
 OUTPUTS = [None, RECORD, re.compile(r"(ab|12){3,9}END")]
+WORD = re.compile("[x.]{2}")
 
 
 @pytest.fixture(scope="module")
@@ -153,6 +154,21 @@ def test_a_cancelled_request_leaves_its_neighbour(load_tiny, plain):
     neighbour = model.submit("ab", pattern, logprobs=2)
     assert isinstance(victim.exception(), CancelledError)
     assert_same(neighbour.result(), plain("llama", "ab", pattern, logprobs=2))
+
+
+def test_a_request_far_back_in_a_long_queue_is_cancelled_without_its_turn(load_tiny):
+    model, cancel, queued = load_tiny(n_parallel=1), threading.Event(), threading.Event()
+    first = model.submit("a", re.compile("[x.]{40}"), stopping_criteria=[lambda *_: not queued.wait(30)])
+    kept = [model.submit("a", WORD, raw=True) for _ in range(70)]
+    victims = [model.submit("a", WORD, raw=True, cancel=cancel) for _ in range(200)]
+    last = model.submit("a", WORD, raw=True)
+    was_early = []
+    victims[-1].add_done_callback(lambda _: was_early.append(not first.done()))
+    cancel.set()
+    queued.set()
+    assert {future.result().text for future in kept} == {last.result().text}
+    assert all(isinstance(victim.exception(), CancelledError) for victim in victims)
+    assert was_early == [True]
 
 
 def test_requests_that_outgrow_the_context_together_are_not_cut_short(load_tiny, plain):

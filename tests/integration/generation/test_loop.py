@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 
 import llama_cpp
 import numpy as np
@@ -18,6 +19,7 @@ from structgen import Grammar, Sampling
 from structgen.errors import CancelledError, GenerationError, ModelError, OptionError, ProcessorError, PromptError
 from structgen.runtime import Context
 from structgen.sampling import samplers
+from tests.integration.generation.comparing import assert_same
 
 ENDLESS = re.compile("[ab]{1500}")
 WORD = re.compile("[abc]{12}")
@@ -210,10 +212,16 @@ def test_a_raw_choice_takes_a_longer_options_share_out_of_its_prefix(tiny, refer
     assert list(choice.probabilities.values()) == pytest.approx(expected / expected.sum(), rel=0.02)
 
 
-@pytest.mark.parametrize("options", [[], "yes", ["a", "a"], ["a", ""], [1, 2], None])
-def test_choose_refuses_options_that_make_no_sense(tiny, options):
+def test_a_raw_choice_counts_each_of_a_chain_of_prefixes_once(tiny):
+    chain = tiny.choose([1, 50], ["x.x", "a", "x", "x.", "xa", "x.a"], raw=True).probabilities
+    assert min(chain.values()) > 0
+    assert chain["a"] == pytest.approx(tiny.choose([1, 50], ["a", "x"], raw=True).probabilities["a"], rel=0.02)
+
+
+@pytest.mark.parametrize("answers", [[], "yes", ["a", "a"], ["a", ""], [1, 2], None])
+def test_choose_refuses_answers_that_make_no_sense(tiny, answers):
     with pytest.raises(OptionError):
-        tiny.choose("Hi", options)
+        tiny.choose("Hi", answers)
 
 
 @pytest.mark.parametrize("output", [None, re.compile("//[a-c]+")])
@@ -247,6 +255,30 @@ def test_a_raw_prompt_holds_only_text_and_real_tokens(tiny, prompt):
         tiny(prompt, raw=True)
 
 
+def test_tokenize_makes_control_tokens_only_when_asked_and_detokenize_undoes_it(tiny):
+    text = "ab é<|im_end|><think>😀"
+    plain, special = tiny.tokenize(text), tiny.tokenize(text, parse_special=True)
+    assert [token for token in special if token not in plain] == [2, 4]
+    assert tiny.detokenize(plain) == tiny.detokenize(iter(special)) == text
+    assert tiny.detokenize(plain[-1:]) == "\N{REPLACEMENT CHARACTER}"
+    assert tiny.count_tokens(text, raw=True, heal=False) == 1 + len(plain)
+
+
+def test_a_prompt_that_never_had_to_be_read_is_not_counted_as_read(load_tiny):
+    model = load_tiny()
+    usage = model.generate("Hi", re.compile("z{5}z")).usage
+    assert model.activity().decoded_tokens == 0
+    assert usage.cached_tokens == usage.prompt_tokens > 0
+
+
+def test_flash_attention_changes_the_caches_layout_and_not_the_answer(load_tiny):
+    on, off = load_tiny(flash_attn=True), load_tiny(flash_attn=False)
+    state = on.save_state("ab ba")
+    off.restore_state(state)
+    assert off.activity().decoded_tokens == len(state.tokens)
+    assert_same(on.generate("ab ba", WORD, logprobs=2), off.generate("ab ba", WORD, logprobs=2))
+
+
 def test_a_control_token_that_the_grammar_names_shows_in_the_text(tiny):
     assert tiny("Hi", Grammar.from_gbnf('root ::= "a" <|im_start|> "b"')) == "a<|im_start|>b"
 
@@ -256,6 +288,12 @@ def test_the_partial_value_grows(tiny, script):
     partials = [chunk.partial for chunk in tiny.stream("Hi", Pair)]
     assert {"first_of_two": True, "second_of_two": ["red"]} in partials
     assert partials[-1] == json.loads(PAIR)
+
+
+def test_a_chunk_that_is_read_late_still_shows_the_answer_as_it_was(tiny):
+    chunks = list(tiny.stream("Hi", WORD))
+    assert [chunk.partial_text for chunk in chunks] == list(accumulate(chunk.text for chunk in chunks))
+    assert len(chunks) > 3
 
 
 def test_threads_and_tasks_each_get_their_own_whole_answer(tiny):

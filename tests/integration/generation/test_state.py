@@ -57,6 +57,20 @@ def test_a_snapshot_that_llama_cpp_cannot_use_is_rebuilt_from_its_tokens(load_ti
     assert_same(result, model.generate(PROMPT, ANSWER, logprobs=2, cache=False))
 
 
+@pytest.mark.parametrize(
+    ("architecture", "at", "words"),
+    [("llama", 16, [2**31 - 1]), ("mamba", 12, [2**31 - 1]), ("mamba", 8, [2, 0, 0, 1, 0])],
+    ids=["a position that cannot be removed", "the same in a recurrent model", "two recurrent cells"],
+)
+def test_a_snapshot_with_impossible_cells_leaves_the_model_sound(load_tiny, architecture, at, words):
+    model, forged = load_tiny(architecture), struct.pack(f"={len(words)}i", *words)
+    state, expected = model.save_state(PROMPT), model.generate(PROMPT, ANSWER, logprobs=2)
+    model.clear_cache()
+    snapshot = state.snapshot[:at] + forged + state.snapshot[at + len(forged) :]
+    model.restore_state(dataclasses.replace(state, snapshot=snapshot), slot=1)
+    assert_same(model.generate(PROMPT, ANSWER, logprobs=2, slot=1), expected)
+
+
 def test_a_file_of_format_version_1_still_opens(load_tiny):
     model = load_tiny()
     model.restore_state(dataclasses.replace(State.load(SAMPLE), model_digest=model.save_state().model_digest))
