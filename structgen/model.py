@@ -79,10 +79,10 @@ class Model:
         chat_template = None if chat_template is None else check_type("chat_template", chat_template, str)
         if check_type("whitespace", whitespace, str) not in get_args(Whitespace):
             raise OptionError(f"whitespace must be one of {', '.join(get_args(Whitespace))}, not {shown(whitespace)}")
-        self._path = hub.resolve(source)
+        self._path = hub.pull(source)
         weights = Weights(self._path, n_gpu_layers=n_gpu_layers)
         n_ctx = n_ctx or min(_DEFAULT_CONTEXT, weights.trained_context or _DEFAULT_CONTEXT)
-        self._tokenizer = self.tokenizer = tokenizer = Tokenizer.from_weights(weights)
+        self._tokenizer = tokenizer = Tokenizer.from_weights(weights)
         tool_template = None if chat_template else weights.tool_template
         self._prompter = prompter = Prompter(tokenizer, chat_template or weights.chat_template, n_ctx, tool_template)
         slots = max(2, n_parallel)  # Guidance needs a second one, for its negative prompt.
@@ -302,7 +302,7 @@ class Model:
         """Puts a saved sequence in the cache, where any request that starts with the same tokens finds it."""
         self._engine.run(Job(snapshots.restore(self._engine.cache, state), slot=self._requests.checked_slot(slot)))
 
-    def clear_cache(self, slot: int | None = None) -> int:
+    def clear_cache(self, *, slot: int | None = None) -> int:
         """Forgets what one slot holds, or all idle ones. Returns the number of their tokens."""
         return self._engine.run(Job(snapshots.clear(self._engine.cache, self._requests.checked_slot(slot))))
 

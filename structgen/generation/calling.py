@@ -34,7 +34,7 @@ class CallingSequence(Sequence):
         context_size: int,
         post: Callable[[Chunk[Any]], None] | None = None,
     ) -> None:
-        self._turn = turn
+        self._turn, self._reader = turn, turn.reader()
         self._ids: list[str] = []
         self._shown: list[int] = []  # How much of each call's arguments the stream has shown.
         self._text = StopScanner(kit.settings.stop)
@@ -90,7 +90,7 @@ class CallingSequence(Sequence):
 
     def _read(self, is_final: bool) -> None:
         writer = self._answer
-        reading = self._turn.read(writer.scanner.text, is_final)
+        reading = self._reader.read(writer.scanner.text, is_final)
         if not reading.text.startswith(self._reading.text):  # After a rewind.
             self._text, self._reading = StopScanner(self._kit.settings.stop), Reading("", 0, [])
         self._text.feed(reading.text[len(self._reading.text) :].encode())

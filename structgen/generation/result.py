@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 T_co = TypeVar("T_co", covariant=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Usage:
     """How many tokens a request took, and how it was served.
 
@@ -94,7 +94,7 @@ class Attempt:
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result(Generic[T_co]):
     """A valid output, and how it came about.
 
@@ -134,7 +134,7 @@ def _as_openai(call: ToolCall) -> dict[str, Any]:
     return {"id": call.id, "type": "function", "function": function}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ToolCallDelta:
     """What a stream has added to one tool call.
 
@@ -156,7 +156,7 @@ class GrowingText:
     is_json: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Chunk(Generic[T_co]):
     """What a stream has added since its last chunk.
 
@@ -167,8 +167,8 @@ class Chunk(Generic[T_co]):
     text: str = ""
     reasoning: str = ""
     logprobs: tuple[TokenLogprob, ...] = ()
-    result: Result[T_co] | None = None
     tool_calls: tuple[ToolCallDelta, ...] = ()
+    result: Result[T_co] | None = None
     _answer: GrowingText = field(default_factory=GrowingText, repr=False, compare=False)
     _length: int = field(default=0, repr=False, compare=False)
 

@@ -2,6 +2,4 @@
 
 from structgen.hub.sources import DEFAULT_MODEL, pull
 
-resolve = pull
-
-__all__ = ["DEFAULT_MODEL", "pull", "resolve"]
+__all__ = ["DEFAULT_MODEL", "pull"]

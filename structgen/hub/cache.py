@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from structgen import files
+
 # Part of every converted file's path and metadata. Raise it only when files converted before would be wrong.
 CONVERTER_VERSION = 1
 
@@ -46,8 +48,9 @@ def drop_earlier_conversions(current: Path) -> None:
 def record_download(label: str, path: Path) -> None:
     """Note which file in the hub client's cache a name stands for, since finding that out needs the network."""
     record = _record(label)
-    with locked(record), replacing(record) as partial:
-        partial.write_bytes(os.fsencode(path))
+    record.parent.mkdir(parents=True, exist_ok=True)
+    with files.replacing(record) as file:
+        file.write(os.fsencode(path))
 
 
 def recall_download(label: str) -> Path | None:
@@ -74,10 +77,11 @@ def locked(target: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
+def partial_file(target: Path) -> Iterator[Path]:
     """A path to write, which becomes `target` all at once or not at all. Hold `locked(target)` around this.
 
-    The path is always the same, so what a killed process left there is overwritten by the next attempt.
+    The path is always the same, so what a killed process left there is overwritten by the next attempt, where
+    `files.replacing` would leave gigabytes behind.
     """
     partial = Path(f"{target}.partial")
     try:

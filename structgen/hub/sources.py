@@ -102,5 +102,5 @@ def _convert_once(target: Path, fetch: Fetch, label: str) -> None:
         if not gguf_files.is_whole(target):
             from structgen.hub.convert import convert
 
-            with cache.replacing(target) as partial:
+            with cache.partial_file(target) as partial:
                 convert(fetch, partial, label)

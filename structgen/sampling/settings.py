@@ -51,10 +51,6 @@ class Sampling:
         if check_type("cfg_negative_prompt", self.cfg_negative_prompt, str) and self.cfg_scale == 1:
             raise OptionError("cfg_negative_prompt has no effect while cfg_scale is 1. Try a cfg_scale of 1.5.")
 
-    @property
-    def guided(self) -> bool:
-        return self.cfg_scale != 1
-
 
 # The bounds on penalties and biases are far beyond any use, and keep every logit finite.
 _RANGES: dict[str, tuple[Any, float, float]] = {

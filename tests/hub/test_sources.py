@@ -12,6 +12,7 @@ from huggingface_hub import constants
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from structgen import Model
 from structgen.errors import ModelError
 from structgen.hub import DEFAULT_MODEL, pull
 from tests.hub.checkpoints import CONFIG, TEMPLATE, checkpoint_files, random_weights, save
@@ -39,6 +40,17 @@ def model(tmp_path):
 def start(source, script=PULL):
     command = [sys.executable, "-c", script, str(source)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+
+
+def test_a_cache_of_format_version_1_still_opens_without_the_hub(cache, hub):
+    sample = Path(__file__).with_name("converted-v1.gguf")
+    converted = "converted-v1/owner--name-Q8_0.gguf"
+    save(cache / "converted-v1", {Path(converted).name: sample.read_bytes()})
+    save(cache / "downloads", {"owner--name+Q8_0.path": os.fsencode(sample)})
+    assert (pull("owner/name"), pull("owner/name:Q8_0")) == (cache / converted, sample)
+    with Model("owner/name", n_threads=1) as model:
+        assert model("hi 1234", re.compile("[a-z]{4}")) == "dttt"
+    assert hub.requests == []
 
 
 def test_importing_the_hub_loads_nothing_heavy():
