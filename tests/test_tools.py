@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 
 from structgen import Grammar, Tool
 from structgen.errors import InvalidOutputError, OptionError
-from structgen.tools import as_tools
+from structgen.tools import as_tools, masked_parameters
 
 if typing.TYPE_CHECKING:
     from decimal import Decimal
@@ -194,7 +194,7 @@ def test_any_name_can_be_a_parameter():
 def test_masks_leave_out_what_pydantic_would_refuse():
     def count(table: dict[int, Literal["a"]]): ...
 
-    grammar = Grammar.from_json_schema(Tool.of(count).narrowed)
+    grammar = Grammar.from_json_schema(masked_parameters(Tool.of(count)))
     assert grammar.matches('{"table": {"1": "a"}}')
     assert not grammar.matches('{"table": {"one": "a"}}')
 
@@ -204,7 +204,7 @@ def test_a_model_gives_its_fields_and_its_function_an_instance():
     assert (tool.name, tool.description) == ("Place", "Looks a place up.")
     assert tool.parameters["properties"]["title"] == {"type": "string", "description": "What it is called."}
     assert tool.bind({"title": "a", "inside": {"title": "b"}})().inside == Place(title="b")
-    assert Grammar.from_json_schema(tool.narrowed).matches('{"title": "a", "inside": {"title": "b"}}')
+    assert Grammar.from_json_schema(masked_parameters(tool)).matches('{"title": "a", "inside": {"title": "b"}}')
 
 
 def test_a_dataclass_is_a_tool():
@@ -264,6 +264,7 @@ def nested(depth):
         ([{"type": "web_search"}], "web_search"),
         ([{"function": {}}], "needs a name"),
         ([{"name": 'a"b'}], "cannot be a tool's name"),
+        ([{"name": "f" * 129}], "1 to 128 letters"),
         ([{"name": "f\n"}], "cannot be a tool's name"),
         ([{"name": "f", "description": 1}], "must be a string"),
         ([{"name": "f", "description": "\ud800"}], "cannot be written as JSON"),
