@@ -38,7 +38,7 @@ def definitions(count: int) -> list[dict[str, Any]]:
 def first_mask(model: structgen.Model, given: list[dict[str, Any]], name: str) -> float:
     """Seconds from the tools' definitions to a filled mask."""
     began = time.perf_counter()
-    tools, dialect = as_tools(given), Dialect(None, model.tokenizer, FORMATS[name], model.n_ctx)
+    tools, dialect = as_tools(given), Dialect(None, model._tokenizer, FORMATS[name], model.n_ctx)
     turn = compile_turn(dialect.format, dialect.controls, tools, ToolChoice.of("auto", tools), None)
     matcher = structgen.Matcher(turn.grammar, model.vocabulary)
     matcher.completion()

@@ -33,7 +33,7 @@ def masked(model: structgen.Model, case: dict[str, Any]) -> Calls:
 
 
 def unmasked(model: structgen.Model, case: dict[str, Any]) -> str:
-    settings = Settings.of({"tools": case["tools"], "tool_format": "generic"}, len(model.tokenizer))
+    settings = Settings.of({"tools": case["tools"], "tool_format": "generic"}, len(model._tokenizer))
     opening = model._prompter.open(case["messages"], settings)
     return model.generate(opening.prompts[0], raw=True, heal=False, max_tokens=MAX_TOKENS).text
 

@@ -3,11 +3,13 @@
 from structgen.chat.calls.choice import ToolChoice
 from structgen.chat.calls.dialect import Dialect
 from structgen.chat.calls.formats import FORMATS, ToolFormat, as_format
-from structgen.chat.calls.turn import Reading, Turn, Written, check_tools, compile_turn
+from structgen.chat.calls.reader import Reader, Reading, Written
+from structgen.chat.calls.turn import Turn, check_tools, compile_turn
 
 __all__ = [
     "FORMATS",
     "Dialect",
+    "Reader",
     "Reading",
     "ToolChoice",
     "ToolFormat",

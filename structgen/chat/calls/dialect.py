@@ -12,9 +12,10 @@ import regex
 
 from structgen.chat.calls import markup
 from structgen.chat.calls.flattening import flattened, words
-from structgen.chat.calls.formats import GENERIC, NATIVE, ToolFormat
+from structgen.chat.calls.formats import GENERIC, NATIVE, Format, ToolFormat, as_format
 from structgen.chat.calls.history import Exchange, exchanges
-from structgen.chat.calls.notations.notation import dumps
+from structgen.chat.calls.notations.notation import Source, dumps
+from structgen.chat.calls.reader import Written
 from structgen.chat.calls.teaching import Teacher
 from structgen.chat.messages import Message, without_system
 from structgen.chat.reasoning import ReasoningFormat
@@ -48,7 +49,7 @@ class _Habits:
     def definition(self, tool: Tool) -> dict[str, Any]:
         return (tool if self.lists_schemas else replace(tool, parameters=flattened(tool.parameters))).definition
 
-    def turns(self, items: list[Message | Exchange], form: ToolFormat) -> list[Message]:
+    def turns(self, items: list[Message | Exchange], form: Format) -> list[Message]:
         turns: list[Message] = []
         for item in items:
             if isinstance(item, Exchange):
@@ -83,8 +84,9 @@ class Dialect:
         self, template: ChatTemplate | None, tokenizer: Tokenizer, wanted: ToolFormat | None, context_size: int
     ) -> None:
         self._template = template
-        found = _probe(template, NATIVE if wanted is None else (wanted,)) if template else None
-        self.format = found[0] if found else wanted or GENERIC
+        named = None if wanted is None else as_format(wanted)
+        found = _probe(template, NATIVE if named is None else (named,)) if template else None
+        self.format = found[0] if found else named or GENERIC
         self._habits = found[1] if found else None
         text = self.format.markup
         self.controls = frozenset(
@@ -125,7 +127,7 @@ class Dialect:
         return replace(block, bridge=lead.sub("", block.bridge), bypass=lead.sub("", block.bypass))
 
 
-def _probe(template: ChatTemplate, forms: Sequence[ToolFormat]) -> tuple[ToolFormat, _Habits] | None:
+def _probe(template: ChatTemplate, forms: Sequence[Format]) -> tuple[Format, _Habits] | None:
     def render(
         habits: _Habits,
         text: str = "",
@@ -162,12 +164,12 @@ def _shows(text: str, tools: Sequence[Tool]) -> bool:
     return all(word in text for tool in tools for word in words(tool.parameters))
 
 
-def _shows_the_call(text: str, form: ToolFormat) -> bool:
+def _shows_the_call(text: str, form: Format) -> bool:
     if _CALL.arguments["key"] not in text:
         return False
     for head in regex.finditer(markup.pattern(form.opener + form.head), text):
-        with suppress(ValueError):  # No grammar has let this text through.
-            pieces, _ = form.notation.pieces(text, head.end(), None)
-            if head["name"] == _CALL.name and "".join(piece.json for piece in pieces) == dumps(_CALL.arguments):
-                return bool(regex.match(markup.pattern(form.tail), text, pos=pieces[-1].end))
+        call = Written(head["name"], head.end(), form.notation.read(Source(text), head.end(), None))
+        call.advance()
+        if (call.name, call.json) == (_CALL.name, dumps(_CALL.arguments)):
+            return bool(regex.match(markup.pattern(form.tail), text, pos=call.pieces[-1].end))
     return False

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 
+from structgen.arguments import check_type, shown
 from structgen.chat.calls import markup
 from structgen.chat.calls.notations import Gemma, Json, Notation, Tagged
 from structgen.errors import OptionError
@@ -13,10 +14,12 @@ from structgen.tools import ToolCall
 
 @dataclass(frozen=True)
 class ToolFormat:
-    """A turn's calls are `opener`, each `call` with `separator` between them, and `closer`. See docs/tools.md.
+    """How a model writes its calls, for the option `tool_format`. The arguments are JSON. See docs/tools.md.
 
-    With no `separator`, a turn holds one call. If it `follows_text`, `opener` begins a call anywhere in the turn, and
-    otherwise only at its start. `answer` is how a turn without calls is written.
+    A turn's calls are `opener`, each `call` with `separator` between them, and `closer`. `call` holds `$name` and then
+    `$arguments`. With no `separator`, a turn holds one call. If it `follows_text`, `opener` begins a call anywhere in
+    the turn, and otherwise only at its start. `answer` is how a turn without calls is written, around `$text`. `name`
+    is for error messages.
     """
 
     name: str
@@ -27,23 +30,33 @@ class ToolFormat:
     closer: str = ""
     follows_text: bool = True
     answer: str = "$text"
-    notation: Notation = Json()  # noqa: RUF009  # It is frozen.
 
     def __post_init__(self) -> None:
-        parts = [self.opener, self.call, self.separator or "", self.closer, self.answer]
-        if not all(isinstance(part, str) for part in parts):
-            raise OptionError(f"the parts of the tool format {self.name} must be strings")
-        whole = "".join(parts)
+        check_type("follows_text", self.follows_text, bool)
+        separator = "" if self.separator is None else self.separator
+        parts = [self.opener, self.call, separator, self.closer, self.answer]
+        if not all(isinstance(part, str) for part in [self.name, *parts]):
+            raise OptionError(f"the name and the parts of the tool format {self.name} must be strings")
+        whole, (head, _, tail) = "".join(parts), self.call.partition("$arguments")
         if any(whole.count(slot) != 1 for slot in ("$name", "$arguments", "$text")) or not (
-            "$name" in self.head and "$arguments" in self.call and "$text" in self.answer
+            "$name" in head and "$arguments" in self.call and "$text" in self.answer
         ):
             raise OptionError(f"the tool format {self.name} needs $name and then $arguments in call, $text in answer")
-        for part in self.opener, self.head, self.tail, self.separator or "", self.closer, *self.answer.split("$text"):
+        for part in self.opener, *head.split("$name"), tail, separator, self.closer, *self.answer.split("$text"):
             markup.pattern(part)
-        if markup.may_run_on(self.head.partition("$name")[2]):
+        if markup.may_run_on(head.partition("$name")[2]):
             raise OptionError(f"in the tool format {self.name}, what follows $name could be read as a part of it")
+        if markup.ends_in_an_option(head):  # A stream could not tell whether the arguments have begun.
+            raise OptionError(f"in the tool format {self.name}, an optional part cannot stand just before $arguments")
         if not markup.written(self.opener, str).strip():
             raise OptionError(f"the tool format {self.name} needs an opener that is neither optional nor white space")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format(ToolFormat):
+    """A description with the notation of its arguments, and what follows from the two."""
+
+    notation: Notation = Json()  # noqa: RUF009  # It is frozen.
 
     @property
     def head(self) -> str:
@@ -73,8 +86,8 @@ class ToolFormat:
         return opener + separator.join(texts) + closer
 
 
-def _dsml(name: str, tag: str) -> ToolFormat:
-    return ToolFormat(
+def _dsml(name: str, tag: str) -> Format:
+    return Format(
         name,
         opener=f"<｜DSML｜{tag}>",
         call='\n<｜DSML｜invoke name="$name">\n$arguments\n</｜DSML｜invoke>',
@@ -86,28 +99,28 @@ def _dsml(name: str, tag: str) -> ToolFormat:
 
 # Where two fit a template, the earlier is taken.
 NATIVE = (
-    ToolFormat(
+    Format(
         "hermes",
         opener="<tool_call>",
         call='\n{"name": "$name", "arguments": $arguments}\n</tool_call>',
         separator="\n<tool_call>",
     ),
-    ToolFormat(
+    Format(
         "qwen-xml",
         opener="<tool_call>",
         call="\n<function=$name>\n$arguments\n</function>\n</tool_call>",
         separator="\n<tool_call>",
         notation=Tagged("<parameter=", ">\n", ">\n", "\n</parameter>"),
     ),
-    ToolFormat("mistral", opener="[TOOL_CALLS]", call="$name([CALL_ID]$id)[ARGS]$arguments", separator="[TOOL_CALLS]"),
-    ToolFormat(
+    Format("mistral", opener="[TOOL_CALLS]", call="$name([CALL_ID]$id)[ARGS]$arguments", separator="[TOOL_CALLS]"),
+    Format(
         "mistral-nemo",
         opener="[TOOL_CALLS]( )[",
         call='{"name": "$name", "arguments": $arguments(, "id": "$id")}',
         separator=", ",
         closer="]",
     ),
-    ToolFormat(
+    Format(
         "command-r7b",
         opener="<|START_ACTION|>[",
         call='\n    {"tool_call_id": "$id", "tool_name": "$name", "parameters": $arguments}',
@@ -116,21 +129,21 @@ NATIVE = (
         follows_text=False,
         answer="(<|START_RESPONSE|>)(<|START_TEXT|>)$text(<|END_RESPONSE|>)(<|END_TEXT|>)",
     ),
-    ToolFormat(
+    Format(
         "command-r",
         opener="Action:\n```json\n[",
         call='\n    {\n        "tool_name": "$name",\n        "parameters": $arguments\n    }',
         separator=",",
         closer="\n]\n```",
     ),
-    ToolFormat(
+    Format(
         "deepseek-r1",
         opener="<｜tool▁calls▁begin｜>",
         call="<｜tool▁call▁begin｜>function<｜tool▁sep｜>$name\n```json\n$arguments\n```<｜tool▁call▁end｜>",
         separator="\n",
         closer="(<｜tool▁calls▁end｜>)",  # The template leaves it out after a single call.
     ),
-    ToolFormat(
+    Format(
         "deepseek-v3.1",
         opener="<｜tool▁calls▁begin｜>",
         call="<｜tool▁call▁begin｜>$name<｜tool▁sep｜>$arguments<｜tool▁call▁end｜>",
@@ -139,21 +152,21 @@ NATIVE = (
     ),
     _dsml("deepseek-v3.2", "function_calls"),
     _dsml("deepseek-v4", "tool_calls"),
-    ToolFormat(
+    Format(
         "gemma",
         opener="<|tool_call>",
         call="call:$name$arguments<tool_call|>",
         separator="<|tool_call>",
         notation=Gemma(),
     ),
-    ToolFormat(
+    Format(
         "gpt-oss",
         opener="(<|channel|>commentary) to=functions.",
         call="$name(<|channel|>commentary)( )(<|constrain|>json)(<|constrain|> json)( json)<|message|>$arguments",
         follows_text=False,
         answer="<|channel|>final<|message|>$text",
     ),
-    ToolFormat(
+    Format(
         "llama3",
         opener='(<|python_tag|>){("type": "function", )"name":',
         call=' "$name", "parameters": $arguments}',
@@ -165,7 +178,7 @@ NATIVE = (
 # Between a call and the end of their turn, they nearly always take the end.
 _NONE = "<calls>\nnone\n</calls>\n"
 NO_CALL = f"{_NONE}Answer:\n"
-GENERIC = ToolFormat(
+GENERIC = Format(
     "generic",
     opener="<calls>",
     call="\n$name $arguments",
@@ -178,10 +191,10 @@ GENERIC = ToolFormat(
 FORMATS = {form.name: form for form in (*NATIVE, GENERIC)}
 
 
-def as_format(value: object) -> ToolFormat:
+def as_format(value: object) -> Format:
     """The format that the option `tool_format` names."""
     if isinstance(value, ToolFormat):
-        return value
+        return value if isinstance(value, Format) else Format(**vars(value))
     if not isinstance(value, str) or value not in FORMATS:
-        raise OptionError(f"tool_format must be a ToolFormat or one of {', '.join(FORMATS)}, not {value!r}")
+        raise OptionError(f"tool_format must be a ToolFormat or one of {', '.join(FORMATS)}, not {shown(value)}")
     return FORMATS[value]

@@ -5,11 +5,13 @@ from __future__ import annotations
 import hashlib
 import itertools
 import json
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from structgen.chat.calls.formats import ToolFormat
+from structgen.arguments import shown
+from structgen.chat.calls.formats import Format
 from structgen.chat.messages import Message
 from structgen.errors import PromptError
 from structgen.tools import ToolCall
@@ -25,7 +27,7 @@ class Exchange:
     calls: list[ToolCall]
     results: dict[int, str] = field(default_factory=dict)
 
-    def in_turns(self, form: ToolFormat) -> Iterator[Exchange]:
+    def in_turns(self, form: Format) -> Iterator[Exchange]:
         """Itself, or an exchange for each call if `form` has one call to a turn."""
         if form.separator is not None:
             yield self
@@ -39,15 +41,13 @@ def has_calls(messages: list[Message]) -> bool:
     return any(message.get("tool_calls") or message["role"] == "tool" for message in messages)
 
 
-def exchanges(messages: list[Message]) -> list[Message | Exchange]:
-    """The messages, with each turn of calls and its results as one. A result with no id answers the next open call.
+def read_history(messages: list[Message]) -> list[Message | Exchange]:
+    """The messages, with each turn of calls and its results as one. Results keep their order.
 
-    Calls get new ids that depend only on their place. Mistral's templates demand nine letters or digits, and a prompt
-    should not change with the random ids of a run.
+    A call with no id gets the id "". A result with no id answers the next open call.
     """
     items: list[Message | Exchange] = []
-    ids: list[object] = []
-    fresh = (hashlib.sha256(str(number).encode()).hexdigest()[:9] for number in itertools.count())
+    unanswered: _Unanswered | None = None
     for index, message in enumerate(messages):
         place, listed = f"messages[{index}]", message.get("tool_calls")
         # Templates test for the key, which clients send as null or as an empty list.
@@ -55,31 +55,57 @@ def exchanges(messages: list[Message]) -> list[Message | Exchange]:
         if listed:
             if message["role"] != "assistant" or not isinstance(listed, list | tuple):
                 raise PromptError(f"{place}.tool_calls must be a list, in a message of the assistant")
-            calls = [_call(call, f"{place}.tool_calls[{number}]", next(fresh)) for number, call in enumerate(listed)]
-            items.append(Exchange(message, calls))
-            ids = [call.get("id") for call in listed]
+            calls = [_call(call, f"{place}.tool_calls[{number}]") for number, call in enumerate(listed)]
+            items.append(exchange := Exchange(message, calls))
+            unanswered = _Unanswered(exchange)
         elif message["role"] != "tool":
             items.append(message)
-        elif items and isinstance(last := items[-1], Exchange):
-            last.results[_answered(message, place, ids, last)] = message["content"]
+            unanswered = None
+        elif unanswered:
+            unanswered.answer(message, place)
         else:
             raise PromptError(f"{place} is a tool's result, but does not follow an assistant's message with tool_calls")
-    # Most formats pair results with calls by their order alone.
+    return items
+
+
+def exchanges(messages: list[Message]) -> list[Message | Exchange]:
+    """As `read_history`, for a template: with no gap among the results, and with ids that depend only on their place.
+
+    Mistral's templates demand nine letters or digits, and a prompt should not change with the random ids of a run.
+    """
+    items = read_history(messages)
+    fresh = (hashlib.sha256(str(number).encode()).hexdigest()[:9] for number in itertools.count())
     for exchange in (item for item in items if isinstance(item, Exchange)):
+        exchange.calls = [replace(call, id=next(fresh)) for call in exchange.calls]
+        # Most formats pair results with calls by their order alone.
         exchange.results = dict.fromkeys(range(max(exchange.results, default=0)), "No result.") | exchange.results
     return items
 
 
-def _answered(message: Message, place: str, ids: list[object], exchange: Exchange) -> int:
-    wanted = message.get("tool_call_id")
-    for index, call_id in enumerate(ids):
-        if index not in exchange.results and (not wanted or call_id in (wanted, None)):
-            return index
-    which = f"the call {wanted!r}" if wanted else "a call"
-    raise PromptError(f"{place} answers {which} that the assistant's last message lacks, or that has a result already")
+class _Unanswered:
+    """Finds each result's call without a search, in whatever order the results come."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self._results = exchange.results
+        self._all = deque(range(len(exchange.calls)))
+        self._by_id: dict[str, deque[int]] = defaultdict(deque)
+        for index, call in enumerate(exchange.calls):
+            self._by_id[call.id].append(index)
+
+    def answer(self, result: Message, place: str) -> None:
+        wanted = _id(result.get("tool_call_id"), place)
+        for queue in [self._by_id[wanted], self._by_id[""]] if wanted else [self._all]:
+            while queue:
+                if (index := queue.popleft()) not in self._results:
+                    self._results[index] = result["content"]
+                    return
+        which = f"the call {shown(wanted)}" if wanted else "a call"
+        raise PromptError(
+            f"{place} answers {which} that the assistant's last message lacks, or that has a result already"
+        )
 
 
-def _call(call: object, place: str, call_id: str) -> ToolCall:
+def _call(call: Any, place: str) -> ToolCall:
     function = call.get("function", call) if isinstance(call, Mapping) else None
     if not isinstance(function, Mapping) or not isinstance(name := function.get("name"), str) or not name:
         raise PromptError(f'{place} needs a name, as in {{"id": ..., "function": {{"name": ..., "arguments": ...}}}}')
@@ -90,7 +116,13 @@ def _call(call: object, place: str, call_id: str) -> ToolCall:
         raise PromptError(f"the arguments of {place} are not JSON: {error}") from None
     if not isinstance(arguments, dict) or _is_too_deep(arguments):
         raise PromptError(f"the arguments of {place} must be a JSON object, at most {_DEEPEST} levels deep")
-    return ToolCall(call_id, name, arguments)
+    return ToolCall(_id(call.get("id"), place), name, arguments)
+
+
+def _id(given: object, place: str) -> str:
+    if not isinstance(given, str | int | None):
+        raise PromptError(f"the id in {place} must be a string, not {type(given).__name__}")
+    return "" if given is None else str(given)
 
 
 def _is_too_deep(value: Any) -> bool:

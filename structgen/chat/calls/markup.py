@@ -73,6 +73,10 @@ def may_run_on(markup: str) -> bool:
     return False
 
 
+def ends_in_an_option(markup: str) -> bool:
+    return markup.rstrip(" \t\n").endswith(")")
+
+
 def _lexemes(markup: str) -> Iterator[str]:
     for index, lexeme in enumerate(_LEXEME.split(markup)):
         if not index % 2 and not set(lexeme).isdisjoint("()"):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from structgen.chat.calls.formats import GENERIC, NO_CALL, ToolFormat
+from structgen.chat.calls.formats import GENERIC, NO_CALL, Format
 from structgen.chat.calls.history import Exchange
 from structgen.chat.calls.listing import listing
 from structgen.chat.messages import Message, with_instructions
@@ -72,7 +72,7 @@ _EXAMPLES: list[tuple[str, str, list[Message | Exchange]]] = [
 class Teacher:
     """Shows calls in `form` as the assistant's text, and results as the user's. Markers go through `trust`."""
 
-    form: ToolFormat
+    form: Format
     trust: Callable[[str], str]
 
     def turns(self, items: Iterable[Message | Exchange], lead: str = "") -> list[Message]:

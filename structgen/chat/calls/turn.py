@@ -1,86 +1,21 @@
-"""The assistant's turn in a request with tools: its grammar, and the parser of what that grammar lets through."""
+"""The assistant's turn in a request with tools: the grammar of its text and its calls."""
 
 from __future__ import annotations
 
 import pickle
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-
-import regex
 
 from structgen.chat.calls import markup
 from structgen.chat.calls.choice import ToolChoice
-from structgen.chat.calls.formats import ToolFormat
-from structgen.chat.calls.notations import Arguments, Json, Notation, Piece
+from structgen.chat.calls.formats import Format
+from structgen.chat.calls.notations import Arguments, Json, Notation
+from structgen.chat.calls.reader import Reader, Reading
 from structgen.errors import GrammarError, SchemaError
-from structgen.grammar import Grammar
+from structgen.grammar import Grammar, from_node, root_of
 from structgen.ir import ANY_TEXT, EMPTY, NOTHING, Difference, Node, Rule, choice, optional, repeat, sequence
 from structgen.schema import snapshot
-from structgen.tools import Tool
-
-
-@dataclass(frozen=True)
-class Written:
-    """A call as far as it has been written. Its name, and what else comes before its arguments, ends at `start`."""
-
-    name: str
-    start: int
-    pieces: list[Piece]
-    is_whole: bool
-
-    @property
-    def json(self) -> str:
-        return "".join(piece.json for piece in self.pieces)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a turn says so far. More of it can only add to `text`, which stands at `start`, and to `calls`."""
-
-    text: str
-    start: int
-    calls: list[Written]
-
-
-class Parser:
-    """Finds the calls of the tools in `arguments`. If `is_anchored`, the first one must open the turn."""
-
-    def __init__(self, form: ToolFormat, arguments: Mapping[str, Arguments | None], is_anchored: bool) -> None:
-        self._notation = form.notation
-        self._arguments = arguments
-        first = markup.pattern(form.opener + form.head)
-        self._first = regex.compile(rf"\A[ \t\n]*{first}" if is_anchored else first)
-        self._next = regex.compile(markup.pattern(form.tail + (form.separator or "") + form.head))
-        self._lead, self._trail = map(markup.pattern, form.answer.split("$text"))
-
-    def read(self, text: str, is_final: bool = True) -> Reading:
-        """Unless `text` is final, whatever may yet turn out to be markup is left out."""
-        found = self._first.search(text, partial=not is_final) if self._arguments else None
-        while found and not found.partial and found["name"] not in self._arguments:
-            found = self._first.search(text, pos=found.start() + 1, partial=not is_final)
-        if found and not found.partial:
-            before = self._answer(text[: found.start()], is_final=True)
-            return Reading(before.text.rstrip(), before.start, self._calls(text, found))
-        if not is_final and self._arguments:
-            text = text[: found.start() if found else None].rstrip()
-        return self._answer(text, is_final)
-
-    def _calls(self, text: str, found: regex.Match[str] | None) -> list[Written]:
-        calls = []
-        while found:
-            pieces, is_whole = self._notation.pieces(text, found.end(), self._arguments[found["name"]])
-            calls.append(Written(found["name"], found.end(), pieces, is_whole))
-            found = self._next.match(text, pieces[-1].end) if is_whole else None
-        return calls
-
-    def _answer(self, text: str, is_final: bool) -> Reading:
-        if not is_final and self._lead and regex.fullmatch(self._lead, text, partial=True):
-            return Reading("", 0, [])
-        start = lead.end() if self._lead and (lead := regex.match(self._lead, text)) else 0
-        # An empty match at the end would win over a partial one before it.
-        trail = self._trail and regex.search(rf"(?s:(?=.)){self._trail}\Z", text, pos=start, partial=not is_final)
-        return Reading(text[start : trail.start() if trail else None], start, [])
+from structgen.tools import Tool, masked_parameters
 
 
 class Turn:
@@ -88,7 +23,7 @@ class Turn:
 
     def __init__(
         self,
-        form: ToolFormat,
+        form: Format,
         controls: frozenset[str],
         arguments: Mapping[str, Arguments],
         allowed: ToolChoice,
@@ -96,10 +31,9 @@ class Turn:
     ) -> None:
         self.arguments = {name: arguments[name] for name in allowed.names}
         self._form, self._controls = form, controls
-        is_anchored = output is not None or not form.follows_text
-        self.read = Parser(form, self.arguments, is_anchored).read
+        self._is_anchored = output is not None or not form.follows_text
         calls = self._calls(allowed.is_single)
-        text = self._free_text() if output is None else output.root
+        text = self._free_text() if output is None else root_of(output)
         lead, trail = map(self._node, form.answer.split("$text"))
         answer = sequence((lead, text, trail))
         if output is None and trail is not EMPTY:
@@ -107,8 +41,16 @@ class Turn:
             answer = sequence((lead, choice((text, sequence((Difference(text, repeat(markup.GAP)), trail))))))
         roots = [sequence((markup.GAP, calls))]
         if not allowed.is_required:
-            roots.append(answer if is_anchored else sequence((answer, optional(calls))))
-        self.grammar = Grammar(choice(roots))
+            roots.append(answer if self._is_anchored else sequence((answer, optional(calls))))
+        self.grammar = from_node(choice(roots))
+
+    def reader(self) -> Reader:
+        """For one generation, which it follows as it grows."""
+        return Reader(self._form, self.arguments, self._is_anchored)
+
+    def read(self, text: str, is_final: bool = True) -> Reading:
+        """One look at a text."""
+        return self.reader().read(text, is_final)
 
     def _calls(self, is_single: bool) -> Node:
         form = self._form
@@ -131,21 +73,23 @@ class Turn:
 
 
 def compile_turn(
-    form: ToolFormat, controls: frozenset[str], tools: Sequence[Tool], allowed: ToolChoice, output: Grammar | None
+    form: Format, controls: frozenset[str], tools: Sequence[Tool], allowed: ToolChoice, output: Grammar | None
 ) -> Turn:
     """`controls` are the format's markers that are control tokens. Recent turns, and recent tools, are kept."""
-    return _turn(form, controls, tuple((tool.name, snapshot(tool.narrowed)) for tool in tools), allowed, output)
+    return _turn(
+        form, controls, tuple((tool.name, snapshot(masked_parameters(tool))) for tool in tools), allowed, output
+    )
 
 
 def check_tools(tools: Sequence[Tool]) -> None:
     """Compiles the tools' schemas without a model, and raises what a request with them would."""
     for tool in tools:
-        _named_arguments(tool.name, snapshot(tool.narrowed), Json(), frozenset())
+        _named_arguments(tool.name, snapshot(masked_parameters(tool)), Json(), frozenset())
 
 
 @lru_cache(maxsize=16)
 def _turn(
-    form: ToolFormat,
+    form: Format,
     controls: frozenset[str],
     schemas: tuple[tuple[str, bytes], ...],
     allowed: ToolChoice,

@@ -203,6 +203,31 @@ def test_more_of_a_turn_only_adds_to_what_was_read(name, written, text, calls):
     assert_only_grows(turn_of(name), written)
 
 
+@pinned
+def test_a_reader_that_follows_a_turn_agrees_with_one_look_even_after_a_rewind(name, written, text, calls):
+    def summary(reading):
+        return reading.text, reading.start, [(call.name, call.json, call.is_whole) for call in reading.calls]
+
+    turn = turn_of(name)
+    reader = turn.reader()
+    for end in [*range(len(written) + 1), *range(len(written) // 2, len(written), 7)]:
+        assert summary(reader.read(written[:end], is_final=False)) == summary(turn.read(written[:end], is_final=False))
+    assert summary(reader.read(written)) == summary(turn.read(written))
+
+
+@every_format
+def test_a_long_list_is_read_before_it_ends(name):
+    written = write(name, ("book", {"to": "x", "via": [{"at": "Ely"}, {"at": "Rye"}]}))
+    [call] = turn_of(name).read(written[: written.index("ye")], is_final=False).calls
+    assert call.json == '{"to": "x", "via": [{"at": "Ely"}, {"at": "R'
+
+
+@pytest.mark.parametrize("written", ['book {"to": nope}', 'book {"to": "\\x"}', "book.undo {}\nunknown {}"])
+def test_a_text_that_the_grammar_forbids_is_read_as_far_as_it_makes_sense(written):
+    [call] = turn_of("generic").read(f"<calls>\n{written}\n</calls>").calls
+    assert call.is_whole == (call.name == "book.undo")
+
+
 @every_format
 def test_a_long_string_is_read_before_it_ends(name):
     written = write(name, ("book", {"to": "x", "note": "A long note"}))
@@ -348,6 +373,9 @@ def test_a_format_of_ones_own_needs_only_its_description():
         ({"call": "$arguments $name"}, r"\$name and then \$arguments"),
         ({"call": "$name"}, r"\$name and then \$arguments"),
         ({"call": "$name(<)\n:$arguments"}, "could be read as a part of it"),
+        ({"call": "$name (with )$arguments"}, "optional part cannot stand just before"),
+        ({"call": "(<$name>) $arguments"}, "parentheses"),
+        ({"follows_text": "no"}, "follows_text must be"),
         ({"answer": ""}, r"\$text"),
         ({"call": "$name($arguments)"}, "parentheses"),
         ({"opener": "(x)\n"}, "needs an opener"),

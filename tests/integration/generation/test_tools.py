@@ -165,7 +165,7 @@ def test_a_criterion_that_cuts_a_call_gives_no_call(tiny, script, written):
     script.wants(write(RED))
 
     def cut(ids, logits):
-        return tiny.tokenizer.decode(ids[-12:]).endswith(written.encode())
+        return tiny._tokenizer.decode(ids[-12:]).endswith(written.encode())
 
     with pytest.raises(IncompleteOutputError, match="stopping criterion"):
         tiny.generate("Hi", tools=TOOLS, stopping_criteria=[cut])
@@ -207,7 +207,7 @@ def test_a_marker_that_is_a_control_token_is_written_as_one(tiny, script):
     script.wants('ab[THINK]paint{"with": "red"}[/THINK]')
     result = tiny.generate("Hi", tools=TOOLS, tool_format=form)
     assert (result.text, calls_of(result)) == ("ab", [RED])
-    assert tiny.tokenizer.special["[THINK]"] in script.tokens[result.usage.prompt_tokens :]
+    assert tiny._tokenizer.special["[THINK]"] in script.tokens[result.usage.prompt_tokens :]
 
 
 def test_a_model_may_reason_before_it_calls(load_tiny, script):

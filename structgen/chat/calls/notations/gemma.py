@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from structgen.chat.calls.markup import containing, exactly
-from structgen.chat.calls.notations.notation import MARKS, Arguments, Notation, Piece, dumps, scalar, unquoted
+from structgen.chat.calls.notations.notation import (
+    MARKS,
+    Arguments,
+    Notation,
+    Piece,
+    Pieces,
+    Source,
+    dumps,
+    nesting,
+    scalar,
+    unquoted,
+)
 from structgen.ir import Chars, Difference, Intersection, Literal, Node, Repeat, Rule, choice, ranges, sequence
 from structgen.schema.emit import Emitter
 from structgen.schema.emit.strings import emit_text
@@ -33,18 +44,19 @@ class Gemma(Notation):
     def emitter(self, reader: Reader, settings: Settings, controls: frozenset[str]) -> Emitter:
         return _GemmaEmitter(reader, replace(settings, whitespace="compact"), exactly(_QUOTE, controls))
 
-    def read(self, text: str, start: int, arguments: Arguments | None) -> Iterator[Piece]:
+    def read(self, source: Source, start: int, arguments: Arguments | None) -> Pieces:
+        depth = 0
         while True:
-            if text.startswith(_QUOTE, start):
-                piece, _ = unquoted(text, start + len(_QUOTE), _QUOTE)
-            elif not (lexeme := _LEXEME.match(text, start)):
-                return
-            elif lexeme["word"]:
-                piece = scalar(lexeme[0], start)
+            if source.text.startswith(_QUOTE, start):
+                start = yield from unquoted(source, start + len(_QUOTE), _QUOTE)
+            elif lexeme := _LEXEME.match(source.text, start):
+                yield (piece := _piece(lexeme))
+                start, depth = piece.end, depth + nesting(piece)
             else:
-                piece = Piece(dumps(lexeme[0]) if lexeme["key"] else MARKS.get(lexeme[0], lexeme[0]), *lexeme.span())
-            yield piece
-            start = piece.end
+                yield None
+                continue
+            if not depth:
+                return start
 
     def write(self, arguments: Mapping[str, Any], trust: Callable[[str], str]) -> str:
         def key(text: str) -> str:
@@ -58,6 +70,12 @@ class Gemma(Notation):
             return trust(_QUOTE) + item + trust(_QUOTE) if isinstance(item, str) else dumps(item)
 
         return value(arguments)
+
+
+def _piece(lexeme: re.Match[str]) -> Piece:
+    if lexeme["word"]:
+        return scalar(lexeme[0], lexeme.start())
+    return Piece(dumps(lexeme[0]) if lexeme["key"] else MARKS.get(lexeme[0], lexeme[0]), *lexeme.span())
 
 
 class _GemmaEmitter(Emitter):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from structgen.ir import Node
 from structgen.schema.compiler import compile_documents
@@ -24,7 +24,7 @@ MARKS = {",": ", ", ":": ": "}
 
 
 class Piece(NamedTuple):
-    """One lexeme as `json.dumps` spells it, or the start of a string. It was read from `start` to `end` of a text.
+    """A lexeme or a part of a string, as `json.dumps` spells it. It was read from `start` to `end` of a text.
 
     However a string is quoted, it counts as starting one character before its content.
     """
@@ -34,17 +34,29 @@ class Piece(NamedTuple):
     end: int
 
 
+@dataclass
+class Source:
+    """A text that grows at its end while it is read."""
+
+    text: str = ""
+
+
+# Yields each piece that more text cannot alter, and `None` to wait for more. It returns where its value ends.
+Pieces: TypeAlias = Generator[Piece | None, None, int]
+
+
 @dataclass(frozen=True, eq=False)
 class Arguments:
     """The grammar of one tool's arguments. If it `may_refuse`, validation can refuse what the masks let through.
 
-    Where strings have no quotes, `is_data(key, text, is_whole)` says whether `text` is, or may become, another value.
+    Where strings have no quotes, `is_data(key, text, is_whole)` says whether `text` is another kind of value, or
+    gives `None` if that depends on what follows.
     """
 
     root: Node
     schema: dict[str, Any]
     may_refuse: bool
-    is_data: Callable[[str, str, bool], bool] | None = None
+    is_data: Callable[[str, str, bool], bool | None] | None = None
 
     @cached_property
     def validator(self) -> SchemaValidator:
@@ -65,24 +77,12 @@ class Notation(ABC):
     def emitter(self, reader: Reader, settings: Settings, controls: frozenset[str]) -> Emitter: ...
 
     @abstractmethod
-    def read(self, text: str, start: int, arguments: Arguments | None) -> Iterator[Piece]:
-        """The pieces of the object at `start`, which the grammar allows, as far as more text cannot alter them.
-
-        It may go on past the object's end.
-        """
+    def read(self, source: Source, start: int, arguments: Arguments | None) -> Pieces:
+        """The object at `start`. On a text that the grammar forbids, it may wait for ever or raise `ValueError`."""
 
     @abstractmethod
     def write(self, arguments: Mapping[str, Any], trust: Callable[[str], str]) -> str:
         """The text of `arguments`. The notation's own markers go through `trust`."""
-
-    def pieces(self, text: str, start: int, arguments: Arguments | None) -> tuple[list[Piece], bool]:
-        """The pieces of the object at `start`, and whether they are all of it."""
-        pieces, depth = [], 0
-        for piece in self.read(text, start, arguments):
-            pieces.append(piece)
-            if not (depth := depth + (piece.json in ("{", "[")) - (piece.json in ("}", "]"))):
-                return pieces, True
-        return pieces, False
 
 
 def dumps(value: Any) -> str:
@@ -94,11 +94,22 @@ def scalar(word: str, start: int) -> Piece:
     return Piece(dumps(json.loads(_WORDS.get(word, word))), start, start + len(word))
 
 
-def unquoted(text: str, start: int, closer: str) -> tuple[Piece, bool]:
-    """The string that runs from `start` to `closer` without escapes, and whether it has ended."""
-    if (end := text.find(closer, start)) >= 0:
-        return Piece(dumps(text[start:end]), start - 1, end + len(closer)), True
-    return Piece(dumps(before(text[start:], closer))[:-1], start - 1, len(text)), False
+def nesting(piece: Piece) -> int:
+    """What a lexeme adds to the depth."""
+    return (piece.json in ("{", "[")) - (piece.json in ("}", "]"))
+
+
+def unquoted(source: Source, start: int, closer: str) -> Pieces:
+    """The string that runs from `start` to `closer` without escapes."""
+    yield Piece('"', start - 1, start)
+    while True:
+        end = source.text.find(closer, start)
+        if content := source.text[start:end] if end >= 0 else before(source.text[start:], closer):
+            yield Piece(dumps(content)[1:-1], start, start := start + len(content))
+        if end >= 0:
+            yield Piece('"', end, end + len(closer))
+            return end + len(closer)
+        yield None
 
 
 def before(text: str, closer: str) -> str:

@@ -4,19 +4,29 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from structgen.chat.calls.notations.notation import MARKS, Arguments, Notation, Piece, dumps, scalar
+from structgen.chat.calls.notations.notation import (
+    MARKS,
+    Arguments,
+    Notation,
+    Piece,
+    Pieces,
+    Source,
+    dumps,
+    nesting,
+    scalar,
+)
 from structgen.schema.emit import Emitter
 from structgen.schema.options import Settings, Whitespace
 from structgen.schema.reading import Reader
 
 _HEX = "[0-9a-fA-F]"
 # A string stops short of an unfinished escape, and of half a surrogate pair.
-_CONTENT = rf'(?:[^"\\]++|\\[^u]|\\u[dD][89abAB]{_HEX}{{2}}\\u{_HEX}{{4}}|\\u(?![dD][89abAB]){_HEX}{{4}})*+'
-_LEXEME = re.compile(rf'\s*+(?:(?P<string>"{_CONTENT}(?P<end>")?)|(?P<mark>[][{{}},:])|(?P<word>[\w.+-]++(?!\Z)))')
+_CONTENT = re.compile(rf'(?:[^"\\]++|\\[^u]|\\u[dD][89abAB]{_HEX}{{2}}\\u{_HEX}{{4}}|\\u(?![dD][89abAB]){_HEX}{{4}})++')
+_LEXEME = re.compile(r'\s*+(?:(?P<quote>")|(?P<mark>[][{},:])|(?P<word>[\w.+-]++(?!\Z)))')
 
 
 @dataclass(frozen=True)
@@ -26,17 +36,33 @@ class Json(Notation):
     def emitter(self, reader: Reader, settings: Settings, controls: frozenset[str]) -> Emitter:
         return Emitter(reader, replace(settings, whitespace=self.whitespace))
 
-    def read(self, text: str, start: int, arguments: Arguments | None) -> Iterator[Piece]:
-        while lexeme := _LEXEME.match(text, start):
+    def read(self, source: Source, start: int, arguments: Arguments | None) -> Pieces:
+        """Reads a value of any type."""
+        depth = 0
+        while True:
+            while not (lexeme := _LEXEME.match(source.text, start)):
+                yield None
             start = lexeme.end()
             if mark := lexeme["mark"]:
-                yield Piece(MARKS.get(mark, mark), start - 1, start)
+                yield (piece := Piece(MARKS.get(mark, mark), start - 1, start))
+                depth += nesting(piece)
             elif word := lexeme["word"]:
                 yield scalar(word, lexeme.start("word"))
-            elif lexeme["end"]:
-                yield Piece(dumps(json.loads(lexeme["string"])), *lexeme.span("string"))
             else:
-                yield Piece(dumps(json.loads(lexeme["string"] + '"'))[:-1], *lexeme.span("string"))
+                start = yield from _string(source, start)
+            if not depth:
+                return start
 
     def write(self, arguments: Mapping[str, Any], trust: Callable[[str], str]) -> str:
         return dumps(arguments)
+
+
+def _string(source: Source, start: int) -> Pieces:
+    yield Piece('"', start - 1, start)
+    while True:
+        if content := _CONTENT.match(source.text, start):
+            yield Piece(dumps(json.loads(f'"{content[0]}"'))[1:-1], start, start := content.end())
+        if source.text.startswith('"', start):
+            yield Piece('"', start, start + 1)
+            return start + 1
+        yield None

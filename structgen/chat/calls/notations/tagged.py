@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from structgen.chat.calls.markup import containing, exactly
-from structgen.chat.calls.notations.notation import Arguments, Notation, Piece, before, dumps, scalar, unquoted
+from structgen.chat.calls.notations.notation import Arguments, Notation, Piece, Pieces, Source, before, dumps, unquoted
 from structgen.chat.calls.notations.plain import Json
 from structgen.ir import (
     ANY_TEXT,
@@ -38,7 +38,6 @@ from structgen.schema.terms import Term
 
 _FREE_KEY = Repeat(Chars(ranges.complement(ranges.of('<>"\n'))), 1)
 _GAP = re.compile(r"[ \t\n]*")
-_WORD = re.compile(r"[\w.+-]++(?!\Z)")
 
 
 @dataclass(frozen=True)
@@ -60,42 +59,42 @@ class Tagged(Notation):
     def emitter(self, reader: Reader, settings: Settings, controls: frozenset[str]) -> Emitter:
         return _TaggedEmitter(reader, settings, self, controls)
 
-    def read(self, text: str, start: int, arguments: Arguments | None) -> Iterator[Piece]:
+    def read(self, source: Source, start: int, arguments: Arguments | None) -> Pieces:
         tag = re.compile(f"{re.escape(self.opener)}(.*?)({re.escape(self.text)}|{re.escape(self.data)})", re.DOTALL)
         yield Piece("{", start, start)
         is_first = True
-        while found := tag.match(text, following := _after_gap(text, start)):
-            if not is_first:
-                yield Piece(", ", start, start)
-            yield Piece(dumps(found[1]), *found.span(1))
-            yield Piece(": ", found.end(1), found.end(1))
-            pieces, end = self._value(text, found, arguments)
-            yield from pieces
-            if end is None:
-                return
-            start, is_first = end, False
-        if not self.opener.startswith(text[following : following + len(self.opener)]):
-            yield Piece("}", start, start)
+        while True:
+            if found := tag.match(source.text, following := _after_gap(source.text, start)):
+                if not is_first:
+                    yield Piece(", ", start, start)
+                yield Piece(dumps(found[1]), *found.span(1))
+                yield Piece(": ", found.end(1), found.end(1))
+                start, is_first = (yield from self._value(source, found, arguments)), False
+            elif self.opener.startswith(source.text[following : following + len(self.opener)]):
+                yield None
+            else:
+                yield Piece("}", start, start)
+                return start
 
-    def _value(self, text: str, tag: re.Match[str], arguments: Arguments | None) -> tuple[list[Piece], int | None]:
-        """The pieces of the value after `tag`, and where its closer ends."""
-        start = tag.end()
-        string, is_whole = unquoted(text, start, self.closer)
+    def _value(self, source: Source, tag: re.Match[str], arguments: Arguments | None) -> Pieces:
+        """The value after `tag`, with its closer."""
+        if not (yield from self._is_data(source, tag, arguments)):
+            return (yield from unquoted(source, tag.end(), self.closer))
+        end = yield from Json().read(source, tag.end(), None)
+        while not source.text.startswith(self.closer, end):
+            yield None
+        return end + len(self.closer)
+
+    def _is_data(self, source: Source, tag: re.Match[str], arguments: Arguments | None) -> Generator[None, None, bool]:
         if self.text != self.data:
-            is_data = tag[2] == self.data
-        else:
-            value = text[start : string.end - len(self.closer)] if is_whole else before(text[start:], self.closer)
-            is_data = bool(arguments and arguments.is_data and arguments.is_data(tag[1], value, is_whole))
-            if is_data and not is_whole:
-                return [], None
-        if not is_data:
-            return [string], string.end if is_whole else None
-        if word := _WORD.match(text, start):
-            pieces, is_whole = [scalar(word[0], start)], True
-        else:
-            pieces, is_whole = Json().pieces(text, start, None)
-        is_closed = is_whole and text.startswith(self.closer, pieces[-1].end)
-        return pieces, pieces[-1].end + len(self.closer) if is_closed else None
+            return tag[2] == self.data
+        while arguments and arguments.is_data:
+            value, closer, _ = source.text[tag.end() :].partition(self.closer)
+            verdict = arguments.is_data(tag[1], value if closer else before(value, self.closer), bool(closer))
+            if verdict is not None:
+                return verdict
+            yield None
+        return False
 
     def write(self, arguments: Mapping[str, Any], trust: Callable[[str], str]) -> str:
         def value(item: Any) -> str:
@@ -124,6 +123,7 @@ class _TaggedEmitter(Emitter):
         )
         # The values that are no strings, by their key. Further keys are under `None`.
         self._values: dict[str | None, list[Node]] = defaultdict(list)
+        self._takes_text: set[str | None] = set()
         self._program = cache(lambda key: Program(choice(self._values.get(key, ()))))
 
     def finish(self) -> None:
@@ -139,13 +139,19 @@ class _TaggedEmitter(Emitter):
             others.append(self._json.shape(shape, name))
             if isinstance(shape, ConstantShape):
                 others += [Literal(str(constant)) for constant in (True, False, None) if constant in shape.values]
-        self._values[key if isinstance(key, str) else None] += others
+        self._values[known := key if isinstance(key, str) else None] += others
+        if texts:
+            self._takes_text.add(known)
         spelled = Literal(key) if isinstance(key, str) else Intersection((emit_text(key), _FREE_KEY))
         text = sequence((self._text, Difference(choice(texts), self._ends_early))) if texts else NOTHING
         return sequence((self._opener, spelled, choice((text, sequence((self._data, choice(others))))), self._closer))
 
-    def is_data(self, key: str, text: str, is_whole: bool) -> bool:
+    def is_data(self, key: str, text: str, is_whole: bool) -> bool | None:
         if not self._values.get(known := key if key in self._values else None):
             return False
+        if self._takes_text.isdisjoint((known, None)):
+            return True
         offset, is_complete, _ = self._program(known).scan(data := text.encode())
-        return offset == len(data) and (is_complete or not is_whole)
+        if offset < len(data):
+            return False
+        return is_complete if is_whole else None
