@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import BaseModel
 
 import structgen
-from structgen.agent import CallFinished, Event
 
 
 def get_temperature(city: Literal["Lisbon", "Oslo", "Cairo"]) -> str:
@@ -24,8 +23,8 @@ class Weather(BaseModel):
     celsius: int
 
 
-def show(event: Event) -> None:
-    if isinstance(event, CallFinished) and event.status == "ok":
+def show(event: structgen.Event) -> None:
+    if isinstance(event, structgen.CallFinished) and event.status == "ok":
         print(event.call.name, event.call.arguments, "->", event.content)
 
 

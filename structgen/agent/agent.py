@@ -1,106 +1,73 @@
-"""`Agent`: asks the model, runs its calls, feeds back their results, and ends with a typed answer."""
+"""`Agent`: a model with tools, and the checks on how it is set up."""
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, Generic, Literal, TypeAlias, cast, overload
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, Unpack, cast, overload
 
 from typing_extensions import TypeVar
 
-from structgen.agent.calls import Approver, Caller, Toolbox, cut_short, repeated, skip_pending, superseded
-from structgen.agent.events import CallFinished, Event, StepFinished, StepStarted, Watcher
-from structgen.agent.fitting import fitted
+from structgen.agent.calls import Approver, Toolbox
+from structgen.agent.events import Watcher
 from structgen.agent.host import AsyncHost, BlockingHost, Host
 from structgen.agent.mcp import MCPServer
-from structgen.agent.transcript import Transcript, checked_messages, claimed, result_message
+from structgen.agent.run import AgentResult, Plan, Run
+from structgen.agent.transcript import Transcript
+from structgen.arguments import check_number, check_type, shown
 from structgen.chat import Prompt
-from structgen.chat.calls import check_tools
-from structgen.chat.calls.choice import ToolChoice
-from structgen.chat.messages import Message, as_messages, with_instructions
-from structgen.errors import OptionError, PromptError
-from structgen.generation import Options, Result, Usage
+from structgen.chat.calls import ToolChoice, check_tools
+from structgen.errors import OptionError
 from structgen.generation.batch import reusable
-from structgen.generation.prompts import describe
-from structgen.generation.result import total_usage
-from structgen.grammar import compile_output
+from structgen.generation.options import Options, TurnOptions
 from structgen.model import Model
-from structgen.sampling.settings import check_number
 from structgen.tools import Tool, ToolSource, as_tools
 
+if TYPE_CHECKING:
+    from structgen.model import _Schema, _Text, _Type
+
 T = TypeVar("T", default=Any)
+Sources: TypeAlias = "Iterable[ToolSource | MCPServer]"
 Timeouts: TypeAlias = float | Mapping[str, float | None] | None
-Ending: TypeAlias = Literal["stop", "max_steps", "length"]
 
 _TOOL_TIMEOUT = 60
-_TRIAL_TOKENS = 256  # Room for a remark and the start of a call, but not for a whole essay.
 
 
-@dataclass(frozen=True)
-class AgentResult(Generic[T]):
-    """A run's answer, which is always valid. `steps` and `calls` are this run's, and `transcript` has earlier ones too.
+class AgentOptions(TurnOptions, total=False):
+    """The keyword arguments of `Agent`: its own, and those of `Options` but for `tools`, `raw` and `heal`."""
 
-    `finish_reason` is "max_steps" if the model had to answer at the last step, and "length" if a limit on tokens or
-    time closed the answer.
-    """
-
-    value: T
-    text: str
-    finish_reason: Ending
-    calls: tuple[CallFinished, ...]
-    steps: tuple[Result[Any], ...] = field(repr=False)
-    transcript: Transcript = field(repr=False)
-
-    @property
-    def usage(self) -> Usage:
-        """The sum over the steps."""
-        return total_usage(step.usage for step in self.steps)
+    instructions: str
+    max_steps: int
+    tool_timeout: Timeouts
+    approve: Approver | None
+    concurrent: bool
 
 
 class Agent(Generic[T]):
-    """A model with tools. It keeps nothing from one run to the next, so threads and tasks may share it.
+    """A model with tools, which it calls until it can give an answer of the type `output`. See docs/agents.md.
 
-    A step is one turn of the model's, and the last of `max_steps` must be the answer. `tool_timeout` is in seconds, for
-    all tools or by name. `approve` sees each call first, and returns True, False or a reason to refuse. A turn's calls
-    run in order, or all at once if `concurrent`. `options` are those of `Model.generate`, and apply to every step,
-    but a `tool_choice` that demands a call applies only to the first. See docs/agents.md.
+    `instructions` is the system message. A step is one turn of the model's, and the last of `max_steps` must be the
+    answer. `tool_timeout` is in seconds, for all tools or by name. `approve` sees each call first, and returns True,
+    False or a reason to refuse. A turn's calls run in order, or all at once if `concurrent`. `options` are those of
+    `Model.generate`, and apply to every step, but a `tool_choice` that demands a call applies only to the first.
+
+    An agent keeps nothing from one run to the next, so threads and tasks may share it.
     """
 
     @overload
-    def __init__(
-        self,
-        model: Model,
-        tools: Iterable[ToolSource | MCPServer],
-        output: type[T],
-        *,
-        instructions: str = "",
-        max_steps: int = 10,
-        tool_timeout: Timeouts = _TOOL_TIMEOUT,
-        approve: Approver | None = None,
-        concurrent: bool = False,
-        **options: Any,
-    ) -> None: ...
+    def __init__(self, model: Model, tools: Sources, output: _Schema, **options: Unpack[AgentOptions]) -> None: ...
     @overload
     def __init__(
-        self,
-        model: Model,
-        tools: Iterable[ToolSource | MCPServer],
-        output: object = None,
-        *,
-        instructions: str = "",
-        max_steps: int = 10,
-        tool_timeout: Timeouts = _TOOL_TIMEOUT,
-        approve: Approver | None = None,
-        concurrent: bool = False,
-        **options: Any,
+        self: Agent[str], model: Model, tools: Sources, output: _Text = None, **options: Unpack[AgentOptions]
     ) -> None: ...
+    @overload
+    def __init__(self, model: Model, tools: Sources, output: _Type[T], **options: Unpack[AgentOptions]) -> None: ...
+    @overload
+    def __init__(self, model: Model, tools: Sources, output: object, **options: Unpack[AgentOptions]) -> None: ...
     def __init__(
         self,
         model: Model,
-        tools: Iterable[ToolSource | MCPServer],
+        tools: Sources,
         output: object = None,
         *,
         instructions: str = "",
@@ -108,162 +75,89 @@ class Agent(Generic[T]):
         tool_timeout: Timeouts = _TOOL_TIMEOUT,
         approve: Approver | None = None,
         concurrent: bool = False,
-        **options: Any,
+        **options: Unpack[TurnOptions],
     ) -> None:
-        for name, value, is_right, expected in [
-            ("model", model, isinstance(model, Model), "a structgen.Model"),
-            ("instructions", instructions, isinstance(instructions, str), "a string"),
-            ("approve", approve, approve is None or callable(approve), "callable"),
-            ("concurrent", concurrent, isinstance(concurrent, bool), "True or False"),
-            ("raw", options.get("raw"), not options.get("raw"), "False, since an agent needs the chat template"),
-        ]:
-            if not is_right:
-                raise OptionError(f"{name} must be {expected}, not {value!r}")
-        self.model = model
-        self._max_steps = int(check_number("max_steps", max_steps, int, 1))
-        self.tools = _runnable(tools)
-        self._output = output
-        self._instructions = instructions
-        lasting = reusable(cast(Options, options))
-        self._options: dict[str, Any] = {**lasting, "tools": self.tools, "cache": options.get("cache") is not False}
-        by_name = {tool.name: tool for tool in self.tools}
-        self._toolbox = Toolbox(by_name, _timeouts(tool_timeout, by_name), approve, concurrent, options.get("cancel"))
+        check_type("model", model, Model)
+        check_type("instructions", instructions, str)
+        check_type("concurrent", concurrent, bool)
+        _check_hook("approve", approve)
+        _check_names(options)
+        max_steps = check_number("max_steps", max_steps, int, 1)
+        self._tools = _runnable(tools)
+        by_name = {tool.name: tool for tool in self._tools}
         self._host = BlockingHost()
-        self._count(self._instructed(as_messages("?")))  # Refuses a bad option or output now.
-        check_tools(self.tools)
-        if max_steps == 1 and ToolChoice.of(options.get("tool_choice") or "auto", self.tools).is_required:
+        self._plan = Plan(
+            model=model,
+            output=output,
+            instructions=instructions,
+            max_steps=max_steps,
+            toolbox=Toolbox(by_name, _timeouts(tool_timeout, by_name), approve, concurrent, options.get("cancel")),
+            options={
+                **reusable(cast(Options, options)),
+                "tools": self._tools,
+                "cache": options.get("cache") is not False,
+            },
+        )
+        self._plan.check("?")  # Refuses a bad option or output now.
+        check_tools(self._tools)
+        if max_steps == 1 and ToolChoice.of(options.get("tool_choice") or "auto", self._tools).is_required:
             raise OptionError("tool_choice demands a call, which needs max_steps of at least 2: the last is the answer")
+
+    @property
+    def model(self) -> Model:
+        """The model that takes each step."""
+        return self._plan.model
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        """All that the model may call, the tools of MCP servers included."""
+        return self._tools
 
     def run(
         self, prompt: Prompt | None = None, *, transcript: Transcript | None = None, on_event: Watcher | None = None
     ) -> AgentResult[T]:
-        """Adds `prompt` to `transcript`, and goes on to an answer. With no prompt, it resumes an interrupted run."""
-        return self._host.complete(self._run(self._host, prompt, transcript, on_event))
+        """Adds `prompt` to `transcript`, and goes on to an answer. With no prompt, it resumes an interrupted run.
+
+        `on_event` gets each `Event` as it happens, and may be async.
+        """
+        return self._host.complete(self._new_run(self._host, transcript, on_event).finish(prompt))
 
     async def arun(
         self, prompt: Prompt | None = None, *, transcript: Transcript | None = None, on_event: Watcher | None = None
     ) -> AgentResult[T]:
         """As `run`, without blocking the event loop. Cancelling the task cancels the generation and async tools."""
-        return await self._run(AsyncHost(), prompt, transcript, on_event)
+        return await self._new_run(AsyncHost(), transcript, on_event).finish(prompt)
 
-    async def _run(
-        self, host: Host, prompt: Prompt | None, transcript: Transcript | None, on_event: Watcher | None
-    ) -> AgentResult[T]:
-        if not isinstance(transcript, Transcript | None):
-            raise OptionError(f"transcript must be a Transcript, not {type(transcript).__name__}")
-        if on_event is not None and not callable(on_event):
-            raise OptionError(f"on_event must be callable, not {on_event!r}")
-        transcript = transcript or Transcript()
-        calls: list[CallFinished] = []
-        steps: list[Result[Any]] = []
-
-        async def emit(event: Event) -> None:
-            if isinstance(event, CallFinished):
-                calls.append(event)
-            if on_event is not None:
-                await host.settle(on_event(event))
-
-        caller = Caller(self._toolbox, host, transcript, emit)
-        with claimed(transcript):
-            for skipped in await self._open(host, prompt, transcript):
-                await emit(skipped)
-            must_answer = False
-            for number in itertools.count(1):
-                await caller.run_pending()
-                is_resumed = prompt is None and transcript.messages[-1]["role"] == "tool"
-                choice = "none" if must_answer else self._choice(number, is_resumed)
-                messages = await host.compute(partial(self._fitted, transcript.messages))
-                await emit(StepStarted(number, messages))
-                steps.append(step := await self._generate(host, messages, self._output, emit, tool_choice=choice))
-                is_cut = step.finish_reason == "length"
-                must_answer = not is_cut and _repeats(step, calls) and await self._would_answer(host, messages)
-                transcript.messages.append(step.message)
-                unrun = skip_pending(transcript, cut_short if is_cut else repeated) if is_cut or must_answer else []
-                await emit(StepFinished(number, step))
-                for skipped in unrun:
-                    await emit(skipped)
-                if not step.tool_calls:
-                    break
-        was_forced = bool(self.tools) and number == self._max_steps
-        ending: Ending = "length" if step.finish_reason == "length" else "max_steps" if was_forced else "stop"
-        return AgentResult(step.value, step.text, ending, tuple(calls), tuple(steps), transcript)
-
-    async def _open(self, host: Host, prompt: Prompt | None, transcript: Transcript) -> list[CallFinished]:
-        """Adds the prompt, and returns the calls that it overtook. One that cannot be answered changes nothing."""
-        if prompt is None:
-            if not transcript.messages or (transcript.messages[-1]["role"] == "assistant" and not transcript.pending):
-                raise PromptError("there is no unfinished run to resume, so a prompt is needed")
-            return []
-        added = as_messages(prompt) if isinstance(prompt, str) or not prompt else checked_messages(prompt)
-        results = [result_message(call, superseded(call).content) for call in transcript.pending]
-        await host.compute(lambda: self._count(self._fitted([*transcript.messages, *results, *added])))
-        skipped = skip_pending(transcript, superseded)
-        transcript.messages += added
-        return skipped
-
-    def _choice(self, number: int, is_resumed: bool) -> Any:
-        choice = self._options.get("tool_choice")
-        if choice == "none" or number == self._max_steps:
-            return "none"
-        if number == 1 and not is_resumed:
-            return choice
-        return self._free_choice()
-
-    def _free_choice(self) -> Any:
-        """Demands no call, and still keeps to the tools that the user allowed."""
-        choice = self._options.get("tool_choice")
-        if isinstance(choice, Mapping) and choice.get("type") == "allowed_tools":
-            return {"type": "allowed_tools", "mode": "auto", "tools": ToolChoice.of(choice, self.tools).names}
-        return None
-
-    def _instructed(self, messages: list[Message]) -> list[Message]:
-        return with_instructions(messages, self._instructions) if self._instructions else messages
-
-    def _fitted(self, messages: list[Message]) -> list[Message]:
-        whole = self._instructed(as_messages(messages))
-        return fitted(whole, self._count, self.model.n_ctx, self._options.get("max_tokens"))
-
-    def _count(self, messages: list[Message]) -> int:
-        return self.model.count_tokens(messages, self._output, **self._options)
-
-    async def _generate(
-        self,
-        host: Host,
-        messages: list[Message],
-        output: object,
-        emit: Callable[[Event], Awaitable[None]] | None,
-        **changes: Any,
-    ) -> Result[Any]:
-        options = self._options | changes
-        with await host.compute(lambda: self.model.stream(messages, output, **options)) as stream:
-            while (chunk := await host.read(stream)) is not None:
-                if emit is not None:
-                    await emit(chunk)
-            result: Result[Any] = stream.result()
-        return result
-
-    async def _would_answer(self, host: Host, messages: list[Message]) -> bool:
-        """Whether the model makes no call when the answer's mask is lifted.
-
-        A small model that is done wants to answer in prose. With that masked, its next best token often opens a call.
-        """
-        if self._output is None:
-            return False
-        schema = compile_output(self._output, whitespace=self.model.whitespace).schema
-        if schema is not None and self._options.get("describe") is not False:
-            # The prompt stays the same, so it is cached.
-            messages = with_instructions(messages, describe(schema, has_tools=True))
-        most = min(_TRIAL_TOKENS, self._options.get("max_tokens") or _TRIAL_TOKENS)
-        trial = await self._generate(host, messages, None, None, tool_choice=self._free_choice(), max_tokens=most)
-        return not trial.tool_calls
+    def _new_run(self, host: Host, transcript: Transcript | None, on_event: Watcher | None) -> Run:
+        _check_hook("on_event", on_event)
+        transcript = Transcript() if transcript is None else check_type("transcript", transcript, Transcript)
+        return Run(self._plan, host, transcript, on_event)
 
 
-def _repeats(step: Result[Any], earlier: list[CallFinished]) -> bool:
-    made = [(finished.call.name, finished.call.arguments) for finished in earlier if finished.status != "incomplete"]
-    return bool(step.tool_calls) and all((call.name, call.arguments) in made for call in step.tool_calls)
+def _check_hook(name: str, hook: object) -> None:
+    if hook is not None and not callable(hook):
+        raise OptionError(f"{name} must be callable, not {shown(hook)}")
 
 
-def _runnable(sources: Iterable[ToolSource | MCPServer]) -> tuple[Tool, ...]:
+def _check_names(options: Mapping[str, object]) -> None:
+    """The model refuses the other unknown options."""
+    if options.get("raw"):
+        raise OptionError("raw must be False, since an agent needs the chat template")
+    for name in options.keys() & _ELSEWHERE.keys():
+        raise OptionError(f"an agent has no option {name}. Pass {_ELSEWHERE[name]}.")
+
+
+# What other libraries call these, and what belongs to one run.
+_ELSEWHERE = {
+    **dict.fromkeys(["system", "system_prompt"], "instructions="),
+    **dict.fromkeys(["output_type", "response_format"], "output="),
+    **dict.fromkeys(["max_turns", "max_iterations"], "max_steps="),
+    **dict.fromkeys(["mcp_servers", "toolsets"], "each MCPServer among the tools"),
+    **dict.fromkeys(["on_event", "transcript"], "it to run"),
+}
+
+
+def _runnable(sources: Sources) -> tuple[Tool, ...]:
     if not isinstance(sources, Iterable) or isinstance(sources, str | bytes | Mapping):
         raise OptionError(f"tools must be a list, not {type(sources).__name__}")
     tools = as_tools(

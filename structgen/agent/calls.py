@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import pydantic_core
 
-from structgen.agent.events import CallFinished, CallStarted, Event
+from structgen.agent.events import CallFinished, CallStarted, Event, Status
 from structgen.agent.host import Host
 from structgen.agent.transcript import Transcript
 from structgen.errors import CancelledError, InvalidOutputError, MCPServerError, OptionError, ToolError
@@ -86,14 +86,12 @@ class Caller:
             return work
         if not isinstance(verdict, bool | str):
             raise OptionError(f"approve must return True, False or a reason to refuse, not {verdict!r}")
-        await self._finish(
-            CallFinished(call, "refused", _clean(f"The user refused this call. {verdict or ''}").strip())
-        )
+        await self._finish(_finished(call, "refused", f"The user refused this call. {verdict or ''}".strip()))
         return None
 
     async def _start(self, call: ToolCall, work: Callable[[], Any]) -> None:
         self._check_cancel()
-        await self._emit(CallStarted(call))
+        await self._emit(CallStarted(call=call))
         future: Future[Any] = Future()
         timeout = self._toolbox.timeouts[call.name]
         self._running[future] = _Running(call, time.monotonic() + timeout)
@@ -103,12 +101,12 @@ class Caller:
         left = min(running.deadline for running in self._running.values()) - time.monotonic()
         if self._toolbox.cancel is not None:
             left = min(left, _CANCEL_POLL_SECONDS)
-        await self._host.wait(self._running, None if left == math.inf else max(0, left))
+        await self._host.wait(self._running, max(0, left))
         for future, running in list(self._running.items()):
             call = running.call
             if time.monotonic() >= running.deadline and future.cancel():
                 content = f"Error: {call.name} gave no result within {self._toolbox.timeouts[call.name]:g} s."
-                outcome = CallFinished(call, "timeout", content)
+                outcome = _finished(call, "timeout", content)
             elif future.done():
                 outcome = _outcome(call, future)
             else:
@@ -138,22 +136,22 @@ def skip_pending(transcript: Transcript, describe: Callable[[ToolCall], CallFini
 
 
 def cut_short(call: ToolCall) -> CallFinished:
-    return CallFinished(call, "incomplete", "Error: your turn reached its limit on length, so this call was not run.")
+    return _finished(call, "incomplete", "Error: your turn reached its limit on length, so this call was not run.")
 
 
 def repeated(call: ToolCall) -> CallFinished:
-    return CallFinished(call, "repeated", "You have made this call already. Answer with what it gave.")
+    return _finished(call, "repeated", "You have made this call already. Answer with what it gave.")
 
 
 def superseded(call: ToolCall) -> CallFinished:
-    return CallFinished(call, "refused", "The user went on without running this call.")
+    return _finished(call, "refused", "The user went on without running this call.")
 
 
 def _outcome(call: ToolCall, future: Future[Any]) -> CallFinished:
     if (error := future.exception()) is not None:
         return _failure(call, error)
     try:
-        return CallFinished(call, "ok", _clean(_text(future.result())), future.result())
+        return _finished(call, "ok", _text(future.result()), value=future.result())
     except Exception as fault:  # The value's own methods run here.
         return _failure(call, fault)
 
@@ -168,7 +166,7 @@ def _failure(call: ToolCall, error: BaseException) -> CallFinished:
             content = f"Error: {'.'.join(map(str, path)) or 'the value'} is invalid: {reason}"
         case _:
             content = f"Error: {type(error).__name__}: {error}".removesuffix(": ")
-    return CallFinished(call, "error", _clean(content), error=error)
+    return _finished(call, "error", content, error=error)
 
 
 def _text(value: object) -> str:
@@ -187,6 +185,9 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def _clean(text: str) -> str:
-    """File names and the like may hold lone surrogates, which no prompt can."""
-    return text.encode(errors="backslashreplace").decode()
+def _finished(
+    call: ToolCall, status: Status, content: str, value: object = None, error: BaseException | None = None
+) -> CallFinished:
+    # File names and the like may hold lone surrogates, which no prompt can.
+    content = content.encode(errors="backslashreplace").decode()
+    return CallFinished(call=call, status=status, content=content, value=value, error=error)

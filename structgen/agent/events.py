@@ -13,32 +13,35 @@ from structgen.tools import ToolCall
 Status: TypeAlias = Literal["ok", "error", "timeout", "refused", "incomplete", "repeated"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StepStarted:
-    """The model is about to read `messages`, in which long results may be cut. Steps count from 1."""
+    """The model is about to read `messages`, in which long results may be cut. A run's steps have a `number` from 1."""
 
     number: int
     messages: list[Message] = field(repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StepFinished:
-    """The model has made its calls, or given its answer."""
+    """In the step `number` the model has made its calls, or given its answer. `result` holds either."""
 
     number: int
     result: Result[Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CallStarted:
-    """A call is valid and approved, and is about to run."""
+    """`call` is valid and approved, and is about to run."""
 
     call: ToolCall
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CallFinished:
-    """`content` is the call's result as the model is told it, before any cut. Every call gets one, run or not."""
+    """How `call` ended. Every call gets one, run or not, and docs/agents.md explains each `status`.
+
+    `content` is what the model is told, before any cut. `value` is what the tool returned, and `error` what it raised.
+    """
 
     call: ToolCall
     status: Status

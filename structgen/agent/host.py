@@ -11,6 +11,7 @@ import concurrent.futures
 import contextvars
 import inspect
 import itertools
+import math
 import threading
 import weakref
 from abc import ABC, abstractmethod
@@ -23,6 +24,7 @@ from structgen.generation import Chunk, Stream
 
 T = TypeVar("T")
 
+WAKE_SECONDS = 0.25  # On Windows, Ctrl-C does not end a wait.
 _THREAD = "structgen-tool"
 _MOST_ITEMS = 1_000_000  # More than any context holds, and an endless generator must not fill the memory.
 
@@ -33,8 +35,8 @@ class Host(ABC):
         """Where the user's coroutines run."""
 
     @abstractmethod
-    async def wait(self, futures: Collection[Future[Any]], timeout: float | None = None) -> None:
-        """Until one of `futures` is done, or the time is up."""
+    async def wait(self, futures: Collection[Future[Any]], timeout: float) -> None:
+        """At most until one of `futures` is done, or the time is up."""
 
     @abstractmethod
     async def compute(self, work: Callable[[], T]) -> T:
@@ -80,7 +82,7 @@ class AsyncHost(Host):
     def loop(self) -> asyncio.AbstractEventLoop:
         return self._loop
 
-    async def wait(self, futures: Collection[Future[Any]], timeout: float | None = None) -> None:
+    async def wait(self, futures: Collection[Future[Any]], timeout: float) -> None:
         done = asyncio.Event()
 
         def wake(_: object) -> None:
@@ -90,7 +92,7 @@ class AsyncHost(Host):
         for future in futures:
             future.add_done_callback(wake)
         with suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
+            async with asyncio.timeout(None if timeout == math.inf else timeout):
                 await done.wait()
 
     async def compute(self, work: Callable[[], T]) -> T:
@@ -132,9 +134,8 @@ class BlockingHost(Host):
                 weakref.finalize(self, loop.call_soon_threadsafe, loop.stop).atexit = False
             return self._loop
 
-    async def wait(self, futures: Collection[Future[Any]], timeout: float | None = None) -> None:
-        timeout = None if timeout is None else min(timeout, threading.TIMEOUT_MAX)
-        concurrent.futures.wait(futures, timeout, concurrent.futures.FIRST_COMPLETED)
+    async def wait(self, futures: Collection[Future[Any]], timeout: float) -> None:
+        concurrent.futures.wait(futures, min(timeout, WAKE_SECONDS), concurrent.futures.FIRST_COMPLETED)
 
     async def compute(self, work: Callable[[], T]) -> T:
         return work()
@@ -148,6 +149,8 @@ class BlockingHost(Host):
         future: Future[T] = Future()
         try:
             self._run(lambda: value, future)
+            while not future.done():
+                await self.wait([future], math.inf)
             return future.result()
         finally:
             future.cancel()

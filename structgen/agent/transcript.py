@@ -9,9 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from structgen.chat.messages import Message, as_messages
+from structgen.arguments import check_path, check_type, shown
+from structgen.chat.calls.history import Exchange, read_history
+from structgen.chat.messages import Message, as_messages, checked_text
 from structgen.errors import PromptError, TranscriptError
 from structgen.files import replacing
 from structgen.tools import ToolCall
@@ -25,7 +27,10 @@ _claims: dict[int, object] = {}
 
 @dataclass(init=False)
 class Transcript:
-    """OpenAI-style `messages`. A run adds to them as it goes, so they outlast an error or an interruption."""
+    """A conversation with an agent, as OpenAI-style `messages`. It starts as a copy of those that are given.
+
+    A run adds to them as it goes, so they outlast an error or an interruption.
+    """
 
     messages: list[Message]
 
@@ -35,43 +40,48 @@ class Transcript:
     @property
     def pending(self) -> tuple[ToolCall, ...]:
         """The calls of the last turn that have no result yet."""
-        turn = self._last_turn()
-        answered = {message.get("tool_call_id") for message in self.messages[turn + 1 :]}
-        return tuple(call for call in self._calls(turn) if call.id not in answered)
+        exchange = self._last_exchange()
+        return tuple(call for index, call in enumerate(exchange.calls) if index not in exchange.results)
 
     def add_result(self, call: ToolCall, content: str) -> None:
-        """Answers a pending call."""
-        if call.id not in [pending.id for pending in self.pending]:
+        """Answers a pending call with the text `content`."""
+        check_type("call", call, ToolCall)
+        result = result_message(call, checked_text(check_type("content", content, str), "content"))
+        exchange = self._last_exchange()
+        index = next((index for index, made in enumerate(exchange.calls) if made.id == call.id), None)
+        if index is None or index in exchange.results:
             raise TranscriptError(f"the call {call.id} to {call.name} is not pending")
-        turn = self._last_turn()
         # Most templates show no ids, so results must stand in the order of their calls.
-        places = {made.id: place for place, made in enumerate(self._calls(turn))}
-        results = [*self.messages[turn + 1 :], result_message(call, content)]
-        self.messages[turn + 1 :] = sorted(results, key=lambda result: places.get(result.get("tool_call_id", ""), -1))
+        start = len(self.messages) - len(exchange.results)
+        results = dict(zip(exchange.results, self.messages[start:], strict=True)) | {index: result}
+        self.messages[start:] = [results[index] for index in sorted(results)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the file atomically."""
+        """Writes the messages as a JSON file, atomically. Raises `TranscriptError` if it cannot."""
+        path = check_path("path", path)
         document = {"format": _FORMAT, "version": VERSION, "messages": self.messages}
         try:
-            data = json.dumps(document, ensure_ascii=False, indent=1).encode() + b"\n"
+            # Python's escape for a lone surrogate is also JSON's.
+            data = json.dumps(document, ensure_ascii=False, indent=1).encode(errors="backslashreplace") + b"\n"
             with replacing(path) as file:
                 file.write(data)
         except (OSError, TypeError, ValueError, RecursionError) as error:
             raise TranscriptError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}") from None
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Transcript:
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads a file that `save` wrote. Raises `TranscriptError` if it is damaged, or of another version."""
+        path = check_path("path", path)
         try:
             return cls(_read(Path(path)))
-        except (OSError, TypeError, ValueError, RecursionError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise TranscriptError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
-    def _last_turn(self) -> int:
-        """The index of the last message that is no result, or -1."""
-        return next((at for at in reversed(range(len(self.messages))) if self.messages[at]["role"] != "tool"), -1)
-
-    def _calls(self, turn: int) -> list[ToolCall]:
-        return [] if turn < 0 else _calls_of(self.messages[turn], f"messages[{turn}]")
+    def _last_exchange(self) -> Exchange:
+        """The last turn and its results. If that turn made no calls, the exchange is empty."""
+        turn = next((at for at in reversed(range(len(self.messages))) if self.messages[at].get("role") != "tool"), 0)
+        items = read_history(as_messages(self.messages[turn:])) if self.messages else []
+        return items[0] if items and isinstance(items[0], Exchange) else Exchange({}, [])
 
 
 @contextmanager
@@ -87,40 +97,25 @@ def claimed(transcript: Transcript) -> Iterator[None]:
 
 
 def checked_messages(messages: Iterable[Mapping[str, Any]]) -> list[Message]:
-    """Copies of the messages as they were given."""
+    """Copies of the messages as they were given. Each call needs an id of its own, by which to answer it."""
     if not isinstance(messages, Iterable) or isinstance(messages, str | bytes | Mapping):
         raise PromptError(f"messages must be a list, not {type(messages).__name__}")
-    if given := list(messages):
-        as_messages(given)
-    for index, message in enumerate(given):
-        _calls_of(message, f"messages[{index}]")
-    return [copy.deepcopy(dict(message)) for message in given]
+    given, index = list(messages), 0
+    for item in read_history(as_messages(given)) if given else ():
+        if isinstance(item, Exchange):
+            ids = {call.id for call in item.calls}
+            if "" in ids or len(ids) < len(item.calls):
+                raise PromptError(f"messages[{index}] has {'a call with no' if '' in ids else 'two calls with one'} id")
+            index += len(item.results)
+        index += 1
+    try:
+        return [copy.deepcopy(dict(message)) for message in given]
+    except (TypeError, RecursionError) as error:
+        raise PromptError(f"the messages cannot be copied: {error}") from None
 
 
 def result_message(call: ToolCall, content: str) -> Message:
     return {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": content}
-
-
-def _calls_of(message: Mapping[str, Any], place: str) -> list[ToolCall]:
-    entries = message.get("tool_calls") or [] if message["role"] == "assistant" else []
-    if not isinstance(entries, list | tuple):
-        raise PromptError(f"{place}.tool_calls must be a list")
-    calls = [_call(entry, f"{place}.tool_calls[{index}]") for index, entry in enumerate(entries)]
-    if len({call.id for call in calls}) < len(calls):
-        raise PromptError(f"{place} has two calls with one id")
-    return calls
-
-
-def _call(entry: object, place: str) -> ToolCall:
-    match entry:
-        case {"id": str(call_id), "function": {"name": str(name), "arguments": arguments}}:
-            try:
-                arguments = json.loads(arguments or "{}") if isinstance(arguments, str) else copy.deepcopy(arguments)
-            except ValueError:
-                arguments = None
-            if isinstance(arguments, dict):
-                return ToolCall(call_id, name, arguments)
-    raise PromptError(f"{place} needs an id, and a function with a name and a JSON object as its arguments")
 
 
 def _read(path: Path) -> Any:
@@ -133,5 +128,5 @@ def _read(path: Path) -> Any:
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         raise ValueError("it is not a transcript that structgen saved")
     if (version := document.get("version")) != VERSION:
-        raise ValueError(f"its format version is {version!r}, and this release of structgen reads {VERSION}")
+        raise ValueError(f"its format version is {shown(version)}, and this release of structgen reads {VERSION}")
     return document.get("messages")

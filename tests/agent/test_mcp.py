@@ -73,6 +73,11 @@ def test_a_refusal_gives_its_status_and_hides_the_urls_secrets(url):
     assert "hunter2" not in str(caught.value)
 
 
+def test_an_address_without_its_path_gets_a_hint(url):
+    with pytest.raises(MCPServerError, match=r"(?s)HTTP 404.*/mcp"):
+        MCPServer.http(url.removesuffix("/mcp"), headers={"X-Key": "sesame"}, timeout=120).tools()
+
+
 def test_an_http_server_that_dies_is_reported_at_every_later_use():
     with warehouse_over_http("key") as url, MCPServer.http(url, headers={"X-Key": "key"}, timeout=120) as server:
         with pytest.raises(MCPServerError, match="was lost in a call to crash"):
@@ -161,8 +166,12 @@ print(asyncio.run(server.tools()[0].function()), flush=True)
     ("make", "message"),
     [
         (lambda: MCPServer.stdio(["python", "server.py"]), "word by word"),
+        (lambda: MCPServer.stdio(f"{sys.executable} server.py"), "is no program: .*word by word"),
+        (lambda: MCPServer.stdio(OLD_SERVER.name, cwd=OLD_SERVER.parent), "is no program: .*word by word"),
+        (lambda: MCPServer.stdio("python", 8000), "each word of a command must be a string"),
+        (lambda: MCPServer("server.py"), "use MCPServer.stdio"),
         (lambda: MCPServer.stdio("python", env={"PORT": 80}), "env must map strings to strings"),
-        (lambda: MCPServer.stdio("python", cwd=5), "cwd must be a path"),
+        (lambda: MCPServer.stdio("python", cwd=5), "cwd must be a string or a path"),
         (lambda: MCPServer.stdio("python", timeout=-1), "timeout must be"),
         (lambda: MCPServer.http("localhost:8000"), "url must be"),
     ],

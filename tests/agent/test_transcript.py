@@ -6,7 +6,7 @@ import pytest
 
 from structgen import ToolCall
 from structgen.agent import Transcript
-from structgen.errors import TranscriptError
+from structgen.errors import OptionError, TranscriptError
 
 SAMPLE = Path(__file__).with_name("transcript-v1.json")
 OSLO = ToolCall("b7Lm2Zt0c", "temperature", {"city": "Oslo"})
@@ -28,6 +28,34 @@ def test_results_stand_in_the_order_of_their_calls():
     assert transcript.pending == ()
     with pytest.raises(TranscriptError, match="b7Lm2Zt0c to temperature is not pending"):
         transcript.add_result(OSLO, "again")
+
+
+def test_a_result_without_an_id_answers_the_next_open_call():
+    turn = Transcript.load(SAMPLE).messages[:2]
+    transcript = Transcript([*turn, {"role": "tool", "content": "19"}])
+    assert transcript.pending == (OSLO,)
+    transcript.add_result(OSLO, "4")
+    assert [message["content"] for message in transcript.messages[2:]] == ["19", "4"]
+
+
+def test_a_lone_surrogate_outside_the_content_is_saved(tmp_path):
+    transcript = Transcript([{"role": "user", "content": "Hi", "name": "\udc80"}])
+    transcript.save(tmp_path / "chat.json")
+    assert Transcript.load(tmp_path / "chat.json") == transcript
+
+
+@pytest.mark.parametrize(
+    ("use", "message"),
+    [
+        (lambda transcript: transcript.add_result(OSLO, 4), "content must be of type str"),
+        (lambda transcript: transcript.add_result(OSLO.id, "4"), "call must be of type ToolCall"),
+        (lambda transcript: transcript.save(None), "path must be"),
+        (lambda transcript: transcript.load(None), "path must be"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(use, message):
+    with pytest.raises(OptionError, match=message):
+        use(Transcript.load(SAMPLE))
 
 
 def test_a_copy_shares_nothing():
@@ -55,6 +83,8 @@ DAMAGED = {
     r"messages\[0\] has the role 'robot'": holding([{"role": "robot", "content": ""}]),
     r"messages\[0\].tool_calls": holding([{"role": "assistant", "tool_calls": 5}]),
     r"messages\[0\].tool_calls\[0\]": calling("[1]"),
+    "a call with no id": holding([{"role": "assistant", "tool_calls": [{"function": {"name": "f"}}]}]),
+    "is a tool's result, but does not follow": holding([{"role": "tool", "content": "4"}]),
     "two calls with one id": calling("{}", "{}"),
 }
 

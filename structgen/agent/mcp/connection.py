@@ -19,6 +19,7 @@ import anyio
 from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
+from structgen.agent.host import WAKE_SECONDS
 from structgen.errors import MCPServerError, ToolError
 
 # It is given a place for the last things that the server said outside the protocol, which explain a failure.
@@ -46,7 +47,8 @@ class Connection:
 
     def listing(self) -> list[types.Tool]:
         """Waits for the server to start."""
-        self._started.wait()
+        while not self._started.wait(WAKE_SECONDS):
+            pass
         if self._client is None:
             raise self._error()
         return self._listing

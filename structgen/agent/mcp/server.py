@@ -7,20 +7,23 @@ import importlib
 import os
 import re
 import shlex
+import shutil
 import threading
 import weakref
 from collections.abc import Mapping
 from functools import partial
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Never, Self
 from urllib.parse import urlsplit
 
+from structgen.arguments import check_number, check_path, shown
 from structgen.errors import MCPServerError, MissingExtraError, OptionError
-from structgen.sampling.settings import check_number
 from structgen.tools import Tool
 
 if TYPE_CHECKING:
     from structgen.agent.mcp.connection import Connection, Transport
+
+_WORD_BY_WORD = 'a command is given word by word, as in MCPServer.stdio("python", "server.py")'
 
 
 class MCPServer:
@@ -30,11 +33,14 @@ class MCPServer:
     `with` or `async with` block, by dropping it and its tools, or by the program's end. A later use starts it afresh.
     """
 
-    def __init__(self, name: str, transport: Transport, timeout: float) -> None:
-        self._name, self._transport = name, transport
-        self._timeout = check_number("timeout", timeout, float, 0)
-        self._lock = threading.Lock()
-        self._connection: Connection | None = None
+    _name: str
+    _transport: Transport
+    _timeout: float
+    _lock: threading.Lock
+    _connection: Connection | None = None
+
+    def __init__(self, *_: Never, **__: Never) -> None:
+        raise OptionError('use MCPServer.stdio("python", "server.py") or MCPServer.http("http://localhost:8000/mcp")')
 
     @classmethod
     def stdio(
@@ -46,29 +52,33 @@ class MCPServer:
         timeout: float = 30,
     ) -> Self:
         """A program to run, without a shell. Its environment is `env`, and a few basics such as `PATH` and `HOME`."""
-        if not all(isinstance(word, str | os.PathLike) for word in (command, *arguments)):
-            raise OptionError('a command is given word by word, as in MCPServer.stdio("python", "server.py")')
-        if not isinstance(cwd, str | os.PathLike | None):
-            raise OptionError(f"cwd must be a path, not {cwd!r}")
-        words = [os.fspath(word) for word in (command, *arguments)]
-        folder = None if cwd is None else os.fspath(cwd)
-        return cls(f"`{shlex.join(words)}`", partial(_transports().stdio, words, _texts("env", env), folder), timeout)
+        if any(isinstance(word, list | tuple) for word in (command, *arguments)):
+            raise OptionError(_WORD_BY_WORD)
+        words = [check_path("each word of a command", word) for word in (command, *arguments)]
+        folder = None if cwd is None else check_path("cwd", cwd)
+        if _is_no_program(words[0], folder):
+            raise OptionError(f"{shown(words[0])} is no program: {_WORD_BY_WORD}")
+        transport = partial(_transports().stdio, words, _texts("env", env), folder)
+        return cls._at(f"`{shlex.join(words)}`", transport, timeout)
 
     @classmethod
     def http(cls, url: str, *, headers: Mapping[str, str] | None = None, timeout: float = 30) -> Self:
-        """A server that speaks streamable HTTP."""
+        """A server that speaks streamable HTTP at `url`, which usually ends in `/mcp`. Each request has `headers`."""
         try:
             parts = urlsplit(url) if isinstance(url, str) else None
         except ValueError:
             parts = None
         if parts is None or parts.scheme not in ("http", "https") or not parts.hostname:
-            raise OptionError(f"url must be one such as http://localhost:8000/mcp, not {url!r}")
+            raise OptionError(f"url must be one such as http://localhost:8000/mcp, not {shown(url)}")
         # Errors show the name, so it leaves out the parts that may hold a secret.
         name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        return cls(name, partial(_transports().http, url, _texts("headers", headers)), timeout)
+        return cls._at(name, partial(_transports().http, url, _texts("headers", headers)), timeout)
 
     def tools(self) -> tuple[Tool, ...]:
-        """What the server listed when it started. Each has an async function that returns the result as text."""
+        """The tools that the server listed when it started. It is started now if need be.
+
+        Each has an async function that returns the result as text.
+        """
         return tuple(
             Tool(
                 re.sub(r"[^\w.:/-]", "_", listed.name),
@@ -80,7 +90,7 @@ class MCPServer:
         )
 
     def close(self) -> None:
-        """Returns when the server's processes are gone. One that does not leave by itself is killed."""
+        """Stops the server, and returns when its processes are gone. One that does not leave by itself is killed."""
         if (connection := self._connection) is not None:
             self._discard(connection)
 
@@ -104,6 +114,13 @@ class MCPServer:
 
     def __repr__(self) -> str:
         return f"<MCPServer {self._name}>"
+
+    @classmethod
+    def _at(cls, name: str, transport: Transport, timeout: float) -> Self:
+        server = cls.__new__(cls)
+        server._name, server._transport, server._lock = name, transport, threading.Lock()
+        server._timeout = check_number("timeout", timeout, float, 0)
+        return server
 
     async def _call(self, name: str, /, **arguments: Any) -> str:
         connection = await self._aconnect()
@@ -141,6 +158,15 @@ class MCPServer:
                 self._connection = None
                 self._finalizer.detach()
         connection.close()
+
+
+def _is_no_program(word: str, folder: str | None) -> bool:
+    """Whether it is plainly a whole command line, or a script without its interpreter."""
+    if shutil.which(word) or shutil.which(os.path.join(folder or "", word)):
+        return False
+    if " " in word and shutil.which(word.partition(" ")[0]):
+        return True
+    return word.endswith((".py", ".js")) and os.path.isfile(os.path.join(folder or "", word))
 
 
 def _transports() -> ModuleType:

@@ -36,7 +36,7 @@ def supervise(client: int, command: list[str]) -> str:
     return f"killed by signal {-server.returncode}" if server.returncode < 0 else f"exit status {server.returncode}"
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.platform != "win32":
     try:
         print(f"[{supervise(int(sys.argv[1]), sys.argv[2:])}]", file=sys.stderr, flush=True)
     finally:

@@ -50,6 +50,8 @@ async def http(url: str, headers: Mapping[str, str], remarks: deque[str]) -> Asy
             remarks.clear()
             if response.is_error:
                 remarks.append(f"HTTP {response.status_code} {response.reason_phrase}")
+            if response.status_code == 404 and response.request.url.path == "/":
+                remarks.append("Most servers listen at the path /mcp.")
 
     # A tool may take any time to answer. Its caller sets the limit.
     timeout = httpx2.Timeout(30, read=None)

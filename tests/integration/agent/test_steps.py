@@ -213,6 +213,8 @@ def untyped(x): ...
         ([add], {"tool_timeout": {"sub": 1}}, "tool_timeout names 'sub'"),
         ([add], {"approve": True}, "approve must be callable"),
         ([add], {"temperature": 1}, r"Sampling\(temperature"),
+        ([add], {"system_prompt": "Be exact."}, "Pass instructions="),
+        ([add], {"on_event": print}, "Pass it to run"),
         ([add], {"raw": True}, "needs the chat template"),
         ([add], {"output": "int"}, "ambiguous"),
     ],
