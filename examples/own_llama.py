@@ -6,7 +6,6 @@ import llama_cpp
 from pydantic import BaseModel
 
 import structgen
-from structgen import hub
 
 
 class Ticket(BaseModel):
@@ -14,10 +13,10 @@ class Ticket(BaseModel):
     urgency: Literal["low", "high"]
 
 
-llama = llama_cpp.Llama(str(hub.resolve()), verbose=False)
+llama = llama_cpp.Llama(str(structgen.pull()), verbose=False)
 processor = structgen.LogitsProcessor(Ticket, llama, max_tokens=60)
 
 for text in "My printer is on fire!", "The font in the calendar app could be nicer.":
     messages = [{"role": "user", "content": f"Name the product and the urgency, as JSON: {text}"}]
     reply = llama.create_chat_completion(messages, logits_processor=processor, max_tokens=60, temperature=0)
-    print(repr(processor.parse(reply["choices"][0]["message"]["content"])))
+    print(repr(processor.parse(reply)))

@@ -6,36 +6,67 @@ import math
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Iterator
-from typing import Any, NoReturn
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
+from structgen.arguments import check_number, check_type, shown
 from structgen.errors import BudgetError, CancelledError, IncompleteOutputError, OptionError, ProcessorError
 from structgen.generation.mask import FREE_TEXT
-from structgen.grammar import compile_output
 from structgen.matching import Matcher, Vocabulary, allowed_tokens, apply_bitmask
+from structgen.outputs import compile_output
 from structgen.runtime import Tokenizer, is_llama
 from structgen.sampling import Stop, Stops, StopScanner, samplers
-from structgen.sampling.settings import check_number
+from structgen.schema import SchemaOptions
+
+if TYPE_CHECKING:
+    from structgen.model import _Schema, _Text, _Type
+
+T = TypeVar("T", default=Any)
 
 # `Llama` leaves longer pieces out of the text that it returns, which would make a valid output invalid.
 _LONGEST_PIECE = 32
 # With a budget, each candidate costs a search for the way to a valid end. This many is `Llama`'s default `top_k`.
 _CANDIDATES = 40
+# What cut a text short, by the `finish_reason` of its reply.
+_CUTS = {
+    "length": "Llama reached its max_tokens, which is 16 by default for a completion, or its n_ctx",
+    "stop": "Llama met a stop string or a stopping criterion",
+    None: "Llama met a stop string or its max_tokens, which is 16 by default for a completion,",
+}
 
 
-class LogitsProcessor:
-    """Constrains `llama` to `output`, for one request after another. Pass it as `logits_processor=`, with no list.
+class LogitsProcessor(Generic[T]):
+    """Constrains a `llama_cpp.Llama` to `output`, for one request after another. Pass it as `logits_processor=`.
 
     `Llama` swallows a processor's exceptions, so after a fault this one forces the end of the text, and `parse` raises.
     Given the request's `max_tokens`, it closes the output in time. `options` go to the schema compiler.
     """
 
-    def __init__(self, output: object, llama: Any, *, max_tokens: int | None = None, **options: Any) -> None:
-        self.grammar = FREE_TEXT if output is None else compile_output(output, **options)
+    @overload
+    def __init__(
+        self, output: _Schema, llama: Any, *, max_tokens: int | None = None, **options: Unpack[SchemaOptions]
+    ) -> None: ...
+    @overload
+    def __init__(self: LogitsProcessor[str], output: _Text, llama: Any, *, max_tokens: int | None = None) -> None: ...
+    @overload
+    def __init__(
+        self, output: _Type[T], llama: Any, *, max_tokens: int | None = None, **options: Unpack[SchemaOptions]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, output: object, llama: Any, *, max_tokens: int | None = None, **options: Unpack[SchemaOptions]
+    ) -> None: ...
+    def __init__(
+        self, output: object, llama: Any, *, max_tokens: int | None = None, **options: Unpack[SchemaOptions]
+    ) -> None:
+        if is_llama(output):
+            raise OptionError("the output comes first, as in LogitsProcessor(re.compile(...), llama)")
         self._vocabulary = _vocabulary_of(llama)
+        self._constraint = FREE_TEXT if output is None else compile_output(output, **options)
         if llama.draft_model is not None:
             raise OptionError("a Llama with a draft_model shows processors unverified tokens, so none can be used")
         if not self._vocabulary.end_tokens:
@@ -47,48 +78,67 @@ class LogitsProcessor:
         if len(self._closing) > self._budget:
             raise BudgetError(f"max_tokens is {max_tokens}, but the shortest valid output takes {len(self._closing)}")
 
-    def parse(self, text: str) -> Any:
-        """The validated value of `Llama`'s text. Raises if the last request met a fault, or was cut short.
+    @property
+    def was_closed(self) -> bool:
+        """Whether this processor's own `max_tokens` ended the last output, which is then valid but may be unfinished.
 
-        An output that ended at this processor's own `max_tokens` is returned, and `was_closed` says so.
+        Read it after `parse`.
         """
-        if self.error:
-            raise self.error
-        if (mismatch := self.grammar.check(text)) and mismatch.incomplete:
-            raise IncompleteOutputError("Llama stopped", text)
+        return self._was_closed
+
+    def parse(self, reply: str | Mapping[str, Any]) -> T:
+        """The validated value of the last request, from `Llama`'s reply or from the joined text of a stream.
+
+        Raises the fault that the request met, if any, and `IncompleteOutputError` if `Llama` cut the text short.
+        """
+        text, ending = _text_and_ending(reply)
+        if self._error:
+            raise self._error
+        if (mismatch := self._constraint.check(text)) and mismatch.incomplete:
+            raise IncompleteOutputError(_CUTS.get(ending, _CUTS[None]), text)
         if mismatch:
-            raise ProcessorError(f"Llama did not apply the processor to this text: {mismatch}")
-        if self._was_cut(text):
+            raise ProcessorError(
+                f"Llama did not apply the processor to all of this text, as with logit_bias or echo: {mismatch}"
+            )
+        if ending != "stop" and self._was_cut(text):
             if self._spent + 1 < self._budget:
-                raise IncompleteOutputError("Llama stopped", text)
-            self.was_closed = True
-        return self.grammar.parse(text)
+                raise IncompleteOutputError(_CUTS.get(ending, _CUTS[None]), text)
+            self._was_closed = True
+        value: T = self._constraint.parse(text)
+        return value
 
     def reset(self) -> None:
         """Marks the next call as a new request. Only a prompt that continues the last output needs that."""
         self._request = _Request()
 
     def __call__(self, input_ids: NDArray[np.intc], scores: NDArray[np.single]) -> NDArray[np.single]:
+        """`scores`, with `-inf` for each token that cannot come next. `Llama` calls it for every token."""
         try:
             self._follow(input_ids)
-            if not self.error:
+            if not self._error:
                 return self._masked(scores)
         except BaseException as error:  # Even Ctrl-C would be swallowed, and the next token left unmasked.
-            self.error: BaseException | None = error
+            self._error: BaseException | None = error
         return _only(min(self._vocabulary.end_tokens), scores)
 
     # `Llama` takes a list of processors. By standing in for that list, this one learns when it is about to be dropped.
 
-    def __iter__(self) -> Iterator[LogitsProcessor]:
+    def __iter__(self) -> Iterator[LogitsProcessor[T]]:
         yield self
 
     def extend(self, _: object) -> NoReturn:
+        """Raises. `Llama` calls it when `logit_bias` is set, and would then run without this processor."""
         raise OptionError("Llama drops its logits processors when logit_bias is set. Add the bias in a processor.")
 
+    @property
+    def _grammar(self) -> NoReturn:
+        """What `Llama` reads of the object that it is given as `grammar=`."""
+        raise OptionError("a LogitsProcessor goes to Llama as logits_processor=, not as grammar=")
+
     def _start(self) -> None:
-        self.error = None
-        self.was_closed = False
-        self._matcher = Matcher(self.grammar, self._vocabulary)
+        self._error = None
+        self._was_closed = False
+        self._matcher = Matcher(self._constraint, self._vocabulary)
         self._closing: list[int] = self._matcher.completion() if self._budget < math.inf else []
         self._spent: int = 0
         self._written = bytearray()
@@ -113,7 +163,7 @@ class LogitsProcessor:
         self._matcher.consume(token)
         self._spent += 1
         self._written += self._vocabulary.pieces[token]
-        if self.was_closed:
+        if self._was_closed:
             del self._closing[:1]
         elif self._budget < math.inf:
             self._closing = self._matcher.completion()
@@ -122,9 +172,9 @@ class LogitsProcessor:
         masked = np.array(scores, dtype=np.single)
         self._matcher.fill_bitmask(self._row)
         apply_bitmask(masked, self._row)
-        if not self.was_closed and self._budget < math.inf:
+        if not self._was_closed and self._budget < math.inf:
             self._keep_affordable(masked)
-        if self.was_closed:
+        if self._was_closed:
             return _only(self._closing[0] if self._closing else min(self._vocabulary.end_tokens), scores)
         if not masked.max() > -np.inf:
             raise ProcessorError("an earlier processor returned NaN, or banned every token that is allowed here")
@@ -134,7 +184,7 @@ class LogitsProcessor:
         """`Llama` does the sampling, so after each token left to it, there must be room to close the output."""
         candidates = samplers.ranked(masked, _CANDIDATES).tolist()
         affordable = [token for token in candidates if self._is_affordable(token)]
-        self.was_closed = bool(candidates) and affordable[:1] != candidates[:1]
+        self._was_closed = bool(candidates) and affordable[:1] != candidates[:1]
         kept = masked[affordable]
         masked[:] = -np.inf
         masked[affordable] = kept
@@ -162,13 +212,13 @@ class StoppingCriteria:
         stop: Stop | Iterable[Stop] | None = None,
         time_limit: float | None = None,
         cancel: threading.Event | None = None,
-        processor: LogitsProcessor | None = None,
+        processor: LogitsProcessor[Any] | None = None,
     ) -> None:
         self._pieces = _vocabulary_of(llama).pieces
         self._stops = Stops.of(stop, len(self._pieces))
         self._time_limit = math.inf if time_limit is None else check_number("time_limit", time_limit, float, 0)
-        self._cancel = cancel
-        self._processor = processor
+        self._cancel = None if cancel is None else check_type("cancel", cancel, threading.Event)
+        self._processor = None if processor is None else check_type("processor", processor, LogitsProcessor)
         self._request = _Request()
         self._scanner = StopScanner(self._stops)
         self._has_stopped = self._is_due = False
@@ -176,11 +226,13 @@ class StoppingCriteria:
 
     def trim(self, text: str) -> str:
         """The last request's `text`, as far as its stop."""
+        check_type("text", text, str)
         return text[: len(self._scanner.text)] if self._has_stopped else text
 
     def __call__(self, input_ids: NDArray[np.intc], logits: NDArray[np.single]) -> bool:
-        if self._processor and self._processor.error:
-            raise self._processor.error
+        """Whether to stop. `Llama` calls it for every token."""
+        if self._processor and self._processor._error:
+            raise self._processor._error
         if self._cancel and self._cancel.is_set():
             raise CancelledError("the generation was cancelled")
         if self._is_due and self._request.is_repeat(input_ids):
@@ -223,6 +275,15 @@ class _Request:
         return int(input_ids[-1]) if seen is not None and np.array_equal(seen, input_ids[:-1]) else None
 
 
+def _text_and_ending(reply: object) -> tuple[str, str | None]:
+    match reply:
+        case str():
+            return reply, None
+        case {"choices": [({"text": str(text)} | {"message": {"content": str(text)}}) as choice]}:
+            return text, choice.get("finish_reason")
+    raise OptionError(f"reply must be what Llama returned, or the joined text of a stream, not {shown(reply)}")
+
+
 def _only(token: int, scores: NDArray[np.single]) -> NDArray[np.single]:
     forced = np.full(len(scores), -np.inf, dtype=np.single)
     forced[token] = 0
@@ -235,7 +296,7 @@ _vocabularies: weakref.WeakKeyDictionary[Any, Vocabulary] = weakref.WeakKeyDicti
 def _vocabulary_of(llama: Any) -> Vocabulary:
     """One for each `Llama`, so that its processors share their cached masks."""
     if not is_llama(llama):
-        raise OptionError(f"expected a llama_cpp.Llama, not {type(llama).__name__}")
+        raise OptionError(f"llama must be a llama_cpp.Llama, not {type(llama).__name__}")
     if llama not in _vocabularies:
         tokenizer = Tokenizer.from_llama(llama)
         pieces = [piece if len(piece) <= _LONGEST_PIECE else b"" for piece in tokenizer.pieces]

@@ -54,6 +54,28 @@ def test_a_request_that_was_cut_short_is_refused_and_does_not_disturb_the_next(l
     assert Item.model_validate_json(complete(llama, "ab.", logits_processor=processor))
 
 
+def test_a_whole_reply_is_parsed_and_says_what_cut_it(llama):
+    processor = LogitsProcessor(re.compile("[3-9]{20}-x"), llama)
+    assert len(processor.parse(llama("ab", logits_processor=processor, max_tokens=30))) == 22
+    reply = llama.create_chat_completion([{"role": "user", "content": "ab"}], logits_processor=processor)
+    assert processor.parse(reply) == reply["choices"][0]["message"]["content"]
+    with pytest.raises(IncompleteOutputError, match="reached its max_tokens, which is 16 by default"):
+        processor.parse(llama("ab", logits_processor=processor))
+    with pytest.raises(IncompleteOutputError, match="met a stop string"):
+        processor.parse(llama("ab", logits_processor=processor, max_tokens=30, stop="-"))
+    with pytest.raises(OptionError, match="joined text of a stream"):
+        processor.parse(llama("ab", logits_processor=processor, stream=True))
+
+
+def test_a_stop_string_inside_a_token_is_not_taken_for_a_cut(llama):
+    def prefer_one_token(ids, scores):
+        scores[llama.tokenize(b"abc", add_bos=False)] = 1e3
+        return scores
+
+    processor = LogitsProcessor(re.compile("[a-c]+"), llama)
+    assert processor.parse(llama("ab", logits_processor=[prefer_one_token, processor], stop="c")) == "ab"
+
+
 def test_a_cut_is_noticed_even_where_the_text_so_far_is_valid(llama):
     def never_end(ids, scores):
         scores[llama.token_eos()] = -1e9
@@ -110,6 +132,12 @@ def test_what_cannot_work_is_refused_at_once(llama, tiny, monkeypatch):
         LogitsProcessor(Item, llama, max_tokens=2)
     with pytest.raises(OptionError, match="Llama, not Model"):
         LogitsProcessor(Item, tiny)
+    with pytest.raises(OptionError, match="the output comes first"):
+        LogitsProcessor(llama, Item)
+    with pytest.raises(OptionError, match="not as grammar="):
+        llama("ab", grammar=LogitsProcessor(Item, llama))
+    with pytest.raises(OptionError, match="cancel must be"):
+        StoppingCriteria(llama, cancel=True)
     monkeypatch.setattr(llama, "draft_model", object())
     with pytest.raises(OptionError, match="draft_model"):
         LogitsProcessor(Item, llama)
@@ -124,7 +152,7 @@ def test_a_piece_that_llama_would_leave_out_of_its_text_is_masked(model_path):
 
 def test_stop_conditions_work_on_llama_for_prompt_after_prompt(llama, tiny):
     processor = LogitsProcessor(re.compile("ab-12-34-red"), llama)
-    dashes = [token for token, piece in enumerate(tiny.tokenizer.pieces) if piece == b"-"]
+    dashes = [token for token, piece in enumerate(tiny._tokenizer.pieces) if piece == b"-"]
     for stop, expected in (re.compile(r"\d-\d"), "ab-1"), ("-red", "ab-12-34"), (dashes, "ab"), ("x", "ab-12-34-red"):
         criteria = StoppingCriteria(llama, stop=stop)
         for prompt in "ab", "red":
