@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
+from structgen.arguments import check_number, check_type
 from structgen.chat.messages import checked_text
 from structgen.errors import BudgetError, CancelledError, InvalidOutputError, OptionError, PromptError, StructgenError
 from structgen.extraction.chunks import split
@@ -23,10 +24,11 @@ from structgen.generation.options import Settings
 from structgen.generation.prompts import Opening
 from structgen.generation.requests import Requests, job_of
 from structgen.generation.result import total_usage
-from structgen.grammar import Grammar, compile_output, verbatim_template
+from structgen.grammar import from_node
 from structgen.ir import Literal
-from structgen.matching import Matcher, Vocabulary
-from structgen.sampling.settings import check_number
+from structgen.matching import Matcher, vocabulary_of
+from structgen.outputs import compile_output, verbatim_template
+from structgen.sampling import offset_seed
 
 _SMALLEST_CHUNK = 16
 _CACHE_BYTES = 8 << 20
@@ -43,7 +45,7 @@ def for_extraction(requests: Requests) -> Requests:
     Each text has a grammar that no other shares, so its masks would fill the model's cache and push out useful ones.
     """
     size = max(_CACHE_BYTES, _CACHED_MASKS * len(requests.tokenizer) // 8)
-    return dataclasses.replace(requests, vocabulary=Vocabulary.from_tokenizer(requests.tokenizer, cache_bytes=size))
+    return dataclasses.replace(requests, vocabulary=vocabulary_of(requests.tokenizer, cache_bytes=size))
 
 
 class Extractor:
@@ -53,8 +55,7 @@ class Extractor:
         self._engine, self._requests = engine, requests
         self._settings = generation_settings(options, len(requests.tokenizer))
         requests.checked_slot(self._settings.slot)
-        if not isinstance(verbatim := options.get("verbatim", False), bool):
-            raise OptionError(f"verbatim must be of type bool, not {verbatim!r}")
+        verbatim = check_type("verbatim", options.get("verbatim", False), bool)
         if output is None:
             raise OptionError("extraction needs a type or a JSON Schema as its output")
         self._grammar = compile_output(output, whitespace=requests.whitespace)
@@ -68,7 +69,7 @@ class Extractor:
     def run(self, texts: Iterable[str], return_errors: bool) -> Generator[Extraction[Any] | StructgenError, None, None]:
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
             raise PromptError(f"extract_many takes an iterable of texts, not {type(texts).__name__}")
-        return self._records(texts, return_errors)
+        return self._records(texts, check_type("return_errors", return_errors, bool))
 
     def _records(
         self, texts: Iterable[str], return_errors: bool
@@ -116,9 +117,7 @@ class Extractor:
 
     def _tasks(self, text: str, index: int) -> Iterator[_Task]:
         """A job for each chunk of a text."""
-        settings = self._settings
-        if (seed := settings.sampling.seed) is not None:
-            settings = dataclasses.replace(settings, sampling=dataclasses.replace(settings.sampling, seed=seed + index))
+        settings = dataclasses.replace(self._settings, sampling=offset_seed(self._settings.sampling, index))
         try:
             if not isinstance(text, str):
                 raise PromptError(f"a text must be a string, not {type(text).__name__}")
@@ -141,11 +140,11 @@ class Extractor:
             tree = merge([finding.tree for finding in findings], self._is_valid)
             value = self._grammar.parse(text := dumps(tree))
         return Extraction(
-            value,
-            text,
-            "length" if any(result.finish_reason == "length" for result in results) else "stop",
-            total_usage(result.usage for result in results),
-            "\n\n".join(result.reasoning for result in results if result.reasoning) or None,
+            value=value,
+            text=text,
+            finish_reason="length" if any(result.finish_reason == "length" for result in results) else "stop",
+            usage=total_usage(result.usage for result in results),
+            reasoning="\n\n".join(result.reasoning for result in results if result.reasoning) or None,
             attempts=tuple(attempt for result in results for attempt in result.attempts),
             spans={pointer: leaf.span for pointer, leaf in leaves(tree) if leaf.span},
             confidence={pointer: leaf.confidence for pointer, leaf in leaves(tree)},
@@ -162,7 +161,7 @@ class Extractor:
     def _check_budget(self) -> None:
         """Refuses a `max_tokens` that is too small for any text, even if each verbatim string took no room."""
         blanks = dict.fromkeys(self._template.blanks, Literal('""'))
-        matcher = Matcher(Grammar(self._template.fill(blanks)), self._requests.vocabulary)
+        matcher = Matcher(from_node(self._template.fill(blanks)), self._requests.vocabulary)
         if (most := self._settings.max_tokens) is not None and most < (least := len(matcher.completion())):
             raise BudgetError(f"max_tokens is {most:,}, but the shortest valid output takes {least:,} tokens")
 
@@ -171,14 +170,14 @@ class Extractor:
         n_ctx, overhead = self._requests.n_ctx, self._overhead(has_lessons=self._has_lessons)
         room = n_ctx - overhead - _SLACK
         most = room - min(room // 2, self._settings.max_tokens or room)
-        if self._settings.sampling.guided:
+        if self._settings.is_guided:
             most //= 2  # The answer is held twice.
         if most < _SMALLEST_CHUNK:
             raise PromptError(
                 f"the schema's outline, the instructions and the examples leave no room for a text in a context of "
                 f"{n_ctx:,} tokens. Shorten them, or raise n_ctx."
             )
-        return most if wanted is None else min(most, int(check_number("chunk_tokens", wanted, int, _SMALLEST_CHUNK)))
+        return most if wanted is None else min(most, check_number("chunk_tokens", wanted, int, _SMALLEST_CHUNK))
 
     def _overhead(self, *, has_lessons: bool) -> int:
         try:

@@ -14,11 +14,17 @@ from structgen.sampling import Processor, Sampling
 
 
 class ExtractOptions(TypedDict, total=False):
-    """The keyword arguments of `Model.extract` and `extract_many`. See docs/extraction.md."""
+    """The keyword arguments of `Model.extract` and `Model.extract_many`.
+
+    With `verbatim`, every plain string is a span of the text. `instructions` are words for the model, and `examples`
+    are pairs of a text and its value. A text of over `chunk_tokens` is read in parts, as is one that does not fit.
+
+    The others are as in `Options`, but `max_tokens` and `time_limit` apply to each part, and `think` is off by default.
+    """
 
     verbatim: bool
     instructions: str | None
-    examples: Iterable[tuple[str, Any]]
+    examples: Iterable[tuple[str, object]]
     chunk_tokens: int | None
     max_tokens: int | None
     time_limit: float | None
@@ -27,7 +33,7 @@ class ExtractOptions(TypedDict, total=False):
     logits_processors: Iterable[Processor] | None
     think: bool | None
     max_reasoning_tokens: int | None
-    rewinds: int
+    rewinds: int | None
     cache: bool | None
     draft: bool | None
     slot: int | None

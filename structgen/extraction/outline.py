@@ -47,11 +47,12 @@ def _parts(schema: Any, root: Any) -> list[dict[str, Any]]:
         elif isinstance(part, dict) and id(part) not in found:
             found[id(part)] = part
             pending += [part.get(keyword) for keyword in ("items", "prefixItems", "else", "then", "oneOf", "anyOf")]
-            pending += [part.get("allOf"), _target(part.get("$ref"), root)]
+            pending += [part.get("allOf"), resolve(part.get("$ref"), root)]
     return list(found.values())
 
 
-def _target(reference: object, root: Any) -> Any:
+def resolve(reference: object, root: Any) -> Any:
+    """What a pointer within `root` leads to, or `None` for any other kind of reference."""
     if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
         return None
     for step in unquote(reference).split("/")[1:]:

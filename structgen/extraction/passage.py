@@ -9,7 +9,7 @@ from functools import cached_property
 from structgen.errors import GrammarError, NoSpanError
 from structgen.extraction.values import Leaf, Span
 from structgen.extraction.words import boundaries, span_automaton
-from structgen.grammar import Grammar
+from structgen.grammar import from_node
 from structgen.ir import NOTHING, Literal, Node
 from structgen.matching import Matcher, Vocabulary
 from structgen.schema.verbatim import Blank, Template
@@ -56,7 +56,7 @@ class Passage:
     def _sample(self, strings: Node) -> str | None:
         """One of `strings` that the vocabulary can spell."""
         try:
-            tokens = Matcher(Grammar(strings), self._vocabulary).completion()
+            tokens = Matcher(from_node(strings), self._vocabulary).completion()
         except GrammarError as error:
             if type(error) is not GrammarError:  # A limit was reached, so there may well be one.
                 raise

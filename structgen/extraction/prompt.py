@@ -52,7 +52,7 @@ _LESSONS: list[tuple[str, str, tuple[Any, ...]]] = [
 class Conversation:
     """The schema's outline and the instructions are said once, before the first text that they apply to."""
 
-    def __init__(self, grammar: Grammar, instructions: str | None, examples: Iterable[tuple[str, Any]]) -> None:
+    def __init__(self, grammar: Grammar, instructions: str | None, examples: Iterable[tuple[str, object]]) -> None:
         if not isinstance(instructions, str | None):
             raise OptionError(f"instructions must be a string, not {type(instructions).__name__}")
         if not isinstance(examples, Iterable):

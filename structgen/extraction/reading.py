@@ -23,7 +23,7 @@ from structgen.generation.job import Work
 from structgen.generation.prompts import Opening
 from structgen.generation.sequence import Sequence
 from structgen.generation.writer import Ending, Kit, Step, Writer
-from structgen.grammar import Grammar, narrowed
+from structgen.grammar import Grammar, from_node
 from structgen.ir import NOTHING, Choice, Literal, Node, choice, sequence
 from structgen.sampling import Criterion, Stops, samplers
 from structgen.schema.verbatim import Field, Template
@@ -83,7 +83,7 @@ class Reading:
         def measure(tokens: Any, logits: Any) -> bool:
             logprobs.append(float(samplers.log_softmax(logits)[tokens[-1]]) * (1 if logprobs else _FIRST_WEIGHT))
             # Only the beginning counts, so that a long span is no more likely to be given up than a short one.
-            is_beginning = len(b"".join(step.piece for step in writer.steps[:-1])) <= len(' "')
+            is_beginning = writer.offsets[-2] <= len(' "')
             return field.may_lack and is_beginning and sum(logprobs) < math.log(_UNLIKELY)
 
         writer = self._writer(field.key, strings, measure)
@@ -103,15 +103,16 @@ class Reading:
         room = (self._context_size - sum(map(len, prompts))) // len(prompts)
         settings = dataclasses.replace(self._kit.settings, stopping_criteria=(criterion,), logprobs=None)
         kit = dataclasses.replace(self._kit, settings=settings, drafts=None)
-        grammar = Grammar(sequence((Literal(" "), strings, _AFTER_VALUE)))
+        grammar = from_node(sequence((Literal(" "), strings, _AFTER_VALUE)))
         return Writer(kit, prompts, grammar, Stops(), min(room, settings.max_tokens or room))
 
     def _complete(self, answers: dict[Field, Leaf]) -> Work[Finding]:
         given = {field.key: leaf for field, leaf in answers.items() if field.is_nullable or not leaf.is_absent}
         if self._template.is_flat:
             tree: Tree = dict[str, Tree](given) or Leaf("{}", min(leaf.confidence for leaf in answers.values()))
-            text, prompt = dumps(tree), len(self._opening.prompts[0])
-            return Finding(tree, Result(self._grammar.parse(text), text, "stop", Usage(prompt, 0, 0)))
+            text = dumps(tree)
+            usage = Usage(prompt_tokens=len(self._opening.prompts[0]), sampled_tokens=0, forced_tokens=0)
+            return Finding(tree, Result(value=self._grammar.parse(text), text=text, finish_reason="stop", usage=usage))
         known = {field: leaf.json if field.key in given else None for field, leaf in answers.items()}
         result = yield from self._sequence(known).run()
         tree = scored(result, self._is_copy)
@@ -121,19 +122,16 @@ class Reading:
         return bool(self._template.blanks) and any(self._passage.places(value))
 
     def _sequence(self, known: dict[Field, str | None]) -> Sequence:
-        grammar = narrowed(self._grammar, self._template.fill(self._passage.strings, known))
+        grammar = from_node(self._template.fill(self._passage.strings, known), like=self._grammar)
         return Sequence(self._kit, self._opening, grammar, self._context_size)
 
     def _with_questions(self, result: Result[Any]) -> Result[Any]:
-        meter, forced = self._kit.meter, sum(step.forced for step in self._steps)
-        prompt_seconds, completion_seconds = meter.seconds()
-        usage = dataclasses.replace(
-            result.usage,
+        forced = sum(step.forced for step in self._steps)
+        usage = self._kit.meter.usage(
+            prompt_tokens=result.usage.prompt_tokens,
             sampled_tokens=result.usage.sampled_tokens + len(self._steps) - forced,
             forced_tokens=result.usage.forced_tokens + forced,
-            cached_tokens=min(result.usage.prompt_tokens, meter.cached_tokens),
-            prompt_seconds=prompt_seconds,
-            completion_seconds=completion_seconds,
+            reasoning_tokens=result.usage.reasoning_tokens,
         )
         finish_reason = "length" if self._was_cut else result.finish_reason
         return dataclasses.replace(result, usage=usage, finish_reason=finish_reason, logprobs=None)

@@ -7,13 +7,14 @@ from typing import TypeVar
 
 from structgen.generation import Result
 
-T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Extraction(Result[T]):
-    """A record, with its `text` as JSON. The keys of `spans` and `confidence` are JSON Pointers into that.
+class Extraction(Result[T_co]):
+    """A record that was read out of a source: a `Result`, with each value's place there and its confidence.
 
+    The keys of `spans` and `confidence` are JSON Pointers into `text`, which is the record as JSON.
     `spans` has the start and end, in characters of the source, of each string that stands there. `confidence` runs from
     0 to 1, for each value that holds no other, nulls and empty lists too. The source was read in `chunks` parts.
     """

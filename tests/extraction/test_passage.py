@@ -10,15 +10,16 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, EmailStr, Field, HttpUrl, StringConstraints
 
-from structgen import Grammar, Matcher, Vocabulary
+from structgen import Matcher, Vocabulary
 from structgen.errors import NoSpanError, SchemaError
 from structgen.extraction import Verbatim
 from structgen.extraction.passage import passages
 from structgen.extraction.places import locate
 from structgen.extraction.reading import settle
 from structgen.extraction.values import Leaf
-from structgen.grammar import compile_output, verbatim_template
+from structgen.grammar import from_node
 from structgen.matching import allowed_tokens
+from structgen.outputs import compile_output, verbatim_template
 
 BYTES = Vocabulary([b"", *(bytes([byte]) for byte in range(256))], [0])
 TEXT = 'Ada "A" Byron, ref K-17'
@@ -38,7 +39,7 @@ def prepare(output, text=TEXT, everywhere=True):
 
 def grammar_for(output, text=TEXT, everywhere=True):
     template, passage = prepare(output, text, everywhere)
-    return Grammar(template.fill(passage.strings))
+    return from_node(template.fill(passage.strings))
 
 
 class Marked(BaseModel):
@@ -146,7 +147,7 @@ def test_a_required_field_without_a_span_is_named(schema, text, place):
 def test_a_chunk_borrows_a_required_span_that_only_another_has(schema):
     template = verbatim_template(compile_output(schema), True)
     first, _ = passages("no code. Z-4", [(0, 8), (8, 12)], template, BYTES)
-    assert Grammar(template.fill(first.strings)).matches('{"code": "Z-4"}')
+    assert from_node(template.fill(first.strings)).matches('{"code": "Z-4"}')
     locate(tree := {"code": Leaf('"Z-4"', 1.0)}, first)
     assert tree == {"code": Leaf('"Z-4"', 0.0, (9, 12), is_borrowed=True)}
 
@@ -158,7 +159,7 @@ def test_any_walk_through_the_masks_ends_in_spans(seed):
     short = {"type": "string", "minLength": 2, "maxLength": 4}
     schema = record(a=STRING, b=short, c={"type": "array", "items": STRING, "maxItems": 2})
     template, passage = prepare(schema, text)
-    matcher, row, data = Matcher(Grammar(template.fill(passage.strings)), BYTES), BYTES.new_bitmask(), b""
+    matcher, row, data = Matcher(from_node(template.fill(passage.strings)), BYTES), BYTES.new_bitmask(), b""
     while not matcher.is_accepting():
         matcher.fill_bitmask(row)
         matcher.consume(token := int(rng.choice(allowed_tokens(row))))

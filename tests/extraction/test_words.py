@@ -5,11 +5,11 @@ from itertools import combinations
 import pytest
 
 from structgen.extraction.words import boundaries, span_automaton, units
-from structgen.grammar import Grammar
+from structgen.grammar import from_node
 
 
 def allows(text, span):
-    return Grammar(span_automaton(text)).matches(json.dumps(span, ensure_ascii=False)[1:-1])
+    return from_node(span_automaton(text)).matches(json.dumps(span, ensure_ascii=False)[1:-1])
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_the_automaton_holds_exactly_the_spans(seed):
     text, other = ("".join(rng.choices(["a", "b", " ", "-", '"', "\n", "\\", "北"], k=14)) for _ in range(2))
     cuts = [text[start:end] for start, end in combinations(sorted(boundaries(text)), 2)]
     spans = {cut for cut in cuts if cut == cut.strip()}
-    grammar = Grammar(span_automaton(text))
+    grammar = from_node(span_automaton(text))
     for source in text, other:
         for start, end in combinations(range(len(source) + 1), 2):
             candidate = source[start:end]
