@@ -36,7 +36,7 @@ def main(model, *counts):
     first = None
     with tempfile.TemporaryDirectory() as folder:
         if model == "tiny":
-            from tests.integration.generation.conftest import write_model
+            from tests.tiny_models import write_model
 
             model = write_model(Path(folder, "tiny.gguf"), "llama")
         for count in map(int, counts or (200, 2000)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import itertools
 import json
@@ -10,79 +9,114 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from structgen import hub
-from structgen.cli.constraint import Constraint, Document, takes_constraint
+from structgen.cli.constraint import Constraint
+from structgen.cli.declaring import given, option, takes
+from structgen.cli.documents import Document
+from structgen.cli.exits import Status
 from structgen.cli.extractors import RayFlags, extractor
-from structgen.cli.flags import ModelFlags, SamplingFlags, takes
+from structgen.cli.flags import GenerationFlags, ModelFlags, SamplingFlags
 from structgen.cli.progress import Tally
 from structgen.cli.schema_files import parse_schema
-from structgen.cli.text_files import STANDARD_INPUT, display_name, read_text
+from structgen.cli.text_files import STANDARD_INPUT, display_name, expanded, read_text
 from structgen.errors import InputError, OptionError
 from structgen.grammar import Grammar
 from structgen.tables.destination import Destination
-from structgen.tables.inputs import InputFormat, Inputs, Reading
+from structgen.tables.inputs import Inputs, Reading
+from structgen.tables.journal import Finished, journal_path
 from structgen.tables.layout import Layout
 from structgen.tables.outcomes import with_outcomes
-from structgen.tables.output import Finished
+from structgen.tables.records import TEXT, InputFormat
+from structgen.tables.reuse import recalling
 from structgen.tables.writers import OutputFormat
 
-EXIT_SOME_FAILED = 3
-EXIT_INTERRUPTED = 130
+_DEFAULTS = {"strict": False, "whitespace": "spaced"}
+
+_reading = partial(option, section="Input")
+_writing = partial(option, section="Output")
+_asking = partial(option, section="Extraction")
 
 
-def _reading(*flags: str, help: str, **more: Any) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Input", show_default=False, **more)
-
-
-def _writing(*flags: str, help: str, **more: Any) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Output", show_default=False, **more)
-
-
-@takes_constraint
-@takes("cluster", RayFlags)
+@takes("constraint", Constraint, _DEFAULTS)
 @takes("model", ModelFlags)
+@takes("generation", GenerationFlags, {"think": False})
 @takes("sampling", SamplingFlags)
+@takes("cluster", RayFlags)
 def extract(
+    *,
     files: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="Texts, emails, folders, JSON Lines, CSV, TSV, or -.")
+        list[str],
+        typer.Argument(metavar="INPUT...", help="Folders, texts, PDFs, web pages, emails, CSV, JSON Lines, or -."),
     ],
-    constraint: Constraint,
-    cluster: RayFlags,
-    model: ModelFlags,
-    sampling: SamplingFlags,
-    verbatim: Annotated[bool, typer.Option("--verbatim", help="Allow only spans of the text in strings.")] = False,
-    instructions: Annotated[str | None, typer.Option(help="More for the model to know.", metavar="TEXT")] = None,
-    examples: Annotated[
-        str | None, typer.Option(help='A JSON or YAML list of {"text": ..., "value": ...}.', metavar="FILE")
-    ] = None,
-    max_tokens: Annotated[int | None, typer.Option("--max-tokens", "--n-predict", "-n", help="For each value.")] = None,
-    chunk_tokens: Annotated[int | None, typer.Option(help="Split longer texts. By default, as fits.")] = None,
-    column: Annotated[str | None, _reading(help="The column or key with the text. Default text.")] = None,
-    input_format: Annotated[InputFormat | None, _reading(help="By default, from each file's name.")] = None,
-    delimiter: Annotated[str | None, _reading(help="By default, whichever of , ; | and tab fits.")] = None,
-    encoding: Annotated[str | None, _reading(help="For files that are not Unicode, such as cp1251.")] = None,
     output: Annotated[
-        Path | None, _writing("--output", "-o", help="A .jsonl, .csv or .tsv file. By default, standard output.")
+        Path | None,
+        _writing(
+            "--output", "-o", help="A .xlsx, .csv, .tsv or .jsonl file.", default="standard output", metavar="FILE"
+        ),
     ] = None,
-    output_format: Annotated[OutputFormat | None, _writing(help="By default, from the output's name.")] = None,
+    output_format: Annotated[
+        OutputFormat | None,
+        _writing(help="xlsx, csv, tsv or jsonl.", default="as the output's name says, or jsonl", metavar="FORMAT"),
+    ] = None,
     bom: Annotated[bool, _writing("--bom", help="Mark CSV as UTF-8, which Excel needs.")] = False,
-    report: Annotated[Path | None, _writing(help="An HTML page of the spans, doubtful records first.")] = None,
+    report: Annotated[
+        Path | None, _writing(help="An HTML page of the spans, doubtful records first.", metavar="FILE")
+    ] = None,
     overwrite: Annotated[bool, _writing("--overwrite", help="Replace an output that this run cannot finish.")] = False,
+    reuse: Annotated[
+        Path | None,
+        _writing(help="An earlier output. Only records that are new, changed or failed are extracted.", metavar="FILE"),
+    ] = None,
+    column: Annotated[
+        str | None, _reading(help="The column or key with the text.", default=TEXT, metavar="NAME")
+    ] = None,
+    input_format: Annotated[
+        InputFormat | None,
+        _reading(help=f"One of {', '.join(InputFormat)}.", default="as each file's name says", metavar="FORMAT"),
+    ] = None,
+    delimiter: Annotated[
+        str | None, _reading(help="What parts the cells.", default="whichever of , ; | and tab fits", metavar="CHAR")
+    ] = None,
+    encoding: Annotated[
+        str | None, _reading(help="For files that are not Unicode, such as cp1251.", metavar="NAME")
+    ] = None,
+    verbatim: Annotated[bool, _asking("--verbatim", help="Allow only spans of the text in strings.")] = False,
+    instructions: Annotated[str | None, _asking(help="More for the model to know.", metavar="TEXT")] = None,
+    examples: Annotated[
+        str | None, _asking(help='A JSON or YAML list of {"text": ..., "value": ...}.', metavar="FILE")
+    ] = None,
+    chunk_tokens: Annotated[
+        int | None, _asking(help="Read longer texts in parts.", default="as many as fit", metavar="N")
+    ] = None,
+    constraint: Constraint,
+    model: ModelFlags,
+    generation: GenerationFlags,
+    sampling: SamplingFlags,
+    cluster: RayFlags,
 ) -> None:
-    """Extract a row from each text. The same command resumes a stopped run. Exits with 3 if any record failed."""
+    """Extract a row from each text. The same command resumes a stopped run. Exits with 3 if any record failed.
+
+    Examples:
+      structgen extract invoices/ --builtin invoice -o invoices.xlsx
+      structgen extract mail/ --type models.py:Booking --verbatim -o bookings.jsonl
+      structgen extract tickets.csv --column body -j ticket.json -o out.csv
+    """
     if [*files, examples, constraint.json_schema].count(STANDARD_INPUT) > 1:
         raise OptionError("Standard input can be read only once, but - is given twice.")
     reading = Reading(
         format=input_format, column=column, delimiter=delimiter and delimiter.replace("\\t", "\t"), encoding=encoding
     )
+    if reuse and not reuse.name:
+        raise OptionError(f"--reuse takes an earlier output, not the folder {reuse}.")
     destination = Destination(output, output_format, bom=bom, report=report, overwrite=overwrite)
     document = constraint.read()
-    grammar = document.compile(strict=False)
+    grammar = document.compile(**_DEFAULTS)
     if grammar.schema is None:
         raise OptionError("extract needs a JSON Schema or a type, since a regex or a grammar has no fields.")
     options: dict[str, Any] = {
@@ -90,17 +124,20 @@ def extract(
         "instructions": instructions,
         "examples": [] if examples is None else _read_examples(examples),
         "sampling": sampling.load(),
+        "chunk_tokens": chunk_tokens,
+        **given(generation),
     }
     model_arguments = model.arguments()
-    limits = {"max_tokens": max_tokens, "chunk_tokens": chunk_tokens}
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="structgen-")))
-        inputs = Inputs(files, reading, scratch=scratch, own=destination.files, notify=_note)
+        own = [*destination.files, *([reuse, journal_path(reuse)] if reuse else [])]
+        inputs = Inputs(expanded(files), reading, scratch=scratch, own=own, notify=_note)
         layout = Layout(inputs.columns, grammar.schema, is_open=bool(constraint.additional_properties))
         for name, new_name in layout.renamed.items():
             _note(f"the column {name!r} is taken, so the extracted one is named {new_name!r}.")
         settings = _settings(document, grammar, model_arguments, sampling, options)
-        run = stack.enter_context(destination.claim(inputs, layout, settings, scratch))
+        run = stack.enter_context(destination.claim(inputs, layout, settings, scratch=scratch, notify=_note))
+        recall = stack.enter_context(recalling(reuse, settings)) if reuse else None
         tally = Tally(len(inputs), with_bar=destination.path is not None or not sys.stdout.isatty())
         for record, outcome in run.finished():
             tally.count(record, outcome)
@@ -108,8 +145,8 @@ def extract(
             _note(f"resuming {output} after {tally.done:,} of {tally.total:,} records.")
         rows: Iterator[Finished] = iter(())
         if tally.done < tally.total:
-            extract = stack.enter_context(extractor(model_arguments, cluster, grammar, options | limits))
-            rows = stack.enter_context(closing(with_outcomes(itertools.islice(inputs, tally.done, None), extract)))
+            extract = stack.enter_context(extractor(model_arguments, cluster, grammar, options))
+            rows = stack.enter_context(closing(with_outcomes(inputs, extract, start=tally.done, recall=recall)))
         try:
             with tally:
                 # A bad option or model may show only in a Ray actor, so the output stays as it is until a row is here.
@@ -122,11 +159,11 @@ def extract(
         except KeyboardInterrupt:
             way_on = " The same command resumes." if destination.can_resume else ""
             print(f"Stopped after {tally.done:,} of {tally.total:,} records.{way_on}", file=sys.stderr)
-            raise typer.Exit(EXIT_INTERRUPTED) from None
+            raise typer.Exit(Status.INTERRUPTED) from None
         run.write_report()
     print(tally.summary(), file=sys.stderr)
     if tally.failed:
-        raise typer.Exit(EXIT_SOME_FAILED)
+        raise typer.Exit(Status.PARTIAL)
 
 
 def _note(text: str) -> None:
@@ -149,14 +186,13 @@ def _settings(
     referenced = sorted(map(_spelled, document.folder.referenced)) if document.folder else []
     return {
         "schema": _spelled([grammar.schema, referenced, document.settings]),
-        "model": _fingerprint(hub.resolve(model.get("source"))),
+        "model": _fingerprint(hub.pull(model.get("source"))),
         "chat template": model.get("chat_template", ""),
         "choice of --verbatim": _spelled(options["verbatim"]),
         "text for --instructions": options["instructions"] or "",
         "set of --examples": _spelled(options["examples"]),
-        "choice of sampling": _spelled(
-            {name: value for name, value in dataclasses.asdict(sampling).items() if value is not None}
-        ),
+        "choice of sampling": _spelled(given(sampling)),
+        "choice of --think": _spelled(options.get("think", False)),
     }
 
 

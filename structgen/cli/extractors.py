@@ -11,25 +11,27 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import typer
-
+from structgen.cli.declaring import option
 from structgen.errors import OptionError
-from structgen.grammar import Grammar
+from structgen.grammar import Grammar, annotation_of
 from structgen.model import Model
 from structgen.tables.outcomes import Extractor, extract_outcomes
 
 _MOST_DEFAULT_THREADS = 4
 
 
-def _ray(flag: str, help: str, **more: Any) -> Any:
-    return typer.Option(flag, help=help, rich_help_panel="Ray", show_default=False, **more)
+_ray = functools.partial(option, section="Ray", metavar="N")
 
 
 @dataclass(frozen=True)
 class RayFlags:
-    ray: Annotated[bool | None, _ray("--ray", "Run on the cluster at RAY_ADDRESS, or else on a local one.")] = None
-    actors: Annotated[int | None, _ray("--actors", "How many models. By default, as many as fit.", min=1)] = None
-    gpus: Annotated[float | None, _ray("--actor-gpus", "GPUs for each model, such as 1 or 0.25.", min=0)] = None
+    ray: Annotated[
+        bool | None, _ray("--ray", help="Run on the cluster at RAY_ADDRESS, or else on a local one.", metavar=None)
+    ] = None
+    actors: Annotated[int | None, _ray("--actors", help="How many models.", default="as many as fit", min=1)] = None
+    gpus: Annotated[
+        float | None, _ray("--actor-gpus", help="GPUs for each model, such as 1 or 0.25.", default=0, min=0)
+    ] = None
 
     def __post_init__(self) -> None:
         if not self.ray and (self.actors or self.gpus):
@@ -56,7 +58,7 @@ def _on_ray(model: dict[str, Any], cluster: RayFlags, grammar: Grammar, options:
     import ray
 
     # The module behind --type is on this machine alone.
-    module = sys.modules.get(getattr(grammar.annotation, "__module__", ""))
+    module = sys.modules.get(getattr(annotation_of(grammar), "__module__", ""))
     if module and not (getattr(module, "__file__", None) or sys.prefix).startswith((sys.prefix, sys.base_prefix)):
         ray.cloudpickle.register_pickle_by_value(module)  # type: ignore[no-untyped-call]
     arguments = dict(model)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 import time
 from datetime import timedelta
 from typing import Self
@@ -13,6 +14,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from structgen.tables.outcomes import Outcome
 from structgen.tables.records import Record
 
+_TICK_SECONDS = 1.0
 _LOG_SECONDS = 10
 _ERRORS_SHOWN = 5
 
@@ -30,6 +32,8 @@ class Tally:
         self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
         self._task = self._bar.add_task("", total=total)
         self._is_live = with_bar and console.is_terminal
+        self._ended = threading.Event()
+        self._ticker = threading.Thread(target=self._tick, daemon=True)
 
     def count(self, record: Record, outcome: Outcome) -> None:
         self.done += 1
@@ -62,11 +66,19 @@ class Tally:
         if self._is_live:
             self.show()
             self._bar.start()
+        self._ticker.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self._ticker.join()
         if self._is_live:
             self._bar.stop()
+
+    def _tick(self) -> None:
+        """Records run together, so minutes may pass before the first is done. That must not look like a hang."""
+        while not self._ended.wait(_TICK_SECONDS):
+            self.show()
 
     def _rate(self) -> float:
         return (self.done - self._earlier) / max(time.monotonic() - self._began, 1e-3)
@@ -74,8 +86,8 @@ class Tally:
     def _status(self) -> str:
         status = f"{self.done:,}/{self.total:,} records, {self.failed:,} failed"
         if rate := self._rate():
-            status += f", {rate:,.2f}/s, {_duration((self.total - self.done) / rate)} left"
-        return status
+            return f"{status}, {rate:,.2f}/s, {_duration((self.total - self.done) / rate)} left"
+        return f"{status}, working for {_duration(time.monotonic() - self._began)}"
 
 
 def _duration(seconds: float) -> str:

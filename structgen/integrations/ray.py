@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 import logging
 import os
+import pickle
 import re
 import warnings
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Unpack
 from unittest import mock
 
+from structgen.arguments import check_number, check_path, check_type
 from structgen.errors import GenerationError, InputError, MissingExtraError, OptionError
-from structgen.grammar import Grammar, compile_output, verbatim_template
+from structgen.extraction import ExtractOptions
+from structgen.grammar import Grammar
 from structgen.model import Model
-from structgen.sampling.settings import check_number
+from structgen.outputs import compile_output, verbatim_template
 from structgen.tables.layout import Layout
 from structgen.tables.outcomes import Outcome, extract_outcomes, with_outcomes
 from structgen.tables.records import TEXT, Record, listing, matching
@@ -30,6 +32,8 @@ except ImportError as error:
 
 from structgen.integrations.arrow import added_columns
 
+__all__ = ["Actors", "extract"]
+
 # Ray would retry for ever a batch that kills its worker each time, as by running it out of memory.
 _RETRIES = 5
 # The command line hands Ray this much at a time, so that a large input is never all in the object store.
@@ -38,9 +42,11 @@ _WINDOW_RECORDS, _WINDOW_CHARACTERS = 100_000, 2**26
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Actors:
-    """A pool of models. Without a `count`, it grows with the work. Each actor gets `cpus` cores, and as many threads.
+    """A pool of Ray actors, each with a model of its own.
 
-    `model` is found on each actor's own machine, and `model_options` are the other arguments of `Model`.
+    `model` is found on each actor's own machine, and `model_options` are the other arguments of `Model`. Without a
+    `count`, the pool grows with the work. Each actor gets `gpus` GPUs, and `cpus` cores with as many threads. It is
+    sent `batch_size` records at once.
     """
 
     model: str | os.PathLike[str] | None = None
@@ -55,18 +61,29 @@ class Actors:
         check_number("cpus", self.cpus, int, 1)
         check_number("gpus", self.gpus, float, 0)
         check_number("batch_size", self.batch_size, int, 1)
+        if self.model is not None:
+            check_path("model", self.model)
+        check_type("model_options", self.model_options, Mapping)
 
 
 def extract(
-    dataset: ray.data.Dataset, output: object, *, column: str = TEXT, actors: Actors | None = None, **options: Any
+    dataset: ray.data.Dataset,
+    output: object,
+    *,
+    column: str = TEXT,
+    actors: Actors | None = None,
+    **options: Unpack[ExtractOptions],
 ) -> ray.data.Dataset:
     """`dataset` with the columns that `structgen extract` adds. `options` are those of `Model.extract_many`.
 
     A record that fails gets an `_error`. If a worker dies, Ray starts another and runs its batches again.
     """
+    check_type("dataset", dataset, ray.data.Dataset)
+    check_type("column", column, str)
+    actors = Actors() if actors is None else check_type("actors", actors, Actors)
     grammar = compile_output(output)
     verbatim_template(grammar, bool(options.get("verbatim")))  # A bad schema is refused here, and not in each actor.
-    return _on_actors(dataset, _ColumnStage, actors or Actors(), grammar, options, column)
+    return _on_actors(dataset, _ColumnStage, actors, grammar, options, column)
 
 
 def outcomes_on_ray(
@@ -89,7 +106,7 @@ def outcomes_on_ray(
             done = _on_actors(dataset, _OutcomeStage, pool, grammar, options)
             batches: Iterable[pa.Table] = done.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
             for batch in batches:
-                yield from (Outcome(**json.loads(line)) for line in batch["outcome"].to_pylist())
+                yield from (pickle.loads(outcome) for outcome in batch["outcome"].to_pylist())
         except ray.exceptions.RayError as error:
             raise GenerationError(f"Ray gave up: {_cause(str(error))}") from error
 
@@ -154,7 +171,7 @@ class _Stage:
 class _OutcomeStage(_Stage):
     def __call__(self, batch: pa.Table) -> pa.Table:
         texts = [text.decode(errors="surrogatepass") for text in batch[TEXT].to_pylist()]
-        return pa.table({"outcome": [json.dumps(dataclasses.asdict(outcome)) for outcome in self._outcomes(texts)]})
+        return pa.table({"outcome": [pickle.dumps(outcome) for outcome in self._outcomes(texts)]})
 
 
 class _ColumnStage(_Stage):
@@ -168,7 +185,7 @@ class _ColumnStage(_Stage):
         records = [_record(cell) for cell in batch[names[0]].to_pylist()]
         outcomes = [outcome for _, outcome in with_outcomes(records, self._outcomes)]
         layout = Layout(batch.column_names, self._grammar.schema)
-        for name, cells in added_columns(layout, self._grammar.schema, outcomes).items():
+        for name, cells in added_columns(layout, outcomes).items():
             batch = batch.append_column(name, cells)
         return batch
 

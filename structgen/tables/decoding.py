@@ -90,7 +90,7 @@ class TextFile:
             return cls(path, name, encoding)
         kind = next((kind for signature, kind in _SIGNATURES.items() if start.startswith(signature)), None)
         if kind or start.rstrip(b"\0").count(0) > 1:
-            raise InputError(f"{name} is {kind or 'binary'}, not text. Convert it to text or CSV first.")
+            raise InputError(f"{name} is {kind or 'binary'}, not text. Convert it to text, PDF or CSV first.")
         return cls(path, name, _unmarked_encoding(cls(path, name, "utf-8").lines(), name, legacy_encoding, notify))
 
     def lines(self) -> Iterator[str]:

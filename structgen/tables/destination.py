@@ -8,21 +8,27 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
 from structgen.errors import OptionError, OutputError
+from structgen.tables.decoding import Notify
+from structgen.tables.identity import identity
 from structgen.tables.inputs import Inputs
-from structgen.tables.journal import Journal
+from structgen.tables.journal import Entry, Finished, Journal, digest_of, journal_path
 from structgen.tables.layout import Layout
 from structgen.tables.outcomes import Outcome
-from structgen.tables.output import Finished, Output, find_earlier, finished, journal_path, resumable, streaming
+from structgen.tables.output import AddRow, Writer, find_earlier, start_afresh
 from structgen.tables.records import Record
 from structgen.tables.report import is_report_of, write_report
-from structgen.tables.writers import OutputFormat, Writer
+from structgen.tables.workbook import WorkbookWriter
+from structgen.tables.writers import OutputFormat, TextWriter
 
 _SUFFIXES = {f".{format}": format for format in OutputFormat} | {".ndjson": OutputFormat.jsonl, "": OutputFormat.jsonl}
 _DEVICES = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+
+_Opened = tuple[Journal, AddRow]
 
 
 class Destination:
@@ -32,7 +38,7 @@ class Destination:
         self, path: Path | None, format: OutputFormat | None, *, bom: bool, report: Path | None, overwrite: bool
     ) -> None:
         self.path = None if path == Path("-") else path
-        self.report, self.overwrite, self._bom = report, overwrite, bom
+        self.report, self._overwrite, self._bom = report, overwrite, bom
         for file in filter(None, [self.path, report]):
             if file.is_dir():
                 raise OutputError(f"{file} is a folder. Name a file to write.")
@@ -41,11 +47,13 @@ class Destination:
         if report and report.exists() and not report.is_file():
             raise OutputError(f"{report} is not a file that a report can replace.")
         if (format := format or _SUFFIXES.get(self.path.suffix.lower() if self.path else "")) is None:
-            raise OptionError(f"{path} is not a .jsonl, .csv or .tsv file. Rename it, or pass --output-format.")
+            raise OptionError(f"{path} is not a .xlsx, .csv, .tsv or .jsonl file. Rename it, or pass --output-format.")
         self._format = format
-        if bom and format == OutputFormat.jsonl:
+        if bom and format not in (OutputFormat.csv, OutputFormat.tsv):
             raise OptionError("--bom applies only to CSV and TSV.")
-        if len({os.path.realpath(file) for file in self.files}) < len(self.files):
+        if format == OutputFormat.xlsx and not self.can_resume:
+            raise OptionError("A workbook needs a file. Name one with --output.")
+        if len(set(map(identity, self.files))) < len(self.files):
             raise OptionError(f"The report needs a file of its own, not {report}.")
 
     @property
@@ -60,22 +68,25 @@ class Destination:
         return rows + ([self.report] if self.report else [])
 
     @contextmanager
-    def claim(self, inputs: Inputs, layout: Layout, settings: Mapping[str, str], scratch: Path) -> Iterator[Run]:
+    def claim(
+        self, inputs: Inputs, layout: Layout, settings: Mapping[str, str], *, scratch: Path, notify: Notify
+    ) -> Iterator[Run]:
         """Takes the output for this process, and finds what an earlier run left. Nothing is written yet."""
-        writer = Writer(layout, self._format, self._bom)
+        text_writer = TextWriter(layout, self._format, self._bom)
         with ExitStack() as stack:
             earlier = None
             if self.path and self.can_resume:
                 stack.enter_context(_locked(self.path))
-                earlier = find_earlier(self.path, settings, inputs, writer, overwrite=self.overwrite)
-                output = resumable(self.path, earlier, settings, inputs, writer)
+                writer = WorkbookWriter(layout, notify) if self._format == OutputFormat.xlsx else text_writer
+                earlier = find_earlier(self.path, settings, inputs, writer, overwrite=self._overwrite)
+                output = _resumable(self.path, earlier, settings, inputs, writer)
             else:
                 stream = stack.enter_context(self.path.open("ab")) if self.path else sys.stdout.buffer
-                output = streaming(stream, writer, scratch)
-            is_in_the_way = self.report and self.report.exists() and self.report.stat().st_size and not self.overwrite
+                output = _streaming(stream, text_writer, scratch)
+            is_in_the_way = self.report and self.report.exists() and self.report.stat().st_size and not self._overwrite
             if self.report and is_in_the_way and not (earlier and is_report_of(self.report, earlier.heading.run)):
                 raise OutputError(f"{self.report} exists, and is not this run's report. Remove it or name another.")
-            yield Run(self, inputs, output, earlier)
+            yield Run(self, inputs, layout, output, earlier)
 
 
 @dataclass
@@ -84,22 +95,55 @@ class Run:
 
     _destination: Destination
     _inputs: Inputs
-    _output: AbstractContextManager[Output]
+    _layout: Layout
+    _output: AbstractContextManager[_Opened]
     _journal: Journal | None
 
     def finished(self) -> Iterator[Finished]:
-        return finished(self._journal, self._inputs) if self._journal else iter(())
+        return self._journal.finished(self._inputs) if self._journal else iter(())
 
     @contextmanager
     def writing(self) -> Iterator[Callable[[Record, Outcome], Outcome]]:
-        with self._output as output:
-            self._journal = output.journal
-            yield output.add
+        """Gives the function that adds a record's row, and returns the outcome as it was written."""
+        durably = self._destination.can_resume
+        with self._output as (journal, add_row):
+            self._journal = journal
+
+            def add(record: Record, outcome: Outcome) -> Outcome:
+                outcome = self._layout.checked(outcome)
+                journal.append(Entry(digest_of(record), record.source, outcome), durably=durably)
+                add_row(record, outcome)
+                return outcome
+
+            yield add
 
     def write_report(self) -> None:
         if self._journal and (path := self._destination.report):
             title = (self._destination.path or path).name
             write_report(path, self.finished(), title=title, run=self._journal.heading.run)
+
+
+@contextmanager
+def _resumable(
+    path: Path, earlier: Journal | None, settings: Mapping[str, str], inputs: Inputs, writer: Writer
+) -> Iterator[_Opened]:
+    try:
+        journal = earlier or start_afresh(path, {**settings, **writer.settings})
+        journal.drop_torn_line()
+        with writer.adding(path, journal, inputs) as add_row:
+            yield journal, add_row
+    except PermissionError as error:  # It is what Windows says of a file that Excel has open.
+        raise OutputError(
+            f"{path} cannot be written: {error.strerror}. If a spreadsheet has it open, close it and run the same "
+            "command again."
+        ) from None
+
+
+@contextmanager
+def _streaming(stream: BinaryIO, writer: TextWriter, scratch: Path) -> Iterator[_Opened]:
+    """An output that cannot be read back, and so cannot resume. Its journal serves the report."""
+    stream.write(writer.start())
+    yield Journal.create(scratch / "journal", {}), writer.adder(stream)
 
 
 @contextmanager

@@ -8,12 +8,11 @@ import email.policy
 from collections.abc import Callable
 from email.errors import InvalidBase64LengthDefect, MissingHeaderBodySeparatorDefect
 from email.message import EmailMessage
-from typing import cast
+from typing import NamedTuple, cast
 
 from structgen.errors import InputError
 from structgen.tables.decoding import unify_line_ends
-
-Decoder = Callable[[bytes], str]
+from structgen.tables.web_pages import html_text
 
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
 _PREFERENCE = {"text/plain": 0, "text/html": 1}
@@ -30,16 +29,23 @@ _SUPERSETS = {
 _WINDOWS = {code: bytes([code]).decode("cp1252", "ignore") or chr(code) for code in range(0x80, 0xA0)}
 
 
-def email_text(data: bytes, undeclared: Decoder) -> str | None:
-    """`None` if `data` is not laid out as an email. `undeclared` reads the bytes that come with no charset."""
+class Readers(NamedTuple):
+    """`undeclared` reads bytes that come with no charset, and `pdf` an attachment, given its name."""
+
+    undeclared: Callable[[bytes], str]
+    pdf: Callable[[bytes, str], str]
+
+
+def email_text(data: bytes, read: Readers) -> str | None:
+    """`None` if `data` is not laid out as an email."""
     try:
         message = email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8), policy=email.policy.default)
         # Without that empty line, a first line of the body such as `Order: 4711` would pass for a header.
         if any(isinstance(defect, MissingHeaderBodySeparatorDefect) for defect in message.defects):
             return None
-        if not (headers := _headers(message, undeclared)) and "Content-Type" not in message:
+        if not (headers := _headers(message, read)) and "Content-Type" not in message:
             return None
-        if not (texts := _texts(message, undeclared)):
+        if not (texts := _texts(message, read)):
             raise InputError(f"the email has no text part, only {message.get_content_type()}")
     except InputError:
         raise
@@ -48,40 +54,59 @@ def email_text(data: bytes, undeclared: Decoder) -> str | None:
     return _joined([headers, *texts])
 
 
-def _headers(message: EmailMessage, undeclared: Decoder) -> str:
+def _headers(message: EmailMessage, read: Readers) -> str:
     lines = []
     for wanted in _HEADERS:
         for name, raw in message.raw_items():
             if name.lower() == wanted.lower():
-                value = email.policy.default.header_fetch_parse(name, undeclared(raw.encode(errors="surrogateescape")))
+                value = email.policy.default.header_fetch_parse(
+                    name, read.undeclared(raw.encode(errors="surrogateescape"))
+                )
                 lines.append(f"{wanted}: {value}".translate(_WINDOWS))
     return "\n".join(lines)
 
 
-def _texts(part: EmailMessage, undeclared: Decoder) -> list[str]:
-    """Each text that is shown in place, in order. A forwarded message is one of them, attached or not."""
+def _texts(part: EmailMessage, read: Readers) -> list[str]:
+    """Each text that is shown in place, in order. So is a forwarded message or a PDF, attached or not."""
+    if _is_pdf(part):
+        name = part.get_filename() or "a PDF"
+        text = read.pdf(cast("bytes", part.get_payload(decode=True)), name)
+        return [f"Attachment: {name}\n\n{text}"] if text else []
     if part.get_content_maintype() == "text":
-        return [_decoded(part, undeclared)]
+        text = _decoded(part, read)
+        return [html_text(text) if part.get_content_subtype() == "html" else text]
     if not part.is_multipart():
         if part.get_content_maintype() == "multipart":
             raise InputError(f"the email is damaged: no part starts with its boundary, {part.get_boundary()!r}")
         return []
     children = cast("list[EmailMessage]", part.get_payload())
     if part.get_content_type() == "message/rfc822":
-        return [_joined([_headers(child, undeclared), *_texts(child, undeclared)]) for child in children]
-    shown = [child for child in children if not child.is_attachment() or child.get_content_type() == "message/rfc822"]
+        return [_joined([_headers(child, read), *_texts(child, read)]) for child in children]
+    shown = [child for child in children if _is_read(child)]
     if part.get_content_subtype() != "alternative":
-        return [text for child in shown for text in _texts(child, undeclared)]
+        return [text for child in shown for text in _texts(child, read)]
     texts: list[str] = []
     for child in sorted(
         shown, key=lambda child: 1 if child.is_multipart() else _PREFERENCE.get(child.get_content_type(), 2)
     ):
         if not _joined(texts):
-            texts += _texts(child, undeclared)
+            texts += _texts(child, read)
+        else:  # Apple Mail puts attachments within the HTML version.
+            texts += [text for inner in child.walk() if _is_pdf(inner) for text in _texts(inner, read)]
     return texts
 
 
-def _decoded(part: EmailMessage, undeclared: Decoder) -> str:
+def _is_read(part: EmailMessage) -> bool:
+    return not part.is_attachment() or part.get_content_type() == "message/rfc822" or _is_pdf(part)
+
+
+def _is_pdf(part: EmailMessage) -> bool:
+    # Many programs label every attachment `application/octet-stream`.
+    is_named_so = part.get_content_maintype() == "application" and (part.get_filename() or "").lower().endswith(".pdf")
+    return is_named_so or part.get_content_type() == "application/pdf"
+
+
+def _decoded(part: EmailMessage, read: Readers) -> str:
     data = cast("bytes", part.get_payload(decode=True))
     if any(isinstance(defect, InvalidBase64LengthDefect) for defect in part.defects):
         raise InputError("the email is damaged: its base64 text is cut short")
@@ -90,7 +115,7 @@ def _decoded(part: EmailMessage, undeclared: Decoder) -> str:
     except LookupError:  # Such as `unknown-8bit`.
         charset = "ascii"
     if charset == "ascii":
-        return undeclared(data)
+        return read.undeclared(data)
     try:
         return data.decode(_SUPERSETS.get(charset, charset)).translate(_WINDOWS)
     except UnicodeDecodeError as error:

@@ -8,30 +8,25 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import NoReturn
 
 from structgen.errors import InputError, OptionError
 from structgen.tables.decoding import Notify, TextFile
 from structgen.tables.delimited import Delimited
+from structgen.tables.identity import identity
 from structgen.tables.json_lines import JsonLines, looks_like_json_lines
-from structgen.tables.records import Record
+from structgen.tables.records import InputFormat, Record
 from structgen.tables.texts import Lines, WholeFile
 
-
-class InputFormat(StrEnum):
-    text = "text"
-    lines = "lines"
-    email = "email"
-    jsonl = "jsonl"
-    csv = "csv"
-
-
 _SUFFIXES = {
+    ".pdf": InputFormat.pdf,
+    ".html": InputFormat.html,
+    ".htm": InputFormat.html,
     ".eml": InputFormat.email,
     ".jsonl": InputFormat.jsonl,
     ".ndjson": InputFormat.jsonl,
@@ -68,24 +63,26 @@ class Reading:
 class Inputs:
     """Reads every file through once when built, so that a bad one is refused before any work is done.
 
-    `-` and pipes are copied into `scratch`. `own` are the files that the run writes, which a folder may hold.
+    `scratch` takes copies of `-` and of pipes, and the texts of PDFs.
+    `own` are the files that the run writes, which a folder may hold.
     """
 
     def __init__(
         self, names: Sequence[str], reading: Reading, *, scratch: Path, own: Collection[Path] = (), notify: Notify
     ) -> None:
-        self._reading = reading
+        self._reading, self._scratch = reading, Path(tempfile.mkdtemp(prefix=".", dir=scratch))
         self._notes: dict[str, None] = {}
         self._sources: list[Iterable[Record]] = []
-        excluded = {os.path.realpath(path) for path in own}
+        excluded = set(map(identity, own))
         for index, name in enumerate(names):
-            if name != "-" and os.path.realpath(name) in excluded:
+            if name != "-" and identity(name) in excluded:
                 raise OptionError(f"{name} is both read and written. Give the result another name.")
             if name != "-" and os.path.isdir(name):
-                paths = [path for path in _walk(Path(name)) if os.path.realpath(path) not in excluded]
-                self._sources += [self._open(path, path.as_posix(), in_folder=True) for path in paths]
+                for path in _walk(Path(name)):
+                    if identity(path) not in excluded:
+                        self._sources.append(self._open(path, path.as_posix(), in_folder=True))
             else:
-                path = _rereadable(name, scratch / f"input-{index}")
+                path = _rereadable(name, self._scratch / f"input-{index}")
                 self._sources.append(self._open(path, "stdin" if name == "-" else name, in_folder=False))
         self._columns: dict[str, None] = {}
         self._count = 0
@@ -122,8 +119,9 @@ class Inputs:
         format = reading.format or _SUFFIXES.get(Path(name).suffix.lower())
         if format is None and not in_folder:
             format = self._sniff(path, name)
-        if format in (None, InputFormat.text, InputFormat.email):
-            return WholeFile(path, name, format == InputFormat.email, reading.encoding, self._notes.setdefault)
+        if format not in (InputFormat.csv, InputFormat.jsonl, InputFormat.lines):
+            memo = self._scratch / f"text-{len(self._sources)}"
+            return WholeFile(path, name, format or InputFormat.text, reading.encoding, self._notes.setdefault, memo)
         file = TextFile.examine(path, name, reading.encoding, self._notes.setdefault)
         if format == InputFormat.csv:
             return Delimited(file, reading.column, reading.delimiter, self._notes.setdefault)

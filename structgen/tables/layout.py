@@ -4,31 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Any
-from urllib.parse import unquote
 
 from structgen.tables import exact_json
+from structgen.tables.fields import fields_of
 from structgen.tables.outcomes import Outcome
 from structgen.tables.records import Record
 
 VERSION = 1
 VALUE = "value"
 NOTES = ("_error", "_confidence", "_confidences", "_spans", "_source", "_version")
-
-_BRANCHES = ("allOf", "anyOf", "oneOf", "then", "else")
-_OPENINGS = (
-    "additionalProperties",
-    "unevaluatedProperties",
-    "patternProperties",
-    "minProperties",
-    "dependencies",
-    "dependentRequired",
-    "dependentSchemas",
-    "$dynamicRef",
-    "$recursiveRef",
-    "not",
-    "const",
-    "enum",
-)
 
 
 class Layout:
@@ -38,7 +22,7 @@ class Layout:
     """
 
     def __init__(self, kept: Iterable[str], schema: Any, *, is_open: bool = False) -> None:
-        self.kept = list(kept)
+        self.kept, self.schema = list(kept), schema
         self.fields = None if is_open else fields_of(schema)
         taken = {name.casefold() for name in self.kept}
 
@@ -73,40 +57,8 @@ class Layout:
         """The cells for an outcome that is `checked`."""
         if self.fields is None:
             value = {VALUE: value}
+        elif not isinstance(value, dict):
+            value = {}
         notes = (outcome.error, outcome.confidence, outcome.confidences, outcome.spans, source, VERSION)
-        cells = {column: (value or {}).get(name) for name, column in self.field_columns.items()}
+        cells = {column: value.get(name) for name, column in self.field_columns.items()}
         return cells | dict(zip(self.note_columns.values(), notes, strict=True))
-
-
-def fields_of(schema: Any) -> dict[str, Any] | None:
-    """Each key of the objects that `schema` describes, with its schema. `None` unless it plainly lists them all."""
-    fields: dict[str, Any] = {}
-    mentioned: list[str] = []  # Keys that may occur, with nothing known of their values.
-    parts = [(schema, False)]
-    for part, is_condition in parts:  # It grows, and holds each part once.
-        if not isinstance(part, dict) or any(part.get(keyword, False) is not False for keyword in _OPENINGS):
-            return None
-        if part.get("type", "object") not in ("object", ["object"]):
-            return None
-        for name, field in part.get("properties", {}).items():
-            if is_condition:
-                mentioned.append(name)
-            else:
-                fields[name] = field if fields.get(name, field) == field else True
-        if isinstance(required := part.get("required"), list):
-            mentioned += required
-        below = [(resolve(part["$ref"], schema), is_condition)] if "$ref" in part else []
-        for branch in (part[keyword] for keyword in _BRANCHES if keyword in part):
-            below += [(item, is_condition) for item in (branch if isinstance(branch, list) else [branch])]
-        below += [(part["if"], True)] if "if" in part else []
-        parts += [new for new in below if not any(new[0] is old[0] and new[1] == old[1] for old in parts)]
-    return fields | {name: True for name in mentioned if name not in fields} if fields else None
-
-
-def resolve(reference: str, root: Any) -> Any:
-    """What a pointer within `root` leads to, or `None` for any other kind of reference."""
-    if not reference.startswith("#/"):
-        return None
-    for step in unquote(reference[2:]).split("/"):
-        root = root.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(root, dict) else None
-    return root

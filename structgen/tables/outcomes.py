@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Generator, Iterable
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from structgen.errors import CancelledError, ModelError, StructgenError
+from structgen.errors import CancelledError, InputError, ModelError, StructgenError
 from structgen.model import Model
 from structgen.tables.records import Record
 
@@ -18,7 +19,7 @@ class Outcome:
     """`json` is the value. One that a limit closed early has both a value and an `error`."""
 
     json: str | None = None
-    spans: dict[str, list[int]] = field(default_factory=dict)
+    spans: dict[str, tuple[int, int]] = field(default_factory=dict)
     confidences: dict[str, float] = field(default_factory=dict)
     error: str | None = None
 
@@ -29,6 +30,7 @@ class Outcome:
 
 
 Extractor = Callable[[Iterable[str]], Generator[Outcome, None, None]]
+Recall = Callable[[Record], Outcome | None]
 
 
 def extract_outcomes(
@@ -43,19 +45,34 @@ def extract_outcomes(
                 continue
             yield Outcome(
                 result.text,
-                {pointer: list(span) for pointer, span in result.spans.items()},
+                result.spans,
                 {pointer: float(f"{confidence:.4g}") for pointer, confidence in result.confidence.items()},
                 "a limit on tokens or time closed the value early" if result.finish_reason == "length" else None,
             )
 
 
-def with_outcomes(records: Iterable[Record], extractor: Extractor) -> Generator[tuple[Record, Outcome], None, None]:
-    """Each record with its outcome. Only those that the extractor has read ahead wait in memory.
+def with_outcomes(
+    records: Iterable[Record], extractor: Extractor, *, start: int = 0, recall: Recall | None = None
+) -> Generator[tuple[Record, Outcome], None, None]:
+    """Each record from `start` on, with its outcome. Nothing is yielded until the extractor has proved to work.
 
-    Nothing is yielded until the extractor has proved to work, even if the first records do not need it.
+    `records` is read twice at once, since the extractor may run far ahead, past records that do not need it.
     """
-    behind, ahead = itertools.tee(records)
-    with closing(extractor(record.text for record in ahead if record.error is None)) as extracted:
+    sent: deque[str] = deque()
+
+    def settled() -> Iterator[tuple[Record, Outcome | None]]:
+        for record in itertools.islice(records, start, None):
+            yield record, (recall and recall(record)) if record.error is None else Outcome(error=record.error)
+
+    def texts() -> Iterator[str]:
+        for record, outcome in settled():
+            if outcome is None:
+                sent.append(record.text)
+                yield record.text
+
+    with closing(extractor(texts())) as extracted:
         outcomes = itertools.chain(list(itertools.islice(extracted, 1)), extracted)
-        for record in behind:
-            yield record, next(outcomes) if record.error is None else Outcome(error=record.error)
+        for record, outcome in settled():
+            if outcome is None and ((outcome := next(outcomes, None)) is None or sent.popleft() != record.text):
+                raise InputError(f"{record.source}: the input changed during the run.")
+            yield record, outcome

@@ -1,4 +1,4 @@
-"""One row of the input, and how a column's name is matched."""
+"""The kinds of input, one row of it, and how a column's name is matched."""
 
 from __future__ import annotations
 
@@ -6,10 +6,21 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 TEXT = "text"
 FENCE = re.compile(r"```\w*\s*")  # Left around a table that was pasted from Markdown.
+
+
+class InputFormat(StrEnum):
+    text = "text"
+    lines = "lines"
+    pdf = "pdf"
+    html = "html"
+    email = "email"
+    jsonl = "jsonl"
+    csv = "csv"
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class _Field:
     value: str | None
     confidence: float | None
     colour: int
-    span: list[int] | None
+    span: tuple[int, int] | None
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,13 @@ def _pieces(text: str, fields: list[_Field]) -> Iterator[_Piece]:
     """Spans may nest or overlap, so the text is cut at every end of any."""
     spans = sorted(((field.span, field) for field in fields if field.span), key=lambda item: item[0][1] - item[0][0])
     cuts = sorted({0, len(text), *(offset for span, _ in spans for offset in span)})
+    waiting = sorted(range(len(spans)), key=lambda index: spans[index][0][0], reverse=True)
+    begun: list[int] = []
     for start, end in itertools.pairwise(cuts):
-        inside = tuple(field for span, field in spans if span[0] <= start and end <= span[1])
+        while waiting and spans[waiting[-1]][0][0] <= start:
+            begun.append(waiting.pop())
+        begun = sorted(index for index in begun if end <= spans[index][0][1])
+        inside = tuple(spans[index][1] for index in begun)
         if inside or end - start <= _LONGEST_GAP * 1.2:
             yield _Piece(text[start:end], inside)
         else:

@@ -1,17 +1,21 @@
-"""Reads plain text: a whole file as one record, an email as one, or each line as one."""
+"""Reads what is no table: a text, a PDF, a web page or an email as one record, or each line as one."""
 
 from __future__ import annotations
 
+import dataclasses
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from structgen.errors import InputError
 from structgen.tables.decoding import LONGEST_TEXT, Notify, TextFile, decode
-from structgen.tables.emails import email_text
-from structgen.tables.records import TEXT, Record
+from structgen.tables.emails import Readers, email_text
+from structgen.tables.pdfs import is_pdf, pdf_text
+from structgen.tables.records import TEXT, InputFormat, Record
+from structgen.tables.web_pages import declared_encoding, html_text
 
-_LARGEST_EMAIL = 2**27
+LARGEST_FILE = 2**27  # of those that must be read into memory whole
 
 
 @dataclass(frozen=True)
@@ -26,24 +30,52 @@ class Lines:
 
 @dataclass(frozen=True)
 class WholeFile:
-    """A file that cannot be read is one failed record, so that a stray image does not stop a folder."""
+    """A file that cannot be read is one failed record, so that a stray image does not stop a folder.
+
+    A run reads its input several times, so a text that takes parsing is kept in the file `memo`.
+    """
 
     path: Path
     name: str
-    is_email: bool
+    format: InputFormat
     legacy_encoding: str | None
     notify: Notify
+    memo: Path
 
     def __iter__(self) -> Iterator[Record]:
+        if self.memo.exists():
+            yield Record(**json.loads(self.memo.read_bytes()))
+            return
+        format = self.format
         try:
-            text = (self._email() if self.is_email else self._text()).rstrip()
+            format = InputFormat.pdf if is_pdf(self._bytes(1024)) else format
+            text = self._read(format).rstrip()
+            if len(text) > LONGEST_TEXT:
+                raise InputError(f"{self.name} has over {LONGEST_TEXT:,} characters.")
+            record = Record.of(self.name, {TEXT: text}, text)
         except InputError as error:
-            yield Record(self.name, {TEXT: ""}, error=str(error).replace(self.name, "the file", 1))
-        else:
-            yield Record.of(self.name, {TEXT: text}, text)
+            message = str(error)
+            is_named = message.startswith((f"{self.name} ", f"{self.name}:"))
+            record = Record(
+                self.name, {TEXT: ""}, error="the file" + message[len(self.name) :] if is_named else message
+            )
+        if format != InputFormat.text:
+            self.memo.write_text(json.dumps(dataclasses.asdict(record)), "ascii")
+        yield record
 
-    def _text(self) -> str:
-        file = TextFile.examine(self.path, self.name, self.legacy_encoding, self.notify)
+    def _read(self, format: InputFormat) -> str:
+        match format:
+            case InputFormat.pdf:
+                return pdf_text(self._bytes(), self.name, self.notify)
+            case InputFormat.html:
+                return html_text(self._text(declared_encoding(self._bytes(4096))))
+            case InputFormat.email:
+                text = email_text(self._bytes(), Readers(self._undeclared, self._attachment))
+                return self._text() if text is None else text
+        return self._text()
+
+    def _text(self, declared: str | None = None) -> str:
+        file = TextFile.examine(self.path, self.name, self.legacy_encoding or declared, self.notify)
         lines, length = [], 0
         for number, line in enumerate(file.lines(), 1):
             if fault := file.undecodable(line):
@@ -53,12 +85,22 @@ class WholeFile:
             lines.append(line)
         return "".join(lines)
 
-    def _email(self) -> str:
+    def _undeclared(self, data: bytes) -> str:
+        return decode(data, self.name, self.legacy_encoding, self.notify)
+
+    def _attachment(self, data: bytes, name: str) -> str:
+        """The email may hold all that is wanted, so a PDF that cannot be read does not fail it."""
         try:
-            if self.path.stat().st_size > _LARGEST_EMAIL:
-                raise InputError(f"{self.name} is over {_LARGEST_EMAIL // 2**20} MB.")
-            data = self.path.read_bytes()
+            return pdf_text(data, f"{self.name}: {name}", self.notify)
+        except InputError as error:
+            self.notify(f"{error} The email is read without it.")
+            return ""
+
+    def _bytes(self, most: int | None = None) -> bytes:
+        try:
+            if most is None and self.path.stat().st_size > LARGEST_FILE:
+                raise InputError(f"{self.name} is over {LARGEST_FILE >> 20} MiB.")
+            with self.path.open("rb") as file:
+                return file.read(most)
         except OSError as error:
             raise InputError(f"{self.name}: {error.strerror or error}.") from None
-        text = email_text(data, lambda part: decode(part, self.name, self.legacy_encoding, self.notify))
-        return self._text() if text is None else text

@@ -6,14 +6,19 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
+from structgen.errors import OutputError
 from structgen.tables import exact_json
+from structgen.tables.journal import Journal
 from structgen.tables.layout import Layout
 from structgen.tables.outcomes import Outcome
+from structgen.tables.output import AddRow
 from structgen.tables.records import Record
 
 _FORMULA = re.compile(r"[\s\0]*[=+\-@＝＋－＠]|[\t\r]")
@@ -22,22 +27,64 @@ _NEGATIVE_NUMBER = re.compile(r"-[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?")
 
 
 class OutputFormat(StrEnum):
-    jsonl = "jsonl"
+    xlsx = "xlsx"
     csv = "csv"
     tsv = "tsv"
+    jsonl = "jsonl"
 
 
 @dataclass(frozen=True)
-class Writer:
+class TextWriter:
+    """Its file is always the start of what the input and the journal spell out."""
+
     layout: Layout
     format: OutputFormat
     bom: bool = False
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {
+            "output format": f"{self.format} {self.bom}",
+            "input, with other columns": self.start().decode() + exact_json.dumps(self.layout.renamed),
+        }
+
+    def check(self, path: Path, journal: Journal, records: Iterable[Record]) -> int:
+        count = 0
+        with path.open("rb") as file:
+            for count, piece in enumerate(self._pieces(journal, records)):
+                if not piece.startswith(file.read(len(piece))):
+                    raise OutputError(f"it has been edited, at {f'record {count:,}' if count else 'its start'}.")
+            if file.read(1):
+                raise OutputError(f"it has been edited, after record {count:,}.")
+        return count
+
+    @contextmanager
+    def adding(self, path: Path, journal: Journal, records: Iterable[Record]) -> Iterator[AddRow]:
+        with path.open("ab") as file:
+            written = file.seek(0, io.SEEK_END)
+            for piece in self._pieces(journal, records):
+                file.write(piece[written:])
+                written = max(0, written - len(piece))
+            file.flush()
+            yield self.adder(file)
+
+    def adder(self, stream: BinaryIO) -> AddRow:
+        def add(record: Record, outcome: Outcome) -> None:
+            stream.write(self._row(record, outcome))
+            stream.flush()
+
+        return add
 
     def start(self) -> bytes:
         header = b"" if self.format == OutputFormat.jsonl else self._delimited(self.layout.columns)
         return codecs.BOM_UTF8 * self.bom + header
 
-    def row(self, record: Record, outcome: Outcome) -> bytes:
+    def _pieces(self, journal: Journal, records: Iterable[Record]) -> Iterator[bytes]:
+        yield self.start()
+        for record, outcome in journal.finished(records):
+            yield self._row(record, outcome)
+
+    def _row(self, record: Record, outcome: Outcome) -> bytes:
         row = self.layout.row(record, outcome)
         if self.format != OutputFormat.jsonl:
             return self._delimited(row.get(column) for column in self.layout.columns)

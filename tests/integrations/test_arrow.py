@@ -22,7 +22,7 @@ class Order(BaseModel):
 
 def table(*outcomes):
     schema = Order.model_json_schema()
-    return pa.table(added_columns(Layout([], schema), schema, outcomes))
+    return pa.table(added_columns(Layout([], schema), outcomes))
 
 
 def test_columns_have_the_schemas_types_whatever_a_batch_holds():

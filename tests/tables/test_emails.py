@@ -36,9 +36,9 @@ def test_an_email_reads_as_a_mail_program_shows_it():
     [
         (multipart("mixed", plain("See:"), IMAGE, plain("4711")), "See:\n\n4711"),
         (multipart("mixed", plain("a"), plain("log", "Content-Disposition: attachment")), "a"),
-        (multipart("alternative", HTML, plain("4711")), "4711"),
-        (multipart("alternative", plain(" "), HTML), "<p>4711</p>"),
-        (multipart("alternative", plain(""), multipart("related", HTML, IMAGE)), "<p>4711</p>"),
+        (multipart("alternative", HTML, plain("No. 4711")), "No. 4711"),
+        (multipart("alternative", plain(" "), HTML), "4711"),
+        (multipart("alternative", plain(""), multipart("related", HTML, IMAGE)), "4711"),
         (multipart("mixed", multipart("alternative", plain("a"), HTML), plain("b")), "a\n\nb"),
         (
             multipart("mixed", plain("FYI"), "Content-Type: message/rfc822\n\nSubject: old\n\n4711"),

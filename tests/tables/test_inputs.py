@@ -10,7 +10,8 @@ import pytest
 
 from structgen.errors import InputError, OptionError
 from structgen.tables import exact_json
-from structgen.tables.inputs import InputFormat, Inputs, Reading
+from structgen.tables.inputs import Inputs, Reading
+from structgen.tables.records import InputFormat
 from tests.cli.running import in_scratch_folder, write  # noqa: F401
 
 CLEAN = 'id,Message body,city\n1,"Hello, café",Zürich\n2,"She said ""no"";\nand left",Oslo\n'
@@ -240,7 +241,7 @@ def test_content_and_options_say_what_a_txt_file_is(content, options, texts):
 
 
 def test_a_folder_is_read_in_order_and_a_stray_file_fails_alone():
-    write({"in/10.txt": "ten", "in/2.txt": "two", "in/a/t.csv": "text\nrow", "in/b.pdf": b"%PDF-1.7"})
+    write({"in/10.txt": "ten", "in/2.txt": "two", "in/a/t.csv": "text\nrow", "in/b.png": b"\x89PNG"})
     write({"in/.git/x": "hidden", "in/Thumbs.db": "clutter", "in/out.jsonl": "ours"})
     os.mkfifo("in/pipe")
     assert [
@@ -249,7 +250,7 @@ def test_a_folder_is_read_in_order_and_a_stray_file_fails_alone():
         ("in/2.txt", "two"),
         ("in/10.txt", "ten"),
         ("in/a/t.csv:2", "row"),
-        ("in/b.pdf", "the file is a PDF, not text. Convert it to text or CSV first."),
+        ("in/b.png", "the file is an image, not text. Convert it to text, PDF or CSV first."),
     ]
 
 

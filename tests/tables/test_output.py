@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import pytest
 
 from structgen.errors import OptionError, OutputError
 from structgen.tables.destination import Destination
+from structgen.tables.fields import fields_of
 from structgen.tables.inputs import Inputs, Reading
-from structgen.tables.layout import Layout, fields_of
+from structgen.tables.layout import Layout
 from structgen.tables.outcomes import Outcome
 from tests.cli.running import in_scratch_folder, write  # noqa: F401
 
@@ -24,18 +26,22 @@ def outcome_of(record):
         return Outcome(error=record.error)
     word = record.text.split()[0]
     value = f'{{"word": {json.dumps(word)}, "n": -1.50, "tags": ["a"]}}'
-    return Outcome(value, {"/word": [0, len(word)]}, {"/word": 0.75, "/n": 0.5})
+    return Outcome(value, {"/word": (0, len(word))}, {"/word": 0.75, "/n": 0.5})
 
 
-def run(name, *, stop_after=None, schema=SCHEMA, source="t.csv", report=None, overwrite=False, bom=False):
+def run(
+    name, *, stop_after=None, schema=SCHEMA, source="t.csv", report=None, overwrite=False, bom=False, extract=outcome_of
+):
     """The number of records that had to be extracted."""
     destination = Destination(Path(name), None, bom=bom, report=report and Path(report), overwrite=overwrite)
     inputs = Inputs([source], Reading(), scratch=Path(), own=destination.files, notify=print)
-    with destination.claim(inputs, Layout(inputs.columns, schema), {"schema": json.dumps(schema)}, Path()) as claimed:
+    with destination.claim(
+        inputs, Layout(inputs.columns, schema), {"schema": json.dumps(schema)}, scratch=Path(), notify=print
+    ) as claimed:
         records = list(inputs)[len(list(claimed.finished())) : stop_after]
         with claimed.writing() as add:
             for record in records:
-                add(record, outcome_of(record))
+                add(record, extract(record))
         claimed.write_report()
     return len(records)
 
@@ -116,6 +122,7 @@ OBSTACLES = {
     "there is no out.csv.resume": lambda: Path("out.csv.resume").unlink(),
     "has version 2": lambda: replace("out.csv.resume", '"version": 1', '"version": 2'),
     "damaged at line 2": lambda: replace("out.csv.resume", "[0, 3]", '"x"'),
+    "damaged at line 3": lambda: replace("out.csv.resume", '"json": null', '"json": "{"'),
     "damaged, or was not written": lambda: write({"out.csv.resume": b"\xff[]"}),
 }
 
@@ -165,7 +172,10 @@ def test_a_report_replaces_only_its_own_earlier_self():
 def test_two_runs_cannot_share_an_output():
     inputs = Inputs(["t.csv"], Reading(), scratch=Path(), notify=print)
     first = Destination(Path("out.csv"), None, bom=False, report=None, overwrite=False)
-    with first.claim(inputs, Layout([], SCHEMA), {}, Path()), pytest.raises(OutputError, match="Another run"):
+    with (
+        first.claim(inputs, Layout([], SCHEMA), {}, scratch=Path(), notify=print),
+        pytest.raises(OutputError, match="Another run"),
+    ):
         run("out.csv", overwrite=True)
 
 
@@ -175,7 +185,8 @@ def test_two_runs_cannot_share_an_output():
         ("./t.csv", {"overwrite": True}, "both read and written"),
         ("out.csv", {"report": "t.csv", "overwrite": True}, "both read and written"),
         ("out.csv", {"report": "out.csv"}, "a file of its own"),
-        ("out.xlsx", {}, "not a .jsonl, .csv or .tsv file"),
+        ("out.xls", {}, "not a .xlsx, .csv, .tsv or .jsonl file"),
+        ("out.xlsx", {"bom": True}, "only to CSV"),
         ("missing/out.csv", {}, "no folder missing"),
         (".", {}, "is a folder"),
     ],
@@ -184,6 +195,12 @@ def test_a_destination_that_makes_no_sense_is_refused(name, options, message):
     with pytest.raises((OptionError, OutputError), match=message):
         run(name, **options)
     assert files() == {"t.csv": TABLE.encode()}
+
+
+def test_the_input_is_known_under_another_name():
+    os.link("t.csv", "same.csv")  # As `T.csv` is on macOS.
+    with pytest.raises(OptionError, match="both read and written"):
+        run("same.csv", overwrite=True)
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+44 20", "-2+3", "@SUM(A1)", " =1", "\tx", "\n=1", "＝1"])

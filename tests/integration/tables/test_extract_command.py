@@ -1,10 +1,12 @@
 import csv
 import io
 import json
+import queue
 import re
 import sys
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from structgen import Model
@@ -14,6 +16,7 @@ from structgen.tables.outcomes import Outcome
 from tests.cli import running
 from tests.cli.running import write
 from tests.integration.tables import tickets
+from tests.tables.pdf_files import pdf, placed
 
 SCHEMA = json.dumps(tickets.SCHEMA)
 
@@ -74,7 +77,7 @@ def test_a_value_that_a_limit_closed_is_kept_and_flagged(run):
 def test_a_failure_of_the_model_is_not_blamed_on_a_record(run, monkeypatch):
     with monkeypatch.context() as broken:
         broken.setattr(Model, "extract_many", lambda _, texts, *a, **k: (ModelError("no memory") for _ in texts))
-        assert run("t.csv", "-o", "out.csv")[::2] == (1, "error: no memory\n")
+        assert run("t.csv", "-o", "out.csv")[::2] == (2, "error: no memory\n")
     assert run("t.csv", "-o", "out.csv").status == 0
     tickets.check(tickets.rows_of("out.csv"), 3)
 
@@ -84,7 +87,7 @@ def test_overwrite_spares_the_output_until_the_model_has_worked(run, monkeypatch
     run("t.csv", "-o", "out.csv")
     before = [Path(name).read_bytes() for name in ("out.csv", "out.csv.resume")]
     monkeypatch.setattr(Model, "extract_many", lambda _, texts, *a, **k: (ModelError("no memory") for _ in texts))
-    assert run("t.csv", "-o", "out.csv", "--overwrite").status == 1
+    assert run("t.csv", "-o", "out.csv", "--overwrite").status == 2
     assert [Path(name).read_bytes() for name in ("out.csv", "out.csv.resume")] == before
 
 
@@ -104,6 +107,15 @@ def test_a_log_gets_progress_and_a_rate(run, monkeypatch):
     assert re.search(r"^2/3 records, 0 failed, \S+/s, \S+ left$", run("t.csv").err, re.MULTILINE)
 
 
+def test_a_log_shows_signs_of_life_before_the_first_record(monkeypatch):
+    lines = queue.SimpleQueue()
+    monkeypatch.setattr(progress, "_TICK_SECONDS", 0.001)
+    monkeypatch.setattr(progress, "_LOG_SECONDS", 0)
+    monkeypatch.setattr("builtins.print", lambda line, file: lines.put(line))
+    with progress.Tally(3, with_bar=False):
+        assert lines.get(timeout=30).startswith("0/3 records, 0 failed, working for 0:00:")
+
+
 def test_whatever_would_change_the_results_stops_a_resume(run, load_tiny):
     schema = {"type": "object", "properties": {"word": {"$ref": "word.json"}}, "required": ["word"]}
     write({"s.json": json.dumps(schema), "word.json": '{"type": "string"}'})
@@ -116,10 +128,11 @@ def test_whatever_would_change_the_results_stops_a_resume(run, load_tiny):
         (["--instructions", "Be brief."], "--instructions"),
         (["--examples", "examples.yaml"], "--examples"),
         (["--temp", "1"], "sampling"),
+        (["--think"], "--think"),
         (["--max-digits", "3"], "another schema"),
     ]:
         status, _, err = run(*command, *flags, schema=named)
-        assert (status, cause in err) == (1, True)
+        assert (status, cause in err) == (2, True)
     assert run(*command, "-np", "2", "-c", "1024", schema=named).status == 0
     write({"word.json": '{"type": "string", "maxLength": 9}'})
     assert "another schema" in run(*command, schema=named).err
@@ -134,7 +147,9 @@ def test_whatever_would_change_the_results_stops_a_resume(run, load_tiny):
         (["-n", "0"], "max_tokens"),
         (["--actors", "2"], "--actors needs --ray"),
         (["-", "-"], "only once"),
-        (["--ray"], 'pip install ".[ray]"'),
+        (["--ray"], "needs structgen's [ray] extra"),
+        (["--reuse", "t.csv"], "both read and written"),
+        (["--reuse", "out.csv"], "out.csv cannot be reused: there is no out.csv.resume"),
     ],
 )
 def test_a_bad_command_destroys_nothing(run, flags, message, monkeypatch):
@@ -142,8 +157,37 @@ def test_a_bad_command_destroys_nothing(run, flags, message, monkeypatch):
     monkeypatch.delitem(sys.modules, "structgen.integrations.ray", raising=False)
     write({"out.csv": "mine", "wrong.json": '[{"text": "a", "value": {"word": 1}}]'})
     status, _, err = run("t.csv", "-o", "out.csv", "--overwrite", *flags)
-    assert (status, Path("out.csv").read_text()) == (1, "mine")
+    assert (status, Path("out.csv").read_text()) == (2, "mine")
     assert message in err
+
+
+@pytest.mark.parametrize("output", [["new.jsonl"], ["old.jsonl", "--overwrite"]])
+def test_reuse_extracts_only_what_is_new_or_changed_or_failed(run, monkeypatch, output):
+    asked = []
+
+    def extract(_, texts, **options):
+        for text in texts:
+            asked.append(text)
+            is_failure = text == "hard" and asked.count(text) == 1
+            yield Outcome(error="no") if is_failure else Outcome(json.dumps({"word": text}))
+
+    monkeypatch.setattr(extractors, "extract_outcomes", extract)
+    write({"in/b.txt": "same", "in/c.txt": "before", "in/d.txt": "hard"})
+    assert run("in", "-o", "old.jsonl").status == 3
+    write({"in/a.txt": "new", "in/c.txt": "after"})
+    assert "With --reuse old.jsonl too" in run("in", "-o", "old.jsonl").err
+    assert "another choice of sampling" in run("in", "--reuse", "old.jsonl", "--temp", "1").err
+    assert run("in", "--reuse", "old.jsonl", "-o", *output).status == 0
+    assert asked[3:] == ["new", "after", "hard"]
+    assert [row["word"] for row in tickets.rows_of(output[0])] == ["new", "same", "after", "hard"]
+
+
+def test_a_folder_of_documents_becomes_a_workbook(run):
+    write({"in/1.pdf": pdf(placed(["alpha"])), "in/2.html": "<p>beta</p>", "in/3.pdf": pdf("")})
+    for _ in range(2):  # The workbook is in the folder that is read.
+        assert run("in", "-o", "in/out.xlsx").status == 3
+        _, *rows = openpyxl.load_workbook("in/out.xlsx")["records"].values
+        assert [(row[0], row[2]) for row in rows] == [("in/1.pdf", "alpha"), ("in/2.html", "beta"), ("in/3.pdf", None)]
 
 
 def test_a_regex_has_no_fields(run):

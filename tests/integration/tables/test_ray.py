@@ -7,6 +7,7 @@ import psutil
 import pytest
 import ray
 
+from structgen.errors import OptionError
 from structgen.integrations.ray import Actors, extract, start_local
 from tests.cli.running import run, write
 from tests.integration.tables import tickets
@@ -72,5 +73,20 @@ def test_a_fault_in_an_actor_is_reported_in_one_line_and_destroys_nothing(tiny):
     write({"t.csv": tickets.table(1), "out.csv": "mine"})
     flags = ["-j", json.dumps(tickets.SCHEMA), "-m", str(tiny.path), "-t", "1", "--ray", "-n", "0"]
     status, _, err = run("extract", "t.csv", "-o", "out.csv", "--overwrite", *flags)
-    assert (status, Path("out.csv").read_text()) == (1, "mine")
+    assert (status, Path("out.csv").read_text()) == (2, "mine")
     assert err.splitlines()[-1].startswith("error: Ray gave up: max_tokens must be")
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("dataset", lambda: extract(["a"], tickets.SCHEMA)),
+        ("column", lambda: extract(ray.data.range(1), tickets.SCHEMA, column=0)),
+        ("actors", lambda: extract(ray.data.range(1), tickets.SCHEMA, actors=4)),
+        ("model", lambda: Actors(model=1)),
+        ("model_options", lambda: Actors(model_options=["n_ctx"])),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(name, call):
+    with pytest.raises(OptionError, match=f"^{name} must be"):
+        call()
