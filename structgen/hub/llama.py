@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AliasChoices, BaseModel, Field, PositiveFloat, PositiveInt
+from pydantic import AliasChoices, BaseModel, Field, PositiveInt
 
 from structgen.hub.checkpoint import Checkpoint, Tensor
+
+_Float32: TypeAlias = Annotated[float, Field(gt=0, le=3e38)]  # GGUF stores these in single precision.
 
 
 class Rope(BaseModel):
     kind: str = Field("default", validation_alias=AliasChoices("rope_type", "type"))
-    rope_theta: PositiveFloat | None = None
+    rope_theta: _Float32 | None = None
     partial_rotary_factor: float = 1
-    factor: PositiveFloat = 1
-    low_freq_factor: PositiveFloat = 1
-    high_freq_factor: PositiveFloat = 4
+    factor: _Float32 = 1
+    low_freq_factor: _Float32 = 1
+    high_freq_factor: _Float32 = 4
     original_max_position_embeddings: PositiveInt = 8192
 
 
@@ -40,11 +42,11 @@ class Config(BaseModel):
     num_key_value_heads: PositiveInt | None = None
     head_dim: PositiveInt | None = None
     max_position_embeddings: int = Field(2048, gt=0, lt=2**32)
-    rms_norm_eps: PositiveFloat = 1e-6
+    rms_norm_eps: _Float32 = 1e-6
     tie_word_embeddings: bool = False
     bos_token_id: int | None = None
     eos_token_id: int | list[int] | None = None
-    rope_theta: PositiveFloat = 10000
+    rope_theta: _Float32 = 10000
     rope_scaling: Rope | None = None
     rope_parameters: Rope | None = None  # transformers 5 moved the two keys above into this one.
     rope_interleaved: bool = False

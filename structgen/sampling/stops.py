@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
@@ -17,7 +18,9 @@ from structgen.errors import GenerationError, OptionError
 Stop: TypeAlias = str | re.Pattern[str] | int
 
 _FLAGS = ("ASCII", "DOTALL", "IGNORECASE", "MULTILINE", "VERBOSE")
-_SEARCH_SECONDS = 1.0  # Every request that runs beside it waits for a search.
+# All running requests wait while one searches, so it has this much time in hand, and earns some back with each token.
+_SEARCH_SECONDS = 1.0
+_SECONDS_A_TOKEN = 0.02
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 # An escape, a whole class, or the start of a negative lookahead.
 _LEXEME = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?!", re.DOTALL)
@@ -31,12 +34,12 @@ class StopPattern:
         hopeful = _LEXEME.sub(lambda lexeme: _UNDECIDED_AT_THE_END.get(lexeme[0], lexeme[0]), source)
         self._begun = regex.compile(hopeful, flags, cache_pattern=False)
 
-    def search(self, text: str, start: int) -> tuple[int, str | None]:
+    def search(self, text: str, start: int, seconds: float = _SEARCH_SECONDS) -> tuple[int, str | None]:
         """The place and text of the first match, or else the first place where more text could make one."""
         try:
-            if whole := self._whole.search(text, start, timeout=_SEARCH_SECONDS):
+            if whole := self._whole.search(text, start, timeout=seconds):
                 return whole.start(), whole.group()
-            begun = self._begun.search(text, start, partial=True, timeout=_SEARCH_SECONDS)
+            begun = self._begun.search(text, start, partial=True, timeout=seconds)
         except TimeoutError:
             raise GenerationError(f"the stop pattern {self._whole.pattern!r} backtracks for too long") from None
         return begun.start() if begun else len(text), None
@@ -72,17 +75,25 @@ class StopScanner:
         self.text = ""
         self.settled = 0
         self.match: str | None = None
+        self._seconds = _SEARCH_SECONDS
 
     def feed(self, data: bytes) -> None:
         if self.match is not None:
             return
         self.text += self._decoder.decode(data)
-        found = [pattern.search(self.text, self.settled) for pattern in self._patterns]
+        found = self._search() if self._patterns else []
         if whole := [(start, match) for start, match in found if match is not None]:
             self.settled, self.match = min(whole)
             self.text = self.text[: self.settled]
         else:
             self.settled = min((start for start, _ in found), default=len(self.text))
+
+    def _search(self) -> list[tuple[int, str | None]]:
+        seconds = min(max(self._seconds, 0) + _SECONDS_A_TOKEN, _SEARCH_SECONDS)
+        began = time.thread_time()
+        found = [pattern.search(self.text, self.settled, seconds) for pattern in self._patterns]
+        self._seconds = seconds - (time.thread_time() - began)
+        return found
 
 
 def _is_token(item: object) -> bool:

@@ -11,6 +11,7 @@ from tests.hub.checkpoints import BYTE_LEVEL, CONFIG, TOKENIZER, checkpoint_file
 WEIGHTS = random_weights(CONFIG)
 FILES = checkpoint_files()
 SHARDED = checkpoint_files(shards=2)
+HUGE_VOCABULARY = FILES["config.json"].replace(b"288", b"16777217")
 
 
 def without(mapping, key):
@@ -37,6 +38,8 @@ REFUSALS = {
     "already quantised": configured(quantization_config={"quant_method": "gptq"}),
     "uneven groups": configured(num_key_value_heads=3),
     "config.json at hidden_size: Input should be a valid integer": configured(hidden_size="wide"),
+    "config.json at rope_theta: Input should be less than": configured(rope_theta=1e39),
+    "config.json at vocab_size: Input should be less than": FILES | {"config.json": HUGE_VOCABULARY},
     "config.json: Invalid JSON": FILES | {"config.json": FILES["config.json"][:-5]},
     r"\(96, 64\), but config.json implies \(128, 64\)": configured(intermediate_size=128),
     "model.layers.2.input_layernorm.weight is missing": configured(num_hidden_layers=10**9),

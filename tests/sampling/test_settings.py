@@ -29,6 +29,8 @@ def test_every_number_is_checked_and_named(name, value):
         ("mirostat", 3),
         ("repeat_penalty", 0),
         ("seed", -1),
+        ("presence_penalty", 100.01),
+        ("logit_bias", {1: 1_000_001}),
         ("logit_bias", [1, 2]),
         ("logit_bias", {"a": 1}),
         ("logit_bias", {-1: 1}),
