@@ -8,7 +8,7 @@ SOURCES := pyproject.toml CMakeLists.txt $(wildcard structgen/kernel/native/*)
 # llama.cpp's threads spin while they wait, which would starve the other worker's.
 PYTEST = OMP_WAIT_POLICY=passive $(1)/pytest -rfEs --numprocesses 2 --dist loadfile
 
-.PHONY: demo help test test-lowest chromium lint format api bench limits sanitize fuzz check-install clean
+.PHONY: demo help test test-lowest programs lint format api bench limits sanitize fuzz check-install clean
 
 demo: $(BARE)  ## Download a small model and print an extracted object
 	$(BIN)/python examples/extract_person.py
@@ -16,25 +16,25 @@ demo: $(BARE)  ## Download a small model and print an extracted object
 help:  ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
-test: $(INSTALLED) chromium  ## Run the tests
+test: $(INSTALLED) programs  ## Run the tests
 	$(call PYTEST,$(BIN))
 
-test-lowest: $(PACKAGING) chromium  ## Run the tests on the oldest dependencies that pyproject.toml allows
+test-lowest: $(PACKAGING) programs  ## Run the tests on the oldest dependencies that pyproject.toml allows
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-packaging/bin/uv pip compile --quiet --python .venv-lowest --resolution lowest-direct \
 		--extra mcp --extra ray --extra server --output-file .venv-lowest/lowest.txt pyproject.toml
 	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/lowest.txt --editable ".[dev]"
 	$(call PYTEST,.venv-lowest/bin)
 
-# The playground's tests drive this browser. Without it they are skipped, and the others still run.
-chromium:
-	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
-		echo "Installing Chromium, for the playground's tests." >&2; \
+# The tests drive the playground in Chromium, and completion in the shells. They skip a program that is missing.
+programs:
+	@missing() { for name in chromium fish zsh; do command -v $$name >/dev/null || printf '%s ' $$name; done; }; \
+	if [ -n "$$(missing)" ] && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
+		echo "Installing $$(missing)for the tests." >&2; \
 		apt-get update -qq; \
-		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null || true; \
-	fi
-	@command -v chromium >/dev/null || \
-		echo "Chromium is missing, so the playground's browser tests are skipped. On Debian: sudo apt-get install chromium" >&2
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$(missing) >/dev/null; \
+	fi; \
+	[ -z "$$(missing)" ] || echo "Some tests will be skipped. On Debian: sudo apt-get install $$(missing)" >&2
 
 lint: $(INSTALLED)  ## Check style, types and layers
 	$(BIN)/ruff check
@@ -46,8 +46,9 @@ format: $(INSTALLED)  ## Tidy the code
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-api: $(INSTALLED)  ## Write docs/api.md from the code
+api: $(INSTALLED)  ## Write docs/api.md from the code, and record new public names
 	$(BIN)/python -m scripts.api_reference
+	$(BIN)/python -m scripts.interface
 
 bench: $(INSTALLED) .venv-peers/installed  ## Time masks beside other engines: MASKBENCH=folder VOCAB=model.gguf
 	$(BIN)/python -m benchmarks.masks "$(MASKBENCH)" --vocab "$(VOCAB)" --peers .venv-peers/bin/python $(FLAGS)
