@@ -1,7 +1,7 @@
-"""An HTTP server for one `Model`, for clients of OpenAI's API and of llama-server. See docs/server.md.
+"""An HTTP server for one `Model`, for clients of OpenAI's API and of llama-server.
 
 A request passes `Guard` (who may ask) and `Admission` (how much, and for how long), and then a module of `routes`,
-which reads its body, has `Service` start the generations, and puts their results in its API's shape.
+which reads its body, starts its `Generations`, and puts their results in its API's shape.
 """
 
 from importlib.util import find_spec
@@ -12,7 +12,7 @@ if not all(map(find_spec, ["fastapi", "prometheus_client", "uvicorn"])):
     raise MissingExtraError("The server", "server")
 
 from structgen.server.app import create_app
-from structgen.server.listening import listen, run
+from structgen.server.listening import serve
 from structgen.server.settings import ServerSettings
 
-__all__ = ["ServerSettings", "create_app", "listen", "run"]
+__all__ = ["ServerSettings", "create_app", "serve"]

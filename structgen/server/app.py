@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 
+from structgen.arguments import check_type
 from structgen.errors import StructgenError
 from structgen.model import Model
 from structgen.server import playground
@@ -21,11 +22,13 @@ from structgen.server.routes import chat, completions, native, responses, slots,
 from structgen.server.service import Service
 from structgen.server.settings import ServerSettings
 
+ROUTERS = [module.router for module in (chat, completions, responses, native, tokens, slots, status, playground)]
+
 
 def create_app(model: Model, settings: ServerSettings | None = None) -> FastAPI:
-    """An ASGI application. The caller still owns `model`, and may go on using it."""
-    settings = settings or ServerSettings()
-    service = Service(model, settings)
+    """The server as an ASGI application, to run or mount as you like. You still own `model`, and may go on using it."""
+    settings = ServerSettings() if settings is None else check_type("settings", settings, ServerSettings)
+    service = Service(check_type("model", model, Model), settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -46,8 +49,8 @@ def create_app(model: Model, settings: ServerSettings | None = None) -> FastAPI:
     app.state.service = service
     for kind in Failure, StructgenError, HTTPException, Exception:
         app.add_exception_handler(kind, _refuse)
-    for module in chat, completions, responses, native, tokens, slots, status, playground:
-        app.include_router(module.router)
+    for router in ROUTERS:
+        app.include_router(router)
     return app
 
 

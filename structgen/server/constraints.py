@@ -1,35 +1,24 @@
-"""The fields that constrain an output, and their way to a `Grammar`."""
+"""The fields that constrain an output."""
 
 from __future__ import annotations
 
-import asyncio
-import hashlib
-import json
-import pickle
-from collections import OrderedDict
-from collections.abc import Callable, Coroutine
+import dataclasses
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
 
-from structgen.chat.calls import check_tools
+from structgen import bundled
+from structgen.errors import OptionError
 from structgen.grammar import Grammar
-from structgen.ir import Node
-from structgen.schema import Schema, Unenforced
-from structgen.schema.options import Whitespace
-from structgen.schema.validation import SchemaValidator
+from structgen.schema import Schema
+from structgen.schema.options import PropertyOrder, Whitespace
 from structgen.server.bodies import Body
 from structgen.server.failures import Failure
-from structgen.server.workers import Workers
-from structgen.tools import as_tools
-
-T = TypeVar("T")
 
 _ANY_OBJECT = {"type": "object"}
 ANY_JSON: tuple[Schema, ...] = (_ANY_OBJECT, {}, True)
-_REMEMBERED = 64
+_SCHEMA_OPTIONS = {"whitespace", "property_order", "additional_properties", "max_digits"}
 
 
 @dataclass(frozen=True)
@@ -37,13 +26,22 @@ class Constraint:
     """What the request's `field` holds. A schema has no registry, so its `$ref` reaches no file and no URL."""
 
     field: str
-    kind: Literal["schema", "regex", "gbnf"]
+    kind: Literal["schema", "regex", "gbnf", "lark"]
     source: Any
+    schema_options: dict[str, Any] = dataclasses.field(default_factory=dict)
 
-    def compile(self, whitespace: Whitespace = "flexible") -> Grammar:
-        if self.kind == "schema":
-            return Grammar.from_json_schema(self.source, whitespace=whitespace, strict=False)
-        return Grammar.from_regex(self.source) if self.kind == "regex" else Grammar.from_gbnf(self.source)
+    def compile(self, whitespace: Whitespace) -> Grammar:
+        """`whitespace` applies unless the request chose its own."""
+        match self.kind:
+            case "schema":
+                options: dict[str, Any] = {"whitespace": whitespace, "strict": False} | self.schema_options
+                return Grammar.from_json_schema(self.source, **options)
+            case "regex":
+                return Grammar.from_regex(self.source)
+            case "gbnf":
+                return Grammar.from_gbnf(self.source)
+            case "lark":
+                return Grammar.from_lark(self.source)
 
 
 class _NamedSchema(Body, extra="forbid"):
@@ -78,12 +76,24 @@ class Constrained(Body):
     json_schema: dict[str, Any] | bool | str | None = None
     regex: str | None = None
     grammar: str | None = None
+    lark: str | None = None
+    builtin: str | None = None
+    whitespace: Whitespace | None = None
+    property_order: PropertyOrder | None = None
+    additional_properties: bool | None = None
+    max_digits: int | None = Field(None, ge=0)
 
     def constraint(self) -> Constraint | None:
+        options = self.model_dump(include=_SCHEMA_OPTIONS, exclude_none=True)
+        options |= {"max_digits": None} if self.max_digits == 0 else {}
         match [constraint for constraint in self._constraints() if constraint]:
             case [first, second, *_]:
                 message = f"cannot be used together with {first.field}. Give one constraint."
                 raise Failure(message, param=second.field, code="conflicting_constraints")
+            case [Constraint(kind="schema") as schema]:
+                return dataclasses.replace(schema, schema_options=options)
+            case _ if options:
+                raise Failure("applies only to a schema", param=min(options))
             case constraints:
                 return constraints[0] if constraints else None
 
@@ -94,97 +104,13 @@ class Constrained(Body):
             None if self.regex is None else Constraint("regex", "regex", self.regex),
             # To llama-server an empty grammar is none, and its clients send one with every request.
             Constraint("grammar", "gbnf", self.grammar) if self.grammar else None,
+            None if self.lark is None else Constraint("lark", "lark", self.lark),
+            None if self.builtin is None else _builtin(self.builtin),
         ]
 
 
-@dataclass
-class _Shared:
-    task: asyncio.Task[Any]
-    waiters: int = 0
-
-
-class _Memo:
-    """Keeps recent results. Requests for the same one share its work, which stops when the last leaves."""
-
-    def __init__(self) -> None:
-        self._entries: OrderedDict[bytes, _Shared] = OrderedDict()
-
-    async def get(self, source: Any, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        key = hashlib.sha256(json.dumps(source).encode()).digest()
-        shared = self._entries[key] = self._entries.get(key) or _Shared(asyncio.create_task(work()))
-        self._entries.move_to_end(key)
-        if len(self._entries) > _REMEMBERED:
-            self._entries.popitem(last=False)
-        shared.waiters += 1
-        try:
-            await asyncio.wait([shared.task])
-            result: T = shared.task.result()
-        except BaseException:
-            if shared.waiters == 1:
-                shared.task.cancel()
-                if self._entries.get(key) is shared:
-                    del self._entries[key]
-            raise
-        finally:
-            shared.waiters -= 1
-        return result
-
-
-class Compiler:
-    """Compiles in worker processes, and keeps the most recent grammars with all that their matchers have learnt."""
-
-    def __init__(self, workers: Workers, whitespace: Whitespace) -> None:
-        self._workers = workers
-        self._whitespace = whitespace
-        self._grammars = _Memo()
-        self._tried_tools = _Memo()
-
-    async def compile(self, constraint: Constraint) -> Grammar:
-        async def work() -> Grammar:
-            parts = await self._workers.run(_take_apart, constraint, self._whitespace, field=constraint.field)
-            return await run_in_threadpool(_put_together, constraint, self._whitespace, parts)
-
-        return await self._grammars.get([constraint.field, constraint.source], work)
-
-    async def try_tools(self, tools: list[dict[str, Any]]) -> None:
-        """The model compiles tools itself, in its own notation. This shows first that it can be done in time."""
-        await self._tried_tools.get(tools, lambda: self._workers.run(_try_tools, tools, field="tools"))
-
-
-def _try_tools(tools: list[dict[str, Any]]) -> None:
-    check_tools(as_tools(tools))
-
-
-def _take_apart(constraint: Constraint, whitespace: Whitespace) -> bytes | None:
-    """A pickled `Grammar` is its source, which would be compiled again. `None` means that there is no other way."""
-    grammar = constraint.compile(whitespace)
+def _builtin(name: str) -> Constraint:
     try:
-        return pickle.dumps((grammar.root, grammar.schema, grammar.unenforced))
-    except RecursionError:
-        return None
-
-
-def _put_together(constraint: Constraint, whitespace: Whitespace, parts: bytes | None) -> Grammar:
-    if parts is None:
-        return constraint.compile(whitespace)
-    root, schema, unenforced = pickle.loads(parts)
-    return Grammar(root) if schema is None else _CompiledSchema(root, schema, unenforced)
-
-
-class _CompiledSchema(Grammar):
-    def __init__(self, root: Node, schema: Schema, unenforced: tuple[Unenforced, ...]) -> None:
-        super().__init__(root)
-        self._schema = schema
-        self._unenforced = unenforced
-        self._validator = SchemaValidator(schema)
-
-    @property
-    def schema(self) -> Schema:
-        return self._schema
-
-    @property
-    def unenforced(self) -> tuple[Unenforced, ...]:
-        return self._unenforced
-
-    def parse(self, text: str) -> Any:
-        return self._validator.parse(text)
+        return Constraint("builtin", *bundled.load(name))
+    except OptionError as error:
+        raise Failure(str(error), param="builtin", code="invalid_constraint") from None

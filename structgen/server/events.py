@@ -12,7 +12,6 @@ from starlette.responses import StreamingResponse
 from structgen.server.failures import Failure
 
 Event: TypeAlias = dict[str, Any] | str
-DONE = "[DONE]"
 
 PING_SECONDS = 15.0  # Proxies close a silent connection, and a request may wait long for its first token.
 

@@ -43,7 +43,7 @@ class Guard:
         host = re.sub(r":[0-9]*$", "", headers.get("host", "localhost").lower())
         own_address = (scope.get("server") or [None])[0]
         if host.strip("[]") != own_address and self._hosts.isdisjoint([host, "*"]):
-            message = f"This server does not answer to the name {host!r}. Start it with --allow-host to change that."
+            message = f"This server does not answer to the name {host!r}. Start it with --allowed-host to add it."
             raise Failure(message, status=403, code="host_not_allowed")
 
     def _check_site(self, scope: Scope, headers: Headers) -> None:
@@ -55,7 +55,7 @@ class Guard:
             is_link = scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
             is_allowed = is_link or headers.get("sec-fetch-site") not in ("cross-site", "same-site")
         if not is_allowed and "*" not in self._origins:
-            message = f"Pages of {origin or 'other sites'} may not use this server. Start it with --allow-origin."
+            message = f"Pages of {origin or 'other sites'} may not use this server. Start it with --allowed-origin."
             raise Failure(message, status=403, code="origin_not_allowed")
 
     def _check_key(self, scope: Scope, headers: Headers) -> None:

@@ -3,20 +3,49 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
+import ipaddress
 import math
 import socket
+import sys
 from contextlib import suppress
 
 import uvicorn
 from fastapi import FastAPI
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from structgen.arguments import check_number, check_type
 from structgen.errors import OptionError
-from structgen.sampling.settings import check_number
+from structgen.model import Model
+from structgen.server.app import create_app
+from structgen.server.settings import ServerSettings
 
 
-def listen(host: str = "127.0.0.1", port: int = 8080) -> socket.socket:
-    """Takes the port, which is worth doing before a slow model loads. Port 0 is any free one."""
+def serve(model: Model, settings: ServerSettings | None = None, *, host: str = "127.0.0.1", port: int = 8080) -> None:
+    """Does what `structgen serve` does: answers until Ctrl-C or SIGTERM, and then finishes the requests that it took.
+
+    It prints its address on standard error. Port 0 is any free one.
+    """
+    settings = ServerSettings() if settings is None else check_type("settings", settings, ServerSettings)
+    with listen(host, port) as listener:
+        run(model, settings, listener, host)
+
+
+def run(model: Model, settings: ServerSettings, listener: socket.socket, host: str) -> None:
+    """Serves on the socket that `listen` opened for `host`."""
+    address, port = listener.getsockname()[:2]
+    name = f"[{host}]" if ":" in host else host or address
+    app = create_app(model, dataclasses.replace(settings, allowed_hosts=[*settings.allowed_hosts, name]))
+    if not settings.api_keys and not ipaddress.ip_address(address).is_loopback:
+        print("warning: anyone who can reach this port can use the model. Set --api-key.", file=sys.stderr)
+    print(f"Serving {model.path.name} at http://{name}:{port}", file=sys.stderr)
+    with suppress(KeyboardInterrupt):
+        http_server(app).run([listener])
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Takes the port, which is worth doing before a slow model loads."""
+    check_type("host", host, str)
     check_number("port", port, int, 0, 65535)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -73,9 +102,3 @@ def _impatient(seconds: float) -> type[asyncio.Protocol]:
                 self._timer = self.loop.call_later(seconds, self._watch, unsent)
 
     return Impatient
-
-
-def run(app: FastAPI, listener: socket.socket) -> None:
-    """Serves until SIGINT or SIGTERM, and then finishes every request that it has taken. A second SIGINT does not."""
-    with listener, suppress(KeyboardInterrupt):
-        http_server(app).run([listener])

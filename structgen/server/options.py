@@ -20,6 +20,7 @@ MOST_CHOICES = 16
 TopCount = Annotated[int, Field(ge=0, le=20)]
 _Stop = Annotated[str, Field(max_length=256)]
 _MOST_BIASES = 1024
+_MOST_REWINDS = 256
 
 _SAMPLING_FIELDS = {field.name for field in dataclasses.fields(Sampling)} - {"logit_bias", "seed"}
 _OTHER_NAMES = {"mirostat_mode": "mirostat", "repetition_penalty": "repeat_penalty"}  # llama-cpp-python's and vLLM's
@@ -34,8 +35,7 @@ _SAMPLERS: dict[str, dict[str, float]] = {
     "temperature": {"temperature": 1},
 }
 # Fields of other servers that would change the answer, so that to ignore them would mislead. Beside each are the
-# values that ask for nothing. A route that declares one of them supports it. Any other unknown field
-# is ignored.
+# values that ask for nothing. A route that declares one of them supports it. Other fields are ignored.
 _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(["dry_multiplier", "xtc_probability", "dynatemp_range", "n_indent", "min_tokens"], (0,)),
     **dict.fromkeys(["top_n_sigma", "adaptive_target", "t_max_predict_ms"], (-1, 0)),
@@ -44,7 +44,7 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(["lora", "functions", "stop_token_ids", "tools"], ([],)),
     **dict.fromkeys(["suffix", "chat_template", "previous_response_id", "conversation"], ("",)),
     **dict.fromkeys(["guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs"], ()),
-    **dict.fromkeys(["ebnf", "format", "text", "audio", "web_search_options"], ()),
+    **dict.fromkeys(["ebnf", "tool_format", "format", "text", "audio", "web_search_options"], ()),
     **dict.fromkeys(["function_call", "tool_choice"], ("auto", "none")),
     "add_generation_prompt": (True,),
     "reasoning_format": ("auto", "deepseek"),
@@ -75,8 +75,12 @@ class Generating(Constrained):
     logit_bias: dict[str, Any] | Items[list[Any]] | None = Field(None, max_length=_MOST_BIASES)
     ignore_eos: bool = False
     samplers: Items[str] | None = None
-    cache_prompt: bool = True  # Left to the library, any seeded request would empty the cache that all clients share.
-    id_slot: int = Field(-1, ge=-1)
+    # Left to the library, any seeded request would empty the cache that all clients share.
+    cache: bool = Field(True, validation_alias=AliasChoices("cache", "cache_prompt"))
+    id_slot: int = Field(-1, ge=-1, validation_alias=AliasChoices("slot", "id_slot"))
+    draft: bool | None = None
+    time_limit: float | None = Field(None, ge=0)
+    rewinds: int | None = Field(None, ge=0, le=_MOST_REWINDS)
 
     @property
     def limit_field(self) -> str:
@@ -99,7 +103,10 @@ class Generating(Constrained):
             "sampling": dataclasses.replace(defaults, **changes | self._samplers_left_out()),
             "max_tokens": None if _is_negative(limit) else limit,
             "stop": [stop for stop in ([self.stop] if isinstance(self.stop, str) else self.stop) if stop],
-            "cache": self.cache_prompt,
+            "cache": self.cache,
+            "draft": self.draft,
+            "time_limit": self.time_limit,
+            "rewinds": self.rewinds,
             "slot": None if self.id_slot == -1 else self.id_slot,
         }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,9 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from structgen.errors import ExportError, GrammarError, LimitError
+from structgen.grammar import program_of
 from structgen.matching import Matcher
-from structgen.matching.sample import samples
+from structgen.matching.sample import sample
 from structgen.schema.options import Whitespace
 from structgen.server.bodies import read
 from structgen.server.constraints import Constrained, Constraint
@@ -96,7 +96,7 @@ def _file(path: Path) -> FileResponse:
 
 def _required(body: Constrained) -> Constraint:
     if (constraint := body.constraint()) is None:
-        raise Failure("Give one constraint: json_schema, regex or grammar.")
+        raise Failure("Give one constraint: json_schema, regex, grammar, lark or builtin.")
     return constraint
 
 
@@ -104,7 +104,7 @@ def _export(constraint: Constraint, whitespace: Whitespace) -> dict[str, Any]:
     """Having no GBNF is no fault of a constraint, since masks do not need any."""
     grammar = constraint.compile(whitespace=whitespace)
     unenforced = [{"pointer": it.pointer, "keyword": it.keyword, "reason": it.reason} for it in grammar.unenforced]
-    facts = {"unenforced": unenforced, "names_tokens": grammar.program.names_tokens}
+    facts = {"unenforced": unenforced, "names_tokens": program_of(grammar).names_tokens}
     try:
         return {"gbnf": grammar.to_gbnf(), "no_gbnf": None, **facts}
     except (ExportError, LimitError) as error:
@@ -112,4 +112,4 @@ def _export(constraint: Constraint, whitespace: Whitespace) -> dict[str, Any]:
 
 
 def _draw(constraint: Constraint, count: int, seed: int | None) -> list[str]:
-    return list(itertools.islice(samples(constraint.compile(whitespace="spaced"), seed=seed), count))
+    return sample(constraint.compile(whitespace="spaced"), count=count, seed=seed)

@@ -77,8 +77,11 @@ class Conversation(Prompted):
     top_logprobs: TopCount | None = Field(None, validation_alias=AliasChoices("top_logprobs", "n_probs"))
     describe: bool | None = None
     reasoning_effort: Effort | None = None
-    reasoning_budget_tokens: int = Field(
-        -1, ge=-1, validation_alias=AliasChoices("reasoning_budget_tokens", "thinking_budget_tokens")
+    think: bool | None = None
+    max_reasoning_tokens: int = Field(
+        -1,
+        ge=-1,
+        validation_alias=AliasChoices("max_reasoning_tokens", "reasoning_budget_tokens", "thinking_budget_tokens"),
     )
     chat_template_kwargs: _TemplateArguments = Field(default_factory=_TemplateArguments)
 
@@ -116,10 +119,10 @@ class Conversation(Prompted):
         return not any(_squeezed(spelling) in said for spelling in spellings)
 
     def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
-        think = self.chat_template_kwargs.enable_thinking
+        think = self.chat_template_kwargs.enable_thinking if self.think is None else self.think
         options = super().options(tokenizer, defaults)
         options["think"] = think if self.effort is None else self.effort not in ("none", "minimal")
-        options["max_reasoning_tokens"] = None if self.reasoning_budget_tokens < 0 else self.reasoning_budget_tokens
+        options["max_reasoning_tokens"] = None if self.max_reasoning_tokens < 0 else self.max_reasoning_tokens
         options["logprobs"] = (self.top_logprobs or 0) if self.wants_logprobs else None
         options["parallel_tool_calls"] = self.parallel_tool_calls
         options["tools"], options["tool_choice"] = self.tools, self.tool_choice

@@ -1,36 +1,22 @@
-"""The state that all routes share, and the one way from a body to running generations."""
+"""The state that all routes share."""
 
 from __future__ import annotations
 
-import asyncio
-import dataclasses
-import re
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
-from functools import cached_property
-from typing import Any, TypeVar
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
-from structgen import errors
-from structgen.generation import Chunk, Options, Result, Stream
-from structgen.grammar import Grammar
 from structgen.model import Model
-from structgen.server.constraints import Compiler
-from structgen.server.failures import Failure
+from structgen.server.compiler import Compiler
 from structgen.server.metrics import Metrics
-from structgen.server.prompts import Conversation, Prompted
 from structgen.server.settings import ServerSettings
 from structgen.server.workers import Workers
-
-T = TypeVar("T")
 
 
 class Service:
     def __init__(self, model: Model, settings: ServerSettings) -> None:
         self.model = model
+        self.tokenizer = model._tokenizer
         self.settings = settings
         self.name = settings.alias or model.path.name
         self.started = int(time.time())
@@ -42,101 +28,3 @@ class Service:
 def service_of(request: Request) -> Service:
     service: Service = request.app.state.service
     return service
-
-
-class Generations:
-    """The `n` answers to each prompt of one request, numbered in that order. They all end when the request does."""
-
-    def __init__(self, request: Request, body: Prompted) -> None:
-        self._service = service_of(request)
-        self._ended = request.state.ended
-        self._body = body
-        self._constraint = body.constraint()
-
-    @cached_property
-    def options(self) -> Options:
-        return self._body.options(self._service.model.tokenizer, self._service.settings.sampling)
-
-    async def results(self) -> list[Result[Any]]:
-        futures = await self._start(self._service.model.submit)
-        with self._blaming():
-            results = await asyncio.gather(*map(asyncio.wrap_future, futures))
-        for result in results:
-            self._service.metrics.count(result.usage)
-        return results
-
-    async def chunks(self) -> AsyncIterator[tuple[int, Chunk[Any]]]:
-        """Whatever is wrong with the request raises here, and not in the iterator."""
-        return self._merge(await self._start(self._service.model.stream))
-
-    async def _start(self, call: Callable[..., T]) -> list[T]:
-        compiler = self._service.compiler
-        grammar = await compiler.compile(self._constraint) if self._constraint else None
-        if isinstance(self._body, Conversation) and self._body.tools:
-            await compiler.try_tools(self._body.tools)
-        with self._blaming():
-            return await run_in_threadpool(lambda: list(self._calls(call, grammar)))
-
-    def _calls(self, call: Callable[..., T], grammar: Grammar | None) -> Iterator[T]:
-        body, model = self._body, self._service.model
-        options = self.options | {"cancel": self._ended, "describe": body.describes(grammar)}
-        options["tool_format"] = self._service.settings.tool_format
-        sampling = options["sampling"]
-        assert sampling
-        for prompt in body.prompts(model.tokenizer):
-            if len(prompt) >= model.n_ctx:  # Checking a million items one by one would take seconds.
-                raise errors.PromptError(f"its {len(prompt):,} items cannot fit, since n_ctx is {model.n_ctx:,}")
-            for number in range(body.n):
-                seed = None if sampling.seed is None else sampling.seed + number
-                yield call(prompt, grammar, **options | {"sampling": dataclasses.replace(sampling, seed=seed)})
-
-    async def _merge(self, streams: list[Stream[Any]]) -> AsyncIterator[tuple[int, Chunk[Any]]]:
-        arrivals: asyncio.Queue[tuple[int, Chunk[Any] | Exception]] = asyncio.Queue()
-
-        async def forward(index: int, stream: Stream[Any]) -> None:
-            try:
-                async for chunk in stream:
-                    arrivals.put_nowait((index, chunk))
-            except Exception as error:
-                arrivals.put_nowait((index, error))
-
-        unfinished = {index: asyncio.create_task(forward(index, stream)) for index, stream in enumerate(streams)}
-        try:
-            while unfinished:
-                index, chunk = await arrivals.get()
-                if isinstance(chunk, Exception):
-                    with self._blaming():
-                        raise chunk
-                if chunk.result:
-                    unfinished.pop(index).cancel()
-                    self._service.metrics.count(chunk.result.usage)
-                yield index, chunk
-        finally:
-            for task in unfinished.values():
-                task.cancel()
-
-    @contextmanager
-    def _blaming(self) -> Iterator[None]:
-        try:
-            yield
-        except errors.StructgenError as error:
-            raise Failure.of(error, self._field_at_fault(error)) from None
-
-    def _field_at_fault(self, error: errors.StructgenError) -> str | None:
-        body, message = self._body, str(error)
-        match error:
-            case errors.BudgetError() if message.startswith("max_tokens"):
-                return body.limit_field
-            case errors.BudgetError() | errors.PromptError():
-                return body.prompt_field
-            case errors.IncompleteOutputError():
-                return "stop"
-            case errors.GrammarError() | errors.InvalidOutputError():
-                return self._constraint.field if self._constraint else "tools"
-            case errors.OptionError():
-                # The library's options have the fields' names, and its message names the culprit first.
-                renamed = {"max_tokens": body.limit_field, "slot": "id_slot", "tool": "tools"}
-                given = body.model_fields_set | (body.model_extra or {}).keys()
-                words = (renamed.get(word, word) for word in re.findall(r"\w+", message))
-                return next((word for word in words if word in given), None)
-        return None

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
+from structgen.arguments import check_number, check_path, check_type, shown
 from structgen.chat.calls import ToolFormat, as_format
 from structgen.errors import OptionError
 from structgen.sampling import Sampling
-from structgen.sampling.settings import check_number
 
 _FORMS = {
     "api_keys": (r"[!-~]+", "printable ASCII without spaces"),
@@ -21,34 +21,57 @@ _FORMS = {
 
 @dataclass(frozen=True, kw_only=True)
 class ServerSettings:
-    """`sampling` fills in what a request leaves out. `max_queue` requests may wait, beyond the model's `n_parallel`.
+    """What the owner of a server decides. Each field is also a flag of `structgen serve`.
 
-    `compile_timeout` is in seconds, and so is `client_timeout`: the time to send a body, or to take a piece of a reply.
+    `alias` is the model's name in replies, and by default that of its file. `sampling` fills in what a request leaves
+    out. `tool_format` replaces the chat template's own way to write calls. `slot_save_path` is a folder in which
+    clients may save slots.
+
+    With `api_keys`, a request must carry one of them. `allowed_hosts` are the names that the server answers to, besides
+    its address and localhost. `allowed_origins` are the sites whose pages may call it. In both, `"*"` stands for any.
+
+    `max_queue` requests may wait, beyond the model's `n_parallel`, and each body may have `max_body_bytes`.
+    `compile_timeout` is the seconds that a constraint may take to compile, and `client_timeout` those that a client may
+    take to send a body, or to read on in a reply.
     """
 
     alias: str | None = None
     sampling: Sampling = Sampling()  # noqa: RUF009  # It is frozen.
     tool_format: str | ToolFormat | None = None
+    slot_save_path: str | os.PathLike[str] | None = None
     api_keys: Sequence[str] = field(default=(), repr=False)
     allowed_hosts: Sequence[str] = ()
     allowed_origins: Sequence[str] = ()
-    slot_save_path: Path | None = None
     max_queue: int = 64
     max_body_bytes: int = 4 * 2**20
     compile_timeout: float = 10
     client_timeout: float = 60
 
     def __post_init__(self) -> None:
+        check_type("sampling", self.sampling, Sampling)
         check_number("max_queue", self.max_queue, int, 0)
         check_number("max_body_bytes", self.max_body_bytes, int, 1)
         check_number("compile_timeout", self.compile_timeout, float, 0.01)
         check_number("client_timeout", self.client_timeout, float, 0.01)
+        if self.alias is not None:
+            check_type("alias", self.alias, str)
         if self.tool_format is not None:
             as_format(self.tool_format)
-        for name, (pattern, form) in _FORMS.items():
-            if isinstance(values := getattr(self, name), str):
-                raise OptionError(f"{name} must be a list of strings, not one string")
-            if not all(isinstance(value, str) and re.fullmatch(pattern, value) for value in values):
-                raise OptionError(f"each of {name} must be {form}")
-        if self.slot_save_path is not None and not Path(self.slot_save_path).is_dir():
+        if self.slot_save_path is not None and not os.path.isdir(check_path("slot_save_path", self.slot_save_path)):
             raise OptionError(f"slots cannot be saved in {self.slot_save_path}, which is not a folder")
+        for name in _FORMS:
+            object.__setattr__(self, name, _checked_list(name, getattr(self, name)))
+
+
+def _checked_list(name: str, values: object) -> tuple[str, ...]:
+    """A copy, since checking would use up an iterator and leave the server without its keys."""
+    pattern, form = _FORMS[name]
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise OptionError(f"{name} must be a list of strings, not {type(values).__name__}")
+    copied = tuple(values)
+    for value in copied:
+        if not (isinstance(value, str) and re.fullmatch(pattern, value)):
+            raise OptionError(
+                f"each of {name} must be {form}" + ("" if name == "api_keys" else f", not {shown(value)}")
+            )
+    return copied

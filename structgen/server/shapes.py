@@ -6,7 +6,7 @@ import dataclasses
 import secrets
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse
@@ -14,6 +14,8 @@ from starlette.responses import JSONResponse
 from structgen.generation import Candidate, Options, Result, TokenLogprob, Usage
 from structgen.runtime import Tokenizer
 from structgen.sampling import Sampling
+
+Json: TypeAlias = dict[str, Any]
 
 _NEVER = -9999.0  # OpenAI's stand-in for a probability of 0, whose logarithm JSON cannot spell
 
@@ -27,20 +29,11 @@ def new_id(prefix: str) -> str:
     return prefix + secrets.token_hex(12)
 
 
-def heading(prefix: str, kind: str, model: str) -> dict[str, Any]:
+def heading(prefix: str, kind: str, model: str) -> Json:
     return {"id": new_id(prefix), "object": kind, "created": int(time.time()), "model": model}
 
 
-def spelled(token: int, tokenizer: Tokenizer) -> bytes:
-    """A control token has no text, and is shown by its name."""
-    return tokenizer.pieces[token] or tokenizer.spelling(token).encode()
-
-
-def text_of(tokens: Iterable[int], tokenizer: Tokenizer) -> str:
-    return b"".join(spelled(token, tokenizer) for token in tokens).decode(errors="replace")
-
-
-def generation_settings(options: Options) -> dict[str, Any]:
+def generation_settings(options: Options) -> Json:
     """As llama-server reports them."""
     sampling, limit = options.get("sampling") or Sampling(), options.get("max_tokens") or -1
     return dataclasses.asdict(sampling) | {
@@ -52,11 +45,11 @@ def generation_settings(options: Options) -> dict[str, Any]:
     }
 
 
-def logprob_entries(entries: Iterable[TokenLogprob], tokenizer: Tokenizer) -> list[dict[str, Any]]:
+def logprob_entries(entries: Iterable[TokenLogprob], tokenizer: Tokenizer) -> list[Json]:
     """OpenAI's keys, llama-server's `id`, and structgen's `forced` and `unmasked`."""
 
-    def shown(candidate: Candidate) -> dict[str, Any]:
-        piece = candidate.piece or spelled(candidate.token, tokenizer)
+    def shown(candidate: Candidate) -> Json:
+        piece = candidate.piece or tokenizer.spelled(candidate.token)
         text, logprob = piece.decode(errors="backslashreplace"), max(_NEVER, candidate.logprob)
         return {"id": candidate.token, "token": text, "bytes": list(piece), "logprob": logprob}
 
@@ -68,7 +61,7 @@ def logprob_entries(entries: Iterable[TokenLogprob], tokenizer: Tokenizer) -> li
     ]
 
 
-def totals(results: Sequence[Result[Any]], n: int) -> dict[str, Any]:
+def totals(results: Sequence[Result[Any]], n: int) -> Json:
     """`usage` and `timings`. Each prompt counts once, though it has `n` results."""
     usages = [result.usage for result in results]
     prompt = sum(usage.prompt_tokens for usage in usages[::n])

@@ -6,6 +6,7 @@ import asyncio
 import os
 import pickle
 import struct
+import subprocess
 import sys
 import threading
 import time
@@ -28,6 +29,11 @@ _QUICK = 1.0  # One worker is kept for calls that take no longer than this.
 _PATIENCE = 0.2  # Most calls take a millisecond, so a short wait is cheaper than another process.
 # multiprocessing and its kin would run the user's main script again in each process.
 _COMMAND = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import work; work()"
+# In a group of its own, a worker outlives the Ctrl-C after which the server drains its queue.
+_APART: dict[str, Any] = {
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
 
 
 class Workers:
@@ -84,9 +90,8 @@ class Workers:
             self._processes.discard(process)
 
     async def _start(self) -> None:
-        # In a session of its own, it outlives the Ctrl-C after which the server drains its queue.
         process = await asyncio.create_subprocess_exec(
-            sys.executable, "-c", _COMMAND, *sys.path, stdin=PIPE, stdout=PIPE, start_new_session=True
+            sys.executable, "-c", _COMMAND, *sys.path, stdin=PIPE, stdout=PIPE, **_APART
         )
         self._processes.add(process)
         try:
@@ -161,7 +166,10 @@ def work() -> None:
 
 
 def _leave_with(server: int) -> None:
-    """A server that is killed cannot end its workers, and one may be minutes from its next read."""
+    """A server that is killed cannot end its workers, and one may be minutes from its next read.
+
+    On Windows the parent's id never changes, so there a busy worker lives until its call ends.
+    """
     while os.getppid() == server:
         time.sleep(1)
     os._exit(0)

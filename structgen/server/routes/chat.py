@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -10,9 +10,11 @@ from fastapi import APIRouter, Request, Response
 from structgen.generation import Chunk, Result, TokenLogprob, ToolCallDelta
 from structgen.server import shapes
 from structgen.server.bodies import Items, read, without_nulls
-from structgen.server.events import DONE, Event, event_stream
+from structgen.server.generations import Generations
 from structgen.server.prompts import Conversation
-from structgen.server.service import Generations, service_of
+from structgen.server.routes import choices
+from structgen.server.service import service_of
+from structgen.server.shapes import Json
 
 router = APIRouter()
 
@@ -38,43 +40,34 @@ async def chat(request: Request) -> Response:
     generations = Generations(request, body)
     heading = shapes.heading("chatcmpl-", "chat.completion.chunk" if body.stream else "chat.completion", service.name)
 
-    def choice(index: int, entries: Iterable[TokenLogprob], result: Result[Any] | None) -> dict[str, Any]:
-        content = shapes.logprob_entries(entries, service.model.tokenizer)
+    def choice(index: int, entries: Iterable[TokenLogprob], result: Result[Any] | None, **more: Json) -> Json:
+        content = shapes.logprob_entries(entries, service.tokenizer)
         logprobs = {"content": content, "refusal": None} if body.wants_logprobs else None
-        return {"index": index, "logprobs": logprobs, "finish_reason": result and result.finish_reason}
+        return {"index": index, "logprobs": logprobs, "finish_reason": result and result.finish_reason, **more}
 
-    async def events(chunks: AsyncIterator[tuple[int, Chunk[Any]]]) -> AsyncIterator[Event]:
-        results = {}
-        for index in range(body.n):
-            opening = {"role": "assistant", "content": None if body.tools else ""}
-            yield heading | {"choices": [choice(index, (), None) | {"delta": opening}]}
-        async for index, chunk in chunks:
-            if (delta := _delta(chunk)) or chunk.logprobs:
-                yield heading | {"choices": [choice(index, chunk.logprobs, None) | {"delta": delta}]}
-            if chunk.result:
-                results[index] = chunk.result
-                yield heading | {"choices": [choice(index, (), chunk.result) | {"delta": {}}]}
-        if body.stream_options.include_usage:
-            yield heading | {"choices": []} | shapes.totals([results[index] for index in sorted(results)], body.n)
-        yield DONE
+    def deltas(index: int, chunk: Chunk[Any]) -> Iterator[Json]:
+        if (delta := _delta(chunk)) or chunk.logprobs:
+            yield choice(index, chunk.logprobs, None, delta=delta)
+        if chunk.result:
+            yield choice(index, (), chunk.result, delta={})
 
-    if body.stream:
-        return event_stream(events(await generations.chunks()))
-    results = await generations.results()
-    choices = (
-        choice(index, result.logprobs or (), result) | {"message": result.message}
-        for index, result in enumerate(results)
-    )
-    return await shapes.reply(lambda: heading | {"choices": list(choices)} | shapes.totals(results, body.n))
+    def message(index: int, result: Result[Any]) -> Json:
+        return choice(index, result.logprobs or (), result, message=result.message)
+
+    if not body.stream:
+        return await choices.whole(generations, heading, message)
+    role = {"role": "assistant", "content": None if body.tools else ""}
+    opening = [choice(index, (), None, delta=role) for index in range(body.n)]
+    return await choices.streamed(generations, heading, deltas, opening)
 
 
-def _delta(chunk: Chunk[Any]) -> dict[str, Any]:
+def _delta(chunk: Chunk[Any]) -> Json:
     calls = list(map(_call, chunk.tool_calls))
     fields = {"reasoning_content": chunk.reasoning, "content": chunk.text, "tool_calls": calls}
     return {name: value for name, value in fields.items() if value}
 
 
-def _call(delta: ToolCallDelta) -> dict[str, Any]:
+def _call(delta: ToolCallDelta) -> Json:
     """Clients join the strings of a call's deltas, so only the first may carry its id and name."""
     if delta.name is None:
         return {"index": delta.index, "function": {"arguments": delta.arguments}}

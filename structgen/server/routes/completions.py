@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -12,9 +12,11 @@ from fastapi import APIRouter, Request, Response
 from structgen.generation import Chunk, Result, TokenLogprob
 from structgen.server import shapes
 from structgen.server.bodies import read
-from structgen.server.events import DONE, Event, event_stream
+from structgen.server.generations import Generations
 from structgen.server.prompts import Continuation
-from structgen.server.service import Generations, service_of
+from structgen.server.routes import choices
+from structgen.server.service import service_of
+from structgen.server.shapes import Json
 
 router = APIRouter()
 
@@ -26,32 +28,23 @@ async def completions(request: Request) -> Response:
     heading = shapes.heading("cmpl-", "text_completion", service.name)
     written: Counter[int] = Counter()
 
-    def choice(index: int, text: str, entries: Sequence[TokenLogprob], result: Result[Any] | None) -> dict[str, Any]:
+    def choice(index: int, text: str, entries: Sequence[TokenLogprob], result: Result[Any] | None) -> Json:
         logprobs = None
         if body.logprobs is not None or body.n_probs:
-            logprobs = _columns(shapes.logprob_entries(entries, service.model.tokenizer), written[index])
+            logprobs = _columns(shapes.logprob_entries(entries, service.tokenizer), written[index])
             written[index] += sum(_characters(entry.piece) for entry in entries)
         return {"index": index, "text": text, "logprobs": logprobs, "finish_reason": result and result.finish_reason}
 
-    async def events(chunks: AsyncIterator[tuple[int, Chunk[Any]]]) -> AsyncIterator[Event]:
-        results = {}
-        async for index, chunk in chunks:
-            if chunk.text or chunk.logprobs or chunk.result:
-                yield heading | {"choices": [choice(index, chunk.text, chunk.logprobs, chunk.result)]}
-            if chunk.result:
-                results[index] = chunk.result
-        if body.stream_options.include_usage:
-            yield heading | {"choices": []} | shapes.totals([results[index] for index in sorted(results)], body.n)
-        yield DONE
+    def pieces(index: int, chunk: Chunk[Any]) -> Iterator[Json]:
+        if chunk.text or chunk.logprobs or chunk.result:
+            yield choice(index, chunk.text, chunk.logprobs, chunk.result)
 
     if body.stream:
-        return event_stream(events(await generations.chunks()))
-    results = await generations.results()
-    choices = (choice(index, result.text, result.logprobs or (), result) for index, result in enumerate(results))
-    return await shapes.reply(lambda: heading | {"choices": list(choices)} | shapes.totals(results, body.n))
+        return await choices.streamed(generations, heading, pieces)
+    return await choices.whole(generations, heading, lambda index, it: choice(index, it.text, it.logprobs or (), it))
 
 
-def _columns(entries: list[dict[str, Any]], start: int) -> dict[str, Any]:
+def _columns(entries: list[Json], start: int) -> Json:
     """OpenAI's four lists, and the entries themselves where llama-server has them."""
     offsets = itertools.accumulate((_characters(entry["bytes"]) for entry in entries), initial=start)
     return {

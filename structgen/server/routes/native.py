@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -15,8 +16,9 @@ from structgen.sampling import Sampling
 from structgen.server import shapes
 from structgen.server.bodies import Items, read
 from structgen.server.events import Event, event_stream
+from structgen.server.generations import Generations
 from structgen.server.prompts import Continuation
-from structgen.server.service import Generations, Service, service_of
+from structgen.server.service import Service, service_of
 
 router = APIRouter()
 
@@ -44,7 +46,8 @@ async def completion(request: Request) -> Response:
     generations = Generations(request, body)
     replies = _Replies(body, service, generations)
     if body.stream:
-        return event_stream(replies.events(await generations.chunks()))
+        chunks = await generations.chunks()
+        return event_stream(replies.events(chunks, await generations.prompt_lengths()))
     results = await generations.results()
     whole = (replies.last(index, result) for index, result in enumerate(results))
     return await shapes.reply(lambda: list(whole) if len(results) > 1 else next(whole))
@@ -56,15 +59,18 @@ class _Replies:
     service: Service
     generations: Generations
 
-    async def events(self, chunks: AsyncIterator[tuple[int, Chunk[Any]]]) -> AsyncIterator[Event]:
+    async def events(self, chunks: AsyncIterator[tuple[int, Chunk[Any]]], lengths: list[int]) -> AsyncIterator[Event]:
+        written: Counter[int] = Counter()
         async for index, chunk in chunks:
             if (chunk.text or chunk.logprobs) and not self.body.only_reads:
-                yield self._piece(index, chunk.text, chunk.logprobs) | {"stop": False, "id_slot": -1}
+                written[index] += len(chunk.logprobs)
+                counts = {"tokens_predicted": written[index], "tokens_evaluated": lengths[index // self.body.n]}
+                yield self._piece(index, chunk.text, chunk.logprobs) | {"stop": False, "id_slot": -1} | counts
             if chunk.result:
                 yield self.last(index, chunk.result)
 
     def last(self, index: int, result: Result[Any]) -> dict[str, Any]:
-        body, usage, model = self.body, result.usage, self.service.model
+        body, usage, tokenizer = self.body, result.usage, self.service.tokenizer
         if body.only_reads:
             usage = dataclasses.replace(usage, sampled_tokens=0, forced_tokens=0)
         is_empty = body.stream or body.only_reads
@@ -79,9 +85,9 @@ class _Replies:
             "tokens_evaluated": usage.prompt_tokens,
             "tokens_cached": usage.cached_tokens,
             "generation_settings": shapes.generation_settings(self.generations.options) | {"stream": body.stream},
-            "prompt": "".join(p if isinstance(p, str) else shapes.text_of([p], model.tokenizer) for p in prompt),
+            "prompt": "".join(p if isinstance(p, str) else tokenizer.text_of([p]) for p in prompt),
             "has_new_line": "\n" in result.text,
-            "truncated": is_cut and usage.total_tokens >= model.n_ctx,
+            "truncated": is_cut and usage.total_tokens >= self.service.model.n_ctx,
             "stop_type": "limit" if is_cut else "eos" if result.stop_text is None else "word",
             "stopping_word": result.stop_text or "",
             "timings": shapes.timings(usage),
@@ -91,7 +97,7 @@ class _Replies:
     def _piece(self, index: int, text: str, entries: Sequence[TokenLogprob]) -> dict[str, Any]:
         piece = {"index": index, "content": text, "tokens": [entry.token for entry in entries]}
         if entries and (self.body.n_probs or self.body.logprobs is not None):
-            piece["completion_probabilities"] = shapes.logprob_entries(entries, self.service.model.tokenizer)
+            piece["completion_probabilities"] = shapes.logprob_entries(entries, self.service.tokenizer)
         return piece
 
 

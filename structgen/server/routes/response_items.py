@@ -5,14 +5,13 @@ from __future__ import annotations
 import itertools
 import time
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 from structgen.generation import Chunk, Result, ToolCallDelta
 from structgen.runtime import Tokenizer
 from structgen.server import shapes
 from structgen.server.failures import Failure
-
-Json: TypeAlias = dict[str, Any]
+from structgen.server.shapes import Json
 
 
 class ResponseBuilder:
@@ -37,10 +36,12 @@ class ResponseBuilder:
     def whole(self, result: Result[Any]) -> Json:
         """The reply to a request that is not streamed: that of a stream of one chunk."""
         calls = tuple(
-            ToolCallDelta(index, call["id"], call["function"]["name"], call["function"]["arguments"])
+            ToolCallDelta(index=index, id=call["id"], **call["function"])
             for index, call in enumerate(result.message.get("tool_calls", ()))
         )
-        *_, last = self.add(Chunk(result.text, result.reasoning or "", result.logprobs or (), result, tool_calls=calls))
+        reasoning, logprobs = result.reasoning or "", result.logprobs or ()
+        chunk = Chunk(text=result.text, reasoning=reasoning, logprobs=logprobs, tool_calls=calls, result=result)
+        *_, last = self.add(chunk)
         response: Json = last["response"]
         return response
 

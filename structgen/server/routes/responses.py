@@ -14,9 +14,10 @@ from structgen.server.bodies import Body, Items, checked, read
 from structgen.server.constraints import Constraint, ResponseFormat
 from structgen.server.events import Event, event_stream
 from structgen.server.failures import Failure
+from structgen.server.generations import Generations
 from structgen.server.prompts import Conversation, Effort
 from structgen.server.routes.response_items import ResponseBuilder
-from structgen.server.service import Generations, service_of
+from structgen.server.service import service_of
 
 router = APIRouter()
 
@@ -131,7 +132,7 @@ async def responses(request: Request) -> Response:
         echoed = {"instructions", "max_output_tokens", "metadata", "parallel_tool_calls", "tool_choice", "tools"}
         settings = {"model": service.name, "temperature": sampling.temperature, "top_p": sampling.top_p}
         settings["text"] = body.text.model_dump(by_alias=True, exclude_none=True)  # LangChain parses by this.
-        return ResponseBuilder(body.model_dump(include=echoed) | settings, service.model.tokenizer)
+        return ResponseBuilder(body.model_dump(include=echoed) | settings, service.tokenizer)
 
     if body.stream:
         chunks = await generations.chunks()

@@ -38,7 +38,7 @@ async def slots(request: Request, id_slot: str) -> Response:
         raise Failure(f"must be from 0 to {model.n_parallel - 1}", param="id_slot")
     slot, action = int(id_slot), request.query_params.get("action")
     if action == "erase":
-        return JSONResponse({"id_slot": slot, "n_erased": await run_in_threadpool(model.clear_cache, slot)})
+        return JSONResponse({"id_slot": slot, "n_erased": await run_in_threadpool(model.clear_cache, slot=slot)})
     if action not in ("save", "restore"):
         raise Failure("must be save, restore or erase", param="action")
     name = (await read(request, _File)).filename

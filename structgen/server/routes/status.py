@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import generate_latest
 from starlette.responses import JSONResponse
 
+from structgen import __version__
 from structgen.server import shapes
 from structgen.server.service import Service, service_of
 
@@ -35,7 +35,7 @@ async def model(request: Request) -> Response:
 @router.get("/props")
 async def props(request: Request) -> Response:
     service = service_of(request)
-    model, tokenizer = service.model, service.model.tokenizer
+    model, tokenizer = service.model, service.tokenizer
     defaults = shapes.generation_settings({"sampling": service.settings.sampling})
     return JSONResponse(
         {
@@ -50,7 +50,7 @@ async def props(request: Request) -> Response:
             "chat_template": model.chat_template or "",
             "bos_token": "" if tokenizer.bos is None else tokenizer.spelling(tokenizer.bos),
             "eos_token": "" if tokenizer.eos is None else tokenizer.spelling(tokenizer.eos),
-            "build_info": f"structgen {importlib.metadata.version('structgen')}",
+            "build_info": f"structgen {__version__}",
             "is_sleeping": False,
         }
     )
@@ -62,5 +62,5 @@ async def metrics(request: Request) -> Response:
 
 
 def _card(service: Service) -> dict[str, Any]:
-    meta = {"n_vocab": len(service.model.tokenizer), "n_ctx": service.model.n_ctx}
+    meta = {"n_vocab": len(service.tokenizer), "n_ctx": service.model.n_ctx}
     return {"id": service.name, "object": "model", "created": service.started, "owned_by": "structgen", "meta": meta}

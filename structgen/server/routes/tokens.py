@@ -32,17 +32,17 @@ class _Detokenize(Body):
 
 @router.post("/tokenize")
 async def tokenize(request: Request) -> Response:
-    body, tokenizer = await read(request, _Tokenize), service_of(request).model.tokenizer
+    body, tokenizer = await read(request, _Tokenize), service_of(request).tokenizer
     return await shapes.reply(lambda: {"tokens": _tokens(body, tokenizer)})
 
 
 @router.post("/detokenize")
 async def detokenize(request: Request) -> Response:
-    body, tokenizer = await read(request, _Detokenize), service_of(request).model.tokenizer
+    body, tokenizer = await read(request, _Detokenize), service_of(request).tokenizer
 
     def answer() -> dict[str, str]:
         _check_ids(body.tokens, tokenizer, "tokens")
-        return {"content": shapes.text_of(body.tokens, tokenizer)}
+        return {"content": tokenizer.text_of(body.tokens)}
 
     return await shapes.reply(answer)
 
@@ -62,7 +62,7 @@ def _tokens(body: _Tokenize, tokenizer: Tokenizer) -> list[Any]:
 
 
 def _piece(token: int, tokenizer: Tokenizer) -> str | list[int]:
-    piece = shapes.spelled(token, tokenizer)
+    piece = tokenizer.spelled(token)
     try:
         return piece.decode()
     except UnicodeDecodeError:

@@ -1,13 +1,35 @@
-"""A client that sends exactly what it is given, for what the official one would refuse or hide."""
+"""A server in this process, and a client that sends exactly what it is given, even what the official one would not."""
 
 import contextlib
 import json
+import threading
 import time
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPMessage
 
+from structgen import Sampling
+from structgen.server import ServerSettings, create_app
+from structgen.server.listening import http_server, listen
+
 CHAT = "/v1/chat/completions"
 HELLO = [{"role": "user", "content": "a"}]
+# Each pattern is within the library's own limits, and together they take minutes.
+SLOW = {f"p{n}": {"type": "string", "pattern": f"^(?:(?!a.{{9}}{n}).)*$"} for n in range(1000)}
+
+
+@contextlib.contextmanager
+def serving(model, **settings):
+    """A request that gives no seed gets 0, so that no test depends on chance."""
+    server = http_server(create_app(model, ServerSettings(**{"sampling": Sampling(seed=0)} | settings)))
+    with listen("127.0.0.1", 0) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            wait_until(lambda: server.started)
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,8 @@ import pytest
 from structgen import ToolCall
 from structgen.chat.calls import FORMATS
 from structgen.runtime import Context
-from structgen.server import ServerSettings, create_app, listen
-from structgen.server.listening import http_server
 from tests.integration.generation.conftest import load_tiny, script  # noqa: F401
-from tests.integration.server.clients import Http, wait_until
+from tests.integration.server.clients import Http, serving, wait_until
 
 
 @pytest.fixture(scope="session")
@@ -25,20 +23,6 @@ def tiny(load_tiny):  # noqa: F811
 def calling(script):  # noqa: F811
     """`calling((name, arguments), ...)` makes the tiny model want those calls."""
     return lambda *calls, text="": script.wants(text + FORMATS["generic"].write(ToolCall("", *call) for call in calls))
-
-
-@contextlib.contextmanager
-def serving(model, **settings):
-    server = http_server(create_app(model, ServerSettings(**settings)))
-    with listen(port=0) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        try:
-            wait_until(lambda: server.started)
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @pytest.fixture(scope="module")

@@ -132,7 +132,7 @@ def test_a_seed_repeats_an_answer(create, seeds, different):
 
 @pytest.mark.parametrize("form", ["ids", "texts", "pairs"])
 def test_logit_bias_takes_every_form(http, tiny, form):
-    (red,) = tiny.tokenizer.encode_continuation(b"x")
+    (red,) = tiny._tokenizer.encode_continuation(b"x")
     bias = {"ids": {str(red): 100}, "texts": {"x": 100}, "pairs": [[red, 100], ["a", False]]}[form]
     assert http.chat(logit_bias=bias, max_tokens=4).json["choices"][0]["message"]["content"] == "xxxx"
 

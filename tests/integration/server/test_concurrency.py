@@ -8,20 +8,18 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.client import IncompleteRead
 
 import psutil
 import pytest
 
-from structgen.server import events
-from tests.integration.server.clients import CHAT, HELLO, Http, reply_on, tool, wait_until
-from tests.integration.server.conftest import serving
+from structgen.server import compiler, events
+from tests.integration.server.clients import CHAT, HELLO, SLOW, Http, reply_on, serving, tool, wait_until
 
 LONG = {"messages": HELLO, "ignore_eos": True, "max_tokens": 3000}
 SHORT = LONG | {"max_tokens": 3}
-# Each pattern is within the library's own limits, and together they take minutes.
-SLOW = {f"p{n}": {"type": "string", "pattern": f"^(?:(?!a.{{9}}{n}).)*$"} for n in range(1000)}
 
 
 def workers():
@@ -125,6 +123,28 @@ def test_compiling_has_a_time_limit(serve, tiny):
         assert "0.1 seconds" in error["message"]
 
 
+def test_slow_tools_are_compiled_one_list_at_a_time_and_hold_up_no_other_request(http, tiny, monkeypatch):
+    entered, release, submit = [], threading.Event(), tiny.submit
+
+    def held(prompt, output, **options):
+        if options["tools"]:
+            entered.append(options["tools"])
+            release.wait(60)
+        return submit(prompt, output, **options)
+
+    monkeypatch.setattr(tiny, "submit", held)
+    monkeypatch.setattr(compiler, "_SLOW_SECONDS", -1)
+    bodies = [SHORT | {"tools": [tool(name)], "tool_choice": "none"} for name in ("slow", "slower")]
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(http.sent("POST", CHAT, body)) for body in bodies]
+        stack.callback(release.set)
+        wait_until(lambda: entered)
+        assert [http.chat(regex=f"quick {number}").status for number in range(5)] == [200] * 5
+        assert len(entered) == 1
+        release.set()
+        assert [reply_on(connection).status for connection in connections] == [200, 200]
+
+
 def test_a_worker_that_died_is_replaced(serve, tiny):
     others = workers()
     http = Http(serve(tiny))
@@ -138,8 +158,8 @@ def test_a_worker_that_died_is_replaced(serve, tiny):
 @contextlib.contextmanager
 def command(model, *flags):
     """`structgen serve` and a client of it. It must end without a word, and leave no process behind."""
-    words = [sys.executable, "-m", "structgen", "serve", "-m", model.path, "--port", "0", "-np", "1", "-t", "1", *flags]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as server:
+    words = [sys.executable, "-m", "structgen", "serve", "-m", model.path, "--port", "0", "-np", "1", "-t", "1"]
+    with subprocess.Popen([*words, "--seed", "0", *flags], stderr=subprocess.PIPE, text=True) as server:
         try:
             http = Http(server.stderr.readline().split()[-1])
             wait_until(psutil.Process(server.pid).children)
@@ -174,11 +194,23 @@ def test_a_second_ctrl_c_does_not_wait(tiny):
             reply_on(connection)
 
 
+def test_python_serves_as_the_command_does(tiny):
+    model = f"structgen.Model({str(tiny.path)!r}, n_threads=1)"
+    program = f"import structgen.server as s, structgen; s.serve({model}, s.ServerSettings(alias='mine'), port=0)"
+    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert Http(server.stderr.readline().split()[-1]).get("/v1/models").json["data"][0]["id"] == "mine"
+            server.send_signal(signal.SIGINT)
+            assert (server.stderr.read(), server.wait()) == ("", 0)
+        finally:
+            server.kill()
+
+
 def test_a_port_in_use_is_reported_before_the_model_loads():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         command = [sys.executable, "-m", "structgen", "serve", "-m", "none.gguf", "--port", str(taken.getsockname()[1])]
         ended = subprocess.run(command, capture_output=True, text=True)
-    assert (ended.returncode, ended.stderr.startswith("error: cannot listen on port")) == (1, True)
+    assert (ended.returncode, ended.stderr.startswith("error: cannot listen on port")) == (2, True)
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -195,4 +227,4 @@ def test_a_client_that_stops_reading_cannot_hold_up_a_shutdown(tiny, stream):
 def test_without_the_extra_the_command_names_it():
     program = "import sys; sys.modules['fastapi'] = None; from structgen.cli import main; main()"
     ended = subprocess.run([sys.executable, "-c", program, "serve"], capture_output=True, text=True)
-    assert (ended.returncode, 'pip install ".[server]"' in ended.stderr) == (1, True)
+    assert (ended.returncode, "[server] extra" in ended.stderr) == (2, True)

@@ -19,7 +19,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def own(serve, tiny, folder):
     folder.mkdir()
-    return Http(serve(tiny, slot_save_path=folder, alias="mine", sampling=Sampling(temperature=0, top_k=3)))
+    return Http(serve(tiny, slot_save_path=folder, alias="mine", sampling=Sampling(temperature=0, top_k=3, seed=0)))
 
 
 @pytest.mark.parametrize(
@@ -35,6 +35,37 @@ def test_completion_says_why_it_stopped(own, script, fields, content, stop_type,
     assert own.post("/detokenize", tokens=events[0]["tokens"]).json["content"] == events[0]["content"]
     assert [event["stop"] for event in [*events, last]] == [False] * len(events) + [True]
     assert (last["content"], last["stop_type"], last["tokens_predicted"]) == ("", stop_type, reply["tokens_predicted"])
+
+
+def test_streamed_pieces_count_their_tokens(own):
+    events = own.post("/completion", prompt=["a", "bbbb"], regex="[f-w]{3}", n_cmpl=2, stream=True).events
+    for index, prompt_tokens in enumerate([2, 2, 5, 5]):
+        counts = [(event["tokens_predicted"], event["tokens_evaluated"]) for event in events if event["index"] == index]
+        assert counts == [(written, prompt_tokens) for written in (1, 2, 3, 3)]
+
+
+@pytest.mark.parametrize(
+    ("fields", "pattern"),
+    [
+        ({"lark": 'start: "p" "q"~2'}, "pqq"),
+        ({"builtin": "iso-date"}, r"\d{4}-\d\d-\d\d"),
+        ({"json_schema": {"const": {"a": [1, 2]}}, "whitespace": "compact"}, r'{"a":\[1,2]}'),
+        ({"json_schema": {"const": {"a": [1, 2]}}, "whitespace": "spaced"}, r'{"a": \[1, 2]}'),
+        ({"json_schema": {"type": "integer", "minimum": 0}, "max_digits": 1, "logit_bias": [["7", 99]]}, "7"),
+        ({"json_schema": {"type": "integer"}, "max_digits": 0, "logit_bias": [["7", 99]], "n_predict": 30}, "7{30}"),
+    ],
+)
+def test_each_constraint_of_the_command_line_is_a_field(own, fields, pattern):
+    assert re.fullmatch(pattern, own.post("/completion", prompt="a", **fields).json["content"])
+
+
+def test_pythons_keywords_are_fields(own, tiny, monkeypatch):
+    calls, submit = [], tiny.submit
+    monkeypatch.setattr(tiny, "submit", lambda *given, **options: calls.append(options) or submit(*given, **options))
+    fields = {"think": False, "max_reasoning_tokens": 7, "max_tokens": 2, "time_limit": 99, "rewinds": 3}
+    fields |= {"cache": False, "draft": False, "slot": 4, "describe": True, "parallel_tool_calls": False}
+    assert own.chat(**fields).status == 200
+    assert fields.items() <= calls[0].items()
 
 
 def test_completion_has_llama_servers_keys(own):

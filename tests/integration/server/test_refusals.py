@@ -9,7 +9,7 @@ import socket
 import pytest
 
 from structgen.errors import OptionError
-from structgen.server import ServerSettings
+from structgen.server import ServerSettings, create_app
 from tests.integration.server.clients import CHAT, HELLO, Http, reply_on, tool
 
 ROUTES = {
@@ -37,6 +37,9 @@ def guarded(serve, tiny):
         ({"json_schema": '{"type": }'}, "json_schema", {"column": 10}),
         ({"json_schema": False}, "json_schema", {"pointer": ""}),
         ({"grammar": "root ::= <no-such-token>"}, "grammar", {}),
+        ({"lark": "start: missing"}, "lark", {"line": 1, "column": 8}),
+        ({"builtin": "jsn"}, "builtin", {"code": "invalid_constraint"}),
+        ({"regex": "a", "whitespace": "compact"}, "whitespace", {}),
         ({"regex": "a", "grammar": 'root ::= "a"'}, "grammar", {"code": "conflicting_constraints"}),
         ({"response_format": {"type": "json_object"}, "json_schema": {}}, "json_schema", {}),
         ({"response_format": {"type": "json_schema", "json_schema": {"name": "a"}}}, "response_format", {}),
@@ -74,6 +77,12 @@ def test_a_bad_constraint_is_placed_before_any_token(http, script, route, fields
         ({"stream_options": {"include_usage": 1}}, "stream_options.include_usage", "boolean"),
         ({"stop": ["a", 5]}, "stop[1]", "string"),
         ({"stop": 5}, "stop", "string or a valid list"),
+        ({"stop": ["a"] * 65}, "stop", "at most 64"),
+        ({"stop": "a" * 257}, "stop", "at most 256"),
+        ({"tools": [tool("f")] * 257}, "tools", "at most 256"),
+        ({"logit_bias": [[1, 1]] * 1025}, "logit_bias", "at most 1024"),
+        ({"rewinds": 257}, "rewinds", "256"),
+        ({"tool_format": "generic"}, "tool_format", "does not support"),
         ({"top_p": 2}, "top_p", "from 0 to 1"),
         ({"temperature": "hot"}, "temperature", "number"),
         ({"max_completion_tokens": 0}, "max_completion_tokens", "at least 1"),
@@ -109,6 +118,8 @@ def test_a_bad_field_is_named(http, fields, param, words):
         ("/v1/completions", {"prompt": "a", "echo": True}, "echo"),
         ("/tokenize", {"content": ["a", -1]}, "content[1]"),
         ("/tokenize", {"content": ["a" * 2**20, "a"]}, "content"),
+        ("/completion", {"prompt": "a", "response_fields": ["a"] * 65}, "response_fields"),
+        ("/detokenize", {"tokens": [9] * (2**20 + 1)}, "tokens"),
         ("/detokenize", {"tokens": [10**30]}, "tokens[0]"),
         ("/v1/responses", {"input": "a", "previous_response_id": "resp_1"}, "previous_response_id"),
         ("/v1/responses", {"input": [{"type": "item_reference", "id": "1"}]}, "input[0].type"),
@@ -176,6 +187,8 @@ def test_a_request_cannot_make_the_server_load_anything(http, tmp_path):
                 {"json_schema": {"$ref": name}},
                 {"json_schema": name},
                 {"grammar": name},
+                {"builtin": name},
+                {"lark": f"%import {name}.A\nstart: A"},
                 {"tools": [tool("f", a={"$ref": name})]},
                 {"messages": image},
                 {"chat_template": name},
@@ -240,12 +253,27 @@ def test_an_allowed_site_gets_its_preflight_and_can_read_refusals(guarded):
         {"allowed_origins": ["https://example.org/"]},
         {"slot_save_path": __file__},
         {"max_queue": -1},
+        {"slot_save_path": 1},
+        {"allowed_hosts": None},
+        {"alias": 5},
+        {"sampling": {"temperature": 0}},
     ],
     ids=lambda settings: next(iter(settings)),
 )
 def test_a_setting_that_could_not_work_is_refused(settings):
     with pytest.raises(OptionError):
         ServerSettings(**settings)
+
+
+def test_keys_from_an_iterator_still_guard(serve, tiny):
+    http = Http(serve(tiny, api_keys=map(str.strip, ["second\n"])))
+    assert [http.get("/v1/models", headers).status for headers in ({}, KEY)] == [401, 200]
+
+
+def test_an_app_needs_a_model_and_settings(tiny):
+    for name, arguments in {"model": ["model.gguf"], "settings": [tiny, {"alias": "a"}]}.items():
+        with pytest.raises(OptionError, match=f"^{name} must be"):
+            create_app(*arguments)
 
 
 ODD_VALUES = [None, True, -1, 0, 10**400, 1e308, "", "a", "\0", [], [[]], [None], {}, {"type": []}, {"a": {}}]
