@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-import sys
-
-from structgen.cli.constraint import Constraint, Source, takes_constraint
+from structgen.cli.constraint import Constraint, Source
+from structgen.cli.declaring import takes
+from structgen.cli.exits import warn
 from structgen.cli.text_files import show
 
 
-@takes_constraint
-def compile(constraint: Constraint, source: Source = None) -> None:
-    """Print a constraint as GBNF, for llama.cpp's --grammar-file."""
+@takes("constraint", Constraint)
+def compile(*, source: Source = None, constraint: Constraint) -> None:
+    """Print a constraint as GBNF, for llama.cpp's --grammar-file.
+
+    Examples:
+      structgen compile invoice > invoice.gbnf
+      structgen compile --regex '[0-9]{4}-[0-9]{2}'
+    """
     document = constraint.read(source)
     grammar = document.compile()
     with document.naming_errors():
         gbnf = grammar.to_gbnf()
     for keyword in grammar.unenforced:
-        print(f"warning: the grammar does not enforce {keyword}", file=sys.stderr)
+        warn(f"the grammar does not enforce {keyword}")
     show(gbnf, end="")

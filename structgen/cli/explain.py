@@ -6,32 +6,38 @@ import dataclasses
 import json
 from typing import Annotated
 
-import typer
-
-from structgen import schema
-from structgen.cli.constraint import Constraint, Source, takes_constraint
+from structgen.cli.constraint import Constraint, Source
+from structgen.cli.declaring import option, takes
 from structgen.cli.text_files import show
 from structgen.errors import OptionError
-from structgen.schema.python_types import PythonType
+from structgen.schema import Explanation
+
+_DEFAULTS = {"strict": False}
 
 
-@takes_constraint
+@takes("constraint", Constraint, _DEFAULTS)
 def explain(
-    constraint: Constraint,
+    *,
     source: Source = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON array in place of the table.")] = False,
+    as_json: Annotated[bool, option("--json", help="Print a JSON array in place of the table.")] = False,
+    constraint: Constraint,
 ) -> None:
-    """Say which keywords of a schema masks enforce, which validation does, and which the GBNF export keeps."""
+    """Say which keywords of a schema masks enforce, which validation does, and which the GBNF export keeps.
+
+    Examples:
+      structgen explain invoice
+      structgen explain '{"type": "array", "uniqueItems": true}' --json
+    """
     document = constraint.read(source)
-    if document.syntax not in ("schema", "type"):
+    if not document.has_schema:
         raise OptionError(f"{document.name} is not a schema or a type, so it has no keywords. Masks enforce all of it.")
+    grammar = document.compile(**_DEFAULTS)
     with document.naming_errors():
-        content = PythonType(document.content).narrowed if document.syntax == "type" else document.content
-        keywords = schema.explain(content, **document.options(strict=False))
+        keywords = grammar.explain()
     show(json.dumps(list(map(dataclasses.asdict, keywords)), indent=2) if as_json else _table(keywords))
 
 
-def _table(keywords: list[schema.Keyword]) -> str:
+def _table(keywords: list[Explanation]) -> str:
     """Plain columns that are never wrapped or cut, so that each keyword is one line for grep."""
     rows = [("POINTER", "STATUS", "IN GBNF", "NOTE")]
     for keyword in keywords:

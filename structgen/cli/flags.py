@@ -1,107 +1,148 @@
-"""The options that choose a model and its samplers, shared by every command that generates. Names are llama.cpp's."""
+"""The options of every command that generates. Each answers to its Python keyword, and to llama.cpp's name."""
 
 from __future__ import annotations
 
-import dataclasses
-import functools
-import inspect
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, get_type_hints
+from functools import partial
+from typing import Annotated, Any, Literal
 
-import typer
-
+from structgen.chat import fallbacks
+from structgen.cli.declaring import given, option
 from structgen.cli.pull import MODEL_HELP
 from structgen.cli.text_files import read_text
 from structgen.errors import OptionError
-from structgen.model import Model
 from structgen.sampling import Sampling
 
-Command = Callable[..., None]
-
-
-def takes(name: str, group: type) -> Callable[[Command], Command]:
-    """Gives a typer command an option for each field of the dataclass `group`, gathered into its parameter `name`."""
-    shared = get_type_hints(group, include_extras=True)
-    keyword = inspect.Parameter.KEYWORD_ONLY
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def gathering(**arguments: Any) -> None:
-            gathered = group(**{field: arguments.pop(field) for field in shared})
-            command(**arguments, **{name: gathered})
-
-        own = inspect.signature(command, eval_str=True).parameters
-        parameters = [parameter.replace(kind=keyword) for parameter in own.values() if parameter.name != name]
-        parameters += [inspect.Parameter(field, keyword, default=None, annotation=shared[field]) for field in shared]
-        gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return gathering
-
-    return decorate
-
-
-def _model(*flags: str, help: str, **more: Any) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Model", show_default=False, **more)
-
-
-def _sampler(*flags: str, help: str, **more: Any) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Sampling", show_default=False, **more)
+_model = partial(option, section="Model", metavar="N")
+_sampler = partial(option, section="Sampling", metavar="X")
+_writing = partial(option, section="Generation", metavar="N")
 
 
 @dataclass(frozen=True)
 class ModelFlags:
     source: Annotated[str | None, _model("--model", "-m", help=MODEL_HELP, metavar="MODEL")] = None
-    n_ctx: Annotated[int | None, _model("--ctx-size", "-c", help="Tokens of room for prompt and answer.")] = None
-    n_threads: Annotated[int | None, _model("--threads", "-t", help="By default, the cores available.")] = None
-    n_gpu_layers: Annotated[int | None, _model("--n-gpu-layers", "-ngl", help="By default, all.")] = None
-    n_batch: Annotated[int | None, _model("--batch-size", "-b", help="Tokens read in one call. Default 256.")] = None
-    n_parallel: Annotated[int | None, _model("--parallel", "-np", help="Requests run at once. Default 16.")] = None
-    chat_template_file: Annotated[str | None, _model(help="A Jinja template to use instead.", metavar="FILE")] = None
-
-    def load(self) -> Model:
-        return Model(**self.arguments())
+    n_ctx: Annotated[
+        int | None,
+        _model(
+            "--n-ctx",
+            "--ctx-size",
+            "-c",
+            help="Tokens of room for prompts and answers.",
+            default="4096, or the model's trained length if that is less",
+        ),
+    ] = None
+    n_threads: Annotated[
+        int | None, _model("--n-threads", "--threads", "-t", help="Threads for llama.cpp.", default="one for each core")
+    ] = None
+    n_gpu_layers: Annotated[
+        int | None, _model("--n-gpu-layers", "-ngl", help="Layers on the GPU, if any. -1 is all.", default=-1)
+    ] = None
+    n_batch: Annotated[
+        int | None, _model("--n-batch", "--batch-size", "-b", help="Tokens read in one call.", default=256)
+    ] = None
+    n_parallel: Annotated[
+        int | None, _model("--n-parallel", "--parallel", "-np", help="Generations that run at once.", default=16)
+    ] = None
+    flash_attn: Annotated[
+        Literal["on", "off", "auto"] | None,
+        _model("--flash-attn", "-fa", help="Flash attention.", default="auto", metavar="on|off|auto"),
+    ] = None
+    chat_template: Annotated[
+        str | None,
+        _model(
+            help=f"A template in place of the model's own. It is Jinja, or one of {', '.join(fallbacks.NAMES)}.",
+            metavar="NAME|JINJA",
+            names=fallbacks.NAMES,
+        ),
+    ] = None
+    chat_template_file: Annotated[str | None, _model(help="A template, from a file.", metavar="FILE")] = None
 
     def arguments(self) -> dict[str, Any]:
-        given = _given(self)
-        if path := given.pop("chat_template_file", None):
-            given["chat_template"] = read_text(path)
-        return given
+        arguments = given(self)
+        if (path := arguments.pop("chat_template_file", None)) is not None:
+            if self.chat_template is not None:
+                raise OptionError("Give --chat-template or --chat-template-file, not both.")
+            arguments["chat_template"] = read_text(path)
+        if self.flash_attn is not None:
+            arguments["flash_attn"] = {"on": True, "off": False, "auto": None}[self.flash_attn]
+        return arguments
+
+
+@dataclass(frozen=True)
+class GenerationFlags:
+    """The options that `Model.generate` and `Model.extract` share, under their keywords."""
+
+    max_tokens: Annotated[
+        int | None,
+        _writing("--max-tokens", "--n-predict", "-n", help="The most tokens in an answer.", default="as many as fit"),
+    ] = None
+    time_limit: Annotated[float | None, _writing(help="Close an answer after this long.", metavar="SECONDS")] = None
+    think: Annotated[bool | None, _writing(help="Reason before answering.", default="as the model's template does")] = (
+        None
+    )
+    max_reasoning_tokens: Annotated[
+        int | None,
+        _writing("--max-reasoning-tokens", "--reasoning-budget", help="The most tokens of reasoning.", default=1024),
+    ] = None
+    rewinds: Annotated[
+        int | None, _writing(help="How often to write a field again that validation refuses.", default=16)
+    ] = None
+    cache: Annotated[
+        bool | None, _writing(help="Reuse what the model has read.", default="yes, unless a seed asks to repeat")
+    ] = None
+    draft: Annotated[
+        bool | None, _writing(help="Guess tokens ahead, for speed.", default="yes, unless a seed asks to repeat")
+    ] = None
 
 
 @dataclass(frozen=True)
 class SamplingFlags:
-    temperature: Annotated[float | None, _sampler("--temp", "--temperature", help="0 is greedy. Default 0.8.")] = None
-    seed: Annotated[int | None, _sampler("--seed", "-s", help="Makes a run repeatable.")] = None
-    top_k: Annotated[int | None, _sampler(help="Keep the k best tokens; 0 keeps all. Default 40.")] = None
-    top_p: Annotated[float | None, _sampler(help="Keep the best tokens up to this mass. Default 0.95.")] = None
-    min_p: Annotated[float | None, _sampler(help="Keep tokens this likely beside the best. Default 0.05.")] = None
-    typical_p: Annotated[float | None, _sampler("--typical", "--typical-p", help="Typical sampling's mass.")] = None
-    tfs_z: Annotated[float | None, _sampler("--tfs", "--tfs-z", help="Tail-free sampling's z.")] = None
-    mirostat: Annotated[int | None, _sampler(help="Use Mirostat 1 or 2 in place of the filters above.")] = None
-    mirostat_tau: Annotated[float | None, _sampler("--mirostat-ent", help="Its target surprise. Default 5.")] = None
-    mirostat_eta: Annotated[float | None, _sampler("--mirostat-lr", help="Its learning rate. Default 0.1.")] = None
-    repeat_penalty: Annotated[float | None, _sampler(help="Scales down a recent token's logit.")] = None
-    frequency_penalty: Annotated[float | None, _sampler(help="Subtracted for each recent use of a token.")] = None
-    presence_penalty: Annotated[float | None, _sampler(help="Subtracted once for a recent token.")] = None
-    repeat_last_n: Annotated[int | None, _sampler(help="The penalties' window; -1 is all. Default 64.")] = None
+    temperature: Annotated[
+        float | None,
+        _sampler(
+            "--temperature",
+            "--temp",
+            help="How freely to draw. 0 is greedy.",
+            default="0, but 0.8 if any other option of this group is given",
+        ),
+    ] = None
+    seed: Annotated[int | None, _sampler("--seed", "-s", help="Draw the same each time.", metavar="N")] = None
+    top_k: Annotated[int | None, _sampler(help="Keep the N best tokens; 0 is all.", default=40, metavar="N")] = None
+    top_p: Annotated[float | None, _sampler(help="Keep the best tokens up to this mass.", default=0.95)] = None
+    min_p: Annotated[float | None, _sampler(help="Keep tokens this likely beside the best.", default=0.05)] = None
+    typical_p: Annotated[
+        float | None, _sampler("--typical-p", "--typical", help="Typical sampling's mass; 1 is off.", default=1)
+    ] = None
+    tfs_z: Annotated[float | None, _sampler("--tfs-z", "--tfs", help="Tail-free sampling; 1 is off.", default=1)] = None
+    mirostat: Annotated[
+        int | None, _sampler(help="Mirostat 1 or 2, in place of the filters above.", default=0, metavar="0|1|2")
+    ] = None
+    mirostat_tau: Annotated[
+        float | None, _sampler("--mirostat-tau", "--mirostat-ent", help="Mirostat's target surprise.", default=5)
+    ] = None
+    mirostat_eta: Annotated[
+        float | None, _sampler("--mirostat-eta", "--mirostat-lr", help="Mirostat's learning rate.", default=0.1)
+    ] = None
+    repeat_penalty: Annotated[float | None, _sampler(help="Scales down a recent token's logit.", default=1)] = None
+    frequency_penalty: Annotated[float | None, _sampler(help="Subtracted for each recent use.", default=0)] = None
+    presence_penalty: Annotated[float | None, _sampler(help="Subtracted once for a recent token.", default=0)] = None
+    repeat_last_n: Annotated[
+        int | None, _sampler(help="The penalties' window; -1 is all.", default=64, metavar="N")
+    ] = None
     logit_bias: Annotated[
         list[str] | None,
-        _sampler("--logit-bias", "-l", help="Such as 198+2 or 198-inf. May be repeated.", metavar="ID±BIAS"),
+        _sampler("--logit-bias", "-l", help="Shift a token, as 198+2 or 198-inf. May be repeated.", metavar="ID+BIAS"),
     ] = None
-    cfg_scale: Annotated[float | None, _sampler(help="Classifier-free guidance's strength; 1 is none.")] = None
-    cfg_negative_prompt: Annotated[str | None, _sampler(help="The prompt that guidance steers away from.")] = None
+    cfg_scale: Annotated[float | None, _sampler(help="Classifier-free guidance; 1 is off.", default=1)] = None
+    cfg_negative_prompt: Annotated[
+        str | None, _sampler(help="The prompt that guidance steers away from.", metavar="TEXT")
+    ] = None
 
     def load(self) -> Sampling | None:
-        if not (given := _given(self)):
+        if not (settings := given(self)):
             return None
-        given["logit_bias"] = dict(map(_bias, self.logit_bias or ()))
-        return Sampling(**given)
-
-
-def _given(flags: Any) -> dict[str, Any]:
-    return {name: value for name, value in dataclasses.asdict(flags).items() if value is not None}
+        return Sampling(**settings | {"logit_bias": dict(map(_bias, self.logit_bias or ()))})
 
 
 def _bias(text: str) -> tuple[int, float]:

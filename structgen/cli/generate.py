@@ -9,62 +9,75 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from structgen.cli.constraint import Constraint, takes_constraint
-from structgen.cli.flags import ModelFlags, SamplingFlags, takes
+from structgen.cli.constraint import Constraint
+from structgen.cli.declaring import given, option, takes
+from structgen.cli.exits import Status, warn
+from structgen.cli.flags import GenerationFlags, ModelFlags, SamplingFlags
 from structgen.cli.text_files import STANDARD_INPUT, read_text, show
 from structgen.errors import OptionError, StateError
 from structgen.generation import Result, State, Stream, Usage
 from structgen.model import Model
 from structgen.sampling import Stop
 
-EXIT_AT_LIMIT = 3
+_DEFAULTS = {"strict": False, "whitespace": "auto"}
+
+_prompt = partial(option, section="Prompt")
+_stop = partial(option, section="Generation")
 
 
-def _limit(*flags: str, help: str, **more: Any) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Limits and stops", show_default=False, **more)
-
-
-@takes_constraint
+@takes("constraint", Constraint, _DEFAULTS)
+@takes("generation", GenerationFlags)
 @takes("model", ModelFlags)
 @takes("sampling", SamplingFlags)
 def generate(
-    prompt: Annotated[str, typer.Argument(help="The prompt, or - to read it from standard input.")],
+    *,
+    prompt: Annotated[str, typer.Argument(metavar="PROMPT", help="The prompt, or - to read it from standard input.")],
     constraint: Constraint,
-    model: ModelFlags,
-    sampling: SamplingFlags,
-    system: Annotated[str | None, typer.Option("--system", "--system-prompt", help="A system message.")] = None,
-    raw: Annotated[bool, typer.Option("--raw", help="Continue the prompt, without the chat template.")] = False,
-    heal: Annotated[bool, typer.Option(help="Let the model respell the last token of a raw prompt.")] = True,
-    describe: Annotated[bool, typer.Option(help="Show the schema to the model.")] = True,
-    think: Annotated[bool | None, typer.Option(help="Reason first, on standard error.", show_default=False)] = None,
-    details: Annotated[bool, typer.Option("--details", help="Print the whole result as JSON, at the end.")] = False,
-    stats: Annotated[bool, typer.Option("--stats", help="Print token counts and rates on standard error.")] = False,
+    system: Annotated[
+        str | None, _prompt("--system", "--system-prompt", help="A system message.", metavar="TEXT")
+    ] = None,
+    describe: Annotated[bool, _prompt(help="Show the schema to the model.", default=True)] = True,
+    raw: Annotated[bool, _prompt("--raw", help="Continue the prompt, without the chat template.")] = False,
+    heal: Annotated[bool, _prompt(help="Let the model respell a raw prompt's last token.", default=True)] = True,
     prompt_cache: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Start from the state in this file, and save the prompt's there."),
+        Path | None, _prompt(help="Start from the state in this file, and save the prompt's there.", metavar="FILE")
     ] = None,
+    model: ModelFlags,
+    generation: GenerationFlags,
+    stop: Annotated[list[str] | None, _stop(help="Stop before this text. May be repeated.", metavar="TEXT")] = None,
+    stop_regex: Annotated[
+        list[str] | None, _stop(help="Stop before a match. May be repeated.", metavar="PATTERN")
+    ] = None,
+    stop_token: Annotated[
+        list[int] | None, _stop(help="Stop before this token. May be repeated.", metavar="ID")
+    ] = None,
+    sampling: SamplingFlags,
+    details: Annotated[bool, option("--details", help="Print the whole result as JSON, at the end.")] = False,
     logprobs: Annotated[
-        int | None, typer.Option(metavar="N", help="Add log-probabilities with N alternatives. Implies --details.")
+        int | None, option(help="Add log-probabilities with N alternatives. Implies --details.", metavar="N")
     ] = None,
-    max_tokens: Annotated[int | None, _limit("--max-tokens", "--n-predict", "-n", help="The answer's budget.")] = None,
-    max_reasoning_tokens: Annotated[int | None, _limit("--reasoning-budget", help="The reasoning's budget.")] = None,
-    time_limit: Annotated[float | None, _limit(help="Close the answer after this long.", metavar="SECONDS")] = None,
-    rewinds: Annotated[int | None, _limit(help="How often to write a field again that validation refuses.")] = None,
-    stop: Annotated[list[str] | None, _limit(help="Stop before this text. May be repeated.")] = None,
-    stop_regex: Annotated[list[str] | None, _limit(help="Stop before a match. May be repeated.")] = None,
-    stop_token: Annotated[list[int] | None, _limit(help="Stop before this token id. May be repeated.")] = None,
+    stats: Annotated[bool, option("--stats", help="Print token counts and rates on standard error.")] = False,
 ) -> None:
-    """Answer a prompt, in the form that a constraint gives.
+    """Answer a prompt, in the form that a constraint gives. Decoding is greedy unless a sampling option is given.
+    Reasoning goes to standard error. Exits with 3 if a limit closed the answer early.
 
-    Decoding is greedy unless a sampling option is given. Exits with 3 if a limit closed the answer early.
+    Examples:
+      structgen generate "Ada Lovelace, ada@example.com" --builtin contact
+      structgen generate "When did the Berlin Wall fall?" --regex '19[0-9]{2}'
+      structgen generate - -j order.json -m model.gguf < letter.txt
     """
     if raw and system is not None:
         raise OptionError("--system needs the chat template, which --raw skips.")
+    if prompt_cache and generation.cache is False:
+        raise OptionError("--prompt-cache fills the cache, which --no-cache ignores.")
+    if prompt == STANDARD_INPUT and STANDARD_INPUT in (constraint.json_schema, constraint.grammar, constraint.lark):
+        raise OptionError("Standard input cannot hold both the constraint and the prompt.")
     text = read_text(prompt) if prompt == STANDARD_INPUT else prompt
     messages = text if system is None else [{"role": "system", "content": system}, {"role": "user", "content": text}]
     stops: list[Stop] = [*(stop or ()), *map(_compile, stop_regex or ()), *(stop_token or ())]
@@ -72,18 +85,14 @@ def generate(
         "raw": raw,
         "heal": heal,
         "describe": describe,
-        "think": think,
         "logprobs": logprobs,
-        "max_tokens": max_tokens,
-        "max_reasoning_tokens": max_reasoning_tokens,
-        "time_limit": time_limit,
-        "rewinds": rewinds,
         "stop": stops,
         "sampling": sampling.load(),
         "cache": True if prompt_cache else None,
+        **given(generation),
     }
-    grammar = constraint.load(strict=False, whitespace="auto")
-    with model.load() as loaded:
+    grammar = constraint.load(**_DEFAULTS)
+    with Model(**model.arguments()) as loaded:
         read, seconds = 0, 0.0
         if prompt_cache:
             read, seconds = _refresh(prompt_cache, loaded, lambda: loaded.save_state(messages, grammar, **options))
@@ -95,8 +104,8 @@ def generate(
     if stats:
         _show_aside(_statistics(result.usage, read, seconds))
     if result.finish_reason == "length":
-        print("warning: a limit on tokens or time closed the answer early.", file=sys.stderr)
-        raise typer.Exit(EXIT_AT_LIMIT)
+        warn("a limit on tokens or time closed the answer early.")
+        raise typer.Exit(Status.PARTIAL)
 
 
 def _refresh(path: Path, model: Model, read_prompt: Callable[[], State]) -> tuple[int, float]:

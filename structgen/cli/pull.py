@@ -7,10 +7,16 @@ from typing import Annotated
 import typer
 
 from structgen import hub
+from structgen.cli.text_files import show
 
-MODEL_HELP = f"A .gguf file, a folder or a hub name such as owner/name:Q4_K_M. The default is {hub.DEFAULT_MODEL}."
+MODEL_HELP = f"A .gguf file, a folder, or a hub name such as owner/name:Q4_K_M. Default: {hub.DEFAULT_MODEL}."
 
 
-def pull(model: Annotated[str | None, typer.Argument(help=MODEL_HELP, show_default=False)] = None) -> None:
-    """Download a model, convert it if need be, and print the path of its GGUF file."""
-    print(hub.resolve(model))
+def pull(model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help=MODEL_HELP)] = None) -> None:
+    """Download a model, convert it if need be, and print the path of its GGUF file.
+
+    Examples:
+      structgen pull
+      llama-server -m "$(structgen pull HuggingFaceTB/SmolLM2-1.7B-Instruct)"
+    """
+    show(str(hub.pull(model)))

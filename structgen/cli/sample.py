@@ -6,24 +6,31 @@ import itertools
 import json
 from typing import Annotated
 
-import typer
-
-from structgen.cli.constraint import Constraint, Source, takes_constraint
+from structgen.cli.constraint import Constraint, Source
+from structgen.cli.declaring import option, takes
 from structgen.cli.text_files import show
 from structgen.matching.sample import samples
 
+_DEFAULTS = {"strict": False, "whitespace": "spaced"}
 
-@takes_constraint
+
+@takes("constraint", Constraint, _DEFAULTS)
 def sample(
-    constraint: Constraint,
+    *,
     source: Source = None,
-    count: Annotated[int, typer.Option("--count", "-n", min=0, help="How many texts to print.")] = 5,
-    seed: Annotated[int | None, typer.Option("--seed", "-s", help="Print the same texts each time.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print each text as a JSON string, on one line.")] = False,
+    count: Annotated[int, option("--count", "-n", help="How many texts to print.", default=5, min=0, metavar="N")] = 5,
+    seed: Annotated[int | None, option("--seed", "-s", help="Draw the same each time.", metavar="N")] = None,
+    as_json: Annotated[bool, option("--json", help="Print each text as a JSON string, on one line.")] = False,
+    constraint: Constraint,
 ) -> None:
-    """Print random texts that a constraint allows."""
+    r"""Print random texts that a constraint allows. No model is needed.
+
+    Examples:
+      structgen sample invoice --count 3
+      structgen sample --regex '[a-z]+@[a-z]+\.org' --seed 1
+    """
     document = constraint.read(source)
-    grammar = document.compile(strict=False, whitespace="spaced")
+    grammar = document.compile(**_DEFAULTS)
     with document.naming_errors():
         for text in itertools.islice(samples(grammar, seed=seed), count):
             show(json.dumps(text) if as_json else text)

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from structgen.errors import InputError, locate
-from structgen.schema.shapes.numbers import read_decimal
+from structgen.schema.text import read_decimal
 
 # How many values aliases may add to a YAML document. Ten lines of them can stand for a billion.
 MAX_ALIASED_VALUES = 1_000_000

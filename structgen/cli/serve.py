@@ -2,72 +2,87 @@
 
 from __future__ import annotations
 
-import ipaddress
-import sys
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from structgen.cli.flags import ModelFlags, SamplingFlags, takes
+from structgen.chat.calls import FORMATS
+from structgen.cli.constraint import WHITESPACE_HELP
+from structgen.cli.declaring import given, option, takes
+from structgen.cli.flags import ModelFlags, SamplingFlags
+from structgen.model import Model
 from structgen.sampling import Sampling
+from structgen.schema.options import Whitespace
+
+_access = partial(option, section="Access")
+_limit = partial(option, section="Limits")
 
 
-def _access(*flags: str, help: str, **more: Any) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Access", show_default=False, **more)
+@dataclass(frozen=True)
+class ServerFlags:
+    """The fields of `ServerSettings`, which cannot be imported without the extra."""
+
+    alias: Annotated[
+        str | None,
+        option("--alias", "-a", help="The model's name in replies.", default="its file's name", metavar="NAME"),
+    ] = None
+    tool_format: Annotated[
+        str | None,
+        option(help="How the model writes calls.", default="as its template does", metavar="NAME", names=FORMATS),
+    ] = None
+    slot_save_path: Annotated[Path | None, option(help="Let clients save slots here.", metavar="FOLDER")] = None
+    api_keys: Annotated[
+        list[str] | None,
+        _access(
+            "--api-key",
+            help="Require this key, or one of several, as in a,b. $STRUCTGEN_API_KEY sets it too.",
+            envvar="STRUCTGEN_API_KEY",
+            metavar="KEY",
+        ),
+    ] = None
+    allowed_hosts: Annotated[
+        list[str] | None,
+        _access("--allowed-host", help="Also answer to this name, or * for any. May be repeated.", metavar="NAME"),
+    ] = None
+    allowed_origins: Annotated[
+        list[str] | None,
+        _access("--allowed-origin", help="Let this site's pages call, or * for any. May be repeated.", metavar="URL"),
+    ] = None
+    max_queue: Annotated[int | None, _limit(help="Requests that may wait.", default=64, metavar="N")] = None
+    max_body_bytes: Annotated[int | None, _limit(help="The size of a request.", default=4 * 2**20, metavar="N")] = None
+    compile_timeout: Annotated[
+        float | None, _limit(help="The time to compile a constraint.", default=10, metavar="SECONDS")
+    ] = None
+    client_timeout: Annotated[
+        float | None, _limit(help="The time to send a body, or to read on in a reply.", default=60, metavar="SECONDS")
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        return given(self) | {"api_keys": [key for keys in self.api_keys or () for key in keys.split(",")]}
 
 
-def _limit(help: str, **more: Any) -> Any:
-    return typer.Option(help=help, rich_help_panel="Limits", show_default=False, **more)
-
-
+@takes("server", ServerFlags)
 @takes("model", ModelFlags)
-@takes("sampling", SamplingFlags)
+@takes("sampling", SamplingFlags, {"temperature": Sampling.temperature})
 def serve(
+    *,
+    host: Annotated[str, option(help="Where to listen.", default="127.0.0.1", metavar="ADDRESS")] = "127.0.0.1",
+    port: Annotated[int, option(help="The port, or 0 for any free one.", default=8080, metavar="N")] = 8080,
+    whitespace: Annotated[Whitespace, option(help=WHITESPACE_HELP, default="auto", metavar="STYLE")] = "auto",
+    server: ServerFlags,
     model: ModelFlags,
     sampling: SamplingFlags,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(help="0 takes any free one.")] = 8080,
-    alias: Annotated[str | None, typer.Option("--alias", "-a", help="The model's name in replies.")] = None,
-    tool_format: Annotated[
-        str | None, typer.Option(help="How the model writes calls. By default, as its template does.", metavar="NAME")
-    ] = None,
-    slot_save_path: Annotated[Path | None, typer.Option(help="Lets clients save slots here.", metavar="FOLDER")] = None,
-    api_key: Annotated[
-        list[str] | None, _access(help="Require this key, or any of several: a,b.", envvar="STRUCTGEN_API_KEY")
-    ] = None,
-    allow_host: Annotated[
-        list[str] | None, _access(help="Also answer to this name, or * for any. May be repeated.", metavar="NAME")
-    ] = None,
-    allow_origin: Annotated[
-        list[str] | None, _access(help="Let this site's pages call, or * for any. May be repeated.", metavar="URL")
-    ] = None,
-    max_queue: Annotated[int | None, _limit("Requests that may wait. Default 64.")] = None,
-    max_body_bytes: Annotated[int | None, _limit("The size of a request. Default 4 MiB.")] = None,
-    compile_timeout: Annotated[float | None, _limit("For one constraint. Default 10.", metavar="SECONDS")] = None,
 ) -> None:
-    """Serve a model to clients of OpenAI's API and of llama-server. The samplers here are the requests' defaults."""
-    from structgen import server  # It needs an extra, and the other commands should not wait for it.
+    """Serve a model to clients of OpenAI's API and of llama-server, with a playground at /. The sampling options are
+    the values for a request that gives none.
 
-    limits: dict[str, Any] = {
-        "max_queue": max_queue,
-        "max_body_bytes": max_body_bytes,
-        "compile_timeout": compile_timeout,
-    }
-    url_host = f"[{host}]" if ":" in host else host
-    settings = server.ServerSettings(
-        alias=alias,
-        sampling=sampling.load() or Sampling(),
-        tool_format=tool_format,
-        api_keys=[key for keys in api_key or () for key in keys.split(",")],
-        allowed_hosts=[*(allow_host or ()), *([url_host] if host else ())],
-        allowed_origins=allow_origin or (),
-        slot_save_path=slot_save_path,
-        **{name: value for name, value in limits.items() if value is not None},
-    )
-    with server.listen(host, port) as listener, model.load() as loaded:
-        address, port = listener.getsockname()[:2]
-        if not settings.api_keys and not ipaddress.ip_address(address).is_loopback:
-            print("warning: anyone who can reach this port can use the model. Set --api-key.", file=sys.stderr)
-        print(f"Serving {loaded.path.name} at http://{url_host or address}:{port}", file=sys.stderr)
-        server.run(server.create_app(loaded, settings), listener)
+    Examples:
+      structgen serve
+      structgen serve -m model.gguf -c 16384 --host 0.0.0.0 --api-key secret
+    """
+    from structgen.server import ServerSettings, listening  # They need an extra, which --help does not.
+
+    settings = ServerSettings(sampling=sampling.load() or Sampling(), **server.arguments())
+    with listening.listen(host, port) as listener, Model(whitespace=whitespace, **model.arguments()) as loaded:
+        listening.run(loaded, settings, listener, host)

@@ -60,14 +60,14 @@ def test_a_json_file_is_judged_by_its_value_and_not_its_spelling(text, status, r
     ],
 )
 def test_an_option_that_narrows_the_grammar_is_held_to(option, text):
-    assert [run("check", PERSON, "-t", text, *more).status for more in ([], option)] == [VALID, WRONG]
+    assert [run("check", PERSON, "--text", text, *more).status for more in ([], option)] == [VALID, WRONG]
 
 
 def test_a_types_own_validators_run():
     source = "from pydantic import AfterValidator, BaseModel\nfrom typing import Annotated\n"
     source += "def even(n):\n    assert n % 2 == 0, 'odd'\n    return n\n"
     write({"pairs.py": source + "class Pairs(BaseModel):\n    counts: list[Annotated[int, AfterValidator(even)]]"})
-    outcome = run("check", "--type", "pairs:Pairs", "-t", '{"counts": [2]}', "-t", '{"counts": [2, 3]}')
+    outcome = run("check", "--type", "pairs:Pairs", "--text", '{"counts": [2]}', "--text", '{"counts": [2, 3]}')
     assert outcome.status == WRONG
     assert outcome.out.startswith("--text: valid\n--text:1:16: wrong: at /counts/1:")
 
@@ -99,7 +99,7 @@ def test_an_editors_line_ends_matter_only_when_exact(name, data, status, exact_s
 
 @pytest.mark.parametrize(("text", "found"), [("1.2.3 ", "' '"), ("1.2.\uff13", r"'\uff13'")])
 def test_a_character_that_the_caret_cannot_show_is_spelled_out(text, found):
-    assert f"but found {found}\n" in run("check", "semver", "-t", text).out
+    assert f"but found {found}\n" in run("check", "semver", "--text", text).out
 
 
 def test_a_grammar_may_ask_for_crlf():

@@ -43,6 +43,8 @@ def compiled(*arguments, **more):
         ["--grammar", "root ::= [12]"],
         ["--grammar-file", "g.gbnf"],
         ["--lark", 'start: "1" | "2"'],
+        ["--lark", 'small: "1" | "2"', "--start", "small"],
+        ["--grammar", 'root ::= "3"\nsmall ::= [12]', "--start", "small"],
     ],
     ids=lambda arguments: " ".join(arguments)[:40],
 )
@@ -70,7 +72,7 @@ def test_schema_options_reach_the_compiler(option, text):
 def test_compile_refuses_what_gbnf_would_lose_unless_told_otherwise():
     write({"tags.json": '{"type": "array", "items": {"type": "string"}, "uniqueItems": true}'})
     refused, allowed = run("compile", "tags.json"), run("compile", "tags.json", "--no-strict")
-    assert (refused.status, refused.out) == (1, "")
+    assert (refused.status, refused.out) == (2, "")
     assert refused.err.startswith("error: tags.json at /uniqueItems")
     assert "--no-strict" in refused.err
     assert allowed.err.startswith("warning: the grammar does not enforce /uniqueItems")
@@ -83,6 +85,7 @@ def test_compile_refuses_what_gbnf_would_lose_unless_told_otherwise():
         ([], "Name a constraint"),
         (["--regex", "a", "--builtin", "json"], "not --regex and --builtin"),
         (["--regex", "a", "--whitespace", "any"], "--whitespace applies only to schemas"),
+        (["--regex", "a", "--start", "b"], "--start applies only to GBNF"),
         (["notes.txt"], "nor one of the bundled names"),
         (["--builtin", "jsn"], "The names are"),
         (["missing.json"], "missing.json: No such file"),
@@ -106,7 +109,7 @@ def test_a_bad_constraint_is_named(arguments, message):
     write({"bad.json": '{"properties": {"a": {"type": "text"}}}', "bad.gbnf": "root ::= a\na ::= b"})
     write({"raises_on_import.py": "1 / 0", "exits_on_import.py": "raise SystemExit", "notes.txt": "Some notes."})
     outcome = run("compile", *arguments)
-    assert (outcome.status, outcome.out) == (1, "")
+    assert (outcome.status, outcome.out) == (2, "")
     assert message in outcome.err
 
 
@@ -146,7 +149,7 @@ SITE = "https://example.com/schemas/"
 def test_a_schema_file_refers_to_the_files_beside_it(root, others):
     write_schemas({f"api/{name}": schema for name, schema in {"root.json": root, **others}.items()})
     # Only validation accepts the second spelling, so it has to find the files too.
-    statuses = [run("check", "api/root.json", "-t", text).status for text in ("7", "0.7e1", "8")]
+    statuses = [run("check", "api/root.json", "--text", text).status for text in ("7", "0.7e1", "8")]
     assert statuses == [0, 0, 1]
 
 
@@ -158,7 +161,7 @@ def test_a_reference_never_leaves_the_schemas_folder(identifier, reference):
     write_schemas({"n.json": SEVEN, "api/root.json": {"$ref": reference, **identifier}})
     Path("api/link.json").symlink_to(outside)
     outcome = run("compile", "api/root.json")
-    assert (outcome.status, outcome.out) == (1, "")
+    assert (outcome.status, outcome.out) == (2, "")
     assert outcome.err.startswith("error: api/root.json at /$ref")
 
 
@@ -173,7 +176,7 @@ def test_a_reference_never_opens_a_socket():
 
 def test_an_inline_schema_has_no_neighbours():
     write_schemas({"n.json": SEVEN})
-    assert run("compile", "-j", '{"$ref": "n.json"}').status == 1
+    assert run("compile", "-j", '{"$ref": "n.json"}').status == 2
 
 
 @pytest.mark.parametrize(("name", "message"), [("bad.json", "bad.json: line 1, column 2"), ("no.json", "no file")])

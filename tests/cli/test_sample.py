@@ -1,5 +1,4 @@
 import json
-import sys
 
 from tests.cli.running import in_scratch_folder, run  # noqa: F401
 
@@ -23,5 +22,5 @@ def test_output_that_cannot_be_written_is_an_error_without_a_traceback(monkeypat
     def refuse(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(sys.modules["structgen.cli.sample"], "show", refuse)
-    assert run("sample", "--regex", "a") == (1, "", "error: No space left on device\n")
+    monkeypatch.setattr("structgen.cli.sample.show", refuse)
+    assert run("sample", "--regex", "a") == (2, "", "error: No space left on device\n")

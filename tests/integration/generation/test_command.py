@@ -68,10 +68,15 @@ def test_a_limit_gives_a_valid_answer_and_a_status_of_its_own(run, script):
 def test_sampler_flags_reach_the_samplers(run, tiny):
     values = {"temp": 2, "top-k": 0, "top-p": 1, "min-p": 0, "typical": 0.99, "repeat-penalty": 1.1, "cfg-scale": 1.5}
     flags = [f"--{name}={value}" for name, value in values.items()]
-    flags += [f"--logit-bias={token}-inf" for token, piece in enumerate(tiny.tokenizer.pieces) if b"a" in piece]
+    flags += [f"--logit-bias={token}-inf" for token, piece in enumerate(tiny._tokenizer.pieces) if b"a" in piece]
     texts = [run("Hi", "--regex", "[a-h]{30}", *flags, "--seed", seed)[1] for seed in "121"]
     assert texts[0] == texts[2] != texts[1]
     assert re.fullmatch("([b-h]{30}\n){3}", "".join(texts))
+
+
+def test_a_chat_template_may_be_inline(run, script):
+    assert run("Hi", "--chat-template", "ab{{ messages[0].content }}", "-fa", "off", "--regex", "[xy]")[0] == 0
+    assert script.seen.startswith(b"<s>abHi")
 
 
 def test_details_are_one_json_object(run, script):
@@ -92,11 +97,13 @@ def test_details_are_one_json_object(run, script):
         (["--stop-regex", "("], "--stop-regex"),
         (["--stop", "caf\udce9"], "lone surrogate"),
         (["--raw", "--system", "Be brief."], "--system"),
+        (["--no-cache", "--prompt-cache", "state"], "--no-cache"),
+        (["--chat-template", "chatml", "--chat-template-file", "a.jinja"], "not both"),
     ],
 )
 def test_bad_input_is_a_message_and_a_status(run, flags, reason):
     status, out, err = run("Hi", *flags)
-    assert (status, out) == (1, "")
+    assert (status, out) == (2, "")
     assert err.startswith("error: ")
     assert reason in err
 
@@ -145,7 +152,7 @@ def test_a_prompt_cache_never_overwrites_another_file(run, load_tiny, tmp_path):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for name, reason in {"notes": "not a state", "other": "another model", "absent/state": "cannot write"}.items():
         status, out, err = run("Hi", "--prompt-cache", str(tmp_path / name))
-        assert (status, out) == (1, "")
+        assert (status, out) == (2, "")
         assert str(tmp_path / name) in err
         assert reason in err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -1,0 +1,85 @@
+"""The list of commands, and the options that come before one."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Container
+from typing import Annotated, Any
+
+import typer
+
+from structgen import __version__
+from structgen.cli.declaring import option
+from structgen.cli.exits import Status
+from structgen.cli.help import PlainCommand, PlainGroup
+
+# Each is the function of that name, in the module of that name.
+COMMANDS = {
+    "generate": "Answer a prompt, in the form that a constraint gives.",
+    "extract": "Turn files of texts into a table.",
+    "serve": "Answer clients of OpenAI's API and of llama-server.",
+    "compile": "Print a constraint as GBNF, for llama.cpp.",
+    "check": "Say whether texts satisfy a constraint, and where they stop.",
+    "sample": "Print random texts that a constraint allows.",
+    "explain": "Say what becomes of each keyword of a schema.",
+    "pull": "Fetch a model, and print the path of its GGUF file.",
+    "completion": "Print a script that completes commands in bash, zsh or fish.",
+}
+
+
+def create_app(loaded: Container[str] = COMMANDS) -> typer.Typer:
+    """The commands that are not `loaded` are only listed, so that nothing waits for their imports."""
+    app = typer.Typer(
+        cls=_Group,
+        callback=_structgen,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    for name, summary in COMMANDS.items():
+        command = getattr(importlib.import_module(f"structgen.cli.{name}"), name) if name in loaded else _unloaded
+        app.command(name, cls=PlainCommand, short_help=summary)(command)
+    return app
+
+
+class _Group(PlainGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """typer would end a broken pipe with 1, which means that a text is wrong."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
+            raise typer.Exit(Status.BROKEN_PIPE) from None
+
+
+def _unloaded() -> None:
+    raise AssertionError("a command ran that was only listed")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version  # It is slow to import.
+
+        print(f"structgen {__version__} (llama-cpp-python {version('llama-cpp-python')})")
+        raise typer.Exit
+
+
+def _structgen(
+    version: Annotated[
+        bool, option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Make local language models produce exactly the output you ask for.
+
+    Examples:
+      structgen generate "Ada Lovelace, ada@example.com" --builtin contact
+      structgen extract invoices/ --builtin invoice -o invoices.csv
+      structgen generate --help
+
+    Exit status:
+      0 done, 1 a text is wrong, 2 an error, 3 done only in part
+    """
