@@ -7,6 +7,7 @@ so "more of this string" is one choice beside "close it", not ninety. A move is 
 from __future__ import annotations
 
 import functools
+import math
 import random
 import string
 import sys
@@ -27,6 +28,8 @@ _MAX_CHOICES = 400
 _MAX_TOKENS = 4000
 # How many texts in a row may fail the checks that masks cannot make.
 _MAX_FAILURES = 200
+# After this many tokens with the same mask, the way to an end is measured. It may be long, so that is done ever less.
+_CHECKPOINTS = (3, 6, 12, 24, 48, 96, 192)
 # A mask with more tokens than this is in free text.
 _MANY = 60
 
@@ -99,6 +102,10 @@ def samples(grammar: Grammar, *, seed: int | None = None) -> Iterator[str]:
             yield text
 
 
+def _spelled(tokens: list[int]) -> bytes:
+    return b"".join([_PIECES[token] for token in tokens])
+
+
 @functools.cache
 def _vocabulary() -> Vocabulary:
     return Vocabulary(_PIECES, [_END])
@@ -112,11 +119,18 @@ class _Walk:
         self.is_json = grammar.schema is not None
         self.tokens: list[int] = []
         self.choices = 0
+        self.last_allowed: list[int] = []
+        self.repeats = 0
+        self.distance = math.inf
 
     def text(self) -> str:
         while self.choices < _MAX_CHOICES and len(self.tokens) < _MAX_TOKENS:
-            self.matcher.fill_bitmask(self.row)
-            allowed: list[int] = allowed_tokens(self.row).tolist()
+            allowed = self._allowed()
+            if self._is_stalled(allowed):
+                self._head_for_the_end(allowed)
+                if self.matcher.is_accepting():
+                    break
+                continue
             moves = self._moves(allowed)
             self.choices += len(moves) > 1
             [move] = self.chance.choices(moves, [self._weight(move, allowed) for move in moves])
@@ -124,9 +138,37 @@ class _Walk:
             fresh = [token for token in move if token < _END or token not in self.tokens]
             if (token := self.chance.choice(fresh or move)) == _END:
                 break
-            self.matcher.consume(token)
-            self.tokens.append(token)
-        return b"".join(_PIECES[token] for token in [*self.tokens, *self.matcher.completion()]).decode()
+            self._play(token)
+        return _spelled([*self.tokens, *self.matcher.completion()]).decode()
+
+    def _allowed(self) -> list[int]:
+        self.matcher.fill_bitmask(self.row)
+        allowed: list[int] = allowed_tokens(self.row).tolist()
+        return allowed
+
+    def _play(self, token: int) -> None:
+        self.matcher.consume(token)
+        self.tokens.append(token)
+
+    def _is_stalled(self, allowed: list[int]) -> bool:
+        """Whether the last tokens neither changed the mask nor came nearer to an end.
+
+        A search or a lookahead waits for a character that leaves the mask as it is, so no move would ever play it.
+        """
+        if allowed != self.last_allowed:
+            self.last_allowed, self.repeats, self.distance = allowed, 0, math.inf
+            return False
+        self.repeats += 1
+        if self.repeats not in _CHECKPOINTS:
+            return False
+        before, self.distance = self.distance, len(_spelled(self.matcher.completion()))
+        return self.distance >= before
+
+    def _head_for_the_end(self, allowed: list[int]) -> None:
+        for token in self.matcher.completion()[:_MAX_TOKENS]:
+            self._play(token)
+            if self._allowed() != allowed:
+                break
 
     @property
     def _after_word(self) -> bool:

@@ -69,6 +69,11 @@ def test_explosive_and_long_grammars_end(gbnf):
     assert all(map(grammar.matches, draw(grammar, 3)))
 
 
+@pytest.mark.parametrize("pattern", [r"(?=.*[A-Z])(?=.*\d)(?=.*[!@#]).{8,}", r".*@.*\.com", r".*error \d+.*"])
+def test_a_search_does_not_ramble_until_it_is_cut_off(pattern):
+    assert all(re.fullmatch(pattern, text) and len(text) < 150 for text in draw(Grammar.from_regex(pattern), 5))
+
+
 def test_what_masks_cannot_enforce_still_holds():
     schema = {"type": "array", "items": {"type": "string"}, "uniqueItems": True, "minItems": 30}
     arrays = [json.loads(text) for text in draw(Grammar.from_json_schema(schema, strict=False), 5)]
