@@ -17,7 +17,7 @@ from tests.kernel import oracle
 from tests.kernel.random_grammars import CHARACTERS, random_grammar, random_vocabulary, spellable, wide_grammar
 
 # Once the bytes run out, the choices go on at random, so that even a short seed is a whole run.
-SEEDS = [bytes([first]) + random.Random(first).randbytes(40) for first in range(40)]
+SEEDS = [bytes([first]) + random.Random(first).randbytes(150) for first in range(40)]
 
 # In bytes: the beginnings that the oracle lists, and the whole texts that it judges.
 LISTED, JUDGED = 5, 70

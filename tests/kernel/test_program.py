@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +60,15 @@ time.sleep(0.2)
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+def test_the_source_folder_alone_says_that_it_has_no_kernel():
+    # Without `site`, the hook that finds an editable install's kernel is not set up.
+    code = f"import sys; sys.path += {sys.path!r}; import structgen.kernel"
+    command = [sys.executable, "-S", "-c", code]
+    result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert "pip install --editable" in result.stderr
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="Windows has no interval timers")
 def test_a_signal_handler_may_use_the_kernel_during_a_long_text():
     program, answers = Program(read_regex("a*")), []
     previous = signal.signal(signal.SIGVTALRM, lambda *_: answers.append(program.matches("b")))
