@@ -62,6 +62,11 @@ def _():
     return partial(tiny().generate, "z" * 4095, raw=True)
 
 
+@limit("A prompt far too long", PromptError, "has at least")
+def _():
+    return partial(tiny().generate, "<" * 4_000_000)
+
+
 @limit("Shortest valid output", BudgetError, "the shortest valid output takes 1,001 tokens")
 def _():
     return partial(tiny().generate, "Hi", re.compile("z{1001}"), max_tokens=1000)
@@ -99,7 +104,7 @@ def _():
 
 def endless(call, output, tokens, *, settings=None, **options):
     """`call` on a model that ends neither its text nor a list, and so writes that many tokens."""
-    model = tiny()
+    model = tiny(whitespace="compact")  # Some whitespace can lead only to the end of a list.
     ends = [token for token, piece in enumerate(model.vocabulary.pieces) if not piece or b"]" in piece]
     sampling = Sampling(logit_bias=dict.fromkeys(ends, -math.inf), **{"temperature": 0} | (settings or {}))
     return partial(call, model, "Hi", output, describe=False, max_tokens=tokens, sampling=sampling, **options)

@@ -89,19 +89,25 @@ class Prompter:
 
     def encode(self, parts: Parts, is_described: bool = False) -> list[int]:
         """The tokens of a prompt that leaves room for at least one more."""
-        size = self._context_size
-        # A text that cannot possibly fit is refused before the time is spent on cutting it.
-        least = sum(len(part) for part in parts if isinstance(part, str)) // self._tokenizer.longest_piece
-        tokens = self._tokenizer.encode(parts) if least < size else None
-        if tokens is None or len(tokens) >= size:
-            raise PromptError(
-                f"the prompt has {f'at least {least:,}' if tokens is None else f'{len(tokens):,}'} tokens, "
-                f"which leaves no room in a context of {size:,}. Shorten it, or raise n_ctx."
-                + (" It includes the schema, which describe=False leaves out." if is_described else "")
-            )
+        self._refuse_hopeless(sum(len(part) for part in parts if isinstance(part, str)), is_described)
+        tokens = self._tokenizer.encode(parts)
+        if len(tokens) >= self._context_size:
+            raise self._too_long(f"{len(tokens):,}", is_described)
         if not tokens:
             raise PromptError("a raw prompt is empty, and this model has no BOS token to start from")
         return tokens
+
+    def _refuse_hopeless(self, characters: int, is_described: bool = False) -> None:
+        """A text that cannot possibly fit is refused before the time is spent on rendering or cutting it."""
+        if (least := characters // self._tokenizer.longest_piece) >= self._context_size:
+            raise self._too_long(f"at least {least:,}", is_described)
+
+    def _too_long(self, count: str, is_described: bool) -> PromptError:
+        return PromptError(
+            f"the prompt has {count} tokens, which leaves no room in a context of {self._context_size:,}. "
+            "Shorten it, or raise n_ctx."
+            + (" It includes the schema, which describe=False leaves out." if is_described else "")
+        )
 
     def _block(self, settings: Settings) -> ReasoningFormat | None:
         block = self._native_block or (reasoning.ASKED if settings.think else None)
@@ -116,6 +122,8 @@ class Prompter:
         messages = as_messages(prompt)
         if instead is not None:
             messages = with_last_user_turn(messages, instead)
+        # A template may trim a turn, and drop an assistant's reasoning.
+        self._refuse_hopeless(sum(len(turn["content"].strip()) for turn in messages if turn["role"] != "assistant"))
         if settings.think and not self._native_block:
             instructions = f"{instructions}\n\n{reasoning.REQUEST}".lstrip()
         if instructions:

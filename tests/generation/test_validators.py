@@ -4,7 +4,7 @@ import pytest
 from pydantic import AfterValidator, Json
 
 from structgen.generation.rewind.validators import may_refuse
-from structgen.grammar import compile_output
+from structgen.outputs import compile_output
 
 
 @pytest.mark.parametrize(

@@ -123,6 +123,12 @@ def test_a_prompt_that_leaves_no_room_is_refused(load_tiny, prompt, error, reaso
         load_tiny(n_ctx=64).generate(prompt, Note, raw=True)
 
 
+def test_a_hopeless_chat_is_refused_before_its_template_runs(load_tiny):
+    model = load_tiny(n_ctx=64, chat_template="{{ raise_exception('rendered') }}")
+    with pytest.raises(PromptError, match="has at least"):
+        model.count_tokens("<" * 10**4)
+
+
 def test_a_model_that_prefers_whitespace_must_still_move_on(tiny):
     biases = {token: 100 for token, piece in enumerate(tiny._tokenizer.pieces) if piece.isspace()}
     result = tiny.generate("Hi", tuple[bool, bool], sampling=Sampling(logit_bias=biases, seed=0), max_tokens=400)
