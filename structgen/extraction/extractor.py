@@ -64,7 +64,6 @@ class Extractor:
         # The lessons give way where they would crowd out the text.
         self._has_lessons = self._overhead(has_lessons=True) <= requests.n_ctx // 2
         self._chunk_tokens = self._chunk_size(options.get("chunk_tokens"))
-        self._check_budget()
 
     def run(self, texts: Iterable[str], return_errors: bool) -> Generator[Extraction[Any] | StructgenError, None, None]:
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
@@ -158,23 +157,24 @@ class Extractor:
             return False
         return True
 
-    def _check_budget(self) -> None:
-        """Refuses a `max_tokens` that is too small for any text, even if each verbatim string took no room."""
+    def _shortest_answer(self) -> int:
+        """Its tokens, if each verbatim string took no room. A `max_tokens` below that is too small for any text."""
         blanks = dict.fromkeys(self._template.blanks, Literal('""'))
-        matcher = Matcher(from_node(self._template.fill(blanks)), self._requests.vocabulary)
-        if (most := self._settings.max_tokens) is not None and most < (least := len(matcher.completion())):
+        least = len(Matcher(from_node(self._template.fill(blanks)), self._requests.vocabulary).completion())
+        if (most := self._settings.max_tokens) is not None and most < least:
             raise BudgetError(f"max_tokens is {most:,}, but the shortest valid output takes {least:,} tokens")
+        return least
 
     def _chunk_size(self, wanted: int | None) -> int:
-        """A chunk leaves the answer `max_tokens`, or else half of the room that the rest of the prompt leaves."""
+        """A chunk leaves the answer `max_tokens`, or else its shortest form and half of the room beyond that."""
         n_ctx, overhead = self._requests.n_ctx, self._overhead(has_lessons=self._has_lessons)
         room = n_ctx - overhead - _SLACK
-        most = room - min(room // 2, self._settings.max_tokens or room)
+        most = room - min((room + self._shortest_answer()) // 2, self._settings.max_tokens or room)
         if self._settings.is_guided:
             most //= 2  # The answer is held twice.
         if most < _SMALLEST_CHUNK:
             raise PromptError(
-                f"the schema's outline, the instructions and the examples leave no room for a text in a context of "
+                f"the schema, the instructions and the examples leave no room for a text in a context of "
                 f"{n_ctx:,} tokens. Shorten them, or raise n_ctx."
             )
         return most if wanted is None else min(most, check_number("chunk_tokens", wanted, int, _SMALLEST_CHUNK))

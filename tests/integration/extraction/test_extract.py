@@ -183,6 +183,13 @@ def strings_of(value, pointer=""):
             yield from strings_of(item, f"{pointer}/{key}")
 
 
+def test_chunks_leave_room_for_a_record_that_fills_most_of_the_context(load_tiny):
+    schema = {"const": "z" * 400}
+    with load_tiny(n_ctx=1280) as model:
+        record = model.extract("zoo " * 300, {"properties": {"a": schema}, "required": ["a"], "type": "object"})
+    assert (record.value, record.finish_reason, record.chunks > 1) == ({"a": "z" * 400}, "stop", True)
+
+
 def test_a_value_too_deep_to_walk_is_an_error(tiny, script):
     script.wants("[" * 120 + "]" * 120)
     with pytest.raises(InvalidOutputError, match="nested more than 100"):
