@@ -43,7 +43,7 @@ _writing = partial(option, section="Output")
 _asking = partial(option, section="Extraction")
 
 
-@takes("constraint", Constraint, _DEFAULTS)
+@takes("constraint", Constraint, _DEFAULTS, hidden=("regex", "grammar", "lark", "start"))
 @takes("model", ModelFlags)
 @takes("generation", GenerationFlags, {"think": False})
 @takes("sampling", SamplingFlags)

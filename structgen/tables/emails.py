@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import email
 import email.policy
+import re
 from collections.abc import Callable
 from email.errors import InvalidBase64LengthDefect, MissingHeaderBodySeparatorDefect
 from email.message import EmailMessage
@@ -15,7 +16,10 @@ from structgen.tables.decoding import unify_line_ends
 from structgen.tables.web_pages import html_text
 
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
+_TRANSFER = "Content-Transfer-Encoding"
 _PREFERENCE = {"text/plain": 0, "text/html": 1}
+# Python's decoder of quoted-printable keeps a soft break that has spaces after it, and drops all after `=\r`.
+_ODD_SOFT_BREAK = re.compile(rb"=(?:[ \t]+(?:\r\n?|\n)|\r(?!\r?\n))")
 # Programs declare the standard and write Windows' superset of it.
 _SUPERSETS = {
     "iso8859-9": "cp1254",
@@ -38,11 +42,15 @@ class Readers(NamedTuple):
 
 def email_text(data: bytes, read: Readers) -> str | None:
     """`None` if `data` is not laid out as an email."""
+    data = _ODD_SOFT_BREAK.sub(b"=\n", data.removeprefix(codecs.BOM_UTF8))
     try:
-        message = email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8), policy=email.policy.default)
+        message = email.message_from_bytes(data, policy=email.policy.default)
         # Without that empty line, a first line of the body such as `Order: 4711` would pass for a header.
         if any(isinstance(defect, MissingHeaderBodySeparatorDefect) for defect in message.defects):
             return None
+        for part in message.walk():
+            if transfer := part.get(_TRANSFER):  # With a space after its name, Python would leave the text encoded.
+                part.replace_header(_TRANSFER, transfer.cte)
         if not (headers := _headers(message, read)) and "Content-Type" not in message:
             return None
         if not (texts := _texts(message, read)):

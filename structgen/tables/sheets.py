@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ Cell: TypeAlias = str | float | bool | datetime.date | None
 _DEEPEST = 2  # References can multiply a small schema, so objects below this are left as JSON.
 _MOST_DIGITS = 15  # Spreadsheets round a number to this many.
 _FIRST_DAY = datetime.date(1900, 3, 1)  # They disagree about the days before.
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 _DATE = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _FOR_PROGRAMS = ("_confidences", "_spans", "_version")
 
@@ -96,7 +97,9 @@ def _number(spelling: str) -> float | str:
     """One that a spreadsheet would round, such as a long account number, stays text."""
     if _NUMBER.fullmatch(spelling) and len(spelling) < 100:
         number = float(spelling)
-        if Decimal(f"{number:.{_MOST_DIGITS}g}") == Decimal(spelling):
+        if (number == 0 or abs(number) >= sys.float_info.min) and Decimal(f"{number:.{_MOST_DIGITS}g}") == Decimal(
+            spelling
+        ):
             return number
     return spelling
 

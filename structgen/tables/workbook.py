@@ -77,6 +77,7 @@ class WorkbookWriter:
             source = self._columns[0]
             main = _Sheet(book, "records", self._columns)
             lists = [(it, _Sheet(book, it.name, [source, *it.items])) for it in self._columns if it.items]
+            sheets = [main, *(sheet for _, sheet in lists)]
             try:
                 for record, outcome in rows:
                     row = self._layout.row(record, outcome)
@@ -84,12 +85,14 @@ class WorkbookWriter:
                     for column, sheet in lists:
                         for item in items if isinstance(items := column.value(row), list) else ():
                             sheet.add([record.source, *(each.cell(item) for each in column.items)])
+                for sheet in sheets:
+                    sheet.end()
             finally:
                 try:
                     book.close()
                 except xlsxwriter.exceptions.FileCreateError as error:
                     raise error.args[0] from None
-        if cut := main.cut + sum(sheet.cut for _, sheet in lists):
+        if cut := sum(sheet.cut for sheet in sheets):
             self._notify(f"{cut:,} of the cells end early, in …, since a cell holds {LONGEST_CELL:,} characters.")
 
 
@@ -104,6 +107,7 @@ class _Sheet:
 
     def add(self, cells: Sequence[Cell]) -> None:
         if self._row == MOST_ROWS - 1:
+            self.end()
             self._begin()
         self._row += 1
         for index, cell in enumerate(cells):
@@ -119,10 +123,12 @@ class _Sheet:
                 case _:
                     self._page.write_number(self._row, index, cell)
 
+    def end(self) -> None:
+        self._page.autofilter(0, 0, self._row, len(self._columns) - 1)
+
     def _begin(self) -> None:
         self._page, self._row = self._book.add_worksheet(self._free_name()), 0
         self._page.freeze_panes(1, 1)
-        self._page.autofilter(0, 0, 0, len(self._columns) - 1)
         for index, column in enumerate(self._columns):
             is_prose = index == 0 or ("string" in column.shapes and not column.is_date)
             width = min(max(len(column.name) + 4, _WIDTHS.start * (2 if is_prose else 1)), _WIDTHS.stop)

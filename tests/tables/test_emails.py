@@ -50,6 +50,12 @@ def test_every_text_part_is_read_once(content, body):
     assert record_of(content).text == f"Subject: s\n\n{body}"
 
 
+@pytest.mark.parametrize("end", ["\r", " \n", "\t\r\n", "\r\n", "\r\r\n"])
+def test_a_soft_break_joins_its_lines_however_they_end(end):
+    content = plain(f"47={end}11", "Content-Transfer-Encoding: quoted-printable ")
+    assert record_of(content).text == "Subject: s\n\n4711"
+
+
 def test_without_an_empty_line_no_line_is_taken_for_a_header():
     assert record_of("Order: 4711\nhello\n").text == "Subject: s\nOrder: 4711\nhello"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from structgen.errors import InputError, OptionError
-from structgen.tables import exact_json
+from structgen.tables import decoding, exact_json, texts
 from structgen.tables.inputs import Inputs, Reading
 from structgen.tables.records import InputFormat
 from tests.cli.running import in_scratch_folder, write  # noqa: F401
@@ -215,6 +215,27 @@ def test_a_cell_may_be_long():
     assert len(read("id,text\n1," + "a" * 500_000)[0].text) == 500_000
 
 
+@pytest.mark.parametrize(
+    ("name", "content"), [("t.txt", "a" * 9), ("t.txt", "a\n" * 5), ("t.eml", "Subject: s\n\na"), ("t.html", "a" * 9)]
+)
+def test_a_text_past_the_limit_fails_alone(name, content, monkeypatch):
+    for module in (decoding, texts):
+        monkeypatch.setattr(module, "LONGEST_TEXT", 8)
+    assert "has over 8 characters" in read(content, name)[0].error
+
+
+def test_a_line_past_the_limit_refuses_its_table(monkeypatch):
+    monkeypatch.setattr(decoding, "LONGEST_TEXT", 8)
+    with pytest.raises(InputError, match="line 2 has over 8 characters"):
+        read("text\n" + "a" * 9)
+
+
+def test_the_header_may_have_30_rows_above_it():
+    assert [record.text for record in read("Title\n" * 30 + "id,text\n1,a\n")] == ["a"]
+    with pytest.raises(InputError, match="has no column 'text'"):
+        read("Title\n" * 31 + "id,text\n1,a\n")
+
+
 def test_a_named_encoding_applies_only_where_a_file_is_not_unicode():
     write({"a.txt": "Привет".encode("cp1251"), "b.txt": "Привет", "c.txt": "Привет".encode("utf-16")})
     assert [record.text for record in open_inputs(["a.txt", "b.txt", "c.txt"], encoding="cp1251")] == ["Привет"] * 3
@@ -226,7 +247,7 @@ def test_json_numbers_keep_their_spelling():
 
 
 @pytest.mark.parametrize(
-    ("content", "options", "texts"),
+    ("content", "options", "expected"),
     [
         ("a, b\r\n\r\nc\r\n", {}, ["a, b\n\nc"]),
         ("a, b\n\nc\n", {"format": InputFormat.lines}, ["a, b", "c"]),
@@ -236,8 +257,8 @@ def test_json_numbers_keep_their_spelling():
         ("id\tbody\r\n1\ta\r\n".encode("utf-16"), {"column": "body"}, ["a"]),
     ],
 )
-def test_content_and_options_say_what_a_txt_file_is(content, options, texts):
-    assert [record.text for record in read(content, "t.txt", **options)] == texts
+def test_content_and_options_say_what_a_txt_file_is(content, options, expected):
+    assert [record.text for record in read(content, "t.txt", **options)] == expected
 
 
 def test_a_folder_is_read_in_order_and_a_stray_file_fails_alone():

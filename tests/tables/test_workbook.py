@@ -70,6 +70,7 @@ def test_nested_fields_get_columns_and_lists_of_objects_get_sheets():
         ("total", 3.5),
         ("paid", True),
     ]
+    assert openpyxl.load_workbook("out.xlsx")["lines"].auto_filter.ref == "A1:E3"
     assert book["lines"] == [
         ["_source", "item", "price", "maker.name", "maker.city"],
         ["t.jsonl:1", "Tea", 4.5, None, None],
@@ -90,14 +91,16 @@ def test_text_stays_text(text):
     [
         ({"type": "integer"}, "123456789012345", 123456789012345),
         ({"type": "integer"}, "1234567890123456", "1234567890123456"),
+        ({"type": "number"}, "6.000000000000000e+000", 6),
         ({"type": "number"}, "1e999", "1e999"),
+        ({"type": "number"}, "1e-999", "1e-999"),
         ({"type": "string", "format": "date"}, '"1815-12-10"', "1815-12-10"),
         ({"type": "array", "items": {"type": "string"}}, '["a; b", "c"]', '["a; b", "c"]'),
         ({"type": "object"}, '{"a": 1.50}', '{"a": 1.50}'),
         ({"type": "string"}, '"\\ud800"', "\\ud800"),
     ],
 )
-def test_what_a_spreadsheet_would_alter_is_kept_as_text(schema, value, shown):
+def test_only_what_a_spreadsheet_would_alter_is_kept_as_text(schema, value, shown):
     assert cell(schema, value).value == shown
 
 
