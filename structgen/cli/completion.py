@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperArgument
 
 from structgen.cli.app import COMMANDS, create_app
-from structgen.cli.help import flags_of, metavar_of
+from structgen.cli.help import flags_of, metavar_of, shown_parameters
 from structgen.cli.text_files import show
 
 
@@ -56,7 +56,7 @@ class _Command:
 
 def _describe(command: Any, context: Any) -> _Command:
     options, arguments = [], _Values()
-    for parameter in command.get_params(context):
+    for parameter in shown_parameters(command, context):
         if isinstance(parameter, TyperArgument):
             arguments = _values(parameter, context)
         else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Annotated, Any, get_args, get_type_hints
 
 import typer
@@ -31,15 +31,19 @@ def completing(names: Iterable[str]) -> Callable[[], list[str]]:
     return lambda: list(names)
 
 
-def takes(name: str, group: type, defaults: Mapping[str, object] | None = None) -> Callable[[Command], Command]:
+def takes(
+    name: str, group: type, defaults: Mapping[str, object] | None = None, *, hidden: Collection[str] = ()
+) -> Callable[[Command], Command]:
     """Gives a command an option for each field of the dataclass `group`, gathered into its parameter `name`.
 
-    Its help shows `defaults` in place of the group's own.
+    Its help shows `defaults` in place of the group's own, and leaves out the `hidden` fields, which it would refuse.
     """
     shared = get_type_hints(group, include_extras=True)
-    for field, default in (defaults or {}).items():
-        kind, declared = map(copy.copy, get_args(shared[field]))
-        declared.show_default = _spelled(default)
+    for field in {*(defaults or ()), *hidden}:
+        kind, original = get_args(shared[field])
+        declared = copy.copy(original)
+        declared.hidden = field in hidden
+        declared.show_default = _spelled(defaults[field]) if defaults and field in defaults else False
         shared[field] = Annotated[kind, declared]
     keyword = inspect.Parameter.KEYWORD_ONLY
 

@@ -28,6 +28,10 @@ class PlainGroup(TyperGroup):
         formatter.write(_page(self, ctx, {name: it.short_help or "" for name, it in self.commands.items()}))
 
 
+def shown_parameters(command: Any, ctx: Any) -> list[Any]:
+    return [parameter for parameter in command.get_params(ctx) if not parameter.hidden]
+
+
 def metavar_of(parameter: Any) -> str:
     return parameter.metavar or parameter.name.upper()
 
@@ -43,9 +47,9 @@ def _page(command: TyperCommand | TyperGroup, ctx: Any, commands: dict[str, str]
     sections = defaultdict(list)
     for name, summary in commands.items():
         sections["Commands"].append(_row(name, summary, width, indent=14))
-    for parameter in command.get_params(ctx):
+    for parameter in shown_parameters(command, ctx):
         is_argument = isinstance(parameter, TyperArgument)
-        title = "Arguments" if is_argument else getattr(parameter, "rich_help_panel", None) or "Options"
+        title = "Arguments" if is_argument else parameter.rich_help_panel or "Options"
         sections[title].append(
             _row(metavar_of(parameter) if is_argument else _term(parameter), _text(parameter), width)
         )
@@ -58,7 +62,7 @@ def _term(option: Any) -> str:
 
 
 def _text(parameter: Any) -> str:
-    default = getattr(parameter, "show_default", None)
+    default = parameter.show_default
     return (parameter.help or "") + (f" Default: {default}." if isinstance(default, str) else "")
 
 

@@ -55,7 +55,7 @@ def test_help_fits_80_columns_and_names_every_flag_whole(words, monkeypatch):
     assert [line for line in page.out.splitlines() if len(line) > 80] == []
     for command in words:
         for flag, option in options_of(command).items():
-            assert flag in re.split(r"[\s,]+", page.out)
+            assert (flag in re.split(r"[\s,]+", page.out)) != option.hidden
             assert option.help.endswith(".")
 
 
