@@ -270,6 +270,7 @@ def nested(depth):
         ([{"name": "f", "description": "\ud800"}], "cannot be written as JSON"),
         ([{"name": "f", "input_schema": {}}], 'under "parameters"'),
         ([{"name": "f", "parameters": {"type": "string"}}], 'of the type "object"'),
+        ([{"name": "f", "parameters": nested(150)}], "over 300 levels"),
         ([{"name": "f", "parameters": nested(100_000)}], "cannot be written as JSON"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from structgen.arguments import shown
 from structgen.errors import PromptError
 
 Message: TypeAlias = dict[str, Any]
@@ -64,7 +65,7 @@ def _message(message: object, place: str) -> Message:
         raise PromptError(f"{place} must be a dict with a role and a content, not {type(message).__name__}")
     role, content = message.get("role"), message.get("content")
     if not isinstance(role, str) or role not in _ROLES:
-        raise PromptError(f"{place} has the role {role!r}, which is not one of {', '.join(_ROLES)}")
+        raise PromptError(f"{place} has the role {shown(role)}, which is not one of {', '.join(_ROLES)}")
     if content is None and role != "assistant":
         raise PromptError(f"{place} has no content")
     return {**message, "role": _ROLES[role], "content": checked_text(_content(content, place), place)}

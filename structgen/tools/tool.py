@@ -19,6 +19,7 @@ ToolSource: TypeAlias = "Tool | Callable[..., Any] | Mapping[str, Any]"
 
 # Formats splice the name between their own markers, unquoted.
 _NAME = re.compile(r"[\w.:/-]{1,128}")
+_DEEPEST = 300  # Levels of JSON. Templates and listings recurse through them.
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Tool:
             object.__setattr__(self, "parameters", json.loads(text)[1])  # The caller may go on to change their dict.
         except (TypeError, ValueError, RecursionError) as error:
             raise OptionError(f"the tool {self.name} cannot be written as JSON: {error}") from None
+        if is_deeper(self.parameters, _DEEPEST):
+            raise OptionError(f"the parameters of the tool {self.name} are over {_DEEPEST} levels of JSON deep")
 
     @staticmethod
     def of(
@@ -135,6 +138,16 @@ def as_tools(sources: Iterable[ToolSource]) -> tuple[Tool, ...]:
         if count > 1:
             raise OptionError(f"{count} tools are named {name}. Give each a name of its own.")
     return tuple(tools)
+
+
+def is_deeper(value: dict[str, Any], levels: int) -> bool:
+    """Whether JSON data has more than this many objects and arrays inside each other."""
+    level: list[Any] = [value]
+    for _ in range(levels):
+        inner = (item.values() if isinstance(item, dict) else item for item in level)
+        if not (level := [part for parts in inner for part in parts if isinstance(part, dict | list)]):
+            return False
+    return True
 
 
 def _from_definition(definition: Mapping[str, Any], name: str | None) -> Tool:

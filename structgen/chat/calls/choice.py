@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from structgen.arguments import shown
 from structgen.errors import OptionError
 from structgen.tools import Tool
 
@@ -42,6 +43,6 @@ def _named(value: Any, names: tuple[str, ...]) -> str:
         case str(name) | {"function": {"name": str(name)}} | {"type": "function", "name": str(name)}:
             if name in names:
                 return name
-            known = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
-            raise OptionError(f"tool_choice names {name!r}, which is not among the tools: {known or 'there are none'}")
-    raise OptionError(f'tool_choice must be "auto", "none", "required" or the name of a tool, not {value!r}')
+            known = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED) or "there are none"
+            raise OptionError(f"tool_choice names {shown(name)}, which is not among the tools: {known}")
+    raise OptionError(f'tool_choice must be "auto", "none", "required" or the name of a tool, not {shown(value)}')

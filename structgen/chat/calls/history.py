@@ -14,7 +14,7 @@ from structgen.arguments import shown
 from structgen.chat.calls.formats import Format
 from structgen.chat.messages import Message
 from structgen.errors import PromptError
-from structgen.tools import ToolCall
+from structgen.tools import ToolCall, is_deeper
 
 _DEEPEST = 100
 
@@ -114,7 +114,7 @@ def _call(call: Any, place: str) -> ToolCall:
         arguments = json.loads(given if isinstance(given, str) else json.dumps(given))
     except (TypeError, ValueError, RecursionError) as error:
         raise PromptError(f"the arguments of {place} are not JSON: {error}") from None
-    if not isinstance(arguments, dict) or _is_too_deep(arguments):
+    if not isinstance(arguments, dict) or is_deeper(arguments, _DEEPEST):
         raise PromptError(f"the arguments of {place} must be a JSON object, at most {_DEEPEST} levels deep")
     return ToolCall(_id(call.get("id"), place), name, arguments)
 
@@ -123,12 +123,3 @@ def _id(given: object, place: str) -> str:
     if not isinstance(given, str | int | None):
         raise PromptError(f"the id in {place} must be a string, not {type(given).__name__}")
     return "" if given is None else str(given)
-
-
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(_DEEPEST):
-        inner = (item.values() if isinstance(item, dict) else item for item in level)
-        if not (level := [part for parts in inner for part in parts if isinstance(part, dict | list)]):
-            return False
-    return True

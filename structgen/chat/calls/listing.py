@@ -50,7 +50,7 @@ class _Outline:
                 return self._reference(rest.pop("$ref"), depth)
             case {"properties": dict()}:
                 required = rest.pop("required") if isinstance(rest.get("required"), list) else []
-                return "object", list(self._properties(rest.pop("properties"), required, depth))
+                return "object", list(self._properties(rest.pop("properties"), set(map(str, required)), depth))
             case {"items": dict()} if kind == "array":
                 item, lines = self.value(rest.pop("items"), depth)
                 return f"({item})[]" if " " in item else f"{item}[]", lines
@@ -69,7 +69,7 @@ class _Outline:
         kind, lines = self.value(schema, depth)
         return name if kind == "object" else f"{name} = {kind}", lines
 
-    def _properties(self, properties: dict[str, Any], required: list[Any], depth: int) -> Iterator[str]:
+    def _properties(self, properties: dict[str, Any], required: set[str], depth: int) -> Iterator[str]:
         for key, schema in properties.items():
             kind, lines = self.value(schema, depth)
             description = schema.get("description") if isinstance(schema, dict) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -77,15 +78,15 @@ class Teacher:
 
     def turns(self, items: Iterable[Message | Exchange], lead: str = "") -> list[Message]:
         """`lead` opens each answer. Turns of one role are joined, since some templates refuse two in a row."""
-        turns: list[Message] = []
-        for item in items:
-            for turn in self._exchanged(item) if isinstance(item, Exchange) else [item]:
-                if turns and turn["role"] == turns[-1]["role"]:
-                    turns[-1] = turns[-1] | {"content": f"{turns[-1]['content']}\n\n{turn['content']}"}
-                elif turn is item and turn["role"] == "assistant":
-                    turns.append(turn | {"content": lead + turn["content"]})
-                else:
-                    turns.append(turn)
+        opened = (
+            (turn, lead if turn is item and turn["role"] == "assistant" else "")
+            for item in items
+            for turn in (self._exchanged(item) if isinstance(item, Exchange) else [item])
+        )
+        turns = []
+        for _, group in itertools.groupby(opened, key=lambda pair: pair[0]["role"]):
+            run, leads = zip(*group, strict=True)
+            turns.append(run[0] | {"content": leads[0] + "\n\n".join(turn["content"] for turn in run)})
         return turns
 
     def told(self, turns: list[Message], tools: Sequence[Tool]) -> list[Message]:

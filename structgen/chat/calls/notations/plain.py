@@ -24,8 +24,9 @@ from structgen.schema.options import Settings, Whitespace
 from structgen.schema.reading import Reader
 
 _HEX = "[0-9a-fA-F]"
+_ESCAPE = rf'["\\/bfnrt]|u[dD][89abAB]{_HEX}{{2}}\\u{_HEX}{{4}}|u(?![dD][89abAB]){_HEX}{{4}}'
 # A string stops short of an unfinished escape, and of half a surrogate pair.
-_CONTENT = re.compile(rf'(?:[^"\\]++|\\[^u]|\\u[dD][89abAB]{_HEX}{{2}}\\u{_HEX}{{4}}|\\u(?![dD][89abAB]){_HEX}{{4}})++')
+_CONTENT = re.compile(rf'(?:[^"\\\x00-\x1f]++|\\(?:{_ESCAPE}))++')
 _LEXEME = re.compile(r'\s*+(?:(?P<quote>")|(?P<mark>[][{},:])|(?P<word>[\w.+-]++(?!\Z)))')
 
 
