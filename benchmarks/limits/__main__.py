@@ -5,6 +5,7 @@ matters little. Linux only.
 """
 
 import argparse
+import gc
 import importlib
 import multiprocessing
 import pkgutil
@@ -29,6 +30,8 @@ def megabytes(field):
 
 def measure(call, expected=()):
     """The call's seconds, the megabytes that it added at its peak, and the expected error that it raised, if any."""
+    gc.collect()
+    gc.freeze()  # Or the call could pay for a sweep of all that was imported and prepared.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before, start, raised = megabytes("VmRSS"), time.process_time(), None
     try:

@@ -14,8 +14,8 @@ PAGES = [
 
 
 @pytest.fixture(autouse=True)
-def small_model(model_path, monkeypatch, tmp_path):
-    monkeypatch.setattr("structgen.hub.sources.DEFAULT_MODEL", str(model_path))
+def small_model(monkeypatch, tmp_path):
+    monkeypatch.setattr("structgen.hub.sources.DEFAULT_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
     monkeypatch.chdir(tmp_path)
 
 
