@@ -8,7 +8,7 @@ from __future__ import annotations
 import pickle
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Never, Unpack
 
 from structgen import bundled
 from structgen.errors import GrammarSyntaxError, InvalidOutputError, OptionError
@@ -16,7 +16,7 @@ from structgen.ir import Node
 from structgen.kernel import Program
 from structgen.mismatch import Mismatch, find_mismatch
 from structgen.runtime import llama_grammar
-from structgen.schema.compiler import Compiled, compile_documents
+from structgen.schema.compiler import compile_documents
 from structgen.schema.explanation import Explanation, explain
 from structgen.schema.options import SchemaOptions, Settings
 from structgen.schema.origins import SchemaOrigin, TypeOrigin
@@ -40,13 +40,13 @@ class Grammar:
 
     _root: Node
     _program: Program
-    _origin: SchemaOrigin | None = None
-    _unenforced: tuple[Unenforced, ...] = ()
+    _origin: SchemaOrigin | None
+    _unenforced: tuple[Unenforced, ...]
     # The call that compiles it again. A source is smaller than its nodes, and never too deep to pickle.
     _recipe: tuple[Callable[..., Grammar], tuple[Any, ...]] | None = None
 
-    def __init__(self, root: Node) -> None:
-        self._root, self._program = root, Program(root)
+    def __init__(self, *_: Never) -> None:
+        raise OptionError("Make a Grammar with from_json_schema, from_type, from_regex, from_gbnf or from_lark.")
 
     @staticmethod
     def from_json_schema(
@@ -63,8 +63,7 @@ class Grammar:
         `property_order="declared"`, `max_digits=15` and `strict=True`; see `SchemaOptions`.
         """
         documents = Documents(read_schema(schema) if isinstance(schema, str) else schema, registry, base_uri)
-        settings = Settings.of(options, documents.root.resource)
-        return _from_compiled(compile_documents(documents, settings)[0], SchemaOrigin(documents, settings))
+        return _from_origin(SchemaOrigin(documents, Settings.of(options, documents.root.resource)), documents)
 
     @staticmethod
     def from_type(type: object, **options: Unpack[SchemaOptions]) -> Grammar:
@@ -151,19 +150,6 @@ class Grammar:
     def __reduce__(self) -> tuple[Any, ...]:
         return self._recipe or (_assemble, (self._root, None, self._origin, self._unenforced))
 
-    # TRANSITION
-    @property
-    def root(self) -> Node:
-        return self._root
-
-    @property
-    def program(self) -> Program:
-        return self._program
-
-    @property
-    def annotation(self) -> Any:
-        return annotation_of(self)
-
 
 def from_node(root: Node, *, like: Grammar | None = None) -> Grammar:
     """The grammar of a node. It describes, validates and parses its texts as `like` does, if that is given."""
@@ -208,11 +194,9 @@ def _assemble(
     return grammar
 
 
-def _from_origin(origin: SchemaOrigin) -> Grammar:
-    return _from_compiled(compile_documents(origin.documents(), origin.settings)[0], origin)
-
-
-def _from_compiled(compiled: Compiled, origin: SchemaOrigin) -> Grammar:
+def _from_origin(origin: SchemaOrigin, documents: Documents | None = None) -> Grammar:
+    """`documents`, if they are at hand, spare the origin making a copy."""
+    compiled, _ = compile_documents(documents or origin.documents(), origin.settings)
     grammar = _assemble(compiled.root, compiled.program, origin, compiled.unenforced)
     grammar._recipe = _from_origin, (origin,)
     return grammar
@@ -224,16 +208,3 @@ def _from_text(read: Callable[..., Node], source: str | re.Pattern[str], option:
         raise GrammarSyntaxError("no text matches this", source if isinstance(source, str) else source.pattern, 0)
     grammar._recipe = _from_text, (read, source, option)
     return grammar
-
-
-# TRANSITION
-def narrowed(grammar: Grammar, root: Node) -> Grammar:
-    return from_node(root, like=grammar)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("compile_output", "verbatim_template"):
-        raise AttributeError(name)
-    import importlib
-
-    return getattr(importlib.import_module("structgen.outputs"), name)

@@ -1,17 +1,14 @@
-import datetime
 import pickle
 import re
 import subprocess
 import sys
-from typing import Literal
 
 import pytest
-from pydantic import BaseModel, PastDate
+from pydantic import BaseModel
 
 from structgen import Grammar
 from structgen.errors import GrammarSyntaxError, InvalidOutputError, OptionError
-from structgen.grammar import from_node, root_of
-from structgen.outputs import compile_output
+from structgen.grammar import from_node, pickle_compiled, root_of
 
 
 class Point(BaseModel):
@@ -72,32 +69,53 @@ def test_a_regex_that_matches_nothing_raises():
         Grammar.from_regex("(?=a)b")
 
 
-@pytest.mark.parametrize("options", [{"whitespace": "tabs"}, {"max_digits": 0}, {"strict": "no"}, {"colour": 1}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"whitespace": "tabs"},
+        {"max_digits": 0},
+        {"max_digits": 1001},
+        {"strict": "no"},
+        {"colour": 1},
+        {"registry": {}},
+        {"base_uri": 1},
+    ],
+)
 def test_a_bad_option_is_named(options):
     with pytest.raises(OptionError, match=next(iter(options))):
         Grammar.from_json_schema({}, **options)
 
 
-@pytest.mark.parametrize("make", [lambda: {"type": "null"}, lambda: Point, lambda: list[int], lambda: re.compile("a")])
-def test_a_recent_output_is_compiled_once(make):
-    assert compile_output(make()) is compile_output(make())
+def test_a_grammar_has_no_constructor_of_its_own():
+    with pytest.raises(OptionError, match="from_json_schema"):
+        Grammar({"type": "null"})
 
 
-def test_outputs_that_only_look_equal_are_told_apart():
-    assert compile_output({"const": 1}).matches("1")
-    assert not compile_output({"const": True}).matches("1")
-    assert compile_output(Literal["a", "b"]).schema != compile_output(Literal["b", "a"]).schema
-    assert compile_output({}, whitespace="compact") is not compile_output({})
+def test_every_builtin_name_gives_a_grammar():
+    assert {"json", "invoice"} <= set(Grammar.builtin_names())
+    assert all(Grammar.builtin(name).to_gbnf() for name in Grammar.builtin_names())
 
 
-def test_a_type_that_depends_on_the_clock_is_compiled_anew():
-    assert compile_output(PastDate) is not compile_output(PastDate)
-    assert compile_output(PastDate).parse('"2001-02-03"') == datetime.date(2001, 2, 3)
+def test_explain_covers_types_and_every_option():
+    rows = Grammar.from_type(Point, whitespace="auto").explain()
+    assert ("/properties/x/type", "masks") in [(row.pointer, row.status) for row in rows]
+    assert Grammar.from_regex("a").explain() == []
 
 
-def test_a_string_is_no_output():
-    with pytest.raises(OptionError, match="ambiguous"):
-        compile_output("[a-z]+")
+@pytest.mark.parametrize(
+    "grammar", [Grammar.from_type(Point), Grammar.from_json_schema({"items": {}, "uniqueItems": True}, strict=False)]
+)
+def test_a_compiled_pickle_loads_without_the_compiler(grammar, monkeypatch):
+    data = pickle_compiled(grammar)
+    monkeypatch.delattr("structgen.grammar.compile_documents")
+    copy = pickle.loads(data)
+    assert (copy.schema, copy.unenforced, copy.to_gbnf()) == (grammar.schema, grammar.unenforced, grammar.to_gbnf())
+    assert copy.parse('{"x": 1}') == grammar.parse('{"x": 1}')
+
+
+def test_nodes_too_deep_to_pickle_travel_as_their_source():
+    grammar = Grammar.from_json_schema({"prefixItems": [{"const": 1}] * 3000, "items": False})
+    assert pickle.loads(pickle_compiled(grammar)).matches("[1,1]")
 
 
 def test_importing_and_compiling_load_no_llama_cpp():

@@ -9,12 +9,3 @@ from structgen.schema.origins import snapshot
 from structgen.schema.reading import Schema, Unenforced
 
 __all__ = ["Explanation", "Schema", "SchemaOptions", "Unenforced", "snapshot"]
-
-# TRANSITION
-Keyword = Explanation
-
-
-def explain(schema, registry=None, base_uri="", **options):  # type: ignore
-    from structgen.grammar import Grammar
-
-    return Grammar.from_json_schema(schema, registry=registry, base_uri=base_uri, **options).explain()

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator
 
 from structgen.schema.algebra import Algebra, Shapes, join
+from structgen.schema.shapes import ObjectShape
 from structgen.schema.terms import Term, Union, sift
+
+_FEW = 8
 
 
 class Conditional(Union):
@@ -42,24 +46,55 @@ class ExactlyOne(Union):
         return Union(self.algebra, [super().negate(), *pairs])
 
     def _rivals(self) -> list[list[int]]:
-        """For each option, the others that may share a value with it. Tags spare a wide union the test of each pair."""
+        """For each option, the others that may share a value with it. Indices spare a wide union most of its pairs."""
         everyone = range(len(self.options))
-        tags = _tags([option.shapes for option in self.options]) if len(everyone) > 8 else [None] * len(everyone)
-        holders: dict[Hashable, list[int]] = {}
-        for index, tag in enumerate(tags):
-            for value in (None,) if tag is None else tag:
-                holders.setdefault(value, []).append(index)
+        candidates: Iterable[Collection[int]] = [everyone] * len(everyone)
+        if len(everyone) > _FEW:
+            options = [option.shapes for option in self.options]
+            candidates = (min(pair, key=len) for pair in zip(_by_tag(options), _by_key(options), strict=True))
         rivals = []
-        for index, tag in enumerate(tags):
-            near = everyone if tag is None else sorted({i for value in (None, *tag) for i in holders.get(value, ())})
+        for index, near in enumerate(candidates):
             self.algebra.spend(len(near) // 8)
-            rivals.append([other for other in near if other != index])
+            rivals.append([other for other in sorted(near) if other != index])
         return rivals
+
+
+def _by_tag(options: list[Shapes]) -> Iterator[Collection[int]]:
+    """For each option, those that its constants or its discriminator do not rule out."""
+    tags = _tags(options)
+    holders = _holders(tags)
+    for tag in tags:
+        yield range(len(options)) if tag is None else {i for value in (None, *tag) for i in holders[value]}
+
+
+def _by_key(options: list[Shapes]) -> Iterator[Collection[int]]:
+    """For each option, those that may hold the rarest key that it requires. A closed object holds only its own."""
+    objects = [[shape for shape in shapes if isinstance(shape, ObjectShape)] for shapes in options]
+    holders = _holders(
+        {key for shape in shapes for key in shape.properties} if all(shape.is_closed for shape in shapes) else None
+        for shapes in objects
+    )
+    for shapes, own in zip(options, objects, strict=True):
+        if len(own) < len(shapes) or not all(shape.required for shape in own):
+            yield range(len(options))
+        else:
+            rarest = (min((holders[key] for key in sorted(shape.required)), key=len) for shape in own)
+            yield set(holders[None]).union(*rarest)
+
+
+def _holders(holdings: Iterable[Iterable[Hashable] | None]) -> defaultdict[Hashable, list[int]]:
+    """For each value, the options that hold it. Those that may hold any are under `None`."""
+    holders: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for index, values in enumerate(holdings):
+        for value in (None,) if values is None else values:
+            holders[value].append(index)
+    return holders
 
 
 def _tags(options: list[Shapes]) -> list[set[Hashable] | None]:
     """For each option, values such that options with none in common share no value. None where it has no such set."""
-    first = next((shape for shapes in options for shape in shapes if getattr(shape, "required", None)), None)
+    objects = (shape for shapes in options for shape in shapes if isinstance(shape, ObjectShape))
+    first = next((shape for shape in objects if shape.required), None)
     keys = [key for key in first.properties if first.tag(key) is not None] if first else []
     candidates = [[_tag(shapes, key) for shapes in options] for key in keys[:4] or [None]]
     return max(candidates, key=lambda tags: len({value for tag in tags for value in tag or ()}))

@@ -10,6 +10,9 @@ from structgen.errors import OptionError
 Whitespace: TypeAlias = Literal["compact", "spaced", "flexible", "any", "auto"]
 PropertyOrder: TypeAlias = Literal["declared", "any"]
 
+# Of a number in a schema, and of `max_digits`. Python refuses to spell an integer that is much longer.
+MOST_DIGITS = 1000
+
 _CHOICES = {
     "whitespace": get_args(Whitespace),
     "property_order": get_args(PropertyOrder),
@@ -64,8 +67,9 @@ def check_options(options: SchemaOptions) -> None:
             raise OptionError(f"{name} is no schema option. They are {', '.join(SchemaOptions.__annotations__)}.")
         if name in _CHOICES and value not in _CHOICES[name]:
             raise OptionError(f"{name} must be one of {', '.join(map(repr, _CHOICES[name]))}, not {value!r}.")
-    if (digits := options.get("max_digits")) is not None and (type(digits) is not int or digits < 1):
-        raise OptionError(f"max_digits must be a positive integer or None, not {digits!r}.")
+    digits = options.get("max_digits")
+    if digits is not None and (type(digits) is not int or not 1 <= digits <= MOST_DIGITS):
+        raise OptionError(f"max_digits must be an integer from 1 to {MOST_DIGITS:,}, or None.")
 
 
 def _automatic_whitespace(schema: object) -> Whitespace:

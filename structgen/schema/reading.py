@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from structgen.errors import SchemaError, UnenforceableError
 from structgen.schema.algebra import WHOLE, Algebra, OverBudget, Shape, Shapes
 from structgen.schema.drafts import Draft, declared_name
+from structgen.schema.options import MOST_DIGITS
 from structgen.schema.scopes import Documents, Scope, escape
 from structgen.schema.shapes import Clause, ObjectShape
 from structgen.schema.terms import ANY, NEVER, Conjunction, Cycle, Shaped, Term, Unknown
@@ -23,7 +24,7 @@ Vocabularies: TypeAlias = Mapping[Draft, Mapping[str, Callable[["Site"], Meaning
 Override: TypeAlias = Callable[["Site", Callable[["Site"], Meaning]], Meaning]
 
 WAY_OUT = "Pass strict=False to leave it to validation."
-_MOST_DIGITS = 1000
+_TOO_LONG = 10**MOST_DIGITS
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -254,7 +255,7 @@ class Site:
 
     def number(self) -> int | float | Decimal:
         if not is_number(self.value):
-            raise self.must_be(f"a finite number of at most {_MOST_DIGITS:,} digits")
+            raise self.must_be(f"a finite number of at most {MOST_DIGITS:,} digits")
         number: int | float | Decimal = self.value
         return number
 
@@ -266,10 +267,10 @@ class Site:
 
 def is_number(value: object) -> bool:
     if isinstance(value, Decimal):
-        return value.is_finite() and abs(value.adjusted()) + len(value.as_tuple().digits) <= _MOST_DIGITS
+        return value.is_finite() and abs(value.adjusted()) + len(value.as_tuple().digits) <= MOST_DIGITS
     if isinstance(value, float):
         return math.isfinite(value)
-    return isinstance(value, int) and not isinstance(value, bool) and value.bit_length() <= _MOST_DIGITS * 10 // 3
+    return isinstance(value, int) and not isinstance(value, bool) and abs(value) < _TOO_LONG
 
 
 def describe(value: object) -> str:

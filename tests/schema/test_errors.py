@@ -6,6 +6,8 @@ from referencing.jsonschema import DRAFT202012
 
 from structgen import Grammar
 from structgen.errors import InvalidOutputError, LimitError, SchemaError, UnenforceableError
+from structgen.grammar import root_of
+from structgen.ir import Literal, walk
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,8 @@ from structgen.errors import InvalidOutputError, LimitError, SchemaError, Unenfo
         ({"required": True}, "/required", "array of strings"),
         ({"enum": [{1, 2}]}, "/enum", "no JSON value"),
         ({"pattern": "(a"}, "/pattern", "no regular expression"),
+        ({"pattern": r"(a)\1((b{300}){300}){300}"}, "/pattern", "100,000 characters"),
+        ({"maximum": 10**1000}, "/maximum", "1,000 digits"),
         ({"items": {"$ref": "#/$defs/gone"}}, "/items/$ref", "no '$defs'"),
         ({"$ref": "#gone"}, "/$ref", "no such anchor"),
         ({"$ref": "#/title", "title": "a"}, "/$ref", "no schema"),
@@ -85,6 +89,8 @@ EXPLOSIVE = {"type": "object", "dependentRequired": {f"a{n}": [f"b{n}"] for n in
             '{"a":1,"bb":1}',
         ),
         ({"multipleOf": 1_000_003}, "/multipleOf", "5"),
+        ({"items": {"type": "integer", "minimum": 0, "maximum": 4096}, "uniqueItems": True}, "/uniqueItems", "[1,1]"),
+        ({"contains": {"type": "null"}, "minContains": 5001}, "/contains", "[]"),
         (EXPLOSIVE, "/dependentRequired", '{"a1":1}'),
     ],
 )
@@ -97,6 +103,27 @@ def test_what_masks_cannot_enforce_raises_or_is_left_to_validation(schema, point
     assert grammar.matches(invalid)
     with pytest.raises(InvalidOutputError):
         grammar.parse(invalid)
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        ([{"contains": {"const": n}} for n in range(11)], "too many states"),
+        ([{"not": {"patternProperties": {f"^{letter}": False}}} for letter in "abcdef"], "further keys"),
+    ],
+)
+def test_too_many_conditions_on_one_value_are_refused(parts, cause):
+    with pytest.raises(UnenforceableError, match=cause):
+        Grammar.from_json_schema({"allOf": parts})
+
+
+def test_a_constant_of_shared_lists_spends_the_budget(monkeypatch):
+    monkeypatch.setattr("structgen.schema.algebra.MOST_STEPS", 1000)
+    value = [1]
+    for _ in range(40):
+        value = [value, value]
+    with pytest.raises(UnenforceableError, match="steps"):
+        Grammar.from_json_schema({"const": value})
 
 
 def test_many_explosive_keywords_leave_the_plain_ones_enforced():
@@ -132,9 +159,27 @@ def test_a_long_switch_on_one_key_stays_within_the_budget():
     assert (grammar.matches('{"kind":99,"x99":1}'), grammar.matches('{"kind":99}')) == (True, False)
 
 
+def test_a_wide_union_of_closed_objects_stays_within_the_budget_and_exact():
+    def closed(required, *optional):
+        properties = {key: {} for key in (required, *optional)}
+        return {"type": "object", "properties": properties, "required": [required], "additionalProperties": False}
+
+    others = [closed("k0", "z"), {"type": "object", "required": ["k1"]}, {"type": "null"}]
+    grammar = Grammar.from_json_schema({"oneOf": [*(closed(f"k{n}") for n in range(400)), *others]})
+    assert all(map(grammar.matches, ['{"k399":1}', '{"k0":1,"z":1}', "null"]))
+    assert not any(map(grammar.matches, ['{"k0":1}', '{"k1":1}', '{"k2":1,"k3":1}']))
+
+
 def test_the_keys_of_a_keyword_that_is_left_to_validation_can_still_be_written():
     schema = {"properties": {"a0": {}}, "required": ["a0"], **EXPLOSIVE}
     assert Grammar.from_json_schema(schema, strict=False).matches('{"a0":1,"b0":2}')
+
+
+def test_a_lone_surrogate_reaches_neither_the_masks_nor_the_export():
+    schema = {"properties": {"\ud800": {}, "a": {"enum": ["\udfff", "b"]}}, "required": ["a"]}
+    grammar = Grammar.from_json_schema(schema, additional_properties=True)
+    assert grammar.matches('{"a":"b","c":1}')
+    assert not any(isinstance(node, Literal) and not node.text.isascii() for node in walk(root_of(grammar)))
 
 
 def test_a_definition_that_nothing_reaches_is_never_read():
@@ -149,7 +194,7 @@ def test_a_long_chain_of_definitions_needs_no_stack():
 @pytest.mark.parametrize("keyword", ["not", "items"])
 def test_endless_nesting_is_refused(keyword):
     schema = {}
-    for _ in range(20_000):
+    for _ in range(200_000):
         schema = {keyword: schema}
     with pytest.raises(LimitError, match="deeply"):
         Grammar.from_json_schema(schema)

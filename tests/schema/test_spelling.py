@@ -148,3 +148,9 @@ def test_gbnf_rules_are_named_after_the_schema():
     schema = {"type": "object", "properties": {"home": {"$ref": "#/$defs/Address"}}, "$defs": {"Address": address}}
     names = {line.partition(" ::=")[0].lower() for line in Grammar.from_json_schema(schema).to_gbnf().splitlines()}
     assert {"root", "address", "zip", "gap"} <= names
+
+
+def test_a_length_beside_a_simple_pattern_stays_a_count():
+    grammar = Grammar.from_json_schema({"type": "string", "pattern": "^[a-z]+$", "minLength": 2, "maxLength": 1500})
+    assert [grammar.matches(f'"{"a" * n}"') for n in (1, 2, 1500, 1501)] == [False, True, True, False]
+    assert len(grammar.to_gbnf()) < 200

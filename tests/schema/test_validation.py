@@ -66,6 +66,13 @@ CASES = {
     "a float's binary value": ({"const": 1e23}, str(int(1e23)), "1e22"),
     "float constants": ({"const": {"a": 0.3}}, '{"a":0.3}', '{"a":true}'),
     "equal numbers are not unique": ({"uniqueItems": True}, "[1,true]", "[1,1.0]"),
+    "repeats that sorting would part": ({"uniqueItems": True}, "[[1],[true]]", "[[1],[true],[1]]"),
+    "the order of keys makes no difference": (
+        {"uniqueItems": True},
+        '[{"a":1},{"a":true},{},[]]',
+        '[{"a":1,"b":2},{"b":2,"a":1}]',
+    ),
+    "true is not 1 in an enum": ({"enum": [1, [False]]}, "[false]", "true"),
     "formats assert": (DRAFT_4 | {"format": "date"}, '"2024-02-29"', '"2023-02-29"'),
     "an unknown format does not": ({"format": "int32", "type": "string"}, '"x"', "1"),
     "the root keeps its dialect": (
@@ -160,6 +167,25 @@ def test_a_text_that_cannot_be_checked_is_refused_briefly(schema, text, reason):
     with pytest.raises(InvalidOutputError, match=reason) as caught:
         SchemaValidator(schema).parse(text)
     assert len(str(caught.value)) < 500
+
+
+def test_a_recursive_union_checks_each_value_once():
+    """Forty levels of three branches would otherwise never end."""
+    branches = [{"properties": {"x": {"$ref": "#"}, "kind": {"const": kind}}, "type": "object"} for kind in "abc"]
+    validator = SchemaValidator({"oneOf": [INTEGER, *branches]})
+    text = '{"kind":"c","x":' * 40 + "LEAF" + "}" * 40
+    assert validator.parse(text.replace("LEAF", "1"))["kind"] == "c"
+    with pytest.raises(InvalidOutputError) as caught:
+        validator.parse(text.replace("LEAF", "null"))
+    assert caught.value.path == ("x",) * 40
+
+
+def test_definitions_that_each_apply_the_next_twice_are_checked_once():
+    links = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)}
+    schema = {"$ref": "#/$defs/d0", "$defs": links | {"d40": tagged("a")}, "unevaluatedProperties": False}
+    assert SchemaValidator(schema).parse('{"kind":"a"}') == {"kind": "a"}
+    with pytest.raises(InvalidOutputError, match="'other' is not allowed"):
+        SchemaValidator(schema).parse('{"kind":"a","other":1}')
 
 
 def test_other_documents_come_from_the_registry():

@@ -59,7 +59,7 @@ def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> Node:
             required.add(len(members))
         elif term is NEVER:
             continue
-        members.append(emitter.member(key, term, key))
+        members.append(emitter.member(key, term, key) if strings.is_writable(key) else NOTHING)
     if (extras or shape.witnesses) and shape.site and shape.least - len(required) > 1:
         shape.site.give_up("a free key may repeat, so masks cannot count more than one of them towards a minimum")
 

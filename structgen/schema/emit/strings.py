@@ -7,6 +7,7 @@ and no escape can disguise one key as another.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from json.encoder import encode_basestring
@@ -29,10 +30,12 @@ from structgen.ir import (
     repeat,
     walk,
 )
+from structgen.ir.lengths import with_length
 from structgen.ir.nodes import children
 from structgen.ir.rewrite import with_children
 from structgen.schema.shapes import StringShape
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _QUOTE = Literal('"')
 _ESCAPED = ranges.normalise([(0, 0x1F), *ranges.of('"\\')])
 _RAW = ranges.complement(_ESCAPED)
@@ -88,12 +91,18 @@ def literal(text: str) -> Node:
     return Literal(encode_basestring(text))
 
 
+def is_writable(text: str) -> bool:
+    """JSON can name a lone surrogate, which no output can hold."""
+    return text.isascii() or not _SURROGATE.search(text)
+
+
 def members(shape: StringShape) -> list[str]:
     """The strings of a shape that has few."""
+    values = filter(is_writable, shape.values or ())
     if not (shape.languages or shape.forbidden):
-        return list(shape.values or ())
+        return list(values)
     # Each of them has passed the format's own check already.
-    return list(filter(_without_disputes(shape).surely_holds, shape.values or ()))
+    return list(filter(_without_disputes(shape).surely_holds, values))
 
 
 def _without_disputes(shape: StringShape) -> StringShape:
@@ -126,10 +135,15 @@ def emit_text(shape: StringShape) -> Node:
 
 def _language(shape: StringShape, spell: Callable[[Node], Node], among: Node | None = None) -> Node:
     shape = _without_disputes(shape)
-    wanted = [spell(language.narrow) for language in shape.languages] + ([among] if among else [])
-    if shape.least or shape.most is not None or not wanted:
+    languages = [language.narrow for language in shape.languages]
+    is_bounded = bool(shape.least) or shape.most is not None
+    # Counts within the pattern cost the kernel and the export far less than an intersection does.
+    if is_bounded and len(languages) == 1 and (fitted := with_length(languages[0], shape.least, shape.most)):
+        languages, is_bounded = [fitted], False
+    wanted = [*map(spell, languages), *([among] if among else [])]
+    if is_bounded or not wanted:
         wanted.append(repeat(spell(ANY_CHAR), shape.least, shape.most))
     body = Intersection(tuple(wanted)) if len(wanted) > 1 else wanted[0]
     unwanted = [spell(language.wide) for language in shape.forbidden]
-    unwanted += [spell(Literal(text)) for text in sorted(shape.excluded)]
+    unwanted += [spell(Literal(text)) for text in sorted(shape.excluded) if is_writable(text)]
     return Difference(body, Choice(tuple(unwanted))) if unwanted else body

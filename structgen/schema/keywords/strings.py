@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from structgen.errors import GrammarError
+from structgen.errors import GrammarError, LimitError
 from structgen.schema.reading import Meaning, Site
 from structgen.schema.shapes import Language, StringShape
 from structgen.schema.validation.strings import backtracker
@@ -38,6 +38,8 @@ def read_pattern(text: str, site: Site) -> Language:
     except GrammarError as error:
         try:
             backtracker(text)
+        except LimitError as excess:
+            raise site.error(str(excess)) from None
         except GrammarError:
             raise site.error(f"this is no regular expression: {error}") from None
         raise Unsupported(f"masks cannot enforce this pattern: {error}") from None

@@ -61,8 +61,10 @@ def _among(values: Iterable[Any], site: Site) -> Term:
         elif is_number(value):
             numbers[exact(value)] = value
         elif isinstance(value, list | tuple):
+            site.reader.spend(1)  # Lists may be shared, as by YAML's aliases, and so stand for far more than they hold.
             shapes.append(ArrayShape(tuple(_among([item], site) for item in value), least=len(value), most=len(value)))
         elif isinstance(value, dict) and all(isinstance(key, str) for key in value):
+            site.reader.spend(1)
             properties = {key: _among([item], site) for key, item in value.items()}
             shapes.append(ObjectShape(properties, frozenset(value), (Clause(NEVER, site),)))
         else:

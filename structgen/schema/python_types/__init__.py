@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import reprlib
+from functools import partial
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from structgen.errors import GrammarError
+from structgen.errors import GrammarError, OptionError
 from structgen.schema.python_types.faults import describe_fault
 from structgen.schema.python_types.generator import Narrower
 
 __all__ = ["PythonType"]
+
+_VALUES = (str, bytes, int, float, list, tuple, set, dict)
 
 
 class PythonType:
@@ -21,11 +25,17 @@ class PythonType:
     """
 
     def __init__(self, annotation: Any) -> None:
+        if isinstance(annotation, _VALUES):
+            raise OptionError(
+                f"A Python type was expected, not the {type(annotation).__name__} {reprlib.repr(annotation)}. "
+                "A choice among values is a Literal[...], and a JSON Schema goes to Grammar.from_json_schema."
+            )
         self.annotation = annotation
         try:
             self._adapter = annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
             self.schema: dict[str, Any] = self._adapter.json_schema()
-            self.narrowed: dict[str, Any] = self._adapter.json_schema(schema_generator=Narrower)
+            narrower: Any = partial(Narrower, self._adapter._config or {})
+            self.narrowed: dict[str, Any] = self._adapter.json_schema(schema_generator=narrower)
         except Exception as error:  # A type's own hooks run here, and may raise anything.
             reason = str(error).partition("\n\n")[0] or type(error).__name__
             raise GrammarError(f"{annotation!r} cannot be generated as JSON: {reason}") from error

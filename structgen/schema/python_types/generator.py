@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from typing import Any, NoReturn
@@ -29,10 +29,15 @@ class Narrower(GenerateJsonSchema):
     # The key by which the result says that it depends on the time at which it was made.
     CLOCK = "x-depends-on-clock"
 
+    def __init__(self, config: Mapping[str, Any], **options: Any) -> None:
+        """`config` is the adapter's own, which Pydantic hands to its generator only since 2.14."""
+        super().__init__(**options)
+        self._adapter_config = config
+
     def generate(self, schema: Any, mode: JsonSchemaMode = "validation") -> Schema:
         self._cores: dict[str, Any] = {core["ref"]: core for core in schema.get("definitions", ())}
         self._reads_clock = False
-        self._configs = [schema.get("schema", {}).get("config") or self._config.config_dict]
+        self._configs = [schema.get("schema", {}).get("config") or self._adapter_config]
         narrowed = super().generate(schema, mode)
         return {**narrowed, self.CLOCK: True} if self._reads_clock else narrowed
 

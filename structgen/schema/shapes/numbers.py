@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -20,15 +20,6 @@ def exact(number: Number) -> Exact:
         return number
     fraction = Fraction(repr(number) if isinstance(number, float) else number)
     return fraction.numerator if fraction.denominator == 1 else fraction
-
-
-def read_decimal(text: str) -> float | Decimal:
-    """A number in a schema's text: a float, unless that would change it."""
-    try:
-        written = Decimal(text)
-    except InvalidOperation:
-        raise ValueError(f"{text} is out of range") from None
-    return float(text) if Decimal(repr(float(text))) == written else written
 
 
 class Bound(NamedTuple):

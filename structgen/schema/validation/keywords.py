@@ -27,7 +27,9 @@ def const(validator: Any, value: Any, instance: Any, schema: Schema) -> Errors:
 
 
 def enum(validator: Any, values: Any, instance: Any, schema: Schema) -> Errors:
-    return _equals("enum", validator, values, instance, schema)
+    # Python's own comparison searches a long list far faster, and leaves few values to tell apart.
+    if not any(_identity(value) == _identity(instance) for value in values if value == instance):
+        yield from _equals("enum", validator, values, instance, schema)
 
 
 def _equals(keyword: str, validator: Any, value: Any, instance: Any, schema: Schema) -> Errors:

@@ -7,10 +7,12 @@ from functools import lru_cache
 
 import regex
 
-from structgen.errors import GrammarError, SchemaError
+from structgen.errors import GrammarError, LimitError, SchemaError
 from structgen.schema.shapes import Language
 
 _SECONDS_TO_BACKTRACK = 1.0
+_MOST_UNROLLED = 100_000
+_PARTS = regex.compile(r"\\.|\[(?:\\.|[^]\\])*+\]|\{(?P<least>[0-9]+)(?:,[0-9]*)?\}|.", regex.DOTALL)
 
 # What ECMA-262 spells differently from the regex package. Any other escape or class is matched only to be skipped.
 _ECMA_SYNTAX = regex.compile(
@@ -39,11 +41,30 @@ def has_pattern(text: str, pattern: str) -> bool:
 
 @lru_cache(maxsize=256)
 def backtracker(pattern: str) -> regex.Pattern[str]:
-    """An ECMA-262 pattern, compiled by the regex package. Raises `SchemaError` if it is no regex."""
+    """An ECMA-262 pattern, compiled by the regex package. Raises `GrammarError` if it is no regex, or too large."""
     try:
-        return regex.compile(_ECMA_SYNTAX.sub(_respell, pattern))
+        respelled = _ECMA_SYNTAX.sub(_respell, pattern)
+        if _unrolled_size(respelled) > _MOST_UNROLLED:
+            raise LimitError(f"a pattern that needs backtracking unrolls to over {_MOST_UNROLLED:,} characters")
+        return regex.compile(respelled)
     except (regex.error, ValueError, OverflowError, RecursionError) as error:
         raise SchemaError(f"cannot read the pattern {pattern!r}: {error}", "") from None
+
+
+def _unrolled_size(pattern: str) -> int:
+    """The regex package keeps a copy of a repeated part for each time that it must occur."""
+    sizes, last = [0], 0
+    for part in _PARTS.finditer(pattern):
+        if part[0] == "(":
+            sizes.append(0)
+            continue
+        if part["least"]:
+            sizes[-1] -= last
+            last = min(last * max(int(part["least"]), 1), _MOST_UNROLLED + 1)
+        else:
+            last = max(sizes.pop(), 1) if part[0] == ")" and len(sizes) > 1 else 1
+        sizes[-1] += last
+    return sum(sizes)
 
 
 def _respell(found: regex.Match[str]) -> str:
