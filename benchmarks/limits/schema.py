@@ -46,10 +46,7 @@ def _():
 
 @limit("Steps to expand a schema", UnenforceableError, "150,000 steps")
 def _():
-    return first_mask(record({f"part_{index}": dependent(9) for index in range(PARTS)}))
-
-
-PARTS = 40
+    return first_mask(record({f"part_{index}": dependent(9) for index in range(30)}))
 
 
 @limit("Nesting of a schema", LimitError, "too deeply")
@@ -59,7 +56,7 @@ def _():
 
 @limit("Subschemas chained in place", LimitError, "too deeply")
 def _():
-    return first_mask(nested(200, lambda inner: {"allOf": [inner]}, {"type": "null"}))
+    return first_mask(nested(170, lambda inner: {"allOf": [inner]}, {"type": "null"}))
 
 
 @limit("Digits of a number in a schema", SchemaError, "1,000 digits")
