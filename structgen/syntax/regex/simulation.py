@@ -76,7 +76,8 @@ class _Simulation:
         return self._settle(self._advance(state[0], mask), searches)
 
     def _answer(self, look: Look, search: list[Thread]) -> frozenset[Thread]:
-        self._answers[look] = frozenset((SINK, conditions) for place, conditions in search if place == END)
+        # The search for an empty body is `ANY_TEXT` alone, which is the sink.
+        self._answers[look] = frozenset((SINK, conditions) for place, conditions in search if place in (END, SINK))
         return self._prune(search)
 
     def _settle(self, threads: list[Thread], searches: list[frozenset[Thread]]) -> State:

@@ -25,7 +25,7 @@ def disagreements(pattern, candidates):
 
 ATOMS = ["a", "é", "aé", " ", ".", r"\n", "[aé]", "[^a]", r"\w", r"\W", r"(?a:\w)", "(?s:.)", "(?i:É)", ""]
 ASSERTIONS = ["^", "$", r"\Z", r"\b", r"\B", r"(?a:\b)", "(?m:^)", "(?m:$)"]
-ASSERTIONS += ["(?<=a)", "(?<!é)", "(?<=aé|  )", r"(?<!\ba)", "(?<=a(?=é))"]
+ASSERTIONS += ["(?<=a)", "(?<!é)", "(?<=aé|  )", r"(?<!\ba)", "(?<=a(?=é))", "(?<=)", "(?<!)"]
 QUANTIFIERS = ["*", "+", "?", "{2}", "{,2}", "{1,3}", "{2,}", "*?", "??"]
 PATTERNS = st.recursive(
     st.sampled_from(ATOMS) | st.sampled_from(ATOMS + ASSERTIONS),
@@ -78,6 +78,7 @@ def test_random_syntax_is_read_or_refused_as_in_python(pattern):
         ("a|\ud800", "a", ""),
         (r"(?=.*\d)(?=.*[a-z])(?!.* ).{8,}", "secret123", "secret 123"),
         (r"((?!\.\.).)*", "a.b.c", "a..b"),
+        ("a(?<!)b|a(?<=)c", "ac", "ab"),
         (r".*(?<!\.bak)", "a.txt", "a.bak"),
         (r"(\b\w+\b,?)+", "one,two", "one,,two"),
         ("(?m)(^[a-z]+$\n?)+", "ab\ncd", "ab\n\ncd"),
