@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import TypeAlias
 
 Ranges: TypeAlias = tuple[tuple[int, int], ...]
 
 # Surrogates have no UTF-8 form, so no set of characters holds them.
 SCALARS: Ranges = ((0, 0xD7FF), (0xE000, 0x10FFFF))
+
+_LOW, _HIGH = itemgetter(0), itemgetter(1)
 
 
 def merge(ranges: Iterable[tuple[int, int]]) -> Ranges:
@@ -33,16 +36,18 @@ def of(characters: str) -> Ranges:
 
 
 def intersect(left: Ranges, right: Ranges) -> Ranges:
-    shared = []
-    i = j = 0
-    while i < len(left) and j < len(right):
-        low, high = max(left[i][0], right[j][0]), min(left[i][1], right[j][1])
-        if low <= high:
-            shared.append((low, high))
-        if left[i][1] < right[j][1]:
-            i += 1
-        else:
-            j += 1
+    """The cost follows the shorter of the two, since a set such as `\\w` has hundreds of ranges."""
+    if left == right:
+        return left
+    few, many = (left, right) if len(left) <= len(right) else (right, left)
+    shared: list[tuple[int, int]] = []
+    for low, high in few:
+        if inside := list(many[bisect_left(many, low, key=_HIGH) : bisect_right(many, high, key=_LOW)]):
+            if inside[0][0] < low:
+                inside[0] = low, inside[0][1]
+            if inside[-1][1] > high:
+                inside[-1] = inside[-1][0], high
+            shared += inside
     return tuple(shared)
 
 
@@ -57,5 +62,5 @@ def subtract(left: Ranges, right: Ranges) -> Ranges:
 
 
 def contains(ranges: Ranges, code: int) -> bool:
-    index = bisect_right(ranges, code, key=lambda span: span[0])
+    index = bisect_right(ranges, code, key=_LOW)
     return index > 0 and code <= ranges[index - 1][1]

@@ -149,15 +149,24 @@ class _LeftCorners:
                 starts = [(option, EMPTY) for option in options]
             case Repeat(item, least, most):
                 starts = [(item, repeat(item, max(least - 1, 0), None if most is None else most - 1))]
-            case Sequence(items):
-                # Neighbours outside the cycle go together, or each would need its own copy of the items after it.
-                end = 0
-                for inside, run in groupby(leading(node, self.emptiness.nullables), self.cycle.__contains__):
-                    for group in [[item] for item in run] if inside else [list(run)]:
-                        end += len(group)
-                        starts.append((sequence(group), sequence(items[end:])))
+            case Sequence():
+                starts = self.starts_of(node)
         options_after = defaultdict(list)
         for parts, (_, rest) in zip((yield [first for first, _ in starts]), starts, strict=True):
             for corner, part in parts.items():
                 options_after[corner].append(sequence([part, rest]))
         return {corner: choice(options) for corner, options in options_after.items()}
+
+    def starts_of(self, node: Sequence) -> list[tuple[Node, Node]]:
+        """Each part that can read the first character, with what follows it. Those rests share their ends."""
+        firsts = leading(node, self.emptiness.nullables)
+        # Neighbours outside the cycle go together, since one start serves them all.
+        parts: list[Node] = []
+        for inside, run in groupby(firsts, self.cycle.__contains__):
+            neighbours = list(run)
+            parts += neighbours if inside else [sequence(neighbours)]
+        starts, rest = [], sequence(node.items[len(firsts) :])
+        for part in reversed(parts):
+            starts.append((part, rest))
+            rest = sequence([part, rest])
+        return starts[::-1]

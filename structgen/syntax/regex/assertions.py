@@ -7,6 +7,7 @@ Longer lookbehinds, and assertions in loops, where what follows is not yet known
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TypeAlias
 
 from structgen.ir import ranges
@@ -42,7 +43,7 @@ def resolve(tree: Node, behind: list[Node], *, search: bool) -> Node:
 def _kinds(behind: list[Node]) -> list[Ranges]:
     """The sets of characters that the lookbehinds tell apart."""
     kinds = [SCALARS]
-    for held in dict.fromkeys(map(one_character, behind)):
+    for held in dict.fromkeys(map(one_character, dict.fromkeys(behind))):
         if held is None or len(kinds) > _MAX_KINDS:
             raise _NeedsAutomatonError
         halves = held, ranges.complement(held)
@@ -55,6 +56,8 @@ class _Resolver:
         self._kinds = kinds
         self._algebra = Algebra()
         self._asserting: dict[Node, bool] = {}
+        self._unions: dict[tuple[int, ...], Chars] = {}
+        self._ending_in = cache(ending_in)
 
     def always(self, node: Node) -> Rest:
         return [node] * (1 + len(self._kinds))
@@ -113,7 +116,7 @@ class _Resolver:
                 items += last.items
                 continue
             read = choice(
-                sequence((ending_in(last, self._leading_to(node, after)), node))
+                sequence((self._ending_in(last, self._leading_to(node, after)), node))
                 for node in dict.fromkeys(after[1:])
                 if node is not NOTHING
             )
@@ -123,8 +126,10 @@ class _Resolver:
         return self.always(self._before_any_text(items) if after[0] is ANY_TEXT else sequence((*items, after[0])))
 
     def _leading_to(self, node: Node, after: Rest) -> Chars:
-        kinds = [kind for kind, other in zip(self._kinds, after[1:], strict=True) if other is node]
-        return Chars(kinds[0] if len(kinds) == 1 else ranges.merge(span for kind in kinds for span in kind))
+        chosen = tuple(index for index, other in enumerate(after[1:]) if other is node)
+        if chosen not in self._unions:
+            self._unions[chosen] = Chars(ranges.merge(span for index in chosen for span in self._kinds[index]))
+        return self._unions[chosen]
 
     def _before_any_text(self, items: list[Node]) -> Node:
         """`items` and then any text, less what that makes pointless: `ab+c*` is `ab`."""

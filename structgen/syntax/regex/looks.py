@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 from structgen.ir.nodes import ANY_CHAR, Chars, Choice, Literal, Node, Repeat, Rule, Sequence
 from structgen.ir.ranges import Ranges, complement
@@ -24,10 +25,12 @@ END = Look("end", ANY_CHAR, negated=True)
 END_OR_LAST_NEWLINE = Look("end", Sequence((Repeat(Literal("\n"), 0, 1), END)))
 
 
+@cache
 def line_edge(breaks: Ranges, *, behind: bool) -> Node:
     return Look("line", Chars(complement(breaks)), behind, negated=True)
 
 
+@cache
 def word_boundary(present: Ranges, absent: Ranges, *, negated: bool) -> Node:
     r"""`\b`, or `\B`. A side is in a word if its character is in `present`, and outside if it is not in `absent`."""
     inside_before, inside_after = (Look("word", Chars(present), behind) for behind in (True, False))

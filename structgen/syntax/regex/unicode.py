@@ -60,8 +60,10 @@ def spell(spans: Iterable[tuple[int, int]], shorthands: Iterable[str] = ()) -> s
 def ignore_case(held: Ranges, spelling: str, ascii_only: bool) -> Ranges:
     """What `re` matches, ignoring case, with the class `spelling`, which otherwise matches `held`."""
     cased, uncased = _cased()
+    if (caseless := ranges.intersect(held, uncased)) == held:
+        return held
     matched = re.findall(spelling, cased, re.IGNORECASE | (re.ASCII if ascii_only else 0))
-    return ranges.merge(ranges.intersect(held, uncased) + ranges.of("".join(matched)))
+    return ranges.merge(caseless + ranges.of("".join(matched)))
 
 
 @lru_cache(maxsize=128)
