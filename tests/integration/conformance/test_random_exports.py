@@ -6,7 +6,7 @@ from itertools import product
 from hypothesis import HealthCheck, assume, given, reject, settings
 from hypothesis import strategies as st
 
-from structgen.grammar import Grammar
+from structgen.grammar import Grammar, from_node
 from structgen.ir import (
     EMPTY,
     NOTHING,
@@ -101,7 +101,7 @@ lookaheads = st.just("") | st.builds("(?{}{})".format, st.sampled_from("=!"), re
 def assert_same_masks(root, stock, vocabulary, seconds=30):
     assume(not Program(root).is_empty)
     gbnf = write_gbnf(root)
-    grammar, read_back = Grammar(root), Grammar.from_gbnf(gbnf)
+    grammar, read_back = from_node(root), Grammar.from_gbnf(gbnf)
     assert list(filter(read_back.matches, TEXTS)) == list(filter(grammar.matches, TEXTS)), gbnf
     token_lists = [spellings(text)[len(text) % 2] for text in TEXTS]
     for text, tokens, theirs in zip(TEXTS, token_lists, stock.walk(gbnf, token_lists, seconds), strict=True):
