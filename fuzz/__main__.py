@@ -11,6 +11,7 @@ import argparse
 import importlib
 import os
 import sys
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import atheris
@@ -30,9 +31,18 @@ def restart_with_sanitizers(arguments):
     os.execv(sys.executable, [sys.executable, "-m", "fuzz", *arguments])
 
 
-def fuzz(name, arguments):
+def import_instrumented(name):
+    # An editable install has a loader of its own, whose modules atheris passes over without a word.
+    sys.meta_path.insert(0, PathFinder)
     with atheris.instrument_imports(include=["structgen"]):
         target = importlib.import_module(f"fuzz.targets.{name}")
+    if "_trace_branch" not in sys.modules["structgen.errors"].locate.__code__.co_names:
+        sys.exit("atheris did not instrument structgen, so it would fuzz blindly.")
+    return target
+
+
+def fuzz(name, arguments):
+    target = import_instrumented(name)
     folder = Path("build/fuzz", name)
     corpus = folder / "corpus"
     corpus.mkdir(parents=True, exist_ok=True)
