@@ -15,6 +15,7 @@ T = TypeVar("T")
 # Vocabularies with one token for each byte, so that whole texts run on the same engine and caches as tokens do.
 # A call takes one for itself, so no thread, signal handler or forked child ever waits for another's long text.
 _IDLE: deque[_native.Vocabulary] = deque(maxlen=4)
+_CACHE_BYTES = 32 << 20
 
 
 class Scan(NamedTuple):
@@ -46,9 +47,11 @@ class Program(_native.Program):
         try:
             vocabulary = _IDLE.pop()
         except IndexError:
-            vocabulary = _native.Vocabulary([bytes([byte]) for byte in range(256)], [], {}, 32 << 20)
+            vocabulary = _native.Vocabulary([bytes([byte]) for byte in range(256)], [], {}, _CACHE_BYTES)
         answer = question(_native.Matcher(self, vocabulary))
-        _IDLE.append(vocabulary)
+        # Caches are emptied only at the start of a call, which may never come.
+        if vocabulary.cached_bytes <= _CACHE_BYTES:
+            _IDLE.append(vocabulary)
         return answer
 
 

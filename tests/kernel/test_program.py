@@ -9,6 +9,7 @@ from structgen import Grammar, ir
 from structgen.errors import GrammarError, LimitError
 from structgen.ir import ranges
 from structgen.kernel import Program
+from structgen.kernel.program import _IDLE
 from structgen.syntax.regex import read_regex
 
 A = ir.Literal("a")
@@ -100,6 +101,35 @@ def test_a_star_whose_item_is_ambiguous_absorbs_its_options():
 def test_a_search_that_is_too_large_is_refused():
     with pytest.raises(LimitError, match="million steps"):
         _ = Program(ir.Intersection((read_regex("(a|b)*a(a|b){40}"), read_regex("(a|b)*b(a|b){40}")))).is_empty
+
+
+def test_terminals_that_are_each_allowed_are_refused_together():
+    def terminals(count):
+        texts = (ir.Sequence((ir.Literal(f"{'a' * 4000}{number}"), ir.Repeat(A))) for number in range(count))
+        return Program(ir.Choice(tuple(ir.Rule("apart", text) for text in texts)))
+
+    assert not terminals(10).is_empty
+    with pytest.raises(LimitError, match="512 MB"):
+        _ = terminals(2000).is_empty
+
+
+def test_the_memory_of_a_long_text_is_not_kept():
+    assert Program(read_regex("a{0,1000000}")).matches("a" * 500_000)
+    assert all(vocabulary.cached_bytes <= 32 << 20 for vocabulary in _IDLE)
+
+
+def test_a_text_that_needs_too_large_a_search_is_refused():
+    both = ir.Intersection((read_regex("|(a|b)*a(a|b){40}"), read_regex("|(a|b)*b(a|b){40}")))
+    assert not Program(both).is_empty
+    with pytest.raises(LimitError, match="60 million steps"):
+        Program(both).matches("a")
+
+
+def test_a_text_that_needs_too_much_memory_is_refused():
+    # Each count is a state, with an edge for each range.
+    scattered = ir.Chars(tuple((code, code) for code in range(1, 128, 2)))
+    with pytest.raises(LimitError, match="1 GB"):
+        Program(ir.Repeat(scattered, 0, 10**8)).matches("a" * 3_000_000)
 
 
 def test_an_intersection_of_recursive_rules_is_refused():

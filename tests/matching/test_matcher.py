@@ -139,9 +139,23 @@ def test_the_completion_closes_whatever_is_open(vocabulary):
     assert b"".join(spelled(matcher.completion())) == b'"","age":0}]'
 
 
+def test_a_completion_at_the_limit_is_written(vocabulary):
+    matcher = Matcher(Grammar.from_regex("(é|xyz){2097151}!!"), vocabulary)
+    assert matcher.completion() == [PIECES.index("é".encode())] * 2097151 + [ord("!")] * 2
+
+
+def test_a_token_that_needs_too_much_work_is_refused_and_changes_nothing():
+    vocabulary = Vocabulary([b"a", b"a" * 1024, b""], [2])
+    matcher = Matcher(Grammar.from_gbnf('root ::= root root | "(" root ")" | "a" | "" | "a" root "a"'), vocabulary)
+    with pytest.raises(LimitError, match="600 million steps"):
+        matcher.consume(1)
+    matcher.consume(0)
+    assert matcher.is_accepting()
+
+
 def test_a_completion_too_long_to_write_is_refused(vocabulary):
     with pytest.raises(LimitError, match="4 MB"):
-        Matcher(Grammar.from_regex("x{100000000}"), vocabulary).completion()
+        Matcher(Grammar.from_regex("x{4194305}"), vocabulary).completion()
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,7 @@ public:
         : program_(program), used_sets_(arena), costs_(program.size(), UNBOUNDED), cheapest_(program.size(), NONE) {
         used_sets_.intern({});
         for (Id id : program.order()) {
-            if (program[id].terminal)
-                arena.meter().restart(Meter::Compiling), costs_[id] = lexer.distance(terminals[id]);
+            if (program[id].terminal) arena.meter().renew(), costs_[id] = lexer.distance(terminals[id]);
             if (program[id].kind == Kind::Tokens && named.example_of(id) != NONE) costs_[id] = 1;
         }
         while (lower_costs(arena.meter()) && program.is_recursive()) {

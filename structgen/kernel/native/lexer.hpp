@@ -41,8 +41,17 @@ public:
     }
 
     void append_shortest(Id e, std::vector<Id>& bytes) {
-        for (uint32_t left = distance(e); left; --left) {
+        for (size_t end = bytes.size() + distance(e); bytes.size() < end;) {
             arena_.meter().tick();
+            // Each round of a minimum count is the same, and stepping through them would make a state for every byte.
+            if (Id head = op(e) == Op::Concat ? operands(e)[0] : e; op(head) == Op::Repeat && operands(head)[1] > 1) {
+                size_t from = bytes.size(), to = from + distance(head);
+                append_shortest(operands(head)[0], bytes);
+                while (bytes.size() < to) bytes.push_back(bytes[from++]);
+                e = head == e ? EMPTY : operands(e)[1];
+                continue;
+            }
+            size_t left = end - bytes.size();
             auto closer = [&](Byte byte) { return distance(derive(e, byte)) < left; };
             // Filler reads better as a letter or a digit than as the lowest byte that fits.
             Byte byte = closer('a') ? 'a' : '0';

@@ -92,6 +92,7 @@ public:
     Scan scan(std::string_view text, const std::function<void()>& between_blocks) {
         Id current = state();
         Meter& meter = vocabulary_->meter;
+        meter.restart(Meter::Compiling);
         size_t offset = 0;
         for (size_t stride = BLOCK, blocks = 1; offset < text.size(); ++blocks) {
             meter.restart(Meter::Compiling);

@@ -69,6 +69,8 @@ public:
         steps_ = 0, checkpoint_ = LONG_CALL;
         most_steps_ = most_steps, most_bytes_ = bytes + MOST_GROWTH;
     }
+    // Each terminal of a grammar gets the patience for compiling afresh, until together they have used up the larger.
+    void renew() { most_steps_ = std::min<size_t>(steps_ + Compiling, Generating); }
     // A step takes about 10 ns.
     void tick(size_t steps = 1) {
         if ((steps_ += steps) > checkpoint_) [[unlikely]]
@@ -81,9 +83,10 @@ private:
 
     void pass_checkpoint() {
         if (steps_ > most_steps_ || bytes > most_bytes_)
-            throw LimitExceeded("the grammar needs over " + std::to_string(most_steps_ / 1'000'000) +
-                                " million steps or 512 MB at one place in the text: it is too ambiguous, or it "
-                                "intersects patterns with very large counts");
+            throw LimitExceeded(
+                "the grammar needs over " +
+                (bytes > most_bytes_ ? "512 MB" : std::to_string(most_steps_ / 1'000'000) + " million steps") +
+                " at one place in the text: it is too ambiguous, or it intersects patterns with very large counts");
         checkpoint_ = steps_ + LONG_CALL;
         if (on_long_call) on_long_call();
     }
