@@ -27,7 +27,8 @@ class Repeats:
         return [array.path for array, run in self._runs.items() if (array.end > fresh if array.end else run >= _LOOP)]
 
     def _start(self) -> None:
-        self._data, self._scanner = b"", Scanner()
+        self._data: bytes = b""
+        self._scanner: Scanner = Scanner()
         self._items: dict[Span, set[str]] = {}
         self._runs: dict[Span, int] = {}  # For each array that has a repeat, how many of its last items are such.
 
