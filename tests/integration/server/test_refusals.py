@@ -7,6 +7,8 @@ import select
 import socket
 
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
 from structgen.errors import OptionError
 from structgen.server import ServerSettings, create_app
@@ -268,6 +270,15 @@ def test_a_setting_that_could_not_work_is_refused(settings):
 def test_keys_from_an_iterator_still_guard(serve, tiny):
     http = Http(serve(tiny, api_keys=map(str.strip, ["second\n"])))
     assert [http.get("/v1/models", headers).status for headers in ({}, KEY)] == [401, 200]
+
+
+def test_a_mounted_app_answers_and_guards(tiny):
+    outer, settings = FastAPI(), ServerSettings(api_keys=["second"], allowed_hosts=["testserver"])
+    outer.mount("/llm", inner := create_app(tiny, settings))
+    with TestClient(outer) as client:
+        replies = [client.post("/llm/completion", json={"prompt": "a", "regex": "q"}, headers=it) for it in ({}, KEY)]
+        client.portal.call(inner.state.service.workers.close)  # A mounted app is not told of the end.
+    assert (replies[0].status_code, replies[1].json()["content"]) == (401, "q")
 
 
 def test_an_app_needs_a_model_and_settings(tiny):
