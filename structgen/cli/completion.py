@@ -61,7 +61,7 @@ def _describe(command: Any, context: Any) -> _Command:
             arguments = _values(parameter, context)
         else:
             values = None if parameter.is_flag else _values(parameter, context)
-            options.append(_Option(flags_of(parameter), re.split(r"\.( |$)", parameter.help)[0], values))
+            options.append(_Option(sorted(flags_of(parameter)), re.split(r"\.( |$)", parameter.help)[0], values))
     return _Command(options, arguments)
 
 
