@@ -63,7 +63,7 @@ class Actors:
         check_number("batch_size", self.batch_size, int, 1)
         if self.model is not None:
             check_path("model", self.model)
-        check_type("model_options", self.model_options, Mapping)
+        check_type("model_options", self.model_options, Mapping)  # type: ignore[type-abstract]
 
 
 def extract(
