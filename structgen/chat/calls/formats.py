@@ -14,12 +14,13 @@ from structgen.tools import ToolCall
 
 @dataclass(frozen=True)
 class ToolFormat:
-    """How a model writes its calls, for the option `tool_format`. The arguments are JSON. See docs/tools.md.
+    """How a model writes its calls, for the option `tool_format`. The arguments are JSON.
 
     A turn's calls are `opener`, each `call` with `separator` between them, and `closer`. `call` holds `$name` and then
     `$arguments`. With no `separator`, a turn holds one call. If it `follows_text`, `opener` begins a call anywhere in
     the turn, and otherwise only at its start. `answer` is how a turn without calls is written, around `$text`. `name`
-    is for error messages.
+    is for error messages. In the texts, `$id` is an id that the model makes up, `(...)` is optional, and a newline
+    stands for any short run of white space.
     """
 
     name: str

@@ -60,6 +60,12 @@ class Reader:
         self._trail = regex.compile(rf"(?s:(?=.)){trail}\Z") if trail else None
         self._start_over()
 
+    def _start_over(self) -> None:
+        self._source = Source()
+        self._reading = Reading("", 0, [])
+        # No first call, and no trail of an answer, can begin before these places.
+        self._first_from = self._trail_from = 0
+
     def read(self, text: str, is_final: bool = True) -> Reading:
         """The whole turn so far. Unless `text` is final, whatever may yet turn out to be markup is left out."""
         if not text.startswith(self._source.text):
@@ -75,12 +81,6 @@ class Reader:
             self._reading = Reading(before.text.rstrip(), before.start, [self._call(found)])
         self._follow_calls(text)
         return self._reading
-
-    def _start_over(self) -> None:
-        self._source = Source()
-        self._reading = Reading("", 0, [])
-        # No first call, and no trail of an answer, can begin before these places.
-        self._first_from = self._trail_from = 0
 
     def _find_first(self, text: str, is_final: bool) -> regex.Match[str] | None:
         found = self._first.search(text, pos=self._first_from, partial=not is_final)

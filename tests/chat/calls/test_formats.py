@@ -353,6 +353,13 @@ def test_the_schema_says_whether_an_unquoted_value_is_a_string(key, value, expec
     assert calls_in(turn_of("qwen-xml").read(written))[0][1][key] == expected
 
 
+@pytest.mark.parametrize(("name", "key"), [("qwen-xml", "a>\nb"), ("deepseek-v4", 'a" string="true">b')])
+def test_a_key_that_holds_the_end_of_its_tag_cannot_be_written(name, key):
+    tools = [Tool("f", "", {"properties": {key: {"type": "integer"}}})]
+    assert turn_of(name, tools=tools).grammar.matches(write(name, ("f", {})))
+    assert not turn_of(name, tools=tools).grammar.matches(write(name, ("f", {key: 1})))
+
+
 def test_escapes_and_numbers_are_respelled_as_json_dumps_spells_them():
     written = '[TOOL_CALLS]any[ARGS]{\n  "a":"\\u00e9\\ud83d\\ude00\\/","b":[1.50,1E2]\n}'
     assert turn_of("mistral").grammar.matches(written)

@@ -114,6 +114,7 @@ class _TaggedEmitter(Emitter):
         super().__init__(reader, settings)
         self.marks = Punctuation(EMPTY, EMPTY, EMPTY, EMPTY, Literal("\n"), EMPTY)
         self._json = Emitter(reader, settings)
+        self._key_ends = tags.text, tags.data
         self._opener, self._text, self._data, self._closer = (
             exactly(part, controls) for part in (tags.opener, tags.text, tags.data, tags.closer)
         )
@@ -131,6 +132,8 @@ class _TaggedEmitter(Emitter):
         self._json.finish()
 
     def member(self, key: str | StringShape, value: Term, name: str) -> Node:
+        if isinstance(key, str) and any(end in key for end in self._key_ends):
+            return NOTHING  # It would be read back as another key.
         texts, others = [], []
         for shape in intended(value.shapes):
             if isinstance(shape, StringShape):
