@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, Unpack, cast, overload
 
@@ -44,12 +45,13 @@ class AgentOptions(TurnOptions, total=False):
 
 
 class Agent(Generic[T]):
-    """A model with tools, which it calls until it can give an answer of the type `output`. See docs/agents.md.
+    """A model with tools, which it calls until it can give an answer of the type `output`.
 
-    `instructions` is the system message. A step is one turn of the model's, and the last of `max_steps` must be the
-    answer. `tool_timeout` is in seconds, for all tools or by name. `approve` sees each call first, and returns True,
-    False or a reason to refuse. A turn's calls run in order, or all at once if `concurrent`. `options` are those of
-    `Model.generate`, and apply to every step, but a `tool_choice` that demands a call applies only to the first.
+    `instructions` is the system message. A step is one turn of the model's, and the last of `max_steps`, by default 10,
+    must be the answer. `tool_timeout` is in seconds, by default 60, for all tools or by name; `None` lifts it.
+    `approve` sees each call first, and returns True, False or a reason to refuse. A turn's calls run in order, or all
+    at once if `concurrent`. `options` are those of `Model.generate`, and apply to every step, but a `tool_choice` that
+    demands a call applies only to the first.
 
     An agent keeps nothing from one run to the next, so threads and tasks may share it.
     """
@@ -130,6 +132,8 @@ class Agent(Generic[T]):
 
     def _new_run(self, host: Host, transcript: Transcript | None, on_event: Watcher | None) -> Run:
         _check_hook("on_event", on_event)
+        if isinstance(transcript, str | os.PathLike):
+            raise OptionError("transcript must be a Transcript. To read a file, pass Transcript.load(path).")
         transcript = Transcript() if transcript is None else check_type("transcript", transcript, Transcript)
         return Run(self._plan, host, transcript, on_event)
 

@@ -38,7 +38,10 @@ class CallStarted:
 
 @dataclass(frozen=True, kw_only=True)
 class CallFinished:
-    """How `call` ended. Every call gets one, run or not, and docs/agents.md explains each `status`.
+    """How `call` ended. Every call gets one, run or not.
+
+    If it ran, `status` is "ok", "error" or "timeout". Otherwise it is "error" for an invalid call, "refused",
+    "incomplete" if a limit closed its turn, or "repeated" if the model only repeated itself.
 
     `content` is what the model is told, before any cut. `value` is what the tool returned, and `error` what it raised.
     """

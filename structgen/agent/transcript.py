@@ -74,7 +74,9 @@ class Transcript:
         path = check_path("path", path)
         try:
             return cls(_read(Path(path)))
-        except (OSError, ValueError, RecursionError) as error:
+        except RecursionError:
+            raise TranscriptError(f"cannot read {path}: it nests too deeply") from None
+        except (OSError, ValueError) as error:
             raise TranscriptError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
     def _last_exchange(self) -> Exchange:

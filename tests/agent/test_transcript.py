@@ -76,7 +76,7 @@ def calling(*arguments):
 DAMAGED = {
     "not whole JSON": SAMPLE.read_bytes()[:200],
     "codec can't decode": b'"\xff"',
-    "recursion": b"[" * 100_000,
+    "nests too deeply": b"[" * 100_000,
     "not a transcript": b"[]",
     "version is 2, and this release of structgen reads 1": holding([], 2),
     "messages must be a list": holding(None),

@@ -169,6 +169,12 @@ def test_a_bad_prompt_leaves_the_transcript_as_it_was(stage, prompt):
     assert roles(transcript) == ["user", "assistant"]
 
 
+@pytest.mark.parametrize(("transcript", "message"), [("chat.json", r"Transcript\.load"), ([], "of type Transcript")])
+def test_what_is_no_transcript_is_refused(stage, transcript, message):
+    with pytest.raises(OptionError, match=message):
+        stage.agent([add]).run("Hello.", transcript=transcript)
+
+
 def test_two_runs_cannot_share_a_transcript(stage):
     agent, transcript = stage.agent([add]), Transcript()
     with pytest.raises(TranscriptError, match="another run"):
