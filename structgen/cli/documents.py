@@ -50,8 +50,8 @@ class Document:
         start = {"start": options["start"]} if "start" in options else {}
         match self.syntax:
             case "schema":
-                references = {"registry": self.folder.registry, "base_uri": self.folder.base_uri} if self.folder else {}
-                return Grammar.from_json_schema(self.content, **options | references)
+                registry, base_uri = (self.folder.registry, self.folder.base_uri) if self.folder else (None, "")
+                return Grammar.from_json_schema(self.content, registry=registry, base_uri=base_uri, **options)
             case "type":
                 return Grammar.from_type(self.content, **options)
             case "regex":

@@ -142,7 +142,8 @@ class SamplingFlags:
     def load(self) -> Sampling | None:
         if not (settings := given(self)):
             return None
-        return Sampling(**settings | {"logit_bias": dict(map(_bias, self.logit_bias or ()))})
+        settings["logit_bias"] = dict(map(_bias, self.logit_bias or ()))
+        return Sampling(**settings)
 
 
 def _bias(text: str) -> tuple[int, float]:

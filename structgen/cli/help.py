@@ -33,7 +33,7 @@ def shown_parameters(command: Any, ctx: Any) -> list[Any]:
 
 
 def metavar_of(parameter: Any) -> str:
-    return parameter.metavar or parameter.name.upper()
+    return str(parameter.metavar or parameter.name.upper())
 
 
 def flags_of(option: Any) -> list[str]:
