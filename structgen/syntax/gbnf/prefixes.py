@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from os.path import commonprefix
 
 from structgen.ir.nodes import Choice, Literal, Node, Sequence, choice, sequence
 
@@ -31,11 +30,16 @@ def _opened(option: Node) -> list[Node]:
     return backwards[::-1]
 
 
+def _shared_start(texts: list[str]) -> str:
+    first, last = min(texts), max(texts)
+    return next((first[:index] for index, char in enumerate(first) if char != last[index]), first)
+
+
 def _joined(options: list[Node]) -> Node:
     rows = [_opened(option) for option in options]
     texts = [row[0].text for row in rows if isinstance(row[0], Literal)]
     if len(set(texts)) > 1:
-        prefix = commonprefix(texts)  # noqa: RUF071 (these are words, not paths)
+        prefix = _shared_start(texts)
         rests = [
             [Literal(text[len(prefix) :])] * (text != prefix) + row[1:] for text, row in zip(texts, rows, strict=True)
         ]
