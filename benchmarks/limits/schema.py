@@ -69,6 +69,16 @@ def _():
     return first_mask({}, max_digits=1001)
 
 
+@limit("`minItems`", LimitError, "1,048,576")
+def _():
+    return first_mask({"minItems": 2**20 + 1})
+
+
+@limit("`minLength`", LimitError, "4 billion")
+def _():
+    return first_mask({"minLength": 2**32})
+
+
 @limit("Values under `uniqueItems`", UnenforceableError, "4,096")
 def _():
     return first_mask({"items": {"type": "integer", "minimum": 0, "maximum": 4096}, "uniqueItems": True})

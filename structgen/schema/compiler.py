@@ -26,7 +26,7 @@ _FALLBACKS = (
     frozenset({"oneOf", "not", "if", "contains", "unevaluatedProperties", "unevaluatedItems"})
     | {"dependencies", "dependentRequired", "dependentSchemas"},
     frozenset({"allOf", "anyOf", "pattern", "patternProperties", "additionalProperties", "propertyNames"}),
-    frozenset({"$ref", "minLength", "minItems"}),
+    frozenset({"$ref", "minLength", "minItems", "minProperties"}),
 )
 
 

@@ -96,7 +96,7 @@ def _why_inert(source: Source, keyword: str) -> str | None:
         return "has no effect without then or else"
     if isinstance(site.value, bool) and keyword.startswith("exclusive") and f"m{keyword[10:]}" not in source.schema:
         return f"has no effect without m{keyword[10:]}"
-    if keyword == "additionalItems" and not isinstance(source.schema.get("items"), list):
+    if keyword == "additionalItems" and not isinstance(source.schema.get("items"), list | tuple):
         return "has no effect unless items is an array"
     return "an unknown format" if keyword == "format" and Language.of_format(site.text()) is None else None
 

@@ -18,7 +18,7 @@ def specification(draft: Draft) -> Specification[Any]:
 def _subschemas_of_any_draft(schema: Any) -> Iterator[Any]:
     if isinstance(schema, dict):
         parts = [*drafts.DRAFT202012.subresources_of(schema), schema.get("additionalItems")]
-        parts += schema["items"] if isinstance(schema.get("items"), list) else ()
+        parts += schema["items"] if isinstance(schema.get("items"), list | tuple) else ()
         parts += schema.get("dependencies", {}).values()
         yield from (part for part in parts if isinstance(part, dict))
 

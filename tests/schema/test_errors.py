@@ -1,4 +1,5 @@
 import socket
+from functools import reduce
 
 import pytest
 from referencing import Registry
@@ -198,6 +199,25 @@ def test_endless_nesting_is_refused(keyword):
         schema = {keyword: schema}
     with pytest.raises(LimitError, match="deeply"):
         Grammar.from_json_schema(schema)
+
+
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [
+        ({"minItems": 2**20 + 1}, "1,048,576"),
+        ({"minLength": 2**32}, "4 billion"),
+        (reduce(lambda inner, _: {"allOf": [inner]}, range(170), {"type": "null"}), "too deeply"),
+    ],
+)
+def test_what_is_too_large_for_masks_raises_or_is_left_to_validation(schema, cause):
+    with pytest.raises(LimitError, match=cause):
+        Grammar.from_json_schema(schema)
+    assert [keyword.keyword for keyword in Grammar.from_json_schema(schema, strict=False).unenforced] == list(schema)
+
+
+def test_a_huge_least_number_of_keys_is_left_to_validation():
+    [entry] = Grammar.from_json_schema({"minProperties": 2**20 + 1}, strict=False).unenforced
+    assert entry.keyword == "minProperties"
 
 
 def test_other_documents_come_only_from_the_registry(tmp_path, monkeypatch):

@@ -45,6 +45,8 @@ CASES = {
     "nullable leaves enum alone": ({"type": "string", "nullable": True, "enum": ["a"]}, '"a"', "null"),
     "dependencies": ({"dependencies": {"a": ["b"], "c": {"required": ["d"]}}}, '{"a":1,"b":1}', '{"c":1}'),
     "the old tuple": ({"items": [INTEGER], "additionalItems": False}, "[1]", "[1,2]"),
+    "a Python tuple of items": ({"items": (INTEGER,), "additionalItems": False}, "[1]", "[1,2]"),
+    "and in a declared draft": (DRAFT_7 | {"items": (INTEGER,), "additionalItems": False}, "[1]", "[null]"),
     "the new tuple": ({"prefixItems": [INTEGER], "items": False}, "[1]", "[1,2]"),
     "a reference into an old tuple": (
         {"items": [INTEGER | {"$anchor": "n"}, {"$ref": "#/items/0"}, {"$ref": "#n"}]},

@@ -42,8 +42,10 @@ def _is_integer(checker: Any, instance: Any) -> bool:
 def _dialect(draft: Draft, stock: Any) -> Any:
     ours = {name: keyword for name, keyword in keywords.REPLACED.items() if name in stock.VALIDATORS}
     ours |= keywords.UNDECLARED if draft is Draft.UNDECLARED else {}
+    # A schema written in Python may hold tuples, and jsonschema asks the same checker about those.
+    types = stock.TYPE_CHECKER.redefine("array", lambda _, value: isinstance(value, list | tuple))
     # In draft 4, 1.0 is not an integer.
-    types = None if draft is Draft.DRAFT_4 else stock.TYPE_CHECKER.redefine("integer", _is_integer)
+    types = types if draft is Draft.DRAFT_4 else types.redefine("integer", _is_integer)
     dialect = jsonschema.validators.extend(stock, ours, type_checker=types)  # type: ignore[no-untyped-call]
     dialect.DRAFT, dialect.evolve = draft, _evolve
     return dialect

@@ -101,7 +101,7 @@ def unevaluated_items(validator: Any, inner: Any, instance: Any, schema: Schema)
     left = list(range(len(instance)))
     for reader, part in _applied(validator, schema, instance, set()):
         since_2020 = "prefixItems" in reader.VALIDATORS
-        is_tuple = isinstance(part.get("items"), list)
+        is_tuple = isinstance(part.get("items"), list | tuple)
         if ("additionalItems" if is_tuple else "items") in part or ("unevaluatedItems" in part and part is not schema):
             return
         prefix = part["items"] if is_tuple else part.get("prefixItems", ()) if since_2020 else ()
@@ -127,12 +127,12 @@ def _identity(value: Any) -> Hashable:
 
 
 def additional_items(validator: Any, inner: Any, instance: Any, schema: Schema) -> Errors:
-    if isinstance(instance, list) and isinstance(schema.get("items"), list):
+    if isinstance(instance, list) and isinstance(schema.get("items"), list | tuple):
         yield from _check_each(validator, inner, instance, range(len(schema["items"]), len(instance)))
 
 
 def items_of_any_draft(validator: Any, inner: Any, instance: Any, schema: Schema) -> Errors:
-    return (_OLD if isinstance(inner, list) else _NEW)["items"](validator, inner, instance, schema)
+    return (_OLD if isinstance(inner, list | tuple) else _NEW)["items"](validator, inner, instance, schema)
 
 
 def nullable_type(validator: Any, types: Any, instance: Any, schema: Schema) -> Errors:
