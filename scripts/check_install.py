@@ -94,8 +94,10 @@ class Release:
 class Environment:
     """A new virtual environment, whose folder is also where its commands run."""
 
-    def __init__(self, folder, python, *, has_pip):
-        run(python, "-m", "venv", "--clear", *([] if has_pip else ["--without-pip"]), folder)
+    def __init__(self, folder, python, *, is_lowest):
+        # Only uv can choose the oldest versions, and structgen's errors name uv where there is no pip.
+        run(python, "-m", "venv", "--clear", *(["--without-pip"] if is_lowest else []), folder)
+        self.options = ["--quiet", *(["--resolution=lowest-direct"] if is_lowest else [])]
         self.folder = folder
         self.python = folder / ("Scripts" if sys.platform == "win32" else "bin") / "python"
         self.structgen = self.python.with_name("structgen")
@@ -110,7 +112,7 @@ class Environment:
             (self.folder / "letter.txt").write_text("Write to Ada.", "utf-8")
             assert refusal(self.structgen, *arguments, "-m", MODEL, cwd=self.folder) == advice
         print(f"$ {advice}", flush=True)
-        self.run(*shlex.split(advice), "--quiet")
+        self.run(*shlex.split(advice), *self.options)
         self.run(self.python, "-c", NEEDS[extra])
 
     def check_playground(self):
@@ -133,14 +135,12 @@ def fetch(url, body=None):
 
 
 def install(release, way, python):
-    environment = Environment(release.folder / "environment", python, has_pip=way != "lowest")
-    options = ["--quiet", "--find-links", release.links]
+    environment = Environment(release.folder / "environment", python, is_lowest=way == "lowest")
+    options = [*environment.options, "--find-links", release.links]
     if way == "lowest":
         # Only what is named counts as direct, so the wheel's own requirements are named beside it.
         wanted = [release.wheel(environment.python), *release.project["dependencies"]]
-        environment.run(
-            "uv", "pip", "install", "-p", environment.python, "--resolution=lowest-direct", *options, *wanted
-        )
+        environment.run("uv", "pip", "install", "--python", environment.python, *options, *wanted)
     else:
         archives = {"sdist": release.sdist, "git": f"git+{release.clone.as_uri()}"}
         source = archives.get(way) or release.wheel(environment.python)
