@@ -20,6 +20,7 @@ from benchmarks.limits.cases import GROWTHS, LIMITS
 MEMORY_CAP = 2 << 30
 SECONDS_FOR_A_REFUSAL = 30
 SECONDS_FOR_A_JOB = 600
+PAGE = Path(__file__).parents[2] / "docs/limits.md"
 AREAS = [area.name for area in pkgutil.iter_modules([str(Path(__file__).parent)])]
 AREAS = [area for area in AREAS if area not in ("__main__", "cases") and not area.startswith("_")]
 
@@ -46,7 +47,8 @@ def refusal(name):
     seconds, memory, raised = measure(prepare(), error)
     if raised is None or match not in str(raised):
         raise AssertionError(f"expected {match!r}, and got {raised!r}")
-    return f"{type(raised).__name__} | {seconds:.3f} s | {memory:.0f} MB"
+    outcome = f"HTTP {raised.status}" if hasattr(raised, "status") else f"`{type(raised).__name__}`"
+    return [outcome, f"{seconds:.3f}", f"{memory:.0f}"]
 
 
 def job(name, size):
@@ -80,23 +82,35 @@ def tenfold(name):
     small, large = (capped(SECONDS_FOR_A_JOB, job, name, size) for size in (usual, 10 * usual))
     if small is None or large is None:
         return None
-    times = f"{small[0]:.3f} s | {large[0]:.3f} s | {large[0] / small[0]:.1f} times"
-    return f"{usual:,} | {times} | {small[1]:.0f} and {large[1]:.0f} MB"
+    times = [f"{small[0]:.3f}", f"{large[0]:.3f}", f"{large[0] / small[0]:.1f}"]
+    return [f"{usual:,}", *times, f"{small[1]:.0f}, {large[1]:.0f}"]
+
+
+def write(name, cells):
+    """Puts `cells` at the end of the page's row for `name`."""
+    row = rf"^(\| {re.escape(name)} \|.*?)(?:[^|\n]*\|){{{len(cells)}}}$"
+    page, count = re.subn(row, lambda found: f"{found[1]} {' | '.join(cells)} |", PAGE.read_text("utf-8"), flags=re.M)
+    if count != 1:
+        sys.exit(f"{PAGE} needs one row for {name!r}, and has {count}.")
+    PAGE.write_text(page, "utf-8")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("areas", nargs="*", help=f"any of {', '.join(AREAS)}; by default all")
     parser.add_argument("--only", default="", help="take the cases whose name contains this")
+    parser.add_argument("--write", action="store_true", help="put the figures into docs/limits.md")
     arguments = parser.parse_args()
     for area in arguments.areas or AREAS:
         importlib.import_module(f"benchmarks.limits.{area}")
     failed = False
     for cases, run in [(LIMITS, lambda name: capped(SECONDS_FOR_A_REFUSAL, refusal, name)), (GROWTHS, tenfold)]:
         for name in (name for name in cases if arguments.only in name):
-            row = run(name)
-            failed |= row is None
-            print(f"| {name} | {row or 'FAILED'} |", flush=True)
+            cells = run(name)
+            failed |= cells is None
+            print(name, *cells or ["FAILED"], sep=" | ", flush=True)
+            if cells and arguments.write:
+                write(name, cells)
     sys.exit(failed)
 
 

@@ -29,6 +29,10 @@ ENDLESS = {"messages": HELLO, "ignore_eos": True}
 class Refused(Exception):
     """A reply that is an error."""
 
+    def __init__(self, reply):
+        super().__init__(f"{reply.status} {reply.error['message']}")
+        self.status = reply.status
+
 
 def server(n_ctx=4096, **settings):
     model = Model(write_model(Path(FOLDER.name, "tiny.gguf")), n_threads=1, n_ctx=n_ctx)
@@ -39,7 +43,7 @@ def server(n_ctx=4096, **settings):
 
 def accepted(reply):
     if reply.status != 200:
-        raise Refused(f"{reply.status} {reply.error['message']}")
+        raise Refused(reply)
 
 
 def posting(http, route, body):
