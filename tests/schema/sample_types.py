@@ -40,6 +40,10 @@ def limited(kind, **limits):
     return Annotated[kind, Field(**limits)]
 
 
+def twice(kind, inner, outer):
+    return Annotated[kind, Field(**inner), AfterValidator(lambda value: value), Field(**outer)]
+
+
 def configured(kind, **config):
     return TypeAdapter(kind, config=ConfigDict(**config))
 
@@ -169,6 +173,15 @@ TYPES = {
     "bounded after a validator": (Annotated[int, AfterValidator(int), Field(ge=3, lt=6)], [3]),
     "bounded alias": (tuple[limited(Count, ge=7), Count, Count], [(7, -1, 0)]),
     "pattern after a validator": (Annotated[str, BeforeValidator(str), Field(pattern="^a+$", max_length=3)], ["aa"]),
+    "looser length outside": (twice(str, {"min_length": 2, "max_length": 3}, {"min_length": 1, "max_length": 9}), []),
+    "looser count outside": (twice(list[int], {"max_length": 1}, {"max_length": 9}), [[1]]),
+    "looser length than the config's": (configured(twice(str, {}, {"max_length": 9}), str_max_length=2), ["ab"]),
+    "two patterns": (twice(str, {"pattern": "^[a-c]+$"}, {"pattern": "^.{3}$"}), ["abc"]),
+    "two steps": (twice(int, {"multiple_of": 4}, {"multiple_of": 6}), [12]),
+    "two decimal steps": (twice(Decimal, {"multiple_of": Decimal("0.2")}, {"multiple_of": Decimal("0.3")}), []),
+    "bounded members": (limited(enum.IntEnum("Level", "LOW MIDDLE HIGH"), ge=2), [2, 3]),
+    "bounded literal": (limited(Literal[1, 3, 4, 9], multiple_of=3, lt=9), [3]),
+    "literal with a pattern": (limited(Literal["a", "c"], pattern="a"), ["a"]),
     "decimal": (Decimal, [Decimal("1.10"), Decimal("-12345678901234567890.5")]),
     "money": (limited(Decimal, max_digits=5, decimal_places=2, ge=0), [Decimal("999.99"), Decimal(0)]),
     "wide decimal": (limited(Decimal, max_digits=38, decimal_places=18), [Decimal("1.000000000000000001")]),
@@ -182,13 +195,22 @@ TYPES = {
     "complex": (complex, [1 + 2j, -2.5j]),
     "byte size": (pydantic.ByteSize, [1024]),
     "bounded byte size": (limited(pydantic.ByteSize, le=100), [100]),
+    "byte size in steps": (limited(pydantic.ByteSize, multiple_of=512), [1024]),
+    "byte size under a config": (configured(pydantic.ByteSize, str_max_length=3), [1024]),
+    "byte sizes as keys": (dict[pydantic.ByteSize, None], []),
     "huge decimal": (limited(Decimal, max_digits=200, decimal_places=100, gt=0), [Decimal("1.5")]),
     "str": (str, ["", 'é"\n😀']),
     "stripped": (Annotated[str, StringConstraints(strip_whitespace=True, min_length=2, pattern="^[ a]+$")], ["a a"]),
     "stripped by config": (Trimmed, [Trimmed(word="a b")]),
     "compiled pattern": (limited(str, pattern=re.compile("^[^a-w]+$", re.IGNORECASE)), ["xY"]),
+    "ASCII pattern": (limited(str, pattern=re.compile(r"^[\sk]+$", re.ASCII | re.IGNORECASE)), ["k K"]),
     "regex": (re.Pattern, [r"^(a|b)+\d{2,3}$"]),
     "secret": (limited(pydantic.SecretStr, min_length=3), []),
+    "secret bytes": (limited(pydantic.SecretBytes, max_length=2), []),
+    "secret under a config": (configured(pydantic.SecretStr, str_min_length=2), []),
+    "secrets as keys": (dict[limited(pydantic.SecretStr, max_length=2), None], []),
+    "long Base64": (limited(pydantic.Base64Bytes, min_length=4), []),
+    "short Base64 text": (limited(pydantic.Base64Str, max_length=8), []),
     "bytes": (limited(bytes, min_length=1, max_length=4), [b"abcd"]),
     "hex": (configured(limited(bytes, max_length=3), val_json_bytes="hex", ser_json_bytes="hex"), [b"\xff\0"]),
     "base64": (

@@ -15,6 +15,7 @@ from pydantic_core import PydanticOmit, SchemaValidator, to_jsonable_python
 from structgen.schema.python_types import aliases, network, numbers, temporal, text
 from structgen.schema.python_types.constraints import WRAPPERS, choices_of, lower_constraints
 from structgen.schema.python_types.patterns import Schema, any_of, string
+from structgen.schema.reading import is_number
 
 _SCALARS = ["string", "number", "boolean", "null"]
 _UNHASHABLE = ("list", "dict", "set", "deque", "typed-dict")
@@ -50,7 +51,7 @@ class Narrower(GenerateJsonSchema):
         self._reads_clock |= bool(schema.get("now_op"))
         # A dataclass or a TypedDict may have inherited settings, which only its core schema shows.
         self._configs.append(schema.get("config", self._configs[-1]))
-        schema = lower_constraints(schema, self._cores)
+        schema = lower_constraints(schema, self._cores, self._configs[-1])
         try:
             result = super().generate_inner(schema)
         except LookupError:
@@ -63,7 +64,10 @@ class Narrower(GenerateJsonSchema):
         # Types that validate by a function add their format last, when the methods below have returned.
         name = result.get("format")
         if name in ("base64", "base64url") and schema["type"] == "function-after":
-            narrowed: Schema | None = text.encoded(name, schema["schema"])
+            narrowed: Schema | None = text.encoded(name, schema)
+        elif name == "password" and schema["type"] == "lax-or-strict":
+            # A secret's own hook describes a plain string, whatever limits it has.
+            narrowed = self.generate_inner(schema["lax_schema"])
         else:
             narrowed = text.of_format(name) if isinstance(name, str) else None
         if narrowed is None:
@@ -72,6 +76,13 @@ class Narrower(GenerateJsonSchema):
 
     def default_schema(self, schema: Any) -> Schema:
         return self.generate_inner(schema["schema"])
+
+    def function_after_schema(self, schema: Any) -> Schema:
+        """A wrapper's length is written over the result afterwards, and must not replace a tighter one."""
+        result = super().function_after_schema(schema)
+        updates = schema.get("metadata", {}).get("pydantic_js_updates", {})
+        clash = any(result.get(key, value) != value for key, value in updates.items() if key.startswith(("min", "max")))
+        return {"allOf": [result]} if clash else result
 
     def is_subclass_schema(self, schema: Any) -> NoReturn:
         raise _Unreadable("Pydantic reads no class from JSON")
@@ -122,7 +133,11 @@ class Narrower(GenerateJsonSchema):
         return temporal.timedelta(schema)
 
     def literal_schema(self, schema: Any) -> Schema:
-        return _readable_constants(schema, _constants(schema), "{}")
+        """Pydantic's own schema leaves out the bounds or the pattern that a field puts on the members."""
+        members = _readable_constants(schema, _constants(schema), "{}")
+        if all(isinstance(member, str) for member in members["enum"]):
+            return text.text(schema, {}) | members
+        return members | numbers.limits(schema) if all(map(is_number, members["enum"])) else members
 
     enum_schema = literal_schema
 
@@ -130,7 +145,7 @@ class Narrower(GenerateJsonSchema):
 
     def union_schema(self, schema: Any) -> Schema:
         if schema.get("custom_error_type") == "byte_size":
-            return numbers.byte_size(choices_of(schema)[-1])
+            return numbers.byte_size(choices_of(schema)[-1], text.text({}, self._configs[-1]))
         union = super().union_schema(schema)
         if union == {"anyOf": []}:
             raise _Unreadable("Pydantic reads no choice of a union from JSON")
@@ -194,10 +209,10 @@ class Narrower(GenerateJsonSchema):
 
     def _leaves(self, core: Any) -> Iterable[Any]:
         """The types that `core` chooses among, past unions, references and validators."""
-        core = lower_constraints(core, self._cores)
+        core = lower_constraints(core, self._cores, self._configs[-1])
         if core["type"] == "definition-ref":
             yield from self._leaves(self._cores[core["schema_ref"]])
-        elif core["type"] == "union":
+        elif core["type"] == "union" and core.get("custom_error_type") != "byte_size":
             for choice in choices_of(core):
                 yield from self._leaves(choice)
         elif core["type"] in WRAPPERS and not _shapes_its_schema(core):

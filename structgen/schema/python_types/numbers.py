@@ -74,10 +74,15 @@ def fraction(core: Core) -> Schema:
     return any_of([{"type": "number"}, string(ratio)])
 
 
-def byte_size(count: Core) -> Schema:
-    """A count of bytes, or where that has no bounds of the user's, a string with a unit."""
-    bounds = _bounds(count)
-    return any_of([{"type": "integer", **bounds}, string(_BYTE_SIZE if bounds == {"minimum": 0} else None)])
+def byte_size(count: Core, any_string: Schema) -> Schema:
+    """A count of bytes, or where that has no limits of the user's, a string with a unit that the config allows."""
+    with_unit = [any_string | string(_BYTE_SIZE)] if limits(count) == {"minimum": 0} else []
+    return any_of([{"type": "integer", **limits(count)}, *with_unit])
+
+
+def limits(core: Core) -> Schema:
+    """The keywords for a type's bounds and step."""
+    return _bounds(core) | ({"multipleOf": _json_number(_exact(step))} if (step := core.get("multiple_of")) else {})
 
 
 def _layouts(core: Core, most: int) -> list[tuple[int, int]]:

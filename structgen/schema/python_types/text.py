@@ -11,26 +11,36 @@ from typing import Any
 
 from structgen.schema.formats import IPV4, IPV6
 from structgen.schema.python_types import network, numbers
+from structgen.schema.python_types.constraints import each_pattern
 from structgen.schema.python_types.patterns import Core, Schema, either, string
 
 _ASCII = r"[\x00-\x7f]*"
 _STRIPPED = r"(?:\S(?:[\s\S]*\S)?)?"
-_FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
+_FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 
 
 def text(core: Core, config: Mapping[str, Any]) -> Schema:
     def setting(name: str) -> Any:
         return core.get(name, config.get(f"str_{name}"))
 
-    schema = {"minLength": setting("min_length"), "maxLength": setting("max_length"), "pattern": core.get("pattern")}
-    if isinstance(pattern := schema["pattern"], re.Pattern):
-        flags = "".join(letter for letter, flag in _FLAGS.items() if pattern.flags & flag)
-        schema["pattern"] = f"(?{flags}){pattern.pattern}" if flags else pattern.pattern
+    patterns = [_with_flags(pattern) for pattern in each_pattern(core.get("pattern"))]
     # Pydantic strips a string before it checks it.
-    further = [_STRIPPED] if setting("strip_whitespace") and (schema["minLength"] or pattern) else []
+    further = [_STRIPPED] if setting("strip_whitespace") and (setting("min_length") or patterns) else []
     further += [_ASCII] if core.get("ascii_only") else []
-    schema["allOf"] = [{"pattern": f"^(?:{pattern})$"} for pattern in further] or None
+    schema = {
+        "minLength": setting("min_length"),
+        "maxLength": setting("max_length"),
+        "pattern": patterns[0] if patterns else None,
+        "allOf": [{"pattern": pattern} for pattern in [*patterns[1:], *map("^(?:{})$".format, further)]] or None,
+    }
     return {"type": "string", **{keyword: value for keyword, value in schema.items() if value is not None}}
+
+
+def _with_flags(pattern: str | re.Pattern[str]) -> str:
+    if isinstance(pattern, str):
+        return pattern
+    flags = "".join(letter for letter, flag in _FLAGS.items() if pattern.flags & flag)
+    return f"(?{flags}){pattern.pattern}" if flags else pattern.pattern
 
 
 def binary(core: Core, config: Mapping[str, Any]) -> Schema:
@@ -69,10 +79,12 @@ def _base64(last_two: str, least: int = 0, most: int | None = None, *, only_asci
     return either(options)
 
 
-def encoded(name: str, inner: Core) -> Schema:
+def encoded(name: str, core: Core) -> Schema:
     """`Base64Bytes` and its kin. Those that decode to a string are kept to ASCII, which is sure to be UTF-8."""
     last_two = "+/" if name == "base64" else "-_"
-    return string(_base64(last_two, only_ascii=inner["type"] == "str"))
+    while "schema" in core:
+        core = core["schema"]
+    return string(_base64(last_two, core.get("min_length") or 0, only_ascii=core["type"] == "str"))
 
 
 def _time_zones() -> Schema:
