@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Never, Unpack
 
 from structgen import bundled
+from structgen.arguments import check_type
 from structgen.errors import GrammarSyntaxError, InvalidOutputError, OptionError
 from structgen.ir import Node
 from structgen.kernel import Program
@@ -139,8 +140,7 @@ class Grammar:
 
         Raises `InvalidOutputError` if it is not valid. A grammar that names tokens cannot tell from the text alone.
         """
-        if not isinstance(text, str):
-            raise OptionError(f"text must be a str, not {type(text).__name__}.")
+        check_type("text", text, str)
         if self._origin:
             return self._origin.parse(text)
         if not self._program.names_tokens and (mismatch := self.check(text)):

@@ -5,7 +5,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, PastDate
 
-from structgen.errors import OptionError
+from structgen.errors import OptionError, SchemaError
 from structgen.outputs import compile_output
 
 
@@ -38,3 +38,9 @@ def test_a_string_is_no_output():
 def test_an_option_that_cannot_be_a_key_is_named():
     with pytest.raises(OptionError, match="whitespace"):
         compile_output(Point, whitespace=[])
+
+
+@pytest.mark.parametrize("kind", [str, Point, list[int], int | None, Literal["a"]])
+def test_a_dict_of_types_is_not_taken_for_a_schema_that_allows_anything(kind):
+    with pytest.raises(SchemaError, match=r"at /name: .* TypedDict"):
+        compile_output({"name": kind})

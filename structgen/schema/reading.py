@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_origin
 
 from structgen.errors import SchemaError, UnenforceableError
 from structgen.schema.algebra import WHOLE, Algebra, OverBudget, Shape, Shapes
@@ -24,6 +24,7 @@ Vocabularies: TypeAlias = Mapping[Draft, Mapping[str, Callable[["Site"], Meaning
 Override: TypeAlias = Callable[["Site", Callable[["Site"], Meaning]], Meaning]
 
 WAY_OUT = "Pass strict=False to leave it to validation."
+_TYPED_FIELDS = "A dict is read as a JSON Schema. For typed fields, pass a Pydantic model or a TypedDict"
 _TOO_LONG = 10**MOST_DIGITS
 
 
@@ -65,7 +66,12 @@ class Reader(Algebra):
         if "draft-03" in declared_name(scope.resource):
             raise SchemaError("draft 3 is not supported; use draft 4 or later", "/$schema")
         if not isinstance(scope.resource, dict | bool):
-            raise SchemaError(f"a schema must be an object or a boolean, not {describe(scope.resource)}", "")
+            advice = ". A Python type goes to Grammar.from_type" * _is_python_type(scope.resource)
+            raise SchemaError(f"a schema must be an object or a boolean, not {describe(scope.resource)}{advice}", "")
+        # As an unknown keyword, each field of `{"name": str}` would be an annotation, and any JSON would do.
+        for key, value in scope.resource.items() if isinstance(scope.resource, dict) else ():
+            if _is_python_type(value):
+                raise SchemaError(f"{describe(value)} is no JSON value. {_TYPED_FIELDS}", f"/{escape(key)}")
         return self.term(scope.resource, scope, (), "root")
 
     def term(self, schema: Schema, scope: Scope, dynamic: tuple[Scope, ...], name: str) -> Term:
@@ -273,8 +279,12 @@ def is_number(value: object) -> bool:
     return isinstance(value, int) and not isinstance(value, bool) and abs(value) < _TOO_LONG
 
 
+def _is_python_type(value: object) -> bool:
+    return isinstance(value, type) or get_origin(value) is not None
+
+
 def describe(value: object) -> str:
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list | tuple):
         return "an object" if isinstance(value, dict) else "an array"
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]

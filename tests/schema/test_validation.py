@@ -44,6 +44,7 @@ CASES = {
     ),
     "nullable leaves enum alone": ({"type": "string", "nullable": True, "enum": ["a"]}, '"a"', "null"),
     "dependencies": ({"dependencies": {"a": ["b"], "c": {"required": ["d"]}}}, '{"a":1,"b":1}', '{"c":1}'),
+    "a Python tuple of dependencies": ({"dependencies": {"a": ("b",)}}, '{"a":1,"b":1}', '{"a":1}'),
     "the old tuple": ({"items": [INTEGER], "additionalItems": False}, "[1]", "[1,2]"),
     "a Python tuple of items": ({"items": (INTEGER,), "additionalItems": False}, "[1]", "[1,2]"),
     "and in a declared draft": (DRAFT_7 | {"items": (INTEGER,), "additionalItems": False}, "[1]", "[null]"),

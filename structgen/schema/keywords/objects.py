@@ -60,7 +60,8 @@ def dependencies(site: Site) -> Term:
 def consequences(site: Site) -> dict[str, Term]:
     found = {}
     for key, value in site.mapping().items():
-        lists_keys = site.keyword == "dependentRequired" or (site.keyword == "dependencies" and isinstance(value, list))
+        is_array = isinstance(value, list | tuple)
+        lists_keys = site.keyword == "dependentRequired" or (site.keyword == "dependencies" and is_array)
         found[key] = where(_having(value, site), site) if lists_keys else site.subschema(value, key)
     return found
 
