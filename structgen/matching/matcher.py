@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import accumulate
+from operator import index
 
 from structgen.arguments import check_type
 from structgen.errors import GrammarError
@@ -61,7 +63,11 @@ class Matcher(_native.Matcher):
         if not settled:
             return []
         encode, pieces = self._vocabulary._encode, self._vocabulary._pieces
-        tokens = encode(text) if encode and not program_of(self._grammar).names_tokens else []
+        tokens: list[int] = []
+        if encode and not program_of(self._grammar).names_tokens:
+            # Forced text may start or end inside a character, and most tokenizers take only a `str`.
+            with suppress(UnicodeDecodeError):
+                tokens = list(map(index, encode(text)))
         if not _spell(tokens, text, pieces):
             tokens = self._tokenise(text)
         ends = accumulate(len(pieces[token]) for token in tokens)

@@ -231,3 +231,9 @@ def test_a_matcher_names_the_argument_of_the_wrong_type(vocabulary):
 def test_a_tokenizer_that_adds_a_token_cannot_force_it(added):
     vocabulary = make_vocabulary(encode=lambda text: [added, *text])
     assert spelled(Matcher(Grammar.from_regex("name"), vocabulary).forced_tokens()) == [b"name"]
+
+
+def test_a_tokenizer_that_takes_only_whole_characters_can_be_used():
+    vocabulary = make_vocabulary(encode=lambda text: np.array(list(text.decode().encode())))
+    assert b"".join(spelled(Matcher(Grammar.from_regex("name[àá]"), vocabulary).forced_tokens())).startswith(b"name")
+    assert {type(token) for token in Matcher(Grammar.from_regex("name"), vocabulary).forced_tokens()} == {int}
