@@ -31,6 +31,15 @@ _SIGNATURES = {
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
 }
+# Programs declare the standard and write Windows' superset of it.
+_SUPERSETS = {
+    "iso8859-9": "cp1254",
+    "tis-620": "cp874",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "euc_kr": "cp949",
+    "shift_jis": "cp932",
+}
 # `surrogateescape` reads each byte that is not valid as one of these.
 _STRAY = re.compile("[\udc80-\udcff]")
 _STRAY_RUN = re.compile("[\udc80-\udcff]{3,}")
@@ -53,6 +62,15 @@ def evident_encoding(data: bytes) -> str | None:
         if len(data) % 2 == 0 and high.count(0) > len(high) / 2 > low.count(0):
             return encoding
     return None
+
+
+def meant_encoding(declared: str) -> str | None:
+    """The codec for a charset that an email or a page names. `None` if unknown, or for ASCII, which says little."""
+    try:
+        "".encode(name := codecs.lookup(declared).name)
+    except (LookupError, ValueError):  # Such as `unknown-8bit`.
+        return None
+    return None if name == "ascii" else _SUPERSETS.get(name, name)
 
 
 def unify_line_ends(text: str) -> str:

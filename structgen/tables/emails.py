@@ -12,7 +12,7 @@ from email.message import EmailMessage
 from typing import NamedTuple, cast
 
 from structgen.errors import InputError
-from structgen.tables.decoding import unify_line_ends
+from structgen.tables.decoding import meant_encoding, unify_line_ends
 from structgen.tables.web_pages import html_text
 
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
@@ -20,24 +20,16 @@ _TRANSFER = "Content-Transfer-Encoding"
 _PREFERENCE = {"text/plain": 0, "text/html": 1}
 # Python's decoder of quoted-printable keeps a soft break that has spaces after it, and drops all after `=\r`.
 _ODD_SOFT_BREAK = re.compile(rb"=(?:[ \t]+(?:\r\n?|\n)|\r(?!\r?\n))")
-# Programs declare the standard and write Windows' superset of it.
-_SUPERSETS = {
-    "iso8859-9": "cp1254",
-    "tis-620": "cp874",
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "euc_kr": "cp949",
-    "shift_jis": "cp932",
-}
-# The same for Latin-1, as a table, since encoded headers reach us decoded already.
+# Programs declare Latin-1 and write Windows-1252. This is a table, since encoded headers reach us decoded already.
 _WINDOWS = {code: bytes([code]).decode("cp1252", "ignore") or chr(code) for code in range(0x80, 0xA0)}
 
 
 class Readers(NamedTuple):
-    """`undeclared` reads bytes that come with no charset, and `pdf` an attachment, given its name."""
+    """`undeclared` reads bytes that come with no charset, `pdf` an attachment, and `skip` takes the name of another."""
 
     undeclared: Callable[[bytes], str]
     pdf: Callable[[bytes, str], str]
+    skip: Callable[[str], object]
 
 
 def email_text(data: bytes, read: Readers) -> str | None:
@@ -91,6 +83,9 @@ def _texts(part: EmailMessage, read: Readers) -> list[str]:
     if part.get_content_type() == "message/rfc822":
         return [_joined([_headers(child, read), *_texts(child, read)]) for child in children]
     shown = [child for child in children if _is_read(child)]
+    for child in children:
+        if not _is_read(child) and not child.get_content_subtype().endswith("signature"):
+            read.skip(child.get_filename() or child.get_content_type())
     if part.get_content_subtype() != "alternative":
         return [text for child in shown for text in _texts(child, read)]
     texts: list[str] = []
@@ -118,14 +113,10 @@ def _decoded(part: EmailMessage, read: Readers) -> str:
     data = cast("bytes", part.get_payload(decode=True))
     if any(isinstance(defect, InvalidBase64LengthDefect) for defect in part.defects):
         raise InputError("the email is damaged: its base64 text is cut short")
-    try:
-        charset = codecs.lookup(part.get_content_charset("ascii")).name
-    except LookupError:  # Such as `unknown-8bit`.
-        charset = "ascii"
-    if charset == "ascii":
+    if not (encoding := meant_encoding(part.get_content_charset("ascii"))):
         return read.undeclared(data)
     try:
-        return data.decode(_SUPERSETS.get(charset, charset)).translate(_WINDOWS)
+        return data.decode(encoding).translate(_WINDOWS)
     except UnicodeDecodeError as error:
         raise InputError(
             f"the email declares {part.get_content_charset()}, in which the byte 0x{data[error.start]:02X} is not valid"

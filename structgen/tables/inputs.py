@@ -27,6 +27,7 @@ _SUFFIXES = {
     ".pdf": InputFormat.pdf,
     ".html": InputFormat.html,
     ".htm": InputFormat.html,
+    ".xhtml": InputFormat.html,
     ".eml": InputFormat.email,
     ".jsonl": InputFormat.jsonl,
     ".ndjson": InputFormat.jsonl,

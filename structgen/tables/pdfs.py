@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import logging
 import re
+import unicodedata
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -19,8 +20,9 @@ MOST_PAGES = 5000
 _OCR = "Add its text with an OCR program first, such as ocrmypdf."
 _NO_LETTER = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\uf8ff\ufffd]")
 _MOST_GARBLED = 0.25
-# Typesetting joins these letters, and a search for "office" would then miss them.
-_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
+# Fonts may give a shape in place of its letters: a Chinese radical, a ligature or a joined form of Arabic. A search for
+# "office" would miss "oﬃce", and the model has hardly seen them.
+_SHAPES = re.compile("[\u2f00-\u2fd5\ufb00-\ufdef\ufe70-\ufefc]+")
 
 # pypdf logs each flaw that it reads past, and Python prints what no handler takes.
 logging.getLogger("pypdf").addHandler(logging.NullHandler())
@@ -47,11 +49,14 @@ def pdf_text(data: bytes, name: str, notify: Notify) -> str:
         raise InputError(f"{name} is a damaged PDF, or no PDF: {str(error) or type(error).__name__}.") from None
     if not (text := "\n\n".join(filter(None, [*pages, fields]))):
         raise InputError(f"{name} is a PDF without text, as a scan is. {_OCR}")
-    if len(_NO_LETTER.findall(text)) > len(text) * _MOST_GARBLED:
+    text, garbled = _NO_LETTER.subn("\ufffd", text)
+    if garbled > len(text) * _MOST_GARBLED:
         raise InputError(f"{name} is a PDF whose fonts do not say which letters they draw. {_OCR}")
+    if garbled:
+        notify(f"{name}: its fonts do not say what {garbled:,} of its characters are, so they are read as \ufffd.")
     if blank := [number for number, page in enumerate(pages, 1) if not page]:
         notify(f"{name}: there is no text on {len(blank):,} of its pages, the first being {blank[0]}. Is that a scan?")
-    return _NO_LETTER.sub("\ufffd", text).translate(_LIGATURES)
+    return _SHAPES.sub(lambda shapes: unicodedata.normalize("NFKC", shapes[0]), text)
 
 
 def _pages(reader: PdfReader, name: str) -> list[str]:

@@ -70,12 +70,12 @@ class WholeFile:
             case InputFormat.html:
                 return html_text(self._text(declared_encoding(self._bytes(4096))))
             case InputFormat.email:
-                text = email_text(self._bytes(), Readers(self._undeclared, self._attachment))
+                text = email_text(self._bytes(), Readers(self._undeclared, self._attachment, self._skip))
                 return self._text() if text is None else text
         return self._text()
 
     def _text(self, declared: str | None = None) -> str:
-        file = TextFile.examine(self.path, self.name, self.legacy_encoding or declared, self.notify)
+        file = TextFile.examine(self.path, self.name, declared or self.legacy_encoding, self.notify)
         lines, length = [], 0
         for number, line in enumerate(file.lines(), 1):
             if fault := file.undecodable(line):
@@ -95,6 +95,9 @@ class WholeFile:
         except InputError as error:
             self.notify(f"{error} The email is read without it.")
             return ""
+
+    def _skip(self, name: str) -> None:
+        self.notify(f"{self.name}: the attachment {name!r} is not read, since it is no PDF or email.")
 
     def _bytes(self, most: int | None = None) -> bytes:
         try:

@@ -50,6 +50,13 @@ def test_every_text_part_is_read_once(content, body):
     assert record_of(content).text == f"Subject: s\n\n{body}"
 
 
+def test_an_attachment_that_is_not_read_is_announced():
+    scan = "Content-Type: image/png\nContent-Disposition: attachment; filename=scan.png\n\nAAAA"
+    signature = "Content-Type: application/pkcs7-signature\nContent-Disposition: attachment\n\nAAAA"
+    read(multipart("mixed", plain("a"), IMAGE, scan, signature).encode(), "t.eml", notes := [])
+    assert notes == ["t.eml: the attachment 'scan.png' is not read, since it is no PDF or email."]
+
+
 @pytest.mark.parametrize("end", ["\r", " \n", "\t\r\n", "\r\n", "\r\r\n"])
 def test_a_soft_break_joins_its_lines_however_they_end(end):
     content = plain(f"47={end}11", "Content-Transfer-Encoding: quoted-printable ")

@@ -41,6 +41,16 @@ def test_a_pdf_that_is_only_locked_against_editing_is_read():
     assert read(pdf(DRAWING, edit=lambda writer: writer.encrypt("", "owner")), "t.pdf")[0].text == TEXT
 
 
+def test_shapes_are_read_as_the_letters_that_they_stand_for(monkeypatch):
+    monkeypatch.setattr(pdfs, "_page", lambda _: "o\ufb03ce 3\u2f49 \ufed3\ufe8e m²")
+    assert read(pdf(DRAWING), "t.pdf")[0].text == "office 3\u6708 \u0641\u0627 m²"
+
+
+def test_a_few_unknown_characters_are_announced():
+    assert read(pdf(placed(["Total 1\1.50"])), "t.pdf", notes := [])[0].text == "Total 1\ufffd.50"
+    assert notes == ["t.pdf: its fonts do not say what 1 of its characters are, so they are read as \ufffd."]
+
+
 def test_a_page_without_text_is_announced():
     assert read(pdf(DRAWING, ""), "t.pdf", notes := [])[0].text == TEXT
     assert notes == ["t.pdf: there is no text on 1 of its pages, the first being 2. Is that a scan?"]
