@@ -13,6 +13,7 @@ INTRODUCTION = """\
 # API reference
 
 <!-- Written by `make api` from the source. Edit the docstrings, not this page. -->
+<!-- fmt:off -->
 
 All that is listed here keeps working in later releases, as do the [commands](cli.md) and the [routes](http.md). Every
 other module, and every name that starts with an underscore, is internal. A class that shows no constructor is only
