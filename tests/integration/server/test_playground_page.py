@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shutil
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -291,6 +292,14 @@ def test_edits_outlast_a_look_at_another_example_and_a_reload(page):
     assert page.locator("#prompt").input_value() == "My prompt"
     page.get_by_role("button", name="Undo my edits").click()
     assert page.locator("#source").input_value() == original
+
+
+def test_edits_that_were_stored_as_version_1_are_opened(page):
+    stored = Path(__file__).with_name("drafts-v1.json").read_text("utf-8")
+    page.evaluate("stored => sessionStorage.setItem('structgen-playground-v1', stored)", stored)
+    page.reload()
+    assert texts(settled(page), "#samples li")[0] == "mine"
+    assert page.locator("#prompt").input_value() == "My prompt"
 
 
 def test_the_page_asks_for_a_key_and_stores_it_nowhere(visit, serve, tiny):
