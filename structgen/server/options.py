@@ -46,6 +46,10 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(["guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs"], ()),
     **dict.fromkeys(["ebnf", "tool_format", "format", "text", "audio", "web_search_options"], ()),
     **dict.fromkeys(["function_call", "tool_choice"], ("auto", "none")),
+    # These are ours, but belong to Python, to the command line or to the other kind of route.
+    **dict.fromkeys(["raw", "heal", "think", "describe", "verbatim"], (False,)),
+    **dict.fromkeys(["stop_regex", "stop_token"], ([],)),
+    "start": (),
     "add_generation_prompt": (True,),
     "reasoning_format": ("auto", "deepseek"),
     "logit_bias_type": ("input_ids",),

@@ -39,6 +39,7 @@ class Continuation(Prompted):
 
     prompt: str | Items[str | int | Items[str | int]]
     parse_special: bool = True
+    raw: Literal[True] = True
     heal: bool = False
     logprobs: TopCount | None = None
     n_probs: TopCount = 0

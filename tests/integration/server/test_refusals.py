@@ -55,6 +55,9 @@ def guarded(serve, tiny):
         ({"response_format": {"type": "text", "schema": {"type": "integer"}}}, "response_format", {}),
         ({"response_format": {"type": "yaml"}}, "response_format.type", {}),
         ({"guided_json": {"type": "integer"}}, "guided_json", {"code": "unsupported_parameter"}),
+        ({"grammar": 'root ::= "a"\nb ::= "b"', "start": "b"}, "start", {"code": "unsupported_parameter"}),
+        ({"stop_regex": "[0-9]"}, "stop_regex", {"code": "unsupported_parameter"}),
+        ({"json_schema": {}, "verbatim": True}, "verbatim", {"code": "unsupported_parameter"}),
         ({"regex": "q{9}", "max_tokens": 2}, "max_tokens", {"code": "budget_too_small"}),
     ],
 )
@@ -64,6 +67,21 @@ def test_a_bad_constraint_is_placed_before_any_token(http, script, route, fields
     assert reply.error["message"].startswith(param)
     assert place.items() <= reply.error.items()
     assert not script.feeds
+
+
+@pytest.mark.parametrize(
+    ("route", "field", "value"),
+    [
+        ("/v1/chat/completions", "raw", True),
+        ("/v1/chat/completions", "heal", True),
+        ("/completion", "raw", False),
+        ("/completion", "think", True),
+        ("/completion", "describe", True),
+    ],
+)
+def test_a_keyword_of_the_other_kind_of_route_is_refused_unless_it_asks_for_nothing(http, route, field, value):
+    assert http.post(route, **ROUTES[route], **{field: value}).error["param"] == field
+    assert http.post(route, **ROUTES[route], **{field: not value}, max_tokens=1).status == 200
 
 
 @pytest.mark.parametrize(
