@@ -44,6 +44,10 @@ Source = Annotated[
 ]
 
 
+def _bundled(syntax: str) -> str:
+    return ", ".join(name for name in bundled.names() if bundled.load(name)[0] == syntax)
+
+
 @dataclass(frozen=True)
 class Constraint:
     """What the user wrote. Each field is one option, and is `None` unless it was given."""
@@ -68,7 +72,11 @@ class Constraint:
     lark: Annotated[str | None, _source(metavar="FILE|LARK", help="A Lark grammar, in a file or inline.")] = None
     builtin: Annotated[
         str | None,
-        _source(metavar="NAME", help=f"A bundled one. They are {', '.join(bundled.names())}.", names=bundled.names()),
+        _source(
+            metavar="NAME",
+            help=f"A bundled schema ({_bundled('schema')}) or grammar ({_bundled('gbnf')}).",
+            names=bundled.names(),
+        ),
     ] = None
     start: Annotated[
         str | None, _source(metavar="RULE", help="The first rule.", default="root in GBNF, and start in Lark")

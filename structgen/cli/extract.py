@@ -43,7 +43,7 @@ _writing = partial(option, section="Output")
 _asking = partial(option, section="Extraction")
 
 
-@takes("constraint", Constraint, _DEFAULTS, hidden=("regex", "grammar", "lark", "start"))
+@takes("constraint", Constraint, _DEFAULTS, hidden=("regex", "grammar", "lark", "start", "whitespace"))
 @takes("model", ModelFlags)
 @takes("generation", GenerationFlags, {"think": False})
 @takes("sampling", SamplingFlags)
@@ -68,7 +68,9 @@ def extract(
     report: Annotated[
         Path | None, _writing(help="An HTML page of the spans, doubtful records first.", metavar="FILE")
     ] = None,
-    overwrite: Annotated[bool, _writing("--overwrite", help="Replace an output that this run cannot finish.")] = False,
+    overwrite: Annotated[
+        bool, _writing("--overwrite", help="Replace the output, unless it is this command's own and unfinished.")
+    ] = False,
     reuse: Annotated[
         Path | None,
         _writing(help="An earlier output. Only records that are new, changed or failed are extracted.", metavar="FILE"),
@@ -112,6 +114,8 @@ def extract(
     reading = Reading(
         format=input_format, column=column, delimiter=delimiter and delimiter.replace("\\t", "\t"), encoding=encoding
     )
+    if constraint.whitespace is not None:
+        raise OptionError("--whitespace does not apply to extract, which lays its JSON out in one way.")
     if reuse and not reuse.name:
         raise OptionError(f"--reuse takes an earlier output, not the folder {reuse}.")
     destination = Destination(output, output_format, bom=bom, report=report, overwrite=overwrite)
@@ -138,7 +142,11 @@ def extract(
         settings = _settings(document, grammar, model_arguments, sampling, options)
         run = stack.enter_context(destination.claim(inputs, layout, settings, scratch=scratch, notify=_note))
         recall = stack.enter_context(recalling(reuse, settings)) if reuse else None
-        tally = Tally(len(inputs), with_bar=destination.path is not None or not sys.stdout.isatty())
+        tally = Tally(
+            len(inputs),
+            with_bar=destination.path is not None or not sys.stdout.isatty(),
+            has_limit=generation.max_tokens is not None or generation.time_limit is not None,
+        )
         for record, outcome in run.finished():
             tally.count(record, outcome)
         if 0 < tally.done < tally.total:

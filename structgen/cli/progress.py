@@ -17,16 +17,22 @@ from structgen.tables.records import Record
 _TICK_SECONDS = 1.0
 _LOG_SECONDS = 10
 _ERRORS_SHOWN = 5
+_STALL_SECONDS = 90
+_STALLED = (
+    "note: no record has been finished for a while. A model that repeats itself goes on until the context is full. "
+    "To bound each record, press Ctrl-C and add -n 1000 or --time-limit."
+)
 
 
 class Tally:
     """Counts records. Those counted before the `with` block come from an earlier run, and take no part in the rate."""
 
-    def __init__(self, total: int, *, with_bar: bool) -> None:
+    def __init__(self, total: int, *, with_bar: bool, has_limit: bool) -> None:
         self.total = total
+        self._may_advise = not has_limit
         self.done = self.failed = self._earlier = 0
         self._errors: list[str] = []
-        self._began = self._logged = time.monotonic()
+        self._began = self._logged = self._counted = time.monotonic()
         console = Console(stderr=True)
         columns = BarColumn(), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
@@ -37,6 +43,7 @@ class Tally:
 
     def count(self, record: Record, outcome: Outcome) -> None:
         self.done += 1
+        self._counted = time.monotonic()
         if outcome.error is not None:
             self.failed += 1
             if len(self._errors) < _ERRORS_SHOWN:
@@ -62,7 +69,7 @@ class Tally:
 
     def __enter__(self) -> Self:
         self._earlier = self.done
-        self._began = self._logged = time.monotonic()
+        self._began = self._logged = self._counted = time.monotonic()
         if self._is_live:
             self.show()
             self._bar.start()
@@ -79,6 +86,9 @@ class Tally:
         """Records run together, so minutes may pass before the first is done. That must not look like a hang."""
         while not self._ended.wait(_TICK_SECONDS):
             self.show()
+            if self._may_advise and time.monotonic() - self._counted >= _STALL_SECONDS:
+                self._may_advise = False
+                print(_STALLED, file=sys.stderr)
 
     def _rate(self) -> float:
         return (self.done - self._earlier) / max(time.monotonic() - self._began, 1e-3)

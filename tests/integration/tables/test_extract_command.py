@@ -112,8 +112,18 @@ def test_a_log_shows_signs_of_life_before_the_first_record(monkeypatch):
     monkeypatch.setattr(progress, "_TICK_SECONDS", 0.001)
     monkeypatch.setattr(progress, "_LOG_SECONDS", 0)
     monkeypatch.setattr("builtins.print", lambda line, file: lines.put(line))
-    with progress.Tally(3, with_bar=False):
+    with progress.Tally(3, with_bar=False, has_limit=False):
         assert lines.get(timeout=30).startswith("0/3 records, 0 failed, working for 0:00:")
+
+
+@pytest.mark.parametrize(("has_limit", "notes"), [(False, 1), (True, 0)])
+def test_a_long_wait_for_a_record_brings_one_note_on_limits(monkeypatch, has_limit, notes):
+    lines = queue.SimpleQueue()
+    for name, seconds in {"_TICK_SECONDS": 0.001, "_LOG_SECONDS": 0, "_STALL_SECONDS": 0}.items():
+        monkeypatch.setattr(progress, name, seconds)
+    monkeypatch.setattr("builtins.print", lambda line, file: lines.put(line))
+    with progress.Tally(3, with_bar=False, has_limit=has_limit):
+        assert sum("-n 1000" in lines.get(timeout=30) for _ in range(5)) == notes
 
 
 def test_whatever_would_change_the_results_stops_a_resume(run, load_tiny):
@@ -148,6 +158,7 @@ def test_whatever_would_change_the_results_stops_a_resume(run, load_tiny):
         (["--actors", "2"], "--actors needs --ray"),
         (["-", "-"], "only once"),
         (["--ray"], "needs structgen's [ray] extra"),
+        (["--whitespace", "compact"], "--whitespace does not apply"),
         (["--reuse", "t.csv"], "both read and written"),
         (["--reuse", "out.csv"], "out.csv cannot be reused: there is no out.csv.resume"),
     ],
