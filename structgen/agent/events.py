@@ -15,7 +15,10 @@ Status: TypeAlias = Literal["ok", "error", "timeout", "refused", "incomplete", "
 
 @dataclass(frozen=True, kw_only=True)
 class StepStarted:
-    """The model is about to read `messages`, in which long results may be cut. A run's steps have a `number` from 1."""
+    """The model is about to read `messages`, in which long results may be cut. A run's steps have a `number` from 1.
+
+    A step whose turn loops over the same calls starts again under its number, and its earlier chunks are void.
+    """
 
     number: int
     messages: list[Message] = field(repr=False)

@@ -14,12 +14,13 @@ from structgen.agent.calls import Caller, Toolbox, cut_short, repeated, skip_pen
 from structgen.agent.events import CallFinished, Event, StepFinished, StepStarted, Watcher
 from structgen.agent.fitting import fitted
 from structgen.agent.host import Host
+from structgen.agent.loops import LoopFinder
 from structgen.agent.transcript import Transcript, checked_messages, claimed, result_message
 from structgen.chat import Prompt
 from structgen.chat.calls import ToolChoice
 from structgen.chat.messages import Message, as_messages, with_instructions
 from structgen.errors import PromptError
-from structgen.generation import Result, Usage
+from structgen.generation import Result, Stream, Usage
 from structgen.generation.prompts import describe
 from structgen.generation.result import total_usage
 from structgen.model import Model
@@ -139,8 +140,7 @@ class Run:
     async def _step(self, number: int, choice: Any) -> Result[Any]:
         """One turn of the model's. Its calls are left pending, unless they must not run."""
         messages = await self._host.compute(partial(self._plan.shown, self._transcript.messages))
-        await self._emit(StepStarted(number=number, messages=messages))
-        step = await self._generate(messages, self._plan.output, is_watched=True, tool_choice=choice)
+        step = await self._write(number, messages, tool_choice=choice)
         self._steps.append(step)
         is_cut = step.finish_reason == "length"
         self._must_answer = not is_cut and self._repeats(step) and await self._would_answer(messages)
@@ -150,16 +150,20 @@ class Run:
         await self._emit(StepFinished(number=number, result=step), *skipped)
         return step
 
-    async def _generate(
-        self, messages: list[Message], output: object, *, is_watched: bool, **changes: Any
-    ) -> Result[Any]:
+    async def _write(self, number: int, messages: list[Message], **changes: Any) -> Result[Any]:
+        """A turn that loops is abandoned, and written again as one call, which cannot."""
+        await self._emit(StepStarted(number=number, messages=messages))
+        loop = LoopFinder()
+        with await self._stream(messages, self._plan.output, **changes) as stream:
+            while (chunk := await self._host.read(stream)) is not None and not loop.is_found(chunk):
+                await self._emit(chunk)
+            if chunk is None:
+                return stream.result()
+        return await self._write(number, messages, **changes, parallel_tool_calls=False)
+
+    async def _stream(self, messages: list[Message], output: object, **changes: Any) -> Stream[Any]:
         options = self._plan.options | changes
-        with await self._host.compute(lambda: self._plan.model.stream(messages, output, **options)) as stream:
-            while (chunk := await self._host.read(stream)) is not None:
-                if is_watched:
-                    await self._emit(chunk)
-            result: Result[Any] = stream.result()
-        return result
+        return await self._host.compute(lambda: self._plan.model.stream(messages, output, **options))
 
     def _repeats(self, step: Result[Any]) -> bool:
         made = [(done.call.name, done.call.arguments) for done in self._calls if done.status != "incomplete"]
@@ -178,8 +182,10 @@ class Run:
             # The prompt stays the same, so it is cached.
             messages = with_instructions(messages, describe(schema, has_tools=True))
         most = min(_TRIAL_TOKENS, plan.options.get("max_tokens") or _TRIAL_TOKENS)
-        trial = await self._generate(messages, None, is_watched=False, tool_choice=plan.free_choice(), max_tokens=most)
-        return not trial.tool_calls
+        with await self._stream(messages, None, tool_choice=plan.free_choice(), max_tokens=most) as trial:
+            while (chunk := await self._host.read(trial)) is not None and not chunk.tool_calls:
+                pass
+        return chunk is None
 
     async def _emit(self, *events: Event) -> None:
         for event in events:

@@ -76,9 +76,11 @@ def test_every_kind_of_result_and_error_becomes_text(either):
         (lambda: sys.exit(2), "error", "Error: SystemExit: 2"),
         (awaiting(lambda: sys.exit(2)), "error", "Error: SystemExit: 2"),
     ]
-    functions = iter(function for function, *_ in cases)
-    agent = either.agent([act(lambda: next(functions)())])
-    result = either.run(agent, calls(*[("act", {})] * len(cases)), "Done.")
+
+    def run(case: int):
+        return cases[case][0]()
+
+    result = either.run(either.agent([run]), calls(*[("run", {"case": n}) for n in range(len(cases))]), "Done.")
     assert [(finished.status, finished.content) for finished in result.calls] == [case[1:] for case in cases]
     assert b"Error: no such city" in either.script.seen
 

@@ -87,6 +87,23 @@ def test_a_turn_that_the_token_limit_closed_is_never_run(either):
     assert sent == ["b"]
 
 
+@pytest.mark.parametrize(("rounds", "max_tokens"), [(20, None), (3, 250)])
+def test_a_turn_that_loops_is_written_again_as_one_call(either, rounds, max_tokens):
+    looping = calls(*[("add", {"a": 1, "b": 2}), ("add", {"a": 3, "b": 4})] * rounds)
+    result = either.run(either.agent([add], max_tokens=max_tokens), looping, "Three.")
+    assert [(finished.status, finished.value) for finished in result.calls] == [("ok", 3)]
+    assert (roles(result.transcript), len(result.steps)) == (["user", "assistant", "tool", "assistant"], 2)
+    assert [event.number for event in either.events if isinstance(event, StepStarted)] == [1, 1, 2]
+    chunks = [event for event in either.events if isinstance(event, Chunk)]
+    assert max(delta.index for chunk in chunks for delta in chunk.tool_calls) < 10
+    assert tuple(chunk.result for chunk in chunks if chunk.result) == result.steps
+
+
+def test_a_few_equal_calls_in_a_turn_all_run(stage):
+    result = stage.run(stage.agent([add]), calls(*[("add", {"a": 1, "b": 2})] * 8), "Three.")
+    assert [finished.value for finished in result.calls] == [3] * 8
+
+
 def test_a_closed_turn_is_not_run_after_an_interruption_either(stage):
     def interrupt(event):
         if isinstance(event, StepFinished):
