@@ -16,7 +16,8 @@ from typing_extensions import TypeVar
 from structgen.arguments import check_number, check_type, shown
 from structgen.errors import BudgetError, CancelledError, IncompleteOutputError, OptionError, ProcessorError
 from structgen.generation.mask import FREE_TEXT
-from structgen.matching import Matcher, Vocabulary, allowed_tokens, apply_bitmask
+from structgen.grammar import program_of
+from structgen.matching import Matcher, Vocabulary, apply_bitmask
 from structgen.outputs import compile_output
 from structgen.runtime import Tokenizer, is_llama
 from structgen.sampling import Stop, Stops, StopScanner, samplers
@@ -67,6 +68,8 @@ class LogitsProcessor(Generic[T]):
             raise OptionError("the output comes first, as in LogitsProcessor(re.compile(...), llama)")
         self._vocabulary = _vocabulary_of(llama)
         self._constraint = FREE_TEXT if output is None else compile_output(output, **options)
+        if program_of(self._constraint).names_tokens:
+            raise OptionError("Llama's text cannot be checked against a grammar that names tokens. Use a Model.")
         if llama.draft_model is not None:
             raise OptionError("a Llama with a draft_model shows processors unverified tokens, so none can be used")
         if not self._vocabulary.end_tokens:
@@ -86,8 +89,8 @@ class LogitsProcessor(Generic[T]):
         """
         return self._was_closed
 
-    def parse(self, reply: str | Mapping[str, Any]) -> T:
-        """The validated value of the last request, from `Llama`'s reply or from the joined text of a stream.
+    def parse(self, reply: str | Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> T:
+        """The validated value of the last request, from `Llama`'s reply, from a stream's chunks, or from the text.
 
         Raises the fault that the request met, if any, and `IncompleteOutputError` if `Llama` cut the text short.
         """
@@ -100,7 +103,8 @@ class LogitsProcessor(Generic[T]):
             raise ProcessorError(
                 f"Llama did not apply the processor to all of this text, as with logit_bias or echo: {mismatch}"
             )
-        if ending != "stop" and self._was_cut(text):
+        is_cut = ending == "length" or (ending != "stop" and self._lacks_its_end(text))
+        if is_cut and program_of(self._constraint).scan(text.encode()).expected:
             if self._spent + 1 < self._budget:
                 raise IncompleteOutputError(_CUTS.get(ending, _CUTS[None]), text)
             self._was_closed = True
@@ -143,16 +147,11 @@ class LogitsProcessor(Generic[T]):
         self._spent: int = 0
         self._written = bytearray()
 
-    def _was_cut(self, text: str) -> bool:
-        """Whether `text` could go on, and its last token was never followed by a call, as it is before an end token."""
-        data, pieces = text.encode(), self._vocabulary.pieces
+    def _lacks_its_end(self, text: str) -> bool:
+        """Whether the last token of `text` was never followed by a call, as it is before an end token."""
+        data = text.encode()
         last = data[len(self._written) :] if data.startswith(self._written) else b""
-        if not last or last not in pieces or not self._matcher.allows(token := pieces.index(last)):
-            return False
-        matcher = self._matcher.fork()
-        matcher.consume(token)
-        matcher.fill_bitmask(self._row)
-        return not set(allowed_tokens(self._row).tolist()) <= set(self._vocabulary.end_tokens)
+        return bool(last) and last in self._vocabulary.pieces
 
     def _follow(self, input_ids: NDArray[np.intc]) -> None:
         token = self._request.next_token(input_ids)
@@ -276,12 +275,21 @@ class _Request:
 
 
 def _text_and_ending(reply: object) -> tuple[str, str | None]:
-    match reply:
-        case str():
-            return reply, None
-        case {"choices": [({"text": str(text)} | {"message": {"content": str(text)}}) as choice]}:
-            return text, choice.get("finish_reason")
-    raise OptionError(f"reply must be what Llama returned, or the joined text of a stream, not {shown(reply)}")
+    if isinstance(reply, str):
+        return reply, None
+    texts, ending = [], None
+    for part in reply if isinstance(reply, Iterator | list | tuple) else [reply]:
+        match part:
+            case {"choices": [({"text": str(text)} | {"message": {"content": str(text)}}) as choice]}:
+                texts.append(text)
+            case {"choices": [{"delta": dict(delta)} as choice]}:
+                texts.append(delta.get("content") or "")
+            case _:
+                raise OptionError(f"reply must be Llama's dict, a stream's chunks or a text, not {shown(part)}")
+        ending = choice.get("finish_reason")
+    if ending is None:
+        raise OptionError("these chunks lack the stream's last. Once a stream is read, parse a list of all its chunks.")
+    return "".join(texts), ending
 
 
 def _only(token: int, scores: NDArray[np.single]) -> NDArray[np.single]:

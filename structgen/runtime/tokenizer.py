@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import compress, repeat
 from typing import Any
 
+from structgen.errors import ModelError
 from structgen.runtime.library import api, bare_api
 from structgen.runtime.weights import Weights
 
@@ -63,6 +64,8 @@ class Tokenizer:
     @classmethod
     def from_llama(cls, llama: Any) -> Tokenizer:
         """The tokenizer of a `llama_cpp.Llama`. It must not encode or spell once that is closed."""
+        if not llama.model:  # llama.cpp would crash.
+            raise ModelError("the Llama has been closed")
         return cls(llama.model, llama)
 
     def _classify(self, token: int, attributes: int) -> None:

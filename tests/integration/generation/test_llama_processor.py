@@ -1,5 +1,6 @@
 import re
 import threading
+from functools import partial
 
 import llama_cpp
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from structgen import Grammar, LogitsProcessor, StoppingCriteria
-from structgen.errors import BudgetError, CancelledError, IncompleteOutputError, OptionError, ProcessorError
+from structgen.errors import BudgetError, CancelledError, IncompleteOutputError, ModelError, OptionError, ProcessorError
 
 
 class Item(BaseModel):
@@ -63,8 +64,34 @@ def test_a_whole_reply_is_parsed_and_says_what_cut_it(llama):
         processor.parse(llama("ab", logits_processor=processor))
     with pytest.raises(IncompleteOutputError, match="met a stop string"):
         processor.parse(llama("ab", logits_processor=processor, max_tokens=30, stop="-"))
-    with pytest.raises(OptionError, match="joined text of a stream"):
-        processor.parse(llama("ab", logits_processor=processor, stream=True))
+    with pytest.raises(OptionError, match="reply must be"):
+        processor.parse(reply["choices"])
+
+
+@pytest.mark.parametrize("prompt", ["ab", [{"role": "user", "content": "ab"}]])
+def test_a_stream_is_parsed_from_its_chunks(llama, prompt):
+    processor = LogitsProcessor(re.compile("[3-9]{20}-x"), llama)
+    create = llama if isinstance(prompt, str) else llama.create_chat_completion
+    stream = partial(create, prompt, logits_processor=processor, stream=True)
+    listed, chunks = list(stream(max_tokens=30)), stream(max_tokens=30)
+    assert len(processor.parse(listed)) == len(processor.parse(chunks)) == 22
+    for part in chunks, listed[:-1], listed[1]:
+        with pytest.raises(OptionError, match="lack the stream's last"):
+            processor.parse(part)
+    with pytest.raises(IncompleteOutputError, match="reached its max_tokens"):
+        processor.parse(stream(max_tokens=5))
+
+
+def test_a_reply_that_says_it_was_cut_is_refused_whatever_the_processor_saw_last(llama):
+    def never_end(ids, scores):
+        scores[llama.token_eos()] = -1e9
+        return scores
+
+    processor = LogitsProcessor(re.compile("[3-9]+"), llama)
+    write = partial(llama, logits_processor=[never_end, processor], max_tokens=4)
+    for reply in write("ab"), write("33", echo=True), write("red", max_tokens=9):
+        with pytest.raises(IncompleteOutputError, match="reached its max_tokens"):
+            processor.parse(reply)
 
 
 def test_a_stop_string_inside_a_token_is_not_taken_for_a_cut(llama):
@@ -138,9 +165,19 @@ def test_what_cannot_work_is_refused_at_once(llama, tiny, monkeypatch):
         llama("ab", grammar=LogitsProcessor(Item, llama))
     with pytest.raises(OptionError, match="cancel must be"):
         StoppingCriteria(llama, cancel=True)
+    with pytest.raises(OptionError, match="names tokens"):
+        LogitsProcessor(Grammar.from_gbnf('root ::= "a" <|im_start|>'), llama)
     monkeypatch.setattr(llama, "draft_model", object())
     with pytest.raises(OptionError, match="draft_model"):
         LogitsProcessor(Item, llama)
+
+
+@pytest.mark.parametrize("build", [partial(LogitsProcessor, int), StoppingCriteria])
+def test_a_closed_llama_is_refused(tiny, build):
+    llama = llama_cpp.Llama(str(tiny.path), vocab_only=True, verbose=False)
+    llama.close()
+    with pytest.raises(ModelError, match="closed"):
+        build(llama)
 
 
 def test_a_piece_that_llama_would_leave_out_of_its_text_is_masked(model_path):
