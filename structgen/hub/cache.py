@@ -14,6 +14,8 @@ from structgen import files
 
 # Part of every converted file's path and metadata. Raise it only when files converted before would be wrong.
 CONVERTER_VERSION = 1
+# Part of the path of each record of a download, which holds a file's path and nothing else.
+_RECORD_VERSION = 1
 
 logger = logging.getLogger(__name__)
 
@@ -50,12 +52,13 @@ def record_download(label: str, path: Path) -> None:
     record = _record(label)
     record.parent.mkdir(parents=True, exist_ok=True)
     with files.replacing(record) as file:
-        file.write(os.fsencode(path))
+        file.write(os.fsencode(path.absolute()))
 
 
 def recall_download(label: str) -> Path | None:
     record = _record(label)
-    return Path(os.fsdecode(record.read_bytes())) if record.is_file() else None
+    path = os.fsdecode(record.read_bytes()) if record.is_file() else ""
+    return Path(path) if os.path.isfile(path) else None  # Unlike `Path`'s, this test takes any damaged name.
 
 
 @contextmanager
@@ -94,7 +97,7 @@ def partial_file(target: Path) -> Iterator[Path]:
 
 
 def _record(label: str) -> Path:
-    return root() / "downloads" / f"{_file_name(label)}.path"
+    return root() / f"downloads-v{_RECORD_VERSION}" / f"{_file_name(label)}.path"
 
 
 def _file_name(label: str) -> str:

@@ -42,15 +42,24 @@ def start(source, script=PULL):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
 
 
-def test_a_cache_of_format_version_1_still_opens_without_the_hub(cache, hub):
+def test_a_cache_of_format_version_1_still_opens_without_the_hub(cache, hub, monkeypatch):
     sample = Path(__file__).with_name("converted-v1.gguf")
     converted = "converted-v1/owner--name-Q8_0.gguf"
     save(cache / "converted-v1", {Path(converted).name: sample.read_bytes()})
-    save(cache / "downloads", {"owner--name+Q8_0.path": os.fsencode(sample)})
-    assert (pull("owner/name"), pull("owner/name:Q8_0")) == (cache / converted, sample)
+    save(cache / "downloads-v1", {"owner--name+Q8_0.path": sample.with_name("download-v1.path").read_bytes()})
+    monkeypatch.chdir(sample.parent)  # The record's path is relative, so that it holds in any checkout.
+    assert (pull("owner/name"), pull("owner/name:Q8_0").absolute()) == (cache / converted, sample)
     with Model("owner/name", n_threads=1) as model:
         assert model("hi 1234", re.compile("[a-z]{4}")) == "dttt"
     assert hub.requests == []
+
+
+@pytest.mark.parametrize("damage", [b"", b"/", b"\0\0", b"x" * 5000, b"/gone.gguf"], ids=lambda data: repr(data[:10]))
+def test_a_damaged_record_of_a_download_is_written_again(cache, hub, model, damage):
+    hub.repositories["o/m"] = {"m-Q8_0.gguf": model}
+    path, record = pull("o/m:Q8_0"), cache / "downloads-v1" / "o--m+Q8_0.path"
+    record.write_bytes(damage)
+    assert (pull("o/m:Q8_0"), record.read_bytes()) == (path, os.fsencode(path))
 
 
 def test_importing_the_hub_loads_nothing_heavy():
