@@ -183,6 +183,23 @@ def test_a_recursive_union_checks_each_value_once():
     assert caught.value.path == ("x",) * 40
 
 
+@pytest.mark.parametrize("anchor", [{}, {"$dynamicAnchor": "node"}])
+def test_a_recursive_union_of_resources_checks_each_value_once(anchor):
+    parts = {kind: {"$id": kind, "type": "object", **tagged(kind, x={"$ref": "tree"})} for kind in "abc"}
+    schema = {"$id": "https://example.com/tree", "anyOf": [{"$ref": kind} for kind in parts], "$defs": parts, **anchor}
+    assert SchemaValidator(schema).parse('{"kind":"c","x":' * 30 + "{}" + "}" * 30)["kind"] == "c"
+
+
+def test_one_value_is_checked_again_under_other_dynamic_anchors():
+    parts = {
+        name: {"$id": name, "$ref": "list", "$defs": {"T": {"$dynamicAnchor": "T", "type": name}}}
+        for name in ("string", "integer")
+    }
+    parts["list"] = {"$id": "list", "items": {"$dynamicRef": "#T"}, "$defs": {"T": {"$dynamicAnchor": "T"}}}
+    schema = {"$id": "https://example.com/root", "oneOf": [{"$ref": "string"}, {"$ref": "integer"}], "$defs": parts}
+    assert SchemaValidator(schema).parse("[1]") == [1]
+
+
 def test_definitions_that_each_apply_the_next_twice_are_checked_once():
     links = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)}
     schema = {"$ref": "#/$defs/d0", "$defs": links | {"d40": tagged("a")}, "unevaluatedProperties": False}
