@@ -116,7 +116,7 @@ class Narrower(GenerateJsonSchema):
         return text.uuid(schema)
 
     def url_schema(self, schema: Any) -> Schema:
-        return network.url(schema)
+        return network.url(schema, self._configs[-1])
 
     multi_host_url_schema = url_schema
 
@@ -215,6 +215,8 @@ class Narrower(GenerateJsonSchema):
         elif core["type"] == "union" and core.get("custom_error_type") != "byte_size":
             for choice in choices_of(core):
                 yield from self._leaves(choice)
+        elif core["type"] == "json-or-python" and not _shapes_its_schema(core):
+            yield from self._leaves(core["json_schema"])
         elif core["type"] in WRAPPERS and not _shapes_its_schema(core):
             yield from self._leaves(core["schema"])
         else:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from string import ascii_lowercase, digits
+from typing import Any
 
 from structgen.schema.formats import IPV4, IPV6, MAIL_LOCAL_PART, OCTET
 from structgen.schema.python_types.patterns import Core, Schema, either, join, magnitudes, string, words_except
@@ -17,22 +19,27 @@ def _label(first: str, longest: int) -> str:
 # A name whose last label looks like a number would be read as an IPv4 address.
 _HOST = rf"(?:(?:{_label('A-Za-z0-9', 63)}\.){{0,7}}{_label('A-Za-z', 63)}|{IPV4}|\[{IPV6}\])"
 _USER = "[A-Za-z0-9._~%!$&*+-]{0,64}"
-_AUTHORITY = f"(?:{_USER}(?::{_USER})?@)?{_HOST}(?::{magnitudes(0, 65535)})?"
+_CREDENTIALS = f"(?:{_USER}(?::{_USER})?@)?"
+_ADDRESS = f"{_HOST}(?::{magnitudes(0, 65535)})?"
 _LONGEST_AUTHORITY = 2 * 65 + 8 * 64 + 6
 # Each character that Pydantic leaves as it is, so that the URL does not grow past a limit on its length.
 _URL_CHAR = "[A-Za-z0-9._~%!$&()*+,;=:@/?#-]"
+# A strict URL has no credentials, no second `#`, and no `%` without two hex digits.
+_STRICT_URL_CHAR = "[A-Za-z0-9._~!$&()*+,;=:@/?-]"
 # The WHATWG URL standard gives these schemes a host whether or not one is written.
 _SPECIAL_SCHEMES = ("http", "https", "ws", "wss", "ftp")
 _LONGEST_SCHEME = 32
 
 
-def url(core: Core) -> Schema:
+def url(core: Core, config: Mapping[str, Any]) -> Schema:
+    is_strict = core.get("strict", config.get("strict"))
     longest, schemes = core.get("max_length"), core.get("allowed_schemes")
     many_hosts = core["type"] == "multi-host-url"
     # Where there is room, the parts keep to the limit by their own counts, which costs far fewer states.
     room = -1 if longest is None or many_hosts else longest - _LONGEST_AUTHORITY - _LONGEST_SCHEME - len(":///")
-    tail = _URL_CHAR + (f"{{0,{room}}}" if room >= 1000 else "*")
-    authority = _AUTHORITY + f"(?:,{_AUTHORITY})*" * many_hosts
+    tail = (_STRICT_URL_CHAR if is_strict else _URL_CHAR) + (f"{{0,{room}}}" if room >= 1000 else "*")
+    host = _ADDRESS if is_strict else _CREDENTIALS + _ADDRESS
+    authority = host + f"(?:,{host})*" * many_hosts
     options = [join(_scheme(schemes, "file"), f"://{authority}(?:[/?#]{tail})?")]
     if not any(core.get(name) for name in ("host_required", "default_host", "default_port")) and not many_hosts:
         options.append(join(_scheme(schemes, "file", *_SPECIAL_SCHEMES), f":(?:///)?[A-Za-z0-9+]{tail}"))
