@@ -29,7 +29,7 @@ from structgen.syntax.lark import read_lark
 from structgen.syntax.regex import read_regex
 
 if TYPE_CHECKING:
-    from llama_cpp import LlamaGrammar
+    from llama_cpp.llama_grammar import LlamaGrammar
     from referencing import Registry
 
 

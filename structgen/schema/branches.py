@@ -95,7 +95,7 @@ def _tags(options: list[Shapes]) -> list[set[Hashable] | None]:
     """For each option, values such that options with none in common share no value. None where it has no such set."""
     objects = (shape for shapes in options for shape in shapes if isinstance(shape, ObjectShape))
     first = next((shape for shape in objects if shape.required), None)
-    keys = [key for key in first.properties if first.tag(key) is not None] if first else []
+    keys: list[str | None] = [key for key in first.properties if first.tag(key) is not None] if first else []
     candidates = [[_tag(shapes, key) for shapes in options] for key in keys[:4] or [None]]
     return max(candidates, key=lambda tags: len({value for tag in tags for value in tag or ()}))
 

@@ -123,7 +123,8 @@ def _identity(value: Any) -> Hashable:
         return frozenset((key, _identity(item)) for key, item in value.items())
     if isinstance(value, list):
         return tuple(map(_identity, value))
-    return str(value).encode() if isinstance(value, bool) else value  # type: ignore[no-any-return]
+    scalar: Hashable = str(value).encode() if isinstance(value, bool) else value
+    return scalar
 
 
 def additional_items(validator: Any, inner: Any, instance: Any, schema: Schema) -> Errors:

@@ -65,7 +65,7 @@ def ref(validator: Any, reference: str, instance: Any, schema: dict[str, Any]) -
     for error in memory.verdicts[key]:
         yield ValidationError(
             error.message,
-            validator=error.validator,  # type: ignore[arg-type]
+            validator=error.validator,
             path=error.relative_path,
             schema_path=error.relative_schema_path,
             context=error.context or (),
