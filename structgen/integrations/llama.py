@@ -21,7 +21,7 @@ from structgen.matching import Matcher, Vocabulary, apply_bitmask
 from structgen.outputs import compile_output
 from structgen.runtime import Tokenizer, is_llama
 from structgen.sampling import Stop, Stops, StopScanner, samplers
-from structgen.schema import SchemaOptions
+from structgen.schema.options import SchemaOptions, check_options
 
 if TYPE_CHECKING:
     from structgen.model import _Schema, _Text, _Type
@@ -67,6 +67,7 @@ class LogitsProcessor(Generic[T]):
         if is_llama(output):
             raise OptionError("the output comes first, as in LogitsProcessor(re.compile(...), llama)")
         self._vocabulary = _vocabulary_of(llama)
+        check_options(options)
         self._constraint = FREE_TEXT if output is None else compile_output(output, **options)
         if program_of(self._constraint).names_tokens:
             raise OptionError("Llama's text cannot be checked against a grammar that names tokens. Use a Model.")
@@ -223,9 +224,9 @@ class StoppingCriteria:
         self._has_stopped = self._is_due = False
         self._deadline = math.inf
 
-    def trim(self, text: str) -> str:
-        """The last request's `text`, as far as its stop."""
-        check_type("text", text, str)
+    def trim(self, reply: str | Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> str:
+        """The last request's text as far as its stop, from `Llama`'s reply, from a stream's chunks, or from a text."""
+        text, _ = _text_and_ending(reply)
         return text[: len(self._scanner.text)] if self._has_stopped else text
 
     def __call__(self, input_ids: NDArray[np.intc], logits: NDArray[np.single]) -> bool:

@@ -165,6 +165,8 @@ def test_what_cannot_work_is_refused_at_once(llama, tiny, monkeypatch):
         llama("ab", grammar=LogitsProcessor(Item, llama))
     with pytest.raises(OptionError, match="cancel must be"):
         StoppingCriteria(llama, cancel=True)
+    with pytest.raises(OptionError, match="max_token is no schema option"):
+        LogitsProcessor(Grammar.from_regex("a"), llama, max_token=5)
     with pytest.raises(OptionError, match="names tokens"):
         LogitsProcessor(Grammar.from_gbnf('root ::= "a" <|im_start|>'), llama)
     monkeypatch.setattr(llama, "draft_model", object())
@@ -192,11 +194,10 @@ def test_stop_conditions_work_on_llama_for_prompt_after_prompt(llama, tiny):
     dashes = [token for token, piece in enumerate(tiny._tokenizer.pieces) if piece == b"-"]
     for stop, expected in (re.compile(r"\d-\d"), "ab-1"), ("-red", "ab-12-34"), (dashes, "ab"), ("x", "ab-12-34-red"):
         criteria = StoppingCriteria(llama, stop=stop)
-        for prompt in "ab", "red":
-            assert (
-                criteria.trim(complete(llama, prompt, logits_processor=processor, stopping_criteria=criteria))
-                == expected
-            )
+        options = {"logits_processor": processor, "stopping_criteria": criteria, "max_tokens": 200}
+        assert criteria.trim(complete(llama, "ab", **options)) == expected
+        assert criteria.trim(llama("red", **options)) == expected
+        assert criteria.trim(llama("ab", stream=True, **options)) == expected
 
 
 def test_time_and_cancellation_stop_llama(llama):
