@@ -12,6 +12,9 @@ _LOOP = 4  # A model that adds this many repeats in a row to a set has nothing m
 class Repeats:
     """Follows one text. If that is rewound, it starts again."""
 
+    _data: bytes
+    _scanner: Scanner
+
     def __init__(self) -> None:
         self._start()
 
@@ -27,8 +30,8 @@ class Repeats:
         return [array.path for array, run in self._runs.items() if (array.end > fresh if array.end else run >= _LOOP)]
 
     def _start(self) -> None:
-        self._data: bytes = b""
-        self._scanner: Scanner = Scanner()
+        self._data = b""
+        self._scanner = Scanner()
         self._items: dict[Span, set[str]] = {}
         self._runs: dict[Span, int] = {}  # For each array that has a repeat, how many of its last items are such.
 
