@@ -38,7 +38,9 @@ if TYPE_CHECKING:
     # The kinds of output. Schemas come first in each set of overloads, because pyright gives the first an untyped one.
     _Schema: TypeAlias = Mapping[str, Any]
     _Text: TypeAlias = re.Pattern[str] | None
-    _Type: TypeAlias = type[T] | TypeForm[T] | TypeAdapter[T]
+    _Type: TypeAlias = type[T] | TypeAdapter[T]
+    # Unions, literals and Annotated. In a union with _Type, mypy would not infer T, and older checkers know only _Type.
+    _Form: TypeAlias = TypeForm[T]
 
 _DEFAULT_CONTEXT = 4096
 _LARGEST_CONTEXT = 2**24
@@ -130,6 +132,8 @@ class Model:
     @overload
     def __call__(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> T: ...
     @overload
+    def __call__(self, prompt: AnyPrompt, output: _Form[T], **options: Unpack[Options]) -> T: ...
+    @overload
     def __call__(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Any: ...
     def __call__(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Any:
         """Writes a valid `output`, as `generate` does, and returns its value alone.
@@ -150,6 +154,8 @@ class Model:
     @overload
     def generate(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Result[T]: ...
     @overload
+    def generate(self, prompt: AnyPrompt, output: _Form[T], **options: Unpack[Options]) -> Result[T]: ...
+    @overload
     def generate(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Result[Any]: ...
     def generate(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Result[Any]:
         """Writes a valid `output`: a Python type, a JSON Schema, a compiled regex, a `Grammar`, or `None` for text.
@@ -165,6 +171,8 @@ class Model:
     @overload
     async def agenerate(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Result[T]: ...
     @overload
+    async def agenerate(self, prompt: AnyPrompt, output: _Form[T], **options: Unpack[Options]) -> Result[T]: ...
+    @overload
     async def agenerate(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Result[Any]: ...
     async def agenerate(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Result[Any]:
         """As `generate`, without blocking the event loop. Cancelling the task cancels the generation."""
@@ -178,6 +186,8 @@ class Model:
     def submit(self, prompt: AnyPrompt, output: _Text = None, **options: Unpack[Options]) -> Future[Result[str]]: ...
     @overload
     def submit(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Future[Result[T]]: ...
+    @overload
+    def submit(self, prompt: AnyPrompt, output: _Form[T], **options: Unpack[Options]) -> Future[Result[T]]: ...
     @overload
     def submit(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Future[Result[Any]]: ...
     def submit(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Future[Result[Any]]:
@@ -193,6 +203,8 @@ class Model:
     ) -> list[Result[str]]: ...
     @overload
     def batch(self, prompts: Iterable[AnyPrompt], output: _Type[T], **options: Unpack[Options]) -> list[Result[T]]: ...
+    @overload
+    def batch(self, prompts: Iterable[AnyPrompt], output: _Form[T], **options: Unpack[Options]) -> list[Result[T]]: ...
     @overload
     def batch(self, prompts: Iterable[AnyPrompt], output: object, **options: Unpack[Options]) -> list[Result[Any]]: ...
     def batch(
@@ -211,6 +223,8 @@ class Model:
     @overload
     def stream(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Stream[T]: ...
     @overload
+    def stream(self, prompt: AnyPrompt, output: _Form[T], **options: Unpack[Options]) -> Stream[T]: ...
+    @overload
     def stream(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Stream[Any]: ...
     def stream(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Stream[Any]:
         """As `generate`, in chunks, for `for` or `async for`. A bad request raises here, before any chunk."""
@@ -222,6 +236,8 @@ class Model:
 
     @overload
     def extract(self, text: str, output: _Type[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
+    @overload
+    def extract(self, text: str, output: _Form[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
     @overload
     def extract(self, text: str, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]: ...
     def extract(self, text: str, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
@@ -242,6 +258,15 @@ class Model:
     def extract_many(
         self,
         texts: Iterable[str],
+        output: _Form[T],
+        *,
+        return_errors: Literal[False] = False,
+        **options: Unpack[ExtractOptions],
+    ) -> Generator[Extraction[T], None, None]: ...
+    @overload
+    def extract_many(
+        self,
+        texts: Iterable[str],
         output: object,
         *,
         return_errors: Literal[False] = False,
@@ -250,6 +275,10 @@ class Model:
     @overload
     def extract_many(
         self, texts: Iterable[str], output: _Type[T], *, return_errors: bool, **options: Unpack[ExtractOptions]
+    ) -> Generator[Extraction[T] | StructgenError, None, None]: ...
+    @overload
+    def extract_many(
+        self, texts: Iterable[str], output: _Form[T], *, return_errors: bool, **options: Unpack[ExtractOptions]
     ) -> Generator[Extraction[T] | StructgenError, None, None]: ...
     @overload
     def extract_many(

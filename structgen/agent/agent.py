@@ -25,7 +25,7 @@ from structgen.model import Model
 from structgen.tools import Tool, ToolSource, as_tools
 
 if TYPE_CHECKING:
-    from structgen.model import _Schema, _Text, _Type
+    from structgen.model import _Form, _Schema, _Text, _Type
 
 T = TypeVar("T", default=Any)
 Sources: TypeAlias = "Iterable[ToolSource | MCPServer]"
@@ -64,6 +64,8 @@ class Agent(Generic[T]):
     ) -> None: ...
     @overload
     def __init__(self, model: Model, tools: Sources, output: _Type[T], **options: Unpack[AgentOptions]) -> None: ...
+    @overload
+    def __init__(self, model: Model, tools: Sources, output: _Form[T], **options: Unpack[AgentOptions]) -> None: ...
     @overload
     def __init__(self, model: Model, tools: Sources, output: object, **options: Unpack[AgentOptions]) -> None: ...
     def __init__(

@@ -24,7 +24,7 @@ from structgen.sampling import Stop, Stops, StopScanner, samplers
 from structgen.schema.options import SchemaOptions, check_options
 
 if TYPE_CHECKING:
-    from structgen.model import _Schema, _Text, _Type
+    from structgen.model import _Form, _Schema, _Text, _Type
 
 T = TypeVar("T", default=Any)
 
@@ -56,6 +56,10 @@ class LogitsProcessor(Generic[T]):
     @overload
     def __init__(
         self, output: _Type[T], llama: Any, *, max_tokens: int | None = None, **options: Unpack[SchemaOptions]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, output: _Form[T], llama: Any, *, max_tokens: int | None = None, **options: Unpack[SchemaOptions]
     ) -> None: ...
     @overload
     def __init__(
