@@ -146,5 +146,6 @@ def test_a_token_that_the_model_lacks_is_a_fault(http):
 
 
 def test_a_lone_surrogate_in_a_pointer_is_no_server_error(http):
-    reply = http.post("/playground/gbnf", json_schema='{"properties": {"\\ud800": {"uniqueItems": true}}}')
-    assert reply.json["unenforced"][0]["pointer"].startswith("/properties/\ud800")
+    schema = '{"$ref": "#/$defs/\\ud800", "$defs": {"\\ud800": {"uniqueItems": true}}}'
+    reply = http.post("/playground/gbnf", json_schema=schema)
+    assert reply.json["unenforced"][0]["pointer"].startswith("/$defs/\ud800")
