@@ -119,13 +119,21 @@ class Environment:
         command = [self.structgen, "serve", "-m", MODEL, "-t", "1", "--port", "0"]
         with subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, encoding="utf-8") as server:
             try:
-                url = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
+                url = address(server)
                 files = re.findall(r'(?:src|href)="[./]*(static/[^"]+)"', fetch(url))
                 assert files, "the playground's page names no script"
                 assert all(fetch(f"{url}/{name}") for name in files)
                 assert '"content":"ok"' in fetch(f"{url}/completion", b'{"prompt": "Well?", "regex": "ok"}')
             finally:
                 server.terminate()
+
+
+def address(server):
+    for line in server.stderr:
+        print(line, end="", flush=True)
+        if found := re.search(r"http://\S+", line):
+            return found[0]
+    raise AssertionError("the server ended before it listened")
 
 
 def fetch(url, body=None):
