@@ -23,7 +23,7 @@ test-lowest: $(PACKAGING) programs  ## Run the tests on the oldest dependencies 
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-packaging/bin/uv pip compile --quiet --python .venv-lowest --resolution lowest-direct \
 		--extra mcp --extra ray --extra server --output-file .venv-lowest/lowest.txt pyproject.toml
-	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/lowest.txt --editable ".[dev]"
+	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/lowest.txt --editable ".[test]"
 	$(call PYTEST,.venv-lowest/bin)
 
 # The tests drive the playground in Chromium, and completion in the shells. They skip a program that is missing.
