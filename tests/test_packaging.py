@@ -16,7 +16,7 @@ from structgen.errors import MissingExtraError
 ROOT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 PROJECT = SETTINGS["project"]
-EXTRAS = {extra: needs for extra, needs in PROJECT["optional-dependencies"].items() if extra != "dev"}
+EXTRAS = {extra: needs for extra, needs in PROJECT["optional-dependencies"].items() if extra not in ("dev", "test")}
 # The only code that may import an extra's packages. All else must work without them.
 USERS = {
     "server": ("server/",),

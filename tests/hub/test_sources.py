@@ -8,7 +8,6 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
-from huggingface_hub import constants
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -183,9 +182,9 @@ def test_a_gated_repository_asks_for_a_token(hub, model):
 
 
 def test_no_network_the_first_time_is_said_plainly(monkeypatch):
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(ModelError, match=r"o/m: cannot download config\.json: .*offline"):
-        pull("o/m")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # Older clients read it only once, hence the new process.
+    done = subprocess.run([sys.executable, "-c", PULL, "o/m"], capture_output=True, encoding="utf-8", check=False)
+    assert re.search(r"ModelError: o/m: cannot download config\.json: .*offline", done.stderr)
 
 
 def test_a_revision_is_a_model_of_its_own(hub, model):
