@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from array import array
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -87,7 +88,7 @@ class Writer:
         self.data, self.offsets = bytearray(), [0]  # The steps' bytes, and where each step starts or the last ends.
         self.closed_from: int | None = None
         self._tokens: list[int] = []
-        self._history: list[int] = []
+        self._history = array("q")  # The penalties read it at each step, and NumPy would have to convert a list.
         self._spent, self._unhealed = 0, len(self._healed)
         for step in steps:
             self.mask.matcher.consume(step.token)
