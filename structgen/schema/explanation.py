@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from structgen.errors import GrammarError
+from structgen.errors import GrammarError, SchemaError
 from structgen.ir import Members, Node, Rule
 from structgen.schema.compiler import compile_documents
 from structgen.schema.drafts import Draft
@@ -46,7 +46,11 @@ def explain(documents: Documents, settings: Settings) -> list[Explanation]:
     sources = list(emitter.reader.sources.values())
     read = {id(source.schema) for source in sources}
     for source in sources:
-        for row in _rows(source, read, emitter):
+        try:
+            found = list(_rows(source, read, emitter))
+        except SchemaError:
+            continue  # The schema compiled, so the masks never needed this malformed part.
+        for row in found:
             blocked = row.exported and failure
             rows[row.pointer] = replace(row, exported=False, note=failure) if blocked else row
     positions = documents.positions()

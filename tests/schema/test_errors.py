@@ -255,3 +255,9 @@ def test_explain_says_what_becomes_of_each_keyword():
         "/properties/tags/maxItems": ("masks", True),
         "/properties/colour/format": ("annotation", False),
     }
+
+
+@pytest.mark.parametrize("unreached", [{"minimum": [None], "uniqueItems": True}, {"format": 3}])
+def test_explain_passes_over_a_malformed_part_that_no_value_reaches(unreached):
+    grammar = Grammar.from_json_schema({"patternProperties": {"": {}}, "additionalProperties": unreached})
+    assert [row.pointer for row in grammar.explain()] == ["/patternProperties", "/additionalProperties"]
