@@ -259,5 +259,6 @@ def test_explain_says_what_becomes_of_each_keyword():
 
 @pytest.mark.parametrize("unreached", [{"minimum": [None], "uniqueItems": True}, {"format": 3}])
 def test_explain_passes_over_a_malformed_part_that_no_value_reaches(unreached):
-    grammar = Grammar.from_json_schema({"patternProperties": {"": {}}, "additionalProperties": unreached})
+    schema = {"patternProperties": {"": {}, "b": True}, "additionalProperties": unreached}
+    grammar = Grammar.from_json_schema(schema, additional_properties=True, property_order="any")
     assert [row.pointer for row in grammar.explain()] == ["/patternProperties", "/additionalProperties"]

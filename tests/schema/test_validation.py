@@ -238,3 +238,7 @@ def test_jsonschema_is_imported_on_first_use():
         "assert 'jsonschema' not in sys.modules; validator.parse('1'); assert 'jsonschema' in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_if_without_branches_asserts_nothing_even_if_it_refers_to_itself():
+    assert Grammar.from_json_schema({"if": {"$ref": "#"}}).parse("[]") == []

@@ -32,6 +32,12 @@ def enum(validator: Any, values: Any, instance: Any, schema: Schema) -> Errors:
         yield from _equals("enum", validator, values, instance, schema)
 
 
+def if_(validator: Any, condition: Any, instance: Any, schema: Schema) -> Errors:
+    """Alone it asserts nothing, so masks never read it, and it may be malformed or refer to itself for ever."""
+    if "then" in schema or "else" in schema:
+        yield from _NEW["if"](validator, condition, instance, schema)
+
+
 def _equals(keyword: str, validator: Any, value: Any, instance: Any, schema: Schema) -> Errors:
     """A float such as 1e23 stands both for the decimal that was written and for its binary value."""
     if any(_NEW[keyword](validator, value, instance, schema)):
@@ -193,6 +199,7 @@ REPLACED: dict[str, Keyword] = {
     "additionalProperties": additional_properties,
     "const": const,
     "enum": enum,
+    "if": if_,
     "exclusiveMaximum": _bound(operator.lt, "less than"),
     "exclusiveMinimum": _bound(operator.gt, "greater than"),
     "format": format_,
