@@ -44,8 +44,11 @@ Source = Annotated[
 ]
 
 
+_BUNDLED = {name: bundled.load(name)[0] for name in bundled.names()}
+
+
 def _bundled(syntax: str) -> str:
-    return ", ".join(name for name in bundled.names() if bundled.load(name)[0] == syntax)
+    return ", ".join(name for name, its_syntax in _BUNDLED.items() if its_syntax == syntax)
 
 
 @dataclass(frozen=True)

@@ -76,8 +76,9 @@ def fraction(core: Core) -> Schema:
 
 def byte_size(count: Core, any_string: Schema) -> Schema:
     """A count of bytes, or where that has no limits of the user's, a string with a unit that the config allows."""
-    with_unit = [any_string | string(_BYTE_SIZE)] if limits(count) == {"minimum": 0} else []
-    return any_of([{"type": "integer", **limits(count)}, *with_unit])
+    keywords = limits(count)
+    with_unit = [any_string | string(_BYTE_SIZE)] if keywords == {"minimum": 0} else []
+    return any_of([{"type": "integer", **keywords}, *with_unit])
 
 
 def limits(core: Core) -> Schema:
