@@ -6,7 +6,7 @@ set(STRUCTGEN_SANITIZE "" CACHE STRING "Sanitizers to build the kernel with, suc
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE structgen/kernel/native/module.cpp)
+nanobind_add_module(_native NOMINSIZE structgen/constraints/kernel/native/module.cpp)
 target_compile_features(_native PRIVATE cxx_std_20)
 if(MSVC)
   target_compile_options(_native PRIVATE /utf-8 /bigobj /permissive-)
@@ -27,5 +27,5 @@ if(STRUCTGEN_SANITIZE MATCHES "fuzzer")
   target_compile_options(_native PRIVATE -fno-sanitize=function,vptr -fno-sanitize-coverage=trace-cmp)
 endif()
 
-install(TARGETS _native LIBRARY DESTINATION structgen/kernel)
+install(TARGETS _native LIBRARY DESTINATION structgen/constraints/kernel)
 install(DIRECTORY grammars schemas DESTINATION structgen/data)

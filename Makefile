@@ -4,7 +4,7 @@ BIN := .venv/bin
 BARE := .venv/installed-bare
 INSTALLED := .venv/installed
 PACKAGING := .venv-packaging/installed
-SOURCES := pyproject.toml CMakeLists.txt $(wildcard structgen/kernel/native/*)
+SOURCES := pyproject.toml CMakeLists.txt $(wildcard structgen/constraints/kernel/native/*)
 # llama.cpp's threads spin while they wait, which would starve the other worker's.
 PYTEST = OMP_WAIT_POLICY=passive $(1)/pytest -rfEs --numprocesses 2 --dist loadfile
 
@@ -86,7 +86,7 @@ define sanitized
 	$(call instrumented,$(1),$(2))
 	LD_PRELOAD="$$($(CXX) -print-file-name=lib$(1).so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1 \
-		.venv-$(1)/bin/python -m pytest --capture=sys tests/kernel tests/matching
+		.venv-$(1)/bin/python -m pytest --capture=sys tests/constraints/kernel tests/masks
 endef
 
 check-install: $(PACKAGING)  ## Build the last commit, install it in each way, and use it: FLAGS=--help

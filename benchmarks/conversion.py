@@ -14,11 +14,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from structgen.hub.checkpoint import Checkpoint
-from structgen.hub.repository import Repository
+from structgen.backends.llamacpp.hub.checkpoint import Checkpoint
+from structgen.backends.llamacpp.hub.repository import Repository
 
 LIMIT = 2e9
-CONVERT = "import sys, structgen.hub; structgen.hub.pull(sys.argv[1])"
+CONVERT = "import sys, structgen.backends.llamacpp.hub; structgen.backends.llamacpp.hub.pull(sys.argv[1])"
 LOAD = "import sys, pathlib, safetensors; [safetensors.deserialize(pathlib.Path(p).read_bytes()) for p in sys.argv[1:]]"
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import structgen
 from structgen.chat.calls import FORMATS, Dialect, ToolChoice, compile_turn
+from structgen.model import backend_of
 from structgen.tools import as_tools
 
 VERBS = ["find", "list", "create", "delete", "update", "count", "copy", "move", "share", "archive"]
@@ -38,7 +39,7 @@ def definitions(count: int) -> list[dict[str, Any]]:
 def first_mask(model: structgen.Model, given: list[dict[str, Any]], name: str) -> float:
     """Seconds from the tools' definitions to a filled mask."""
     began = time.perf_counter()
-    tools, dialect = as_tools(given), Dialect(None, model._tokenizer, FORMATS[name], model.n_ctx)
+    tools, dialect = as_tools(given), Dialect(None, backend_of(model).tokenizer, FORMATS[name], model.n_ctx)
     turn = compile_turn(dialect.format, dialect.controls, tools, ToolChoice.of("auto", tools), None)
     matcher = structgen.Matcher(turn.grammar, model.vocabulary)
     matcher.completion()

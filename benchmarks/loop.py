@@ -22,10 +22,12 @@ import psutil
 
 from benchmarks import records
 from structgen import Model, Result, Sampling
-from structgen.generation.cache import shared_length
-from structgen.generation.options import Settings
-from structgen.runtime import Context, Feed, Weights
-from structgen.runtime.context import available_cores
+from structgen.backends.llamacpp.context import LlamaContext, available_cores
+from structgen.backends.llamacpp.weights import Weights
+from structgen.decoding.cache import shared_length
+from structgen.decoding.context import Feed
+from structgen.model import backend_of
+from structgen.requests import Request
 
 MAX_TOKENS = 256
 TOPICS = ["a lighthouse keeper", "how bread rises", "the rules of chess", "a trip to the moon", "why seasons change"]
@@ -47,7 +49,7 @@ class Limit:
     """llama.cpp reading each finished record as one prompt, after what it shares with the record before."""
 
     def __init__(self, path: str) -> None:
-        self.context, self.tokens = Context(Weights(Path(path)), size=2048, batch_size=512), []
+        self.context, self.tokens = LlamaContext(Weights(Path(path)), size=2048, batch_size=512), []
 
     def read(self, tokens: list[int]) -> None:
         kept = self.context.truncate(0, min(shared_length(self.tokens, tokens), len(tokens) - 1))
@@ -67,8 +69,8 @@ def extraction(args: argparse.Namespace) -> None:
         seconds["structgen, batch"] += spent
         for prompt, result in zip(prompts, results, strict=True):
             counts.update({name: count for name, count in vars(result.usage).items() if name.endswith("_tokens")})
-            tokens = batched._requests.open(prompt, None, Settings())[1].prompts[0]
-            tokens += batched._tokenizer.encode_continuation(result.text.encode())
+            tokens = backend_of(batched)._prompter.open(Request(prompt)).prompts[0]
+            tokens += backend_of(batched).tokenizer.encode_continuation(result.text.encode())
             seconds["the limit"] += timed(limit.read, tokens)[0]
             if not args.batch_only:
                 peer = {"response_format": {"type": "json_object", "schema": schema}, "max_tokens": MAX_TOKENS}

@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.engines import ENGINES
-from structgen.runtime import Tokenizer
+from structgen.backends.llamacpp.tokenizer import LlamaTokenizer
 
 ROOT = Path(__file__).parent.parent
 OUTCOMES = ("pass", "refused", "rejects valid", "accepts invalid", "timeout", "crash")
@@ -34,7 +34,7 @@ def read_cases(source):
 
 
 def write_tokenised(cases, vocab, path):
-    encode = Tokenizer.from_gguf(vocab).encode_continuation
+    encode = LlamaTokenizer.from_gguf(vocab).encode_continuation
     with open(path, "w", encoding="utf-8") as out:
         for case in cases:
             texts = [(test, json.dumps(test["data"], ensure_ascii=False)) for test in case.get("tests", [])]

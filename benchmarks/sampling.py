@@ -21,11 +21,11 @@ import llama_cpp
 import numpy as np
 
 from structgen import Grammar, Sampling, Vocabulary
-from structgen.generation.mask import Mask
-from structgen.generation.options import Settings
-from structgen.generation.picker import Picker
-from structgen.matching import vocabulary_of
-from structgen.runtime import Tokenizer
+from structgen.backends.llamacpp.tokenizer import LlamaTokenizer
+from structgen.decoding.mask import Mask
+from structgen.decoding.picker import Picker
+from structgen.masks import vocabulary_of
+from structgen.requests.options import Settings
 
 ROUNDS = 30
 SCHEMA = {
@@ -45,7 +45,7 @@ def load(path: str | None) -> tuple[Vocabulary, list[int]]:
     """A vocabulary, and the document in its tokens."""
     text = json.dumps(DOCUMENT).encode()
     if path:
-        tokenizer = Tokenizer.from_gguf(path)
+        tokenizer = LlamaTokenizer.from_gguf(path)
         return vocabulary_of(tokenizer), tokenizer.encode_continuation(text)
     chance, alphabet = random.Random(0), string.ascii_lowercase * 4 + string.printable
     pieces = dict.fromkeys(bytes([byte]) for byte in range(256))

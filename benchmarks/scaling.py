@@ -11,8 +11,8 @@ import timeit
 import numpy as np
 
 from structgen import Grammar, Matcher
-from structgen.matching import apply_bitmask, vocabulary_of
-from structgen.runtime import Tokenizer
+from structgen.backends.llamacpp.tokenizer import LlamaTokenizer
+from structgen.masks import apply_bitmask, vocabulary_of
 
 RECORD = {"type": "object", "properties": {"id": {"type": "integer"}, "note": {"type": "string", "maxLength": 500}}}
 ROWS = json.dumps([{"id": n, "note": "a short note on this row"} for n in range(8000)])
@@ -39,7 +39,7 @@ def best(work):
 
 
 def main(path):
-    tokenizer = Tokenizer.from_gguf(path)
+    tokenizer = LlamaTokenizer.from_gguf(path)
     for name, (grammar, text) in DOCUMENTS.items():
         tokens = tokenizer.encode_continuation(text.encode())
         times = mask_times(grammar, tokens, vocabulary := vocabulary_of(tokenizer))

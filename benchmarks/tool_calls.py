@@ -21,7 +21,9 @@ from typing import Any, TypeAlias
 import jsonschema
 
 import structgen
-from structgen.generation.options import Settings
+from structgen.model import backend_of
+from structgen.requests import Request
+from structgen.requests.options import Settings
 
 Calls: TypeAlias = list[tuple[str, Any]] | None  # `None` for calls that cannot be read.
 MAX_TOKENS = 256
@@ -33,9 +35,9 @@ def masked(model: structgen.Model, case: dict[str, Any]) -> Calls:
 
 
 def unmasked(model: structgen.Model, case: dict[str, Any]) -> str:
-    settings = Settings.of({"tools": case["tools"], "tool_format": "generic"}, len(model._tokenizer))
-    opening = model._prompter.open(case["messages"], settings)
-    return model.generate(opening.prompts[0], raw=True, heal=False, max_tokens=MAX_TOKENS).text
+    settings = Settings.of({"tools": case["tools"], "tool_format": "generic"}, len(backend_of(model).tokenizer))
+    prompt = backend_of(model)._prompter.open(Request(case["messages"], settings))
+    return model.generate(prompt.prompts[0], raw=True, heal=False, max_tokens=MAX_TOKENS).text
 
 
 def calls_in(text: str) -> Calls:

@@ -7,9 +7,9 @@ import warnings
 from contextlib import contextmanager, suppress
 
 from structgen import Grammar
+from structgen.constraints.ir import Alternation, Automaton, Chars, Literal, Repeat, Rule, Sequence, children
+from structgen.constraints.kernel import Program
 from structgen.errors import ExportError, GrammarSyntaxError, LimitError
-from structgen.ir import Automaton, Chars, Choice, Literal, Repeat, Rule, Sequence, children
-from structgen.kernel import Program
 
 STEPS = 150
 ODD_CHARACTERS = "aB1_ -\n\ré٣K\u2028😀"
@@ -71,7 +71,7 @@ def derive(root, chance):
                 pieces.append(chr(chance.choice([low, high, chance.randint(low, min(high, low + 128))])))
             case Sequence() | Rule():
                 stack += [(child, 0) for child in reversed(children(node))]
-            case Choice(options) if options:
+            case Alternation(options) if options:
                 stack.append((chance.choice(options), 0))
             case Repeat(item, least, most):
                 count = chance.randint(least, least + 3 if most is None else min(most, least + 3))

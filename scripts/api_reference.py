@@ -21,6 +21,9 @@ returned to you, and may gain fields.
 
 An `output` is a Python type, a JSON Schema, a compiled regex, a `Grammar`, or `None` for free text. `T` is then that
 type, `str` for a regex or free text, and otherwise `Any`. mypy and pyright both see it so.
+
+The examples assume that the names of `structgen` are imported, with `asyncio`, `re` and NumPy as `np`. `model` is a
+`Model`, and `Person` is a Pydantic model with a `name` and an `age`.
 """
 ALIASES = "These names only shorten the signatures above, and cannot be imported."
 TOPICS = {
@@ -122,7 +125,8 @@ def annotations(member):
         inner = [*public.members(member).values(), *filter(None, [public.constructor(member)])]
         return [annotation for one in inner for annotation in annotations(one)]
     if member.is_function:
-        return [*(parameter.annotation for parameter in public.parameters(member)), member.returns]
+        returns = [one.returns for one in [member, *(member.overloads or ())]]
+        return [*(parameter.annotation for parameter in public.parameters(member)), *returns]
     return [member.annotation]
 
 
@@ -135,7 +139,8 @@ def exceptions():
 def documentation(member):
     if not member.docstring:
         raise LookupError(f"{member.path} is public, and has no docstring")
-    return inspect.cleandoc(member.docstring.value)
+    text = inspect.cleandoc(member.docstring.value)
+    return re.sub(r"(?ms)^>>> .*", lambda example: f"```pycon\n{example[0]}\n```", text)
 
 
 def prose(member):

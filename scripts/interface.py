@@ -1,8 +1,10 @@
-"""The public interface as a list of facts. `python -m scripts.interface` adds the new ones to the record of them.
+"""What the user docs and --help show, as a list of facts.
 
-It never removes a fact: a program may rely on any that was released. tests/interface checks that all still hold.
+`python -m scripts.interface` adds the new ones to the record. It never removes one, since a program may rely on
+any that was released. tests/interface checks that all still hold.
 """
 
+import re
 from enum import EnumType
 from typing import Literal, get_args, get_origin, get_type_hints
 
@@ -70,7 +72,9 @@ def command_facts():
         arguments = [parameter for parameter in command.params if parameter.param_type_name == "argument"]
         yield from (f"$ {name} takes {'many' if argument.nargs < 0 else 'one'}" for argument in arguments)
         yield f"$ {name} needs only ({', '.join(parameter.name for parameter in command.params if parameter.required)})"
-        for option in (parameter for parameter in command.params if parameter not in arguments):
+        for option in (
+            parameter for parameter in command.params if parameter not in arguments and not parameter.hidden
+        ):
             spellings = [*option.opts, *option.secondary_opts]
             yield from (f"$ {name} {flag}{'' if option.is_flag else ' VALUE'}" for flag in spellings)
             yield from (f"$ {name} {option.opts[0]} {choice}" for choice in choices(hints.get(option.name)))
@@ -87,17 +91,20 @@ def choices(annotation):
 
 
 def route_facts():
+    """The server also answers to other servers' spellings of some routes, which its docs do not promise."""
+    pages = "".join((public.ROOT / "docs" / page).read_text("utf-8") for page in ("http.md", "cli.md"))
+    words = set(re.findall(r"[\w/]+", pages))
     for route in (route for router in ROUTERS for route in router.routes):
-        if route.path.startswith(("/playground", "/static")):  # These serve our own page, which changes with them.
+        if route.path != "/" and route.path.partition("{")[0] not in words:
             continue
         # A route reads its own body, into a model that its code names.
         named = map(route.endpoint.__globals__.get, route.endpoint.__code__.co_names)
         bodies = [body for body in named if isinstance(body, type) and issubclass(body, pydantic.BaseModel)]
-        for method in route.methods:
+        for method in route.methods - {"HEAD"}:
             yield f"{method} {route.path}"
             for name, field in (item for body in bodies for item in body.model_fields.items()):
                 spellings = getattr(field.validation_alias, "choices", [field.alias or name])
-                yield from (f"{method} {route.path} {spelling}" for spelling in spellings)
+                yield from (f"{method} {route.path} {spelling}" for spelling in spellings if spelling in words)
 
 
 def name_facts():

@@ -11,15 +11,17 @@ MODULES = [
     "structgen",
     "structgen.errors",
     "structgen.sampling.samplers",
+    "structgen.testing",
     "structgen.server",
     "structgen.integrations.ray",
 ]
 # Users get instances of the other classes from us, so their constructors are free to change.
 CONSTRUCTED = {
     *("Model", "Sampling", "Vocabulary", "Matcher", "LogitsProcessor", "StoppingCriteria", "Verbatim"),
-    *("Agent", "Tool", "ToolCall", "ToolFormat", "Transcript", "ServerSettings", "Actors"),
+    *("Agent", "Tool", "ToolCall", "ToolFormat", "Transcript", "ServerSettings", "Actors", "ScriptedModel"),
 }
 PROTOCOL_METHODS = {"__call__", "__len__", "__iter__", "__aiter__", "__enter__", "__aenter__"}
+ONLY_FOR_LLAMA = {"LogitsProcessor": {"__iter__"}}
 
 
 @functools.cache
@@ -37,7 +39,7 @@ def exports(module_name):
     if module_name == "structgen":
         names = [name for name, member in module.members.items() if member.is_alias and name != "lazy_loader"]
     elif module_name == "structgen.errors":
-        names = [name for name, member in module.classes.items() if not member.is_alias]
+        names = [name for name, member in module.classes.items() if not member.is_alias and name.endswith("Error")]
     else:
         names = module.exports
     found = {name: _target(module.members[name]) for name in names}
@@ -47,7 +49,8 @@ def exports(module_name):
 def members(kind):
     """The public attributes and methods of a class, by name. Every exception has `args`."""
     found = {name: _target(member) for name, member in kind.all_members.items() if name != "args"}
-    return {name: member for name, member in found.items() if not name.startswith("_") or name in PROTOCOL_METHODS}
+    shown = PROTOCOL_METHODS - ONLY_FOR_LLAMA.get(kind.name, set())
+    return {name: member for name, member in found.items() if not name.startswith("_") or name in shown}
 
 
 def constructor(kind):

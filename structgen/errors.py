@@ -2,43 +2,97 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-if TYPE_CHECKING:
-    from structgen.generation.result import Attempt, Result
+E = TypeVar("E", bound="StructgenError")
+
+
+class Option(NamedTuple):
+    """A part of a message that names an option, with a value if it advises one. Each front end has its own spelling."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        return self.name if self.value is None else f"{self.name}={self.value!r}"
+
+
+class Place(str):
+    """A part of a message that says where the fault is."""
 
 
 class StructgenError(Exception):
-    """The base of every error that structgen raises."""
+    """The base of every error that structgen raises.
+
+    `code` names the kind of fault, for programs. `option` is the argument at fault, and `place` is the file, the line
+    or the JSON Pointer. Either may be `None`.
+    """
+
+    code = "error"
+
+    def __init__(self, *parts: object, code: str | None = None, option: str | None = None) -> None:
+        """The message is its `parts`, joined. An `Option` that comes first is the one at fault."""
+        super().__init__("".join(map(str, parts)))
+        self._parts = parts
+        self.code = code or self.code
+        self.option = option or next((part.name for part in parts[:1] if isinstance(part, Option)), None)
+        self.place = next((str(part) for part in parts if isinstance(part, Place)), None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Subclasses take other arguments than their message, so unpickling must not call `__init__`.
         return type(self).__new__, (type(self), *self.args), self.__dict__
 
 
+def worded(error: StructgenError, *, option: Callable[[Option], str] = str, place: Callable[[str], str] = str) -> str:
+    """The error's message, with a front end's own words for each option and place in it."""
+    return "".join(
+        option(part) if isinstance(part, Option) else place(part) if isinstance(part, Place) else str(part)
+        for part in error._parts
+    )
+
+
+def reframed(error: E, *before: object, after: Sequence[object] = ()) -> E:
+    """The same error and fields, with more words around its message."""
+    error._parts = (*before, *error._parts, *after)
+    error.args = (worded(error),)
+    return error
+
+
 class OptionError(StructgenError, ValueError):
     """An argument has a value that makes no sense."""
+
+    code = "invalid_value"
+
+
+class UnsupportedError(OptionError):
+    """The engine behind a model cannot do what was asked."""
+
+    code = "unsupported"
 
 
 class InputError(StructgenError):
     """A file or a module that the user named cannot be read."""
 
+    code = "unreadable_input"
+
 
 class OutputError(StructgenError):
     """An output file would be overwritten, is in use, or cannot be resumed."""
+
+    code = "unwritable_output"
 
 
 class MissingExtraError(StructgenError, ImportError):
     """A feature needs packages that only an extra installs."""
 
-    def __init__(self, feature: str, extra: str) -> None:
-        from structgen.extras import install_command  # It reads the package's metadata, which is slow to import.
-
-        super().__init__(f"{feature} needs structgen's [{extra}] extra. To add it, run:\n  {install_command(extra)}")
+    code = "missing_extra"
 
 
 class GrammarError(StructgenError):
     """A constraint cannot be compiled."""
+
+    code = "invalid_constraint"
 
 
 class GrammarSyntaxError(GrammarError):
@@ -53,16 +107,17 @@ class GrammarSyntaxError(GrammarError):
         line, column, excerpt = locate(text, offset)
         self.line = line
         self.column = column
-        super().__init__(f"line {line}, column {column}: {reason}\n{excerpt}")
+        super().__init__(Place(f"line {line}, column {column}"), f": {reason}\n{excerpt}")
 
 
 class SchemaError(GrammarError):
     """A fault in a JSON Schema: its `reason`, and its place as a JSON `pointer`."""
 
-    def __init__(self, reason: str, pointer: str) -> None:
-        self.reason = reason
+    def __init__(self, reason: str, pointer: str, *way_out: object) -> None:
+        self.reason = reason + "".join(map(str, way_out))
         self.pointer = pointer
-        super().__init__(f"at {pointer or 'the root'}: {reason}")
+        super().__init__(f"at {pointer or 'the root'}: {reason}", *way_out)
+        self.place = pointer
 
 
 class UnenforceableError(SchemaError):
@@ -76,25 +131,37 @@ class ExportError(GrammarError):
 class LimitError(GrammarError):
     """A constraint needs more time or memory than one of the documented limits allows."""
 
+    code = "constraint_too_large"
+
 
 class TokenError(StructgenError):
     """A matcher was given a token that its mask forbids, or asked to undo more than it has read."""
+
+    code = "forbidden_token"
 
 
 class ModelError(StructgenError):
     """A model cannot be found, downloaded, converted, loaded or run."""
 
+    code = "model_error"
+
 
 class StateError(StructgenError):
     """A saved state is damaged, belongs to another model, or cannot be stored or restored."""
+
+    code = "invalid_state"
 
 
 class PromptError(StructgenError, ValueError):
     """A prompt is malformed, is refused by the chat template, or leaves no room in the context."""
 
+    code = "invalid_prompt"
+
 
 class GenerationError(StructgenError):
     """A generation ended without a result. The model stays usable."""
+
+    code = "generation_failed"
 
 
 class ProcessorError(GenerationError):
@@ -104,9 +171,13 @@ class ProcessorError(GenerationError):
 class CancelledError(GenerationError):
     """The caller cancelled a generation."""
 
+    code = "cancelled"
+
 
 class IncompleteOutputError(GenerationError):
     """Something stopped a constrained output before it was valid. `text` is what had been written."""
+
+    code = "incomplete_output"
 
     def __init__(self, reason: str, text: str) -> None:
         self.text = text
@@ -116,12 +187,14 @@ class IncompleteOutputError(GenerationError):
 class InvalidOutputError(GenerationError):
     """Validation refused the finished `text`. `path` holds the keys and indices that lead to the offending value."""
 
+    code = "invalid_output"
+
     def __init__(self, reason: str, text: str, path: tuple[str | int, ...] = ()) -> None:
         self.reason = reason
         self.text = text
         self.path = path
-        pointer = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
-        super().__init__(f"the output is invalid at {pointer or 'its root'}: {reason}")
+        super().__init__(f"the output is invalid at {json_pointer(path) or 'its root'}: {reason}")
+        self.place = json_pointer(path)
 
 
 class UndecidedOutputError(InvalidOutputError):
@@ -131,21 +204,25 @@ class UndecidedOutputError(InvalidOutputError):
 class RefusedOutputError(InvalidOutputError):
     """Validation refused every attempt at an output. `attempts` holds each as an `Attempt`, and this is the last."""
 
-    def __init__(self, last: InvalidOutputError, attempts: list[Attempt]) -> None:
+    def __init__(self, last: InvalidOutputError, attempts: Sequence[Any]) -> None:
         super().__init__(last.reason, last.text, last.path)
         self.attempts = tuple(attempts)
         if len(attempts) > 1:
-            self.args = (f"after {len(attempts)} attempts, {self}",)
+            reframed(self, f"after {len(attempts)} attempts, ")
 
 
 class NoSpanError(GenerationError):
     """A required verbatim field has no span of the text that fits it."""
 
+    code = "no_span"
+
 
 class TokenLimitError(GenerationError):
     """A limit on tokens or time cut an output short. `result` is the `Result`, closed into a valid one."""
 
-    def __init__(self, result: Result[Any]) -> None:
+    code = "token_limit"
+
+    def __init__(self, result: Any) -> None:
         self.result = result
         super().__init__(
             f"the output reached its limit after {result.usage.completion_tokens:,} tokens. Raise max_tokens, "
@@ -156,7 +233,7 @@ class TokenLimitError(GenerationError):
 class BatchError(GenerationError):
     """Some prompts of a batch failed. `results` holds each prompt's `Result` or error, and `errors` those by index."""
 
-    def __init__(self, results: list[Result[Any] | BaseException], errors: dict[int, BaseException]) -> None:
+    def __init__(self, results: list[Any], errors: dict[int, BaseException]) -> None:
         self.results = results
         self.errors = errors
         index, first = next(iter(errors.items()))
@@ -169,17 +246,29 @@ class BatchError(GenerationError):
 class BudgetError(OptionError):
     """`max_tokens`, or the room left in the context, is too small for any valid output."""
 
+    code = "budget_too_small"
+
 
 class ToolError(StructgenError):
     """A tool failed in a way that it can explain. An agent shows the model the message alone."""
+
+    code = "tool_failed"
 
 
 class MCPServerError(StructgenError):
     """An MCP server did not start, died or hung. Its processes are gone."""
 
+    code = "mcp_server_failed"
+
 
 class TranscriptError(StructgenError):
     """A transcript is damaged, cannot be stored, or is in use by another run."""
+
+    code = "invalid_transcript"
+
+
+def json_pointer(path: Sequence[object]) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
 
 
 def locate(text: str, offset: int, width: int = 100) -> tuple[int, int, str]:

@@ -4,52 +4,34 @@ from __future__ import annotations
 
 import asyncio
 import os
-import re
-from collections.abc import Collection, Generator, Iterable, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable
 from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar, Unpack, get_args, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, Unpack, get_args, overload
 
-from structgen import hub
-from structgen.arguments import check_number, check_type, shown
+from structgen._internal.arguments import check_number, check_type, shown
+from structgen.backends.llamacpp.backend import load
 from structgen.chat.messages import checked_text
-from structgen.errors import OptionError, StructgenError, TokenLimitError
-from structgen.extraction import Extraction, ExtractOptions, Extractor, for_extraction
-from structgen.generation import Activity, Choice, Options, Result, State, Stream, snapshots
-from structgen.generation.batch import run_batch
-from structgen.generation.choice import choice_job
-from structgen.generation.drafts import Drafts
-from structgen.generation.engine import Engine
-from structgen.generation.job import Job
-from structgen.generation.prompts import AnyPrompt, Prompter
-from structgen.generation.requests import Requests
-from structgen.generation.stream import Inbox
-from structgen.matching import Vocabulary, vocabulary_of
-from structgen.runtime import Context, Tokenizer, Weights
-from structgen.schema.options import Whitespace
-
-T = TypeVar("T")
+from structgen.constraints.schema.options import Whitespace
+from structgen.errors import Option, OptionError, StructgenError, TokenLimitError, UnsupportedError
+from structgen.extraction import Extraction, ExtractOptions, Extractor, small_vocabulary
+from structgen.masks import Vocabulary
+from structgen.requests import Activity, AnyPrompt, Backend, Options, Request, Result, State, Stream
+from structgen.requests.backend import settings_for, wait
+from structgen.requests.batch import run_batch
+from structgen.requests.choice import Choice, choose
+from structgen.requests.stream import Inbox
 
 if TYPE_CHECKING:
-    from pydantic import TypeAdapter
-    from typing_extensions import TypeForm
+    from structgen.constraints.outputs import Form, T, Typed
 
-    # The kinds of output. Schemas come first in each set of overloads, because pyright gives the first an untyped one.
-    _Schema: TypeAlias = Mapping[str, Any]
-    _Text: TypeAlias = re.Pattern[str] | None
-    _Type: TypeAlias = type[T] | TypeAdapter[T]
-    # Unions, literals and Annotated. In a union with _Type, mypy would not infer T, and older checkers know only _Type.
-    _Form: TypeAlias = TypeForm[T]
-
-_DEFAULT_CONTEXT = 4096
-_LARGEST_CONTEXT = 2**24
-_MOST_SEQUENCES = 256  # llama.cpp's own limit
-_MOST_THREADS = 512  # ggml's own limit
+    _Records: TypeAlias = Generator[Extraction[T], None, None]
+    _RecordsOrErrors: TypeAlias = Generator[Extraction[T] | StructgenError, None, None]
 
 
 class Model:
-    """A language model: the default one, a .gguf file, a folder or a hub name. Threads and tasks may share it.
+    """A language model: `source` is a .gguf file, a folder, a hub name, or `None`. Threads and tasks may share it.
 
     `n_ctx` is the room for prompts and answers, in tokens: by default 4,096, or the model's trained length if that is
     less. Up to `n_parallel` requests run at once and share it, and one alone may use it all. llama.cpp reads `n_batch`
@@ -57,6 +39,9 @@ class Model:
     layer if llama.cpp was built for a GPU, and unless `flash_attn` is given, llama.cpp decides on flash attention.
     `whitespace` applies to the types and schemas that this model compiles. `chat_template` is Jinja source, or the name
     of a built-in template, to use in place of the model's own.
+
+    >>> with structgen.Model(n_ctx=1024) as model:
+    ...     is_cold = model("Is ice cold?", bool)
     """
 
     def __init__(
@@ -72,73 +57,61 @@ class Model:
         whitespace: Whitespace = "auto",
         chat_template: str | None = None,
     ) -> None:
-        n_ctx = None if n_ctx is None else check_number("n_ctx", n_ctx, int, 2, _LARGEST_CONTEXT)
-        n_threads = None if n_threads is None else check_number("n_threads", n_threads, int, 1, _MOST_THREADS)
-        n_gpu_layers = check_number("n_gpu_layers", n_gpu_layers, int, -1, 2**31 - 1)
-        n_batch = check_number("n_batch", n_batch, int, 2, _LARGEST_CONTEXT)
-        n_parallel = check_number("n_parallel", n_parallel, int, 1, _MOST_SEQUENCES)
-        flash_attn = None if flash_attn is None else check_type("flash_attn", flash_attn, bool)
-        chat_template = None if chat_template is None else check_type("chat_template", chat_template, str)
-        if check_type("whitespace", whitespace, str) not in get_args(Whitespace):
-            raise OptionError(f"whitespace must be one of {', '.join(get_args(Whitespace))}, not {shown(whitespace)}")
-        self._path = hub.pull(source)
-        weights = Weights(self._path, n_gpu_layers=n_gpu_layers)
-        n_ctx = n_ctx or min(_DEFAULT_CONTEXT, weights.trained_context or _DEFAULT_CONTEXT)
-        self._tokenizer = tokenizer = Tokenizer.from_weights(weights)
-        tool_template = None if chat_template else weights.tool_template
-        self._prompter = prompter = Prompter(tokenizer, chat_template or weights.chat_template, n_ctx, tool_template)
-        slots = max(2, n_parallel)  # Guidance needs a second one, for its negative prompt.
-        context = Context(
-            weights, size=n_ctx, slots=slots, batch_size=n_batch, threads=n_threads, flash_attn=flash_attn
+        self._attach(
+            lambda: load(source, n_ctx, n_threads, n_gpu_layers, n_batch, n_parallel, flash_attn, chat_template),
+            whitespace,
         )
-        self._engine = Engine(context, n_parallel)
-        drafts = Drafts(tokenizer, self._engine.costs) if context.can_rewind else None
-        self._requests = Requests(tokenizer, vocabulary_of(tokenizer), prompter, drafts, whitespace, n_ctx, n_parallel)
+
+    def _attach(self, make_backend: Callable[[], Backend], whitespace: Whitespace) -> None:
+        """A backend may take minutes to download, so the other arguments are checked first."""
+        if check_type("whitespace", whitespace, str) not in (styles := get_args(Whitespace)):
+            raise OptionError(Option("whitespace"), f" must be one of {', '.join(styles)}, not {shown(whitespace)}")
+        self._backend, self._whitespace = make_backend(), whitespace
 
     @property
     def path(self) -> Path:
         """The GGUF file in use, which other llama.cpp tools can open too."""
-        return self._path
+        if self._backend.path is None:
+            raise UnsupportedError(f"{self._backend.name} has no file")
+        return self._backend.path
 
     @property
     def n_ctx(self) -> int:
         """The room for prompts and answers, in tokens."""
-        return self._requests.n_ctx
+        return self._backend.n_ctx
 
     @property
     def n_parallel(self) -> int:
         """How many requests run at once, and so how many slots there are."""
-        return self._requests.n_parallel
+        return self._backend.n_parallel
 
     @property
     def whitespace(self) -> Whitespace:
         """The whitespace that is allowed in JSON outputs."""
-        return self._requests.whitespace
+        return self._whitespace
 
     @property
     def chat_template(self) -> str | None:
         """The Jinja source of the chat template in use. Without one, the model takes only raw prompts."""
-        return self._prompter.source
+        return self._backend.chat_template
 
     @property
     def vocabulary(self) -> Vocabulary:
         """The model's tokens, for a `Matcher` of your own."""
-        return self._requests.vocabulary
+        return self._backend.vocabulary
 
     @overload
-    def __call__(self, prompt: AnyPrompt, output: _Schema, **options: Unpack[Options]) -> Any: ...
+    def __call__(self, prompt: AnyPrompt, output: Typed[T] = None, **options: Unpack[Options]) -> T: ...
     @overload
-    def __call__(self, prompt: AnyPrompt, output: _Text = None, **options: Unpack[Options]) -> str: ...
-    @overload
-    def __call__(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> T: ...
-    @overload
-    def __call__(self, prompt: AnyPrompt, output: _Form[T], **options: Unpack[Options]) -> T: ...
+    def __call__(self, prompt: AnyPrompt, output: Form[T], **options: Unpack[Options]) -> T: ...
     @overload
     def __call__(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Any: ...
     def __call__(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Any:
-        """Writes a valid `output`, as `generate` does, and returns its value alone.
+        """Writes a valid `output` for `prompt`, as `generate` does with these `options`, and returns its value alone.
 
         If a limit cut the output short, this raises `TokenLimitError`, which carries the closed result.
+
+        >>> person = model("Ada Lovelace died at 36.", Person)
         """
         if options.get("tools"):
             raise OptionError("the value alone would lose the tool calls. Use generate, and read its tool_calls.")
@@ -148,100 +121,95 @@ class Model:
         return result.value
 
     @overload
-    def generate(self, prompt: AnyPrompt, output: _Schema, **options: Unpack[Options]) -> Result[Any]: ...
+    def generate(self, prompt: AnyPrompt, output: Typed[T] = None, **options: Unpack[Options]) -> Result[T]: ...
     @overload
-    def generate(self, prompt: AnyPrompt, output: _Text = None, **options: Unpack[Options]) -> Result[str]: ...
-    @overload
-    def generate(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Result[T]: ...
-    @overload
-    def generate(self, prompt: AnyPrompt, output: _Form[T], **options: Unpack[Options]) -> Result[T]: ...
+    def generate(self, prompt: AnyPrompt, output: Form[T], **options: Unpack[Options]) -> Result[T]: ...
     @overload
     def generate(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Result[Any]: ...
     def generate(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Result[Any]:
         """Writes a valid `output`: a Python type, a JSON Schema, a compiled regex, a `Grammar`, or `None` for text.
 
-        `prompt` is a string, which is one user turn, or a list of OpenAI-style messages.
+        `prompt` is a string, which is one user turn, or a list of OpenAI-style messages. `Options` lists the `options`.
+
+        >>> result = model.generate("Name a colour.", max_tokens=5)
         """
-        return self._engine.run(self._requests.job(prompt, output, options))
+        return wait(self.submit(prompt, output, **options))
 
     @overload
-    async def agenerate(self, prompt: AnyPrompt, output: _Schema, **options: Unpack[Options]) -> Result[Any]: ...
+    async def agenerate(self, prompt: AnyPrompt, output: Typed[T] = None, **options: Unpack[Options]) -> Result[T]: ...
     @overload
-    async def agenerate(self, prompt: AnyPrompt, output: _Text = None, **options: Unpack[Options]) -> Result[str]: ...
-    @overload
-    async def agenerate(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Result[T]: ...
-    @overload
-    async def agenerate(self, prompt: AnyPrompt, output: _Form[T], **options: Unpack[Options]) -> Result[T]: ...
+    async def agenerate(self, prompt: AnyPrompt, output: Form[T], **options: Unpack[Options]) -> Result[T]: ...
     @overload
     async def agenerate(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Result[Any]: ...
     async def agenerate(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Result[Any]:
-        """As `generate`, without blocking the event loop. Cancelling the task cancels the generation."""
-        job = await asyncio.to_thread(self._requests.job, prompt, output, options)
-        self._engine.submit(job)
-        return await asyncio.wrap_future(job.outcome)
+        """Does `generate(prompt, output, **options)` without blocking the event loop. Cancelling the task cancels it.
+
+        >>> result = asyncio.run(model.agenerate("Is ice cold?", bool))
+        """
+        starting = asyncio.ensure_future(asyncio.to_thread(lambda: self.submit(prompt, output, **options)))
+        try:
+            return await asyncio.wrap_future(await asyncio.shield(starting))
+        except asyncio.CancelledError:  # The thread cannot be stopped, so what it starts is.
+            starting.add_done_callback(lambda it: it.cancelled() or it.exception() or it.result().cancel())
+            raise
 
     @overload
-    def submit(self, prompt: AnyPrompt, output: _Schema, **options: Unpack[Options]) -> Future[Result[Any]]: ...
+    def submit(self, prompt: AnyPrompt, output: Typed[T] = None, **options: Unpack[Options]) -> Future[Result[T]]: ...
     @overload
-    def submit(self, prompt: AnyPrompt, output: _Text = None, **options: Unpack[Options]) -> Future[Result[str]]: ...
-    @overload
-    def submit(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Future[Result[T]]: ...
-    @overload
-    def submit(self, prompt: AnyPrompt, output: _Form[T], **options: Unpack[Options]) -> Future[Result[T]]: ...
+    def submit(self, prompt: AnyPrompt, output: Form[T], **options: Unpack[Options]) -> Future[Result[T]]: ...
     @overload
     def submit(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Future[Result[Any]]: ...
     def submit(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Future[Result[Any]]:
-        """As `generate`, without waiting. A bad request raises here. The future can be cancelled even while it runs."""
-        self._engine.submit(job := self._requests.job(prompt, output, options))
-        return job.outcome
+        """Starts `generate(prompt, output, **options)`. A bad request raises here. Cancelling the future ends its work.
+
+        >>> result = model.submit("Is ice cold?", bool).result()
+        """
+        return self._backend.submit(self._request(prompt, output, options))
 
     @overload
-    def batch(self, prompts: Iterable[AnyPrompt], output: _Schema, **options: Unpack[Options]) -> list[Result[Any]]: ...
-    @overload
     def batch(
-        self, prompts: Iterable[AnyPrompt], output: _Text = None, **options: Unpack[Options]
-    ) -> list[Result[str]]: ...
+        self, prompts: Iterable[AnyPrompt], output: Typed[T] = None, **options: Unpack[Options]
+    ) -> list[Result[T]]: ...
     @overload
-    def batch(self, prompts: Iterable[AnyPrompt], output: _Type[T], **options: Unpack[Options]) -> list[Result[T]]: ...
-    @overload
-    def batch(self, prompts: Iterable[AnyPrompt], output: _Form[T], **options: Unpack[Options]) -> list[Result[T]]: ...
+    def batch(self, prompts: Iterable[AnyPrompt], output: Form[T], **options: Unpack[Options]) -> list[Result[T]]: ...
     @overload
     def batch(self, prompts: Iterable[AnyPrompt], output: object, **options: Unpack[Options]) -> list[Result[Any]]: ...
     def batch(
         self, prompts: Iterable[AnyPrompt], output: object = None, **options: Unpack[Options]
     ) -> list[Result[Any]]:
-        """A result for each prompt, in order. Prompt i uses the seed plus i, so a repeated prompt gives new samples.
+        """A result for each of `prompts`, in order, with one `output` and one set of `options`.
 
-        If any fail, the others still finish, and `BatchError` carries them all.
+        Prompt i uses the seed plus i. If any fail, the others still finish, and `BatchError` carries them all.
+
+        >>> ice, fire = model.batch(["Is ice cold?", "Is fire cold?"], bool)
         """
-        return run_batch(self._engine, self._requests, prompts, output, options)
+        return run_batch(self._backend, prompts, output, options, self._whitespace)
 
     @overload
-    def stream(self, prompt: AnyPrompt, output: _Schema, **options: Unpack[Options]) -> Stream[Any]: ...
+    def stream(self, prompt: AnyPrompt, output: Typed[T] = None, **options: Unpack[Options]) -> Stream[T]: ...
     @overload
-    def stream(self, prompt: AnyPrompt, output: _Text = None, **options: Unpack[Options]) -> Stream[str]: ...
-    @overload
-    def stream(self, prompt: AnyPrompt, output: _Type[T], **options: Unpack[Options]) -> Stream[T]: ...
-    @overload
-    def stream(self, prompt: AnyPrompt, output: _Form[T], **options: Unpack[Options]) -> Stream[T]: ...
+    def stream(self, prompt: AnyPrompt, output: Form[T], **options: Unpack[Options]) -> Stream[T]: ...
     @overload
     def stream(self, prompt: AnyPrompt, output: object, **options: Unpack[Options]) -> Stream[Any]: ...
     def stream(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Stream[Any]:
-        """As `generate`, in chunks, for `for` or `async for`. A bad request raises here, before any chunk."""
+        """Gives `generate(prompt, output, **options)` in chunks, for `for` or `async for`. A bad request raises here.
+
+        >>> text = "".join(chunk.text for chunk in model.stream("Name a colour.", max_tokens=5))
+        """
         inbox: Inbox[Any] = Inbox()
-        job = self._requests.job(prompt, output, options, inbox.post)
-        stream = Stream(job, inbox)
-        self._engine.submit(job)
-        return stream
+        return Stream(self._backend.submit(self._request(prompt, output, options), inbox.post), inbox)
 
     @overload
-    def extract(self, text: str, output: _Type[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
+    def extract(self, text: str, output: Typed[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
     @overload
-    def extract(self, text: str, output: _Form[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
+    def extract(self, text: str, output: Form[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
     @overload
     def extract(self, text: str, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]: ...
     def extract(self, text: str, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
-        """Reads a type or a JSON Schema out of a text of any length. With `verbatim`, strings are spans of the text."""
+        """Reads `output`, a type or a JSON Schema, out of a `text` of any length. `ExtractOptions` lists the `options`.
+
+        >>> record = model.extract("Ada Lovelace died at 36.", Person, verbatim=True)
+        """
         [record] = self.extract_many([text], output, **options)
         return record
 
@@ -249,20 +217,20 @@ class Model:
     def extract_many(
         self,
         texts: Iterable[str],
-        output: _Type[T],
+        output: Typed[T],
         *,
         return_errors: Literal[False] = False,
         **options: Unpack[ExtractOptions],
-    ) -> Generator[Extraction[T], None, None]: ...
+    ) -> _Records[T]: ...
     @overload
     def extract_many(
         self,
         texts: Iterable[str],
-        output: _Form[T],
+        output: Form[T],
         *,
         return_errors: Literal[False] = False,
         **options: Unpack[ExtractOptions],
-    ) -> Generator[Extraction[T], None, None]: ...
+    ) -> _Records[T]: ...
     @overload
     def extract_many(
         self,
@@ -271,81 +239,113 @@ class Model:
         *,
         return_errors: Literal[False] = False,
         **options: Unpack[ExtractOptions],
-    ) -> Generator[Extraction[Any], None, None]: ...
+    ) -> _Records[Any]: ...
     @overload
     def extract_many(
-        self, texts: Iterable[str], output: _Type[T], *, return_errors: bool, **options: Unpack[ExtractOptions]
-    ) -> Generator[Extraction[T] | StructgenError, None, None]: ...
+        self, texts: Iterable[str], output: Typed[T], *, return_errors: bool, **options: Unpack[ExtractOptions]
+    ) -> _RecordsOrErrors[T]: ...
     @overload
     def extract_many(
-        self, texts: Iterable[str], output: _Form[T], *, return_errors: bool, **options: Unpack[ExtractOptions]
-    ) -> Generator[Extraction[T] | StructgenError, None, None]: ...
+        self, texts: Iterable[str], output: Form[T], *, return_errors: bool, **options: Unpack[ExtractOptions]
+    ) -> _RecordsOrErrors[T]: ...
     @overload
     def extract_many(
         self, texts: Iterable[str], output: object, *, return_errors: bool, **options: Unpack[ExtractOptions]
-    ) -> Generator[Extraction[Any] | StructgenError, None, None]: ...
+    ) -> _RecordsOrErrors[Any]: ...
     def extract_many(
         self, texts: Iterable[str], output: object, *, return_errors: bool = False, **options: Unpack[ExtractOptions]
-    ) -> Generator[Extraction[Any] | StructgenError, None, None]:
-        """As `extract` for each text, in order, in batches and in bounded memory. Text i uses the seed plus i.
+    ) -> _RecordsOrErrors[Any]:
+        """Extracts a record from each of `texts`, in order. They are read lazily, so there may be any number.
 
-        A bad output or option raises here. A text's own error is raised in its turn, or with `return_errors` yielded.
+        A bad `output`, or a fault in the `options`, raises here. A text's own error is raised in its turn, or with
+        `return_errors` yielded in its place. Text i uses the seed plus i.
+
+        >>> ada, alan = model.extract_many(["Ada died at 36.", "Alan died at 41."], Person, verbatim=True)
         """
-        return Extractor(self._engine, self._extraction_requests, output, options).run(texts, return_errors)
+        extractor = Extractor(self._backend, self._extraction_vocabulary, output, options, self._whitespace)
+        return extractor.run(texts, return_errors)
 
     def choose(
         self, prompt: AnyPrompt, answers: Collection[str], *, describe: bool = True, raw: bool = False
     ) -> Choice:
-        """The probability that each of `answers` is the model's whole answer. `describe` lists them in the prompt."""
-        return self._engine.run(choice_job(self._requests, prompt, answers, describe=describe, raw=raw))
+        """The probability that each of `answers` is the model's whole answer to `prompt`.
+
+        `describe` lists the answers in the prompt. With `raw`, they continue it without the chat template.
+
+        >>> chance = model.choose("Is ice cold?", ["Yes", "No"]).probabilities["Yes"]
+        """
+        return choose(self._backend, prompt, answers, describe=describe, raw=raw)
 
     def count_tokens(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> int:
-        """The length of the prompt that `generate` would read. One that does not fit raises `PromptError`."""
-        _, opening = self._requests.open(prompt, output, self._requests.settings(options))
-        return len(opening.prompts[0])
+        """How many tokens `generate(prompt, output, **options)` would read. Too many raise `PromptError`.
+
+        >>> room = model.n_ctx - model.count_tokens("Ada Lovelace died at 36.", Person)
+        """
+        return self._backend.count_tokens(self._request(prompt, output, options))
 
     def tokenize(self, text: str, *, parse_special: bool = False) -> list[int]:
-        """The token ids of a text, without a BOS token.
+        """The token ids of `text`, without a BOS token. A control token's name is text unless `parse_special` is set.
 
-        A control token's name, such as `<|im_end|>`, stays text unless `parse_special` is set.
+        >>> [end_of_turn] = model.tokenize("<|im_end|>", parse_special=True)
         """
-        text, tokenizer = checked_text(check_type("text", text, str), "text"), self._tokenizer
+        text, tokenizer = checked_text(check_type("text", text, str), "text"), self._backend.tokenizer
         return tokenizer.encode(tokenizer.split(text) if check_type("parse_special", parse_special, bool) else [text])
 
     def detokenize(self, tokens: Iterable[int]) -> str:
-        """The text of some token ids, with control tokens by name and U+FFFD for a part of a character."""
+        """The text of `tokens`, with control tokens by name and U+FFFD for a part of a character.
+
+        >>> model.detokenize(model.tokenize("Ada"))
+        'Ada'
+        """
         if not isinstance(tokens, Iterable):
-            raise OptionError(f"tokens must be a list of token ids, not {shown(tokens)}")
-        last = len(self._tokenizer) - 1
-        return self._tokenizer.text_of(check_number("each of tokens", token, int, 0, last) for token in tokens)
+            raise OptionError(Option("tokens"), f" must be a list of token ids, not {shown(tokens)}")
+        last = len(tokenizer := self._backend.tokenizer) - 1
+        return tokenizer.text_of(check_number("each of tokens", token, int, 0, last) for token in tokens)
 
     def save_state(self, prompt: AnyPrompt | None = None, output: object = None, **options: Unpack[Options]) -> State:
-        """The state after reading `prompt` as `generate` would. With none, that of `slot` or of the last request."""
-        settings, cache = self._requests.settings(options), self._engine.cache
-        if prompt is None:
-            return self._engine.run(Job(snapshots.save_slot(cache, settings.slot)))
-        _, opening = self._requests.open(prompt, output, settings)
-        return self._engine.run(Job(snapshots.save_prompt(cache, opening.prompts[0]), slot=settings.slot))
+        """The state after reading what `generate(prompt, output, **options)` would.
+
+        With no prompt, it is the state of the option `slot`, or of the last request.
+
+        >>> model.save_state("Is ice cold?").save("ice.state")
+        """
+        request = self._request("" if prompt is None else prompt, output, options)
+        return self._backend.save_state(None if prompt is None else request, request.settings.slot)
 
     def restore_state(self, state: State, *, slot: int | None = None) -> None:
-        """Puts a saved sequence in the cache, where any request that starts with the same tokens finds it."""
-        self._engine.run(Job(snapshots.restore(self._engine.cache, state), slot=self._requests.checked_slot(slot)))
+        """Puts a saved `state` in the cache, in `slot` if that is given. Any request that starts alike finds it.
+
+        >>> model.restore_state(model.save_state("Is ice cold?"))
+        """
+        self._backend.restore_state(state, settings_for(self._backend, {"slot": slot}).slot)
 
     def clear_cache(self, *, slot: int | None = None) -> int:
-        """Forgets what one slot holds, or all idle ones. Returns the number of their tokens."""
-        return self._engine.run(Job(snapshots.clear(self._engine.cache, self._requests.checked_slot(slot))))
+        """Forgets what one `slot` holds, or all idle ones. Returns the number of their tokens.
+
+        >>> freed = model.clear_cache()
+        """
+        return self._backend.clear_cache(settings_for(self._backend, {"slot": slot}).slot)
 
     def activity(self) -> Activity:
-        """How many requests are running and waiting, and how much the model has read."""
-        return self._engine.activity()
+        """How many requests are running and waiting, and how much the model has read.
+
+        >>> is_busy = model.activity().running > 0
+        """
+        return self._backend.activity()
 
     def close(self) -> None:
-        """Cancels whatever is running and frees the cache. The weights go with the last reference to the model."""
-        self._engine.close()
+        """Cancels whatever is running and frees the cache. The weights go with the last reference to the model.
+
+        >>> structgen.Model().close()
+        """
+        self._backend.close()
+
+    def _request(self, prompt: AnyPrompt, output: object, options: Options) -> Request:
+        return Request.of(prompt, output, settings_for(self._backend, options), self._whitespace)
 
     @cached_property
-    def _extraction_requests(self) -> Requests:
-        return for_extraction(self._requests)
+    def _extraction_vocabulary(self) -> Vocabulary:
+        return small_vocabulary(self._backend)
 
     def __enter__(self) -> Self:
         return self
@@ -354,4 +354,15 @@ class Model:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Model({str(self.path)!r}, n_ctx={self.n_ctx})"
+        return f"{type(self).__name__}({str(self._backend.path or self._backend.name)!r}, n_ctx={self.n_ctx})"
+
+
+def model_of(backend: Backend, whitespace: Whitespace = "auto") -> Model:
+    """A model on any backend."""
+    model = Model.__new__(Model)
+    model._attach(lambda: backend, whitespace)
+    return model
+
+
+def backend_of(model: Model) -> Backend:
+    return model._backend

@@ -1,8 +1,8 @@
 import pytest
 
 import structgen
-from structgen import hub
-from structgen.generation.costs import Costs
+from structgen.backends.llamacpp import hub
+from structgen.decoding.costs import Costs
 
 
 class SteadyCosts(Costs):
@@ -14,7 +14,7 @@ class SteadyCosts(Costs):
 def steady_costs():
     """Which drafts are tried, and so the last digits of the logits, must not depend on the machine's load."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("structgen.generation.scheduler.Costs", SteadyCosts)
+        patch.setattr("structgen.decoding.scheduler.Costs", SteadyCosts)
         yield
 
 

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from structgen import extras
-from structgen.errors import MissingExtraError
+from structgen._internal import extras
 
 ROOT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
@@ -21,7 +20,7 @@ EXTRAS = {extra: needs for extra, needs in PROJECT["optional-dependencies"].item
 USERS = {
     "server": ("server/",),
     "mcp": ("agent/mcp/",),
-    "ray": ("integrations/ray.py", "integrations/arrow.py", "cli/extractors.py"),
+    "ray": ("integrations/ray.py", "runs/arrow.py", "runs/ray.py"),
 }
 
 
@@ -70,7 +69,7 @@ def test_wheels_are_built_for_each_python_that_is_claimed():
 
 @pytest.mark.parametrize("extra", EXTRAS)
 def test_a_missing_extra_names_its_packages(extra):
-    message = str(MissingExtraError("A feature", extra))
+    message = str(extras.missing_extra("A feature", extra))
     words = shlex.split(message.splitlines()[-1])
     assert f"[{extra}]" in message
     assert names(words[-len(EXTRAS[extra]) :]) == names(EXTRAS[extra])

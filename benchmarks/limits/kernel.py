@@ -8,11 +8,12 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from benchmarks.limits.cases import growth, limit
-from structgen import Grammar, Matcher, Vocabulary, ir
+from structgen import Grammar, Matcher, Vocabulary
+from structgen.constraints import ir
+from structgen.constraints.grammar import from_node
+from structgen.constraints.syntax.regex import read_regex
 from structgen.errors import GrammarError, LimitError
-from structgen.grammar import from_node
-from structgen.matching.sample import sample
-from structgen.syntax.regex import read_regex
+from structgen.masks.sample import sample
 
 BYTES = [bytes([byte]) for byte in range(256)]
 RECORD = {"type": "object", "properties": {"id": {"type": "integer"}, "note": {"type": "string", "maxLength": 500}}}
@@ -78,7 +79,7 @@ def _():
 @limit("Work for all of a grammar's terminals", LimitError, "512 MB")
 def _():
     texts = (ir.Sequence((ir.Literal(f"{'a' * 4000}{number}"), ir.ANY_TEXT)) for number in range(2000))
-    grammar = from_node(ir.Choice(tuple(ir.Rule("apart", text) for text in texts)))
+    grammar = from_node(ir.Alternation(tuple(ir.Rule("apart", text) for text in texts)))
     return lambda: Matcher(grammar, Vocabulary(BYTES, []))
 
 

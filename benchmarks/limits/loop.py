@@ -22,7 +22,7 @@ from structgen.errors import (
     RefusedOutputError,
     StateError,
 )
-from tests.hub.checkpoints import CONFIG, checkpoint_files, save
+from tests.backends.llamacpp.hub.checkpoints import CONFIG, checkpoint_files, save
 from tests.tiny_models import write_model
 
 FOLDER = tempfile.TemporaryDirectory()

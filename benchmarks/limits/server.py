@@ -13,11 +13,11 @@ from pathlib import Path
 
 from benchmarks.limits.cases import growth, limit
 from structgen import Model
-from structgen.cli.faults import Judge
+from structgen.cli.faults import TextChecker
 from structgen.cli.schema_files import parse_schema
 from structgen.cli.text_files import read_text
+from structgen.constraints.grammar import Grammar
 from structgen.errors import InputError
-from structgen.grammar import Grammar
 from tests.integration.server.clients import CHAT, HELLO, SLOW, Http, reply_on, serving, tool, wait_until
 from tests.tiny_models import write_model
 
@@ -171,7 +171,7 @@ def _(size):
 @growth("Objects in a JSON file that `check` finds wrong at its end", 2000)
 def _(size):
     schema = {"type": "array", "items": {"type": "object", "properties": {"id": {"type": "integer"}}}}
-    judge = Judge(Grammar.from_json_schema(schema), match_suffices=True, any_spelling=True, any_line_ends=True)
+    judge = TextChecker(Grammar.from_json_schema(schema), match_suffices=True, any_spelling=True, any_line_ends=True)
     return partial(judge.file, json.dumps([{"id": number} for number in [*range(size), "last"]], indent=1))
 
 

@@ -10,23 +10,23 @@ from pathlib import Path
 
 from benchmarks.limits.cases import growth, limit
 from structgen import Model
+from structgen.documents.encodings import LONGEST_TEXT
+from structgen.documents.inputs import InputOptions, Inputs
+from structgen.documents.pdfs import MOST_PAGES
+from structgen.documents.records import Record
+from structgen.documents.texts import LARGEST_FILE
 from structgen.errors import InputError, InvalidOutputError, OutputError, PromptError
 from structgen.extraction.merge import merge
 from structgen.extraction.values import Leaf
-from structgen.tables.decoding import LONGEST_TEXT
-from structgen.tables.destination import Destination
-from structgen.tables.inputs import Inputs, Reading
-from structgen.tables.journal import Entry, Journal, digest_of, journal_path
-from structgen.tables.layout import Layout
-from structgen.tables.outcomes import Outcome
-from structgen.tables.pdfs import MOST_PAGES
-from structgen.tables.records import Record
-from structgen.tables.report import write_report
-from structgen.tables.reuse import recalling
-from structgen.tables.texts import LARGEST_FILE
-from structgen.tables.workbook import MOST_COLUMNS, WorkbookWriter
-from structgen.tables.writers import OutputFormat, TextWriter
-from tests.tables.pdf_files import pdf, placed
+from structgen.runs.destination import Destination
+from structgen.runs.journal import Entry, Journal, digest_of, journal_path
+from structgen.runs.layout import Layout
+from structgen.runs.outcomes import Outcome
+from structgen.runs.report import write_report
+from structgen.runs.reuse import recalling
+from structgen.runs.workbook import MOST_COLUMNS, WorkbookWriter
+from structgen.runs.writers import OutputFormat, TextWriter
+from tests.documents.pdf_files import pdf, placed
 from tests.tiny_models import write_model
 
 ROOT = tempfile.mkdtemp(prefix="structgen-")
@@ -45,7 +45,7 @@ def saved(name, content=b""):
 
 
 def opened(path):
-    return Inputs([str(path)], Reading(), scratch=path.parent, notify=lambda _: None)
+    return Inputs([str(path)], InputOptions(), scratch=path.parent, notify=lambda _: None)
 
 
 def reading(path):
@@ -188,7 +188,8 @@ def journalled(name, size):
 def resuming(inputs, layout, output):
     def resume():
         destination = Destination(output, None, bom=False, report=None, overwrite=False)
-        with destination.claim(inputs, layout, {}, scratch=output.parent, notify=print) as run, run.writing():
+        with destination.claim(inputs, layout, {}, scratch=output.parent, notify=print) as run:
+            run.finish(print)
             assert sum(1 for _ in run.finished()) == len(inputs)
 
     return resume

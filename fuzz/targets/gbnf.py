@@ -2,8 +2,8 @@
 
 from fuzz.grammars import check_copies, export, read_back, refusals_allowed, verdicts
 from structgen import Grammar
-from structgen.kernel import Program
-from structgen.syntax.gbnf import read_gbnf
+from structgen.constraints.kernel import Program
+from structgen.constraints.syntax.gbnf import read_gbnf
 
 SEEDS = [
     b'root ::= root "+" n | n\nn ::= [0-9]{1,3}',

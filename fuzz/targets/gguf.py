@@ -8,7 +8,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 
-from structgen.hub import gguf_files
+from structgen.backends.llamacpp.hub import gguf_files
 
 FOLDER = tempfile.TemporaryDirectory()
 PATH = Path(FOLDER.name, "model.gguf")

@@ -10,11 +10,17 @@ from contextlib import suppress
 import numpy as np
 
 from structgen import Matcher, Vocabulary
+from structgen.constraints.grammar import from_node, program_of
 from structgen.errors import GrammarError, LimitError, OptionError, TokenError
-from structgen.grammar import from_node, program_of
-from structgen.matching import allowed_tokens, apply_bitmask
-from tests.kernel import oracle
-from tests.kernel.random_grammars import CHARACTERS, random_grammar, random_vocabulary, spellable, wide_grammar
+from structgen.masks import allowed_tokens, apply_bitmask
+from tests.constraints.kernel import oracle
+from tests.constraints.kernel.random_grammars import (
+    CHARACTERS,
+    random_grammar,
+    random_vocabulary,
+    spellable,
+    wide_grammar,
+)
 
 # Once the bytes run out, the choices go on at random, so that even a short seed is a whole run.
 SEEDS = [bytes([first]) + random.Random(first).randbytes(150) for first in range(40)]

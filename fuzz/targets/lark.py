@@ -6,7 +6,7 @@ import lark
 
 from fuzz.grammars import briefly, check_copies, refusals_allowed, verdicts
 from structgen import Grammar
-from structgen.syntax.lark import read_lark
+from structgen.constraints.syntax.lark import read_lark
 
 SEEDS = [
     b'start: start "+" N | N\nN: "0".."9"+',

@@ -8,9 +8,9 @@ import pydantic_core
 
 from fuzz.grammars import briefly, check_copies, refusals_allowed, verdicts
 from structgen import Grammar
+from structgen.constraints.kernel import Program
+from structgen.constraints.syntax.regex import read_regex, read_schema_pattern
 from structgen.errors import GrammarSyntaxError, SchemaError
-from structgen.kernel import Program
-from structgen.syntax.regex import read_regex, read_schema_pattern
 
 SEEDS = [
     rb"(?!TEST)[A-Z]{2,5}-[0-9]{1,4}",

@@ -16,7 +16,7 @@ import referencing
 
 from structgen import Grammar, StructgenError
 from structgen.errors import ExportError, InvalidOutputError, LimitError, SchemaError, UndecidedOutputError
-from tests.schema.walks import walk
+from tests.constraints.schema.walks import walk
 
 DRAFTS = [
     "https://json-schema.org/draft/2020-12/schema",

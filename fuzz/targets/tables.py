@@ -10,17 +10,17 @@ import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
+from structgen._internal import exact_json
+from structgen.documents.inputs import InputOptions, Inputs
+from structgen.documents.records import Record
 from structgen.errors import StructgenError
-from structgen.tables import exact_json
-from structgen.tables.destination import Destination
-from structgen.tables.inputs import Inputs, Reading
-from structgen.tables.journal import Journal
-from structgen.tables.layout import Layout
-from structgen.tables.outcomes import Outcome
-from structgen.tables.records import Record
-from structgen.tables.report import write_report
-from structgen.tables.reuse import recalling
-from tests.tables.pdf_files import pdf, placed
+from structgen.runs.destination import Destination
+from structgen.runs.journal import Journal
+from structgen.runs.layout import Layout
+from structgen.runs.outcomes import Outcome
+from structgen.runs.report import write_report
+from structgen.runs.reuse import recalling
+from tests.documents.pdf_files import pdf, placed
 
 SUFFIXES = [".csv", ".jsonl", ".txt", ".html", ".eml", ".pdf", ".resume"]
 OUTPUTS = ["out.jsonl", "out.csv", "out.xlsx"]
@@ -73,7 +73,7 @@ def check(data):
             check_journal(path)
             return
         try:
-            inputs = Inputs([str(path)], Reading(), scratch=path.parent, notify=lambda _: None)
+            inputs = Inputs([str(path)], InputOptions(), scratch=path.parent, notify=lambda _: None)
         except StructgenError:
             return
         records = list(inputs)
@@ -88,9 +88,8 @@ def check_output(path, inputs):
         destination = Destination(path, None, bom=False, report=None, overwrite=False)
         with destination.claim(inputs, layout, {}, scratch=path.parent, notify=lambda _: None) as run:
             assert len(list(run.finished())) == done
-            with run.writing() as add:
-                for record in records[done:]:
-                    add(record, Outcome(json.dumps({"word": record.text})))
+            run.remaining = [(record, Outcome(json.dumps({"word": record.text}))) for record in records[done:]]
+            run.finish(lambda *_: None)
     if path.suffix == ".xlsx":
         with zipfile.ZipFile(path) as book:
             sheet = ElementTree.fromstring(book.read("xl/worksheets/sheet1.xml"))

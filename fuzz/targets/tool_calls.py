@@ -13,13 +13,14 @@ from pathlib import Path
 
 import jsonschema
 
-from structgen import Grammar, Matcher, Model, StructgenError, Tool, ToolCall, Vocabulary
+from structgen import Grammar, Matcher, StructgenError, Tool, ToolCall, Vocabulary
+from structgen.backends.llamacpp.tokenizer import LlamaTokenizer
 from structgen.chat import ChatTemplate
 from structgen.chat.calls import FORMATS, Dialect, ToolChoice, compile_turn
 from structgen.chat.calls.flattening import flattened, words
 from structgen.chat.calls.history import Exchange, exchanges
 from structgen.chat.messages import as_messages
-from structgen.matching import allowed_tokens
+from structgen.masks import allowed_tokens
 from structgen.tools import as_tools
 from tests.tiny_models import write_model
 
@@ -135,7 +136,7 @@ def dialect_of(form):
 @functools.cache
 def tokenizer():
     with tempfile.TemporaryDirectory() as folder:
-        return Model(write_model(Path(folder, "tiny.gguf")), n_threads=1)._tokenizer
+        return LlamaTokenizer.from_gguf(write_model(Path(folder, "tiny.gguf")))
 
 
 def check_prompt(form, messages, tools):

@@ -4,28 +4,27 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, Unpack, cast, overload
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, Unpack, overload
 
 from typing_extensions import TypeVar
 
+from structgen._internal.arguments import check_number, check_type, shown
 from structgen.agent.calls import Approver, Toolbox
 from structgen.agent.events import Watcher
 from structgen.agent.host import AsyncHost, BlockingHost, Host
 from structgen.agent.mcp import MCPServer
-from structgen.agent.run import AgentResult, Plan, Run
+from structgen.agent.run import AgentResult, AgentRun, Plan
 from structgen.agent.transcript import Transcript
-from structgen.arguments import check_number, check_type, shown
 from structgen.chat import Prompt
 from structgen.chat.calls import ToolChoice, check_tools
 from structgen.errors import OptionError
-from structgen.generation.batch import reusable
-from structgen.generation.options import Options, TurnOptions
 from structgen.model import Model
+from structgen.requests.options import TurnOptions
 from structgen.tools import Tool, ToolSource, as_tools
 
 if TYPE_CHECKING:
-    from structgen.model import _Form, _Schema, _Text, _Type
+    from structgen.constraints.outputs import Form, Text, Typed
 
 T = TypeVar("T", default=Any)
 Sources: TypeAlias = "Iterable[ToolSource | MCPServer]"
@@ -57,15 +56,13 @@ class Agent(Generic[T]):
     """
 
     @overload
-    def __init__(self, model: Model, tools: Sources, output: _Schema, **options: Unpack[AgentOptions]) -> None: ...
-    @overload
     def __init__(
-        self: Agent[str], model: Model, tools: Sources, output: _Text = None, **options: Unpack[AgentOptions]
+        self: Agent[str], model: Model, tools: Sources, output: Text = None, **options: Unpack[AgentOptions]
     ) -> None: ...
     @overload
-    def __init__(self, model: Model, tools: Sources, output: _Type[T], **options: Unpack[AgentOptions]) -> None: ...
+    def __init__(self, model: Model, tools: Sources, output: Typed[T], **options: Unpack[AgentOptions]) -> None: ...
     @overload
-    def __init__(self, model: Model, tools: Sources, output: _Form[T], **options: Unpack[AgentOptions]) -> None: ...
+    def __init__(self, model: Model, tools: Sources, output: Form[T], **options: Unpack[AgentOptions]) -> None: ...
     @overload
     def __init__(self, model: Model, tools: Sources, output: object, **options: Unpack[AgentOptions]) -> None: ...
     def __init__(
@@ -97,7 +94,8 @@ class Agent(Generic[T]):
             max_steps=max_steps,
             toolbox=Toolbox(by_name, _timeouts(tool_timeout, by_name), approve, concurrent, options.get("cancel")),
             options={
-                **reusable(cast(Options, options)),
+                # The first step would use an iterator up.
+                **{name: [*value] if isinstance(value, Iterator) else value for name, value in options.items()},
                 "tools": self._tools,
                 "cache": options.get("cache") is not False,
             },
@@ -132,12 +130,12 @@ class Agent(Generic[T]):
         """As `run`, without blocking the event loop. Cancelling the task cancels the generation and async tools."""
         return await self._new_run(AsyncHost(), transcript, on_event).finish(prompt)
 
-    def _new_run(self, host: Host, transcript: Transcript | None, on_event: Watcher | None) -> Run:
+    def _new_run(self, host: Host, transcript: Transcript | None, on_event: Watcher | None) -> AgentRun:
         _check_hook("on_event", on_event)
         if isinstance(transcript, str | os.PathLike):
             raise OptionError("transcript must be a Transcript. To read a file, pass Transcript.load(path).")
         transcript = Transcript() if transcript is None else check_type("transcript", transcript, Transcript)
-        return Run(self._plan, host, transcript, on_event)
+        return AgentRun(self._plan, host, transcript, on_event)
 
 
 def _check_hook(name: str, hook: object) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from structgen.chat.messages import Message
-from structgen.generation import Chunk, Result
+from structgen.requests import Chunk, Result
 from structgen.tools import ToolCall
 
 Status: TypeAlias = Literal["ok", "error", "timeout", "refused", "incomplete", "repeated"]

@@ -20,7 +20,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from structgen.generation import Chunk, Stream
+from structgen.requests import Chunk, Stream
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from structgen.generation import Chunk
+from structgen.requests import Chunk
 
 _LOOP = 8  # Repeats in a row. A few may be meant, as with dice.
 

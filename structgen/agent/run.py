@@ -19,12 +19,12 @@ from structgen.agent.transcript import Transcript, checked_messages, claimed, re
 from structgen.chat import Prompt
 from structgen.chat.calls import ToolChoice
 from structgen.chat.messages import Message, as_messages, with_instructions
+from structgen.constraints.outputs import compile_output
 from structgen.errors import PromptError
-from structgen.generation import Result, Stream, Usage
-from structgen.generation.prompts import describe
-from structgen.generation.result import total_usage
 from structgen.model import Model
-from structgen.outputs import compile_output
+from structgen.requests import Result, Stream, Usage
+from structgen.requests.request import describe
+from structgen.requests.result import total_usage
 
 T = TypeVar("T", default=Any)
 
@@ -93,7 +93,7 @@ class Plan:
         return self.model.count_tokens(messages, self.output, **self.options)
 
 
-class Run:
+class AgentRun:
     """Adds to `transcript` as it goes, and waits only through `host`."""
 
     def __init__(self, plan: Plan, host: Host, transcript: Transcript, on_event: Watcher | None) -> None:

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from structgen.arguments import check_path, check_type, shown
+from structgen._internal.arguments import check_path, check_type, shown
+from structgen._internal.files import replacing
 from structgen.chat.calls.history import Exchange, read_history
 from structgen.chat.messages import Message, as_messages, checked_text
 from structgen.errors import PromptError, TranscriptError
-from structgen.files import replacing
 from structgen.tools import ToolCall
 
 VERSION = 1

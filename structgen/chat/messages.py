@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from structgen.arguments import shown
+from structgen._internal.arguments import shown
 from structgen.errors import PromptError
 
 Message: TypeAlias = dict[str, Any]

@@ -11,7 +11,7 @@ from structgen.chat import fallbacks, sandbox
 from structgen.chat.escaping import Escaper
 from structgen.chat.messages import Message, checked_text, without_system
 from structgen.errors import PromptError
-from structgen.runtime import Tokenizer
+from structgen.masks import Tokenizer
 
 # A prompt before its text is cut into tokens: the ids of markers, and the texts between them.
 Parts: TypeAlias = list[str | int]

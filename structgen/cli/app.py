@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import os
 import sys
 from collections.abc import Container
 from typing import Annotated, Any
 
 import typer
+from typer.completion import completion_init  # type: ignore[attr-defined]
+from typer.core import TyperGroup
 
 from structgen import __version__
 from structgen.cli.declaring import option
 from structgen.cli.exits import Status
-from structgen.cli.help import PlainCommand, PlainGroup
 
 # Each is the function of that name, in the module of that name.
 COMMANDS = {
@@ -31,22 +33,24 @@ COMMANDS = {
 
 def create_app(loaded: Container[str] = COMMANDS) -> typer.Typer:
     """The commands that are not `loaded` are only listed, so that nothing waits for their imports."""
+    completion_init()
     app = typer.Typer(
         cls=_Group,
         callback=_structgen,
+        help=_help(_structgen),
         no_args_is_help=True,
         add_completion=False,
-        rich_markup_mode=None,
+        rich_markup_mode=None,  # In 80 columns, rich's tables cut long flags short.
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["--help", "-h"]},
     )
     for name, summary in COMMANDS.items():
         command = getattr(importlib.import_module(f"structgen.cli.{name}"), name) if name in loaded else _unloaded
-        app.command(name, cls=PlainCommand, short_help=summary)(command)
+        app.command(name, help=_help(command), short_help=summary)(command)
     return app
 
 
-class _Group(PlainGroup):
+class _Group(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         """typer would end a broken pipe with 1, which means that a text is wrong."""
         try:
@@ -54,6 +58,11 @@ class _Group(PlainGroup):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
             raise typer.Exit(Status.BROKEN_PIPE) from None
+
+
+def _help(command: object) -> str:
+    """Typer fills each paragraph of a docstring, unless it starts with a backspace. Indented lines must stay."""
+    return "\n\n".join("\b\n" * ("\n " in text) + text for text in (inspect.getdoc(command) or "").split("\n\n"))
 
 
 def _unloaded() -> None:

@@ -7,27 +7,27 @@ from typing import Annotated
 
 import typer
 
-from structgen import bundled
-from structgen.cli.constraint import Constraint
+from structgen.cli.constraint import ConstraintFlags
 from structgen.cli.declaring import completing, option, takes
 from structgen.cli.exits import Status, complain
-from structgen.cli.faults import Fault, Judge
+from structgen.cli.faults import Fault, TextChecker
 from structgen.cli.text_files import STANDARD_INPUT, display_name, expanded, read_whole, show
+from structgen.constraints import bundled
+from structgen.documents.encodings import unify_line_ends
 from structgen.errors import InputError, OptionError
-from structgen.tables.decoding import unify_line_ends
 
 # The options under which a schema's grammar holds nearly every valid JSON text, and not only those worth generating.
 _ANY_SPELLING = {"whitespace": "any", "property_order": "any", "additional_properties": True, "max_digits": None}
 _BY_GRAVITY = [Status.DONE, Status.PARTIAL, Status.WRONG, Status.ERROR]
 
 
-@takes("constraint", Constraint, _ANY_SPELLING | {"max_digits": 0, "strict": False})
+@takes("constraint", ConstraintFlags, _ANY_SPELLING | {"max_digits": 0, "strict": False})
 def check(
     *,
     arguments: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[CONSTRAINT] [FILE]...",
+            metavar="CONSTRAINT FILE",
             help="The constraint, unless an option names it, and then the files. Default: standard input.",
             autocompletion=completing(bundled.names()),
         ),
@@ -37,7 +37,7 @@ def check(
     exact: Annotated[
         bool, option("--exact", help="Accept only what generation could write, in its layout and order of keys.")
     ] = False,
-    constraint: Constraint,
+    constraint: ConstraintFlags,
 ) -> None:
     """Say whether texts satisfy a constraint, and where they stop doing so. Exits with 1 if a text is wrong, and with 3
     if one is only incomplete.
@@ -54,14 +54,14 @@ def check(
     grammar = document.compile(strict=False, **({} if exact else _ANY_SPELLING))
     narrowed = any(document.settings.get(name, widest) != widest for name, widest in _ANY_SPELLING.items())
     match_suffices = document.syntax != "type" and not grammar.unenforced
-    judge = Judge(grammar, match_suffices, any_spelling=not (exact or narrowed), any_line_ends=not exact)
+    judge = TextChecker(grammar, match_suffices, any_spelling=not (exact or narrowed), any_line_ends=not exact)
     with document.naming_errors():
         statuses = [_report("--text", [judge.text(text)]) for text in texts or ()]
         statuses += [_check_file(judge, path, lines) for path in files]
     raise typer.Exit(_gravest(statuses))
 
 
-def _check_file(judge: Judge, path: str, by_lines: bool) -> Status:
+def _check_file(judge: TextChecker, path: str, by_lines: bool) -> Status:
     try:
         text = read_whole(path)
     except InputError as error:
@@ -69,7 +69,7 @@ def _check_file(judge: Judge, path: str, by_lines: bool) -> Status:
     return _report(display_name(path), _line_faults(judge, text) if by_lines else [judge.file(text)])
 
 
-def _line_faults(judge: Judge, text: str) -> Iterator[Fault]:
+def _line_faults(judge: TextChecker, text: str) -> Iterator[Fault]:
     for index, line in enumerate(unify_line_ends(text).split("\n")):
         if line.strip() and (fault := judge.text(line)):
             yield fault._replace(line=index + 1)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from structgen.cli.constraint import Constraint, Source
+from structgen.cli.constraint import ConstraintFlags, Source
 from structgen.cli.declaring import takes
 from structgen.cli.exits import warn
 from structgen.cli.text_files import show
 
 
-@takes("constraint", Constraint)
-def compile(*, source: Source = None, constraint: Constraint) -> None:
+@takes("constraint", ConstraintFlags)
+def compile(*, source: Source = None, constraint: ConstraintFlags) -> None:
     """Print a constraint as GBNF, for llama.cpp's --grammar-file.
 
     Examples:

@@ -13,14 +13,11 @@ import typer
 Command = Callable[..., None]
 
 
-def option(
-    *flags: str, help: str, section: str = "Options", default: object = None, names: Iterable[str] = (), **more: Any
-) -> Any:
+def option(*flags: str, help: str, default: object = None, names: Iterable[str] = (), **more: Any) -> Any:
     """`default` is only shown, since an option that is not given is left to the library. Shells complete `names`."""
     return typer.Option(
         *flags,
         help=help,
-        rich_help_panel=section,
         show_default=default is not None and _spelled(default),
         autocompletion=completing(names) if names else None,
         **more,

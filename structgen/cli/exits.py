@@ -5,6 +5,16 @@ from __future__ import annotations
 import sys
 from enum import IntEnum
 
+from structgen.errors import Option, StructgenError, worded
+
+# Each other keyword is a flag too, with dashes.
+_FLAGS = {
+    "source": "model",
+    "api_keys": "api-key",
+    "allowed_hosts": "allowed-host",
+    "allowed_origins": "allowed-origin",
+}
+
 
 class Status(IntEnum):
     DONE = 0
@@ -17,8 +27,15 @@ class Status(IntEnum):
 
 
 def complain(error: Exception) -> Status:
-    print(f"error: {error}", file=sys.stderr)
+    print(f"error: {worded(error, option=_as_flag) if isinstance(error, StructgenError) else error}", file=sys.stderr)
     return Status.ERROR
+
+
+def _as_flag(option: Option) -> str:
+    name = _FLAGS.get(option.name, option.name.replace("_", "-"))
+    if option.value is None or isinstance(option.value, bool):
+        return f"--no-{name}" if option.value is False else f"--{name}"
+    return f"--{name} {option.value}"
 
 
 def warn(text: str) -> None:

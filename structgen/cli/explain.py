@@ -6,21 +6,21 @@ import dataclasses
 import json
 from typing import Annotated
 
-from structgen.cli.constraint import Constraint, Source
+from structgen.cli.constraint import ConstraintFlags, Source
 from structgen.cli.declaring import option, takes
 from structgen.cli.text_files import show
+from structgen.constraints.schema import Explanation
 from structgen.errors import OptionError
-from structgen.schema import Explanation
 
 _DEFAULTS = {"strict": False}
 
 
-@takes("constraint", Constraint, _DEFAULTS)
+@takes("constraint", ConstraintFlags, _DEFAULTS)
 def explain(
     *,
     source: Source = None,
     as_json: Annotated[bool, option("--json", help="Print a JSON array in place of the table.")] = False,
-    constraint: Constraint,
+    constraint: ConstraintFlags,
 ) -> None:
     """Say which keywords of a schema masks enforce, which validation does, and which the GBNF export keeps.
 

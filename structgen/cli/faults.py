@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from structgen.constraints.grammar import Grammar
+from structgen.constraints.mismatch import Mismatch
+from structgen.documents.encodings import unify_line_ends
 from structgen.errors import InvalidOutputError, locate
-from structgen.grammar import Grammar
-from structgen.mismatch import Mismatch
-from structgen.tables.decoding import unify_line_ends
 
 # All of RFC 8259. The bundled grammar bounds whitespace and digits, as generation needs.
 _JSON = r"""
@@ -37,7 +37,7 @@ class Fault(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Judge:
+class TextChecker:
     grammar: Grammar
     match_suffices: bool
     """Whether a text that the grammar matches needs no validation."""

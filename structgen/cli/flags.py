@@ -14,17 +14,16 @@ from structgen.cli.text_files import read_text
 from structgen.errors import OptionError
 from structgen.sampling import Sampling
 
-_model = partial(option, section="Model", metavar="N")
-_sampler = partial(option, section="Sampling", metavar="X")
-_writing = partial(option, section="Generation", metavar="N")
+_count = partial(option, metavar="N")
+_real = partial(option, metavar="X")
 
 
 @dataclass(frozen=True)
 class ModelFlags:
-    source: Annotated[str | None, _model("--model", "-m", help=MODEL_HELP, metavar="MODEL")] = None
+    source: Annotated[str | None, _count("--model", "-m", help=MODEL_HELP, metavar="MODEL")] = None
     n_ctx: Annotated[
         int | None,
-        _model(
+        _count(
             "--n-ctx",
             "--ctx-size",
             "-c",
@@ -33,30 +32,30 @@ class ModelFlags:
         ),
     ] = None
     n_threads: Annotated[
-        int | None, _model("--n-threads", "--threads", "-t", help="Threads for llama.cpp.", default="one for each core")
+        int | None, _count("--n-threads", "--threads", "-t", help="Threads for llama.cpp.", default="one for each core")
     ] = None
     n_gpu_layers: Annotated[
-        int | None, _model("--n-gpu-layers", "-ngl", help="Layers on the GPU, if any. -1 is all.", default=-1)
+        int | None, _count("--n-gpu-layers", "-ngl", help="Layers on the GPU, if any. -1 is all.", default=-1)
     ] = None
     n_batch: Annotated[
-        int | None, _model("--n-batch", "--batch-size", "-b", help="Tokens read in one call.", default=256)
+        int | None, _count("--n-batch", "--batch-size", "-b", help="Tokens read in one call.", default=256)
     ] = None
     n_parallel: Annotated[
-        int | None, _model("--n-parallel", "--parallel", "-np", help="Generations that run at once.", default=16)
+        int | None, _count("--n-parallel", "--parallel", "-np", help="Generations that run at once.", default=16)
     ] = None
     flash_attn: Annotated[
         Literal["on", "off", "auto"] | None,
-        _model("--flash-attn", "-fa", help="Flash attention.", default="auto", metavar="on|off|auto"),
+        _count("--flash-attn", "-fa", help="Flash attention.", default="auto", metavar="on|off|auto"),
     ] = None
     chat_template: Annotated[
         str | None,
-        _model(
+        _count(
             help=f"A template in place of the model's own. It is Jinja, or one of {', '.join(fallbacks.NAMES)}.",
             metavar="NAME|JINJA",
             names=fallbacks.NAMES,
         ),
     ] = None
-    chat_template_file: Annotated[str | None, _model(help="A template, from a file.", metavar="FILE")] = None
+    chat_template_file: Annotated[str | None, _count(help="A template, from a file.", metavar="FILE")] = None
 
     def arguments(self) -> dict[str, Any]:
         arguments = given(self)
@@ -75,24 +74,24 @@ class GenerationFlags:
 
     max_tokens: Annotated[
         int | None,
-        _writing("--max-tokens", "--n-predict", "-n", help="The most tokens in an answer.", default="as many as fit"),
+        _count("--max-tokens", "--n-predict", "-n", help="The most tokens in an answer.", default="as many as fit"),
     ] = None
-    time_limit: Annotated[float | None, _writing(help="Close an answer after this long.", metavar="SECONDS")] = None
-    think: Annotated[bool | None, _writing(help="Reason before answering.", default="as the model's template does")] = (
+    time_limit: Annotated[float | None, _count(help="Close an answer after this long.", metavar="SECONDS")] = None
+    think: Annotated[bool | None, _count(help="Reason before answering.", default="as the model's template does")] = (
         None
     )
     max_reasoning_tokens: Annotated[
         int | None,
-        _writing("--max-reasoning-tokens", "--reasoning-budget", help="The most tokens of reasoning.", default=1024),
+        _count("--max-reasoning-tokens", "--reasoning-budget", help="The most tokens of reasoning.", default=1024),
     ] = None
     rewinds: Annotated[
-        int | None, _writing(help="How often to write a field again that validation refuses.", default=16)
+        int | None, _count(help="How often to write a field again that validation refuses.", default=16)
     ] = None
     cache: Annotated[
-        bool | None, _writing(help="Reuse what the model has read.", default="yes, unless a seed asks to repeat")
+        bool | None, _count(help="Reuse what the model has read.", default="yes, unless a seed asks to repeat")
     ] = None
     draft: Annotated[
-        bool | None, _writing(help="Guess tokens ahead, for speed.", default="yes, unless a seed asks to repeat")
+        bool | None, _count(help="Guess tokens ahead, for speed.", default="yes, unless a seed asks to repeat")
     ] = None
 
 
@@ -100,43 +99,43 @@ class GenerationFlags:
 class SamplingFlags:
     temperature: Annotated[
         float | None,
-        _sampler(
+        _real(
             "--temperature",
             "--temp",
             help="How freely to draw. 0 is greedy.",
-            default="0, but 0.8 if any other option of this group is given",
+            default="0, but 0.8 if another sampling option is given",
         ),
     ] = None
-    seed: Annotated[int | None, _sampler("--seed", "-s", help="Draw the same each time.", metavar="N")] = None
-    top_k: Annotated[int | None, _sampler(help="Keep the N best tokens; 0 is all.", default=40, metavar="N")] = None
-    top_p: Annotated[float | None, _sampler(help="Keep the best tokens up to this mass.", default=0.95)] = None
-    min_p: Annotated[float | None, _sampler(help="Keep tokens this likely beside the best.", default=0.05)] = None
+    seed: Annotated[int | None, _real("--seed", "-s", help="Draw the same each time.", metavar="N")] = None
+    top_k: Annotated[int | None, _real(help="Keep the N best tokens; 0 is all.", default=40, metavar="N")] = None
+    top_p: Annotated[float | None, _real(help="Keep the best tokens up to this mass.", default=0.95)] = None
+    min_p: Annotated[float | None, _real(help="Keep tokens this likely beside the best.", default=0.05)] = None
     typical_p: Annotated[
-        float | None, _sampler("--typical-p", "--typical", help="Typical sampling's mass; 1 is off.", default=1)
+        float | None, _real("--typical-p", "--typical", help="Typical sampling's mass; 1 is off.", default=1)
     ] = None
-    tfs_z: Annotated[float | None, _sampler("--tfs-z", "--tfs", help="Tail-free sampling; 1 is off.", default=1)] = None
+    tfs_z: Annotated[float | None, _real("--tfs-z", "--tfs", help="Tail-free sampling; 1 is off.", default=1)] = None
     mirostat: Annotated[
-        int | None, _sampler(help="Mirostat 1 or 2, in place of the filters above.", default=0, metavar="0|1|2")
+        int | None, _real(help="Mirostat 1 or 2, in place of the filters above.", default=0, metavar="0|1|2")
     ] = None
     mirostat_tau: Annotated[
-        float | None, _sampler("--mirostat-tau", "--mirostat-ent", help="Mirostat's target surprise.", default=5)
+        float | None, _real("--mirostat-tau", "--mirostat-ent", help="Mirostat's target surprise.", default=5)
     ] = None
     mirostat_eta: Annotated[
-        float | None, _sampler("--mirostat-eta", "--mirostat-lr", help="Mirostat's learning rate.", default=0.1)
+        float | None, _real("--mirostat-eta", "--mirostat-lr", help="Mirostat's learning rate.", default=0.1)
     ] = None
-    repeat_penalty: Annotated[float | None, _sampler(help="Scales down a recent token's logit.", default=1)] = None
-    frequency_penalty: Annotated[float | None, _sampler(help="Subtracted for each recent use.", default=0)] = None
-    presence_penalty: Annotated[float | None, _sampler(help="Subtracted once for a recent token.", default=0)] = None
-    repeat_last_n: Annotated[
-        int | None, _sampler(help="The penalties' window; -1 is all.", default=64, metavar="N")
-    ] = None
+    repeat_penalty: Annotated[float | None, _real(help="Scales down a recent token's logit.", default=1)] = None
+    frequency_penalty: Annotated[float | None, _real(help="Subtracted for each recent use.", default=0)] = None
+    presence_penalty: Annotated[float | None, _real(help="Subtracted once for a recent token.", default=0)] = None
+    repeat_last_n: Annotated[int | None, _real(help="The penalties' window; -1 is all.", default=64, metavar="N")] = (
+        None
+    )
     logit_bias: Annotated[
         list[str] | None,
-        _sampler("--logit-bias", "-l", help="Shift a token, as 198+2 or 198-inf. May be repeated.", metavar="ID+BIAS"),
+        _real("--logit-bias", "-l", help="Shift a token, as 198+2 or 198-inf. May be repeated.", metavar="ID+BIAS"),
     ] = None
-    cfg_scale: Annotated[float | None, _sampler(help="Classifier-free guidance; 1 is off.", default=1)] = None
+    cfg_scale: Annotated[float | None, _real(help="Classifier-free guidance; 1 is off.", default=1)] = None
     cfg_negative_prompt: Annotated[
-        str | None, _sampler(help="The prompt that guidance steers away from.", metavar="TEXT")
+        str | None, _real(help="The prompt that guidance steers away from.", metavar="TEXT")
     ] = None
 
     def load(self) -> Sampling | None:
@@ -144,6 +143,21 @@ class SamplingFlags:
             return None
         settings["logit_bias"] = dict(map(_bias, self.logit_bias or ()))
         return Sampling(**settings)
+
+
+@dataclass(frozen=True)
+class RayFlags:
+    ray: Annotated[
+        bool | None, _count("--ray", help="Run on the cluster at RAY_ADDRESS, or else on a local one.", metavar=None)
+    ] = None
+    actors: Annotated[int | None, _count("--actors", help="How many models.", default="as many as fit", min=1)] = None
+    gpus: Annotated[
+        float | None, _count("--actor-gpus", help="GPUs for each model, such as 1 or 0.25.", default=0, min=0)
+    ] = None
+
+    def __post_init__(self) -> None:
+        if not self.ray and (self.actors or self.gpus):
+            raise OptionError(f"{'--actors' if self.actors else '--actor-gpus'} needs --ray.")
 
 
 def _bias(text: str) -> tuple[int, float]:

@@ -9,53 +9,49 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from structgen.cli.constraint import Constraint
+from structgen.cli.constraint import ConstraintFlags
 from structgen.cli.declaring import given, option, takes
 from structgen.cli.exits import Status, warn
 from structgen.cli.flags import GenerationFlags, ModelFlags, SamplingFlags
 from structgen.cli.text_files import STANDARD_INPUT, read_text, show
 from structgen.errors import OptionError, StateError
-from structgen.generation import Result, State, Stream, Usage
 from structgen.model import Model
+from structgen.requests import Result, State, Stream, Usage
 from structgen.sampling import Stop
 
 _DEFAULTS = {"strict": False, "whitespace": "auto"}
 
-_prompt = partial(option, section="Prompt")
-_stop = partial(option, section="Generation")
 
-
-@takes("constraint", Constraint, _DEFAULTS)
+@takes("constraint", ConstraintFlags, _DEFAULTS)
 @takes("generation", GenerationFlags)
 @takes("model", ModelFlags)
 @takes("sampling", SamplingFlags)
 def generate(
     *,
     prompt: Annotated[str, typer.Argument(metavar="PROMPT", help="The prompt, or - to read it from standard input.")],
-    constraint: Constraint,
+    constraint: ConstraintFlags,
     system: Annotated[
-        str | None, _prompt("--system", "--system-prompt", help="A system message.", metavar="TEXT")
+        str | None, option("--system", "--system-prompt", help="A system message.", metavar="TEXT")
     ] = None,
-    describe: Annotated[bool, _prompt(help="Show the schema to the model.", default=True)] = True,
-    raw: Annotated[bool, _prompt("--raw", help="Continue the prompt, without the chat template.")] = False,
-    heal: Annotated[bool, _prompt(help="Let the model respell a raw prompt's last token.", default=True)] = True,
+    describe: Annotated[bool, option(help="Show the schema to the model.", default=True)] = True,
+    raw: Annotated[bool, option("--raw", help="Continue the prompt, without the chat template.")] = False,
+    heal: Annotated[bool, option(help="Let the model respell a raw prompt's last token.", default=True)] = True,
     prompt_cache: Annotated[
-        Path | None, _prompt(help="Start from the state in this file, and save the prompt's there.", metavar="FILE")
+        Path | None, option(help="Start from the state in this file, and save the prompt's there.", metavar="FILE")
     ] = None,
     model: ModelFlags,
     generation: GenerationFlags,
-    stop: Annotated[list[str] | None, _stop(help="Stop before this text. May be repeated.", metavar="TEXT")] = None,
+    stop: Annotated[list[str] | None, option(help="Stop before this text. May be repeated.", metavar="TEXT")] = None,
     stop_regex: Annotated[
-        list[str] | None, _stop(help="Stop before a match. May be repeated.", metavar="PATTERN")
+        list[str] | None, option(help="Stop before a match. May be repeated.", metavar="PATTERN")
     ] = None,
     stop_token: Annotated[
-        list[int] | None, _stop(help="Stop before this token. May be repeated.", metavar="ID")
+        list[int] | None, option(help="Stop before this token. May be repeated.", metavar="ID")
     ] = None,
     sampling: SamplingFlags,
     details: Annotated[bool, option("--details", help="Print the whole result as JSON, at the end.")] = False,

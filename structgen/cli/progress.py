@@ -5,14 +5,16 @@ from __future__ import annotations
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from structgen.tables.outcomes import Outcome
-from structgen.tables.records import Record
+from structgen.documents.records import Record
+from structgen.runs.journal import Finished
+from structgen.runs.outcomes import Outcome
 
 _TICK_SECONDS = 1.0
 _LOG_SECONDS = 10
@@ -25,12 +27,12 @@ _STALLED = (
 
 
 class Tally:
-    """Counts records. Those counted before the `with` block come from an earlier run, and take no part in the rate."""
+    """Counts records. The `earlier` ones take no part in the rate."""
 
-    def __init__(self, total: int, *, with_bar: bool, has_limit: bool) -> None:
+    def __init__(self, total: int, earlier: Iterable[Finished], *, with_bar: bool, has_limit: bool) -> None:
         self.total = total
         self._may_advise = not has_limit
-        self.done = self.failed = self._earlier = 0
+        self.done = self.failed = 0
         self._errors: list[str] = []
         self._began = self._logged = self._counted = time.monotonic()
         console = Console(stderr=True)
@@ -40,8 +42,15 @@ class Tally:
         self._is_live = with_bar and console.is_terminal
         self._ended = threading.Event()
         self._ticker = threading.Thread(target=self._tick, daemon=True)
+        for record, outcome in earlier:
+            self._count(record, outcome)
+        self._earlier = self.done
 
-    def count(self, record: Record, outcome: Outcome) -> None:
+    def add(self, record: Record, outcome: Outcome) -> None:
+        self._count(record, outcome)
+        self.show()
+
+    def _count(self, record: Record, outcome: Outcome) -> None:
         self.done += 1
         self._counted = time.monotonic()
         if outcome.error is not None:
@@ -68,7 +77,6 @@ class Tally:
         return "\n".join([*self._errors, *more, line])
 
     def __enter__(self) -> Self:
-        self._earlier = self.done
         self._began = self._logged = self._counted = time.monotonic()
         if self._is_live:
             self.show()

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from structgen import hub
+from structgen.backends.llamacpp import hub
 from structgen.cli.text_files import show
 
 MODEL_HELP = f"A .gguf file, a folder, or a hub name such as owner/name:Q4_K_M. Default: {hub.DEFAULT_MODEL}."
 
 
-def pull(model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help=MODEL_HELP)] = None) -> None:
+def pull(model: Annotated[str | None, typer.Argument(metavar="MODEL", help=MODEL_HELP)] = None) -> None:
     """Download a model, convert it if need be, and print the path of its GGUF file.
 
     Examples:

@@ -6,22 +6,22 @@ import itertools
 import json
 from typing import Annotated
 
-from structgen.cli.constraint import Constraint, Source
+from structgen.cli.constraint import ConstraintFlags, Source
 from structgen.cli.declaring import option, takes
 from structgen.cli.text_files import show
-from structgen.matching.sample import samples
+from structgen.masks.sample import samples
 
 _DEFAULTS = {"strict": False, "whitespace": "spaced"}
 
 
-@takes("constraint", Constraint, _DEFAULTS)
+@takes("constraint", ConstraintFlags, _DEFAULTS)
 def sample(
     *,
     source: Source = None,
     count: Annotated[int, option("--count", "-n", help="How many texts to print.", default=5, min=0, metavar="N")] = 5,
     seed: Annotated[int | None, option("--seed", "-s", help="Draw the same each time.", metavar="N")] = None,
     as_json: Annotated[bool, option("--json", help="Print each text as a JSON string, on one line.")] = False,
-    constraint: Constraint,
+    constraint: ConstraintFlags,
 ) -> None:
     r"""Print random texts that a constraint allows. No model is needed.
 

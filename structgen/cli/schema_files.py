@@ -11,8 +11,8 @@ from typing import Any
 
 import yaml
 
+from structgen.constraints.schema.text import read_decimal
 from structgen.errors import InputError, locate
-from structgen.schema.text import read_decimal
 
 # How many values aliases may add to a YAML document. Ten lines of them can stand for a billion.
 MAX_ALIASED_VALUES = 1_000_000

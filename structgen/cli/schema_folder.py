@@ -22,7 +22,7 @@ class SchemaFolder:
 
     def __init__(self, path: Path, schema: Any) -> None:
         self._folder = path.parent.resolve()
-        self._draft = _draft(schema, DRAFT202012)
+        self._version = _version(schema, DRAFT202012)
         self._resources: dict[str, Resource[Any]] = {}
         # A relative reference arrives joined to its document's `$id`, which may be any address. So each address under
         # which a file is known stands for that file's folder.
@@ -51,8 +51,8 @@ class SchemaFolder:
         return self._resources[uri]
 
     def _adopt(self, uri: str, path: Path, schema: Any) -> None:
-        draft = _draft(schema, self._draft)
-        self._resources[uri] = draft.create_resource(schema)
+        version = _version(schema, self._version)
+        self._resources[uri] = version.create_resource(schema)
         declared = schema.get("$id", schema.get("id")) if isinstance(schema, dict) else None
         for address in [uri, *_joined(uri, declared)]:
             # The folders above are known too, as far as the schema's own, so that `../x.json` is found from below.
@@ -75,7 +75,7 @@ class SchemaFolder:
         raise InputError(f"There is no file {wanted}.")
 
 
-def _draft(schema: Any, default: Specification[Any]) -> Specification[Any]:
+def _version(schema: Any, default: Specification[Any]) -> Specification[Any]:
     dialect = schema.get("$schema") if isinstance(schema, dict) else None
     return specification_with(dialect, default=default) if isinstance(dialect, str) else default
 

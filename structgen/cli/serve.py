@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,12 +10,9 @@ from structgen.chat.calls import FORMATS
 from structgen.cli.constraint import WHITESPACE_HELP
 from structgen.cli.declaring import given, option, takes
 from structgen.cli.flags import ModelFlags, SamplingFlags
+from structgen.constraints.schema.options import Whitespace
 from structgen.model import Model
 from structgen.sampling import Sampling
-from structgen.schema.options import Whitespace
-
-_access = partial(option, section="Access")
-_limit = partial(option, section="Limits")
 
 
 @dataclass(frozen=True)
@@ -34,7 +30,7 @@ class ServerFlags:
     slot_save_path: Annotated[Path | None, option(help="Let clients save slots here.", metavar="FOLDER")] = None
     api_keys: Annotated[
         list[str] | None,
-        _access(
+        option(
             "--api-key",
             help="Require this key, or one of several, as in a,b. $STRUCTGEN_API_KEY sets it too.",
             envvar="STRUCTGEN_API_KEY",
@@ -43,19 +39,19 @@ class ServerFlags:
     ] = None
     allowed_hosts: Annotated[
         list[str] | None,
-        _access("--allowed-host", help="Also answer to this name, or * for any. May be repeated.", metavar="NAME"),
+        option("--allowed-host", help="Also answer to this name, or * for any. May be repeated.", metavar="NAME"),
     ] = None
     allowed_origins: Annotated[
         list[str] | None,
-        _access("--allowed-origin", help="Let this site's pages call, or * for any. May be repeated.", metavar="URL"),
+        option("--allowed-origin", help="Let this site's pages call, or * for any. May be repeated.", metavar="URL"),
     ] = None
-    max_queue: Annotated[int | None, _limit(help="Requests that may wait.", default=64, metavar="N")] = None
-    max_body_bytes: Annotated[int | None, _limit(help="The size of a request.", default=4 * 2**20, metavar="N")] = None
+    max_queue: Annotated[int | None, option(help="Requests that may wait.", default=64, metavar="N")] = None
+    max_body_bytes: Annotated[int | None, option(help="The size of a request.", default=4 * 2**20, metavar="N")] = None
     compile_timeout: Annotated[
-        float | None, _limit(help="The time to compile a constraint.", default=10, metavar="SECONDS")
+        float | None, option(help="The time to compile a constraint.", default=10, metavar="SECONDS")
     ] = None
     client_timeout: Annotated[
-        float | None, _limit(help="The time to send a body, or to read on in a reply.", default=60, metavar="SECONDS")
+        float | None, option(help="The time to send a body, or to read on in a reply.", default=60, metavar="SECONDS")
     ] = None
 
     def arguments(self) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 
+from structgen.documents.encodings import evident_encoding, unify_line_ends
 from structgen.errors import InputError
-from structgen.tables.decoding import evident_encoding, unify_line_ends
 
 STANDARD_INPUT = "-"
 # Far more than any constraint or prompt needs, and far less than a model's file that was named by mistake.

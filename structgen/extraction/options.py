@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
 from structgen.errors import OptionError
-from structgen.generation import Options
-from structgen.generation.options import Settings
+from structgen.requests import Options
+from structgen.requests.backend import Backend, settings_for
+from structgen.requests.options import Settings
 from structgen.sampling import Processor, Sampling
 
 
@@ -42,12 +43,12 @@ class ExtractOptions(TypedDict, total=False):
 _OWN = ExtractOptions.__annotations__.keys() - Options.__annotations__.keys()
 
 
-def generation_settings(options: Mapping[str, Any], n_vocab: int) -> Settings:
-    """The settings of the decode loop. A model reasons only if it is asked to."""
+def generation_settings(options: Mapping[str, Any], backend: Backend) -> Settings:
+    """The settings of each request. A model reasons only if it is asked to."""
     given = {name: value for name, value in options.items() if name not in _OWN and value is not None}
     for name in given.keys() & Options.__annotations__.keys() - ExtractOptions.__annotations__.keys():
         raise OptionError(f"{name} does not apply to extraction, which writes its own prompt and ends by itself")
     for name in options.keys() - Options.__annotations__.keys() - _OWN:
         for close in difflib.get_close_matches(name, _OWN, n=1, cutoff=0.8):
             raise OptionError(f"there is no option {name}. Did you mean {close}?")
-    return Settings.of({"think": False, "logprobs": 0} | given, n_vocab)
+    return settings_for(backend, {"think": False, "logprobs": 0} | given)

@@ -6,13 +6,13 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
+from structgen.constraints.grammar import from_node
+from structgen.constraints.ir import NOTHING, Literal, Node
+from structgen.constraints.schema.verbatim import Blank, Template
 from structgen.errors import GrammarError, NoSpanError
 from structgen.extraction.values import Leaf, Span
 from structgen.extraction.words import boundaries, span_automaton
-from structgen.grammar import from_node
-from structgen.ir import NOTHING, Literal, Node
-from structgen.matching import Matcher, Vocabulary
-from structgen.schema.verbatim import Blank, Template
+from structgen.masks import Matcher, Vocabulary
 
 
 class Passage:

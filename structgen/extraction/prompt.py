@@ -9,17 +9,17 @@ from typing import Any
 import pydantic_core
 
 from structgen.chat.messages import Message
+from structgen.constraints.grammar import Grammar
 from structgen.errors import InvalidOutputError, OptionError
 from structgen.extraction.outline import outline
-from structgen.grammar import Grammar
 
 _TASK = (
     "Extract the fields from the text as JSON. Copy each value from the text. "
     "Use null for a field that the text does not give."
 )
-# They teach the form of the task: short copies, and null for what is missing. Each is an outline, a text and its
+# These teach the form of the task: short copies, and null for what is missing. Each is an outline, a text and its
 # fields' values. Few start with null, since every field is asked for as the first and would then be null too often.
-_LESSONS: list[tuple[str, str, tuple[Any, ...]]] = [
+_BUILTIN_EXAMPLES: list[tuple[str, str, tuple[Any, ...]]] = [
     (
         'Expense\n- payee\n- amount (number)\n- date (YYYY-MM-DD)\n- kind (one of "office", "travel")\n- people (list)',
         "On 4 May 2021 I paid Norline 86.50 for the ferry, for Ines and Karl.",
@@ -49,7 +49,7 @@ _LESSONS: list[tuple[str, str, tuple[Any, ...]]] = [
 ]
 
 
-class Conversation:
+class ExtractionPrompt:
     """The schema's outline and the instructions are said once, before the first text that they apply to."""
 
     def __init__(self, grammar: Grammar, instructions: str | None, examples: Iterable[tuple[str, object]]) -> None:
@@ -60,9 +60,9 @@ class Conversation:
         self._brief = "\n".join(filter(None, [outline(grammar.schema), instructions]))
         self._examples = [_checked(example, f"examples[{index}]", grammar) for index, example in enumerate(examples)]
 
-    def about(self, text: str, *, has_lessons: bool) -> list[Message]:
+    def about(self, text: str, *, with_builtin_examples: bool) -> list[Message]:
         messages = [{"role": "system", "content": _TASK}]
-        for brief, source, values in _LESSONS if has_lessons else ():
+        for brief, source, values in _BUILTIN_EXAMPLES if with_builtin_examples else ():
             keys = [line.split()[1] for line in brief.splitlines()[1:]]
             messages += _exchange(brief, source, json.dumps(dict(zip(keys, values, strict=True))))
         for index, (source, answer) in enumerate([*self._examples, (text, "")]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TypeVar
 
-from structgen.generation import Result
+from structgen.requests import Result
 
 T_co = TypeVar("T_co", covariant=True)
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, TypeAlias
 
+from structgen._internal import json_spans
+from structgen.constraints.schema.scopes import escape
 from structgen.errors import InvalidOutputError
-from structgen.generation import Result
-from structgen.generation.result import TokenLogprob
-from structgen.generation.rewind import spans
-from structgen.schema.scopes import escape
+from structgen.requests import Result
+from structgen.requests.result import TokenLogprob
 
 Span: TypeAlias = tuple[int, int]
 
@@ -73,7 +73,7 @@ def scored(result: Result[Any], is_copy: Callable[[str], bool]) -> Tree:
         chosen = max((index + 1 for index, token in enumerate(tokens) if not token.forced), default=0)
         logprobs[chosen:] = [-math.inf] * (len(tokens) - chosen)
 
-    def tree(span: spans.Span) -> Tree:
+    def tree(span: json_spans.JsonSpan) -> Tree:
         if len(span.path) > _DEEPEST:
             raise InvalidOutputError(f"the value is nested more than {_DEEPEST} deep", result.text)
         if span.opener == b"[" and span.children:
@@ -89,7 +89,7 @@ def scored(result: Result[Any], is_copy: Callable[[str], bool]) -> Tree:
         terms = (min(logprobs[at], _unmasked(tokens[at]) if starts[at] in words else 0) for at in range(first, last))
         return Leaf(text, math.exp(sum(terms)))
 
-    root = spans.scan(data)
+    root = json_spans.scan(data)
     assert root
     return tree(root)
 

@@ -7,7 +7,7 @@ from json.encoder import encode_basestring
 
 import regex
 
-from structgen.ir import Automaton, Literal
+from structgen.constraints.ir import Automaton, Literal
 
 # Any character of these may be a word. Korean has spaces, but joins its particles to the word before.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Tibetan}\p{Yi}\p{Line_Break=Complex_Context}ー]"

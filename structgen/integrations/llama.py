@@ -13,18 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
-from structgen.arguments import check_number, check_type, shown
+from structgen._internal.arguments import check_number, check_type, shown
+from structgen.backends.llamacpp.high_level import is_llama
+from structgen.backends.llamacpp.tokenizer import LlamaTokenizer
+from structgen.constraints.grammar import program_of
+from structgen.constraints.outputs import FREE_TEXT, compile_output
+from structgen.constraints.schema.options import SchemaOptions, check_options
 from structgen.errors import BudgetError, CancelledError, IncompleteOutputError, OptionError, ProcessorError
-from structgen.generation.mask import FREE_TEXT
-from structgen.grammar import program_of
-from structgen.matching import Matcher, Vocabulary, apply_bitmask
-from structgen.outputs import compile_output
-from structgen.runtime import Tokenizer, is_llama
+from structgen.masks import Matcher, Vocabulary, apply_bitmask
 from structgen.sampling import Stop, Stops, StopScanner, samplers
-from structgen.schema.options import SchemaOptions, check_options
 
 if TYPE_CHECKING:
-    from structgen.model import _Form, _Schema, _Text, _Type
+    from structgen.constraints.outputs import Form, Text, Typed
 
 T = TypeVar("T", default=Any)
 
@@ -48,18 +48,14 @@ class LogitsProcessor(Generic[T]):
     """
 
     @overload
-    def __init__(
-        self, output: _Schema, llama: Any, *, max_tokens: int | None = None, **options: Unpack[SchemaOptions]
-    ) -> None: ...
-    @overload
-    def __init__(self: LogitsProcessor[str], output: _Text, llama: Any, *, max_tokens: int | None = None) -> None: ...
+    def __init__(self: LogitsProcessor[str], output: Text, llama: Any, *, max_tokens: int | None = None) -> None: ...
     @overload
     def __init__(
-        self, output: _Type[T], llama: Any, *, max_tokens: int | None = None, **options: Unpack[SchemaOptions]
+        self, output: Typed[T], llama: Any, *, max_tokens: int | None = None, **options: Unpack[SchemaOptions]
     ) -> None: ...
     @overload
     def __init__(
-        self, output: _Form[T], llama: Any, *, max_tokens: int | None = None, **options: Unpack[SchemaOptions]
+        self, output: Form[T], llama: Any, *, max_tokens: int | None = None, **options: Unpack[SchemaOptions]
     ) -> None: ...
     @overload
     def __init__(
@@ -81,7 +77,7 @@ class LogitsProcessor(Generic[T]):
             raise OptionError("this model has no end token, so nothing could stop it after a valid output")
         self._budget = math.inf if max_tokens is None else check_number("max_tokens", max_tokens, int, 1)
         self._row = self._vocabulary.new_bitmask()
-        self._request = _Request()
+        self._request = _RequestTracker()
         self._start()
         if len(self._closing) > self._budget:
             raise BudgetError(f"max_tokens is {max_tokens}, but the shortest valid output takes {len(self._closing)}")
@@ -118,7 +114,7 @@ class LogitsProcessor(Generic[T]):
 
     def reset(self) -> None:
         """Marks the next call as a new request. Only a prompt that continues the last output needs that."""
-        self._request = _Request()
+        self._request = _RequestTracker()
 
     def __call__(self, input_ids: NDArray[np.intc], scores: NDArray[np.single]) -> NDArray[np.single]:
         """`scores`, with `-inf` for each token that cannot come next. `Llama` calls it for every token."""
@@ -223,7 +219,7 @@ class StoppingCriteria:
         self._time_limit = math.inf if time_limit is None else check_number("time_limit", time_limit, float, 0)
         self._cancel = None if cancel is None else check_type("cancel", cancel, threading.Event)
         self._processor = None if processor is None else check_type("processor", processor, LogitsProcessor)
-        self._request = _Request()
+        self._request = _RequestTracker()
         self._scanner = StopScanner(self._stops)
         self._has_stopped = self._is_due = False
         self._deadline = math.inf
@@ -242,7 +238,7 @@ class StoppingCriteria:
         if self._is_due and self._request.is_repeat(input_ids):
             # `Llama` asks once more after a stop, and returns no text unless the answer is the same.
             self._is_due = False
-            self._request = _Request()
+            self._request = _RequestTracker()
             return True
         if self._request.is_repeat(input_ids):
             self._deadline = time.monotonic() + self._time_limit  # Either the same prompt again, or the end.
@@ -264,7 +260,7 @@ class StoppingCriteria:
         self._deadline = time.monotonic() + self._time_limit
 
 
-class _Request:
+class _RequestTracker:
     """Tells the next step of a request from the first of another, which nothing in `Llama` signals."""
 
     def __init__(self) -> None:
@@ -311,7 +307,7 @@ def _vocabulary_of(llama: Any) -> Vocabulary:
     if not is_llama(llama):
         raise OptionError(f"llama must be a llama_cpp.Llama, not {type(llama).__name__}")
     if llama not in _vocabularies:
-        tokenizer = Tokenizer.from_llama(llama)
+        tokenizer = LlamaTokenizer.from_llama(llama)
         pieces = [piece if len(piece) <= _LONGEST_PIECE else b"" for piece in tokenizer.pieces]
         _vocabularies[llama] = Vocabulary(pieces, tokenizer.end_tokens, special=tokenizer.special)
     return _vocabularies[llama]

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from structgen.arguments import check_number, check_type, shown
-from structgen.errors import OptionError
+from structgen._internal.arguments import check_number, check_type, shown
+from structgen.errors import Option, OptionError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +49,9 @@ class Sampling:
                 object.__setattr__(self, name, check_number(name, getattr(self, name), kind, least, most))
         object.__setattr__(self, "logit_bias", _checked_biases(self.logit_bias))
         if check_type("cfg_negative_prompt", self.cfg_negative_prompt, str) and self.cfg_scale == 1:
-            raise OptionError("cfg_negative_prompt has no effect while cfg_scale is 1. Try a cfg_scale of 1.5.")
+            raise OptionError(
+                Option("cfg_negative_prompt"), " has no effect while ", Option("cfg_scale"), " is 1. Try 1.5."
+            )
 
 
 # The bounds on penalties and biases are far beyond any use, and keep every logit finite.
@@ -80,11 +82,12 @@ def offset_seed(sampling: Sampling, offset: int) -> Sampling:
 
 def _checked_biases(biases: object) -> dict[int, float]:
     if not isinstance(biases, Mapping):
-        raise OptionError(f"logit_bias must map token ids to numbers, not be {shown(biases)}")
+        raise OptionError(Option("logit_bias"), f" must map token ids to numbers, not be {shown(biases)}")
     for token, bias in biases.items():
-        check_number("a token id in logit_bias", token, int, 0)
+        check_number("a token id in logit_bias", token, int, 0, of="logit_bias")
         if bias != -math.inf:
-            check_number(f"logit_bias[{token}], unless it is -inf,", bias, float, -_LARGEST_BIAS, _LARGEST_BIAS)
+            name = f"logit_bias[{token}], unless it is -inf,"
+            check_number(name, bias, float, -_LARGEST_BIAS, _LARGEST_BIAS, of="logit_bias")
     return {int(token): float(bias) for token, bias in biases.items()}
 
 

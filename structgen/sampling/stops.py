@@ -12,8 +12,8 @@ from typing import TypeAlias
 
 import regex
 
-from structgen.arguments import shown
-from structgen.errors import GenerationError, OptionError
+from structgen._internal.arguments import shown
+from structgen.errors import GenerationError, Option, OptionError
 
 Stop: TypeAlias = str | re.Pattern[str] | int
 
@@ -58,7 +58,9 @@ class Stops:
         stops = list(stop) if isinstance(stop, Iterable) and not isinstance(stop, str | bytes) else [stop]
         tokens = frozenset(int(item) for item in stops if _is_token(item))  # type: ignore[arg-type]
         if outside := [token for token in tokens if not 0 <= token < n_vocab]:
-            raise OptionError(f"stop names the token {shown(outside[0])}, but ids run from 0 to {n_vocab - 1}")
+            raise OptionError(
+                Option("stop"), f" names the token {shown(outside[0])}, but ids run from 0 to {n_vocab - 1}"
+            )
         return cls(tuple(_pattern(item) for item in stops if not _is_token(item)), tokens)
 
 
@@ -106,13 +108,15 @@ def _pattern(stop: object) -> StopPattern:
     elif isinstance(stop, re.Pattern) and isinstance(stop.pattern, str):
         source, flags = stop.pattern, sum(getattr(regex, name) for name in _FLAGS if stop.flags & getattr(re, name))
     else:
-        raise OptionError(f"stop takes strings, compiled regexes and token ids, not {shown(stop)}")
+        raise OptionError(Option("stop"), f" takes strings, compiled regexes and token ids, not {shown(stop)}")
     if isinstance(stop, str) and _SURROGATE.search(stop):
-        raise OptionError(f"stop {stop!a} holds a lone surrogate, which no output can. Was it decoded wrongly?")
+        raise OptionError(
+            Option("stop"), f" {stop!a} holds a lone surrogate, which no output can. Was it decoded wrongly?"
+        )
     try:
         pattern = StopPattern(source, flags)
     except regex.error as error:
-        raise OptionError(f"the stop pattern {source!r} cannot be used: {error}") from None
+        raise OptionError(f"the stop pattern {source!r} cannot be used: {error}", option="stop") from None
     if pattern.search("", 0)[1] is not None:
-        raise OptionError(f"stop {stop!r} matches the empty text, so it would end every output at once")
+        raise OptionError(Option("stop"), f" {stop!r} matches the empty text, so it would end every output at once")
     return pattern

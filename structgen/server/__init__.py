@@ -6,10 +6,10 @@ which reads its body, starts its `Generations`, and puts their results in its AP
 
 from importlib.util import find_spec
 
-from structgen.errors import MissingExtraError
+from structgen._internal.extras import missing_extra
 
-if not all(map(find_spec, ["fastapi", "prometheus_client", "uvicorn"])):
-    raise MissingExtraError("The server", "server")
+if not all(map(find_spec, ["async_lru", "fastapi", "loky", "pebble", "prometheus_client", "uvicorn"])):
+    raise missing_extra("The server", "server")
 
 from structgen.server.app import create_app
 from structgen.server.listening import serve

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 
-from structgen.arguments import check_type
+from structgen._internal.arguments import check_type
 from structgen.errors import StructgenError
 from structgen.model import Model
 from structgen.server import playground

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from structgen import bundled
+from structgen.constraints import bundled
+from structgen.constraints.grammar import Grammar
+from structgen.constraints.schema import Schema
+from structgen.constraints.schema.options import PropertyOrder, Whitespace
 from structgen.errors import OptionError
-from structgen.grammar import Grammar
-from structgen.schema import Schema
-from structgen.schema.options import PropertyOrder, Whitespace
 from structgen.server.bodies import Body
 from structgen.server.failures import Failure
 

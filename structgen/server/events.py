@@ -1,47 +1,40 @@
-"""Server-sent events."""
+"""Replies that are server-sent events."""
 
 from __future__ import annotations
 
-import asyncio
 import json
 from collections.abc import AsyncIterator
 from typing import Any, TypeAlias
 
-from starlette.responses import StreamingResponse
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from structgen.server.failures import Failure
 
 Event: TypeAlias = dict[str, Any] | str
 
-PING_SECONDS = 15.0  # Proxies close a silent connection, and a request may wait long for its first token.
 
-
-def event_stream(events: AsyncIterator[Event]) -> StreamingResponse:
+async def event_stream(request: Request, events: AsyncIterator[Event]) -> Response:
     """An error in `events` becomes the last event, since the status has been sent by then."""
-    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingResponse(_lines(events), headers=headers, media_type="text/event-stream")
+    request.state.events = events
+    return await _respond(request)
 
 
-async def _lines(events: AsyncIterator[Event]) -> AsyncIterator[str]:
-    while True:
-        coming = asyncio.ensure_future(anext(events, None))
-        try:
-            while not (await asyncio.wait([coming], timeout=PING_SECONDS))[0]:
-                yield ":\n\n"
-        finally:
-            coming.cancel()
-        try:
-            if (event := coming.result()) is None:
-                return
-        except Exception as error:
-            yield _spelled(Failure.of(error).body())
-            return
-        yield _spelled(event)
+async def _events(request: Request) -> AsyncIterator[ServerSentEvent]:
+    try:
+        async for event in request.state.events:
+            yield _spelled(event)
+    except Exception as error:
+        yield _spelled(Failure.of(error).body())
 
 
-def _spelled(event: Event) -> str:
+def _spelled(event: Event) -> ServerSentEvent:
     if isinstance(event, str):
-        return f"data: {event}\n\n"
-    name = f"event: {event['type']}\n" if "type" in event else ""
+        return ServerSentEvent(raw_data=event)
     # All in ASCII, since some clients also end a line at U+2028 and its kin.
-    return f"{name}data: {json.dumps(event, separators=(',', ':'))}\n\n"
+    return ServerSentEvent(raw_data=json.dumps(event, separators=(",", ":")), event=event.get("type"))
+
+
+# FastAPI streams, and keeps a silent connection alive, only for a route that always does. Ours learn it from the body.
+_respond = APIRoute("/", _events, response_class=EventSourceResponse, response_model=None).get_route_handler()

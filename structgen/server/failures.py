@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 from collections.abc import Mapping
 from typing import Any
@@ -23,22 +24,15 @@ _TYPES = {
     501: "not_supported_error",
     503: "unavailable_error",
 }
-# The first match counts. Clients retry a 5xx, so an output that the request itself spoilt is a 422.
-_KINDS: list[tuple[type[Exception], int, str]] = [
-    (errors.LimitError, 400, "constraint_too_large"),
-    (errors.GrammarError, 400, "invalid_constraint"),
-    (errors.PromptError, 400, "invalid_prompt"),
-    (errors.BudgetError, 400, "budget_too_small"),
-    (errors.OptionError, 400, "invalid_value"),
-    (errors.StateError, 400, "invalid_state"),
-    (errors.IncompleteOutputError, 422, "incomplete_output"),
-    (errors.InvalidOutputError, 422, "invalid_output"),
-    (errors.StructgenError, 500, "model_error"),
-]
+# Any other error of the library's is the model's. Clients retry a 5xx, so an output that the request spoilt is a 422.
+_STATUSES = {
+    400: (errors.GrammarError, errors.PromptError, errors.OptionError, errors.StateError),
+    422: (errors.IncompleteOutputError, errors.InvalidOutputError),
+}
 
 
 class Failure(Exception):
-    """Ends a request. `param` is the field at fault, and `details` join the error's own keys."""
+    """Ends a request. `param` is the field at fault, which is put before the message."""
 
     def __init__(
         self,
@@ -48,27 +42,31 @@ class Failure(Exception):
         param: str | None = None,
         code: str = "invalid_value",
         headers: Mapping[str, str] | None = None,
-        details: Mapping[str, Any] | None = None,
     ) -> None:
-        super().__init__(f"{param}: {message}" if param and not message.startswith(param) else message)
+        super().__init__(f"{param}: {message}" if param else message)
         self.status = status
         self.param = param
         self.code = code
         self.headers = headers
-        self.details = details or {}
+        self.details: dict[str, Any] = {}
 
     @classmethod
-    def of(cls, error: Exception, param: str | None = None) -> Failure:
+    def of(cls, error: Exception, param: str | None = None, fields: Mapping[str, str] | None = None) -> Failure:
+        """`fields` has the request's names for the library's options, where those differ."""
         if isinstance(error, Failure):
             return error
         if isinstance(error, HTTPException):
             code = "not_found" if error.status_code == 404 else "invalid_request"
             return cls(error.detail, status=error.status_code, code=code, headers=error.headers)
-        for kind, status, code in _KINDS:
-            if isinstance(error, kind):
-                is_overflow = isinstance(error, errors.PromptError | errors.BudgetError) and "n_ctx" in str(error)
-                code = "context_length_exceeded" if is_overflow else code
-                return cls(str(error), status=status, param=param, code=code, details=_place(error))
+        if isinstance(error, errors.StructgenError):
+            names = fields or {}
+            status = next((status for status, kinds in _STATUSES.items() if isinstance(error, kinds)), 500)
+            message = errors.worded(error, option=lambda option: _as_field(option, names))
+            is_named = error.option is not None and names.get(error.option, error.option) == param
+            failure = cls(message, status=status, param=None if is_named else param)
+            failure.param, failure.details = param, _place(error)
+            failure.code = "model_error" if status == 500 else error.code
+            return failure
         _log.error("A request failed.", exc_info=error)
         return cls("The server failed. Its log has the cause.", status=500, code="internal_error")
 
@@ -79,6 +77,11 @@ class Failure(Exception):
 
     def response(self) -> JSONResponse:
         return JSONResponse(self.body(), self.status, self.headers)
+
+
+def _as_field(option: errors.Option, names: Mapping[str, str]) -> str:
+    name = names.get(option.name, option.name)
+    return name if option.value is None else f'"{name}": {json.dumps(option.value)}'
 
 
 def _place(error: Exception) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,8 +12,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from structgen import errors
-from structgen.generation import Chunk, Options, Result, Stream
-from structgen.grammar import Grammar
+from structgen.constraints.grammar import Grammar
+from structgen.requests import Chunk, Options, Result, Stream
 from structgen.sampling import offset_seed
 from structgen.server.failures import Failure
 from structgen.server.prompts import Conversation, Prompted
@@ -27,7 +26,7 @@ class Generations:
     """The `n` answers to each prompt of one request, numbered in that order. They all end when the request does."""
 
     def __init__(self, request: Request, body: Prompted) -> None:
-        self.body = body
+        self.request, self.body = request, body
         self._service = service_of(request)
         self._ended = request.state.ended
         self._constraint = body.constraint()
@@ -70,7 +69,8 @@ class Generations:
         assert sampling
         for prompt in body.prompts(self._service.tokenizer):
             if len(prompt) >= model.n_ctx:  # Checking a million items one by one would take seconds.
-                raise errors.PromptError(f"its {len(prompt):,} items cannot fit, since n_ctx is {model.n_ctx:,}")
+                reason = f"its {len(prompt):,} items cannot fit, since n_ctx is {model.n_ctx:,}"
+                raise errors.PromptError(reason, code="context_length_exceeded")
             for number in range(body.n):
                 yield call(prompt, grammar, **options | {"sampling": offset_seed(sampling, number)})
 
@@ -104,23 +104,16 @@ class Generations:
         try:
             yield
         except errors.StructgenError as error:
-            raise Failure.of(error, self._field_at_fault(error)) from None
+            raise Failure.of(error, self._field_at_fault(error), self.body.field_names) from None
 
     def _field_at_fault(self, error: errors.StructgenError) -> str | None:
-        body, message = self.body, str(error)
         match error:
-            case errors.BudgetError() if message.startswith("max_tokens"):
-                return body.limit_field
+            case errors.StructgenError(option=str(option)):
+                return self.body.field_names.get(option, option)
             case errors.BudgetError() | errors.PromptError():
-                return body.prompt_field
+                return self.body.prompt_field
             case errors.IncompleteOutputError():
                 return "stop"
             case errors.GrammarError() | errors.InvalidOutputError():
                 return self._constraint.field if self._constraint else "tools"
-            case errors.OptionError():
-                # The library's options have the fields' names, and its message names the culprit first.
-                renamed = {"max_tokens": body.limit_field, "slot": "id_slot", "tool": "tools"}
-                given = body.model_fields_set | (body.model_extra or {}).keys()
-                words = (renamed.get(word, word) for word in re.findall(r"\w+", message))
-                return next((word for word in words if word in given), None)
         return None

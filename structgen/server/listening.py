@@ -14,10 +14,10 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from structgen.arguments import check_number, check_type
+from structgen._internal.allocator import share_one_heap
+from structgen._internal.arguments import check_number, check_type
 from structgen.errors import OptionError
-from structgen.model import Model
-from structgen.runtime.allocator import share_one_heap
+from structgen.model import Model, backend_of
 from structgen.server.app import create_app
 from structgen.server.settings import ServerSettings
 
@@ -39,7 +39,7 @@ def run(model: Model, settings: ServerSettings, listener: socket.socket, host: s
     app = create_app(model, dataclasses.replace(settings, allowed_hosts=[*settings.allowed_hosts, name]))
     if not settings.api_keys and not ipaddress.ip_address(address).is_loopback:
         print("warning: anyone who can reach this port can use the model. Set --api-key.", file=sys.stderr)
-    print(f"Serving {model.path.name} at http://{name}:{port}", file=sys.stderr)
+    print(f"Serving {backend_of(model).name} at http://{name}:{port}", file=sys.stderr)
     share_one_heap()
     with suppress(KeyboardInterrupt):
         http_server(app).run([listener])

@@ -10,8 +10,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from structgen.generation import Usage
 from structgen.model import Model
+from structgen.requests import Usage
 from structgen.server.admission import is_last
 
 _ABANDONED = 499  # nginx's status for a client that left before its reply had ended

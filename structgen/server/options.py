@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, ConfigDict, Field
 
-from structgen.generation import Options
-from structgen.runtime import Tokenizer
+from structgen.masks import Tokenizer
+from structgen.requests import Options
 from structgen.sampling import Sampling
 from structgen.server.bodies import Body, Items
 from structgen.server.constraints import Constrained
@@ -90,6 +90,12 @@ class Generating(Constrained):
     def limit_field(self) -> str:
         names = ["max_completion_tokens", "max_output_tokens", "n_predict", "max_tokens"]
         return next((name for name in names if getattr(self, name) is not None), "max_tokens")
+
+    @property
+    def field_names(self) -> dict[str, str]:
+        """What this request calls the library's options, where that differs."""
+        others = {ours: theirs for theirs, ours in _OTHER_NAMES.items() if theirs in (self.model_extra or {})}
+        return others | {"max_tokens": self.limit_field, "slot": "id_slot"}
 
     def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
         extras = {_OTHER_NAMES.get(name, name): value for name, value in (self.model_extra or {}).items()}

@@ -11,11 +11,11 @@ from fastapi.responses import FileResponse
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
+from structgen.constraints.grammar import program_of
+from structgen.constraints.schema.options import Whitespace
 from structgen.errors import ExportError, GrammarError, LimitError
-from structgen.grammar import program_of
-from structgen.matching import Matcher
-from structgen.matching.sample import sample
-from structgen.schema.options import Whitespace
+from structgen.masks import Matcher
+from structgen.masks.sample import sample
 from structgen.server.bodies import read
 from structgen.server.constraints import Constrained, Constraint
 from structgen.server.failures import Failure

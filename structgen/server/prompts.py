@@ -8,10 +8,9 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import AliasChoices, Field, field_validator
 
-from structgen.generation import Options
-from structgen.generation.prompts import AnyPrompt
-from structgen.grammar import Grammar
-from structgen.runtime import Tokenizer
+from structgen.constraints.grammar import Grammar
+from structgen.masks import Tokenizer
+from structgen.requests import AnyPrompt, Options
 from structgen.sampling import Sampling
 from structgen.server.bodies import Body, Items, without_nulls
 from structgen.server.constraints import ANY_JSON

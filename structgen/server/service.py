@@ -6,7 +6,7 @@ import time
 
 from starlette.requests import Request
 
-from structgen.model import Model
+from structgen.model import Model, backend_of
 from structgen.server.compiler import Compiler
 from structgen.server.metrics import Metrics
 from structgen.server.settings import ServerSettings
@@ -15,10 +15,11 @@ from structgen.server.workers import Workers
 
 class Service:
     def __init__(self, model: Model, settings: ServerSettings) -> None:
-        self.model = model
-        self.tokenizer = model._tokenizer
+        self.model, backend = model, backend_of(model)
+        self.location = str(backend.path or backend.name)
+        self.tokenizer = backend.tokenizer
         self.settings = settings
-        self.name = settings.alias or model.path.name
+        self.name = settings.alias or backend.name
         self.started = int(time.time())
         self.workers = Workers(settings.compile_timeout)
         self.compiler = Compiler(self.workers, model.whitespace)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from structgen.arguments import check_number, check_path, check_type, shown
+from structgen._internal.arguments import check_number, check_path, check_type, shown
 from structgen.chat.calls import ToolFormat, as_format
 from structgen.errors import OptionError
 from structgen.sampling import Sampling

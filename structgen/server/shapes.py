@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse
 
-from structgen.generation import Candidate, Options, Result, TokenLogprob, Usage
-from structgen.runtime import Tokenizer
+from structgen.masks import Tokenizer
+from structgen.requests import Candidate, Options, Result, TokenLogprob, Usage
 from structgen.sampling import Sampling
 
 Json: TypeAlias = dict[str, Any]

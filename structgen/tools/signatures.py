@@ -21,8 +21,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 from typing_extensions import TypedDict  # Pydantic refuses the standard one before Python 3.12.
 
+from structgen.constraints.schema.python_types import PythonType
 from structgen.errors import GrammarError, OptionError
-from structgen.schema.python_types import PythonType
 
 if sys.version_info >= (3, 14):
     from annotationlib import Format

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-from structgen.arguments import shown
-from structgen.errors import OptionError
-from structgen.schema.validation import SchemaValidator
+from structgen._internal.arguments import shown
+from structgen.constraints.schema.validation import SchemaValidator
+from structgen.errors import Option, OptionError
 from structgen.tools import signatures
 
 ToolSource: TypeAlias = "Tool | Callable[..., Any] | Mapping[str, Any]"
@@ -127,16 +127,16 @@ def masked_parameters(tool: Tool) -> dict[str, Any]:
 def as_tools(sources: Iterable[ToolSource]) -> tuple[Tool, ...]:
     """Each source as a `Tool`. No two may share a name."""
     if not isinstance(sources, Iterable) or isinstance(sources, str | bytes | Mapping):
-        raise OptionError(f"tools must be a list, not {type(sources).__name__}")
+        raise OptionError(Option("tools"), f" must be a list, not {type(sources).__name__}")
     tools = []
     for index, source in enumerate(sources):
         try:
             tools.append(Tool.of(source))
         except OptionError as error:
-            raise OptionError(f"tools[{index}]: {error}") from error.__cause__
+            raise OptionError(Option("tools"), f"[{index}]: {error}") from error.__cause__
     for name, count in Counter(tool.name for tool in tools).items():
         if count > 1:
-            raise OptionError(f"{count} tools are named {name}. Give each a name of its own.")
+            raise OptionError(f"{count} tools are named {name}. Give each a name of its own.", option="tools")
     return tuple(tools)
 
 

@@ -13,11 +13,11 @@ import typer
 
 from structgen import Model, Sampling
 from structgen.cli.app import COMMANDS, create_app
+from structgen.constraints.schema import SchemaOptions
+from structgen.constraints.schema.options import SchemaSettings
 from structgen.extraction import ExtractOptions
-from structgen.generation import Options
-from structgen.generation.options import Settings
-from structgen.schema import SchemaOptions
-from structgen.schema.options import Settings as SchemaSettings
+from structgen.requests import Options
+from structgen.requests.options import Settings
 from structgen.server import ServerSettings
 from tests.cli.running import in_scratch_folder, run  # noqa: F401
 
@@ -128,7 +128,7 @@ def test_a_mistyped_word_has_the_status_of_any_error(arguments):
 def test_the_list_of_commands_loads_none_of_the_library():
     program = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from structgen.cli import main; main()"
     modules = subprocess.run([sys.executable, "-c", program, "--help"], capture_output=True, text=True, check=True)
-    assert {"typer", "structgen.grammar", "numpy"} & set(modules.stdout.split()) == {"typer"}
+    assert {"typer", "structgen.constraints.grammar", "numpy"} & set(modules.stdout.split()) == {"typer"}
 
 
 @pytest.mark.parametrize("module", ["typer", "numpy"])

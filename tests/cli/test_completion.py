@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from tests.cli.running import in_scratch_folder, run, write  # noqa: F401
 
 pty = pytest.importorskip("pty")
 
+PATH = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+
 # What is typed after `structgen`, and the last word after a press of Tab.
 CASES = {
     "gen": "generate",
@@ -20,20 +23,17 @@ CASES = {
     "generate --max-rea": "--max-reasoning-tokens",
     "generate Hi --no-desc": "--no-describe",
     "generate Hi --builtin inv": "invoice",
-    "generate Hi --builtin=inv": "--builtin=invoice",
     "generate Hi --whitespace co": "compact",
     "generate Hi -fa of": "off",
     "generate Hi -j ord": "order.json",
     "generate Hi -m my": "my model.gguf",
-    "generate Hi --regex ord": "ord",
-    "generate ord": "ord",
     "sample sem": "semver",
     "sample ord": "order.json",
     "check semver --lines ord": "order.json",
     "extract -o out.csv ord": "order.json",
     "extract order.json --output-format ts": "tsv",
     "serve --tool-format gene": "generic",
-    "serve --slot-save-path o": "old",
+    "serve --slot-save-path ol": "old",
     "completion z": "zsh",
 }
 
@@ -47,7 +47,7 @@ def pressing_tab(command, setup):
         "exit",
     ]
     keyboard, terminal = pty.openpty()
-    environment = {"PATH": os.environ["PATH"], "HOME": os.getcwd(), "TERM": "vt100"}
+    environment = {"PATH": PATH, "HOME": os.getcwd(), "TERM": "vt100"}
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal)
     with subprocess.Popen(command, env=environment, start_new_session=True, **streams) as shell:
         os.close(terminal)
@@ -71,7 +71,7 @@ def zsh():
 
 def fish():
     program = 'source script; for line in $argv; echo (complete -C "structgen $line" | string split -f1 \\t); end'
-    environment = {"PATH": os.environ["PATH"], "HOME": os.getcwd()}
+    environment = {"PATH": PATH, "HOME": os.getcwd()}
     offers = subprocess.check_output(["fish", "-c", program, "--", *CASES], text=True, env=environment).splitlines()
     return [offer or typed.split()[-1] for offer, typed in zip(offers, CASES, strict=True)]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from structgen.grammar import Grammar
+from structgen.constraints.grammar import Grammar
 from tests.cli.running import in_scratch_folder, run, write  # noqa: F401
 
 FILES = {

@@ -11,15 +11,15 @@ import pytest
 from pydantic import BaseModel, EmailStr, Field, HttpUrl, StringConstraints
 
 from structgen import Matcher, Vocabulary
+from structgen.constraints.grammar import from_node
+from structgen.constraints.outputs import compile_output, verbatim_template
 from structgen.errors import NoSpanError, SchemaError
 from structgen.extraction import Verbatim
 from structgen.extraction.passage import passages
 from structgen.extraction.places import locate
 from structgen.extraction.reading import settle
 from structgen.extraction.values import Leaf
-from structgen.grammar import from_node
-from structgen.matching import allowed_tokens
-from structgen.outputs import compile_output, verbatim_template
+from structgen.masks import allowed_tokens
 
 BYTES = Vocabulary([b"", *(bytes([byte]) for byte in range(256))], [0])
 TEXT = 'Ada "A" Byron, ref K-17'

@@ -4,8 +4,8 @@ from itertools import combinations
 
 import pytest
 
+from structgen.constraints.grammar import from_node
 from structgen.extraction.words import boundaries, span_automaton, units
-from structgen.grammar import from_node
 
 
 def allows(text, span):

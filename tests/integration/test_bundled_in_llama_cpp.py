@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from structgen import bundled
-from structgen.grammar import Grammar
+from structgen.constraints import bundled
+from structgen.constraints.grammar import Grammar
+from tests.constraints.test_bundled import SAMPLES
 from tests.integration.conformance.stock import Stock, write_vocabulary
-from tests.test_bundled import SAMPLES
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ import pytest
 from huggingface_hub import hf_hub_download
 from llama_cpp import Llama
 
-from structgen.hub import pull
-from tests.hub.checkpoints import BYTE_LEVEL, TOKENIZER, checkpoint_files, reference_logits, save
+from structgen.backends.llamacpp.hub import pull
+from tests.backends.llamacpp.hub.checkpoints import BYTE_LEVEL, TOKENIZER, checkpoint_files, reference_logits, save
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REAL_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
@@ -31,7 +31,9 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def unquantised(empty_cache, monkeypatch):
     """Keeps weights as floats. The noise of Q8_0 would hide a small mistake, such as a wrong frequency."""
-    monkeypatch.setattr("structgen.hub.convert._stored_type", lambda weight: gguf.GGMLQuantizationType.F32)
+    monkeypatch.setattr(
+        "structgen.backends.llamacpp.hub.convert._stored_type", lambda weight: gguf.GGMLQuantizationType.F32
+    )
 
 
 def logits(path, tokens):

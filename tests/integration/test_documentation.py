@@ -15,7 +15,7 @@ PAGES = [
 
 @pytest.fixture(autouse=True)
 def small_model(monkeypatch, tmp_path):
-    monkeypatch.setattr("structgen.hub.sources.DEFAULT_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
+    monkeypatch.setattr("structgen.backends.llamacpp.hub.sources.DEFAULT_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
     monkeypatch.chdir(tmp_path)
 
 

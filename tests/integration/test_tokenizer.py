@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from structgen.backends.llamacpp.tokenizer import LlamaTokenizer
+from structgen.backends.llamacpp.weights import Weights
 from structgen.chat import ChatTemplate
 from structgen.chat.messages import as_messages
 from structgen.errors import ModelError, PromptError
-from structgen.runtime import Tokenizer, Weights
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 Kind = gguf.TokenType
@@ -41,12 +42,12 @@ def spm_path(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def spm(spm_path):
-    return Tokenizer.from_gguf(spm_path)
+    return LlamaTokenizer.from_gguf(spm_path)
 
 
 @pytest.fixture(scope="module")
 def bpe(model_path):
-    return Tokenizer.from_gguf(model_path)
+    return LlamaTokenizer.from_gguf(model_path)
 
 
 def test_only_text_has_a_piece(spm):
@@ -107,7 +108,7 @@ def test_a_marker_in_a_message_reaches_the_model_as_its_text(bpe, model_path):
 
 def test_a_harmless_prompt_is_cut_as_llama_cpp_cuts_it(spm_path, model_path):
     for path, text in (spm_path, "<s>[INST]ab a<b</s> ab<call>b zz a"), (model_path, "<|im_start|>user\nA <b> [c]\n"):
-        tokenizer, llama = Tokenizer.from_gguf(path), llama_cpp.Llama(str(path), vocab_only=True, verbose=False)
+        tokenizer, llama = LlamaTokenizer.from_gguf(path), llama_cpp.Llama(str(path), vocab_only=True, verbose=False)
         assert tokenizer.encode(tokenizer.split(text)) == llama.tokenize(text.encode(), add_bos=False, special=True)
 
 
@@ -180,11 +181,11 @@ def test_a_file_that_cannot_be_loaded_gives_llama_cpps_reason(tmp_path, model_pa
 
 def test_llama_cpp_is_loaded_on_first_use_and_logs_through_logging(spm_path):
     program = f"""
-import logging, sys, structgen, structgen.cli, structgen.runtime
+import logging, sys, structgen, structgen.cli, structgen.backends.llamacpp.tokenizer
 assert "llama_cpp" not in sys.modules
-structgen.runtime.Tokenizer.from_gguf({str(spm_path)!r})
+structgen.backends.llamacpp.tokenizer.LlamaTokenizer.from_gguf({str(spm_path)!r})
 logging.basicConfig(level=logging.INFO, stream=sys.stdout)
-structgen.runtime.Tokenizer.from_gguf({str(spm_path)!r})
+structgen.backends.llamacpp.tokenizer.LlamaTokenizer.from_gguf({str(spm_path)!r})
 """
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
     assert run.stderr == ""

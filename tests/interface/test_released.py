@@ -1,4 +1,4 @@
-"""A program written against a release keeps working. released.txt holds what it may rely on, and only ever grows."""
+"""A program written against a release keeps working. released.txt holds what its docs showed, and only ever grows."""
 
 import importlib
 

@@ -2,6 +2,7 @@
 
 # pyright: standard, reportUnnecessaryTypeIgnoreComment=true
 
+import json
 import re
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any, Literal, assert_type
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 import structgen
 from structgen import Agent, AgentResult, Extraction, Grammar, Model, Result, Sampling, StructgenError
@@ -37,6 +38,10 @@ def values(model: Model) -> None:
     assert_type(model("?", Person | None), Person | None)
     assert_type(model("?", Literal["yes", "no"]), Literal["yes", "no"])
     assert_type(model("?", Annotated[int, Field(ge=0)]), int)
+    assert_type(model("?", TypeAdapter(Person)), Person)
+    assert_type(model("?", json.loads("{}") | {}), Any)
+    assert_type(model("?", dict[str, Any]()), Any)
+    assert_type(model("?", None), str)
     assert_type(model("?", re.compile("a+")), str)
     assert_type(model([{"role": "user", "content": "?"}]), str)
     assert_type(model("?", {"type": "integer"}), Any)
@@ -64,6 +69,11 @@ async def agents(model: Model) -> None:
     assert_type(Agent(model, [len], Person).run("?"), AgentResult[Person])
     assert_type(await Agent(model, [len], output=list[Person]).arun("?"), AgentResult[list[Person]])
     assert_type(Agent(model, [len]).run("?").value, str)
+    assert_type(Agent(model, [len], re.compile("a")).run("?").value, str)
+    assert_type(Agent(model, [len], Person | None).run("?").value, Person | None)
+    assert_type(Agent(model, [len], {"type": "integer"}).run("?").value, Any)
+    assert_type(structgen.LogitsProcessor(Person, object()).parse("?"), Person)
+    assert_type(structgen.LogitsProcessor(re.compile("a"), object()).parse("?"), str)
 
 
 def the_rest(model: Model) -> None:
@@ -72,7 +82,7 @@ def the_rest(model: Model) -> None:
     assert_type(structgen.__version__, str)
     assert_type(Grammar.from_regex("a").check("b"), structgen.Mismatch | None)
     assert_type(structgen.Matcher(Grammar.from_type(Person), model.vocabulary).completion(), list[int])
-    assert_type(structgen.errors.TokenLimitError(model.generate("?")).result, Result[Any])
+    assert_type(structgen.errors.OptionError("?").option, str | None)
 
 
 def mistakes(model: Model) -> None:

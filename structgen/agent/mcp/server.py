@@ -16,8 +16,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Never, Self
 from urllib.parse import urlsplit
 
-from structgen.arguments import check_number, check_path, shown
-from structgen.errors import MCPServerError, MissingExtraError, OptionError
+from structgen._internal.arguments import check_number, check_path, shown
+from structgen._internal.extras import missing_extra
+from structgen.errors import MCPServerError, OptionError
 from structgen.tools import Tool
 
 if TYPE_CHECKING:
@@ -173,7 +174,7 @@ def _transports() -> ModuleType:
     try:
         return importlib.import_module("structgen.agent.mcp.transports")
     except ImportError as error:
-        raise MissingExtraError("An MCP server", "mcp") from error
+        raise missing_extra("An MCP server", "mcp") from error
 
 
 def _texts(name: str, given: Mapping[str, str] | None) -> dict[str, str]:

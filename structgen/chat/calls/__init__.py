@@ -3,17 +3,17 @@
 from structgen.chat.calls.choice import ToolChoice
 from structgen.chat.calls.dialect import Dialect
 from structgen.chat.calls.formats import FORMATS, ToolFormat, as_format
-from structgen.chat.calls.reader import Reader, Reading, Written
+from structgen.chat.calls.reader import ParsedTurn, TurnReader, Written
 from structgen.chat.calls.turn import Turn, check_tools, compile_turn
 
 __all__ = [
     "FORMATS",
     "Dialect",
-    "Reader",
-    "Reading",
+    "ParsedTurn",
     "ToolChoice",
     "ToolFormat",
     "Turn",
+    "TurnReader",
     "Written",
     "as_format",
     "check_tools",

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from structgen.arguments import shown
-from structgen.errors import OptionError
+from structgen._internal.arguments import shown
+from structgen.errors import Option, OptionError
 from structgen.tools import Tool
 
 _MOST_NAMED = 8
@@ -26,7 +26,7 @@ class ToolChoice:
         """From "auto", "none", "required", a tool's name, or a dict of either of OpenAI's APIs."""
         names = tuple(tool.name for tool in tools)
         if value == "required" and not names:
-            raise OptionError('tool_choice is "required", but there are no tools')
+            raise OptionError(Option("tool_choice"), ' is "required", but there are no tools')
         if value in ("auto", "none", "required"):
             return ToolChoice(() if value == "none" else names, value == "required", not parallel)
         if isinstance(value, Mapping) and value.get("type") == "allowed_tools":
@@ -34,7 +34,10 @@ class ToolChoice:
                 case {"mode": "auto" | "required" as mode, "tools": [_, *_] as allowed}:
                     chosen = {_named(item, names) for item in allowed}
                     return ToolChoice(tuple(name for name in names if name in chosen), mode == "required", not parallel)
-            raise OptionError('allowed_tools in tool_choice needs a list of tools, and the mode "auto" or "required"')
+            raise OptionError(
+                'allowed_tools in tool_choice needs a list of tools, and the mode "auto" or "required"',
+                option="tool_choice",
+            )
         return ToolChoice((_named(value, names),), is_required=True, is_single=True)
 
 
@@ -44,5 +47,7 @@ def _named(value: Any, names: tuple[str, ...]) -> str:
             if name in names:
                 return name
             known = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED) or "there are none"
-            raise OptionError(f"tool_choice names {shown(name)}, which is not among the tools: {known}")
-    raise OptionError(f'tool_choice must be "auto", "none", "required" or the name of a tool, not {shown(value)}')
+            raise OptionError(Option("tool_choice"), f" names {shown(name)}, which is not among the tools: {known}")
+    raise OptionError(
+        Option("tool_choice"), f' must be "auto", "none", "required" or the name of a tool, not {shown(value)}'
+    )

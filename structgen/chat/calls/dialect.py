@@ -14,14 +14,14 @@ from structgen.chat.calls import markup
 from structgen.chat.calls.flattening import flattened, words
 from structgen.chat.calls.formats import GENERIC, NATIVE, Format, ToolFormat, as_format
 from structgen.chat.calls.history import Exchange, exchanges
-from structgen.chat.calls.notations.notation import Source, dumps
+from structgen.chat.calls.notations.notation import TurnText, dumps
 from structgen.chat.calls.reader import Written
 from structgen.chat.calls.teaching import Teacher
 from structgen.chat.messages import Message, without_system
 from structgen.chat.reasoning import ReasoningFormat
 from structgen.chat.template import ChatTemplate, Parts
 from structgen.errors import PromptError
-from structgen.runtime import Tokenizer
+from structgen.masks import Tokenizer
 from structgen.tools import Tool, ToolCall
 
 _EXAMPLES_SHARE = 1 / 3  # Of the context, at most.
@@ -168,7 +168,7 @@ def _shows_the_call(text: str, form: Format) -> bool:
     if _CALL.arguments["key"] not in text:
         return False
     for head in regex.finditer(markup.pattern(form.opener + form.head), text):
-        call = Written(head["name"], head.end(), form.notation.read(Source(text), head.end(), None))
+        call = Written(head["name"], head.end(), form.notation.read(TurnText(text), head.end(), None))
         call.advance()
         if (call.name, call.json) == (_CALL.name, dumps(_CALL.arguments)):
             return bool(regex.match(markup.pattern(form.tail), text, pos=call.pieces[-1].end))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 
-from structgen.arguments import check_type, shown
+from structgen._internal.arguments import check_type, shown
 from structgen.chat.calls import markup
 from structgen.chat.calls.notations import Gemma, Json, Notation, Tagged
 from structgen.errors import OptionError

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from structgen.arguments import shown
+from structgen._internal.arguments import shown
 from structgen.chat.calls.formats import Format
 from structgen.chat.messages import Message
 from structgen.errors import PromptError

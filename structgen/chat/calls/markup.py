@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator
 
+from structgen.constraints.ir import ANY_TEXT, Chars, Literal, Node, Repeat, Tokens, optional, ranges, sequence
 from structgen.errors import OptionError
-from structgen.ir import ANY_TEXT, Chars, Literal, Node, Repeat, Tokens, optional, ranges, sequence
 
 _LEXEME = re.compile(r"(\$name|\$id|\([^()]*\)|[ \t]*\n[ \t\n]*)")
 _LONGEST_GAP = 16

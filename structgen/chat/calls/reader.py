@@ -9,7 +9,7 @@ import regex
 
 from structgen.chat.calls import markup
 from structgen.chat.calls.formats import Format
-from structgen.chat.calls.notations import Arguments, Piece, Pieces, Source
+from structgen.chat.calls.notations import Arguments, Piece, Pieces, TurnText
 
 
 class Written:
@@ -37,7 +37,7 @@ class Written:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedTurn:
     """What a turn says so far. More of it can only add to `text`, which stands at `start`, and to `calls`."""
 
     text: str
@@ -45,7 +45,7 @@ class Reading:
     calls: list[Written]
 
 
-class Reader:
+class TurnReader:
     """Finds the calls of the tools in `arguments`. If `is_anchored`, the first one must open the turn."""
 
     def __init__(self, form: Format, arguments: Mapping[str, Arguments], is_anchored: bool) -> None:
@@ -61,12 +61,12 @@ class Reader:
         self._start_over()
 
     def _start_over(self) -> None:
-        self._source = Source()
-        self._reading = Reading("", 0, [])
+        self._source = TurnText()
+        self._reading = ParsedTurn("", 0, [])
         # No first call, and no trail of an answer, can begin before these places.
         self._first_from = self._trail_from = 0
 
-    def read(self, text: str, is_final: bool = True) -> Reading:
+    def read(self, text: str, is_final: bool = True) -> ParsedTurn:
         """The whole turn so far. Unless `text` is final, whatever may yet turn out to be markup is left out."""
         if not text.startswith(self._source.text):
             self._start_over()
@@ -78,7 +78,7 @@ class Reader:
                     text = text[: found.start() if found else None].rstrip()
                 return self._answer(text, is_final)
             before = self._answer(text[: found.start()], is_final=True)
-            self._reading = Reading(before.text.rstrip(), before.start, [self._call(found)])
+            self._reading = ParsedTurn(before.text.rstrip(), before.start, [self._call(found)])
         self._follow_calls(text)
         return self._reading
 
@@ -103,12 +103,12 @@ class Reader:
         name, start = head["name"], head.end()
         return Written(name, start, self._notation.read(self._source, start, self._arguments[name]))
 
-    def _answer(self, text: str, is_final: bool) -> Reading:
+    def _answer(self, text: str, is_final: bool) -> ParsedTurn:
         if not is_final and self._lead and self._lead.fullmatch(text, partial=True):
-            return Reading("", 0, [])
+            return ParsedTurn("", 0, [])
         start = lead.end() if self._lead and (lead := self._lead.match(text)) else 0
         trail = self._trail and self._trail.search(text, pos=max(start, self._trail_from), partial=not is_final)
         end = trail.start() if trail else len(text)
         if not is_final:
             self._trail_from = end
-        return Reading(text[start:end], start, [])
+        return ParsedTurn(text[start:end], start, [])

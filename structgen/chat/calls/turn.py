@@ -10,11 +10,22 @@ from structgen.chat.calls import markup
 from structgen.chat.calls.choice import ToolChoice
 from structgen.chat.calls.formats import Format
 from structgen.chat.calls.notations import Arguments, Json, Notation
-from structgen.chat.calls.reader import Reader, Reading
-from structgen.errors import GrammarError, SchemaError
-from structgen.grammar import Grammar, from_node, root_of
-from structgen.ir import ANY_TEXT, EMPTY, NOTHING, Difference, Node, Rule, choice, optional, repeat, sequence
-from structgen.schema import snapshot
+from structgen.chat.calls.reader import ParsedTurn, TurnReader
+from structgen.constraints.grammar import Grammar, from_node, root_of
+from structgen.constraints.ir import (
+    ANY_TEXT,
+    EMPTY,
+    NOTHING,
+    Difference,
+    Node,
+    Rule,
+    alternation,
+    optional,
+    repeat,
+    sequence,
+)
+from structgen.constraints.schema import snapshot
+from structgen.errors import GrammarError, SchemaError, reframed
 from structgen.tools import Tool, masked_parameters
 
 
@@ -38,17 +49,17 @@ class Turn:
         answer = sequence((lead, text, trail))
         if output is None and trail is not EMPTY:
             # The generic format's trail is also the start of its lead, and would end the turn before any answer.
-            answer = sequence((lead, choice((text, sequence((Difference(text, repeat(markup.GAP)), trail))))))
+            answer = sequence((lead, alternation((text, sequence((Difference(text, repeat(markup.GAP)), trail))))))
         roots = [sequence((markup.GAP, calls))]
         if not allowed.is_required:
             roots.append(answer if self._is_anchored else sequence((answer, optional(calls))))
-        self.grammar = from_node(choice(roots))
+        self.grammar = from_node(alternation(roots))
 
-    def reader(self) -> Reader:
+    def reader(self) -> TurnReader:
         """For one generation, which it follows as it grows."""
-        return Reader(self._form, self.arguments, self._is_anchored)
+        return TurnReader(self._form, self.arguments, self._is_anchored)
 
-    def read(self, text: str, is_final: bool = True) -> Reading:
+    def read(self, text: str, is_final: bool = True) -> ParsedTurn:
         """One look at a text."""
         return self.reader().read(text, is_final)
 
@@ -57,7 +68,9 @@ class Turn:
         # What comes before the name is shared, so that the parser does not read it once for each tool.
         before, _, after = form.head.partition("$name")
         rest = self._node(after)
-        named = choice(sequence((markup.exactly(name, ()), rest, one.root)) for name, one in self.arguments.items())
+        named = alternation(
+            sequence((markup.exactly(name, ()), rest, one.root)) for name, one in self.arguments.items()
+        )
         call = Rule("call", sequence((self._node(before), named, self._node(form.tail))))
         more = EMPTY if is_single or form.separator is None else repeat(sequence((self._node(form.separator), call)))
         calls = sequence((self._node(form.opener), call, more, self._node(form.closer), markup.GAP))
@@ -103,7 +116,8 @@ def _named_arguments(name: str, schema: bytes, notation: Notation, controls: fro
     try:
         return _arguments(schema, notation, controls)
     except GrammarError as error:
-        error.args = (f"the parameters of the tool {name}{', ' if isinstance(error, SchemaError) else ': '}{error}",)
+        reframed(error, f"the parameters of the tool {name}", ", " if isinstance(error, SchemaError) else ": ")
+        error.option = "tools"
         raise
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from structgen.generation import Chunk, Result, TokenLogprob, ToolCallDelta
+from structgen.requests import Chunk, Result, TokenLogprob, ToolCallDelta
 from structgen.server import shapes
 from structgen.server.bodies import Items, read, without_nulls
 from structgen.server.generations import Generations

@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import Response
 
-from structgen.generation import Chunk, Result
+from structgen.requests import Chunk, Result
 from structgen.server import shapes
 from structgen.server.events import Event, event_stream
 from structgen.server.generations import Generations
@@ -42,4 +42,4 @@ async def streamed(
             yield heading | {"choices": []} | shapes.totals([results[index] for index in sorted(results)], body.n)
         yield "[DONE]"
 
-    return event_stream(events())
+    return await event_stream(generations.request, events())

@@ -9,7 +9,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from structgen.generation import Chunk, Result, TokenLogprob
+from structgen.requests import Chunk, Result, TokenLogprob
 from structgen.server import shapes
 from structgen.server.bodies import read
 from structgen.server.generations import Generations

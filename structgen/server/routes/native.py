@@ -10,8 +10,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from structgen.generation import Chunk, Options, Result, TokenLogprob
-from structgen.runtime import Tokenizer
+from structgen.masks import Tokenizer
+from structgen.requests import Chunk, Options, Result, TokenLogprob
 from structgen.sampling import Sampling
 from structgen.server import shapes
 from structgen.server.bodies import Items, read
@@ -47,7 +47,7 @@ async def completion(request: Request) -> Response:
     replies = _Replies(body, service, generations)
     if body.stream:
         chunks = await generations.chunks()
-        return event_stream(replies.events(chunks, await generations.prompt_lengths()))
+        return await event_stream(request, replies.events(chunks, await generations.prompt_lengths()))
     results = await generations.results()
     whole = (replies.last(index, result) for index, result in enumerate(results))
     return await shapes.reply(lambda: list(whole) if len(results) > 1 else next(whole))

@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from structgen.generation import Chunk, Result, ToolCallDelta
-from structgen.runtime import Tokenizer
+from structgen.masks import Tokenizer
+from structgen.requests import Chunk, Result, ToolCallDelta
 from structgen.server import shapes
 from structgen.server.failures import Failure
 from structgen.server.shapes import Json

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from structgen.generation import Chunk
+from structgen.requests import Chunk
 from structgen.server import shapes
 from structgen.server.bodies import Body, Items, checked, read
 from structgen.server.constraints import Constraint, ResponseFormat
@@ -60,7 +60,7 @@ class _Reasoning(Body):
     effort: Effort | None = None
 
 
-class _Request(Conversation):
+class _ResponsesBody(Conversation):
     prompt_field = "input"
 
     input: str | Items[dict[str, Any]]
@@ -121,7 +121,7 @@ def _joined(content: str | list[_Part]) -> str:
 
 @router.post("/v1/responses")
 async def responses(request: Request) -> Response:
-    body, service = await read(request, _Request), service_of(request)
+    body, service = await read(request, _ResponsesBody), service_of(request)
     if "prompt" in (body.model_extra or {}):
         raise Failure("this server stores no prompts", param="prompt", code="unsupported_parameter")
     generations = Generations(request, body)
@@ -136,7 +136,7 @@ async def responses(request: Request) -> Response:
 
     if body.stream:
         chunks = await generations.chunks()
-        return event_stream(_events(builder(), chunks))
+        return await event_stream(request, _events(builder(), chunks))
     (result,) = await generations.results()
     return await shapes.reply(lambda: builder().whole(result))
 

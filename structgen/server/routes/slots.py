@@ -11,9 +11,9 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse
 
-from structgen.errors import StateError
-from structgen.generation import State
+from structgen.errors import StateError, worded
 from structgen.model import Model
+from structgen.requests import State
 from structgen.server.bodies import Body, read
 from structgen.server.failures import Failure
 from structgen.server.service import service_of
@@ -46,7 +46,7 @@ async def slots(request: Request, id_slot: str) -> Response:
     try:
         counts = await run_in_threadpool(_save if action == "save" else _restore, model, slot, path)
     except StateError as error:
-        raise Failure(str(error).replace(str(path), name), param="filename", code="invalid_state") from None
+        raise Failure(worded(error, place=lambda _: name), param="filename", code=error.code) from None
     timings = {f"{action}_ms": 1000 * (time.perf_counter() - began)}
     return JSONResponse({"id_slot": slot, "filename": name, **counts, "timings": timings})
 

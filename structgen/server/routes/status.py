@@ -42,7 +42,7 @@ async def props(request: Request) -> Response:
             "default_generation_settings": {"params": defaults, "n_ctx": model.n_ctx},
             "total_slots": model.n_parallel,
             "model_alias": service.name,
-            "model_path": str(model.path),
+            "model_path": service.location,
             "modalities": {"vision": False, "audio": False},
             "endpoint_slots": False,
             "endpoint_props": False,

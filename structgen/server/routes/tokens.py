@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from structgen.runtime import Tokenizer
+from structgen.masks import Tokenizer
 from structgen.server import shapes
 from structgen.server.bodies import Body, Items, read
 from structgen.server.failures import Failure

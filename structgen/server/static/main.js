@@ -2,34 +2,34 @@
 
 import { Api } from "./api.js";
 import { byId } from "./dom.js";
-import { Drafts } from "./drafts.js";
+import { Examples } from "./examples.js";
 import { Editor } from "./editor.js";
 import { Preview } from "./preview.js";
 import { Runner } from "./run.js";
 
 const api = new Api(() => {
   nameModel();
-  preview.show(drafts.current);
+  preview.show(examples.current);
 });
 const editor = new Editor((text) => {
-  drafts.edit({ text });
-  preview.show(drafts.current, { isTyping: true });
+  examples.edit({ text });
+  preview.show(examples.current, { isTyping: true });
 });
-const drafts = new Drafts((draft) => {
-  editor.open(draft);
-  byId("prompt").value = draft.prompt;
-  preview.show(draft);
+const examples = new Examples((example) => {
+  editor.open(example);
+  byId("prompt").value = example.prompt;
+  preview.show(example);
   runner.clear();
 });
 const preview = new Preview(api, editor);
 const runner = new Runner(api);
 
-byId("prompt").addEventListener("input", ({ target }) => drafts.edit({ prompt: target.value }));
+byId("prompt").addEventListener("input", ({ target }) => examples.edit({ prompt: target.value }));
 
 byId("request").addEventListener("submit", (event) => {
   event.preventDefault();
   const note = preview.isValidatedLate ? "Writing. Tokens may be held back until the value is valid." : "Writing…";
-  runner.run(drafts.current, note);
+  runner.run(examples.current, note);
   byId("output").scrollIntoView({ block: "nearest" });
 });
 
@@ -55,5 +55,5 @@ async function nameModel() {
 }
 
 if (/Mac|iPhone|iPad/.test(navigator.userAgent)) byId("shortcut").firstElementChild.textContent = "⌘";
-drafts.start();
+examples.start();
 nameModel();

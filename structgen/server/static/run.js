@@ -26,14 +26,14 @@ export class Runner {
   }
 
   /** `note` is shown until the end. A run in progress is dropped. */
-  async run(draft, note) {
+  async run(example, note) {
     this.clear();
     const { signal } = this.#setRunning(new AbortController());
     report("plain", note);
     const request = {
       model: "playground",
-      messages: [{ role: "user", content: draft.prompt }],
-      ...fieldOf(draft),
+      messages: [{ role: "user", content: example.prompt }],
+      ...fieldOf(example),
       temperature: byId("temperature").valueAsNumber,
       max_tokens: byId("max-tokens").valueAsNumber,
       logprobs: true,

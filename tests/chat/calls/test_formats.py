@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from structgen import Grammar, Matcher, Vocabulary
 from structgen.chat.calls import FORMATS, ToolChoice, ToolFormat, as_format, check_tools, compile_turn
 from structgen.errors import OptionError, SchemaError
-from structgen.matching import allowed_tokens
+from structgen.masks import allowed_tokens
 from structgen.tools import Tool, ToolCall
 
 STOP = {"properties": {"at": {"type": "string"}, "km": {"type": "number"}}, "required": ["at"]}

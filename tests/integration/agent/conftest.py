@@ -1,4 +1,4 @@
-"""An agent on the tiny model, which is told what to write at each step."""
+"""An agent on a scripted model, which is told what to write at each step."""
 
 import asyncio
 
@@ -7,7 +7,7 @@ import pytest
 from structgen import ToolCall
 from structgen.agent import Agent, StepStarted
 from structgen.chat.calls import FORMATS
-from tests.integration.generation.conftest import load_tiny, script  # noqa: F401  # They are fixtures.
+from tests.integration.decoding.conftest import load_tiny, script, scripted  # noqa: F401  # They are fixtures.
 
 
 @pytest.fixture(scope="session")
@@ -21,8 +21,8 @@ def calls(*pairs):
 
 
 class Stage:
-    def __init__(self, model, script, is_async):  # noqa: F811
-        self.model, self.script, self.is_async = model, script, is_async
+    def __init__(self, script, is_async):  # noqa: F811
+        self.model, self.script, self.is_async = script, script, is_async
         self.events = []
 
     def agent(self, tools, **options):
@@ -45,10 +45,10 @@ class Stage:
 
 
 @pytest.fixture
-def stage(tiny, script):  # noqa: F811
-    return Stage(tiny, script, is_async=False)
+def stage(script):  # noqa: F811
+    return Stage(script, is_async=False)
 
 
 @pytest.fixture(params=["run", "arun"])
-def either(request, tiny, script):  # noqa: F811
-    return Stage(tiny, script, is_async=request.param == "arun")
+def either(request, script):  # noqa: F811
+    return Stage(script, is_async=request.param == "arun")

@@ -1,6 +1,6 @@
 import pytest
 
-from structgen.matching import Vocabulary
+from structgen.masks import Vocabulary
 from tests.integration.conformance.stock import Stock, write_vocabulary
 
 

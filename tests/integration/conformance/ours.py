@@ -1,6 +1,6 @@
 """structgen's matcher, answering as `Stock.walk` does."""
 
-from structgen.matching import Matcher, allowed_tokens
+from structgen.masks import Matcher, allowed_tokens
 from tests.integration.conformance.stock import END, Walk
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from structgen.constraints.grammar import Grammar
 from structgen.errors import GrammarSyntaxError
-from structgen.grammar import Grammar
 from tests.integration.conformance.ours import walk_tokens
 from tests.integration.conformance.stock import AbortedError, HungError, RefusedError, spellings
 

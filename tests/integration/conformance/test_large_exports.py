@@ -2,8 +2,8 @@
 
 import pytest
 
-from structgen.ir import NOTHING, Automaton, Choice, Literal, Members, Repeat, Rule, Sequence, optional
-from structgen.syntax.gbnf import read_gbnf, write_gbnf
+from structgen.constraints.ir import NOTHING, Alternation, Automaton, Literal, Members, Repeat, Rule, Sequence, optional
+from structgen.constraints.syntax.gbnf import read_gbnf, write_gbnf
 from tests.integration.conformance.stock import spellings
 
 A, B, COMMA = Literal("a"), Literal("b"), Literal(",")
@@ -36,7 +36,7 @@ CASES = {
     "a required member": (Members(WORDS, frozenset({700}), A, COMMA, True), "w3;,w700;,a", "w3;,w701;"),
     "counted members": (Members(WORDS[:300], frozenset(), A, COMMA, True, 2, 3), "w0;,w299;,a", "w0;,w299;,a,a"),
     "any order": (Members(WORDS[:8], frozenset({0}), A, COMMA, False), "w7;,a,w0;,w3;", "w7;,w0;,w7;"),
-    "words": (Choice(WORDS), "w999;", "w1000;"),
+    "words": (Alternation(WORDS), "w999;", "w1000;"),
     "a loop of optional words": (Repeat(Sequence(tuple(map(optional, WORDS[:300])))), "w299;w0;", "w300;"),
     "parentheses": (nested(1000, lambda node: Sequence((B, optional(node)))), "b" * 1000 + "a", "b" * 1001),
     "leading rules": (nested(4000, lambda node: Rule("r", Sequence((node, B)))), "a" + "b" * 4000, "a" + "b" * 4001),

@@ -6,13 +6,13 @@ from itertools import product
 from hypothesis import HealthCheck, assume, given, reject, settings
 from hypothesis import strategies as st
 
-from structgen.grammar import Grammar, from_node
-from structgen.ir import (
+from structgen.constraints.grammar import Grammar, from_node
+from structgen.constraints.ir import (
     EMPTY,
     NOTHING,
+    Alternation,
     Automaton,
     Chars,
-    Choice,
     Difference,
     Intersection,
     Literal,
@@ -23,8 +23,8 @@ from structgen.ir import (
     ranges,
     walk,
 )
-from structgen.kernel import Program
-from structgen.syntax.gbnf import keeps_any_order, write_gbnf
+from structgen.constraints.kernel import Program
+from structgen.constraints.syntax.gbnf import keeps_any_order, write_gbnf
 from tests.integration.conformance.ours import walk_tokens
 from tests.integration.conformance.stock import CONTROL, PIECES, HungError, spellings
 
@@ -46,7 +46,9 @@ counts = st.sampled_from([(0, None), (1, None), (2, None), (0, 1), (0, 2), (1, 2
 def combinations(parts):
     several = st.lists(parts, min_size=2, max_size=3).map(tuple)
     return (
-        several.map(Sequence) | several.map(Choice) | st.builds(lambda item, span: Repeat(item, *span), parts, counts)
+        several.map(Sequence)
+        | several.map(Alternation)
+        | st.builds(lambda item, span: Repeat(item, *span), parts, counts)
     )
 
 
@@ -74,7 +76,7 @@ def recursive_grammars(draw):
     rules = [Rule(name) for name in draw(st.lists(st.sampled_from(["root", "a_b", "a-b", ""]), min_size=1, max_size=3))]
     leaves = st.one_of(st.sampled_from(rules), terminals, st.sampled_from([*rules, EMPTY, NOTHING]))
     for rule in rules:
-        rule.body = Choice(
+        rule.body = Alternation(
             tuple(draw(st.lists(st.recursive(leaves, combinations, max_leaves=3), min_size=1, max_size=3)))
         )
     return rules[0]

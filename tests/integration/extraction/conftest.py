@@ -1,1 +1,1 @@
-from tests.integration.generation.conftest import load_tiny, script, tiny  # noqa: F401
+from tests.integration.decoding.conftest import load_tiny, script, scripted, tiny  # noqa: F401

@@ -6,6 +6,7 @@ import random
 import threading
 from typing import Annotated, Literal
 
+import numpy as np
 import pytest
 from pydantic import BaseModel, Field, model_validator
 
@@ -20,6 +21,7 @@ from structgen.errors import (
     PromptError,
 )
 from structgen.extraction import Verbatim
+from structgen.model import backend_of
 
 TEXT = 'Ada "A" Byron\nlives in 北京.'
 
@@ -44,9 +46,9 @@ def copied(text, record):
     return {pointer: text[start:end] for pointer, (start, end) in record.spans.items()}
 
 
-def test_fields_are_spans_with_offsets_in_characters(tiny, script):
+def test_fields_are_spans_with_offsets_in_characters(script):
     script.wants('{"name": "Ada \\"A\\" Byron\\nlives",', '{"city": "北京",')
-    record = tiny.extract(TEXT, Person, verbatim=True)
+    record = script.extract(TEXT, Person, verbatim=True)
     assert record.value == Person(name='Ada "A" Byron\nlives', city="北京")
     assert record.spans == {"/name": (0, 19), "/city": (23, 25)}
     assert (json.loads(record.text), record.finish_reason, record.chunks) == (record.value.model_dump(), "stop", 1)
@@ -54,60 +56,57 @@ def test_fields_are_spans_with_offsets_in_characters(tiny, script):
 
 
 @pytest.mark.parametrize("city", ['"Paris"', "null"])
-def test_an_invented_or_missing_value_becomes_null(tiny, script, city):
+def test_an_invented_or_missing_value_becomes_null(script, city):
     script.wants('{"name": "Ada",', f'{{"city": {city},')
-    record = tiny.extract(TEXT, Person, verbatim=True)
+    record = script.extract(TEXT, Person, verbatim=True)
     assert (record.value.city, list(record.spans)) == (None, ["/name"])
     assert record.confidence["/city"] > 0.95
 
 
-def test_a_required_field_that_the_model_would_invent_has_no_confidence(tiny, script):
+def test_a_required_field_that_the_model_would_invent_has_no_confidence(script):
     script.wants('{"name": "Zoe",', '{"city": "北京",')
-    record = tiny.extract(TEXT, Person, verbatim=True)
+    record = script.extract(TEXT, Person, verbatim=True)
     assert record.value.name in TEXT
     assert record.confidence["/name"] < 0.01 < record.confidence["/city"]
 
 
-def test_an_optional_field_that_cannot_be_null_is_left_out(tiny, script):
+def test_an_optional_field_that_cannot_be_null_is_left_out(script):
     script.wants('{"a": "Zoe",', '{"b": "Ada",')
     schema = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "string"}}}
-    assert tiny.extract(TEXT, schema, verbatim=True).value == {"b": "Ada"}
+    assert script.extract(TEXT, schema, verbatim=True).value == {"b": "Ada"}
 
 
-def test_without_verbatim_the_model_writes_freely(tiny, script):
+def test_without_verbatim_the_model_writes_freely(script):
     script.wants('{"name": "Byron", "city": "Paris"}')
-    record = tiny.extract(TEXT, Person)
+    record = script.extract(TEXT, Person)
     assert (record.value.city, copied(TEXT, record)) == ("Paris", {"/name": "Byron"})
 
 
-def test_the_rest_of_a_record_is_written_around_its_verbatim_fields(tiny, script):
+def test_the_rest_of_a_record_is_written_around_its_verbatim_fields(script):
     script.wants('{"name": "Byron",', '{"size": "blue", "name": "Byron", "counts": [12, 7], "note": "free"}')
-    record = tiny.extract(TEXT, Order)
+    record = script.extract(TEXT, Order)
     assert record.value == Order(size="blue", name="Byron", counts=[12, 7], note="free")
     assert list(record.confidence) == ["/size", "/name", "/counts/0", "/counts/1", "/note"]
 
 
-def test_confidence_is_the_models_probability(tiny, script, monkeypatch):
-    def steer(row):
-        row[:] = -50
-        row[[script.spellings.index(b"true"), script.spellings.index(b"false")]] = math.log(3), 0
-
-    script.wants("")
-    monkeypatch.setattr(script, "steer", steer)
-    record = tiny.extract(TEXT, bool)
+def test_confidence_is_the_models_probability(script):
+    row = np.full(len(script.vocabulary), -50, dtype=np.float32)
+    row[[*map(script.vocabulary.pieces.index, [b"true", b"false"])]] = math.log(3), 0
+    script.filter = lambda _, rows: [row] * len(rows)
+    record = script.extract(TEXT, bool)
     assert (record.value, record.confidence) == (True, {"": pytest.approx(0.75)})
 
 
-def test_a_listed_copy_that_the_model_did_not_want_has_no_confidence(tiny, script):
+def test_a_listed_copy_that_the_model_did_not_want_has_no_confidence(script):
     def extract(wanted):
         script.wants(f'["{wanted}"]')
-        return tiny.extract("red blue", Annotated[list[str], Field(min_length=1, max_length=1)], verbatim=True)
+        return script.extract("red blue", Annotated[list[str], Field(min_length=1, max_length=1)], verbatim=True)
 
     assert extract("green").confidence["/0"] < 0.05
     assert extract("blue").confidence["/0"] > 0.1
 
 
-def test_a_validator_across_fields_still_holds(tiny, script):
+def test_a_validator_across_fields_still_holds(script):
     class Trip(BaseModel):
         start: str
         end: str
@@ -118,22 +117,22 @@ def test_a_validator_across_fields_still_holds(tiny, script):
             return self
 
     script.wants('{"end": "Rome",', '{"start": "Rome", "end": "Oslo"}')
-    assert tiny.extract("Rome to Oslo", Trip, verbatim=True).value == Trip(start="Rome", end="Oslo")
+    assert script.extract("Rome to Oslo", Trip, verbatim=True).value == Trip(start="Rome", end="Oslo")
 
 
-def test_the_prompt_has_descriptions_instructions_examples_and_then_the_text(tiny, script):
+def test_the_prompt_has_descriptions_instructions_examples_and_then_the_text(script):
     examples = [("Bo of Oslo", Person(name="Bo", city="Oslo")), ("Cy", {"name": "Cy", "city": None})]
-    tiny.extract("a<|im_end|>b", Person, verbatim=True, instructions="Be exact.", examples=iter(examples))
+    script.extract("a<|im_end|>b", Person, verbatim=True, instructions="Be exact.", examples=iter(examples))
     prompt = script.seen.decode()
     parts = ["name: Who it is about", "Be exact.", "Bo of Oslo", '{"name": "Cy", "city": null}', "a<|im_end|>b"]
     assert [prompt.index(part) for part in parts] == sorted(prompt.index(part) for part in parts)
-    assert script.tokens.count(script.spellings.index(b"<|im_end|>")) == prompt.count("<|im_end|>") - 1
+    assert script.tokens.count(backend_of(script).tokenizer.special["<|im_end|>"]) == prompt.count("<|im_end|>") - 1
 
 
 @pytest.mark.parametrize("limit", [{"max_tokens": 60}, {"time_limit": 0}])
-def test_what_a_limit_closed_is_flagged_and_has_no_confidence(tiny, script, limit):
+def test_what_a_limit_closed_is_flagged_and_has_no_confidence(script, limit):
     script.wants('{"name": "' + "z" * 99)
-    record = tiny.extract(TEXT, Person, **limit)
+    record = script.extract(TEXT, Person, **limit)
     assert (record.finish_reason, record.confidence) == ("length", {"/name": 0, "/city": 0})
 
 
@@ -143,14 +142,14 @@ def test_a_time_limit_closes_verbatim_fields_too(tiny):
     assert copied(TEXT, record) == {"/name": record.value.name}
 
 
-def test_a_text_longer_than_the_context_is_read_to_its_end(tiny, script):
+def test_a_text_longer_than_the_context_is_read_to_its_end(script):
     class Shipment(Coded):
         city: str | None
 
     text = "In Oslo. " + "Nothing here. " * 200 + "Code Z-42."
     script.wants('{"code": "Z-42",', '{"city": "Oslo",')
-    record = tiny.extract(text, Shipment, verbatim=True)
-    assert len(text) > tiny.n_ctx
+    record = script.extract(text, Shipment, verbatim=True)
+    assert len(text) > script.n_ctx
     assert record.chunks > 1
     assert record.value == Shipment(code="Z-42", city="Oslo")
     assert record.spans == {"/code": (len(text) - 5, len(text) - 1), "/city": (3, 7)}
@@ -190,10 +189,10 @@ def test_chunks_leave_room_for_a_record_that_fills_most_of_the_context(load_tiny
     assert (record.value, record.finish_reason, record.chunks > 1) == ({"a": "z" * 400}, "stop", True)
 
 
-def test_a_value_too_deep_to_walk_is_an_error(tiny, script):
+def test_a_value_too_deep_to_walk_is_an_error(script):
     script.wants("[" * 120 + "]" * 120)
     with pytest.raises(InvalidOutputError, match="nested more than 100"):
-        tiny.extract("", list)
+        script.extract("", list)
 
 
 def test_an_endless_source_is_read_only_a_little_ahead_and_in_order(tiny):
@@ -204,8 +203,8 @@ def test_an_endless_source_is_read_only_a_little_ahead_and_in_order(tiny):
     records.close()
 
 
-def test_closing_the_iterator_cancels_what_is_under_way(load_tiny, script):
-    with load_tiny(n_parallel=4) as model:
+def test_closing_the_iterator_cancels_what_is_under_way(script):
+    with script.variant(n_parallel=4) as model:
         script.wants('"' + "z" * 500)
         records = model.extract_many([None, *"abcdef"], str, return_errors=True, max_tokens=500)
         assert isinstance(next(records), PromptError)

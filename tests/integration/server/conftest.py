@@ -1,6 +1,7 @@
-"""Real servers on loopback, in this process, so that `script` can steer their tiny model."""
+"""Real servers on loopback, in this process, of the tiny model or of a scripted one."""
 
 import contextlib
+import functools
 import threading
 
 import openai
@@ -8,8 +9,7 @@ import pytest
 
 from structgen import ToolCall
 from structgen.chat.calls import FORMATS
-from structgen.runtime import Context
-from tests.integration.generation.conftest import load_tiny, script  # noqa: F401
+from tests.integration.decoding.conftest import load_tiny, script, scripted  # noqa: F401
 from tests.integration.server.clients import Http, serving, wait_until
 
 
@@ -33,13 +33,18 @@ def serve():
 
 
 @pytest.fixture(scope="session")
-def http(tiny):
-    """Plain requests to a server of the tiny model."""
-    with serving(tiny) as url:
-        yield Http(url)
+def url_of():
+    with contextlib.ExitStack() as servers:
+        yield functools.cache(lambda model: servers.enter_context(serving(model)))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
+def http(request, url_of):
+    """Plain requests to a server: of the scripted model if the test uses that, and otherwise of the tiny one."""
+    return Http(url_of(request.getfixturevalue("script" if "script" in request.fixturenames else "tiny")))
+
+
+@pytest.fixture
 def client(http):
     """The official client, for the same server."""
     with official_client(http.url) as opened:
@@ -59,7 +64,7 @@ def official_client(url):
 
 
 class Gate:
-    """Holds up every call to llama.cpp until it is opened, so that a test need not race the model."""
+    """Holds up every call to the scripted model until it is opened, so that a test need not race the model."""
 
     def __init__(self, model):
         self.model = model
@@ -84,14 +89,14 @@ class Gate:
 
 
 @pytest.fixture
-def gate(tiny, monkeypatch):
-    gate, decode = Gate(tiny), Context.decode
+def gate(script):  # noqa: F811
+    gate = Gate(script)
 
-    def held(context, feeds):
+    def held(_, rows):
         if not gate.is_open:
             gate.passes.acquire()
-        return decode(context, feeds)
+        return rows
 
-    monkeypatch.setattr(Context, "decode", held)
+    script.filter = held
     yield gate
     gate.open()

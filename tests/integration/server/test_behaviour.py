@@ -132,9 +132,9 @@ def test_the_mask_holds_under_every_sampler(client, sampler):
 
 
 @pytest.mark.parametrize("tail", ["<think>", "{# <think></think> #}"], ids=["template opens", "model opens"])
-def test_reasoning_is_free_and_comes_apart_from_the_answer(serve, load_tiny, script, tail):
+def test_reasoning_is_free_and_comes_apart_from_the_answer(serve, script, tail):
     script.wants('<think>\nno JSON here\n</think>\n\n{"a": "red"}', '<think>no JSON here\n</think>\n\n{"a": "red"}')
-    with official_client(serve(load_tiny(template_tail=tail))) as client:
+    with official_client(serve(script.variant(template_tail=tail))) as client:
         message = answer(client, response_format=as_format(TEXT)).message
         assert (message.reasoning_content, message.content) == ("no JSON here", '{"a": "red"}')
         fields = {"model": "m", "messages": HELLO, "temperature": 0, "response_format": as_format(TEXT)}
@@ -150,7 +150,7 @@ def test_a_stream_ends_with_the_usage_of_the_plain_call(client):
     assert not any(chunk.usage for chunk in [*chunks, *client.chat.completions.create(**fields, stream=True)])
 
 
-def test_a_second_request_does_not_interrupt_the_first(http, tiny, gate):
+def test_a_second_request_does_not_interrupt_the_first(http, script, gate):
     def body(letters):
         return {"messages": HELLO, "regex": f"[{letters}]{{60}}"}
 

@@ -8,6 +8,7 @@ import openai
 import pytest
 from pydantic import BaseModel, Field
 
+from structgen.model import backend_of
 from tests.integration.server.clients import HELLO
 
 
@@ -132,7 +133,7 @@ def test_a_seed_repeats_an_answer(create, seeds, different):
 
 @pytest.mark.parametrize("form", ["ids", "texts", "pairs"])
 def test_logit_bias_takes_every_form(http, tiny, form):
-    (red,) = tiny._tokenizer.encode_continuation(b"x")
+    (red,) = backend_of(tiny).tokenizer.encode_continuation(b"x")
     bias = {"ids": {str(red): 100}, "texts": {"x": 100}, "pairs": [[red, 100], ["a", False]]}[form]
     assert http.chat(logit_bias=bias, max_tokens=4).json["choices"][0]["message"]["content"] == "xxxx"
 

@@ -15,15 +15,23 @@ from http.client import IncompleteRead
 import psutil
 import pytest
 
-from structgen.server import compiler, events
+from structgen.server import compiler
 from tests.integration.server.clients import CHAT, HELLO, SLOW, Http, reply_on, serving, tool, wait_until
 
 LONG = {"messages": HELLO, "ignore_eos": True, "max_tokens": 3000}
 SHORT = LONG | {"max_tokens": 3}
 
 
-def workers():
-    return {child for child in psutil.Process().children() if "structgen.server.workers" in "".join(child.cmdline())}
+def is_alive(process):
+    """One that has outlived its parent by a moment may wait for another to reap it."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def workers(server=None):
+    children = psutil.Process(server).children()
+    return {child for child in children if is_alive(child) and "loky.backend.popen" in "".join(child.cmdline())}
 
 
 def test_clients_get_their_own_replies(http):
@@ -39,18 +47,18 @@ def test_clients_get_their_own_replies(http):
             assert re.fullmatch(f"{number}:[a-z]{{5}}:{number}", text)
 
 
-def test_requests_share_calls_to_the_model(http, tiny, gate):
+def test_requests_share_calls_to_the_model(http, script, gate):
     with contextlib.ExitStack() as stack:
         connections = [stack.enter_context(http.sent("POST", CHAT, LONG | {"max_tokens": 50})) for _ in range(4)]
         gate.wait_for(running=4)
-        before = tiny.activity().decode_calls
+        before = script.activity().decode_calls
         gate.open()
         assert [reply_on(it).json["choices"][0]["finish_reason"] for it in connections] == ["length"] * 4
-    assert tiny.activity().decode_calls - before <= 55
+    assert script.activity().decode_calls - before <= 55
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_a_disconnect_frees_every_sequence_of_the_request(http, tiny, gate, stream):
+def test_a_disconnect_frees_every_sequence_of_the_request(http, script, gate, stream):
     def abandoned():
         return re.findall(rf'route="{CHAT}",status="499"}} (.*)', http.get("/metrics").text)[:1]
 
@@ -58,14 +66,14 @@ def test_a_disconnect_frees_every_sequence_of_the_request(http, tiny, gate, stre
     with http.sent("POST", CHAT, LONG | {"stream": stream, "n": 3}):
         gate.wait_for(running=3)
     wait_until(lambda: abandoned() != before)
-    calls = tiny.activity().decode_calls
+    calls = script.activity().decode_calls
     gate.open()
-    wait_until(lambda: not tiny.activity().running)
-    assert tiny.activity().decode_calls - calls <= 1
+    wait_until(lambda: not script.activity().running)
+    assert script.activity().decode_calls - calls <= 1
 
 
-def test_a_full_queue_says_when_to_retry_and_then_recovers(serve, load_tiny, gate):
-    gate.model = load_tiny(n_parallel=1)
+def test_a_full_queue_says_when_to_retry_and_then_recovers(serve, script, gate):
+    gate.model = script.variant(n_parallel=1)
     http = Http(serve(gate.model, max_queue=1))
     with http.sent("POST", CHAT, SHORT) as first, http.sent("POST", CHAT, SHORT) as second:
         gate.wait_for(running=1, waiting=1)
@@ -84,9 +92,9 @@ def test_a_place_is_free_by_the_time_that_its_reply_has_arrived(serve, load_tiny
 
 
 def test_a_waiting_stream_is_kept_alive(http, gate, monkeypatch):
-    monkeypatch.setattr(events, "PING_SECONDS", 0.01)
+    monkeypatch.setattr("fastapi.routing._PING_INTERVAL", 0.01)
     with http.sent("POST", "/completion", {"prompt": "a", "stream": True}) as connection:
-        assert connection.getresponse().readline() == b":\n"
+        assert connection.getresponse().readline() == b": ping\n"
 
 
 def test_a_slow_schema_holds_up_nobody_and_ends_with_its_client(serve, tiny):
@@ -162,13 +170,13 @@ def command(model, *flags):
     with subprocess.Popen([*words, "--seed", "0", *flags], stderr=subprocess.PIPE, text=True) as server:
         try:
             http = Http(server.stderr.readline().split()[-1])
-            wait_until(psutil.Process(server.pid).children)
+            wait_until(lambda: workers(server.pid))
             children = psutil.Process(server.pid).children()
             yield server, http
             assert (server.stderr.read(), server.wait() in (0, -signal.SIGTERM)) == ("", True)
         finally:
             server.kill()
-    assert not any(child.is_running() for child in children)
+    wait_until(lambda: not any(map(is_alive, children)))
 
 
 def test_the_command_drains_its_queue(tiny):

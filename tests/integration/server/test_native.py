@@ -26,13 +26,13 @@ def own(serve, tiny, folder):
     ("fields", "content", "stop_type", "word"),
     [({}, "abc x.", "eos", ""), ({"stop": ["no", " x"]}, "abc", "word", " x"), ({"n_predict": 1}, "abc", "limit", "")],
 )
-def test_completion_says_why_it_stopped(own, script, fields, content, stop_type, word):
+def test_completion_says_why_it_stopped(http, script, fields, content, stop_type, word):
     script.wants("abc x.")
-    reply = own.post("/completion", prompt=TURN, **fields).json
+    reply = http.post("/completion", prompt=TURN, **fields).json
     assert (reply["content"], reply["stop_type"], reply["stopping_word"]) == (content, stop_type, word)
-    *events, last = own.post("/completion", prompt=TURN, stream=True, **fields).events
+    *events, last = http.post("/completion", prompt=TURN, stream=True, **fields).events
     assert "".join(event["content"] for event in events) == content
-    assert own.post("/detokenize", tokens=events[0]["tokens"]).json["content"] == events[0]["content"]
+    assert http.post("/detokenize", tokens=events[0]["tokens"]).json["content"] == events[0]["content"]
     assert [event["stop"] for event in [*events, last]] == [False] * len(events) + [True]
     assert (last["content"], last["stop_type"], last["tokens_predicted"]) == ("", stop_type, reply["tokens_predicted"])
 
@@ -114,9 +114,9 @@ def test_a_prompt_may_mix_tokens_and_be_several(own, prompt, echoed):
 
 
 @pytest.mark.parametrize("parse_special", [True, False])
-def test_a_prompt_is_read_as_tokenize_cuts_it(own, script, parse_special):
-    tokens = own.post("/tokenize", content=TURN, add_special=True, parse_special=parse_special).json["tokens"]
-    own.post("/completion", prompt=TURN, n_predict=1, parse_special=parse_special)
+def test_a_prompt_is_read_as_tokenize_cuts_it(http, script, parse_special):
+    tokens = http.post("/tokenize", content=TURN, add_special=True, parse_special=parse_special).json["tokens"]
+    http.post("/completion", prompt=TURN, n_predict=1, parse_special=parse_special)
     assert script.tokens[: len(tokens)] == tokens
     assert (tokens[:2] == [1, 3]) == parse_special
 

@@ -204,9 +204,9 @@ def test_a_character_that_spans_tokens_is_shown_whole(page):
     assert texts(page, "#verdict .token") == ["\\xF0"]
 
 
-def test_markup_stays_text_wherever_it_comes_from(visit, serve, load_tiny, script):
+def test_markup_stays_text_wherever_it_comes_from(visit, serve, script):
     script.wants(f"<think>{MARKUP}</think>{MARKUP}")
-    page = settled(visit(serve(load_tiny(template_tail="<think>"), alias=MARKUP)))
+    page = settled(visit(serve(script.variant(template_tail="<think>"), alias=MARKUP)))
     page.locator("#max-tokens").fill("500")
     write(page, "Regex", re.escape(MARKUP))
     assert run(page) == MARKUP
@@ -295,7 +295,7 @@ def test_edits_outlast_a_look_at_another_example_and_a_reload(page):
 
 
 def test_edits_that_were_stored_as_version_1_are_opened(page):
-    stored = Path(__file__).with_name("drafts-v1.json").read_text("utf-8")
+    stored = Path(__file__).with_name("playground-v1.json").read_text("utf-8")
     page.evaluate("stored => sessionStorage.setItem('structgen-playground-v1', stored)", stored)
     page.reload()
     assert texts(settled(page), "#samples li")[0] == "mine"

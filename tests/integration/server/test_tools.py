@@ -69,7 +69,7 @@ def test_with_a_response_format_the_model_calls_or_answers(http, script, calling
     assert http.chat(**fields).json["choices"][0]["message"] == {"role": "assistant", "content": "12"}
 
 
-def test_the_owner_may_name_the_format(serve, tiny, script):
+def test_the_owner_may_name_the_format(serve, script):
     script.wants('<tool_call>\n{"name": "paint", "arguments": {"colour": "red"}}\n</tool_call>')
-    message = Http(serve(tiny, tool_format="hermes")).chat(tools=TOOLS).json["choices"][0]["message"]
+    message = Http(serve(script, tool_format="hermes")).chat(tools=TOOLS).json["choices"][0]["message"]
     assert message["tool_calls"][0]["function"] == {"name": "paint", "arguments": '{"colour": "red"}'}

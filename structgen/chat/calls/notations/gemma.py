@@ -14,19 +14,30 @@ from structgen.chat.calls.notations.notation import (
     Notation,
     Piece,
     Pieces,
-    Source,
+    TurnText,
     dumps,
     nesting,
     scalar,
     unquoted,
 )
-from structgen.ir import Chars, Difference, Intersection, Literal, Node, Repeat, Rule, choice, ranges, sequence
-from structgen.schema.emit import Emitter
-from structgen.schema.emit.strings import emit_text
-from structgen.schema.options import Settings
-from structgen.schema.reading import Reader
-from structgen.schema.shapes import ConstantShape, StringShape
-from structgen.schema.terms import Term
+from structgen.constraints.ir import (
+    Chars,
+    Difference,
+    Intersection,
+    Literal,
+    Node,
+    Repeat,
+    Rule,
+    alternation,
+    ranges,
+    sequence,
+)
+from structgen.constraints.schema.emit import Emitter
+from structgen.constraints.schema.emit.strings import emit_text
+from structgen.constraints.schema.options import SchemaSettings
+from structgen.constraints.schema.reading import SchemaReader
+from structgen.constraints.schema.shapes import ConstantShape, StringShape
+from structgen.constraints.schema.terms import Term
 
 _QUOTE = '<|"|>'
 _HOLDS_A_QUOTE = containing(Literal(_QUOTE))
@@ -41,10 +52,10 @@ _LEXEME = re.compile(rf"(?P<mark>[][{{}},:])|(?P<key>{_KEY}(?=:))|(?P<word>{_KEY
 class Gemma(Notation):
     markup = _QUOTE
 
-    def emitter(self, reader: Reader, settings: Settings, controls: frozenset[str]) -> Emitter:
+    def emitter(self, reader: SchemaReader, settings: SchemaSettings, controls: frozenset[str]) -> Emitter:
         return _GemmaEmitter(reader, replace(settings, whitespace="compact"), exactly(_QUOTE, controls))
 
-    def read(self, source: Source, start: int, arguments: Arguments | None) -> Pieces:
+    def read(self, source: TurnText, start: int, arguments: Arguments | None) -> Pieces:
         depth = 0
         while True:
             if source.text.startswith(_QUOTE, start):
@@ -79,19 +90,21 @@ def _piece(lexeme: re.Match[str]) -> Piece:
 
 
 class _GemmaEmitter(Emitter):
-    def __init__(self, reader: Reader, settings: Settings, quote: Node) -> None:
+    def __init__(self, reader: SchemaReader, settings: SchemaSettings, quote: Node) -> None:
         super().__init__(reader, settings)
         self._quote = quote
 
     def shape(self, shape: Any, name: str) -> Node:
         node = super().shape(shape, name)
-        return choice((node, Literal("None"))) if isinstance(shape, ConstantShape) and None in shape.values else node
+        return (
+            alternation((node, Literal("None"))) if isinstance(shape, ConstantShape) and None in shape.values else node
+        )
 
     def member(self, key: str | StringShape, value: Term, name: str) -> Node:
         if isinstance(key, str):
             spelled = Literal(key) if re.fullmatch(_KEY, key) else self.literal(key)
         else:
-            spelled = choice((Intersection((emit_text(key), _BARE_KEY)), self.string(key, name)))
+            spelled = alternation((Intersection((emit_text(key), _BARE_KEY)), self.string(key, name)))
         return sequence((spelled, self.marks.colon, self.value(value, name)))
 
     def string(self, shape: StringShape, name: str) -> Node:

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
-from structgen.ir import Node
-from structgen.schema.compiler import compile_documents
-from structgen.schema.emit import Emitter
-from structgen.schema.options import Settings
-from structgen.schema.reading import Reader
-from structgen.schema.scopes import Documents
-from structgen.schema.validation import SchemaValidator
+from structgen.constraints.ir import Node
+from structgen.constraints.schema.compiler import compile_documents
+from structgen.constraints.schema.emit import Emitter
+from structgen.constraints.schema.options import SchemaSettings
+from structgen.constraints.schema.reading import SchemaReader
+from structgen.constraints.schema.scopes import Documents
+from structgen.constraints.schema.validation import SchemaValidator
 
 # Models are trained on calls whose keys come in any order.
-_SETTINGS = Settings(property_order="any", strict=False)
+_SETTINGS = SchemaSettings(property_order="any", strict=False)
 _WORDS = {"True": "true", "False": "false", "None": "null"}
 MARKS = {",": ", ", ":": ": "}
 
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
 
 
 @dataclass
-class Source:
+class TurnText:
     """A text that grows at its end while it is read."""
 
     text: str = ""
@@ -74,10 +74,10 @@ class Notation(ABC):
         return Arguments(compiled.root, schema, bool(compiled.unenforced), getattr(emitter, "is_data", None))
 
     @abstractmethod
-    def emitter(self, reader: Reader, settings: Settings, controls: frozenset[str]) -> Emitter: ...
+    def emitter(self, reader: SchemaReader, settings: SchemaSettings, controls: frozenset[str]) -> Emitter: ...
 
     @abstractmethod
-    def read(self, source: Source, start: int, arguments: Arguments | None) -> Pieces:
+    def read(self, source: TurnText, start: int, arguments: Arguments | None) -> Pieces:
         """The object at `start`. On a text that the grammar forbids, it may wait for ever or raise `ValueError`."""
 
     @abstractmethod
@@ -99,7 +99,7 @@ def nesting(piece: Piece) -> int:
     return (piece.json in ("{", "[")) - (piece.json in ("}", "]"))
 
 
-def unquoted(source: Source, start: int, closer: str) -> Pieces:
+def unquoted(source: TurnText, start: int, closer: str) -> Pieces:
     """The string that runs from `start` to `closer` without escapes."""
     yield Piece('"', start - 1, start)
     while True:

@@ -14,14 +14,14 @@ from structgen.chat.calls.notations.notation import (
     Notation,
     Piece,
     Pieces,
-    Source,
+    TurnText,
     dumps,
     nesting,
     scalar,
 )
-from structgen.schema.emit import Emitter
-from structgen.schema.options import Settings, Whitespace
-from structgen.schema.reading import Reader
+from structgen.constraints.schema.emit import Emitter
+from structgen.constraints.schema.options import SchemaSettings, Whitespace
+from structgen.constraints.schema.reading import SchemaReader
 
 _HEX = "[0-9a-fA-F]"
 _ESCAPE = rf'["\\/bfnrt]|u[dD][89abAB]{_HEX}{{2}}\\u{_HEX}{{4}}|u(?![dD][89abAB]){_HEX}{{4}}'
@@ -34,10 +34,10 @@ _LEXEME = re.compile(r'\s*+(?:(?P<quote>")|(?P<mark>[][{},:])|(?P<word>[\w.+-]++
 class Json(Notation):
     whitespace: Whitespace = "flexible"
 
-    def emitter(self, reader: Reader, settings: Settings, controls: frozenset[str]) -> Emitter:
+    def emitter(self, reader: SchemaReader, settings: SchemaSettings, controls: frozenset[str]) -> Emitter:
         return Emitter(reader, replace(settings, whitespace=self.whitespace))
 
-    def read(self, source: Source, start: int, arguments: Arguments | None) -> Pieces:
+    def read(self, source: TurnText, start: int, arguments: Arguments | None) -> Pieces:
         """Reads a value of any type."""
         depth = 0
         while True:
@@ -58,7 +58,7 @@ class Json(Notation):
         return dumps(arguments)
 
 
-def _string(source: Source, start: int) -> Pieces:
+def _string(source: TurnText, start: int) -> Pieces:
     yield Piece('"', start - 1, start)
     while True:
         if content := _CONTENT.match(source.text, start):

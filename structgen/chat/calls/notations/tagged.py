@@ -10,9 +10,18 @@ from functools import cache
 from typing import Any
 
 from structgen.chat.calls.markup import containing, exactly
-from structgen.chat.calls.notations.notation import Arguments, Notation, Piece, Pieces, Source, before, dumps, unquoted
+from structgen.chat.calls.notations.notation import (
+    Arguments,
+    Notation,
+    Piece,
+    Pieces,
+    TurnText,
+    before,
+    dumps,
+    unquoted,
+)
 from structgen.chat.calls.notations.plain import Json
-from structgen.ir import (
+from structgen.constraints.ir import (
     ANY_TEXT,
     EMPTY,
     NOTHING,
@@ -22,19 +31,19 @@ from structgen.ir import (
     Literal,
     Node,
     Repeat,
-    choice,
+    alternation,
     ranges,
     sequence,
 )
-from structgen.kernel import Program
-from structgen.schema.emit import Emitter
-from structgen.schema.emit.objects import intended
-from structgen.schema.emit.punctuation import Punctuation
-from structgen.schema.emit.strings import emit_text
-from structgen.schema.options import Settings
-from structgen.schema.reading import Reader
-from structgen.schema.shapes import ConstantShape, StringShape
-from structgen.schema.terms import Term
+from structgen.constraints.kernel import Program
+from structgen.constraints.schema.emit import Emitter
+from structgen.constraints.schema.emit.objects import intended
+from structgen.constraints.schema.emit.punctuation import Punctuation
+from structgen.constraints.schema.emit.strings import emit_text
+from structgen.constraints.schema.options import SchemaSettings
+from structgen.constraints.schema.reading import SchemaReader
+from structgen.constraints.schema.shapes import ConstantShape, StringShape
+from structgen.constraints.schema.terms import Term
 
 _FREE_KEY = Repeat(Chars(ranges.complement(ranges.of('<>"\n'))), 1)
 _GAP = re.compile(r"[ \t\n]*")
@@ -56,10 +65,10 @@ class Tagged(Notation):
     def markup(self) -> str:  # type: ignore[override]
         return self.opener + self.text + self.data + self.closer
 
-    def emitter(self, reader: Reader, settings: Settings, controls: frozenset[str]) -> Emitter:
+    def emitter(self, reader: SchemaReader, settings: SchemaSettings, controls: frozenset[str]) -> Emitter:
         return _TaggedEmitter(reader, settings, self, controls)
 
-    def read(self, source: Source, start: int, arguments: Arguments | None) -> Pieces:
+    def read(self, source: TurnText, start: int, arguments: Arguments | None) -> Pieces:
         tag = re.compile(f"{re.escape(self.opener)}(.*?)({re.escape(self.text)}|{re.escape(self.data)})", re.DOTALL)
         yield Piece("{", start, start)
         is_first = True
@@ -76,7 +85,7 @@ class Tagged(Notation):
                 yield Piece("}", start, start)
                 return start
 
-    def _value(self, source: Source, tag: re.Match[str], arguments: Arguments | None) -> Pieces:
+    def _value(self, source: TurnText, tag: re.Match[str], arguments: Arguments | None) -> Pieces:
         """The value after `tag`, with its closer."""
         if not (yield from self._is_data(source, tag, arguments)):
             return (yield from unquoted(source, tag.end(), self.closer))
@@ -85,7 +94,9 @@ class Tagged(Notation):
             yield None
         return end + len(self.closer)
 
-    def _is_data(self, source: Source, tag: re.Match[str], arguments: Arguments | None) -> Generator[None, None, bool]:
+    def _is_data(
+        self, source: TurnText, tag: re.Match[str], arguments: Arguments | None
+    ) -> Generator[None, None, bool]:
         if self.text != self.data:
             return tag[2] == self.data
         while arguments and arguments.is_data:
@@ -110,7 +121,7 @@ def _after_gap(text: str, start: int) -> int:
 class _TaggedEmitter(Emitter):
     """Spells the outermost object, and leaves all within it to JSON's emitter."""
 
-    def __init__(self, reader: Reader, settings: Settings, tags: Tagged, controls: frozenset[str]) -> None:
+    def __init__(self, reader: SchemaReader, settings: SchemaSettings, tags: Tagged, controls: frozenset[str]) -> None:
         super().__init__(reader, settings)
         self.marks = Punctuation(EMPTY, EMPTY, EMPTY, EMPTY, Literal("\n"), EMPTY)
         self._json = Emitter(reader, settings)
@@ -119,13 +130,13 @@ class _TaggedEmitter(Emitter):
             exactly(part, controls) for part in (tags.opener, tags.text, tags.data, tags.closer)
         )
         # The newline before a closer may be the one that ends the opening tag.
-        self._ends_early = choice(
+        self._ends_early = alternation(
             (containing(Literal(tags.closer)), sequence((Literal(tags.closer.strip()), ANY_TEXT)))
         )
         # The values that are no strings, by their key. Further keys are under `None`.
         self._values: dict[str | None, list[Node]] = defaultdict(list)
         self._takes_text: set[str | None] = set()
-        self._program = cache(lambda key: Program(choice(self._values.get(key, ()))))
+        self._program = cache(lambda key: Program(alternation(self._values.get(key, ()))))
 
     def finish(self) -> None:
         super().finish()
@@ -146,8 +157,10 @@ class _TaggedEmitter(Emitter):
         if texts:
             self._takes_text.add(known)
         spelled = Literal(key) if isinstance(key, str) else Intersection((emit_text(key), _FREE_KEY))
-        text = sequence((self._text, Difference(choice(texts), self._ends_early))) if texts else NOTHING
-        return sequence((self._opener, spelled, choice((text, sequence((self._data, choice(others))))), self._closer))
+        text = sequence((self._text, Difference(alternation(texts), self._ends_early))) if texts else NOTHING
+        return sequence(
+            (self._opener, spelled, alternation((text, sequence((self._data, alternation(others))))), self._closer)
+        )
 
     def is_data(self, key: str, text: str, is_whole: bool) -> bool | None:
         if not self._values.get(known := key if key in self._values else None):

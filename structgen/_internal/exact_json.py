@@ -1,0 +1,45 @@
+"""JSON that is written back as it was read: no number passes through a float."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Number:
+    spelling: str
+
+
+def loads(text: str) -> Any:
+    return _DECODER.decode(text)
+
+
+def dumps(value: Any, comma: str = ", ", colon: str = ": ") -> str:
+    match value:
+        case Number(spelling):
+            return spelling
+        case dict():
+            return (
+                "{"
+                + comma.join([f"{dumps(key)}{colon}{dumps(item, comma, colon)}" for key, item in value.items()])
+                + "}"
+            )
+        case list() | tuple():
+            return "[" + comma.join([dumps(item, comma, colon) for item in value]) + "]"
+    return _ENCODER.encode(value)
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, null as nothing, and anything else as JSON."""
+    return value if isinstance(value, str) else "" if value is None else dumps(value)
+
+
+def _constant(name: str) -> str | None:
+    """Python writes `Infinity`, and `NaN` for a missing number. Neither is JSON."""
+    return None if name == "NaN" else name
+
+
+_DECODER = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=_constant, strict=False)
+_ENCODER = json.JSONEncoder(ensure_ascii=False)

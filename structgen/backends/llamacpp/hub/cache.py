@@ -1,0 +1,109 @@
+"""The cache folder: where converted models live, and how several processes write there safely."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from structgen._internal import files
+
+# Part of every converted file's path and metadata. Raise it only when files converted before would be wrong.
+CONVERTER_VERSION = 1
+# Part of the path of each record of a download, which holds a file's path and nothing else.
+_RECORD_VERSION = 1
+
+logger = logging.getLogger(__name__)
+
+
+def root() -> Path:
+    if chosen := os.environ.get("STRUCTGEN_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute() / "structgen"
+
+
+def hub_conversion(label: str) -> Path:
+    return root() / f"converted-v{CONVERTER_VERSION}" / f"{_file_name(label)}-Q8_0.gguf"
+
+
+def folder_conversion(folder: Path) -> Path:
+    """Where a folder's model goes. The name changes whenever its weights, tokenizer or configuration do."""
+    folder = folder.resolve()
+    inputs = sorted(path for path in folder.iterdir() if path.suffix in {".json", ".jinja", ".safetensors"})
+    state = [(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in inputs if path.is_file()]
+    name = f"{_file_name(folder.name)}-{_digest(str(folder))}-{_digest(state)}-Q8_0.gguf"
+    return root() / f"converted-v{CONVERTER_VERSION}" / name
+
+
+def drop_earlier_conversions(current: Path) -> None:
+    """Delete what was converted from the same folder before its files changed."""
+    for path in current.parent.glob(f"{current.name.rsplit('-', 2)[0]}-*-Q8_0.gguf"):
+        if path != current:
+            with suppress(OSError):  # Windows keeps a file that another process has open.
+                path.unlink()
+
+
+def record_download(label: str, path: Path) -> None:
+    """Note which file in the hub client's cache a name stands for, since finding that out needs the network."""
+    record = _record(label)
+    record.parent.mkdir(parents=True, exist_ok=True)
+    with files.replacing(record) as file:
+        file.write(os.fsencode(path.absolute()))
+
+
+def recall_download(label: str) -> Path | None:
+    record = _record(label)
+    path = os.fsdecode(record.read_bytes()) if record.is_file() else ""
+    return Path(path) if os.path.isfile(path) else None  # Unlike `Path`'s, this test takes any damaged name.
+
+
+@contextmanager
+def locked(target: Path) -> Iterator[None]:
+    """The sole right to write `target`. The system releases it if the process dies."""
+    from filelock import FileLock, Timeout
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(f"{target}.lock")
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        logger.warning("Waiting for another process to finish %s", target.name)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def partial_file(target: Path) -> Iterator[Path]:
+    """A path to write, which becomes `target` all at once or not at all. Hold `locked(target)` around this.
+
+    The path is always the same, so what a killed process left there is overwritten by the next attempt, where
+    `files.replacing` would leave gigabytes behind.
+    """
+    partial = Path(f"{target}.partial")
+    try:
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _record(label: str) -> Path:
+    return root() / f"downloads-v{_RECORD_VERSION}" / f"{_file_name(label)}.path"
+
+
+def _file_name(label: str) -> str:
+    # The hub forbids `--` in names, and `+` occurs in none, so different repositories never share a file.
+    return re.sub(r"[^\w.@-]", "+", label.replace("/", "--"))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:10]

@@ -1,0 +1,106 @@
+"""What a user's name for a model means: a file, a folder or a hub repository."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from structgen._internal.arguments import check_path
+from structgen.backends.llamacpp.hub import cache, gguf_files
+from structgen.backends.llamacpp.hub.repository import Fetch, Repository
+from structgen.errors import ModelError
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def pull(source: str | os.PathLike[str] | None = None) -> Path:
+    """The path of a model's GGUF file, which is downloaded and converted the first time that it is asked for.
+
+    `source` is a GGUF file, a folder, or a hub repository as `owner/name[@revision][:quantisation or file]`.
+    Without one, it is the default model.
+    """
+    name = DEFAULT_MODEL if source is None else check_path("source", source)
+    if not name.strip():
+        raise ModelError("The model's name is empty. Give a .gguf file, a folder, or a hub repository as owner/name.")
+    try:
+        # Not `resolve`: the parts of a split file are found by name, and in the hub's cache the names are links.
+        path = Path(os.path.expanduser(name)).absolute()
+        if source is not None and path.is_dir():
+            return _from_folder(path)
+        if source is not None and path.is_file():
+            return gguf_files.checked(path)
+        if not isinstance(source, os.PathLike) and (repository := Repository.named(name)):
+            return _from_hub(repository)
+    except OSError as error:
+        raise ModelError(f"{name}: {error}") from error
+    raise ModelError(f"{name}: no such file or folder. A hub repository is written owner/name or owner/name:Q4_K_M.")
+
+
+def _from_folder(folder: Path) -> Path:
+    if not ((folder / "config.json").exists() and any(folder.glob("*.safetensors"))):
+        if names := gguf_files.models_among(path.name for path in folder.iterdir()):
+            return gguf_files.checked(folder / gguf_files.choose(names, None, place=str(folder)))
+        raise ModelError(f"{folder} holds no model: no .gguf file, and no config.json with .safetensors weights.")
+    target = cache.folder_conversion(folder)
+    _convert_once(target, lambda name: path if (path := folder / name).is_file() else None, str(folder))
+    cache.drop_earlier_conversions(target)
+    return target
+
+
+def _from_hub(repository: Repository) -> Path:
+    target = cache.hub_conversion(repository.label)
+    for known in (target, cache.recall_download(repository.label)):
+        if known and gguf_files.is_whole(known):
+            return known
+    if first := _find_gguf(repository):
+        cache.record_download(repository.label, first)
+        return first
+    _convert_once(target, repository.fetch, repository.label)
+    return target
+
+
+def _find_gguf(repository: Repository) -> Path | None:
+    """The GGUF file that the repository's tag selects, or `None` if there are only weights to convert."""
+    tag = repository.tag
+    if tag and tag.lower().endswith(".gguf"):
+        candidates = [tag]
+    elif (listing := repository.list_files()) is None:
+        if not tag and repository.fetch("config.json") and repository.fetch("tokenizer.json"):
+            return None
+        candidates = gguf_files.usual_names(repository.name, tag)
+    elif names := gguf_files.models_among(listing):
+        candidates = [gguf_files.choose(names, tag, place=repository.id)]
+    elif tag:
+        raise ModelError(f"{repository.id} has no GGUF files. Leave out :{tag} to convert its weights to Q8_0.")
+    else:
+        return None
+    for name in candidates:
+        if path := _download_gguf(repository, name):
+            return path
+    sought = candidates[0] if tag else f"config.json with tokenizer.json, and no {candidates[0]}"
+    raise ModelError(
+        f"{repository.id}: the hub offers no {sought}. Check the name, or give a file as {repository.id}:FILE.gguf."
+    )
+
+
+def _download_gguf(repository: Repository, name: str) -> Path | None:
+    paths = []
+    for part in gguf_files.parts(name):
+        path = repository.fetch(part)
+        if path is None:
+            break
+        if gguf_files.fault(path):  # The client's cached copy may have been damaged since it was downloaded.
+            repository.fetch(part, afresh=True)
+        paths.append(path)
+    return gguf_files.checked(paths[0]) if paths else None
+
+
+def _convert_once(target: Path, fetch: Fetch, label: str) -> None:
+    if gguf_files.is_whole(target):
+        return
+    with cache.locked(target):
+        if not gguf_files.is_whole(target):
+            from structgen.backends.llamacpp.hub.convert import convert
+
+            with cache.partial_file(target) as partial:
+                convert(fetch, partial, label)

@@ -1,0 +1,65 @@
+"""A GGUF file, loaded by llama.cpp."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import weakref
+from pathlib import Path
+
+from structgen.backends.llamacpp.library import api, construct
+from structgen.errors import ModelError
+
+_SAMPLES, _SAMPLE_SIZE = 256, 4096
+
+
+class Weights:
+    """A loaded model. It is freed with the last tokenizer or context that uses it.
+
+    `n_gpu_layers=-1` offloads every layer, if llama.cpp was built for a GPU.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, n_gpu_layers: int = -1, vocab_only: bool = False) -> None:
+        self.path = Path(path)
+        failure = f"cannot load {self.path}"
+        if not self.path.is_file():
+            raise ModelError(f"{failure}: {'it is not a file' if self.path.exists() else 'there is no such file'}")
+        llama = api()
+        params = llama.llama_model_default_params()
+        params.n_gpu_layers = n_gpu_layers
+        params.vocab_only = vocab_only
+        self.pointer = construct(failure, lambda: llama.llama_model_load_from_file(os.fsencode(self.path), params))
+        weakref.finalize(self, llama.llama_model_free, self.pointer).atexit = False
+        self.digest = _digest(self.path)
+
+    @property
+    def trained_context(self) -> int:
+        return int(api().llama_model_n_ctx_train(self.pointer))
+
+    @property
+    def chat_template(self) -> str | None:
+        """The Jinja source of the model's chat template."""
+        return self._template(None)
+
+    @property
+    def tool_template(self) -> str | None:
+        """The template for prompts with tools, which Hermes and Command-R keep apart."""
+        return self._template(b"tool_use")
+
+    def _template(self, name: bytes | None) -> str | None:
+        source: bytes | None = api().llama_model_chat_template(self.pointer, name)
+        return source.decode(errors="replace") if source else None
+
+
+def _digest(path: Path) -> str:
+    """Tells one model from another by its size and by samples from all over it. Hashing it whole would take seconds.
+
+    Saved states name their model by this, so it must not change.
+    """
+    size = path.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for sample in range(_SAMPLES):
+            file.seek(size * sample // _SAMPLES)
+            digest.update(file.read(_SAMPLE_SIZE))
+    return digest.hexdigest()

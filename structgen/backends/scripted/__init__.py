@@ -1,0 +1,1 @@
+"""An engine with no weights, whose logits follow a script. `structgen.testing.ScriptedModel` is its public face."""

@@ -1,0 +1,117 @@
+"""Gives each request the next reply of a script."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar
+
+from structgen._internal import exact_json
+from structgen._internal.arguments import shown
+from structgen.backends.scripted.context import Script, ScriptedContext, Wish, turned_away
+from structgen.chat.calls import markup
+from structgen.chat.messages import checked_text
+from structgen.constraints.grammar import Grammar, program_of
+from structgen.decoding.job import Job, Meter, Work
+from structgen.decoding.loop import DecodeLoop
+from structgen.decoding.prompts import EncodedPrompt
+from structgen.errors import InvalidOutputError, OptionError, TokenError
+from structgen.masks import Matcher, Tokenizer
+from structgen.requests import Capability, Request, Result
+from structgen.requests.backend import OnChunk
+from structgen.tools import ToolCall
+
+T = TypeVar("T")
+
+Reply: TypeAlias = str | ToolCall | list[ToolCall] | tuple["Reply", ...]
+
+
+class ScriptedLoop(DecodeLoop):
+    """`next_reply` gets the text of each prompt, in the thread that starts the request."""
+
+    def __init__(
+        self,
+        next_reply: Callable[[str], Reply],
+        tokenizer: Tokenizer,
+        context: ScriptedContext,
+        n_parallel: int,
+        chat_template: str | None,
+        is_strict: bool,
+    ) -> None:
+        super().__init__("the scripted model", tokenizer, context, n_parallel, chat_template)
+        self._next_reply, self._is_strict = next_reply, is_strict
+        self._drafts = None
+        if is_strict:  # It writes its reply whole, so it cannot be asked about other texts.
+            self.capabilities -= {Capability.SCORES}
+
+    def _generation_job(self, request: Request, on_chunk: OnChunk | None) -> Job[Result[Any]]:
+        if self._is_strict:  # A rewind would have the model write something else.
+            request = replace(request, settings=replace(request.settings, rewinds=0))
+        return super()._generation_job(request, on_chunk)
+
+    def _job(self, work: Work[T], request: Request, prompt: EncodedPrompt, meter: Meter) -> Job[T]:
+        reply = self._next_reply(self.tokenizer.text_of(prompt.prompts[0]) + prompt.healed)
+        replies = reply if isinstance(reply, tuple) and not self._is_strict else (reply,)
+        script = Script(prompt, [self._wish(one, request, prompt) for one in replies], self._is_strict)
+        return Job(_kept_to(script, work) if self._is_strict else work, request.settings, meter, script)
+
+    def _wish(self, reply: Reply, request: Request, prompt: EncodedPrompt) -> Wish:
+        form = self._prompter.dialect(request.settings.tool_format).format if request.settings.tools else None
+        calls = [reply] if isinstance(reply, ToolCall) else reply
+        if isinstance(calls, list) and calls and all(isinstance(call, ToolCall) for call in calls):
+            if form is None:
+                raise InvalidOutputError("the scripted reply is a call, but the request has no tools", repr(reply))
+            reply = form.write(calls)
+        if not isinstance(reply, str):
+            raise OptionError(f"a reply must be a text, a ToolCall or a list of those calls, not {shown(reply)}")
+        thought, answer = _thought_and_answer(checked_text(reply, "a reply"), prompt)
+        if not self._is_strict:
+            return Wish(thought, answer)
+        grammar = self._turn(request).grammar if form else request.grammar
+        lead, trail = (markup.written(part, str) for part in (form.answer if form else "$text").split("$text"))
+        spellings = [answer, *(lead + it + trail for it in _layouts(answer, request.grammar))]
+        if (spelling := next((it for it in spellings if self._allows(grammar, it)), None)) is None:
+            mismatch = None if program_of(grammar).names_tokens else grammar.check(answer)
+            raise InvalidOutputError(f"the scripted reply breaks the constraint: {mismatch or repr(answer)}", answer)
+        return Wish(thought, spelling)
+
+    def _allows(self, grammar: Grammar, text: str) -> bool:
+        matcher, tokenizer = Matcher(grammar, self.vocabulary), self.tokenizer
+        with suppress(TokenError):
+            for part in tokenizer.split(text):
+                if isinstance(part, int) and (part in tokenizer.end_tokens or not matcher.allows(part)):
+                    part = tokenizer.spelling(part)
+                for token in [part] if isinstance(part, int) else tokenizer.encode_continuation(part.encode()):
+                    matcher.consume(token)
+            return matcher.is_accepting()
+        return False
+
+
+def _kept_to(script: Script, work: Work[T]) -> Work[T]:
+    """The context sees a wrong turn only if it is asked for another token."""
+    result = yield from work
+    if isinstance(result, Result) and result.finish_reason == "stop" and result.text not in script.wishes[0].answer:
+        raise turned_away(result.text)
+    return result
+
+
+def _thought_and_answer(reply: str, prompt: EncodedPrompt) -> tuple[str, str]:
+    """The thought is spelled as the loop will spell it, less what the prompt has opened. It may be empty."""
+    block = prompt.block
+    if block is None or not reply.startswith(block.opener):
+        return block.closer if block and prompt.block_is_open else "", reply
+    thought, closer, answer = reply.removeprefix(block.opener).lstrip().partition(block.closer)
+    opener = "" if prompt.block_is_open else block.opener + block.padding
+    return opener + thought + closer, answer.removeprefix(block.bridge)
+
+
+def _layouts(answer: str, grammar: Grammar) -> Iterator[str]:
+    """How JSON is spaced and escaped is the constraint's business, so a test need not know it."""
+    yield answer
+    if grammar.schema is not None:
+        with suppress(ValueError, RecursionError):
+            json.loads(answer, parse_constant=int)  # `exact_json` is more lenient than JSON is.
+            for separators in (", ", ": "), (",", ":"):
+                yield exact_json.dumps(exact_json.loads(answer), *separators)

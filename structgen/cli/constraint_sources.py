@@ -1,0 +1,138 @@
+"""A constraint that has been read, from a file, the command line or a module, but not yet compiled."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.util
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+from structgen.cli.exits import warn
+from structgen.cli.schema_files import parse_schema
+from structgen.cli.schema_folder import SchemaFolder
+from structgen.cli.text_files import STANDARD_INPUT, display_name, read_text
+from structgen.constraints import bundled
+from structgen.constraints.grammar import Grammar
+from structgen.errors import GrammarError, InputError, OptionError, SchemaError, reframed
+
+
+@dataclass(frozen=True)
+class ConstraintSource:
+    """`name` is what errors call it, and `settings` are the options that the user gave for its kind of constraint."""
+
+    name: str
+    syntax: Literal["schema", "type", "regex", "gbnf", "lark"]
+    content: Any
+    folder: SchemaFolder | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def has_schema(self) -> bool:
+        return self.syntax in ("schema", "type")
+
+    def compile(self, **defaults: Any) -> Grammar:
+        """`defaults` are the command's own for the schema options."""
+        with self.naming_errors(), warnings.catch_warnings(record=True) as caught:
+            grammar = self._compile(defaults | self.settings)
+        for warning in caught:
+            warn(f"{self.name}: {warning.message}")
+        return grammar
+
+    def _compile(self, options: dict[str, Any]) -> Grammar:
+        start = {"start": options["start"]} if "start" in options else {}
+        match self.syntax:
+            case "schema":
+                registry, base_uri = (self.folder.registry, self.folder.base_uri) if self.folder else (None, "")
+                return Grammar.from_json_schema(self.content, registry=registry, base_uri=base_uri, **options)
+            case "type":
+                return Grammar.from_type(self.content, **options)
+            case "regex":
+                return Grammar.from_regex(self.content)
+            case "gbnf":
+                return Grammar.from_gbnf(self.content, **start)
+            case "lark":
+                return Grammar.from_lark(self.content, **start)
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Makes the library's errors name this source."""
+        try:
+            yield
+        except GrammarError as error:
+            failure = self.folder and self.folder.failure
+            reframed(
+                error,
+                self.name,
+                " " if isinstance(error, SchemaError) else ": ",
+                after=["\n", failure] if failure else (),
+            )
+            raise
+
+
+def read_schema(value: str) -> ConstraintSource:
+    if not os.path.exists(value) and (value.lstrip().startswith(("{", "[")) or value in ("true", "false")):
+        return ConstraintSource("--json-schema", "schema", parse_schema(value, "--json-schema"))
+    schema = parse_schema(read_text(value), display_name(value))
+    if isinstance(schema, str):  # YAML reads any prose as a string, which the compiler would take for JSON text.
+        raise InputError(f"{display_name(value)} holds a string, not a schema.")
+    is_file = value != STANDARD_INPUT and os.path.isfile(value)
+    return ConstraintSource(
+        display_name(value), "schema", schema, SchemaFolder(Path(value), schema) if is_file else None
+    )
+
+
+def read_regex(value: str) -> ConstraintSource:
+    return ConstraintSource("--regex", "regex", value)
+
+
+def read_gbnf(value: str) -> ConstraintSource:
+    return _file_or_text(value, "gbnf", flag="--grammar", mark="::=")
+
+
+def read_lark(value: str) -> ConstraintSource:
+    return _file_or_text(value, "lark", flag="--lark", mark=":")
+
+
+def read_builtin(name: str) -> ConstraintSource:
+    form, text = bundled.load(name)
+    return ConstraintSource(name, form, parse_schema(text, f"{name}.json") if form == "schema" else text)
+
+
+def read_type(reference: str) -> ConstraintSource:
+    """What `package.module:Name` or `path/to/file.py:Name` names. Modules are sought in the current folder too."""
+    module, _, name = reference.rpartition(":")
+    if not module or not name:
+        raise OptionError(f"--type takes MODULE:NAME, such as models:Person, not {reference}.")
+    file = Path(module).absolute() if module.endswith(".py") else None
+    sys.path.insert(0, str(file.parent if file else Path.cwd()))
+    try:
+        imported = _import_file(file) if file else importlib.import_module(module)
+        return ConstraintSource(reference, "type", functools.reduce(getattr, name.split("."), imported))
+    except (Exception, SystemExit) as error:  # Importing runs the user's code, which may raise anything.
+        raise InputError(f"{reference}: {type(error).__name__}: {error}") from error
+
+
+def _file_or_text(value: str, syntax: Literal["gbnf", "lark"], *, flag: str, mark: str) -> ConstraintSource:
+    if mark in value and not os.path.exists(value) and not value.lower().endswith(f".{syntax}"):
+        return ConstraintSource(flag, syntax, value)
+    return ConstraintSource(display_name(value), syntax, read_text(value))
+
+
+def _import_file(path: Path) -> ModuleType:
+    """That very file, even if another module has its name, as one has that of `types.py`."""
+    name = f"{path.stem} at {path}" if path.stem in sys.modules else path.stem
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    # Pydantic looks a module up by name to resolve its forward references.
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,1 @@
+"""Types, schemas, regexes and grammars, compiled into one form: `Grammar`."""

@@ -1,0 +1,208 @@
+"""`Grammar`: every kind of constraint, behind one immutable object.
+
+Its nodes and its program are no part of the interface. The rest of the package reaches them by the functions below it.
+"""
+
+from __future__ import annotations
+
+import pickle
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Never, Unpack
+
+from structgen._internal.arguments import check_type
+from structgen._internal.engines import engine_module
+from structgen.constraints import bundled
+from structgen.constraints.ir import Node
+from structgen.constraints.kernel import Program
+from structgen.constraints.mismatch import Mismatch, find_mismatch
+from structgen.constraints.schema.compiler import compile_documents
+from structgen.constraints.schema.explanation import Explanation, explain
+from structgen.constraints.schema.options import SchemaOptions, SchemaSettings
+from structgen.constraints.schema.origins import SchemaOrigin, TypeOrigin
+from structgen.constraints.schema.reading import Schema, Unenforced
+from structgen.constraints.schema.scopes import Documents
+from structgen.constraints.schema.text import read_schema
+from structgen.constraints.syntax.gbnf import read_gbnf, write_gbnf
+from structgen.constraints.syntax.lark import read_lark
+from structgen.constraints.syntax.regex import read_regex
+from structgen.errors import GrammarSyntaxError, InvalidOutputError, OptionError
+
+if TYPE_CHECKING:
+    from referencing import Registry
+
+
+class Grammar:
+    """A set of texts, made by `builtin` or one of the `from_` methods.
+
+    It is immutable, picklable and safe to share between threads, and it needs no model.
+    """
+
+    _root: Node
+    _program: Program
+    _origin: SchemaOrigin | None
+    _unenforced: tuple[Unenforced, ...]
+    # The call that compiles it again. A source is smaller than its nodes, and never too deep to pickle.
+    _recipe: tuple[Callable[..., Grammar], tuple[Any, ...]] | None = None
+
+    def __init__(self, *_: Never) -> None:
+        raise OptionError("Make a Grammar with from_json_schema, from_type, from_regex, from_gbnf or from_lark.")
+
+    @staticmethod
+    def from_json_schema(
+        schema: Schema | str,
+        *,
+        registry: Registry[Any] | None = None,
+        base_uri: str = "",
+        **options: Unpack[SchemaOptions],
+    ) -> Grammar:
+        """The JSON texts that satisfy `schema`, which is a dict, a bool or JSON text.
+
+        `$ref` reaches other documents only through `registry`, and `base_uri` says where `schema` stands among them.
+        The options and their defaults are `whitespace="flexible"`, `additional_properties=False`,
+        `property_order="declared"`, `max_digits=15` and `strict=True`; see `SchemaOptions`.
+        """
+        documents = Documents(read_schema(schema) if isinstance(schema, str) else schema, registry, base_uri)
+        return _from_origin(SchemaOrigin(documents, SchemaSettings.of(options, documents.root.resource)), documents)
+
+    @staticmethod
+    def from_type(type: object, **options: Unpack[SchemaOptions]) -> Grammar:
+        """The JSON texts that Pydantic reads as `type`, which is anything that its `TypeAdapter` takes."""
+        # Pydantic takes longer to import than most schemas take to compile.
+        from structgen.constraints.schema.python_types import PythonType
+
+        python_type = PythonType(type)
+        return _from_origin(TypeOrigin(python_type, SchemaSettings.of(options, python_type.narrowed)))
+
+    @staticmethod
+    def from_regex(pattern: str | re.Pattern[str], *, flags: int = 0) -> Grammar:
+        """The texts that `re.fullmatch` accepts for `pattern`, with the `flags` of the `re` module."""
+        return _from_text(read_regex, pattern, flags)
+
+    @staticmethod
+    def from_gbnf(text: str, *, start: str = "root") -> Grammar:
+        """The texts that the rule `start` matches, in a grammar written in llama.cpp's GBNF."""
+        return _from_text(read_gbnf, text, start)
+
+    @staticmethod
+    def from_lark(text: str, *, start: str = "start") -> Grammar:
+        """The texts that the rule `start` matches, in a grammar written in Lark's syntax."""
+        return _from_text(read_lark, text, start)
+
+    @staticmethod
+    def builtin(name: str) -> Grammar:
+        """One of the bundled grammars or schemas, such as `"json"` or `"invoice"`."""
+        kind, text = bundled.load(name)
+        return Grammar.from_gbnf(text) if kind == "gbnf" else Grammar.from_json_schema(text)
+
+    @staticmethod
+    def builtin_names() -> list[str]:
+        """Every name that `builtin` takes, in alphabetical order."""
+        return bundled.names()
+
+    @property
+    def schema(self) -> Schema | None:
+        """A copy of the JSON Schema that this grammar came from, or of its type's. `None` for any other grammar."""
+        return self._origin.schema if self._origin else None
+
+    @property
+    def unenforced(self) -> tuple[Unenforced, ...]:
+        """The keywords that masks leave to `parse`. There are none unless `strict=False` was given."""
+        return self._unenforced
+
+    def explain(self) -> list[Explanation]:
+        """What becomes of each keyword of the schema, in the schema's order.
+
+        For a type, the keywords are those of the narrower schema that its masks come from. Any other grammar has none.
+        """
+        return explain(self._origin.documents(), self._origin.settings) if self._origin else []
+
+    def to_gbnf(self) -> str:
+        """GBNF that stock llama.cpp loads. Raises `ExportError` if there is none."""
+        return write_gbnf(self._root)
+
+    def to_llama_grammar(self) -> Any:
+        """`to_gbnf()` as a `llama_cpp.LlamaGrammar`, for the `grammar` argument of a `Llama`."""
+        return engine_module("llamacpp.high_level").llama_grammar(self.to_gbnf())
+
+    def matches(self, text: str) -> bool:
+        """Whether the masks would let the whole of `text` through."""
+        return self._program.matches(text)
+
+    def check(self, text: str) -> Mismatch | None:
+        """Where `text` goes wrong and what was expected there, or `None` if it matches."""
+        return find_mismatch(self._program, text)
+
+    def parse(self, text: str) -> Any:
+        """The validated value of a finished text: an object for a type, JSON for a schema, and otherwise the text.
+
+        Raises `InvalidOutputError` if it is not valid. A grammar that names tokens cannot tell from the text alone.
+        """
+        check_type("text", text, str)
+        if self._origin:
+            return self._origin.parse(text)
+        if not self._program.names_tokens and (mismatch := self.check(text)):
+            raise InvalidOutputError(str(mismatch), text)
+        return text
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._recipe or (_assemble, (self._root, None, self._origin, self._unenforced))
+
+
+def from_node(root: Node, *, like: Grammar | None = None) -> Grammar:
+    """The grammar of a node. It describes, validates and parses its texts as `like` does, if that is given."""
+    return _assemble(root, None, like._origin, like._unenforced) if like else _assemble(root)
+
+
+def root_of(grammar: Grammar) -> Node:
+    return grammar._root
+
+
+def program_of(grammar: Grammar) -> Program:
+    """The kernel's copy of the root."""
+    return grammar._program
+
+
+def origin_of(grammar: Grammar) -> SchemaOrigin | None:
+    return grammar._origin
+
+
+def annotation_of(grammar: Grammar) -> Any:
+    """The Python type that `grammar` came from, or `None`."""
+    return grammar._origin.type.annotation if isinstance(grammar._origin, TypeOrigin) else None
+
+
+def pickle_compiled(grammar: Grammar) -> bytes:
+    """A pickle that loads without compiling the source again, unless the nodes are too deep for that."""
+    try:
+        return pickle.dumps(_assemble(grammar._root, grammar._program, grammar._origin, grammar._unenforced))
+    except RecursionError:
+        return pickle.dumps(grammar)
+
+
+def _assemble(
+    root: Node,
+    program: Program | None = None,
+    origin: SchemaOrigin | None = None,
+    unenforced: tuple[Unenforced, ...] = (),
+) -> Grammar:
+    grammar = Grammar.__new__(Grammar)
+    grammar._root, grammar._program = root, program or Program(root)
+    grammar._origin, grammar._unenforced = origin, unenforced
+    return grammar
+
+
+def _from_origin(origin: SchemaOrigin, documents: Documents | None = None) -> Grammar:
+    """`documents`, if they are at hand, spare the origin making a copy."""
+    compiled, _ = compile_documents(documents or origin.documents(), origin.settings)
+    grammar = _assemble(compiled.root, compiled.program, origin, compiled.unenforced)
+    grammar._recipe = _from_origin, (origin,)
+    return grammar
+
+
+def _from_text(read: Callable[..., Node], source: str | re.Pattern[str], option: int | str) -> Grammar:
+    grammar = _assemble(read(source, option))
+    if not grammar._program.names_tokens and grammar._program.is_empty:
+        raise GrammarSyntaxError("no text matches this", source if isinstance(source, str) else source.pattern, 0)
+    grammar._recipe = _from_text, (read, source, option)
+    return grammar

@@ -1,0 +1,46 @@
+from typing import SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from structgen.constraints.ir import Node
+
+class Program:
+    def __init__(self, root: Node, /) -> None: ...
+    @property
+    def names_tokens(self) -> bool: ...
+
+class Vocabulary:
+    def __init__(
+        self, pieces: list[bytes], end_tokens: list[int], special: dict[str, int], cache_bytes: int, /
+    ) -> None: ...
+    @property
+    def cached_bytes(self) -> int:
+        """The memory that this vocabulary's caches hold now."""
+
+class Matcher:
+    @overload
+    def __init__(self, program: Program, vocabulary: Vocabulary, /) -> None: ...
+    @overload
+    def __init__(self, other: Matcher, /) -> None: ...
+    def fill_bitmask(self, row: NDArray[np.int32]) -> None:
+        """Write the tokens that may come next into `row`. Token `t` is bit `t % 32` of word `t // 32`."""
+    def consume(self, token: SupportsIndex) -> None:
+        """Read one token. A masked one raises `TokenError` and changes nothing."""
+    def allows(self, token: SupportsIndex) -> bool:
+        """Whether `token` may come next, at much less than the cost of a new mask."""
+    def rollback(self, n: SupportsIndex = 1) -> None:
+        """Undo the last `n` tokens. More than have been read raises `TokenError`."""
+    def is_accepting(self) -> bool:
+        """Whether the text so far is complete. End tokens are allowed exactly then."""
+    def completion(self) -> list[int]:
+        """The tokens of a shortest text that leads to a valid end, without the end token. The matcher does not move."""
+    def _is_dead(self) -> bool: ...
+    def _scan(self, text: bytes, /) -> tuple[int, bool, bytes]: ...
+    def _tokenise(self, text: bytes, /) -> list[int]: ...
+    def _forced(self) -> tuple[bytes, int]: ...
+
+def apply_bitmask(logits: NDArray[np.float32], row: NDArray[np.int32]) -> None:
+    """Set the logit of every token outside the mask `row` to minus infinity, in place."""
+
+def list_tokens(row: NDArray[np.int32], tokens: NDArray[np.int32]) -> int: ...

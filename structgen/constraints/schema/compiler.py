@@ -1,0 +1,106 @@
+"""From a schema to a grammar, within a budget."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from structgen.constraints.ir import Node
+from structgen.constraints.kernel import Program
+from structgen.constraints.schema.algebra import MOST_SHAPES, MOST_STEPS, OverBudget
+from structgen.constraints.schema.clashes import find_clash
+from structgen.constraints.schema.emit import Emitter
+from structgen.constraints.schema.keywords import VOCABULARIES, logic
+from structgen.constraints.schema.options import SchemaSettings
+from structgen.constraints.schema.reading import (
+    WAY_OUT,
+    Meaning,
+    Override,
+    SchemaReader,
+    Site,
+    Unenforced,
+    Vocabularies,
+)
+from structgen.constraints.schema.scopes import Documents
+from structgen.constraints.schema.terms import Term
+from structgen.errors import LimitError, UnenforceableError
+
+_TOO_DEEP = "The schema nests or chains too deeply without going into an object or an array."
+_TOO_LARGE = f"expanding this takes over {MOST_STEPS:,} steps or {MOST_SHAPES:,} alternatives"
+
+_MOST_CULPRITS = 6
+# The keywords that multiply shapes or states, in the groups in which they are given up.
+_FALLBACKS = (
+    frozenset({"oneOf", "not", "if", "contains", "unevaluatedProperties", "unevaluatedItems"})
+    | {"dependencies", "dependentRequired", "dependentSchemas"},
+    frozenset({"allOf", "anyOf", "pattern", "patternProperties", "additionalProperties", "propertyNames"}),
+    frozenset({"$ref", "minLength", "minItems", "minProperties"}),
+)
+
+
+class Compiled(NamedTuple):
+    root: Node
+    program: Program
+    unenforced: tuple[Unenforced, ...]
+
+
+class _Attempt(NamedTuple):
+    compiled: Compiled
+    emitter: Emitter
+    is_empty: bool
+
+
+def compile_documents(
+    documents: Documents,
+    settings: SchemaSettings,
+    vocabularies: Vocabularies = VOCABULARIES,
+    emitting: Callable[[SchemaReader, SchemaSettings], Emitter] = Emitter,
+) -> tuple[Compiled, Emitter]:
+    def attempt(override: Override | None) -> _Attempt:
+        reader = SchemaReader(documents, vocabularies, settings.strict, override)
+        emitter = emitting(reader, settings)
+        try:
+            root = emitter.document(reader.root())
+        except RecursionError:
+            raise LimitError(_TOO_DEEP) from None
+        program = Program(root)
+        is_empty = not program.names_tokens and program.is_empty
+        return _Attempt(Compiled(root, program, tuple(reader.unenforced.values())), emitter, is_empty)
+
+    compiled, emitter, is_empty = _within_budget(attempt, settings.strict)
+    if is_empty:
+        raise find_clash(lambda override: attempt(override).is_empty)
+    return compiled, emitter
+
+
+def _within_budget(attempt: Callable[[Override | None], _Attempt], strict: bool) -> _Attempt:
+    """Leave each keyword that breaks the budget to validation. If there are many, leave all that are like them."""
+    culprits: set[tuple[int, str]] = set()
+    fallbacks = list(_FALLBACKS)
+    keywords = frozenset[str]()
+    while True:
+        try:
+            return attempt(_leaving_out(culprits, keywords) if culprits or keywords else None)
+        except OverBudget as error:
+            if strict:
+                pointer = error.culprit.pointer if error.culprit else ""
+                raise UnenforceableError(f"{_TOO_LARGE}.", pointer, *WAY_OUT) from None
+            if error.culprit and error.culprit.place not in culprits and len(culprits) < _MOST_CULPRITS:
+                culprits.add(error.culprit.place)
+                continue
+            if not fallbacks:
+                raise LimitError(f"The schema is too large: {_TOO_LARGE}.") from None
+        except LimitError as error:
+            if strict or not fallbacks:
+                raise LimitError(str(error), *(WAY_OUT if strict else ())) from None
+        keywords |= fallbacks.pop(0)
+
+
+def _leaving_out(places: set[tuple[int, str]], keywords: frozenset[str]) -> Override:
+    def override(site: Site, read: Callable[[Site], Meaning]) -> Meaning:
+        if site.place not in places and site.keyword not in keywords:
+            return read(site)
+        unknown: Term = site.give_up("the schema is too large to expand with this keyword")
+        return logic.any_of(site) & unknown if site.keyword == "oneOf" and "anyOf" not in keywords else unknown
+
+    return override

@@ -1,0 +1,80 @@
+"""The choices that a schema leaves open about how its values are written."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, TypedDict, get_args
+
+from structgen.errors import Option, OptionError
+
+Whitespace: TypeAlias = Literal["compact", "spaced", "flexible", "any", "auto"]
+PropertyOrder: TypeAlias = Literal["declared", "any"]
+
+# Of a number in a schema, and of `max_digits`. Python refuses to spell an integer that is much longer.
+MOST_DIGITS = 1000
+
+_CHOICES = {
+    "whitespace": get_args(Whitespace),
+    "property_order": get_args(PropertyOrder),
+    "additional_properties": (False, True),
+    "strict": (False, True),
+}
+
+
+class SchemaOptions(TypedDict, total=False):
+    """The keyword options of `Grammar.from_json_schema` and `Grammar.from_type`.
+
+    - `whitespace`: `"flexible"`, the default, allows either of the next two, or newlines with a bounded indent.
+      `"compact"` has no spaces, `"spaced"` is as `json.dumps` writes, and `"any"` is unbounded. `"auto"` is `"spaced"`
+      for an object with required keys, and otherwise `"flexible"`.
+    - `additional_properties`: whether an object that lists `properties` and says no more takes other keys. By default
+      it does not.
+    - `property_order`: `"declared"`, the default, or `"any"`.
+    - `max_digits`: the cap on each run of digits, unless the schema's own bounds need more. The default is 15, and
+      `None` lifts it.
+    - `strict`: whether to raise for a keyword that masks cannot enforce, which is the default, instead of listing it
+      in `unenforced`.
+    """
+
+    whitespace: Whitespace
+    additional_properties: bool
+    property_order: PropertyOrder
+    max_digits: int | None
+    strict: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SchemaSettings:
+    """`SchemaOptions`, checked and with their defaults. `whitespace` is never `"auto"`."""
+
+    whitespace: Whitespace = "flexible"
+    additional_properties: bool = False
+    property_order: PropertyOrder = "declared"
+    max_digits: int | None = 15
+    strict: bool = True
+
+    @classmethod
+    def of(cls, options: SchemaOptions, schema: object) -> SchemaSettings:
+        check_options(options)
+        if options.get("whitespace") == "auto":
+            options = options | {"whitespace": _automatic_whitespace(schema)}
+        return cls(**options)
+
+
+def check_options(options: SchemaOptions) -> None:
+    for name, value in options.items():
+        if name not in SchemaOptions.__annotations__:
+            raise OptionError(f"{name} is no schema option. They are {', '.join(SchemaOptions.__annotations__)}.")
+        if name in _CHOICES and value not in _CHOICES[name]:
+            raise OptionError(Option(name), f" must be one of {', '.join(map(repr, _CHOICES[name]))}, not {value!r}.")
+    digits = options.get("max_digits")
+    if digits is not None and (type(digits) is not int or not 1 <= digits <= MOST_DIGITS):
+        raise OptionError(Option("max_digits"), f" must be an integer from 1 to {MOST_DIGITS:,}, or None.")
+
+
+def _automatic_whitespace(schema: object) -> Whitespace:
+    """Fixed spacing lets more tokens be forced, and a model follows it once a forced key has shown it.
+
+    Where the first bracket is the model's own, it expects a newline next. Denied that, it tends to write `[]`.
+    """
+    return "spaced" if isinstance(schema, dict) and schema.get("required") else "flexible"

@@ -1,0 +1,82 @@
+"""What a grammar of JSON came from, which describes its values and validates them."""
+
+from __future__ import annotations
+
+import pickle
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from structgen.constraints.schema.options import SchemaSettings
+from structgen.constraints.schema.reading import Schema
+from structgen.constraints.schema.scopes import Documents
+from structgen.constraints.schema.validation import SchemaValidator
+from structgen.errors import LimitError, SchemaError
+
+if TYPE_CHECKING:
+    from referencing import Registry
+
+    from structgen.constraints.schema.python_types import PythonType
+
+
+class SchemaOrigin:
+    """A copy of a JSON Schema, since the caller may go on to change their dict, and all that was given beside it."""
+
+    def __init__(self, documents: Documents, settings: SchemaSettings) -> None:
+        self.settings = settings
+        self._masked = snapshot(documents.root.resource)
+        self._registry: Registry[Any] | None = documents.registry
+        self._base_uri = documents.base_uri
+
+    @property
+    def schema(self) -> Schema:
+        """The schema to show."""
+        schema: Schema = pickle.loads(self._masked)
+        return schema
+
+    def documents(self) -> Documents:
+        """The schema that the masks come from, ready to be compiled again."""
+        return Documents(pickle.loads(self._masked), self._registry, self._base_uri)
+
+    def parse(self, text: str) -> Any:
+        return self._validator.parse(text)
+
+    @cached_property
+    def _validator(self) -> SchemaValidator:
+        return SchemaValidator(self.schema, registry=self._registry, base_uri=self._base_uri)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._masked, self._registry, self._base_uri, self.settings)
+
+
+class TypeOrigin(SchemaOrigin):
+    """A Python type. Its masks come from a narrower schema than the one that is shown, and Pydantic validates."""
+
+    def __init__(self, type: PythonType, settings: SchemaSettings) -> None:
+        super().__init__(Documents(type.narrowed), settings)
+        self.type = type
+        self._shown = snapshot(type.schema)
+
+    @property
+    def schema(self) -> Schema:
+        schema: Schema = pickle.loads(self._shown)
+        return schema
+
+    def parse(self, text: str) -> Any:
+        return self.type.parse(text)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TypeOrigin, (self.type, self.settings)
+
+
+def _restore(schema: bytes, registry: Registry[Any] | None, base_uri: str, settings: SchemaSettings) -> SchemaOrigin:
+    return SchemaOrigin(Documents(pickle.loads(schema), registry, base_uri), settings)
+
+
+def snapshot(schema: object) -> bytes:
+    """A copy that cannot change, and that serves as a key. Pickling is several times faster than `deepcopy`."""
+    try:
+        return pickle.dumps(schema)
+    except RecursionError:
+        raise LimitError("The schema nests too deeply to be copied.") from None
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise SchemaError(f"the schema holds something that is no JSON value: {error}", "") from None

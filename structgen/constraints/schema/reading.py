@@ -1,0 +1,296 @@
+"""A schema as a term: each subschema is read when its shapes are first wanted, one keyword at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, TypeAlias, get_origin
+
+from structgen.constraints.schema.algebra import WHOLE, Algebra, OverBudget, Shape, Shapes
+from structgen.constraints.schema.options import MOST_DIGITS
+from structgen.constraints.schema.scopes import Documents, Scope, escape
+from structgen.constraints.schema.shapes import Clause, ObjectShape
+from structgen.constraints.schema.terms import ANY, NEVER, Conjunction, Cycle, Shaped, Term, Unknown
+from structgen.constraints.schema.versions import Version, declared_name
+from structgen.errors import Option, SchemaError, UnenforceableError
+
+Schema: TypeAlias = dict[str, Any] | bool
+
+# What a keyword asks: a shape for the values of one type, a term for all values, or nothing of its own.
+Meaning: TypeAlias = Shape | Term | None
+Vocabularies: TypeAlias = Mapping[Version, Mapping[str, Callable[["Site"], Meaning]]]
+Override: TypeAlias = Callable[["Site", Callable[["Site"], Meaning]], Meaning]
+
+WAY_OUT = ("\nPass ", Option("strict", False), " to leave it to validation.")
+_TYPED_FIELDS = "A dict is read as a JSON Schema. For typed fields, pass a Pydantic model or a TypedDict"
+_TOO_LONG = 10**MOST_DIGITS
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Unenforced:
+    """A keyword that the masks do not enforce, or not in full. Validating the finished value does.
+
+    `pointer` is the JSON Pointer of the `keyword` in its schema, and `reason` says why masks cannot do it.
+    """
+
+    pointer: str
+    keyword: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.pointer}: {self.reason}"
+
+
+class SchemaReader(Algebra):
+    """One attempt at reading a schema. `override` may give a keyword another meaning than its own."""
+
+    def __init__(
+        self,
+        documents: Documents,
+        vocabularies: Vocabularies,
+        strict: bool,
+        override: Override | None = None,
+    ) -> None:
+        super().__init__()
+        self.documents = documents
+        self.vocabularies = vocabularies
+        self.strict = strict
+        self.override = override
+        self.unenforced: dict[str, Unenforced] = {}
+        self.sources: dict[object, Subschema] = {}
+
+    def root(self) -> Term:
+        scope = self.documents.root
+        if "draft-03" in declared_name(scope.resource):
+            raise SchemaError("draft 3 is not supported; use draft 4 or later", "/$schema")
+        if not isinstance(scope.resource, dict | bool):
+            advice = ". A Python type goes to Grammar.from_type" * _is_python_type(scope.resource)
+            raise SchemaError(f"a schema must be an object or a boolean, not {describe(scope.resource)}{advice}", "")
+        # As an unknown keyword, each field of `{"name": str}` would be an annotation, and any JSON would do.
+        for key, value in scope.resource.items() if isinstance(scope.resource, dict) else ():
+            if _is_python_type(value):
+                raise SchemaError(f"{describe(value)} is no JSON value. {_TYPED_FIELDS}", f"/{escape(key)}")
+        return self.term(scope.resource, scope, (), "root")
+
+    def term(self, schema: Schema, scope: Scope, dynamic: tuple[Scope, ...], name: str) -> Term:
+        if isinstance(schema, bool):
+            return ANY if schema else NEVER
+        if not schema:
+            return ANY
+        if scope is not self.documents.root and scope not in dynamic and scope.dynamic_anchors:
+            dynamic = (*dynamic, scope)
+        key = (id(schema), dynamic) if dynamic else id(schema)
+        if (source := self.sources.get(key)) is None:
+            source = self.sources[key] = Subschema(self, schema, scope, dynamic, name)
+        return source
+
+
+class Subschema(Term):
+    """A subschema. `dynamic` holds the resources with dynamic anchors that were entered on the way here.
+
+    `tests` says that it stands in an `if`, where `properties` asks about keys and does not declare them all.
+    """
+
+    __slots__ = ("_parts", "dynamic", "name", "reader", "schema", "scope", "tests")
+
+    def __init__(
+        self, reader: SchemaReader, schema: dict[str, Any], scope: Scope, dynamic: tuple[Scope, ...], name: str
+    ):
+        self.algebra = self.reader = reader
+        self._shapes = self._negation = None
+        self._busy = self.tests = False
+        self.schema, self.scope, self.dynamic, self.name = schema, scope, dynamic, name
+        self._parts: tuple[Shapes, list[tuple[Site, Term]]] | None = None
+
+    @property
+    def keywords(self) -> Mapping[str, Any]:
+        """The schema, less what its draft says to ignore."""
+        if "$ref" in self.schema and self.scope.version <= Version.DRAFT_7:
+            return {"$ref": self.schema["$ref"]}
+        return self.schema
+
+    def site(self, keyword: str) -> Site | None:
+        known = keyword in self.keywords and keyword in self.reader.vocabularies[self.scope.version]
+        return Site(self, keyword, self.schema[keyword]) if known else None
+
+    @property
+    def parts(self) -> tuple[Shapes, list[tuple[Site, Term]]]:
+        """The shapes that this schema's own keywords give, and the terms that its other keywords add."""
+        if self._parts is None:
+            self._parts = self._read()
+        return self._parts
+
+    def _read(self) -> tuple[Shapes, list[tuple[Site, Term]]]:
+        vocabulary, override = self.reader.vocabularies[self.scope.version], self.reader.override
+        shapes, conditions, terms = ANY.shapes, [], []
+        for keyword, value in self.keywords.items():
+            if (read := vocabulary.get(keyword)) is None:
+                continue
+            site = Site(self, keyword, value)
+            try:
+                meaning = override(site, read) if override else read(site)
+            except OverBudget as error:
+                raise error.blaming(site) from None
+            if isinstance(meaning, Term):
+                if keyword == "type":
+                    shapes = meaning.shapes
+                else:
+                    terms.append((site, meaning))
+            elif meaning is not None:
+                conditions.append(meaning)
+        for condition in conditions:
+            shapes = tuple(restrict(shapes, condition))
+        return shapes, terms
+
+    def expand(self) -> Shapes:
+        return self._within_terms(self.parts[0])
+
+    def narrow(self, shapes: Shapes) -> Shapes:
+        branches = "oneOf" in self.schema or "if" in self.schema
+        if not branches or self._busy or shapes is ANY.shapes or (self._shapes is not None and "if" not in self.schema):
+            return super().narrow(shapes)
+        # Its branches may be disjoint only here, such as where a neighbour in `allOf` requires their discriminator.
+        self._busy = True
+        try:
+            return self._within_terms(Shaped(self.reader, self.parts[0]).narrow(shapes))
+        finally:
+            self._busy = False
+
+    def _within_terms(self, shapes: Shapes) -> Shapes:
+        for site, term in self.parts[1]:
+            try:
+                shapes = term.narrow(shapes)
+            except OverBudget as error:
+                raise error.blaming(site) from None
+            except Cycle:
+                if self.reader.peeks:
+                    raise
+                raise site.error("this leads back to itself without going into an object or an array") from None
+        return shapes
+
+    def negate(self) -> Term:
+        shapes, terms = self.parts
+        own = Shaped(self.reader, shapes)
+        return Conjunction(self.reader, (own, *(term for _, term in terms))).negate() if terms else own.negate()
+
+
+def restrict(shapes: Shapes, condition: Any) -> Iterator[Shape]:
+    """Apply a condition to the shapes of its type, and leave the others."""
+    kind = type(condition)
+    for shape in shapes:
+        if type(shape) is not kind:
+            yield shape
+        elif shape is WHOLE[kind]:
+            yield condition
+        else:
+            yield from shape.intersect(condition)
+
+
+class Site:
+    """One keyword in one subschema. Its methods check the value as they read it, and their errors point here."""
+
+    __slots__ = ("keyword", "source", "value")
+
+    def __init__(self, source: Subschema, keyword: str, value: Any) -> None:
+        self.source, self.keyword, self.value = source, keyword, value
+
+    @property
+    def reader(self) -> SchemaReader:
+        return self.source.reader
+
+    @property
+    def pointer(self) -> str:
+        return f"{self.reader.documents.pointer(self.source.schema)}/{escape(self.keyword)}"
+
+    @property
+    def place(self) -> tuple[int, str]:
+        """Identifies the keyword from one attempt to the next."""
+        return id(self.source.schema), self.keyword
+
+    def error(self, reason: str, *below: object) -> SchemaError:
+        return SchemaError(reason, "/".join([self.pointer, *map(escape, below)]))
+
+    def must_be(self, wanted: str) -> SchemaError:
+        return self.error(f"{self.keyword} must be {wanted}, not {describe(self.value)}")
+
+    def give_up(self, reason: str) -> Term:
+        """Leave this keyword to validation, if that is allowed."""
+        if self.reader.strict:
+            raise UnenforceableError(f"{reason}.", self.pointer, *WAY_OUT)
+        entry = Unenforced(pointer=self.pointer, keyword=self.keyword, reason=reason)
+        self.reader.unenforced.setdefault(entry.pointer, entry)
+        # The keyword may ask for keys that nothing else lists, so objects beside it stay open.
+        return Unknown(self.reader, tuple(restrict(ANY.shapes, ObjectShape(clauses=(Clause(ANY, self),)))))
+
+    def term(self) -> Term:
+        return self.subschema(self.value)
+
+    def terms(self) -> list[Term]:
+        if not isinstance(self.value, list | tuple):
+            raise self.must_be("an array of schemas")
+        return [self.subschema(schema, index) for index, schema in enumerate(self.value)]
+
+    def named_terms(self) -> dict[str, Term]:
+        return {key: self.subschema(schema, key) for key, schema in self.mapping().items()}
+
+    def subschema(self, schema: Any, key: str | int | None = None) -> Term:
+        source = self.source
+        if not isinstance(schema, dict | bool):
+            below = () if key is None else (key,)
+            raise self.error(f"a schema must be an object or a boolean, not {describe(schema)}", *below)
+        name = key if isinstance(key, str) else source.name
+        term = source.reader.term(schema, source.scope.enter(schema), source.dynamic, name)
+        if (source.tests or self.keyword == "if") and isinstance(term, Subschema):
+            term.tests = True
+        return term
+
+    def mapping(self) -> dict[str, Any]:
+        if not isinstance(self.value, dict) or not all(isinstance(key, str) for key in self.value):
+            raise self.must_be("an object with string keys")
+        return self.value
+
+    def text(self) -> str:
+        if not isinstance(self.value, str):
+            raise self.must_be("a string")
+        return self.value
+
+    def flag(self) -> bool:
+        if not isinstance(self.value, bool):
+            raise self.must_be("true or false")
+        return self.value
+
+    def number(self) -> int | float | Decimal:
+        if not is_number(self.value):
+            raise self.must_be(f"a finite number of at most {MOST_DIGITS:,} digits")
+        number: int | float | Decimal = self.value
+        return number
+
+    def count(self) -> int:
+        if not is_number(self.value) or self.value < 0 or self.value != int(self.value):
+            raise self.must_be("a whole number, zero or more")
+        return int(self.value)
+
+
+def is_number(value: object) -> bool:
+    if isinstance(value, Decimal):
+        return value.is_finite() and abs(value.adjusted()) + len(value.as_tuple().digits) <= MOST_DIGITS
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return isinstance(value, int) and not isinstance(value, bool) and abs(value) < _TOO_LONG
+
+
+def _is_python_type(value: object) -> bool:
+    return isinstance(value, type) or get_origin(value) is not None
+
+
+def describe(value: object) -> str:
+    if isinstance(value, dict | list | tuple):
+        return "an object" if isinstance(value, dict) else "an array"
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, int) and not is_number(value):
+        return "a longer one"
+    shown = repr(value)
+    return shown if len(shown) <= 40 else f"{shown[:37]}..."

@@ -1,0 +1,7 @@
+"""GBNF, the grammar format of llama.cpp, to and from the IR."""
+
+from structgen.constraints.syntax.gbnf.members import keeps_any_order
+from structgen.constraints.syntax.gbnf.reader import read_gbnf
+from structgen.constraints.syntax.gbnf.writer import write_gbnf
+
+__all__ = ["keeps_any_order", "read_gbnf", "write_gbnf"]

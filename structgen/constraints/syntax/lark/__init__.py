@@ -1,0 +1,5 @@
+"""Lark grammars as nodes."""
+
+from structgen.constraints.syntax.lark.rules import read_lark
+
+__all__ = ["read_lark"]

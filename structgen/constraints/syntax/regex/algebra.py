@@ -1,0 +1,125 @@
+"""Intersections and differences of a pattern's parts, as plain nodes wherever a glance at them is enough."""
+
+from __future__ import annotations
+
+from structgen.constraints.ir import ranges
+from structgen.constraints.ir.nodes import (
+    ANY_TEXT,
+    EMPTY,
+    NOTHING,
+    Alternation,
+    Chars,
+    Difference,
+    Intersection,
+    Literal,
+    Node,
+    Repeat,
+    Sequence,
+    children,
+    repeat,
+    sequence,
+)
+from structgen.constraints.ir.ranges import SCALARS, Ranges
+
+# How far `_first` looks into a node.
+_GLANCE = 8
+
+
+class LookaheadAlgebra:
+    def __init__(self) -> None:
+        self._nullable: dict[Node, bool] = {EMPTY: True, ANY_TEXT: True, NOTHING: False}
+
+    def both(self, rest: Node, ahead: Node) -> Node:
+        if rest is ANY_TEXT:
+            return ahead
+        holds = self._decide(rest, ahead)
+        return Intersection((rest, ahead)) if holds is None else rest if holds else NOTHING
+
+    def without(self, rest: Node, ahead: Node) -> Node:
+        holds = self._decide(rest, ahead)
+        return Difference(rest, ahead) if holds is None else NOTHING if holds else rest
+
+    def _decide(self, rest: Node, ahead: Node) -> bool | None:
+        """True if `ahead` plainly matches every text of `rest`, and False if it plainly matches none."""
+        if ahead is ANY_TEXT or ahead is rest:
+            return True
+        if ahead is NOTHING or rest is NOTHING:
+            return False
+        if rest is EMPTY:
+            return self.nullable(ahead)
+        if (first := _first(rest)) is None or (wanted := _first(ahead)) is None:
+            return None
+        if not (shared := ranges.intersect(first, wanted)):
+            return False
+        match ahead:
+            case Sequence((Chars() | Literal() as head, tail)) if tail is ANY_TEXT and one_character(head):
+                return True if shared == first else None
+        return None
+
+    def nullable(self, root: Node) -> bool:
+        """Whether `root` matches the empty text. Each assertion deepens the nodes, so this uses no recursion."""
+        known = self._nullable
+        stack = [root]
+        while root not in known:
+            node = stack[-1]
+            parts = () if isinstance(node, Repeat) and not node.least else children(node)
+            if unknown := [part for part in parts if part not in known]:
+                stack += unknown
+            else:
+                known[stack.pop()] = _nullable(node, [known[part] for part in parts])
+        return known[root]
+
+
+def _nullable(node: Node, parts: list[bool]) -> bool:
+    match node:
+        case Repeat() | Sequence() | Intersection():
+            return all(parts)
+        case Alternation():
+            return any(parts)
+        case Difference():
+            return parts == [True, False]
+    return isinstance(node, Literal) and not node.text
+
+
+def _first(node: Node) -> Ranges | None:
+    """Characters of which one begins each text of `node`, if that is plain to see."""
+    for _ in range(_GLANCE):
+        match node:
+            case Chars(held):
+                return held
+            case Literal(text) if text:
+                return ranges.of(text[0])
+            case Sequence((inner, *_)) | Intersection((inner, *_)) | Difference(inner):
+                node = inner
+            case Repeat(inner, least) if least:
+                node = inner
+            case _:
+                break
+    return None
+
+
+def one_character(node: Node) -> Ranges | None:
+    if isinstance(node, Literal) and len(node.text) == 1:
+        return ranges.of(node.text)
+    return node.ranges if isinstance(node, Chars) else None
+
+
+def fewest(node: Node) -> Node:
+    return repeat(node.item, node.least, node.least) if isinstance(node, Repeat) else node
+
+
+def ending_in(node: Node, last: Chars) -> Node:
+    """The texts of `node` whose last character is one of `last`."""
+    match node:
+        case Literal(text):
+            return node if text and ranges.contains(last.ranges, ord(text[-1])) else NOTHING
+        case Chars(held):
+            shared = ranges.intersect(held, last.ranges)
+            return node if shared == held else Chars(shared) if shared else NOTHING
+        case Repeat(Chars() | Literal() as item, least, most):
+            final = ending_in(item, last)
+            if final is item:
+                return node if least else repeat(item, 1, most)
+            others = node if least == 0 and most is None else repeat(item, max(least - 1, 0), most and most - 1)
+            return sequence((others, final))
+    return Difference(node, EMPTY) if last.ranges == SCALARS else Intersection((node, Sequence((ANY_TEXT, last))))

@@ -1,0 +1,186 @@
+"""One request from its prompt to its result: reasoning, the answer, validation and rewinds."""
+
+from __future__ import annotations
+
+import dataclasses
+from contextlib import suppress
+from typing import Any
+
+from structgen.chat import ReasoningFormat
+from structgen.constraints.outputs import FREE_TEXT
+from structgen.decoding.job import Overdue, Read, Work
+from structgen.decoding.prompts import SHORTEN, EncodedPrompt
+from structgen.decoding.publisher import Publisher, logprobs_of
+from structgen.decoding.rewind import Rewinder
+from structgen.decoding.writer import Ending, RequestState, Step, Writer
+from structgen.errors import BudgetError, IncompleteOutputError, InvalidOutputError, Option
+from structgen.requests import Request
+from structgen.requests.backend import OnChunk
+from structgen.requests.result import Result
+from structgen.sampling import Stop, Stops, StopScanner, samplers
+
+_NO_ROOM = "the prompt leaves no room to reason and then answer."
+_LIMITS = (Ending.BUDGET, Ending.TIME)
+
+
+class Generation:
+    """Holds all of a request's state, and never calls the model itself. Building one checks the budget.
+
+    `on_chunk` receives the chunks of a stream. With or without it, the same tokens are written.
+    """
+
+    def __init__(self, state: RequestState, prompt: EncodedPrompt, request: Request, on_chunk: OnChunk | None) -> None:
+        self._state = state
+        self._prompt = prompt
+        self._grammar = grammar = request.grammar
+        self._rewinder = Rewinder(grammar, state.settings.rewinds)
+        self._publisher = Publisher(on_chunk, is_json=grammar.schema is not None, holds_back=self._rewinder.is_likely)
+        self._reasoning: str | None = None
+        self._reasoning_steps: list[Step] = []
+        self._answer = self._new_writer()
+        if request.prefill:
+            self._answer.restore(Step(token, state.tokenizer.pieces[token], forced=True) for token in request.prefill)
+        self._start_answer(prompt.prompts)
+        if prompt.block and prompt.block_is_open and self._reasoning_budget(prompt.prompts, prompt.block) < 0:
+            raise BudgetError(_NO_ROOM, *SHORTEN, code="context_length_exceeded")
+
+    def run(self) -> Work[Result[Any]]:
+        if block := self._prompt.block:
+            yield from self._think(block)
+        result = None
+        while result is None:
+            result = self._settle((yield from self._write_answer()))
+        self._publisher.finish(result)
+        return result
+
+    def _new_writer(self) -> Writer:
+        state, prompt = self._state, self._prompt
+        return Writer(state, prompt.prompts, self._grammar, state.settings.stop, 0, prompt.healed)
+
+    def _write_answer(self) -> Work[Ending]:
+        while True:
+            ending = yield from self._answer.advance()
+            if ending in (None, *_LIMITS) and self._mend_sets(is_final=ending is not None):
+                continue
+            if ending := ending or self._observe():
+                return ending
+
+    def _mend_sets(self, is_final: bool) -> bool:
+        return self._rewinder.mend_sets(self._answer, is_final)
+
+    def _observe(self) -> Ending | None:
+        """Follows each token that did not end the answer."""
+        if self._publisher.is_streamed and not (writer := self._answer).is_jumping:
+            self._publisher.answer(writer, writer.scanner.text[: writer.scanner.settled])
+        return None
+
+    def _settle(self, ending: Ending) -> Result[Any] | None:
+        """The result, or `None` if the answer was refused and rewound."""
+        scanner = self._answer.scanner
+        try:
+            return self._result(self._validate(scanner.text, ending), scanner, ending)
+        except InvalidOutputError as error:
+            self._rewinder.rewind(self._answer, error, ending is not Ending.TIME and self._publisher.can_take_back)
+            return None
+
+    def _validate(self, text: str, ending: Ending) -> Any:
+        if self._grammar is FREE_TEXT:
+            return text
+        if ending is not Ending.COMPLETE and ending not in _LIMITS and not self._grammar.matches(text):
+            raise IncompleteOutputError(ending.value, text)
+        return self._grammar.parse(text)
+
+    def _result(self, value: Any, scanner: StopScanner, ending: Ending, start: int = 0) -> Result[Any]:
+        """`scanner` holds the answer's text, which stands at `start` in all that was written."""
+        text = scanner.text
+        steps = self._reasoning_steps + [step for step in self._answer.steps if step.piece]
+        forced = sum(step.forced for step in steps)
+        prompt = len(self._prompt.prompts[0]) + sum(not step.piece for step in self._answer.steps)
+        usage = self._state.meter.usage(
+            prompt_tokens=prompt,
+            sampled_tokens=len(steps) - forced,
+            forced_tokens=forced,
+            reasoning_tokens=len(self._reasoning_steps),
+        )
+        has_logprobs = self._state.settings.logprobs is not None
+        return Result(
+            value=value,
+            text=text,
+            finish_reason="length" if ending in _LIMITS or self._rewinder.kept_a_cut else "stop",
+            usage=usage,
+            reasoning=self._reasoning,
+            logprobs=logprobs_of(self._answer, start, start + len(text)) if has_logprobs else None,
+            attempts=tuple(self._rewinder.attempts),
+            stop_text=scanner.match,
+            slot=self._state.meter.slot,
+        )
+
+    def _start_answer(self, prompts: list[list[int]]) -> None:
+        writer, max_tokens = self._answer, self._state.settings.max_tokens
+        room = self._room(prompts)
+        writer.prompts, writer.budget = prompts, room if max_tokens is None else min(room, max_tokens)
+        if writer.shortest > writer.budget or writer.budget < 1:
+            needs = f"the shortest valid output takes {max(1, writer.shortest):,} tokens"
+            if writer.budget == max_tokens:
+                raise BudgetError(Option("max_tokens"), f" is {max_tokens:,}, but {needs}")
+            left = f"the prompt leaves {max(0, room):,} of the context's {self._state.n_ctx:,} tokens, but {needs}."
+            raise BudgetError(left, *SHORTEN, code="context_length_exceeded")
+
+    def _room(self, prompts: list[list[int]]) -> int:
+        """How many tokens can follow each of `prompts`. The healed text may come back a byte at a time."""
+        return (self._state.n_ctx - sum(map(len, prompts))) // len(prompts) - len(self._prompt.healed.encode())
+
+    def _think(self, block: ReasoningFormat) -> Work[None]:
+        prompts = self._prompt.prompts
+        if not self._prompt.block_is_open:
+            opener = self._encode(block.opener + block.padding)
+            prompts = [prompt + opener for prompt in prompts]
+            if self._reasoning_budget(prompts, block) < 0 or not (yield from self._would_write(opener[0])):
+                return
+            self._reasoning_steps = [Step(token, b"", forced=True) for token in opener]
+        tokenizer = self._state.tokenizer
+        closers: list[Stop] = [
+            block.closer,
+            *(token for token in tokenizer.split(block.closer)[:1] if isinstance(token, int)),
+        ]
+        state = dataclasses.replace(self._state, settings=dataclasses.replace(self._state.settings, logprobs=None))
+        stops, budget = Stops.of(closers, len(tokenizer)), self._reasoning_budget(prompts, block)
+        writer = Writer(state, prompts, FREE_TEXT, stops, budget)
+        while not (yield from writer.advance()):
+            self._publisher.reasoning(writer.scanner.text[: writer.scanner.settled].strip())
+        self._reasoning = writer.scanner.text.strip()
+        self._publisher.reasoning(self._reasoning)
+        steps = self._closed(writer, block)
+        self._reasoning_steps += steps
+        self._start_answer([prompt + [step.token for step in steps] for prompt in prompts])
+
+    def _closed(self, writer: Writer, block: ReasoningFormat) -> list[Step]:
+        """The reasoning's steps, without any part of a closer that the model wrote, and then one whole closer."""
+        rest, steps = writer.scanner.text.encode(), []
+        for step in writer.steps:
+            if not rest.startswith(step.piece):
+                break
+            steps.append(step)
+            rest = rest.removeprefix(step.piece)
+        padding = "" if writer.scanner.text.endswith(block.padding) else block.padding
+        tokens = self._state.tokenizer.encode_continuation(rest) + self._encode(padding + block.closer + block.bridge)
+        return steps + [Step(token, b"", forced=True) for token in tokens]
+
+    def _would_write(self, token: int) -> Work[bool]:
+        with suppress(Overdue):
+            yield [read := Read(self._prompt.prompts[0])]
+            return samplers.greedy(read.logits[0]) == token
+        return False
+
+    def _reasoning_budget(self, prompts: list[list[int]], block: ReasoningFormat) -> int:
+        """Reasoning leaves the answer its whole budget or half of the room, and all that it needs. May be negative."""
+        # Cutting the closer out of the last tokens can leave a few more than there were.
+        room = self._room(prompts) - len(self._encode(block.padding + block.closer + block.bridge)) - 4
+        reserved = max(1, self._answer.shortest, min(self._answer.budget, room // 2))
+        return min(self._state.settings.max_reasoning_tokens, room - reserved)
+
+    def _encode(self, markup: str) -> list[int]:
+        tokenizer, tokens = self._state.tokenizer, []
+        for part in tokenizer.split(markup):
+            tokens += [part] if isinstance(part, int) else tokenizer.encode_continuation(part.encode())
+        return tokens

@@ -1,0 +1,180 @@
+"""The decode loop as a backend: it turns each request into a job for the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from structgen.chat.calls import Turn, compile_turn
+from structgen.constraints.outputs import FREE_TEXT
+from structgen.decoding import scoring, snapshots
+from structgen.decoding.cache import shared_length
+from structgen.decoding.calling import CallingGeneration
+from structgen.decoding.context import Context
+from structgen.decoding.drafts import Drafts
+from structgen.decoding.engine import Engine
+from structgen.decoding.generation import Generation
+from structgen.decoding.job import Job, Meter, Work
+from structgen.decoding.picker import Picker
+from structgen.decoding.prompts import EncodedPrompt, Prompter, extended
+from structgen.decoding.writer import RequestState
+from structgen.errors import PromptError, StructgenError
+from structgen.masks import Tokenizer, Vocabulary, vocabulary_of
+from structgen.requests import (
+    Activity,
+    Backend,
+    Capability,
+    Request,
+    Result,
+    ScoreRequest,
+    Scores,
+    Settings,
+    State,
+    Steps,
+)
+from structgen.requests.backend import OnChunk, or_failure, wait
+
+T = TypeVar("T")
+
+
+class DecodeLoop(Backend):
+    """Prompts are encoded and checked in the caller's thread, so that a slow or bad request holds up no other.
+
+    Some models keep a `tool_template` apart from their chat template, for prompts with tools.
+    """
+
+    capabilities = frozenset(Capability)
+
+    def __init__(
+        self,
+        name: str,
+        tokenizer: Tokenizer,
+        context: Context,
+        n_parallel: int,
+        chat_template: str | None,
+        tool_template: str | None = None,
+    ) -> None:
+        self.name, self.n_ctx, self.n_parallel = name, context.size, n_parallel
+        self._tokenizer, self._vocabulary = tokenizer, vocabulary_of(tokenizer)
+        self._prompter = Prompter(tokenizer, chat_template, context.size, tool_template)
+        self.chat_template = self._prompter.source
+        self._engine = Engine(context, n_parallel)
+        self._drafts = Drafts(tokenizer, self._engine.costs) if context.can_rewind else None
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._tokenizer
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._vocabulary
+
+    def submit(self, request: Request, on_chunk: OnChunk | None = None) -> Future[Result[Any]]:
+        return self._engine.start(self._generation_job(request, on_chunk))
+
+    def submit_all(self, requests: Iterable[Request]) -> list[Future[Result[Any]]]:
+        """They enter the queue at once, so that a seeded batch is read in the same calls every time."""
+        jobs: list[Job[Result[Any]]] = []
+
+        def prepare(request: Request) -> Future[Result[Any]]:
+            jobs.append(self._generation_job(request, None))
+            jobs[-1].repeatable &= len(jobs) == 1  # One fresh start serves them all.
+            return jobs[-1].outcome
+
+        futures = [or_failure(prepare, request) for request in requests]
+        if jobs:
+            self._engine.submit(*jobs)
+        return futures
+
+    def score(self, request: ScoreRequest) -> Future[Scores]:
+        prompt, meter = self._prompter.open(request.prefix), Meter()
+        return self._engine.start(self._job(self._score(request, prompt, meter), request.prefix, prompt, meter))
+
+    def chain(self, request: Request, steps: Steps[T]) -> Future[T]:
+        prompt, meter = self._prompter.open(request), Meter()
+        return self._engine.start(self._job(self._follow(steps, prompt, meter), request, prompt, meter))
+
+    def count_tokens(self, request: Request | str) -> int:
+        return len(
+            self.tokenizer.encode([request]) if isinstance(request, str) else self._prompter.open(request).prompts[0]
+        )
+
+    def save_state(self, request: Request | None, slot: int | None) -> State:
+        if request is None:
+            return self._run(snapshots.save_slot(self._engine.cache, self.name, slot))
+        tokens = self._prompter.open(request).prompts[0]
+        return self._run(snapshots.save_prompt(self._engine.cache, self.name, tokens), slot)
+
+    def restore_state(self, state: State, slot: int | None) -> None:
+        self._run(snapshots.restore(self._engine.cache, self.name, len(self.tokenizer), state), slot)
+
+    def clear_cache(self, slot: int | None) -> int:
+        return self._run(snapshots.clear(self._engine.cache, slot))
+
+    def activity(self) -> Activity:
+        return self._engine.activity()
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def _run(self, work: Work[T], slot: int | None = None) -> T:
+        return wait(self._engine.start(Job(work, Settings(slot=slot))))
+
+    def _job(self, work: Work[T], request: Request, prompt: EncodedPrompt, meter: Meter) -> Job[T]:
+        """A subclass may give the job a tag for its context."""
+        return Job(work, request.settings, meter)
+
+    def _generation_job(self, request: Request, on_chunk: OnChunk | None) -> Job[Result[Any]]:
+        prompt, meter = self._prompter.open(request), Meter()
+        return self._job(self._generate(request, prompt, meter, on_chunk), request, prompt, meter)
+
+    def _generate(
+        self, request: Request, prompt: EncodedPrompt, meter: Meter, on_chunk: OnChunk | None = None
+    ) -> Work[Result[Any]]:
+        settings, vocabulary = request.settings, request.vocabulary or self.vocabulary
+        drafts = self._drafts if settings.drafts else None
+        state = RequestState(self.tokenizer, vocabulary, self.n_ctx, settings, Picker(settings), drafts, meter)
+        if settings.tools:
+            return CallingGeneration(state, prompt, request, self._turn(request), on_chunk).run()
+        return Generation(state, prompt, request, on_chunk).run()
+
+    def _turn(self, request: Request) -> Turn:
+        """The calls that the request allows, or an answer in its grammar."""
+        settings, output = request.settings, None if request.grammar is FREE_TEXT else request.grammar
+        dialect = self._prompter.dialect(settings.tool_format)
+        return compile_turn(dialect.format, dialect.controls, settings.tools, settings.tool_choice, output)
+
+    def _score(self, request: ScoreRequest, prompt: EncodedPrompt, meter: Meter) -> Work[Scores]:
+        prefill = request.prefix.prefill
+        parts = extended(prompt.parts, [*prefill])
+        prefix = self._prompter.encode(parts) if prompt.healed else [*prompt.prompts[0], *prefill]
+        texts = {
+            it: self._prompter.encode(extended(parts, [it])) for it in request.continuations if isinstance(it, str)
+        }
+        start = max(1, min((shared_length(prefix, tokens) for tokens in texts.values()), default=len(prefix)))
+        tails = [
+            tuple(texts[it][start:] if isinstance(it, str) else [*prefix[start:], *it]) for it in request.continuations
+        ]
+        if (longest := start + max(map(len, tails), default=0)) > self.n_ctx:
+            reason = f"a continuation ends at token {longest:,}, beyond the context's {self.n_ctx:,}"
+            raise PromptError(reason, code="context_length_exceeded")
+        ends = self.tokenizer.end_tokens if request.to_end else ()
+        return scoring.score(prefix[:start], tails, ends, meter, len(prefix) - len(prefill))
+
+    def _follow(self, steps: Steps[T], prompt: EncodedPrompt, meter: Meter) -> Work[T]:
+        try:
+            step = next(steps)
+            while True:
+                try:
+                    if isinstance(step, ScoreRequest):
+                        answer: Scores | Result[Any] = yield from self._score(step, prompt, meter)
+                    else:
+                        answer = yield from self._generate(step, prompt, meter)
+                except StructgenError as error:
+                    step = steps.throw(error)
+                else:
+                    step = steps.send(answer)
+        except StopIteration as end:
+            value: T = end.value
+            return value

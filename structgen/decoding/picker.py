@@ -1,0 +1,83 @@
+"""From the model's logits to one allowed token."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from structgen.decoding.mask import Mask
+from structgen.errors import ModelError
+from structgen.requests.options import Settings
+from structgen.requests.result import Candidate, TokenLogprob
+from structgen.sampling import Sampler, samplers
+from structgen.sampling.hooks import process
+from structgen.sampling.samplers import Logits
+
+
+class Picker:
+    """Applies, in order: guidance, the mask, `logit_bias`, the user's processors and the samplers."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._processors = settings.logits_processors
+        self._sampling = sampling = settings.sampling
+        self._sampler = Sampler(sampling)
+        self._is_guided = settings.is_guided
+        self._adjusts = settings.adjusts_logits
+
+    def pick(
+        self,
+        rows: Sequence[Logits],
+        mask: Mask,
+        *,
+        tokens: Sequence[int],
+        history: Sequence[int] = (),
+        banned: Collection[int] = (),
+        forced: int | None = None,
+    ) -> int:
+        """`rows` are the logits after `tokens`, and after the negative prompt if there is one. They are left as is.
+
+        `forced` is taken unless a processor bans it. `banned` must leave a token that the mask allows.
+        """
+        if not (self._adjusts or banned) and forced is None and (token := self._shortcut(rows[0], mask)) is not None:
+            return token
+        sampling = self._sampling
+        logits = samplers.guidance(rows[0], rows[1], sampling.cfg_scale) if self._is_guided else rows[0].copy()
+        mask.apply(logits)
+        if banned:
+            logits[list(banned)] = -np.inf
+        if not np.isfinite(best_logit := logits.max()):
+            raise ModelError(f"the model's best logit among the allowed tokens is {best_logit}. Is its file damaged?")
+        if sampling.logit_bias and forced is None:
+            logits = samplers.logit_bias(logits, sampling.logit_bias)
+        if self._processors:
+            logits = process(self._processors, tokens, logits)
+        if forced is not None and logits[forced] > -np.inf:
+            return forced
+        return self._sampler.sample(logits, history)
+
+    def _shortcut(self, logits: Logits, mask: Mask) -> int | None:
+        """The token that `pick` would give, where only the best few matter and they are quick to find."""
+        sampling = self._sampling
+        if sampling.temperature == 0:
+            best = samplers.greedy(logits)
+            return best if math.isfinite(logits[best]) and mask.allows(best) else None
+        tokens = mask.best(logits, sampling.top_k) if sampling.top_k and not sampling.mirostat else None
+        if tokens is None or not len(tokens) or not math.isfinite(logits[tokens[0]]):
+            return None
+        return self._sampler.sample_ranked(logits, tokens)
+
+
+def measure(logits: Logits, mask: Mask, token: int, top: int, pieces: Sequence[bytes]) -> TokenLogprob:
+    """How likely the model found `token`, with its `top` best allowed alternatives."""
+
+    def candidate(token: int, logprobs: Logits) -> Candidate:
+        return Candidate(token=token, piece=pieces[token], logprob=float(logprobs[token]))
+
+    unmasked = candidate(samplers.greedy(logits), samplers.log_softmax(logits))
+    allowed = logits.copy()
+    mask.apply(allowed)
+    allowed = samplers.log_softmax(allowed)
+    best = tuple(candidate(other, allowed) for other in samplers.ranked(allowed, top).tolist()) if top else ()
+    return TokenLogprob(token=token, piece=pieces[token], logprob=float(allowed[token]), top=best, unmasked=unmasked)

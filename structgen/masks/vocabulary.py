@@ -1,0 +1,99 @@
+"""A model's tokens, indexed for masking."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from structgen._internal.arguments import check_number, check_path, shown
+from structgen._internal.engines import engine_module
+from structgen.constraints.kernel import _native
+from structgen.errors import OptionError
+from structgen.masks.tokenizer import Tokenizer
+
+_CACHE_BYTES = 128 << 20
+
+
+class Vocabulary(_native.Vocabulary):
+    """The bytes of each token, with the caches that all grammars on them share. Make one for a model, and keep it.
+
+    `pieces` holds each token's bytes, or `b""` for a token that never matches as text. `end_tokens` are those that end
+    a generation. `special` maps control tokens' spellings to their ids, for grammars that name them. `encode` cuts a
+    text as the model's tokenizer would, for `Matcher.forced_tokens`; without it the longest piece is taken each time.
+    The caches start afresh whenever they pass `cache_bytes`.
+    """
+
+    def __init__(
+        self,
+        pieces: Iterable[bytes],
+        end_tokens: Iterable[int],
+        *,
+        special: Mapping[str, int] | None = None,
+        encode: Callable[[bytes], list[int]] | None = None,
+        cache_bytes: int = _CACHE_BYTES,
+    ) -> None:
+        if not isinstance(pieces, Iterable) or isinstance(pieces, Mapping | str | bytes):
+            raise OptionError(f"pieces must list each token's bytes in order of id, but is {type(pieces).__name__}.")
+        if not isinstance(end_tokens, Iterable):
+            raise OptionError(f"end_tokens must be a list of token ids, not {type(end_tokens).__name__}.")
+        special = {} if special is None else special
+        if not isinstance(special, Mapping) or not all(map(_is_text, special)):
+            raise OptionError("special must map control tokens' spellings, as str, to their ids.")
+        if encode is not None and not callable(encode):
+            raise OptionError(f"encode must be a function from bytes to token ids, not {type(encode).__name__}.")
+        cache_bytes = check_number("cache_bytes", cache_bytes, int, 0, sys.maxsize)
+        texts = list(pieces)
+        self._end_tokens = frozenset(_token("end_tokens", token, len(texts)) for token in end_tokens)
+        for token in self._end_tokens:
+            texts[token] = b""
+        self._pieces = tuple(texts)
+        self._encode = encode
+        controls = {spelling: _token("special", token, len(texts)) for spelling, token in special.items()}
+        super().__init__(texts, sorted(self._end_tokens), controls, cache_bytes)
+
+    @staticmethod
+    def from_gguf(path: str | os.PathLike[str], *, cache_bytes: int = _CACHE_BYTES) -> Vocabulary:
+        """The vocabulary of a model file, or of a vocabulary-only one. No weights are loaded."""
+        tokenizer = engine_module("llamacpp.tokenizer").LlamaTokenizer.from_gguf(check_path("path", path))
+        return vocabulary_of(tokenizer, cache_bytes=cache_bytes)
+
+    @property
+    def pieces(self) -> tuple[bytes, ...]:
+        """Each token's bytes, by id. They are `b""` for end tokens, and for others that never match as text."""
+        return self._pieces
+
+    @property
+    def end_tokens(self) -> frozenset[int]:
+        """The tokens that end a generation. A mask allows them exactly when the text is complete."""
+        return self._end_tokens
+
+    def __len__(self) -> int:
+        return len(self._pieces)
+
+    def new_bitmask(self) -> NDArray[np.int32]:
+        """A row of the size that `Matcher.fill_bitmask` needs."""
+        return np.zeros((len(self) + 31) // 32, dtype=np.int32)
+
+
+def vocabulary_of(tokenizer: Tokenizer, *, cache_bytes: int = _CACHE_BYTES) -> Vocabulary:
+    return Vocabulary(
+        tokenizer.pieces,
+        tokenizer.end_tokens,
+        special=tokenizer.special,
+        encode=tokenizer.encode_continuation,
+        cache_bytes=cache_bytes,
+    )
+
+
+def _is_text(spelling: object) -> bool:
+    return isinstance(spelling, str) and spelling == spelling.encode(errors="replace").decode()
+
+
+def _token(argument: str, token: object, size: int) -> int:
+    if not isinstance(token, int | np.integer) or not 0 <= token < size:
+        raise OptionError(f"{argument} holds {shown(token)}, which is no token of a vocabulary of {size:,}.")
+    return int(token)

@@ -1,0 +1,89 @@
+"""What a backend is asked to do: write an output, or score continuations."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+
+from structgen.chat import Prompt
+from structgen.constraints.grammar import Grammar
+from structgen.constraints.outputs import FREE_TEXT, compile_output
+from structgen.constraints.schema.options import Whitespace
+from structgen.masks import Vocabulary
+from structgen.requests.options import Settings
+from structgen.requests.result import Usage
+from structgen.sampling import offset_seed
+
+T = TypeVar("T")
+
+# A raw prompt may also be a list of texts and token ids.
+AnyPrompt: TypeAlias = Prompt | Sequence[str | int]
+
+
+@dataclass(frozen=True)
+class Request:
+    """Asks for a text of `grammar` in answer to `prompt`. `instructions` join the system message.
+
+    `prefill` holds the text's first tokens, if they are settled. They have no `logprobs` in the result. `vocabulary` is
+    a copy of the backend's own, for a grammar whose masks are not worth keeping in that one's cache.
+    """
+
+    prompt: AnyPrompt
+    settings: Settings = field(default_factory=Settings)
+    grammar: Grammar = FREE_TEXT
+    instructions: str = ""
+    prefill: Sequence[int] = ()
+    vocabulary: Vocabulary | None = None
+
+    @classmethod
+    def of(cls, prompt: AnyPrompt, output: object, settings: Settings, whitespace: Whitespace) -> Request:
+        """Compiles a user's `output`, and describes its schema to the model if the settings say so."""
+        grammar = FREE_TEXT if output is None else compile_output(output, whitespace=whitespace)
+        schema = grammar.schema if settings.describe else None
+        return cls(prompt, settings, grammar, "" if schema is None else describe(schema, bool(settings.tools)))
+
+    def reseeded(self, offset: int) -> Request:
+        """One of several like requests: number `offset` uses the seed plus `offset`."""
+        return replace(self, settings=replace(self.settings, sampling=offset_seed(self.settings.sampling, offset)))
+
+
+@dataclass(frozen=True)
+class ScoreRequest:
+    """Asks how likely the model finds each of `continuations`, with no mask. Each is a text or a list of token ids.
+
+    They follow the prompt and the prefill of `prefix`. With `to_end`, the end of the turn is one more token of each.
+    """
+
+    prefix: Request
+    continuations: Sequence[str | Sequence[int]]
+    to_end: bool = False
+
+
+class Score(NamedTuple):
+    """One continuation's tokens, and the log-probability of each.
+
+    A text is cut into tokens together with the prompt. If one text changes the prompt's last tokens, all scores start
+    there, so that they can be compared.
+    """
+
+    tokens: tuple[int, ...]
+    logprobs: list[float]
+
+
+class Scores(NamedTuple):
+    """A score for each continuation. After "length", the tokens that the time limit left unscored have -inf."""
+
+    scores: list[Score]
+    usage: Usage
+    finish_reason: Literal["stop", "length"]
+
+
+# Requests that depend on one another. Each is answered with its `Result` or its `Scores`, or has its error thrown in.
+Steps: TypeAlias = Generator[Request | ScoreRequest, Any, T]
+
+
+def describe(schema: Any, has_tools: bool = False) -> str:
+    lead = "When you need no more tools, answer" if has_tools else "Answer"
+    return f"{lead} with JSON that follows this schema:\n{json.dumps(schema, ensure_ascii=False, default=str)}"

@@ -1,0 +1,166 @@
+"""Where a run's rows and its report go, and the checks that keep it from destroying anything there."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from structgen._internal.identity import identity
+from structgen.documents.encodings import Notify
+from structgen.documents.inputs import Inputs
+from structgen.documents.records import Record
+from structgen.errors import Option, OptionError, OutputError, Place
+from structgen.runs.journal import Entry, Finished, Journal, digest_of, journal_path
+from structgen.runs.layout import Layout
+from structgen.runs.outcomes import Outcome
+from structgen.runs.output import AddRow, RowWriter, find_earlier, start_afresh
+from structgen.runs.report import is_report_of, write_report
+from structgen.runs.workbook import WorkbookWriter
+from structgen.runs.writers import OutputFormat, TextWriter
+
+_SUFFIXES = {f".{format}": format for format in OutputFormat} | {".ndjson": OutputFormat.jsonl, "": OutputFormat.jsonl}
+_DEVICES = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+
+_Opened = tuple[Journal, AddRow]
+
+
+class Destination:
+    """Without a `path`, or with `-`, rows go to standard output."""
+
+    def __init__(
+        self, path: Path | None, format: OutputFormat | None, *, bom: bool, report: Path | None, overwrite: bool
+    ) -> None:
+        self.path = None if path == Path("-") else path
+        self.report, self._overwrite, self._bom = report, overwrite, bom
+        for file in filter(None, [self.path, report]):
+            if file.is_dir():
+                raise OutputError(f"{file} is a folder. Name a file to write.")
+            if not file.parent.is_dir():
+                raise OutputError(f"{file} cannot be written, since there is no folder {file.parent}.")
+        if report and report.exists() and not report.is_file():
+            raise OutputError(f"{report} is not a file that a report can replace.")
+        if (format := format or _SUFFIXES.get(self.path.suffix.lower() if self.path else "")) is None:
+            raise OptionError(
+                Place(path),
+                " is not a .xlsx, .csv, .tsv or .jsonl file. Rename it, or pass ",
+                Option("output_format"),
+                ".",
+            )
+        self._format = format
+        if bom and format not in (OutputFormat.csv, OutputFormat.tsv):
+            raise OptionError(Option("bom"), " applies only to CSV and TSV.")
+        if format == OutputFormat.xlsx and not self.can_resume:
+            raise OptionError("A workbook needs a file. Name one with ", Option("output"), ".")
+        if len(set(map(identity, self.files))) < len(self.files):
+            raise OptionError(f"The report needs a file of its own, not {report}.")
+
+    @property
+    def can_resume(self) -> bool:
+        """Not a pipe or a device, nor a file that is reached as one, as through /dev/stdout."""
+        path = self.path
+        return path is not None and (path.is_file() or not path.exists()) and path.parent not in _DEVICES
+
+    @property
+    def files(self) -> list[Path]:
+        rows = [self.path, journal_path(self.path)] if self.path and self.can_resume else []
+        return rows + ([self.report] if self.report else [])
+
+    @contextmanager
+    def claim(
+        self, inputs: Inputs, layout: Layout, settings: Mapping[str, str], *, scratch: Path, notify: Notify
+    ) -> Iterator[Run]:
+        """Takes the output for this process, and finds what an earlier run left. Nothing is written yet."""
+        text_writer = TextWriter(layout, self._format, self._bom)
+        with ExitStack() as stack:
+            earlier = None
+            if self.path and self.can_resume:
+                stack.enter_context(_locked(self.path))
+                writer = WorkbookWriter(layout, notify) if self._format == OutputFormat.xlsx else text_writer
+                earlier = find_earlier(self.path, settings, inputs, writer, overwrite=self._overwrite)
+                output = _resumable(self.path, earlier, settings, inputs, writer)
+            else:
+                stream = stack.enter_context(self.path.open("ab")) if self.path else sys.stdout.buffer
+                output = _streaming(stream, text_writer, scratch)
+            is_in_the_way = self.report and self.report.exists() and self.report.stat().st_size and not self._overwrite
+            if self.report and is_in_the_way and not (earlier and is_report_of(self.report, earlier.heading.run)):
+                raise OutputError(f"{self.report} exists, and is not this run's report. Remove it or name another.")
+            yield Run(self, inputs, layout, output, earlier)
+
+
+@dataclass
+class Run:
+    """A claimed destination. Its files stay as they are until `finish` has the first of the `remaining` rows."""
+
+    _destination: Destination
+    _inputs: Inputs
+    _layout: Layout
+    _output: AbstractContextManager[_Opened]
+    _journal: Journal | None
+    remaining: Iterable[Finished] = ()
+
+    def __len__(self) -> int:
+        return len(self._inputs)
+
+    def finished(self) -> Iterator[Finished]:
+        return self._journal.finished(self._inputs) if self._journal else iter(())
+
+    def finish(self, on_row: Callable[[Record, Outcome], object]) -> None:
+        """Writes the remaining rows, and then the report. `on_row` sees each outcome as it was written."""
+        rows = iter(self.remaining)
+        first = list(itertools.islice(rows, 1))  # A bad option or model may show only in a Ray actor.
+        with self._output as (journal, add_row):
+            self._journal = journal
+            for record, outcome in itertools.chain(first, rows):
+                outcome = self._layout.checked(outcome)
+                journal.append(Entry(digest_of(record), record.source, outcome), durably=self._destination.can_resume)
+                add_row(record, outcome)
+                on_row(record, outcome)
+        if path := self._destination.report:
+            write_report(path, self.finished(), title=(self._destination.path or path).name, run=journal.heading.run)
+
+
+@contextmanager
+def _resumable(
+    path: Path, earlier: Journal | None, settings: Mapping[str, str], inputs: Inputs, writer: RowWriter
+) -> Iterator[_Opened]:
+    try:
+        journal = earlier or start_afresh(path, {**settings, **writer.settings})
+        journal.drop_torn_line()
+        with writer.adding(path, journal, inputs) as add_row:
+            yield journal, add_row
+    except PermissionError as error:  # It is what Windows says of a file that Excel has open.
+        raise OutputError(
+            f"{path} cannot be written: {error.strerror}. If a spreadsheet has it open, close it and run the same "
+            "command again."
+        ) from None
+
+
+@contextmanager
+def _streaming(stream: BinaryIO, writer: TextWriter, scratch: Path) -> Iterator[_Opened]:
+    """An output that cannot be read back, and so cannot resume. Its journal serves the report."""
+    stream.write(writer.start())
+    yield Journal.create(scratch / "journal", {}), writer.adder(stream)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    real = path.resolve()
+    lock = FileLock(real.with_name(f".{real.name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise OutputError(f"Another run is writing {path}.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows keeps an open file, and removes this one on release.
+            os.unlink(lock.lock_file)
+        lock.release()

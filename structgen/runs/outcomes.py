@@ -1,0 +1,78 @@
+"""What became of one record, as plain data that can be stored or sent between machines."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from structgen.documents.records import Record
+from structgen.errors import CancelledError, InputError, ModelError, StructgenError
+from structgen.model import Model
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`json` is the value. One that a limit closed early has both a value and an `error`."""
+
+    json: str | None = None
+    spans: dict[str, tuple[int, int]] = field(default_factory=dict)
+    confidences: dict[str, float] = field(default_factory=dict)
+    error: str | None = None
+
+    @property
+    def confidence(self) -> float | None:
+        """That of the least certain field."""
+        return min(self.confidences.values(), default=None)
+
+
+Extractor = Callable[[Iterable[str]], Generator[Outcome, None, None]]
+Recall = Callable[[Record], Outcome | None]
+
+
+def extract_outcomes(
+    model: Model, texts: Iterable[str], output: object, **options: Any
+) -> Generator[Outcome, None, None]:
+    with closing(model.extract_many(texts, output, return_errors=True, **options)) as results:
+        for result in results:
+            if isinstance(result, ModelError | CancelledError):
+                raise result  # The record is not at fault, and deserves another try.
+            if isinstance(result, StructgenError):
+                yield Outcome(error=str(result))
+                continue
+            yield Outcome(
+                result.text,
+                result.spans,
+                {pointer: float(f"{confidence:.4g}") for pointer, confidence in result.confidence.items()},
+                "a limit on tokens or time closed the value early" if result.finish_reason == "length" else None,
+            )
+
+
+def with_outcomes(
+    records: Iterable[Record], extractor: Extractor, *, start: int = 0, recall: Recall | None = None
+) -> Generator[tuple[Record, Outcome], None, None]:
+    """Each record from `start` on, with its outcome. Nothing is yielded until the extractor has proved to work.
+
+    `records` is read twice at once, since the extractor may run far ahead, past records that do not need it.
+    """
+    sent: deque[str] = deque()
+
+    def settled() -> Iterator[tuple[Record, Outcome | None]]:
+        for record in itertools.islice(records, start, None):
+            yield record, (recall and recall(record)) if record.error is None else Outcome(error=record.error)
+
+    def texts() -> Iterator[str]:
+        for record, outcome in settled():
+            if outcome is None:
+                sent.append(record.text)
+                yield record.text
+
+    with closing(extractor(texts())) as extracted:
+        outcomes = itertools.chain(list(itertools.islice(extracted, 1)), extracted)
+        for record, outcome in settled():
+            if outcome is None and ((outcome := next(outcomes, None)) is None or sent.popleft() != record.text):
+                raise InputError(f"{record.source}: the input changed during the run.")
+            yield record, outcome

@@ -1,0 +1,111 @@
+"""One extraction over many records, from the inputs to the output. It can be killed at any moment, and resumed."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from structgen.backends.llamacpp import hub
+from structgen.constraints.grammar import Grammar
+from structgen.documents.encodings import Notify
+from structgen.documents.inputs import InputOptions, Inputs
+from structgen.model import Model
+from structgen.runs.destination import Destination, Run
+from structgen.runs.journal import journal_path
+from structgen.runs.layout import Layout
+from structgen.runs.outcomes import Extractor, extract_outcomes, with_outcomes
+from structgen.runs.reuse import recalling
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSpec:
+    """What to extract. `model` holds the arguments of `Model`, and `options` those of `extract_many`.
+
+    `schema_options` and `sampling` are as the user gave them, and `referenced` holds the schemas that the grammar's own
+    refers to. `ray` is the number of actors and the GPUs of each, either of which may be `None`.
+    """
+
+    grammar: Grammar
+    model: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    schema_options: dict[str, Any] = field(default_factory=dict)
+    sampling: dict[str, Any] = field(default_factory=dict)
+    referenced: Sequence[Any] = ()
+    ray: tuple[int | None, float | None] | None = None
+
+    def settings(self) -> dict[str, str]:
+        """All that makes one run's results unlike another's. Journals store these names, and refusals quote them."""
+        return {
+            "schema": _spelled([self.grammar.schema, sorted(map(_spelled, self.referenced)), self.schema_options]),
+            "model": _fingerprint(hub.pull(self.model.get("source"))),
+            "chat template": self.model.get("chat_template", ""),
+            "choice of --verbatim": _spelled(self.options.get("verbatim", False)),
+            "text for --instructions": self.options.get("instructions") or "",
+            "set of --examples": _spelled(self.options.get("examples", [])),
+            "choice of sampling": _spelled(self.sampling),
+            "choice of --think": _spelled(self.options.get("think", False)),
+        }
+
+    @contextmanager
+    def extractor(self) -> Iterator[Extractor]:
+        if self.ray:
+            from structgen.runs.ray import ray_extractor  # It needs an extra.
+
+            with ray_extractor(self.model, self.grammar, self.options, *self.ray) as extract:
+                yield extract
+        else:
+            with Model(**self.model) as model:
+                yield partial(extract_outcomes, model, output=self.grammar, **self.options)
+
+
+@contextmanager
+def open_run(
+    spec: RunSpec,
+    files: Sequence[str],
+    reading: InputOptions,
+    destination: Destination,
+    *,
+    reuse: Path | None = None,
+    notify: Notify,
+) -> Iterator[Run]:
+    """Checks the inputs and any earlier run, and loads the model if there is work left. Nothing is written yet.
+
+    `reuse` is an earlier output, whose unchanged records are not extracted again.
+    """
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="structgen-")))
+        own = [*destination.files, *([reuse, journal_path(reuse)] if reuse else [])]
+        inputs = Inputs(files, reading, scratch=scratch, own=own, notify=notify)
+        is_open = bool(spec.schema_options.get("additional_properties"))
+        layout, settings = Layout(inputs.columns, spec.grammar.schema, is_open=is_open), spec.settings()
+        for name, new_name in layout.renamed.items():
+            notify(f"the column {name!r} is taken, so the extracted one is named {new_name!r}.")
+        run = stack.enter_context(destination.claim(inputs, layout, settings, scratch=scratch, notify=notify))
+        recall = stack.enter_context(recalling(reuse, settings)) if reuse else None
+        if (done := sum(1 for _ in run.finished())) < len(inputs):
+            if done:
+                notify(f"resuming {destination.path} after {done:,} of {len(inputs):,} records.")
+            extract = stack.enter_context(spec.extractor())
+            run.remaining = stack.enter_context(closing(with_outcomes(inputs, extract, start=done, recall=recall)))
+        yield run
+
+
+def _spelled(value: Any) -> str:
+    return json.dumps(value, default=str)
+
+
+def _fingerprint(path: Path) -> str:
+    """Samples from all through the file, since two tunings of one model share their size and their header."""
+    size, hasher = path.stat().st_size, hashlib.sha256()
+    with path.open("rb") as file:
+        for part in range(64):
+            file.seek(size * part // 64)
+            hasher.update(file.read(2**14))
+    return f"{size} {hasher.hexdigest()}"

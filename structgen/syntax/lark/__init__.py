@@ -1,5 +1,0 @@
-"""Lark grammars as nodes."""
-
-from structgen.syntax.lark.rules import read_lark
-
-__all__ = ["read_lark"]

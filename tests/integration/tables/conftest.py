@@ -1,2 +1,0 @@
-from tests.cli.running import in_scratch_folder  # noqa: F401
-from tests.integration.generation.conftest import load_tiny, tiny  # noqa: F401
