@@ -81,7 +81,7 @@ class Release:
         run(sys.executable, "-m", "twine", "check", "--strict", self.sdist)
 
     def _check_wheel(self, wheel):
-        code = {name for name in self._files if re.fullmatch(r"structgen/(?!kernel/native/).*", name)}
+        code = {name for name in self._files if re.fullmatch(r"structgen/(?!constraints/kernel/native/).*", name)}
         data = {f"structgen/data/{name}" for name in self._files if re.fullmatch(r"(grammars|schemas)/.*", name)}
         with zipfile.ZipFile(wheel) as archive:
             held = {name for name in archive.namelist() if ".dist-info/" not in name and not name.endswith("/")}

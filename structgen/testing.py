@@ -33,8 +33,8 @@ class ScriptedModel(Model):
 
     A reply is a text, a `ToolCall`, or a list of calls. `replies` may also be a function from the prompt's text to a
     reply. One that breaks the constraint raises `InvalidOutputError`, and a request after the last raises `ModelError`.
-    With `strict=False` the model only tries to write its reply, so masks and validators overrule it as they would a
-    real model. A reply may then be a tuple of them, in order of preference.
+    Unless it is `strict`, the model only tries to write its reply, so masks and validators overrule it as they would
+    a real model. A reply may then be a tuple of them, in order of preference.
 
     `tokenizer` is a GGUF file whose tokens and chat template are used, without its weights. `n_ctx`, `n_parallel`,
     `whitespace` and `chat_template` are as for `Model`. `prompts` holds the text of each prompt so far.
@@ -77,7 +77,9 @@ class ScriptedModel(Model):
     def choose(
         self, prompt: AnyPrompt, answers: Collection[str], *, describe: bool = True, raw: bool = False
     ) -> Choice:
-        """As `Model.choose`. The next reply must be one of `answers`, and has a probability of 1.
+        """The next reply must be one of `answers`, and gets all the probability.
+
+        `prompt`, `describe` and `raw` are as for `Model.choose`.
 
         >>> ScriptedModel(["no"]).choose("Is fire cold?", ["yes", "no"]).probabilities
         {'yes': 0.0, 'no': 1.0}

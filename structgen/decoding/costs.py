@@ -1,4 +1,4 @@
-"""What a call to llama.cpp costs on this machine, learnt from the calls themselves."""
+"""What a call to the context costs on this machine, learnt from the calls themselves."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Guesses how an output goes on, so that one call to llama.cpp can give the logits of several steps.
+"""Guesses how an output goes on, so that one call to the context can give the logits of several steps.
 
 A guess never picks a token. The sampler does that from the model's logits, as ever, and if it picks what was guessed,
 the logits that follow are already there. So the output's distribution cannot change.

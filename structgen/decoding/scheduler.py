@@ -94,11 +94,7 @@ class Scheduler:
             return False
         _, cached = self.cache.best_source(read)
         for task in leaders:
-            common = min(
-                shared_length(task.read.tokens, read.tokens),
-                read.reusable,
-                task.checkpoint or read.reusable,
-            )
+            common = min(shared_length(task.read.tokens, read.tokens), read.reusable, task.checkpoint or read.reusable)
             if common >= max(cached, len(task.slot.tokens)) + _WORTH_SHARING:
                 if not self.cache.context.can_rewind:
                     task.checkpoint = common

@@ -44,7 +44,10 @@ class State:
     snapshot: bytes = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the state to a file, atomically."""
+        """Writes the state to the file at `path`, atomically.
+
+        >>> model.save_state("Is ice cold?").save("ice.state")
+        """
         path = check_path("path", path)
         header = json.dumps({name: getattr(self, name) for name in _StateHeader.model_fields}).encode()
         parts = [_START.pack(_MAGIC, VERSION, len(header), len(self.snapshot)), header, self.snapshot]
@@ -56,7 +59,11 @@ class State:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> State:
-        """Reads a file that `save` wrote. One that is truncated or damaged raises `StateError`."""
+        """Reads what `save` wrote at `path`. A file that is truncated or damaged raises `StateError`.
+
+        >>> model.save_state("Is ice cold?").save("ice.state")
+        >>> model.restore_state(State.load("ice.state"))
+        """
         path = check_path("path", path)
         try:
             header, snapshot = _read(Path(path))

@@ -45,11 +45,17 @@ class Stream(Generic[T]):
         weakref.finalize(self, future.cancel)
 
     def result(self) -> Result[T]:
-        """Waits for the end, and returns what the last chunk holds."""
+        """Waits for the end, and returns what the last chunk holds.
+
+        >>> is_cold = model.stream("Is ice cold?", bool).result().value
+        """
         return wait(self._future)
 
     def close(self) -> None:
-        """Cancels the generation, and ends the iteration."""
+        """Cancels the generation, and ends the iteration.
+
+        >>> model.stream("Write a long poem.").close()
+        """
         self._ended = True
         self._future.cancel()
 

@@ -70,6 +70,27 @@ def test_a_required_field_that_the_model_would_invent_has_no_confidence(script):
     assert record.confidence["/name"] < 0.01 < record.confidence["/city"]
 
 
+def test_a_span_that_the_masks_finished_against_the_models_will_has_no_confidence(script):
+    script.wants('{"name": "Byte",', '{"city": null,')
+    record = script.extract("Byron", Person, verbatim=True)
+    assert (record.value.name, record.confidence["/name"] < 0.01) == ("Byron", True)
+
+
+def test_a_bias_has_its_say_on_the_first_token_of_a_span(script):
+    script.wants('{"name": "Ada",', '{"name": "Byron",')
+    sampling = Sampling(temperature=0, logit_bias=dict.fromkeys(script.tokenize("A"), -math.inf))
+    assert script.extract("Ada Byron", Person, verbatim=True, sampling=sampling).value.name == "Byron"
+
+
+@pytest.mark.parametrize("options", [{}, {"cache": False}, {"sampling": Sampling(seed=1)}], ids=str)
+def test_each_text_is_read_once_although_few_fit_in_the_context(script, options):
+    script.wants('{"name": "Ada",', '{"city": null,')
+    model, texts = script.variant(n_ctx=1200), [f"{letter * 300} Ada" for letter in "qrstuv"]
+    assert {record.value.name for record in model.extract_many(texts, Person, verbatim=True, **options)} == {"Ada"}
+    read = model.detokenize(token for feed in script.feeds for token in feed.tokens)
+    assert read.count("q") == 300
+
+
 def test_an_optional_field_that_cannot_be_null_is_left_out(script):
     script.wants('{"a": "Zoe",', '{"b": "Ada",')
     schema = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "string"}}}
