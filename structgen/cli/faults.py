@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from structgen._internal.json_spans import scan
 from structgen.constraints.grammar import Grammar
 from structgen.constraints.mismatch import Mismatch
 from structgen.documents.encodings import unify_line_ends
@@ -25,7 +24,6 @@ number ::= "-"? ("0" | [1-9] [0-9]*) ("." [0-9]+)? ([eE] [+-]? [0-9]+)?
 space  ::= [ \t\r\n]*
 """
 _SCALAR = re.compile(r'"(?:[^"\\]|\\.?)*+"?|-?[0-9][-+.eE0-9]*')
-_BETWEEN_VALUES = re.compile(r"[\s:,]*")
 
 
 class Fault(NamedTuple):
@@ -111,28 +109,8 @@ def _may_be_spelling(text: str, offset: int) -> bool:
 
 def _span(text: str, path: tuple[str | int, ...]) -> tuple[int, int]:
     """Where the value at `path` starts and ends in a JSON text, or else its closest parent that can be found."""
-    start, end = _skip(text, 0), len(text.rstrip())
-    with suppress(ValueError, RecursionError):
-        for step in path:
-            start, end = _entries(text, start).get(step, (start, end))
+    data = text.encode(errors="surrogatepass")
+    if not path or not (root := scan(data)) or (span := root.trail(path)[-1]) is root:
+        return len(text) - len(text.lstrip()), len(text.rstrip())
+    start, end = (len(data[:offset].decode(errors="surrogatepass")) for offset in (span.start, span.end))
     return start, end
-
-
-def _entries(text: str, start: int) -> dict[str | int, tuple[int, int]]:
-    """The span of each value in the object or array at `start`, by key or index."""
-    decode = json.JSONDecoder().raw_decode
-    entries: dict[str | int, tuple[int, int]] = {}
-    end = start + 1
-    while text[start] in "[{" and text[position := _skip(text, end)] not in "]}":
-        key: str | int = len(entries)
-        if text[start] == "{":
-            key, end = decode(text, position)
-            position = _skip(text, end)
-        end = decode(text, position)[1]
-        entries[key] = position, end
-    return entries
-
-
-def _skip(text: str, position: int) -> int:
-    gap = _BETWEEN_VALUES.match(text, position)
-    return gap.end() if gap else position

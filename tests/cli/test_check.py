@@ -31,6 +31,7 @@ PERSON = json.dumps(
         ('{"name": "Ada", "age": 1, "born": "2023-02-29"}', WRONG, ":1:45: wrong: at /born"),
         ('{"name": "Ada", "age": 1,\n"tags": ["a", "a"]}', WRONG, ":2:9: wrong: at /tags"),
         ('{"age": 3.6e1, "name": "Ada", "tags": ["a", 5]}', WRONG, ":1:45: wrong: at /tags/1"),
+        ('{"name": "Zoë 😀", "age": 1, "tags": ["é", "é"]}', WRONG, ":1:37: wrong: at /tags"),
         ('{"name": "Ada", "age": 36,}', WRONG, ":1:27: wrong: expected"),
         ('{"name": "Ada", "age": 36} {}', WRONG, "wrong: expected"),
         ('{"name": "Ada", "ag\n', INCOMPLETE, ":1:20: incomplete: expected"),
