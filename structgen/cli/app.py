@@ -79,7 +79,7 @@ def _print_version(is_asked: bool) -> None:
 
 def _structgen(
     version: Annotated[
-        bool, option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+        bool, option("Show the version and exit.", "--version", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
     """Make local language models produce exactly the output you ask for.

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from structgen.cli.constraint import ConstraintFlags
-from structgen.cli.declaring import completing, option, takes
+from structgen.cli.declaring import option, with_flags
 from structgen.cli.exits import Status, complain
 from structgen.cli.faults import Fault, TextChecker
 from structgen.cli.text_files import STANDARD_INPUT, display_name, expanded, read_whole, show
@@ -18,10 +18,10 @@ from structgen.errors import InputError, OptionError
 
 # The options under which a schema's grammar holds nearly every valid JSON text, and not only those worth generating.
 _ANY_SPELLING = {"whitespace": "any", "property_order": "any", "additional_properties": True, "max_digits": None}
-_BY_GRAVITY = [Status.DONE, Status.PARTIAL, Status.WRONG, Status.ERROR]
+_BY_SEVERITY = [Status.DONE, Status.PARTIAL, Status.WRONG, Status.ERROR]
 
 
-@takes("constraint", ConstraintFlags, _ANY_SPELLING | {"max_digits": 0, "strict": False})
+@with_flags(_ANY_SPELLING | {"max_digits": 0, "strict": False})
 def check(
     *,
     arguments: Annotated[
@@ -29,13 +29,13 @@ def check(
         typer.Argument(
             metavar="CONSTRAINT FILE",
             help="The constraint, unless an option names it, and then the files. Default: standard input.",
-            autocompletion=completing(bundled.names()),
+            autocompletion=bundled.names,
         ),
     ] = None,
-    texts: Annotated[list[str] | None, option("--text", help="Check this. May be repeated.", metavar="TEXT")] = None,
-    lines: Annotated[bool, option("--lines", help="Check each line on its own, as in JSON Lines.")] = False,
+    texts: Annotated[list[str] | None, option("Check this. May be repeated.", "--text", metavar="TEXT")] = None,
+    lines: Annotated[bool, option("Check each line on its own, as in JSON Lines.", "--lines")] = False,
     exact: Annotated[
-        bool, option("--exact", help="Accept only what generation could write, in its layout and order of keys.")
+        bool, option("Accept only what generation could write, in its layout and order of keys.", "--exact")
     ] = False,
     constraint: ConstraintFlags,
 ) -> None:
@@ -54,24 +54,24 @@ def check(
     grammar = document.compile(strict=False, **({} if exact else _ANY_SPELLING))
     narrowed = any(document.settings.get(name, widest) != widest for name, widest in _ANY_SPELLING.items())
     match_suffices = document.syntax != "type" and not grammar.unenforced
-    judge = TextChecker(grammar, match_suffices, any_spelling=not (exact or narrowed), any_line_ends=not exact)
+    checker = TextChecker(grammar, match_suffices, any_spelling=not (exact or narrowed), any_line_ends=not exact)
     with document.naming_errors():
-        statuses = [_report("--text", [judge.text(text)]) for text in texts or ()]
-        statuses += [_check_file(judge, path, lines) for path in files]
-    raise typer.Exit(_gravest(statuses))
+        statuses = [_report("--text", [checker.text(text)]) for text in texts or ()]
+        statuses += [_check_file(checker, path, lines) for path in files]
+    raise typer.Exit(_worst(statuses))
 
 
-def _check_file(judge: TextChecker, path: str, by_lines: bool) -> Status:
+def _check_file(checker: TextChecker, path: str, by_lines: bool) -> Status:
     try:
         text = read_whole(path)
     except InputError as error:
         return complain(error)
-    return _report(display_name(path), _line_faults(judge, text) if by_lines else [judge.file(text)])
+    return _report(display_name(path), _line_faults(checker, text) if by_lines else [checker.file(text)])
 
 
-def _line_faults(judge: TextChecker, text: str) -> Iterator[Fault]:
+def _line_faults(checker: TextChecker, text: str) -> Iterator[Fault]:
     for index, line in enumerate(unify_line_ends(text).split("\n")):
-        if line.strip() and (fault := judge.text(line)):
+        if line.strip() and (fault := checker.text(line)):
             yield fault._replace(line=index + 1)
 
 
@@ -83,8 +83,8 @@ def _report(name: str, results: Iterable[Fault | None]) -> Status:
         show(f"{name}:{fault.line}:{fault.column}: {verdict}: {fault.reason}\n{fault.excerpt}")
     if not statuses:
         show(f"{name}: valid")
-    return _gravest(statuses)
+    return _worst(statuses)
 
 
-def _gravest(statuses: list[Status]) -> Status:
-    return max(statuses, key=_BY_GRAVITY.index, default=Status.DONE)
+def _worst(statuses: list[Status]) -> Status:
+    return max(statuses, key=_BY_SEVERITY.index, default=Status.DONE)

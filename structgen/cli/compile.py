@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from structgen.cli.constraint import ConstraintFlags, Source
-from structgen.cli.declaring import takes
+from structgen.cli.declaring import with_flags
 from structgen.cli.exits import warn
 from structgen.cli.text_files import show
 
 
-@takes("constraint", ConstraintFlags)
+@with_flags()
 def compile(*, source: Source = None, constraint: ConstraintFlags) -> None:
     """Print a constraint as GBNF, for llama.cpp's --grammar-file.
 

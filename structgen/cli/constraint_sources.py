@@ -8,7 +8,7 @@ import importlib.util
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +22,14 @@ from structgen.cli.text_files import STANDARD_INPUT, display_name, read_text
 from structgen.constraints import bundled
 from structgen.constraints.grammar import Grammar
 from structgen.errors import GrammarError, InputError, OptionError, SchemaError, reframed
+
+_COMPILERS: dict[str, Callable[..., Grammar]] = {
+    "schema": Grammar.from_json_schema,
+    "type": Grammar.from_type,
+    "regex": Grammar.from_regex,
+    "gbnf": Grammar.from_gbnf,
+    "lark": Grammar.from_lark,
+}
 
 
 @dataclass(frozen=True)
@@ -40,26 +48,14 @@ class ConstraintSource:
 
     def compile(self, **defaults: Any) -> Grammar:
         """`defaults` are the command's own for the schema options."""
+        options = defaults | self.settings if self.has_schema else self.settings
+        if self.folder:
+            options |= {"registry": self.folder.registry, "base_uri": self.folder.base_uri}
         with self.naming_errors(), warnings.catch_warnings(record=True) as caught:
-            grammar = self._compile(defaults | self.settings)
+            grammar = _COMPILERS[self.syntax](self.content, **options)
         for warning in caught:
             warn(f"{self.name}: {warning.message}")
         return grammar
-
-    def _compile(self, options: dict[str, Any]) -> Grammar:
-        start = {"start": options["start"]} if "start" in options else {}
-        match self.syntax:
-            case "schema":
-                registry, base_uri = (self.folder.registry, self.folder.base_uri) if self.folder else (None, "")
-                return Grammar.from_json_schema(self.content, registry=registry, base_uri=base_uri, **options)
-            case "type":
-                return Grammar.from_type(self.content, **options)
-            case "regex":
-                return Grammar.from_regex(self.content)
-            case "gbnf":
-                return Grammar.from_gbnf(self.content, **start)
-            case "lark":
-                return Grammar.from_lark(self.content, **start)
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
@@ -67,46 +63,44 @@ class ConstraintSource:
         try:
             yield
         except GrammarError as error:
-            failure = self.folder and self.folder.failure
-            reframed(
-                error,
-                self.name,
-                " " if isinstance(error, SchemaError) else ": ",
-                after=["\n", failure] if failure else (),
-            )
+            cause = ["\n", self.folder.failure] if self.folder and self.folder.failure else []
+            reframed(error, self.name, " " if isinstance(error, SchemaError) else ": ", after=cause)
             raise
 
 
-def read_schema(value: str) -> ConstraintSource:
+def read_source(flag: str, value: str) -> ConstraintSource:
+    match flag:
+        case "--json-schema":
+            return _read_schema(value)
+        case "--type":
+            return _read_type(value)
+        case "--regex":
+            return ConstraintSource(flag, "regex", value)
+        case "--builtin":
+            form, text = bundled.load(value)
+            return ConstraintSource(value, form, parse_schema(text, f"{value}.json") if form == "schema" else text)
+        case "--lark":
+            return _read_grammar(flag, value, "lark", mark=":")
+    return _read_grammar(flag, value, "gbnf", mark="::=")
+
+
+def _read_grammar(flag: str, value: str, syntax: Literal["gbnf", "lark"], *, mark: str) -> ConstraintSource:
+    if mark in value and not os.path.exists(value) and not value.lower().endswith(f".{syntax}"):
+        return ConstraintSource(flag, syntax, value)
+    return ConstraintSource(display_name(value), syntax, read_text(value))
+
+
+def _read_schema(value: str) -> ConstraintSource:
     if not os.path.exists(value) and (value.lstrip().startswith(("{", "[")) or value in ("true", "false")):
         return ConstraintSource("--json-schema", "schema", parse_schema(value, "--json-schema"))
     schema = parse_schema(read_text(value), display_name(value))
     if isinstance(schema, str):  # YAML reads any prose as a string, which the compiler would take for JSON text.
         raise InputError(f"{display_name(value)} holds a string, not a schema.")
-    is_file = value != STANDARD_INPUT and os.path.isfile(value)
-    return ConstraintSource(
-        display_name(value), "schema", schema, SchemaFolder(Path(value), schema) if is_file else None
-    )
+    folder = SchemaFolder(Path(value), schema) if value != STANDARD_INPUT and os.path.isfile(value) else None
+    return ConstraintSource(display_name(value), "schema", schema, folder)
 
 
-def read_regex(value: str) -> ConstraintSource:
-    return ConstraintSource("--regex", "regex", value)
-
-
-def read_gbnf(value: str) -> ConstraintSource:
-    return _file_or_text(value, "gbnf", flag="--grammar", mark="::=")
-
-
-def read_lark(value: str) -> ConstraintSource:
-    return _file_or_text(value, "lark", flag="--lark", mark=":")
-
-
-def read_builtin(name: str) -> ConstraintSource:
-    form, text = bundled.load(name)
-    return ConstraintSource(name, form, parse_schema(text, f"{name}.json") if form == "schema" else text)
-
-
-def read_type(reference: str) -> ConstraintSource:
+def _read_type(reference: str) -> ConstraintSource:
     """What `package.module:Name` or `path/to/file.py:Name` names. Modules are sought in the current folder too."""
     module, _, name = reference.rpartition(":")
     if not module or not name:
@@ -118,12 +112,6 @@ def read_type(reference: str) -> ConstraintSource:
         return ConstraintSource(reference, "type", functools.reduce(getattr, name.split("."), imported))
     except (Exception, SystemExit) as error:  # Importing runs the user's code, which may raise anything.
         raise InputError(f"{reference}: {type(error).__name__}: {error}") from error
-
-
-def _file_or_text(value: str, syntax: Literal["gbnf", "lark"], *, flag: str, mark: str) -> ConstraintSource:
-    if mark in value and not os.path.exists(value) and not value.lower().endswith(f".{syntax}"):
-        return ConstraintSource(flag, syntax, value)
-    return ConstraintSource(display_name(value), syntax, read_text(value))
 
 
 def _import_file(path: Path) -> ModuleType:

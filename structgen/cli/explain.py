@@ -7,7 +7,7 @@ import json
 from typing import Annotated
 
 from structgen.cli.constraint import ConstraintFlags, Source
-from structgen.cli.declaring import option, takes
+from structgen.cli.declaring import option, with_flags
 from structgen.cli.text_files import show
 from structgen.constraints.schema import Explanation
 from structgen.errors import OptionError
@@ -15,11 +15,11 @@ from structgen.errors import OptionError
 _DEFAULTS = {"strict": False}
 
 
-@takes("constraint", ConstraintFlags, _DEFAULTS)
+@with_flags(_DEFAULTS)
 def explain(
     *,
     source: Source = None,
-    as_json: Annotated[bool, option("--json", help="Print a JSON array in place of the table.")] = False,
+    as_json: Annotated[bool, option("Print a JSON array in place of the table.", "--json")] = False,
     constraint: ConstraintFlags,
 ) -> None:
     """Say which keywords of a schema masks enforce, which validation does, and which the GBNF export keeps.

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from structgen.cli.constraint import ConstraintFlags
-from structgen.cli.declaring import given, option, takes
+from structgen.cli.declaring import integer, option, with_flags
 from structgen.cli.exits import Status
 from structgen.cli.flags import GenerationFlags, ModelFlags, RayFlags, SamplingFlags
 from structgen.cli.progress import Tally
@@ -25,11 +25,7 @@ from structgen.runs.writers import OutputFormat
 _DEFAULTS = {"strict": False, "whitespace": "spaced"}
 
 
-@takes("constraint", ConstraintFlags, _DEFAULTS, hidden=("regex", "grammar", "lark", "start", "whitespace"))
-@takes("model", ModelFlags)
-@takes("generation", GenerationFlags, {"think": False})
-@takes("sampling", SamplingFlags)
-@takes("cluster", RayFlags)
+@with_flags(_DEFAULTS | {"think": False}, hidden=("regex", "grammar", "lark", "start", "whitespace"))
 def extract(
     *,
     files: Annotated[
@@ -38,42 +34,36 @@ def extract(
     ],
     output: Annotated[
         Path | None,
-        option("--output", "-o", help="A .xlsx, .csv, .tsv or .jsonl file.", default="standard output", metavar="FILE"),
+        option("A .xlsx, .csv, .tsv or .jsonl file.", "--output", "-o", default="standard output", metavar="FILE"),
     ] = None,
     output_format: Annotated[
         OutputFormat | None,
-        option(help="xlsx, csv, tsv or jsonl.", default="as the output's name says, or jsonl", metavar="FORMAT"),
+        option("xlsx, csv, tsv or jsonl.", default="as the output's name says, or jsonl", metavar="FORMAT"),
     ] = None,
-    bom: Annotated[bool, option("--bom", help="Mark CSV as UTF-8, which Excel needs.")] = False,
-    report: Annotated[
-        Path | None, option(help="An HTML page of the spans, doubtful records first.", metavar="FILE")
-    ] = None,
+    bom: Annotated[bool, option("Mark CSV as UTF-8, which Excel needs.", "--bom")] = False,
+    report: Annotated[Path | None, option("An HTML page of the spans, doubtful records first.", metavar="FILE")] = None,
     overwrite: Annotated[
-        bool, option("--overwrite", help="Replace the output, unless it is this command's own and unfinished.")
+        bool, option("Replace the output, unless it is this command's own and unfinished.", "--overwrite")
     ] = False,
     reuse: Annotated[
         Path | None,
-        option(help="An earlier output. Only records that are new, changed or failed are extracted.", metavar="FILE"),
+        option("An earlier output. Only records that are new, changed or failed are extracted.", metavar="FILE"),
     ] = None,
-    column: Annotated[str | None, option(help="The column or key with the text.", default=TEXT, metavar="NAME")] = None,
+    column: Annotated[str | None, option("The column or key with the text.", default=TEXT, metavar="NAME")] = None,
     input_format: Annotated[
         InputFormat | None,
-        option(help=f"One of {', '.join(InputFormat)}.", default="as each file's name says", metavar="FORMAT"),
+        option(f"One of {', '.join(InputFormat)}.", default="as each file's name says", metavar="FORMAT"),
     ] = None,
     delimiter: Annotated[
-        str | None, option(help="What parts the cells.", default="whichever of , ; | and tab fits", metavar="CHAR")
+        str | None, option("What parts the cells.", default="whichever of , ; | and tab fits", metavar="CHAR")
     ] = None,
-    encoding: Annotated[
-        str | None, option(help="For files that are not Unicode, such as cp1251.", metavar="NAME")
-    ] = None,
-    verbatim: Annotated[bool, option("--verbatim", help="Allow only spans of the text in strings.")] = False,
-    instructions: Annotated[str | None, option(help="More for the model to know.", metavar="TEXT")] = None,
+    encoding: Annotated[str | None, option("For files that are not Unicode, such as cp1251.", metavar="NAME")] = None,
+    verbatim: Annotated[bool, option("Allow only spans of the text in strings.", "--verbatim")] = False,
+    instructions: Annotated[str | None, option("More for the model to know.", metavar="TEXT")] = None,
     examples: Annotated[
-        str | None, option(help='A JSON or YAML list of {"text": ..., "value": ...}.', metavar="FILE")
+        str | None, option('A JSON or YAML list of {"text": ..., "value": ...}.', metavar="FILE")
     ] = None,
-    chunk_tokens: Annotated[
-        int | None, option(help="Read longer texts in parts.", default="as many as fit", metavar="N")
-    ] = None,
+    chunk_tokens: Annotated[int | None, integer("Read longer texts in parts.", default="as many as fit")] = None,
     constraint: ConstraintFlags,
     model: ModelFlags,
     generation: GenerationFlags,
@@ -107,16 +97,16 @@ def extract(
         "examples": [] if examples is None else _read_examples(examples),
         "sampling": sampling.load(),
         "chunk_tokens": chunk_tokens,
-        **given(generation),
+        **generation.given(),
     }
     spec = RunSpec(
         grammar=grammar,
         model=model.arguments(),
         options=options,
         schema_options=document.settings,
-        sampling=given(sampling),
+        sampling=sampling.given(),
         referenced=document.folder.referenced if document.folder else (),
-        ray=(cluster.actors, cluster.gpus) if cluster.ray else None,
+        ray=cluster.load(),
     )
     with open_run(spec, expanded(files), reading, destination, reuse=reuse, notify=_note) as run:
         tally = Tally(

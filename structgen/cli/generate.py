@@ -15,11 +15,11 @@ from typing import Annotated, Any
 import typer
 
 from structgen.cli.constraint import ConstraintFlags
-from structgen.cli.declaring import given, option, takes
+from structgen.cli.declaring import integer, option, with_flags
 from structgen.cli.exits import Status, warn
 from structgen.cli.flags import GenerationFlags, ModelFlags, SamplingFlags
 from structgen.cli.text_files import STANDARD_INPUT, read_text, show
-from structgen.errors import OptionError, StateError
+from structgen.errors import OptionError, StateError, reframed
 from structgen.model import Model
 from structgen.requests import Result, State, Stream, Usage
 from structgen.sampling import Stop
@@ -27,38 +27,27 @@ from structgen.sampling import Stop
 _DEFAULTS = {"strict": False, "whitespace": "auto"}
 
 
-@takes("constraint", ConstraintFlags, _DEFAULTS)
-@takes("generation", GenerationFlags)
-@takes("model", ModelFlags)
-@takes("sampling", SamplingFlags)
+@with_flags(_DEFAULTS)
 def generate(
     *,
     prompt: Annotated[str, typer.Argument(metavar="PROMPT", help="The prompt, or - to read it from standard input.")],
     constraint: ConstraintFlags,
-    system: Annotated[
-        str | None, option("--system", "--system-prompt", help="A system message.", metavar="TEXT")
-    ] = None,
-    describe: Annotated[bool, option(help="Show the schema to the model.", default=True)] = True,
-    raw: Annotated[bool, option("--raw", help="Continue the prompt, without the chat template.")] = False,
-    heal: Annotated[bool, option(help="Let the model respell a raw prompt's last token.", default=True)] = True,
+    system: Annotated[str | None, option("A system message.", "--system", "--system-prompt", metavar="TEXT")] = None,
+    describe: Annotated[bool, option("Show the schema to the model.", default=True)] = True,
+    raw: Annotated[bool, option("Continue the prompt, without the chat template.", "--raw")] = False,
+    heal: Annotated[bool, option("Let the model respell a raw prompt's last token.", default=True)] = True,
     prompt_cache: Annotated[
-        Path | None, option(help="Start from the state in this file, and save the prompt's there.", metavar="FILE")
+        Path | None, option("Start from the state in this file, and save the prompt's there.", metavar="FILE")
     ] = None,
     model: ModelFlags,
     generation: GenerationFlags,
-    stop: Annotated[list[str] | None, option(help="Stop before this text. May be repeated.", metavar="TEXT")] = None,
-    stop_regex: Annotated[
-        list[str] | None, option(help="Stop before a match. May be repeated.", metavar="PATTERN")
-    ] = None,
-    stop_token: Annotated[
-        list[int] | None, option(help="Stop before this token. May be repeated.", metavar="ID")
-    ] = None,
+    stop: Annotated[list[str] | None, option("Stop before this text. May be repeated.", metavar="TEXT")] = None,
+    stop_regex: Annotated[list[str] | None, option("Stop before a match. May be repeated.", metavar="PATTERN")] = None,
+    stop_token: Annotated[list[int] | None, option("Stop before this token. May be repeated.", metavar="ID")] = None,
     sampling: SamplingFlags,
-    details: Annotated[bool, option("--details", help="Print the whole result as JSON, at the end.")] = False,
-    logprobs: Annotated[
-        int | None, option(help="Add log-probabilities with N alternatives. Implies --details.", metavar="N")
-    ] = None,
-    stats: Annotated[bool, option("--stats", help="Print token counts and rates on standard error.")] = False,
+    details: Annotated[bool, option("Print the whole result as JSON, at the end.", "--details")] = False,
+    logprobs: Annotated[int | None, integer("Add log-probabilities with N alternatives. Implies --details.")] = None,
+    stats: Annotated[bool, option("Print token counts and rates on standard error.", "--stats")] = False,
 ) -> None:
     """Answer a prompt, in the form that a constraint gives. Decoding is greedy unless a sampling option is given.
     Reasoning goes to standard error. Exits with 3 if a limit closed the answer early.
@@ -85,7 +74,7 @@ def generate(
         "stop": stops,
         "sampling": sampling.load(),
         "cache": True if prompt_cache else None,
-        **given(generation),
+        **generation.given(),
     }
     grammar = constraint.load(**_DEFAULTS)
     with Model(**model.arguments()) as loaded:
@@ -114,7 +103,7 @@ def _refresh(path: Path, model: Model, read_prompt: Callable[[], State]) -> tupl
         if saved:
             model.restore_state(saved)
     except StateError as error:
-        raise StateError(f"cannot use {path}: {error}") from None
+        raise reframed(error, f"cannot use {path}: ") from None
     began = time.monotonic()
     state = read_prompt()
     seconds = time.monotonic() - began

@@ -7,20 +7,20 @@ import json
 from typing import Annotated
 
 from structgen.cli.constraint import ConstraintFlags, Source
-from structgen.cli.declaring import option, takes
+from structgen.cli.declaring import integer, option, with_flags
 from structgen.cli.text_files import show
 from structgen.masks.sample import samples
 
 _DEFAULTS = {"strict": False, "whitespace": "spaced"}
 
 
-@takes("constraint", ConstraintFlags, _DEFAULTS)
+@with_flags(_DEFAULTS)
 def sample(
     *,
     source: Source = None,
-    count: Annotated[int, option("--count", "-n", help="How many texts to print.", default=5, min=0, metavar="N")] = 5,
-    seed: Annotated[int | None, option("--seed", "-s", help="Draw the same each time.", metavar="N")] = None,
-    as_json: Annotated[bool, option("--json", help="Print each text as a JSON string, on one line.")] = False,
+    count: Annotated[int, integer("How many texts to print.", "--count", "-n", default=5, min=0)] = 5,
+    seed: Annotated[int | None, integer("Draw the same each time.", "--seed", "-s")] = None,
+    as_json: Annotated[bool, option("Print each text as a JSON string, on one line.", "--json")] = False,
     constraint: ConstraintFlags,
 ) -> None:
     r"""Print random texts that a constraint allows. No model is needed.
