@@ -7,7 +7,6 @@ import functools
 import logging
 import os
 import pickle
-import re
 import sys
 import warnings
 from collections.abc import Generator, Iterable, Iterator, Mapping
@@ -19,7 +18,7 @@ from structgen._internal.arguments import check_number, check_path, check_type
 from structgen._internal.extras import missing_extra
 from structgen.constraints.grammar import Grammar, annotation_of
 from structgen.documents.records import TEXT
-from structgen.errors import GenerationError, Option, OptionError
+from structgen.errors import GenerationError, Option, OptionError, StructgenError
 from structgen.model import Model
 from structgen.runs.outcomes import Extractor, Outcome, extract_outcomes
 
@@ -80,13 +79,16 @@ def outcomes_on_ray(
         try:
             dataset = ray.data.from_arrow(blocks)
             dataset.context.execution_options.preserve_order = True
-            dataset.context.max_consecutive_actor_init_deaths = 2  # A worker may also die while its model loads.
+            dataset.context.max_consecutive_actor_init_deaths = 2  # A worker may also die as it starts.
             done = on_actors(dataset, _OutcomeStage, pool, grammar, options)
             batches: Iterable[pa.Table] = done.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
             for batch in batches:
-                yield from (pickle.loads(outcome) for outcome in batch["outcome"].to_pylist())
+                for outcome in map(pickle.loads, batch["outcome"].to_pylist()):
+                    if isinstance(outcome, StructgenError):
+                        raise GenerationError(f"Ray gave up: {outcome}") from outcome
+                    yield outcome
         except ray.exceptions.RayError as error:
-            raise GenerationError(f"Ray gave up: {_cause(str(error))}") from error
+            raise GenerationError(f"Ray gave up: {str(error).strip()}") from error
 
 
 @contextmanager
@@ -183,16 +185,18 @@ class Stage:
         return extract_outcomes(self._model, texts, self._grammar, **self._options)
 
 
-class _OutcomeStage(Stage):
+class _OutcomeStage:
+    """Returns our own errors as values, even from loading the model. Ray would pass on only a traceback's text."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self._stage = functools.cache(lambda: Stage(*arguments))
+
     def __call__(self, batch: pa.Table) -> pa.Table:
         texts = [text.decode(errors="surrogatepass") for text in batch[TEXT].to_pylist()]
-        return pa.table({"outcome": [pickle.dumps(outcome) for outcome in self.outcomes(texts)]})
-
-
-def _cause(report: str) -> str:
-    """Ray reports a worker's failure as the text of its traceback, between lines of general advice."""
-    ours = re.findall(r"(?m)^structgen\.errors\.\w+: (.+)", report)
-    return str(ours[-1] if ours else report.strip())
+        try:
+            return pa.table({"outcome": [pickle.dumps(outcome) for outcome in self._stage().outcomes(texts)]})
+        except StructgenError as error:
+            return pa.table({"outcome": [pickle.dumps(error)]})
 
 
 def _windows(texts: Iterable[str]) -> Iterator[list[str]]:

@@ -78,6 +78,13 @@ def test_a_fault_in_an_actor_is_reported_in_one_line_and_destroys_nothing(tiny):
     assert err.splitlines()[-1].startswith("error: Ray gave up: max_tokens must be")
 
 
+def test_a_model_that_an_actor_cannot_load_is_reported_in_one_line(tiny):
+    write({"t.csv": tickets.table(1)})
+    flags = ["-j", json.dumps(tickets.SCHEMA), "-m", str(tiny.path), "-t", "1", "--ray", "--n-batch", "0"]
+    status, _, err = run("extract", "t.csv", *flags)
+    assert (status, err.splitlines()[-1].startswith("error: Ray gave up: n_batch must be")) == (2, True), err
+
+
 @pytest.mark.parametrize(
     ("name", "call"),
     [
