@@ -21,11 +21,8 @@ def dumps(value: Any, comma: str = ", ", colon: str = ": ") -> str:
         case Number(spelling):
             return spelling
         case dict():
-            return (
-                "{"
-                + comma.join([f"{dumps(key)}{colon}{dumps(item, comma, colon)}" for key, item in value.items()])
-                + "}"
-            )
+            members = [f"{dumps(key)}{colon}{dumps(item, comma, colon)}" for key, item in value.items()]
+            return "{" + comma.join(members) + "}"
         case list() | tuple():
             return "[" + comma.join([dumps(item, comma, colon) for item in value]) + "]"
     return _ENCODER.encode(value)

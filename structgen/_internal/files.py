@@ -1,23 +1,26 @@
-"""Writes a file so that a crash leaves either the old one or the new one."""
+"""Writes a file so that a crash leaves either the old one or the new one, and tells whether two names are one file."""
 
 from __future__ import annotations
 
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A new file, which takes the place and the permissions of `path` if the block ends without an error."""
+def replacing(path: str | os.PathLike[str], *, suffix: str | None = None) -> Iterator[BinaryIO]:
+    """A new file, which takes the place and the permissions of `path` if the block ends without an error.
+
+    With a `suffix`, its name meanwhile is always the same, so it replaces what a killed process left. Hold a lock then.
+    """
     target = Path(os.path.realpath(path))
-    temporary = target.parent / f".{secrets.token_hex(8)}.tmp"
+    temporary = target.parent / (target.name + suffix if suffix else f".{secrets.token_hex(8)}.tmp")
     try:
-        with temporary.open("xb") as file:
+        with temporary.open("wb" if suffix else "xb") as file:
             with suppress(FileNotFoundError):
                 shutil.copymode(target, temporary)
             yield file
@@ -26,3 +29,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         os.replace(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def identity(path: str | os.PathLike[str]) -> Hashable:
+    """The same for every name of a file: through a link, or in another case where the file system ignores case."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        # A file that does not exist yet may turn out to be one with a name that differs only in case.
+        return os.path.realpath(path).casefold()
+    # Some network drives number no files.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path).casefold()

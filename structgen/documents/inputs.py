@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from structgen._internal.identity import identity
+from structgen._internal.files import identity
 from structgen.documents.delimited import Delimited
 from structgen.documents.encodings import Notify, TextFile
 from structgen.documents.json_lines import JsonLines, looks_like_json_lines

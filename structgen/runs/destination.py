@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
-from structgen._internal.identity import identity
+from structgen._internal.files import identity
 from structgen.documents.encodings import Notify
 from structgen.documents.inputs import Inputs
 from structgen.documents.records import Record
@@ -21,7 +21,7 @@ from structgen.errors import Option, OptionError, OutputError, Place
 from structgen.runs.journal import Entry, Finished, Journal, digest_of, journal_path
 from structgen.runs.layout import Layout
 from structgen.runs.outcomes import Outcome
-from structgen.runs.output import AddRow, RowWriter, find_earlier, start_afresh
+from structgen.runs.output import AddRow, RowWriter, find_earlier
 from structgen.runs.report import is_report_of, write_report
 from structgen.runs.workbook import WorkbookWriter
 from structgen.runs.writers import OutputFormat, TextWriter
@@ -90,7 +90,7 @@ class Destination:
                 stream = stack.enter_context(self.path.open("ab")) if self.path else sys.stdout.buffer
                 output = _streaming(stream, text_writer, scratch)
             is_in_the_way = self.report and self.report.exists() and self.report.stat().st_size and not self._overwrite
-            if self.report and is_in_the_way and not (earlier and is_report_of(self.report, earlier.heading.run)):
+            if self.report and is_in_the_way and not (earlier and is_report_of(self.report, earlier.run)):
                 raise OutputError(f"{self.report} exists, and is not this run's report. Remove it or name another.")
             yield Run(self, inputs, layout, output, earlier)
 
@@ -124,7 +124,7 @@ class Run:
                 add_row(record, outcome)
                 on_row(record, outcome)
         if path := self._destination.report:
-            write_report(path, self.finished(), title=(self._destination.path or path).name, run=journal.heading.run)
+            write_report(path, self.finished(), title=(self._destination.path or path).name, run=journal.run)
 
 
 @contextmanager
@@ -132,7 +132,9 @@ def _resumable(
     path: Path, earlier: Journal | None, settings: Mapping[str, str], inputs: Inputs, writer: RowWriter
 ) -> Iterator[_Opened]:
     try:
-        journal = earlier or start_afresh(path, {**settings, **writer.settings})
+        if not earlier and path.exists():
+            path.write_bytes(b"")  # First, since an empty output suits any journal.
+        journal = earlier or Journal.create(journal_path(path), {**settings, **writer.settings})
         journal.drop_torn_line()
         with writer.adding(path, journal, inputs) as add_row:
             yield journal, add_row

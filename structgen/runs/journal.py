@@ -27,14 +27,6 @@ Finished = tuple[Record, Outcome]
 
 
 @dataclass(frozen=True)
-class Heading:
-    """`settings` has a digest for each thing that must not change when the run resumes. `run` is random."""
-
-    run: str
-    settings: dict[str, str]
-
-
-@dataclass(frozen=True)
 class Entry:
     """`digest` stands for the record's content."""
 
@@ -44,13 +36,13 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Seal:
+class Checksum:
     """The digest of a workbook that holds the entries above this line."""
 
     workbook: str
 
 
-_HEADING, _ENTRY, _SEAL = TypeAdapter(Heading), TypeAdapter(Entry), TypeAdapter(Seal)
+_ENTRY, _CHECKSUM = TypeAdapter(Entry), TypeAdapter(Checksum)
 
 
 def journal_path(output: Path) -> Path:
@@ -63,15 +55,18 @@ def digest_of(record: Record) -> str:
 
 @dataclass(frozen=True)
 class Journal:
+    """`run` is random. `settings` has a digest for each thing that must not change when the run resumes."""
+
     path: Path
-    heading: Heading
+    run: str
+    settings: dict[str, str]
 
     @classmethod
     def create(cls, path: Path, settings: Mapping[str, str]) -> Journal:
-        heading = Heading(secrets.token_hex(8), {name: _digest(text) for name, text in settings.items()})
+        run, digests = secrets.token_hex(8), {name: _digest(text) for name, text in settings.items()}
         with replacing(path) as file:
-            file.write(_line({"format": FORMAT, "version": VERSION} | dataclasses.asdict(heading)))
-        return cls(path, heading)
+            file.write(_line({"format": FORMAT, "version": VERSION, "run": run, "settings": digests}))
+        return cls(path, run, digests)
 
     @classmethod
     def of(cls, output: Path) -> Journal:
@@ -87,17 +82,17 @@ class Journal:
             if first["format"] == FORMAT and line.endswith(b"\n"):
                 if first["version"] != VERSION:
                     raise OutputError(f"{path} has version {first['version']}, and this structgen reads {VERSION}.")
-                return cls(path, _HEADING.validate_python(first))
+                return TypeAdapter(cls).validate_python(first | {"path": path})
         except (ValueError, LookupError, TypeError, RecursionError):
             pass
         raise OutputError(f"{path} is damaged, or was not written by structgen extract.")
 
     def check_settings(self, settings: Mapping[str, str]) -> None:
         for name, text in settings.items():
-            if self.heading.settings.get(name) != _digest(text):
+            if self.settings.get(name) != _digest(text):
                 raise OutputError(f"it was made with another {name}.")
 
-    def __iter__(self) -> Iterator[Entry | Seal]:
+    def __iter__(self) -> Iterator[Entry | Checksum]:
         with self.path.open("rb") as file:
             file.readline()
             for number, line in enumerate(file, 2):
@@ -127,7 +122,7 @@ class Journal:
         with self.path.open("r+b") as file:
             file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
 
-    def append(self, line: Entry | Seal, *, durably: bool) -> None:
+    def append(self, line: Entry | Checksum, *, durably: bool) -> None:
         with self.path.open("ab") as file:
             file.write(_line(dataclasses.asdict(line)))
             if durably:
@@ -135,9 +130,9 @@ class Journal:
                 os.fsync(file.fileno())
 
 
-def _parse(line: bytes) -> Entry | Seal:
+def _parse(line: bytes) -> Entry | Checksum:
     if "workbook" in (data := json.loads(line)):
-        return _SEAL.validate_python(data)
+        return _CHECKSUM.validate_python(data)
     entry = _ENTRY.validate_python(data)
     exact_json.loads(entry.outcome.json or "null")
     return entry

@@ -60,12 +60,6 @@ def find_earlier(
     return None if overwrite and count == len(inputs) else journal
 
 
-def start_afresh(path: Path, settings: Mapping[str, str]) -> Journal:
-    if path.exists():
-        path.write_bytes(b"")  # First, since an empty output suits any journal.
-    return Journal.create(journal_path(path), settings)
-
-
 def _refuse_foreign(path: Path) -> None:
     """Starting afresh replaces the journal, so a file of its name must be one."""
     if path.exists() and path.stat().st_size:

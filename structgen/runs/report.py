@@ -16,6 +16,7 @@ import jinja2
 from structgen._internal import exact_json
 from structgen._internal.files import replacing
 from structgen.documents.records import Record
+from structgen.errors import json_pointer
 from structgen.runs.outcomes import Outcome
 
 MOST_RECORDS = 5000
@@ -77,22 +78,22 @@ def write_report(path: Path, rows: Iterable[tuple[Record, Outcome]], *, title: s
 
 def _fields(outcome: Outcome, colours: dict[str, int]) -> list[_Field]:
     fields = []
-    for pointer, value in [] if outcome.json is None else _leaves(exact_json.loads(outcome.json), ""):
+    for path, value in [] if outcome.json is None else _leaves(exact_json.loads(outcome.json), ()):
+        pointer, name = json_pointer(path), "/".join(path) or "value"
         # The items of a list share a colour, and a field has the same one in every record.
         kind = "/".join(step for step in pointer.split("/") if not step.isdigit())
         colour = colours.setdefault(kind, len(colours) % _COLOURS)
-        name = pointer[1:].replace("~1", "/").replace("~0", "~") or "value"
         shown = None if value is None else exact_json.as_text(value)
         fields.append(_Field(name, shown, outcome.confidences.get(pointer), colour, outcome.spans.get(pointer)))
     return fields
 
 
-def _leaves(value: Any, pointer: str) -> Iterator[tuple[str, Any]]:
+def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
     if isinstance(value, dict | list) and value:
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, f"{pointer}/{str(step).replace('~', '~0').replace('/', '~1')}")
+            yield from _leaves(item, (*path, str(step)))
     else:
-        yield pointer, value
+        yield path, value
 
 
 def _pieces(text: str, fields: list[_Field]) -> Iterator[_Piece]:

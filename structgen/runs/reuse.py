@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from structgen.documents.records import Record
-from structgen.errors import OutputError
+from structgen.errors import OutputError, reframed
 from structgen.runs.journal import Journal, digest_of
 from structgen.runs.outcomes import Outcome, Recall
 
@@ -30,7 +30,7 @@ def recalling(output: Path, settings: Mapping[str, str]) -> Iterator[Recall]:
             )
             database.executemany("INSERT OR IGNORE INTO outcomes VALUES (?, ?)", rows)
         except OutputError as error:
-            raise OutputError(f"{output} cannot be reused: {error}") from None
+            raise reframed(error, f"{output} cannot be reused: ") from None
 
         def recall(record: Record) -> Outcome | None:
             found = database.execute("SELECT outcome FROM outcomes WHERE digest = ?", [digest_of(record).encode()])

@@ -7,7 +7,7 @@ import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,12 +33,12 @@ class RunSpec:
     """
 
     grammar: Grammar
-    model: dict[str, Any] = field(default_factory=dict)
-    options: dict[str, Any] = field(default_factory=dict)
-    schema_options: dict[str, Any] = field(default_factory=dict)
-    sampling: dict[str, Any] = field(default_factory=dict)
-    referenced: Sequence[Any] = ()
-    ray: tuple[int | None, float | None] | None = None
+    model: dict[str, Any]
+    options: dict[str, Any]
+    schema_options: dict[str, Any]
+    sampling: dict[str, Any]
+    referenced: Sequence[Any]
+    ray: tuple[int | None, float | None] | None
 
     def settings(self) -> dict[str, str]:
         """All that makes one run's results unlike another's. Journals store these names, and refusals quote them."""
@@ -72,7 +72,7 @@ def open_run(
     reading: InputOptions,
     destination: Destination,
     *,
-    reuse: Path | None = None,
+    reuse: Path | None,
     notify: Notify,
 ) -> Iterator[Run]:
     """Checks the inputs and any earlier run, and loads the model if there is work left. Nothing is written yet.

@@ -97,9 +97,8 @@ def _number(spelling: str) -> float | str:
     """One that a spreadsheet would round, such as a long account number, stays text."""
     if _NUMBER.fullmatch(spelling) and len(spelling) < 100:
         number = float(spelling)
-        if (number == 0 or abs(number) >= sys.float_info.min) and Decimal(f"{number:.{_MOST_DIGITS}g}") == Decimal(
-            spelling
-        ):
+        is_normal = number == 0 or abs(number) >= sys.float_info.min
+        if is_normal and Decimal(f"{number:.{_MOST_DIGITS}g}") == Decimal(spelling):
             return number
     return spelling
 

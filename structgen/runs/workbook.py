@@ -17,7 +17,7 @@ from structgen._internal.files import replacing
 from structgen.documents.encodings import Notify
 from structgen.documents.records import Record
 from structgen.errors import OutputError, StructgenError
-from structgen.runs.journal import Finished, Journal, Seal
+from structgen.runs.journal import Checksum, Finished, Journal
 from structgen.runs.layout import Layout
 from structgen.runs.output import AddRow
 from structgen.runs.sheets import Cell, Column, columns_of
@@ -30,7 +30,7 @@ _OPTIONS = {"constant_memory": True, "use_zip64": True, "default_date_format": "
 
 
 class WorkbookWriter:
-    """A workbook is known to be unedited by its digest, which is sealed in the journal before it takes its place."""
+    """A workbook is known to be unedited by its checksum, which goes into the journal before it takes its place."""
 
     def __init__(self, layout: Layout, notify: Notify) -> None:
         self._layout, self._notify = layout, notify
@@ -45,7 +45,7 @@ class WorkbookWriter:
 
     def check(self, path: Path, journal: Journal, records: Iterable[Record]) -> int:
         count = sum(1 for _ in journal.finished(records))
-        if path.stat().st_size and _seal_of(path) not in journal:
+        if path.stat().st_size and _checksum_of(path) not in journal:
             raise OutputError("it has been edited, or saved by a spreadsheet.")
         return count
 
@@ -62,12 +62,12 @@ class WorkbookWriter:
         self._save(path, journal, records)
 
     def _save(self, path: Path, journal: Journal, records: Iterable[Record]) -> None:
-        if path.exists() and _seal_of(path) in deque(journal, maxlen=1):
+        if path.exists() and _checksum_of(path) in deque(journal, maxlen=1):
             return
         with replacing(path) as file:
             self._write(file, journal.finished(records))
             file.flush()
-            journal.append(_seal_of(Path(file.name)), durably=True)
+            journal.append(_checksum_of(Path(file.name)), durably=True)
 
     def _write(self, file: BinaryIO, rows: Iterable[Finished]) -> None:
         import xlsxwriter  # Most commands need not spend the time that this takes.
@@ -156,6 +156,6 @@ class _Sheet:
             self._page.write_string(self._row, index, text, *style)
 
 
-def _seal_of(path: Path) -> Seal:
+def _checksum_of(path: Path) -> Checksum:
     with path.open("rb") as file:
-        return Seal(hashlib.file_digest(file, "sha256").hexdigest())
+        return Checksum(hashlib.file_digest(file, "sha256").hexdigest())

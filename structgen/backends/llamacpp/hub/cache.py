@@ -69,31 +69,12 @@ def locked(target: Path) -> Iterator[None]:
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(f"{target}.lock")
     try:
-        lock.acquire(timeout=1)
+        held = lock.acquire(timeout=1)
     except Timeout:
         logger.warning("Waiting for another process to finish %s", target.name)
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def partial_file(target: Path) -> Iterator[Path]:
-    """A path to write, which becomes `target` all at once or not at all. Hold `locked(target)` around this.
-
-    The path is always the same, so what a killed process left there is overwritten by the next attempt, where
-    `files.replacing` would leave gigabytes behind.
-    """
-    partial = Path(f"{target}.partial")
-    try:
-        yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _record(label: str) -> Path:

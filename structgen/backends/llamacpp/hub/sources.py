@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from structgen._internal.arguments import check_path
+from structgen._internal.files import replacing
 from structgen.backends.llamacpp.hub import cache, gguf_files
 from structgen.backends.llamacpp.hub.repository import Fetch, Repository
 from structgen.errors import ModelError
@@ -102,5 +103,6 @@ def _convert_once(target: Path, fetch: Fetch, label: str) -> None:
         if not gguf_files.is_whole(target):
             from structgen.backends.llamacpp.hub.convert import convert
 
-            with cache.partial_file(target) as partial:
-                convert(fetch, partial, label)
+            # Under a random name, each killed attempt would leave gigabytes behind.
+            with replacing(target, suffix=".partial") as file:
+                convert(fetch, Path(file.name), label)
