@@ -2,7 +2,7 @@
 
 from structgen.agent.agent import Agent, AgentOptions
 from structgen.agent.events import CallFinished, CallStarted, Event, StepFinished, StepStarted
-from structgen.agent.mcp import MCPServer
+from structgen.agent.mcp.server import MCPServer
 from structgen.agent.run import AgentResult
 from structgen.agent.transcript import Transcript
 

@@ -13,7 +13,7 @@ from structgen._internal.arguments import check_number, check_type, shown
 from structgen.agent.calls import Approver, Toolbox
 from structgen.agent.events import Watcher
 from structgen.agent.host import AsyncHost, BlockingHost, Host
-from structgen.agent.mcp import MCPServer
+from structgen.agent.mcp.server import MCPServer
 from structgen.agent.run import AgentResult, AgentRun, Plan
 from structgen.agent.transcript import Transcript
 from structgen.chat import Prompt

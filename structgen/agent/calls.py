@@ -20,6 +20,12 @@ from structgen.tools import Tool, ToolCall
 
 Approver: TypeAlias = Callable[[ToolCall], Awaitable[bool | str] | bool | str]
 
+# What the model is told of a pending call that is skipped.
+NOT_RUN: dict[Status, str] = {
+    "incomplete": "Error: your turn reached its limit on length, so this call was not run.",
+    "repeated": "You have made this call already. Answer with what it gave.",
+    "refused": "The user went on without running this call.",
+}
 _INTERRUPTED = "Error: the call was interrupted, and may or may not have taken effect."
 _CANCEL_POLL_SECONDS = 0.05
 
@@ -35,12 +41,6 @@ class Toolbox:
     cancel: threading.Event | None
 
 
-@dataclass(frozen=True)
-class _Running:
-    call: ToolCall
-    deadline: float
-
-
 class Caller:
     """Serves one run. Each call's result goes into `transcript` before `emit` hears of it."""
 
@@ -51,7 +51,7 @@ class Caller:
         self._host = host
         self._transcript = transcript
         self._emit = emit
-        self._running: dict[Future[Any], _Running] = {}
+        self._running: dict[Future[Any], tuple[ToolCall, float]] = {}  # Each call, with its deadline.
 
     async def run_pending(self) -> None:
         calls = self._transcript.pending
@@ -66,9 +66,9 @@ class Caller:
         finally:
             # A call that has started must never stay pending, or a continued run would repeat it.
             while self._running:
-                future, running = self._running.popitem()
-                content = _INTERRUPTED if future.cancel() else _outcome(running.call, future).content
-                self._transcript.add_result(running.call, content)
+                future, (call, _) = self._running.popitem()
+                content = _INTERRUPTED if future.cancel() else _outcome(call, future).content
+                self._transcript.add_result(call, content)
 
     async def _admit(self, call: ToolCall) -> Callable[[], Any] | None:
         """The call's work, unless it was refused."""
@@ -94,17 +94,16 @@ class Caller:
         await self._emit(CallStarted(call=call))
         future: Future[Any] = Future()
         timeout = self._toolbox.timeouts[call.name]
-        self._running[future] = _Running(call, time.monotonic() + timeout)
+        self._running[future] = call, time.monotonic() + timeout
         self._host.start(work, future, may_block=timeout == math.inf and not self._toolbox.concurrent)
 
     async def _collect(self) -> None:
-        left = min(running.deadline for running in self._running.values()) - time.monotonic()
+        left = min(deadline for _, deadline in self._running.values()) - time.monotonic()
         if self._toolbox.cancel is not None:
             left = min(left, _CANCEL_POLL_SECONDS)
         await self._host.wait(self._running, max(0, left))
-        for future, running in list(self._running.items()):
-            call = running.call
-            if time.monotonic() >= running.deadline and future.cancel():
+        for future, (call, deadline) in list(self._running.items()):
+            if time.monotonic() >= deadline and future.cancel():
                 content = f"Error: {call.name} gave no result within {self._toolbox.timeouts[call.name]:g} s."
                 outcome = _finished(call, "timeout", content)
             elif future.done():
@@ -127,24 +126,12 @@ class Caller:
             raise CancelledError("the run was cancelled")
 
 
-def skip_pending(transcript: Transcript, describe: Callable[[ToolCall], CallFinished]) -> list[CallFinished]:
+def skip_pending(transcript: Transcript, status: Status) -> list[CallFinished]:
     """Answers every pending call without running it."""
-    outcomes = [describe(call) for call in transcript.pending]
+    outcomes = [_finished(call, status, NOT_RUN[status]) for call in transcript.pending]
     for outcome in outcomes:
         transcript.add_result(outcome.call, outcome.content)
     return outcomes
-
-
-def cut_short(call: ToolCall) -> CallFinished:
-    return _finished(call, "incomplete", "Error: your turn reached its limit on length, so this call was not run.")
-
-
-def repeated(call: ToolCall) -> CallFinished:
-    return _finished(call, "repeated", "You have made this call already. Answer with what it gave.")
-
-
-def superseded(call: ToolCall) -> CallFinished:
-    return _finished(call, "refused", "The user went on without running this call.")
 
 
 def _outcome(call: ToolCall, future: Future[Any]) -> CallFinished:

@@ -11,7 +11,7 @@ from structgen.errors import PromptError
 
 _RESERVE = 1024
 _SHORTEST_CUT = 16
-_LADDER = 1.2
+_GROWTH = 1.2
 
 
 def fitted(
@@ -19,7 +19,7 @@ def fitted(
 ) -> list[Message]:
     """`messages`, with the longest results cut to one length so that the model has room to reply.
 
-    `count` gives a prompt's tokens, and raises `PromptError` if they do not fit. Lengths come from a fixed ladder, so
+    `count` gives a prompt's tokens, and raises `PromptError` if they do not fit. Lengths come from a fixed series, so
     a cut stays the same over several steps. A result keeps its start, so even a deeper cut keeps that much cached.
     """
     longest = max(map(_length, messages))
@@ -35,8 +35,8 @@ def fitted(
         return messages
     # Results and the reply share what the rest leaves. If the rest alone is too long, this raises.
     reserve = min(reserve, (n_ctx - count(_cut(messages, 0))) // 2)
-    rungs = math.ceil(math.log(longest / _SHORTEST_CUT, _LADDER))
-    lengths = [0, *(int(_SHORTEST_CUT * _LADDER**rung) for rung in range(rungs)), longest]
+    steps = math.ceil(math.log(longest / _SHORTEST_CUT, _GROWTH))
+    lengths = [0, *(int(_SHORTEST_CUT * _GROWTH**step) for step in range(steps)), longest]
     return _cut(messages, lengths[bisect.bisect_left(lengths, True, lo=1, key=overflows) - 1])
 
 

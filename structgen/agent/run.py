@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal
 
 from typing_extensions import TypeVar
 
-from structgen.agent.calls import Caller, Toolbox, cut_short, repeated, skip_pending, superseded
+from structgen.agent.calls import NOT_RUN, Caller, Toolbox, skip_pending
 from structgen.agent.events import CallFinished, Event, StepFinished, StepStarted, Watcher
 from structgen.agent.fitting import fitted
 from structgen.agent.host import Host
@@ -131,9 +131,9 @@ class AgentRun:
                 raise PromptError("there is no unfinished run to resume, so a prompt is needed")
             return
         added = as_messages(prompt) if isinstance(prompt, str) or not prompt else checked_messages(prompt)
-        results = [result_message(call, superseded(call).content) for call in transcript.pending]
+        results = [result_message(call, NOT_RUN["refused"]) for call in transcript.pending]
         await self._host.compute(partial(self._plan.check, [*transcript.messages, *results, *added]))
-        skipped = skip_pending(transcript, superseded)
+        skipped = skip_pending(transcript, "refused")
         transcript.messages += added
         await self._emit(*skipped)
 
@@ -146,7 +146,7 @@ class AgentRun:
         self._must_answer = not is_cut and self._repeats(step) and await self._would_answer(messages)
         self._transcript.messages.append(step.message)
         is_skipped = is_cut or self._must_answer
-        skipped = skip_pending(self._transcript, cut_short if is_cut else repeated) if is_skipped else []
+        skipped = skip_pending(self._transcript, "incomplete" if is_cut else "repeated") if is_skipped else []
         await self._emit(StepFinished(number=number, result=step), *skipped)
         return step
 

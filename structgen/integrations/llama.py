@@ -220,9 +220,8 @@ class StoppingCriteria:
         self._cancel = None if cancel is None else check_type("cancel", cancel, threading.Event)
         self._processor = None if processor is None else check_type("processor", processor, LogitsProcessor)
         self._request = _RequestTracker()
-        self._scanner = StopScanner(self._stops)
-        self._has_stopped = self._is_due = False
-        self._deadline = math.inf
+        self._is_due = False
+        self._start()
 
     def trim(self, reply: str | Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> str:
         """The last request's text as far as its stop, from `Llama`'s reply, from a stream's chunks, or from a text."""

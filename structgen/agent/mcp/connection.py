@@ -29,12 +29,12 @@ Transport: TypeAlias = Callable[[deque[str]], AbstractAsyncContextManager[Any]]
 class Connection:
     def __init__(self, name: str, transport: Transport, timeout: float) -> None:
         self._name, self._transport, self._timeout = name, transport, timeout
-        self._remarks: deque[str] = deque(maxlen=12)
+        self._diagnostics: deque[str] = deque(maxlen=12)
         self._listing: list[types.Tool] = []
         self._client: Client | None = None
         self._loop = asyncio.new_event_loop()
         self._started, self._ended = threading.Event(), threading.Event()
-        self._stopping, self._in_doubt = asyncio.Event(), asyncio.Event()
+        self._stopping, self._needs_probe = asyncio.Event(), asyncio.Event()
         # Nothing is handed to the loop once `_ending` is set. The lock is reentrant since a finalizer may take it.
         self._lock = threading.RLock()
         self._ending: str | None = None
@@ -80,8 +80,8 @@ class Connection:
         self._ended.wait()
 
     def _error(self) -> MCPServerError:
-        remarks = "".join(f"\n  {line}" for line in list(self._remarks))
-        return MCPServerError(f"the MCP server {self._name} {self._ending}{remarks and ':'}{remarks}")
+        diagnostics = "".join(f"\n  {line}" for line in list(self._diagnostics))
+        return MCPServerError(f"the MCP server {self._name} {self._ending}{diagnostics and ':'}{diagnostics}")
 
     def _run(self) -> None:
         try:
@@ -105,7 +105,7 @@ class Connection:
 
     async def _hold(self) -> None:
         try:
-            async with Client(self._transport(self._remarks), cache=None) as client:
+            async with Client(self._transport(self._diagnostics), cache=None) as client:
                 self._listing = await _list_tools(client)
                 self._client = client
                 self._started.set()
@@ -116,8 +116,8 @@ class Connection:
     async def _watch(self, client: Client) -> None:
         """After a call was given up, tells a slow tool from a server that has hung as a whole."""
         while True:
-            await self._in_doubt.wait()
-            self._in_doubt.clear()
+            await self._needs_probe.wait()
+            self._needs_probe.clear()
             with anyio.move_on_after(self._timeout) as scope:
                 await client.list_tools()
             if scope.cancelled_caught:
@@ -132,7 +132,7 @@ class Connection:
             self.stop(f"was lost in a call to {name} ({_cause(error)})")
             return None
         except asyncio.CancelledError:
-            self._in_doubt.set()
+            self._needs_probe.set()
             raise
         except Exception as error:
             if self._ending:

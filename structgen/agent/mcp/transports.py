@@ -23,15 +23,15 @@ _LONGEST_LINE = 500
 
 @asynccontextmanager
 async def stdio(
-    command: Sequence[str], env: Mapping[str, str], cwd: str | None, remarks: deque[str]
+    command: Sequence[str], env: Mapping[str, str], cwd: str | None, diagnostics: deque[str]
 ) -> AsyncIterator[Any]:
-    """Starts `command`. What it writes to standard error goes to the log, and to `remarks`."""
+    """Starts `command`. What it writes to standard error goes to the log, and to `diagnostics`."""
     # On Windows the SDK's job object does the supervisor's work, and a frozen program has no interpreter for it.
     if os.name == "posix" and not getattr(sys, "frozen", False):
         command = [sys.executable, "-I", "-S", str(_SUPERVISOR), str(os.getpid()), *command]
     parameters = StdioServerParameters(command=command[0], args=list(command[1:]), env=dict(env), cwd=cwd)
     source, sink = os.pipe()
-    listener = threading.Thread(target=_listen, args=(source, remarks), name="structgen-mcp-log", daemon=True)
+    listener = threading.Thread(target=_listen, args=(source, diagnostics), name="structgen-mcp-log", daemon=True)
     listener.start()
     try:
         with open(sink, "w", encoding="utf-8") as errors:
@@ -42,16 +42,16 @@ async def stdio(
 
 
 @asynccontextmanager
-async def http(url: str, headers: Mapping[str, str], remarks: deque[str]) -> AsyncIterator[Any]:
-    """Connects to `url`. The status of a refusal, which the SDK does not pass on, goes to `remarks`."""
+async def http(url: str, headers: Mapping[str, str], diagnostics: deque[str]) -> AsyncIterator[Any]:
+    """Connects to `url`. The status of a refusal, which the SDK does not pass on, goes to `diagnostics`."""
 
     async def note(response: httpx2.Response) -> None:
         if response.request.method == "POST":
-            remarks.clear()
+            diagnostics.clear()
             if response.is_error:
-                remarks.append(f"HTTP {response.status_code} {response.reason_phrase}")
+                diagnostics.append(f"HTTP {response.status_code} {response.reason_phrase}")
             if response.status_code == 404 and response.request.url.path == "/":
-                remarks.append("Most servers listen at the path /mcp.")
+                diagnostics.append("Most servers listen at the path /mcp.")
 
     # A tool may take any time to answer. Its caller sets the limit.
     timeout = httpx2.Timeout(30, read=None)
@@ -62,9 +62,9 @@ async def http(url: str, headers: Mapping[str, str], remarks: deque[str]) -> Asy
         yield streams
 
 
-def _listen(descriptor: int, remarks: deque[str]) -> None:
+def _listen(descriptor: int, diagnostics: deque[str]) -> None:
     with open(descriptor, encoding="utf-8", errors="replace") as stream:
         while line := stream.readline(_LONGEST_LINE):
             if line := line.rstrip():
-                remarks.append(line)
+                diagnostics.append(line)
                 _LOG.info("%s", line)
