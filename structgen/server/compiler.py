@@ -35,7 +35,7 @@ class Compiler:
         # Requests for the same thing share its work, which stops when the last of them leaves.
         remembered = alru_cache(_REMEMBERED, key=lambda source: hashlib.sha256(repr(source).encode()).digest())
         self.compile, self._try_tools = remembered(self._compile), remembered(self._time_tools)
-        self._slow_lane = ThreadPoolExecutor(1, "structgen-tools")
+        self._one_at_a_time = ThreadPoolExecutor(1, "structgen-tools")
 
     async def _compile(self, constraint: Constraint) -> Grammar:
         compiled = await self._workers.run(_compile, constraint, self._whitespace, field=constraint.field)
@@ -52,7 +52,7 @@ class Compiler:
         the decode loop for the GIL, and so that clients who send the same list find it compiled.
         """
         if tools and await self._try_tools(tools) > _SLOW_SECONDS:
-            return await asyncio.wrap_future(self._slow_lane.submit(start))
+            return await asyncio.wrap_future(self._one_at_a_time.submit(start))
         return await run_in_threadpool(start)
 
 

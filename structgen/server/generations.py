@@ -16,7 +16,8 @@ from structgen.constraints.grammar import Grammar
 from structgen.requests import Chunk, Options, Result, Stream
 from structgen.sampling import offset_seed
 from structgen.server.failures import Failure
-from structgen.server.prompts import Conversation, Prompted
+from structgen.server.options import Generating
+from structgen.server.prompts import Conversation
 from structgen.server.service import service_of
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ T = TypeVar("T")
 class Generations:
     """The `n` answers to each prompt of one request, numbered in that order. They all end when the request does."""
 
-    def __init__(self, request: Request, body: Prompted) -> None:
+    def __init__(self, request: Request, body: Generating) -> None:
         self.request, self.body = request, body
         self._service = service_of(request)
         self._ended = request.state.ended
@@ -37,7 +38,7 @@ class Generations:
 
     async def results(self) -> list[Result[Any]]:
         futures = await self._start(self._service.model.submit)
-        with self._blaming():
+        with self._naming_fields():
             results = await asyncio.gather(*map(asyncio.wrap_future, futures))
         for result in results:
             self._service.metrics.count(result.usage)
@@ -58,7 +59,7 @@ class Generations:
         compiler = self._service.compiler
         grammar = await compiler.compile(self._constraint) if self._constraint else None
         tools = self.body.tools if isinstance(self.body, Conversation) else []
-        with self._blaming():
+        with self._naming_fields():
             return await compiler.run_with_tools(tools, lambda: list(self._calls(call, grammar)))
 
     def _calls(self, call: Callable[..., T], grammar: Grammar | None) -> Iterator[T]:
@@ -89,7 +90,7 @@ class Generations:
             while unfinished:
                 index, chunk = await arrivals.get()
                 if isinstance(chunk, Exception):
-                    with self._blaming():
+                    with self._naming_fields():
                         raise chunk
                 if chunk.result:
                     unfinished.pop(index).cancel()
@@ -100,7 +101,7 @@ class Generations:
                 task.cancel()
 
     @contextmanager
-    def _blaming(self) -> Iterator[None]:
+    def _naming_fields(self) -> Iterator[None]:
         try:
             yield
         except errors.StructgenError as error:

@@ -59,7 +59,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def http_server(app: FastAPI) -> uvicorn.Server:
-    protocol = _impatient(app.state.service.settings.client_timeout)
+    protocol = _with_write_timeout(app.state.service.settings.client_timeout)
     # An idle connection must outlast a proxy's or a client's, or they may send on one that is just closing.
     return _Server(
         uvicorn.Config(app, http=protocol, ws="none", lifespan="on", log_level="warning", timeout_keep_alive=75)
@@ -78,8 +78,8 @@ class _Server(uvicorn.Server):
             await self.lifespan.shutdown()
 
 
-def _impatient(seconds: float) -> type[asyncio.Protocol]:
-    class Impatient(H11Protocol):
+def _with_write_timeout(seconds: float) -> type[asyncio.Protocol]:
+    class TimedProtocol(H11Protocol):
         """Drops a client that takes nothing of its reply, which would hold its memory, and a shutdown, for ever."""
 
         _timer: asyncio.TimerHandle | None = None
@@ -103,4 +103,4 @@ def _impatient(seconds: float) -> type[asyncio.Protocol]:
             elif unsent:
                 self._timer = self.loop.call_later(seconds, self._watch, unsent)
 
-    return Impatient
+    return TimedProtocol

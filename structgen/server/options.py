@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AliasChoices, ConfigDict, Field
 
+from structgen.constraints.grammar import Grammar
 from structgen.masks import Tokenizer
-from structgen.requests import Options
+from structgen.requests import AnyPrompt, Options
 from structgen.sampling import Sampling
 from structgen.server.bodies import Body, Items
 from structgen.server.constraints import Constrained
@@ -66,6 +68,7 @@ class Generating(Constrained):
     """The samplers' own fields are among the extras, and `Sampling` checks them."""
 
     model_config = ConfigDict(extra="allow")
+    prompt_field: ClassVar[str]
 
     stream: bool = False
     stream_options: _StreamOptions = Field(default_factory=_StreamOptions)
@@ -85,6 +88,13 @@ class Generating(Constrained):
     draft: bool | None = None
     time_limit: float | None = Field(None, ge=0)
     rewinds: int | None = Field(None, ge=0, le=_MOST_REWINDS)
+
+    @abstractmethod
+    def prompts(self, tokenizer: Tokenizer) -> list[AnyPrompt]: ...
+
+    def describes(self, grammar: Grammar | None) -> bool:
+        """Whether the schema is to be added to the prompt."""
+        return False
 
     @property
     def limit_field(self) -> str:

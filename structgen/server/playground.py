@@ -58,14 +58,14 @@ class SamplesBody(Constrained):
 
 @router.api_route("/", methods=["GET", "HEAD"])
 async def page() -> FileResponse:
-    return _file(_FILES["index.html"])
+    return await static("index.html")
 
 
 @router.api_route("/static/{name}", methods=["GET", "HEAD"])
 async def static(name: str) -> FileResponse:
     if name not in _FILES:
         raise Failure("The playground has no such file.", status=404)
-    return _file(_FILES[name])
+    return FileResponse(_FILES[name], media_type=_MEDIA_TYPES[_FILES[name].suffix], headers=_HEADERS)
 
 
 @router.post("/playground/gbnf")
@@ -88,10 +88,6 @@ async def random_samples(request: Request) -> dict[str, list[str]]:
     constraint = _required(body)
     texts = await service_of(request).workers.run(_draw, constraint, body.n, body.seed, field=constraint.field)
     return {"samples": texts}
-
-
-def _file(path: Path) -> FileResponse:
-    return FileResponse(path, media_type=_MEDIA_TYPES[path.suffix], headers=_HEADERS)
 
 
 def _required(body: Constrained) -> Constraint:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import abstractmethod
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import AliasChoices, Field, field_validator
 
@@ -20,18 +20,7 @@ from structgen.server.options import MOST_CHOICES, Generating, TopCount
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
-class Prompted(Generating):
-    prompt_field: ClassVar[str]
-
-    @abstractmethod
-    def prompts(self, tokenizer: Tokenizer) -> list[AnyPrompt]: ...
-
-    def describes(self, grammar: Grammar | None) -> bool:
-        """Whether the schema is to be added to the prompt."""
-        return False
-
-
-class Continuation(Prompted):
+class Continuation(Generating):
     """Its client has applied any chat template itself, so control tokens are read unless `parse_special` is false."""
 
     prompt_field = "prompt"
@@ -70,7 +59,7 @@ class _TemplateArguments(Body, extra="forbid"):
     enable_thinking: bool | None = None
 
 
-class Conversation(Prompted):
+class Conversation(Generating):
     tools: Items[dict[str, Any]] = Field(default_factory=list, max_length=256)
     tool_choice: str | dict[str, Any] = "auto"
     parallel_tool_calls: bool = True
