@@ -44,7 +44,7 @@ class AgentOptions(TurnOptions, total=False):
 
 
 class Agent(Generic[T]):
-    """A model with tools, which it calls until it can give an answer of the type `output`.
+    """A `model` with `tools`, which it calls until it can give an answer of the type `output`.
 
     `instructions` is the system message. A step is one turn of the model's, and the last of `max_steps`, by default 10,
     must be the answer. `tool_timeout` is in seconds, by default 60, for all tools or by name; `None` lifts it.
@@ -53,6 +53,9 @@ class Agent(Generic[T]):
     demands a call applies only to the first.
 
     An agent keeps nothing from one run to the next, so threads and tasks may share it.
+
+    >>> def add(a: int, b: int) -> int: return a + b
+    >>> agent = Agent(model, [add], int, max_steps=3)
     """
 
     @overload
@@ -121,13 +124,20 @@ class Agent(Generic[T]):
         """Adds `prompt` to `transcript`, and goes on to an answer. With no prompt, it resumes an interrupted run.
 
         `on_event` gets each `Event` as it happens, and may be async.
+
+        >>> is_cold = Agent(model, [], bool).run("Is ice cold?").value
         """
         return self._host.complete(self._new_run(self._host, transcript, on_event).finish(prompt))
 
     async def arun(
         self, prompt: Prompt | None = None, *, transcript: Transcript | None = None, on_event: Watcher | None = None
     ) -> AgentResult[T]:
-        """As `run`, without blocking the event loop. Cancelling the task cancels the generation and async tools."""
+        """Does `run` with this `prompt`, `transcript` and `on_event`, without blocking the event loop.
+
+        Cancelling the task cancels the generation and async tools.
+
+        >>> result = asyncio.run(Agent(model, [], bool).arun("Is ice cold?"))
+        """
         return await self._new_run(AsyncHost(), transcript, on_event).finish(prompt)
 
     def _new_run(self, host: Host, transcript: Transcript | None, on_event: Watcher | None) -> AgentRun:

@@ -30,6 +30,8 @@ class Transcript:
     """A conversation with an agent, as OpenAI-style `messages`. It starts as a copy of those that are given.
 
     A run adds to them as it goes, so they outlast an error or an interruption.
+
+    >>> transcript = Transcript([{"role": "user", "content": "Hello."}])
     """
 
     messages: list[Message]
@@ -44,7 +46,11 @@ class Transcript:
         return tuple(call for index, call in enumerate(exchange.calls) if index not in exchange.results)
 
     def add_result(self, call: ToolCall, content: str) -> None:
-        """Answers a pending call with the text `content`."""
+        """Answers a pending `call` with the text `content`.
+
+        >>> transcript = Transcript([{"role": "assistant", "tool_calls": [{"id": "1", "name": "get_time"}]}])
+        >>> transcript.add_result(transcript.pending[0], "12:00")
+        """
         check_type("call", call, ToolCall)
         result = result_message(call, checked_text(check_type("content", content, str), "content"))
         exchange = self._last_exchange()
@@ -57,7 +63,10 @@ class Transcript:
         self.messages[start:] = [results[index] for index in sorted(results)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the messages as a JSON file, atomically. Raises `TranscriptError` if it cannot."""
+        """Writes the messages to `path` as JSON, atomically. Raises `TranscriptError` if it cannot.
+
+        >>> Transcript().save("chat.json")
+        """
         path = check_path("path", path)
         document = {"format": _FORMAT, "version": VERSION, "messages": self.messages}
         try:
@@ -70,7 +79,11 @@ class Transcript:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Reads a file that `save` wrote. Raises `TranscriptError` if it is damaged, or of another version."""
+        """Reads what `save` wrote to `path`. Raises `TranscriptError` if it is damaged, or of another version.
+
+        >>> Transcript().save("chat.json")
+        >>> transcript = Transcript.load("chat.json")
+        """
         path = check_path("path", path)
         try:
             return cls(_read(Path(path)))

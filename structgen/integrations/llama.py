@@ -41,10 +41,12 @@ _CUTS = {
 
 
 class LogitsProcessor(Generic[T]):
-    """Constrains a `llama_cpp.Llama` to `output`, for one request after another. Pass it as `logits_processor=`.
+    """Constrains `llama`, a `llama_cpp.Llama`, to `output`, for one request after another.
 
     `Llama` swallows a processor's exceptions, so after a fault this one forces the end of the text, and `parse` raises.
     Given the request's `max_tokens`, it closes the output in time. `options` go to the schema compiler.
+
+    >>> reply = llama("Ada died at ", logits_processor=LogitsProcessor(int, llama))  # doctest: +SKIP
     """
 
     @overload
@@ -91,9 +93,12 @@ class LogitsProcessor(Generic[T]):
         return self._was_closed
 
     def parse(self, reply: str | Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> T:
-        """The validated value of the last request, from `Llama`'s reply, from a stream's chunks, or from the text.
+        """The validated value of the last request, from its `reply`: `Llama`'s dict, a stream's chunks, or the text.
 
         Raises the fault that the request met, if any, and `IncompleteOutputError` if `Llama` cut the text short.
+
+        >>> processor = LogitsProcessor(int, llama)  # doctest: +SKIP
+        >>> age = processor.parse(llama("Ada died at ", logits_processor=processor))  # doctest: +SKIP
         """
         text, ending = _text_and_ending(reply)
         if self._error:
@@ -113,11 +118,17 @@ class LogitsProcessor(Generic[T]):
         return value
 
     def reset(self) -> None:
-        """Marks the next call as a new request. Only a prompt that continues the last output needs that."""
+        """Marks the next call as a new request. Only a prompt that continues the last output needs that.
+
+        >>> LogitsProcessor(int, llama).reset()  # doctest: +SKIP
+        """
         self._request = _RequestTracker()
 
     def __call__(self, input_ids: NDArray[np.intc], scores: NDArray[np.single]) -> NDArray[np.single]:
-        """`scores`, with `-inf` for each token that cannot come next. `Llama` calls it for every token."""
+        """`scores`, with `-inf` for each token that cannot follow `input_ids`. `Llama` calls it for every token.
+
+        >>> masked = LogitsProcessor(int, llama)(np.array([1]), np.zeros(llama.n_vocab()))  # doctest: +SKIP
+        """
         try:
             self._follow(input_ids)
             if not self._error:
@@ -132,7 +143,10 @@ class LogitsProcessor(Generic[T]):
         yield self
 
     def extend(self, _: object) -> NoReturn:
-        """Raises. `Llama` calls it when `logit_bias` is set, and would then run without this processor."""
+        """Raises. `Llama` calls it when `logit_bias` is set, and would then run without this processor.
+
+        >>> LogitsProcessor(int, llama).extend([])  # doctest: +SKIP
+        """
         raise OptionError("Llama drops its logits processors when logit_bias is set. Add the bias in a processor.")
 
     @property
@@ -199,10 +213,12 @@ class LogitsProcessor(Generic[T]):
 
 
 class StoppingCriteria:
-    """structgen's stop conditions, as `Llama`'s `stopping_criteria=`, for one request after another.
+    """Stops `llama`, a `llama_cpp.Llama`, at a `stop` or after `time_limit` seconds, for one request after another.
 
     `Llama` keeps the token that completes a stop, so cut its text with `trim`. Unlike processors, criteria may raise:
     this one raises on `cancel`, and passes on the fault of `processor`. The clock starts at the first token.
+
+    >>> reply = llama("Ada was", stopping_criteria=StoppingCriteria(llama, time_limit=2))  # doctest: +SKIP
     """
 
     def __init__(
@@ -224,12 +240,19 @@ class StoppingCriteria:
         self._start()
 
     def trim(self, reply: str | Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> str:
-        """The last request's text as far as its stop, from `Llama`'s reply, from a stream's chunks, or from a text."""
+        """The last request's text as far as its stop, from its `reply`: `Llama`'s dict, a stream's chunks, or a text.
+
+        >>> criteria = StoppingCriteria(llama, stop=".")  # doctest: +SKIP
+        >>> text = criteria.trim(llama("Ada was", stopping_criteria=criteria))  # doctest: +SKIP
+        """
         text, _ = _text_and_ending(reply)
         return text[: len(self._scanner.text)] if self._has_stopped else text
 
     def __call__(self, input_ids: NDArray[np.intc], logits: NDArray[np.single]) -> bool:
-        """Whether to stop. `Llama` calls it for every token."""
+        """Whether to stop after `input_ids`, whatever the `logits`. `Llama` calls it for every token.
+
+        >>> is_done = StoppingCriteria(llama, stop=".")(np.array([1]), np.zeros(llama.n_vocab()))  # doctest: +SKIP
+        """
         if self._processor and self._processor._error:
             raise self._processor._error
         if self._cancel and self._cancel.is_set():

@@ -34,7 +34,10 @@ def extract(
 ) -> ray.data.Dataset:
     """`dataset` with the columns that `structgen extract` adds. `options` are those of `Model.extract_many`.
 
-    A record that fails gets an `_error`. If a worker dies, Ray starts another and runs its batches again.
+    `actors` read `output` out of each text in `column`. A record that fails gets an `_error`. If a worker dies, Ray
+    starts another and runs its batches again.
+
+    >>> people = extract(ray.data.from_items([{"text": "Ada died at 36."}]), Person)  # doctest: +SKIP
     """
     check_type("dataset", dataset, ray.data.Dataset)
     check_type("column", column, str)

@@ -44,6 +44,8 @@ class Actors:
     `model` is found on each actor's own machine, and `model_options` are the other arguments of `Model`. Without a
     `count`, the pool grows with the work. Each actor gets `gpus` GPUs, and `cpus` cores with as many threads. It is
     sent `batch_size` records at once.
+
+    >>> actors = Actors(count=4, cpus=2, model_options={"n_ctx": 2048})
     """
 
     model: str | os.PathLike[str] | None = None

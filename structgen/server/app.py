@@ -26,7 +26,10 @@ ROUTERS = [module.router for module in (chat, completions, responses, native, to
 
 
 def create_app(model: Model, settings: ServerSettings | None = None) -> FastAPI:
-    """The server as an ASGI application, to run or mount as you like. You still own `model`, and may go on using it."""
+    """The server with these `settings`, as an ASGI application to run or mount. You still own `model`, and may use it.
+
+    >>> app = create_app(model, ServerSettings(alias="small"))
+    """
     settings = ServerSettings() if settings is None else check_type("settings", settings, ServerSettings)
     service = Service(check_type("model", model, Model), settings)
 

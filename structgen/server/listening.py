@@ -25,7 +25,10 @@ from structgen.server.settings import ServerSettings
 def serve(model: Model, settings: ServerSettings | None = None, *, host: str = "127.0.0.1", port: int = 8080) -> None:
     """Does what `structgen serve` does: answers until Ctrl-C or SIGTERM, and then finishes the requests that it took.
 
-    It prints its address on standard error. Port 0 is any free one.
+    It serves `model` with these `settings` at `host` and `port`, where 0 is any free one. It prints its address on
+    standard error.
+
+    >>> serve(model, port=8000)  # doctest: +SKIP
     """
     settings = ServerSettings() if settings is None else check_type("settings", settings, ServerSettings)
     with listen(host, port) as listener:

@@ -33,6 +33,8 @@ class ServerSettings:
     `max_queue` requests may wait, beyond the model's `n_parallel`, and each body may have `max_body_bytes`.
     `compile_timeout` is the seconds that a constraint may take to compile, and `client_timeout` those that a client may
     take to send a body, or to read on in a reply.
+
+    >>> settings = ServerSettings(alias="small", api_keys=["secret"])
     """
 
     alias: str | None = None

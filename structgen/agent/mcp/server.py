@@ -52,7 +52,12 @@ class MCPServer:
         cwd: str | os.PathLike[str] | None = None,
         timeout: float = 30,
     ) -> Self:
-        """A program to run, without a shell. Its environment is `env`, and a few basics such as `PATH` and `HOME`."""
+        """The program `command`, run with `arguments` in the folder `cwd`, without a shell.
+
+        Its environment is `env`, and a few basics such as `PATH` and `HOME`. It has `timeout` seconds to start.
+
+        >>> server = MCPServer.stdio("python", "server.py", env={"DEBUG": "1"})
+        """
         if any(isinstance(word, list | tuple) for word in (command, *arguments)):
             raise OptionError(_WORD_BY_WORD)
         words = [check_path("each word of a command", word) for word in (command, *arguments)]
@@ -64,7 +69,12 @@ class MCPServer:
 
     @classmethod
     def http(cls, url: str, *, headers: Mapping[str, str] | None = None, timeout: float = 30) -> Self:
-        """A server that speaks streamable HTTP at `url`, which usually ends in `/mcp`. Each request has `headers`."""
+        """A server that speaks streamable HTTP at `url`, which usually ends in `/mcp`.
+
+        Each request has `headers`. The server has `timeout` seconds to list its tools.
+
+        >>> server = MCPServer.http("http://localhost:8000/mcp")
+        """
         try:
             parts = urlsplit(url) if isinstance(url, str) else None
         except ValueError:
@@ -79,6 +89,8 @@ class MCPServer:
         """The tools that the server listed when it started. It is started now if need be.
 
         Each has an async function that returns the result as text.
+
+        >>> tools = MCPServer.stdio("python", "server.py").tools()  # doctest: +SKIP
         """
         return tuple(
             Tool(
@@ -91,7 +103,10 @@ class MCPServer:
         )
 
     def close(self) -> None:
-        """Stops the server, and returns when its processes are gone. One that does not leave by itself is killed."""
+        """Stops the server, and returns when its processes are gone. One that does not leave by itself is killed.
+
+        >>> MCPServer.stdio("python", "server.py").close()
+        """
         if (connection := self._connection) is not None:
             self._discard(connection)
 

@@ -19,6 +19,8 @@ def pull(source: str | os.PathLike[str] | None = None) -> Path:
 
     `source` is a GGUF file, a folder, or a hub repository as `owner/name[@revision][:quantisation or file]`.
     Without one, it is the default model.
+
+    >>> path = structgen.pull()
     """
     name = DEFAULT_MODEL if source is None else check_path("source", source)
     if not name.strip():
