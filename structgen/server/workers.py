@@ -75,7 +75,8 @@ class Workers:
         if self._starting:
             self._starting.cancel()
             await asyncio.gather(self._starting, return_exceptions=True)
-        await asyncio.gather(*map(self._end, list(self._pools)))
+        while self._pools:
+            _stop(self._pools.pop())
 
     async def _take(self) -> ProcessPool:
         while True:
@@ -90,7 +91,7 @@ class Workers:
         self._pools.add(pool := ProcessPool(1, initializer=_prepare, context=get_context("loky")))
         try:
             await asyncio.wrap_future(pool.schedule(int))  # A call's time is not to include the start.
-        except BaseException:
+        except Exception:
             await self._end(pool)
             raise
         self._idle.put_nowait(pool)
@@ -110,8 +111,12 @@ class Workers:
 
     async def _end(self, pool: ProcessPool) -> None:
         self._pools.discard(pool)
-        pool.stop()  # type: ignore[no-untyped-call]
-        await asyncio.shield(asyncio.to_thread(pool.join))
+        await asyncio.shield(asyncio.to_thread(_stop, pool))
+
+
+def _stop(pool: ProcessPool) -> None:
+    pool.stop()  # type: ignore[no-untyped-call]
+    pool.join()
 
 
 def _prepare() -> None:

@@ -202,12 +202,13 @@ def test_a_second_ctrl_c_does_not_wait(tiny):
             reply_on(connection)
 
 
-def test_python_serves_as_the_command_does(tiny):
+def test_a_script_without_a_main_guard_serves_as_the_command_does(tiny, tmp_path):
     model = f"structgen.Model({str(tiny.path)!r}, n_threads=1)"
     program = f"import structgen.server as s, structgen; s.serve({model}, s.ServerSettings(alias='mine'), port=0)"
-    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE, text=True) as server:
+    (tmp_path / "script.py").write_text(program)
+    with subprocess.Popen([sys.executable, tmp_path / "script.py"], stderr=subprocess.PIPE, text=True) as server:
         try:
-            assert Http(server.stderr.readline().split()[-1]).get("/v1/models").json["data"][0]["id"] == "mine"
+            assert Http(server.stderr.readline().split()[-1]).chat(regex="a").json["model"] == "mine"
             server.send_signal(signal.SIGINT)
             assert (server.stderr.read(), server.wait()) == ("", 0)
         finally:
