@@ -194,8 +194,8 @@ def _assemble(
 
 def _from_origin(origin: SchemaOrigin, documents: Documents | None = None) -> Grammar:
     """`documents`, if they are at hand, spare the origin making a copy."""
-    compiled, _ = compile_documents(documents or origin.documents(), origin.settings)
-    grammar = _assemble(compiled.root, compiled.program, origin, compiled.unenforced)
+    root, program, emitter, _ = compile_documents(documents or origin.documents(), origin.settings)
+    grammar = _assemble(root, program, origin, tuple(emitter.reader.unenforced.values()))
     grammar._recipe = _from_origin, (origin,)
     return grammar
 

@@ -12,15 +12,7 @@ from structgen.constraints.schema.clashes import find_clash
 from structgen.constraints.schema.emit import Emitter
 from structgen.constraints.schema.keywords import VOCABULARIES, logic
 from structgen.constraints.schema.options import SchemaSettings
-from structgen.constraints.schema.reading import (
-    WAY_OUT,
-    Meaning,
-    Override,
-    SchemaReader,
-    Site,
-    Unenforced,
-    Vocabularies,
-)
+from structgen.constraints.schema.reading import WAY_OUT, Meaning, Override, SchemaReader, Site, Vocabularies
 from structgen.constraints.schema.scopes import Documents
 from structgen.constraints.schema.terms import Term
 from structgen.errors import LimitError, UnenforceableError
@@ -41,11 +33,6 @@ _FALLBACKS = (
 class Compiled(NamedTuple):
     root: Node
     program: Program
-    unenforced: tuple[Unenforced, ...]
-
-
-class _Attempt(NamedTuple):
-    compiled: Compiled
     emitter: Emitter
     is_empty: bool
 
@@ -55,8 +42,8 @@ def compile_documents(
     settings: SchemaSettings,
     vocabularies: Vocabularies = VOCABULARIES,
     emitting: Callable[[SchemaReader, SchemaSettings], Emitter] = Emitter,
-) -> tuple[Compiled, Emitter]:
-    def attempt(override: Override | None) -> _Attempt:
+) -> Compiled:
+    def attempt(override: Override | None) -> Compiled:
         reader = SchemaReader(documents, vocabularies, settings.strict, override)
         emitter = emitting(reader, settings)
         try:
@@ -64,16 +51,15 @@ def compile_documents(
         except RecursionError:
             raise LimitError(_TOO_DEEP) from None
         program = Program(root)
-        is_empty = not program.names_tokens and program.is_empty
-        return _Attempt(Compiled(root, program, tuple(reader.unenforced.values())), emitter, is_empty)
+        return Compiled(root, program, emitter, not program.names_tokens and program.is_empty)
 
-    compiled, emitter, is_empty = _within_budget(attempt, settings.strict)
-    if is_empty:
+    compiled = _within_budget(attempt, settings.strict)
+    if compiled.is_empty:
         raise find_clash(lambda override: attempt(override).is_empty)
-    return compiled, emitter
+    return compiled
 
 
-def _within_budget(attempt: Callable[[Override | None], _Attempt], strict: bool) -> _Attempt:
+def _within_budget(attempt: Callable[[Override | None], Compiled], strict: bool) -> Compiled:
     """Leave each keyword that breaks the budget to validation. If there are many, leave all that are like them."""
     culprits: set[tuple[int, str]] = set()
     fallbacks = list(_FALLBACKS)

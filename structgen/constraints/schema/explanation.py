@@ -40,8 +40,8 @@ class Explanation:
 
 def explain(documents: Documents, settings: SchemaSettings) -> list[Explanation]:
     """A row for each keyword that bears on the schema's values, and for the annotations beside them."""
-    compiled, emitter = compile_documents(documents, replace(settings, strict=False))
-    failure = _export_failure(compiled.root)
+    root, _, emitter, _ = compile_documents(documents, replace(settings, strict=False))
+    failure = _export_failure(root)
     rows: dict[str, Explanation] = {}
     sources = list(emitter.reader.sources.values())
     read = {id(source.schema) for source in sources}

@@ -23,14 +23,14 @@ class SchemaOrigin:
 
     def __init__(self, documents: Documents, settings: SchemaSettings) -> None:
         self.settings = settings
-        self._masked = snapshot(documents.root.resource)
+        self._masked = self._shown = snapshot(documents.root.resource)
         self._registry: Registry[Any] | None = documents.registry
         self._base_uri = documents.base_uri
 
     @property
     def schema(self) -> Schema:
         """The schema to show."""
-        schema: Schema = pickle.loads(self._masked)
+        schema: Schema = pickle.loads(self._shown)
         return schema
 
     def documents(self) -> Documents:
@@ -44,8 +44,8 @@ class SchemaOrigin:
     def _validator(self) -> SchemaValidator:
         return SchemaValidator(self.schema, registry=self._registry, base_uri=self._base_uri)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._masked, self._registry, self._base_uri, self.settings)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_validator"}
 
 
 class TypeOrigin(SchemaOrigin):
@@ -56,20 +56,11 @@ class TypeOrigin(SchemaOrigin):
         self.type = type
         self._shown = snapshot(type.schema)
 
-    @property
-    def schema(self) -> Schema:
-        schema: Schema = pickle.loads(self._shown)
-        return schema
-
     def parse(self, text: str) -> Any:
         return self.type.parse(text)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TypeOrigin, (self.type, self.settings)
-
-
-def _restore(schema: bytes, registry: Registry[Any] | None, base_uri: str, settings: SchemaSettings) -> SchemaOrigin:
-    return SchemaOrigin(Documents(pickle.loads(schema), registry, base_uri), settings)
 
 
 def snapshot(schema: object) -> bytes:

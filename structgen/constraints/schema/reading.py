@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TypeAlias, get_origin
+from typing import Any, TypeAlias, TypeGuard, get_origin
 
 from structgen.constraints.schema.algebra import WHOLE, Algebra, OverBudget, Shape, Shapes
 from structgen.constraints.schema.options import MOST_DIGITS
@@ -43,15 +43,15 @@ class Unenforced:
         return f"{self.pointer}: {self.reason}"
 
 
+class Unsupported(Exception):
+    """Says why a valid keyword cannot become a grammar. The keyword being read is then left to validation."""
+
+
 class SchemaReader(Algebra):
     """One attempt at reading a schema. `override` may give a keyword another meaning than its own."""
 
     def __init__(
-        self,
-        documents: Documents,
-        vocabularies: Vocabularies,
-        strict: bool,
-        override: Override | None = None,
+        self, documents: Documents, vocabularies: Vocabularies, strict: bool, override: Override | None
     ) -> None:
         super().__init__()
         self.documents = documents
@@ -131,6 +131,8 @@ class Subschema(Term):
             site = Site(self, keyword, value)
             try:
                 meaning = override(site, read) if override else read(site)
+            except Unsupported as error:
+                meaning = site.give_up(str(error))
             except OverBudget as error:
                 raise error.blaming(site) from None
             if isinstance(meaning, Term):
@@ -264,8 +266,7 @@ class Site:
     def number(self) -> int | float | Decimal:
         if not is_number(self.value):
             raise self.must_be(f"a finite number of at most {MOST_DIGITS:,} digits")
-        number: int | float | Decimal = self.value
-        return number
+        return self.value
 
     def count(self) -> int:
         if not is_number(self.value) or self.value < 0 or self.value != int(self.value):
@@ -273,7 +274,7 @@ class Site:
         return int(self.value)
 
 
-def is_number(value: object) -> bool:
+def is_number(value: object) -> TypeGuard[int | float | Decimal]:
     if isinstance(value, Decimal):
         return value.is_finite() and abs(value.adjusted()) + len(value.as_tuple().digits) <= MOST_DIGITS
     if isinstance(value, float):

@@ -35,7 +35,7 @@ class Scope:
 
     def enter(self, schema: Any) -> Scope:
         """The scope of `schema`, which stands directly in this one."""
-        name = schema.get(self.version.id_keyword) if isinstance(schema, dict) else None
+        name = schema.get("id" if self.version is Version.DRAFT_4 else "$id") if isinstance(schema, dict) else None
         if not isinstance(name, str) or name[:1] in ("", "#") or schema is self.resource:
             return self
         if self.version <= Version.DRAFT_7 and "$ref" in schema:
@@ -80,9 +80,9 @@ class Scope:
 
     @cached_property
     def resolver(self) -> Resolver[Any]:
-        from structgen.constraints.schema.specifications import specification
+        from structgen.constraints.schema.specifications import SPECIFICATIONS
 
-        resource = specification(self.version).create_resource(self.resource)
+        resource = SPECIFICATIONS[self.version].create_resource(self.resource)
         if isinstance(self._outer, Scope):
             return self._outer.resolver.in_subresource(resource)
         from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]

@@ -11,10 +11,6 @@ from referencing import Resource, Specification
 from structgen.constraints.schema.versions import Version
 
 
-def specification(version: Version) -> Specification[Any]:
-    return _SPECIFICATIONS[version]
-
-
 def _subschemas_of_any_version(schema: Any) -> Iterator[Any]:
     if isinstance(schema, dict):
         parts = [*versions.DRAFT202012.subresources_of(schema), schema.get("additionalItems")]
@@ -37,7 +33,7 @@ _ANY_VERSION: Specification[Any] = Specification(  # type: ignore[call-arg]
     anchors_in=lambda specification, schema: versions.DRAFT202012.anchors_in(schema),
     maybe_in_subresource=_enter_in_any_version,
 )
-_SPECIFICATIONS = {
+SPECIFICATIONS: dict[Version, Specification[Any]] = {
     Version.DRAFT_4: versions.DRAFT4,
     Version.DRAFT_6: versions.DRAFT6,
     Version.DRAFT_7: versions.DRAFT7,

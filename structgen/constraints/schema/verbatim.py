@@ -72,12 +72,12 @@ class Template:
     def __init__(self, documents: Documents, settings: SchemaSettings, everywhere: bool) -> None:
         vocabularies = {version: {**keywords, KEYWORD: _Mark} for version, keywords in VOCABULARIES.items()}
         emitting = partial(_BlankEmitter, everywhere=everywhere)
-        compiled, emitter = compile_documents(documents, settings, vocabularies, emitting)
+        root, _, emitter, _ = compile_documents(documents, settings, vocabularies, emitting)
         assert isinstance(emitter, _BlankEmitter)
         for source in list(emitter.reader.sources.values()):
             if KEYWORD in source.schema:
                 _check_mark(Site(source, KEYWORD, source.schema[KEYWORD]))
-        self._root, self._blanks = compiled.root, emitter.blanks
+        self._root, self._blanks = root, emitter.blanks
         self.blanks = list(self._blanks.values())
         self._members = members = _outermost_members(self._root)
         found = [self._field(members, index) for index in range(len(members.members))] if members else []

@@ -15,10 +15,6 @@ class Version(IntEnum):
     UNDECLARED = 9999
     """2020-12, with the older spellings that do not clash with it, and OpenAPI's `nullable`."""
 
-    @property
-    def id_keyword(self) -> str:
-        return "id" if self is Version.DRAFT_4 else "$id"
-
 
 _BY_NAME = {
     "json-schema.org/draft-04/schema": Version.DRAFT_4,

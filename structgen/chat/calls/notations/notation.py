@@ -70,8 +70,8 @@ class Notation(ABC):
     def compile(self, schema: dict[str, Any], controls: frozenset[str]) -> Arguments:
         """`controls` are the markers that are control tokens."""
         emitting = partial(self.emitter, controls=controls)
-        compiled, emitter = compile_documents(Documents(schema, None, ""), _SETTINGS, emitting=emitting)
-        return Arguments(compiled.root, schema, bool(compiled.unenforced), getattr(emitter, "is_data", None))
+        root, _, emitter, _ = compile_documents(Documents(schema, None, ""), _SETTINGS, emitting=emitting)
+        return Arguments(root, schema, bool(emitter.reader.unenforced), getattr(emitter, "is_data", None))
 
     @abstractmethod
     def emitter(self, reader: SchemaReader, settings: SchemaSettings, controls: frozenset[str]) -> Emitter: ...

@@ -118,36 +118,26 @@ def _fraction(low: str, high: str | None, room: int | None) -> Node:
         node = alternation(map(sequence, options))
         return optional(node) if may_stop and depth else node
 
-    def at_least(start: int) -> Node:
-        node = run(DIGIT, max(start, len(low)))
-        for depth in reversed(range(start, len(low))):
-            digit = int(low[depth])
-            node = step(
-                depth, (_digit(digit, digit), node), (_digit(digit + 1, 9), run(DIGIT, depth + 1)), may_stop=False
-            )
-        return node
-
-    def at_most(start: int, bound: str) -> Node:
-        node = run(ZERO, max(start, len(bound)))
+    def beyond(start: int, bound: str, *, up: bool) -> Node:
+        node = run(DIGIT if up else ZERO, max(start, len(bound)))
         for depth in reversed(range(start, len(bound))):
             digit = int(bound[depth])
-            node = step(
-                depth, (_digit(digit, digit), node), (_digit(0, digit - 1), run(DIGIT, depth + 1)), may_stop=True
-            )
+            others = _digit(digit + 1, 9) if up else _digit(0, digit - 1)
+            node = step(depth, (_digit(digit, digit), node), (others, run(DIGIT, depth + 1)), may_stop=not up)
         return node
 
     if high is None:
-        return at_least(0)
+        return beyond(0, low, up=True)
     shared = next((index for index, digit in enumerate(low) if digit != high[index]), len(low))
     prefix = Literal(low[:shared]) if shared else EMPTY
     if shared == len(low):
-        return sequence((prefix, at_most(shared, high)))
+        return sequence((prefix, beyond(shared, high, up=False)))
     first, last = int(low[shared]), int(high[shared])
     fork = step(
         shared,
-        (_digit(first, first), at_least(shared + 1)),
+        (_digit(first, first), beyond(shared + 1, low, up=True)),
         (_digit(first + 1, last - 1), run(DIGIT, shared + 1)),
-        (_digit(last, last), at_most(shared + 1, high)),
+        (_digit(last, last), beyond(shared + 1, high, up=False)),
         may_stop=False,
     )
     return sequence((prefix, fork))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from structgen.constraints.schema.keywords.strings import Unsupported, read_pattern
-from structgen.constraints.schema.reading import Meaning, Site, restrict
+from structgen.constraints.schema.keywords.strings import read_pattern
+from structgen.constraints.schema.reading import Site, restrict
 from structgen.constraints.schema.shapes import Clause, Language, ObjectShape
 from structgen.constraints.schema.terms import ANY, NEVER, Conjunction, Shaped, Term, Union
 
@@ -18,19 +18,13 @@ def required(site: Site) -> ObjectShape:
     return _having(site.value, site)
 
 
-def pattern_properties(site: Site) -> Meaning:
-    try:
-        pairs = zip(patterns(site), site.named_terms().values(), strict=True)
-    except Unsupported as error:
-        return site.give_up(str(error))
+def pattern_properties(site: Site) -> ObjectShape:
+    pairs = zip(patterns(site), site.named_terms().values(), strict=True)
     return ObjectShape(clauses=tuple(Clause(term, site, language) for language, term in pairs))
 
 
-def additional_properties(site: Site) -> Meaning:
-    try:
-        unless = patterns(site.source.site("patternProperties"))
-    except Unsupported as error:
-        return site.give_up(str(error))
+def additional_properties(site: Site) -> ObjectShape:
+    unless = patterns(site.source.site("patternProperties"))
     listing = site.source.site("properties")
     named = dict.fromkeys(listing.mapping() if listing else (), ANY)
     return ObjectShape(named, clauses=(Clause(site.term(), site, unless=unless),))

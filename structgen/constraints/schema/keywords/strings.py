@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from structgen.constraints.schema.reading import Meaning, Site
+from structgen.constraints.schema.reading import Site, Unsupported
 from structgen.constraints.schema.shapes import Language, StringShape
 from structgen.constraints.schema.validation.strings import backtracker
 from structgen.errors import GrammarError, LimitError
-
-
-class Unsupported(Exception):
-    """Says why a valid pattern cannot become a grammar."""
 
 
 def min_length(site: Site) -> StringShape:
@@ -20,11 +16,8 @@ def max_length(site: Site) -> StringShape:
     return StringShape(most=site.count())
 
 
-def pattern(site: Site) -> Meaning:
-    try:
-        return StringShape(languages=(read_pattern(site.text(), site),))
-    except Unsupported as error:
-        return site.give_up(str(error))
+def pattern(site: Site) -> StringShape:
+    return StringShape(languages=(read_pattern(site.text(), site),))
 
 
 def format_(site: Site) -> StringShape | None:

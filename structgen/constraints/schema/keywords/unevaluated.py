@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from structgen.constraints.schema.keywords import logic, objects, references
-from structgen.constraints.schema.keywords.strings import Unsupported
 from structgen.constraints.schema.reading import Site, Subschema
 from structgen.constraints.schema.shapes import ArrayShape, Clause, ObjectShape
 from structgen.constraints.schema.terms import ANY, NEVER, Term, Union
@@ -32,17 +31,13 @@ class Case(NamedTuple):
 
 
 def unevaluated_properties(site: Site) -> Term:
-    try:
-        options = [case.condition & _other_properties(case.sites, site) for case in _cases(site.source, site, ())]
-    except Unsupported as error:
-        return site.give_up(str(error))
+    options = [case.condition & _other_properties(case.sites, site) for case in _cases(site.source, site, ())]
     return Union(site.reader, options)
 
 
 def unevaluated_items(site: Site) -> Term:
-    return Union(
-        site.reader, [case.condition & _other_items(case.sites, site) for case in _cases(site.source, site, ())]
-    )
+    options = [case.condition & _other_items(case.sites, site) for case in _cases(site.source, site, ())]
+    return Union(site.reader, options)
 
 
 def _other_properties(sites: tuple[Site, ...], site: Site) -> Term:

@@ -93,15 +93,17 @@ class Narrower(GenerateJsonSchema):
 
     # Scalars
 
+    decimal_schema: Any = staticmethod(numbers.decimal)
+    fraction_schema: Any = staticmethod(numbers.fraction)
+    uuid_schema: Any = staticmethod(text.uuid)
+    date_schema: Any = staticmethod(temporal.date)
+    time_schema: Any = staticmethod(temporal.time)
+    datetime_schema: Any = staticmethod(temporal.datetime)
+    timedelta_schema: Any = staticmethod(temporal.timedelta)
+
     def float_schema(self, schema: Any) -> Schema:
         result = super().float_schema(schema)
         return {**result, "allOf": [numbers.float_multiples(schema)]} if schema.get("multiple_of") else result
-
-    def decimal_schema(self, schema: Any) -> Schema:
-        return numbers.decimal(schema)
-
-    def fraction_schema(self, schema: Any) -> Schema:
-        return numbers.fraction(schema)
 
     def complex_schema(self, schema: Any) -> Schema:
         return string(numbers.COMPLEX)
@@ -112,25 +114,10 @@ class Narrower(GenerateJsonSchema):
     def bytes_schema(self, schema: Any) -> Schema:
         return text.binary(schema, self._configs[-1])
 
-    def uuid_schema(self, schema: Any) -> Schema:
-        return text.uuid(schema)
-
     def url_schema(self, schema: Any) -> Schema:
         return network.url(schema, self._configs[-1])
 
     multi_host_url_schema = url_schema
-
-    def date_schema(self, schema: Any) -> Schema:
-        return temporal.date(schema)
-
-    def time_schema(self, schema: Any) -> Schema:
-        return temporal.time(schema)
-
-    def datetime_schema(self, schema: Any) -> Schema:
-        return temporal.datetime(schema)
-
-    def timedelta_schema(self, schema: Any) -> Schema:
-        return temporal.timedelta(schema)
 
     def literal_schema(self, schema: Any) -> Schema:
         """Pydantic's own schema leaves out the bounds or the pattern that a field puts on the members."""

@@ -38,6 +38,14 @@ _STRICT_URL_CHAR = "[A-Za-z0-9._~!$&()*+,;=:@/?-]"
 _SPECIAL_SCHEMES = ("http", "https", "ws", "wss", "ftp")
 _LONGEST_SCHEME = 32
 
+# The email-validator package refuses the domains that are kept for special uses.
+_TOP_LEVEL = words_except(("arpa", "invalid", "local", "localhost", "onion", "test"), ascii_lowercase, ascii_lowercase)
+EMAIL = rf"{MAIL_LOCAL_PART}@(?:{_label('A-Za-z0-9', 39)}\.){{1,4}}{_TOP_LEVEL}"
+NAMED_EMAIL = rf"[A-Za-z]{{1,30}}(?: [A-Za-z]{{1,30}}){{0,4}} <{EMAIL}>|{EMAIL}"
+
+IPV4_INTERFACE = f"{IPV4}(?:/{magnitudes(0, 32)})?"
+IPV6_INTERFACE = f"{IPV6}(?:/{magnitudes(0, 128)})?"
+
 
 def url(core: Core, config: Mapping[str, Any]) -> Schema:
     is_strict = core.get("strict", config.get("strict"))
@@ -61,24 +69,6 @@ def _scheme(allowed: list[str] | None, *excluded: str) -> str | None:
     if allowed is None:
         return words_except(excluded, ascii_lowercase, ascii_lowercase + digits + "+.-")
     return either(re.sub("([+.])", r"\\\1", scheme) for scheme in allowed if scheme not in excluded)
-
-
-def email() -> str:
-    """The email-validator package refuses the domains that are kept for special uses."""
-    top = words_except(("arpa", "invalid", "local", "localhost", "onion", "test"), ascii_lowercase, ascii_lowercase)
-    return rf"{MAIL_LOCAL_PART}@(?:{_label('A-Za-z0-9', 39)}\.){{1,4}}{top}"
-
-
-def named_email() -> str:
-    return rf"[A-Za-z]{{1,30}}(?: [A-Za-z]{{1,30}}){{0,4}} <{email()}>|{email()}"
-
-
-def ipv4_interface() -> str:
-    return f"{IPV4}(?:/{magnitudes(0, 32)})?"
-
-
-def ipv6_interface() -> str:
-    return f"{IPV6}(?:/{magnitudes(0, 128)})?"
 
 
 def ipv4_network() -> str:

@@ -87,22 +87,18 @@ def encoded(name: str, core: Core) -> Schema:
     return string(_base64(last_two, core.get("min_length") or 0, only_ascii=core["type"] == "str"))
 
 
-def _time_zones() -> Schema:
-    return {"enum": sorted(zoneinfo.available_timezones())}
-
-
 _FORMATS: dict[str, Callable[[], Schema]] = {
-    "email": lambda: string(network.email()),
+    "email": lambda: string(network.EMAIL),
     "fraction": lambda: numbers.fraction({}),
-    "ipv4interface": lambda: string(network.ipv4_interface()),
+    "ipv4interface": lambda: string(network.IPV4_INTERFACE),
     "ipv4network": lambda: string(network.ipv4_network()),
-    "ipv6interface": lambda: string(network.ipv6_interface()),
+    "ipv6interface": lambda: string(network.IPV6_INTERFACE),
     "ipv6network": lambda: string(network.ipv6_network()),
     "ipvanyaddress": lambda: string(f"{IPV4}|{IPV6}"),
-    "ipvanyinterface": lambda: string(f"{network.ipv4_interface()}|{network.ipv6_interface()}"),
+    "ipvanyinterface": lambda: string(f"{network.IPV4_INTERFACE}|{network.IPV6_INTERFACE}"),
     "ipvanynetwork": lambda: string(f"{network.ipv4_network()}|{network.ipv6_network()}"),
-    "name-email": lambda: string(network.named_email()),
-    "zoneinfo": _time_zones,
+    "name-email": lambda: string(network.NAMED_EMAIL),
+    "zoneinfo": lambda: {"enum": sorted(zoneinfo.available_timezones())},
 }
 
 

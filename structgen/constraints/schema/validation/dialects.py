@@ -10,7 +10,7 @@ import jsonschema
 from jsonschema.protocols import Validator
 from referencing import Registry
 
-from structgen.constraints.schema.specifications import specification
+from structgen.constraints.schema.specifications import SPECIFICATIONS
 from structgen.constraints.schema.validation import keywords
 from structgen.constraints.schema.versions import Version, version_of
 
@@ -20,7 +20,7 @@ _NOWHERE = "urn:structgen:schema"
 
 def build_validator(schema: Any, registry: Registry[Any] | None, base_uri: str) -> Validator:
     version = version_of(schema)
-    resource = specification(version).create_resource(schema)
+    resource = SPECIFICATIONS[version].create_resource(schema)
     home = urldefrag(urljoin(base_uri, resource.id() or "")).url or _NOWHERE
     # Without a registry of ours, jsonschema would fetch unknown references from the network.
     known = Registry() if registry is None else registry
@@ -51,14 +51,12 @@ def _dialect(version: Version, stock: Any) -> Any:
     return dialect
 
 
-_DIALECTS = {
-    version: _dialect(version, stock)
-    for version, stock in (
-        (Version.DRAFT_4, jsonschema.Draft4Validator),
-        (Version.DRAFT_6, jsonschema.Draft6Validator),
-        (Version.DRAFT_7, jsonschema.Draft7Validator),
-        (Version.DRAFT_2019, jsonschema.Draft201909Validator),
-        (Version.DRAFT_2020, jsonschema.Draft202012Validator),
-        (Version.UNDECLARED, jsonschema.Draft202012Validator),
-    )
+_STOCK = {
+    Version.DRAFT_4: jsonschema.Draft4Validator,
+    Version.DRAFT_6: jsonschema.Draft6Validator,
+    Version.DRAFT_7: jsonschema.Draft7Validator,
+    Version.DRAFT_2019: jsonschema.Draft201909Validator,
+    Version.DRAFT_2020: jsonschema.Draft202012Validator,
+    Version.UNDECLARED: jsonschema.Draft202012Validator,
 }
+_DIALECTS = {version: _dialect(version, stock) for version, stock in _STOCK.items()}

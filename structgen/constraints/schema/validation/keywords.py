@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from jsonschema import Draft7Validator, Draft202012Validator, ValidationError
 from referencing.jsonschema import lookup_recursive_ref
 
-from structgen.constraints.schema.specifications import specification
+from structgen.constraints.schema.specifications import SPECIFICATIONS
 from structgen.constraints.schema.validation.numbers import exactly, is_multiple
 from structgen.constraints.schema.validation.references import ref
 from structgen.constraints.schema.validation.strings import has_format, has_pattern
@@ -188,7 +188,7 @@ def _applied(validator: Any, schema: Any, instance: Any, seen: set[int]) -> Iter
             parts += [part for key, part in known.get(name, {}).items() if key in instance]
     for part in parts:
         if isinstance(part, dict):
-            inside = resolver.in_subresource(specification(validator.VERSION).create_resource(part))
+            inside = resolver.in_subresource(SPECIFICATIONS[validator.VERSION].create_resource(part))
             yield from _applied(validator.evolve(schema=part, _resolver=inside), part, instance, seen)
 
 
