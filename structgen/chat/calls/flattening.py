@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 _MOST_COPIES = 200  # Definitions that each use the next one twice would double at every step.
 
 
-def flattened(root: dict[str, Any]) -> dict[str, Any]:
-    """With definitions in place, optional values as their one type, and a description for each property."""
-    definitions = {
-        f"#/{place}/{name}": schema
+def definitions_of(root: Mapping[str, Any]) -> dict[str, tuple[str, Any]]:
+    """The name and the schema of each definition, by the `$ref` that leads to it."""
+    return {
+        f"#/{place}/{name}": (name, schema)
         for place in ("$defs", "definitions")
         if isinstance(root.get(place), dict)
         for name, schema in root[place].items()
     }
+
+
+def flattened(root: dict[str, Any]) -> dict[str, Any]:
+    """With definitions in place, optional values as their one type, and a description for each property."""
+    definitions = definitions_of(root)
     copies = iter(range(_MOST_COPIES))
 
     def flat(schema: Any, within: tuple[str, ...]) -> dict[str, Any]:
         match schema:
             case {"$ref": str(name), **rest} if name in definitions and name not in within:
                 if next(copies, None) is not None:
-                    return flat(definitions[name], (*within, name)) | flat(rest, within)
+                    return flat(definitions[name][1], (*within, name)) | flat(rest, within)
             case {"anyOf": [one, {"type": "null"}] | [{"type": "null"}, one], **rest}:
                 return flat(one, within) | flat(rest, within)
         if not isinstance(schema, dict):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from structgen.chat.calls.flattening import definitions_of
 from structgen.chat.calls.notations.notation import dumps
 from structgen.tools import Tool
 
@@ -22,12 +23,7 @@ def listing(tool: Tool) -> str:
 
 class _Outline:
     def __init__(self, root: Mapping[str, Any]) -> None:
-        self._definitions = {
-            f"#/{place}/{name}": (name, schema)
-            for place in ("$defs", "definitions")
-            if isinstance(root.get(place), dict)
-            for name, schema in root[place].items()
-        }
+        self._definitions = definitions_of(root)
         self._shown: set[str] = set()
 
     def value(self, schema: Any, depth: int) -> tuple[str, list[str]]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from structgen.constraints.ir import ANY_TEXT, Chars, Literal, Node, Repeat, Tokens, optional, ranges, sequence
 from structgen.errors import OptionError
+from structgen.masks.tokenizer import any_of
 
 _LEXEME = re.compile(r"(\$name|\$id|\([^()]*\)|[ \t]*\n[ \t\n]*)")
 _LONGEST_GAP = 16
@@ -36,8 +37,7 @@ def node(markup: str, controls: Collection[str] = (), name: str = "") -> Node:
 
 def exactly(text: str, controls: Collection[str]) -> Node:
     """The grammar of `text` as it stands."""
-    longest_first = sorted(controls, key=len, reverse=True)
-    parts = re.split(f"({'|'.join(map(re.escape, longest_first))})", text) if controls else [text]
+    parts = re.split(f"({any_of(controls)})", text) if controls else [text]
     return sequence(Tokens(text=part) if index % 2 else Literal(part) for index, part in enumerate(parts) if part)
 
 

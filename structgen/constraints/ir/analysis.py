@@ -25,7 +25,7 @@ from structgen.constraints.ir.nodes import (
 
 def nullable(root: Node) -> set[Node]:
     """The nodes that `root` reaches and that match the empty text."""
-    return _least_fixed_point(root, _is_nullable)
+    return _least_fixed_point(root, is_nullable)
 
 
 def productive(root: Node) -> set[Node]:
@@ -97,7 +97,8 @@ def _least_fixed_point(root: Node, holds: Callable[[Node, set[Node]], bool]) -> 
     return found
 
 
-def _is_nullable(node: Node, found: set[Node]) -> bool:
+def is_nullable(node: Node, found: set[Node]) -> bool:
+    """Whether `node` matches the empty text, given that `found` holds those of its children that do."""
     match node:
         case Literal(text):
             return not text

@@ -32,16 +32,12 @@ def keeps_any_order(members: Members) -> bool:
     return not members.ordered and 2**size * (size // 2 + 1) * counts <= MAX_ANY_ORDER_ALTERNATIVES
 
 
-def expand_members(members: Members, *, any_order: bool) -> Node:
-    return _Expansion(members, any_order).expand()
-
-
-class _Expansion:
+class MembersExpansion:
     """The separator is read before the choice of the next member, so that llama.cpp follows it with a single stack."""
 
-    def __init__(self, node: Members, any_order: bool) -> None:
+    def __init__(self, node: Members) -> None:
         self.node = node
-        self.any_order = any_order
+        self.any_order = keeps_any_order(node)
         self.size = len(node.members)
         self.required_bits = sum(1 << index for index in node.required)
         self.last_required = max(node.required, default=-1)

@@ -31,7 +31,7 @@ from structgen.constraints.syntax.gbnf.counts import is_too_large, split_count
 from structgen.constraints.syntax.gbnf.layout import name_rules, needs_group
 from structgen.constraints.syntax.gbnf.left_recursion import remove_left_recursion
 from structgen.constraints.syntax.gbnf.loader import FENCE, fenced_rules
-from structgen.constraints.syntax.gbnf.members import expand_members, keeps_any_order
+from structgen.constraints.syntax.gbnf.members import MembersExpansion
 from structgen.constraints.syntax.gbnf.prefixes import factor
 from structgen.constraints.syntax.gbnf.states import expand_automaton
 from structgen.constraints.syntax.gbnf.terminals import can_spell, spell_class, spell_literal, spell_tokens
@@ -50,7 +50,8 @@ def write_gbnf(root: Node) -> str:
     plain = simplify(rewrite(pruned, partial(_expand, _determinised(pruned))))
     if plain is NOTHING:
         raise ExportError("the grammar matches nothing, which GBNF cannot express")
-    plain = simplify(rewrite(remove_left_recursion(plain), _factor))
+    plain = remove_left_recursion(plain)
+    plain = simplify(rewrite(plain, lambda node, _: factor(node) if isinstance(node, Alternation) else node))
     if any(map(is_too_large, walk(plain))):
         plain = rewrite(plain, _split_counts)
 
@@ -109,14 +110,10 @@ def _expand(automata: dict[Node, Automaton], node: Node, rule: str) -> Node:
             return expand_automaton(node)
         case Members():
             with _blaming(rule):
-                return expand_members(node, any_order=keeps_any_order(node))
+                return MembersExpansion(node).expand()
         case Tokens(_, text) if not can_spell(node):
             raise ExportError(f"the rule {rule} cannot be written as GBNF: a token needs ids or <text>, not {text!r}")
     return node
-
-
-def _factor(node: Node, _: str) -> Node:
-    return factor(node) if isinstance(node, Alternation) else node
 
 
 def _split_counts(node: Node, rule: str) -> Node:

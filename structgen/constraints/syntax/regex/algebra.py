@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from structgen.constraints.ir import ranges
+from structgen.constraints.ir.analysis import is_nullable
 from structgen.constraints.ir.nodes import (
     ANY_TEXT,
     EMPTY,
     NOTHING,
-    Alternation,
     Chars,
     Difference,
     Intersection,
@@ -27,7 +27,8 @@ _GLANCE = 8
 
 class LookaheadAlgebra:
     def __init__(self) -> None:
-        self._nullable: dict[Node, bool] = {EMPTY: True, ANY_TEXT: True, NOTHING: False}
+        self._seen: set[Node] = {EMPTY, ANY_TEXT, NOTHING}
+        self._nullable: set[Node] = {EMPTY, ANY_TEXT}
 
     def both(self, rest: Node, ahead: Node) -> Node:
         if rest is ANY_TEXT:
@@ -58,27 +59,17 @@ class LookaheadAlgebra:
 
     def nullable(self, root: Node) -> bool:
         """Whether `root` matches the empty text. Each assertion deepens the nodes, so this uses no recursion."""
-        known = self._nullable
         stack = [root]
-        while root not in known:
+        while root not in self._seen:
             node = stack[-1]
             parts = () if isinstance(node, Repeat) and not node.least else children(node)
-            if unknown := [part for part in parts if part not in known]:
-                stack += unknown
-            else:
-                known[stack.pop()] = _nullable(node, [known[part] for part in parts])
-        return known[root]
-
-
-def _nullable(node: Node, parts: list[bool]) -> bool:
-    match node:
-        case Repeat() | Sequence() | Intersection():
-            return all(parts)
-        case Alternation():
-            return any(parts)
-        case Difference():
-            return parts == [True, False]
-    return isinstance(node, Literal) and not node.text
+            if unseen := [part for part in parts if part not in self._seen]:
+                stack += unseen
+                continue
+            self._seen.add(stack.pop())
+            if is_nullable(node, self._nullable):
+                self._nullable.add(node)
+        return root in self._nullable
 
 
 def _first(node: Node) -> Ranges | None:

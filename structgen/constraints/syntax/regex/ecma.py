@@ -170,15 +170,9 @@ class SchemaParser(Parser):
         # ECMA-262 has `[]` and `[^]`. Where that would leave a stray `]`, as in `[^]x]`, the other engines' way holds.
         return not _REST_OF_CLASS.match(self.text, self.at)
 
-    def check_flags(self, start: int, first: bool) -> None:
-        """Flags may change anywhere, and hold to the end of their group."""
-
     def check_name(self, name: str, start: int) -> None:
         if not name.replace("$", "_").isidentifier():
             raise self.error("a group's name must be an identifier", start)
-
-    def check_set_in_range(self, start: int) -> None:
-        """Annex B allows it."""
 
 
 @cache

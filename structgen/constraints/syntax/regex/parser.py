@@ -67,15 +67,16 @@ class Parser(ABC):
         """The characters of a class, under the current flags."""
 
     @abstractmethod
-    def check_flags(self, start: int, first: bool) -> None:
-        """Refuse a group such as `(?i)` where the dialect does. It is `first` if nothing comes before it."""
-
-    @abstractmethod
     def check_name(self, name: str, start: int) -> None: ...
 
-    @abstractmethod
-    def check_set_in_range(self, start: int) -> None:
-        r"""Refuse `[\w-.]` if the dialect does. Otherwise its dash is a character."""
+    def check_flags(self, start: int, first: bool) -> None:  # noqa: B027
+        """Refuse a group such as `(?i)` where the dialect does. It is `first` if nothing comes before it.
+
+        Otherwise flags may change anywhere, and hold to the end of their group.
+        """
+
+    def check_set_in_range(self, start: int) -> None:  # noqa: B027
+        r"""Refuse `[\w-.]` if the dialect does. Otherwise its dash is a character, as in ECMA-262's Annex B."""
 
     def check_class_member(self, first: bool) -> None:  # noqa: B027
         """Refuse what starts here, inside a class, if the dialect does. It is `first` if no member comes before it."""
