@@ -1,20 +1,8 @@
 """From logits to a token, and from tokens to a stop. `samplers` holds the plain functions."""
 
-from structgen.sampling import samplers
 from structgen.sampling.hooks import Criterion, Processor
 from structgen.sampling.sampler import Sampler
 from structgen.sampling.settings import GREEDY, Sampling, offset_seed
 from structgen.sampling.stops import Stop, Stops, StopScanner
 
-__all__ = [
-    "GREEDY",
-    "Criterion",
-    "Processor",
-    "Sampler",
-    "Sampling",
-    "Stop",
-    "StopScanner",
-    "Stops",
-    "offset_seed",
-    "samplers",
-]
+__all__ = ["GREEDY", "Criterion", "Processor", "Sampler", "Sampling", "Stop", "StopScanner", "Stops", "offset_seed"]

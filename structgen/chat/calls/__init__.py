@@ -3,7 +3,7 @@
 from structgen.chat.calls.choice import ToolChoice
 from structgen.chat.calls.dialect import Dialect
 from structgen.chat.calls.formats import FORMATS, ToolFormat, as_format
-from structgen.chat.calls.reader import ParsedTurn, TurnReader, Written
+from structgen.chat.calls.reader import ParsedTurn, Written
 from structgen.chat.calls.turn import Turn, check_tools, compile_turn
 
 __all__ = [
@@ -13,7 +13,6 @@ __all__ = [
     "ToolChoice",
     "ToolFormat",
     "Turn",
-    "TurnReader",
     "Written",
     "as_format",
     "check_tools",

@@ -14,7 +14,7 @@ from structgen.chat.calls import markup
 from structgen.chat.calls.flattening import flattened, words
 from structgen.chat.calls.formats import GENERIC, NATIVE, Format, ToolFormat, as_format
 from structgen.chat.calls.history import Exchange, exchanges
-from structgen.chat.calls.notations.notation import TurnText, dumps
+from structgen.chat.calls.notations import TurnText, dumps
 from structgen.chat.calls.reader import Written
 from structgen.chat.calls.teaching import Teacher
 from structgen.chat.messages import Message, without_system

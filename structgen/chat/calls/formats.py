@@ -7,7 +7,10 @@ from dataclasses import KW_ONLY, dataclass
 
 from structgen._internal.arguments import check_type, shown
 from structgen.chat.calls import markup
-from structgen.chat.calls.notations import Gemma, Json, Notation, Tagged
+from structgen.chat.calls.notations import Notation
+from structgen.chat.calls.notations.gemma import Gemma
+from structgen.chat.calls.notations.plain import Json
+from structgen.chat.calls.notations.tagged import Tagged
 from structgen.errors import OptionError
 from structgen.tools import ToolCall
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from structgen.chat.calls.flattening import definitions_of
-from structgen.chat.calls.notations.notation import dumps
+from structgen.chat.calls.notations import dumps
 from structgen.tools import Tool
 
 _DEEPEST = 16

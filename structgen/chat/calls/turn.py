@@ -9,7 +9,8 @@ from functools import lru_cache
 from structgen.chat.calls import markup
 from structgen.chat.calls.choice import ToolChoice
 from structgen.chat.calls.formats import Format
-from structgen.chat.calls.notations import Arguments, Json, Notation
+from structgen.chat.calls.notations import Arguments, Notation
+from structgen.chat.calls.notations.plain import Json
 from structgen.chat.calls.reader import ParsedTurn, TurnReader
 from structgen.constraints.grammar import Grammar, from_node, root_of
 from structgen.constraints.ir import (

@@ -8,18 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from structgen.chat.calls.markup import containing, exactly
-from structgen.chat.calls.notations.notation import (
-    MARKS,
-    Arguments,
-    Notation,
-    Piece,
-    Pieces,
-    TurnText,
-    dumps,
-    nesting,
-    scalar,
-    unquoted,
-)
+from structgen.chat.calls.notations import MARKS, Arguments, Notation, Piece, Pieces, TurnText, dumps, scalar, unquoted
 from structgen.constraints.ir import (
     Chars,
     Difference,
@@ -62,7 +51,7 @@ class Gemma(Notation):
                 start = yield from unquoted(source, start + len(_QUOTE), _QUOTE)
             elif lexeme := _LEXEME.match(source.text, start):
                 yield (piece := _piece(lexeme))
-                start, depth = piece.end, depth + nesting(piece)
+                start, depth = piece.end, depth + piece.nesting
             else:
                 yield None
                 continue

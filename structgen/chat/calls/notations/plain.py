@@ -8,17 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from structgen.chat.calls.notations.notation import (
-    MARKS,
-    Arguments,
-    Notation,
-    Piece,
-    Pieces,
-    TurnText,
-    dumps,
-    nesting,
-    scalar,
-)
+from structgen.chat.calls.notations import MARKS, Arguments, Notation, Piece, Pieces, TurnText, dumps, scalar
 from structgen.constraints.schema.emit import Emitter
 from structgen.constraints.schema.options import SchemaSettings, Whitespace
 from structgen.constraints.schema.reading import SchemaReader
@@ -46,7 +36,7 @@ class Json(Notation):
             start = lexeme.end()
             if mark := lexeme["mark"]:
                 yield (piece := Piece(MARKS.get(mark, mark), start - 1, start))
-                depth += nesting(piece)
+                depth += piece.nesting
             elif word := lexeme["word"]:
                 yield scalar(word, lexeme.start("word"))
             else:

@@ -10,16 +10,7 @@ from functools import cache
 from typing import Any
 
 from structgen.chat.calls.markup import containing, exactly
-from structgen.chat.calls.notations.notation import (
-    Arguments,
-    Notation,
-    Piece,
-    Pieces,
-    TurnText,
-    before,
-    dumps,
-    unquoted,
-)
+from structgen.chat.calls.notations import Arguments, Notation, Piece, Pieces, TurnText, before, dumps, unquoted
 from structgen.chat.calls.notations.plain import Json
 from structgen.constraints.ir import (
     ANY_TEXT,

@@ -19,8 +19,6 @@ from structgen.constraints.ir.nodes import (
 )
 from structgen.errors import GrammarError
 
-__all__ = ["determinise"]
-
 # An operand with more states than this is built only as far as the other operands reach into it.
 _SMALL_OPERAND = 1000
 

@@ -1,5 +1,98 @@
-"""Shapes, spelled as JSON text. All narrowing of the language happens here."""
+"""Shapes, spelled as JSON text, with one rule for each object and array. All narrowing of the language happens here."""
 
-from structgen.constraints.schema.emit.emitter import Emitter
+from __future__ import annotations
 
-__all__ = ["Emitter"]
+from typing import Any
+
+from structgen.constraints.ir import Alternation, Node, Rule, Sequence, alternation, sequence
+from structgen.constraints.schema.algebra import WHOLE, Shapes
+from structgen.constraints.schema.emit import strings
+from structgen.constraints.schema.emit.arrays import emit_array
+from structgen.constraints.schema.emit.numbers import emit_number
+from structgen.constraints.schema.emit.objects import emit_object, intended
+from structgen.constraints.schema.emit.punctuation import CONSTANTS, STYLES
+from structgen.constraints.schema.options import SchemaSettings
+from structgen.constraints.schema.reading import SchemaReader
+from structgen.constraints.schema.shapes import ArrayShape, ConstantShape, NumberShape, ObjectShape, StringShape
+from structgen.constraints.schema.terms import ANY, Term
+
+_BOOLEAN = Rule("boolean", Alternation((CONSTANTS[True], CONSTANTS[False])))
+
+
+class Emitter:
+    """Branches that turn out to be empty are left in. The kernel and the GBNF writer both drop those.
+
+    A subclass spells the same values in a notation other than JSON's, as some formats of tool calls need.
+    """
+
+    def __init__(self, reader: SchemaReader, settings: SchemaSettings) -> None:
+        self.reader = reader
+        self.settings = settings
+        self.marks = STYLES[settings.whitespace]
+        # By the identity of a shape, or of a tuple of them, which the entry keeps alive.
+        self.nodes: dict[int, tuple[Any, Node]] = {}
+        self._unfinished: list[tuple[Rule, ArrayShape | ObjectShape]] = []
+
+    def document(self, term: Term) -> Node:
+        root = self.value(term, "root")
+        self.finish()
+        return sequence((self.marks.margin, root, self.marks.margin))
+
+    def finish(self) -> None:
+        # Filling rules in later, instead of by recursion, closes cycles and copes with any depth.
+        while self._unfinished:
+            rule, shape = self._unfinished.pop()
+            if isinstance(shape, ObjectShape):
+                rule.body = emit_object(shape, rule.name, self)
+            else:
+                rule.body = emit_array(shape, rule.name, self)
+
+    def value(self, term: Term, name: str) -> Node:
+        shapes = term.shapes
+        if len(shapes) == 1:
+            return self.shape(shapes[0], name)
+        if id(shapes) not in self.nodes:
+            self.nodes[id(shapes)] = shapes, self._union(shapes, name)
+        return self.nodes[id(shapes)][1]
+
+    def shape(self, shape: Any, name: str) -> Node:
+        if id(shape) not in self.nodes:
+            self.nodes[id(shape)] = shape, self._emit(shape, name)
+        return self.nodes[id(shape)][1]
+
+    def member(self, key: str | StringShape, value: Term, name: str) -> Node:
+        """One key, or any of a set of them, with its value."""
+        if isinstance(key, str):
+            return Sequence((self.literal(key), self.marks.colon, self.value(value, name)))
+        return sequence((self.string(key, f"{name}-key"), self.marks.colon, self.value(value, f"{name}-value")))
+
+    def string(self, shape: StringShape, name: str) -> Node:
+        return strings.emit_string(shape, name)
+
+    def literal(self, text: str) -> Node:
+        return strings.literal(text)
+
+    def _union(self, shapes: Shapes, name: str) -> Node:
+        if shapes is ANY.shapes:
+            return Rule("value", alternation([self.shape(shape, "value") for shape in shapes]))
+        if not self.settings.additional_properties:
+            shapes = intended(shapes)
+        return alternation([self.shape(shape, name) for shape in shapes])
+
+    def _emit(self, shape: Any, name: str) -> Node:
+        match shape:
+            case StringShape():
+                return self.string(shape, name)
+            case NumberShape():
+                return emit_number(shape, self.settings.max_digits, name)
+            case ConstantShape(values) if values >= {True, False}:
+                return alternation((_BOOLEAN, CONSTANTS[None])) if None in values else _BOOLEAN
+            case ConstantShape(values):
+                return alternation(node for value, node in CONSTANTS.items() if value in values)
+            case ObjectShape(listings=[listing, *_]):
+                name = listing.source.name
+            case _ if shape is WHOLE[type(shape)]:
+                name = "object" if isinstance(shape, ObjectShape) else "array"
+        rule = Rule(name)
+        self._unfinished.append((rule, shape))
+        return rule

@@ -13,7 +13,7 @@ from structgen.constraints.schema.shapes import ArrayShape, ConstantShape, Numbe
 from structgen.constraints.schema.terms import ANY, NEVER, Term, all_of
 
 if TYPE_CHECKING:
-    from structgen.constraints.schema.emit.emitter import Emitter
+    from structgen.constraints.schema.emit import Emitter
 
 MOST_CONTAINS = 10
 MOST_MOVES = 10_000

@@ -15,7 +15,7 @@ from structgen.constraints.schema.shapes import Clause, ObjectShape, StringShape
 from structgen.constraints.schema.terms import ANY, NEVER, Term, all_of
 
 if TYPE_CHECKING:
-    from structgen.constraints.schema.emit.emitter import Emitter
+    from structgen.constraints.schema.emit import Emitter
 
 MOST_WITNESSES = 5
 

@@ -26,8 +26,7 @@ from structgen.constraints.ir import (
     sequence,
 )
 from structgen.constraints.schema.emit.digits import DIGIT, POINT, ZERO, decimals, multiples, naturals, power_of_ten
-from structgen.constraints.schema.shapes import Bound, Number, NumberShape
-from structgen.constraints.schema.shapes.numbers import Exact, decimal, exact, places
+from structgen.constraints.schema.shapes.numbers import Bound, Exact, Number, NumberShape, decimal, exact, places
 
 MOST_LISTED = 4096
 # With this many digits before an exponent of two, a number is still a finite float.

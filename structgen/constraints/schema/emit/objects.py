@@ -11,7 +11,7 @@ from structgen.constraints.schema.shapes import ObjectShape
 from structgen.constraints.schema.terms import NEVER
 
 if TYPE_CHECKING:
-    from structgen.constraints.schema.emit.emitter import Emitter
+    from structgen.constraints.schema.emit import Emitter
 
 
 def intended(shapes: Shapes) -> Shapes:

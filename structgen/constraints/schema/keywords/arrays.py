@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from structgen.constraints.schema.algebra import WHOLE
 from structgen.constraints.schema.reading import Meaning, Site
-from structgen.constraints.schema.shapes import ArrayShape, Contains
+from structgen.constraints.schema.shapes.arrays import ArrayShape, Contains
 from structgen.constraints.schema.terms import ANY, NEVER, Shaped
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from structgen.constraints.schema.reading import Site
-from structgen.constraints.schema.shapes import Bound, NumberShape
-from structgen.constraints.schema.shapes.numbers import exact
+from structgen.constraints.schema.shapes.numbers import Bound, NumberShape, exact
 from structgen.constraints.schema.versions import Version
 
 

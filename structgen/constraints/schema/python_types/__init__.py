@@ -12,8 +12,6 @@ from structgen.constraints.schema.python_types.faults import describe_fault
 from structgen.constraints.schema.python_types.generator import Narrower
 from structgen.errors import GrammarError, OptionError
 
-__all__ = ["PythonType"]
-
 _VALUES = (str, bytes, int, float, list, tuple, set, dict)
 
 

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from jsonschema.protocols import Validator
     from referencing import Registry
 
-__all__ = ["SchemaValidator"]
-
 _LONGEST_REASON = 300
 
 

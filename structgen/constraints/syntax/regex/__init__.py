@@ -12,8 +12,6 @@ from structgen.constraints.syntax.regex.ecma import SchemaParser
 from structgen.constraints.syntax.regex.python import PythonParser
 from structgen.errors import OptionError
 
-__all__ = ["read_regex", "read_schema_pattern"]
-
 
 def read_regex(pattern: str | re.Pattern[str], flags: int = 0) -> Node:
     """The texts that `re.fullmatch` accepts. `flags` add to those of a compiled pattern."""
