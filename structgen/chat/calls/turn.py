@@ -12,19 +12,9 @@ from structgen.chat.calls.formats import Format
 from structgen.chat.calls.notations import Arguments, Notation
 from structgen.chat.calls.notations.plain import Json
 from structgen.chat.calls.reader import ParsedTurn, TurnReader
+from structgen.constraints import ir
 from structgen.constraints.grammar import Grammar, from_node, root_of
-from structgen.constraints.ir import (
-    ANY_TEXT,
-    EMPTY,
-    NOTHING,
-    Difference,
-    Node,
-    Rule,
-    alternation,
-    optional,
-    repeat,
-    sequence,
-)
+from structgen.constraints.ir import Node, alternation, optional, repeat, sequence
 from structgen.constraints.schema import snapshot
 from structgen.errors import GrammarError, SchemaError, reframed
 from structgen.tools import Tool, masked_parameters
@@ -48,9 +38,9 @@ class Turn:
         text = self._free_text() if output is None else root_of(output)
         lead, trail = map(self._node, form.answer.split("$text"))
         answer = sequence((lead, text, trail))
-        if output is None and trail is not EMPTY:
+        if output is None and trail is not ir.EMPTY:
             # The generic format's trail is also the start of its lead, and would end the turn before any answer.
-            answer = sequence((lead, alternation((text, sequence((Difference(text, repeat(markup.GAP)), trail))))))
+            answer = sequence((lead, alternation((text, sequence((ir.Difference(text, repeat(markup.GAP)), trail))))))
         roots = [sequence((markup.GAP, calls))]
         if not allowed.is_required:
             roots.append(answer if self._is_anchored else sequence((answer, optional(calls))))
@@ -72,15 +62,15 @@ class Turn:
         named = alternation(
             sequence((markup.exactly(name, ()), rest, one.root)) for name, one in self.arguments.items()
         )
-        call = Rule("call", sequence((self._node(before), named, self._node(form.tail))))
-        more = EMPTY if is_single or form.separator is None else repeat(sequence((self._node(form.separator), call)))
+        call = ir.Rule("call", sequence((self._node(before), named, self._node(form.tail))))
+        more = ir.EMPTY if is_single or form.separator is None else repeat(sequence((self._node(form.separator), call)))
         calls = sequence((self._node(form.opener), call, more, self._node(form.closer), markup.GAP))
-        return calls if self.arguments else NOTHING
+        return calls if self.arguments else ir.NOTHING
 
     def _free_text(self) -> Node:
         opener = markup.node(self._form.opener)
-        start = ANY_TEXT if self._form.follows_text else repeat(markup.GAP)
-        return Difference(ANY_TEXT, sequence((start, opener, ANY_TEXT)))
+        start = ir.ANY_TEXT if self._form.follows_text else repeat(markup.GAP)
+        return ir.Difference(ir.ANY_TEXT, sequence((start, opener, ir.ANY_TEXT)))
 
     def _node(self, text: str) -> Node:
         return markup.node(text, self._controls)

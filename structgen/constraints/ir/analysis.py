@@ -5,22 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 
-from structgen.constraints.ir.nodes import (
-    Alternation,
-    Automaton,
-    Chars,
-    Difference,
-    Intersection,
-    Literal,
-    Members,
-    Node,
-    Repeat,
-    Rule,
-    Sequence,
-    Tokens,
-    children,
-    walk,
-)
+from structgen.constraints import ir
+from structgen.constraints.ir.nodes import Node, children, walk
 
 
 def nullable(root: Node) -> set[Node]:
@@ -38,7 +24,7 @@ def productive(root: Node) -> set[Node]:
 
 def leading(node: Node, nullables: Container[Node]) -> tuple[Node, ...]:
     """The children that `node` can enter before it has read a character."""
-    if isinstance(node, Sequence):
+    if isinstance(node, ir.Sequence):
         for index, item in enumerate(node.items):
             if item not in nullables:
                 return node.items[: index + 1]
@@ -100,49 +86,51 @@ def _least_fixed_point(root: Node, holds: Callable[[Node, set[Node]], bool]) -> 
 def is_nullable(node: Node, found: set[Node]) -> bool:
     """Whether `node` matches the empty text, given that `found` holds those of its children that do."""
     match node:
-        case Literal(text):
+        case ir.Literal(text):
             return not text
-        case Chars() | Tokens():
+        case ir.Chars() | ir.Tokens():
             return False
-        case Difference(keep, drop):
+        case ir.Difference(keep, drop):
             return keep in found and drop not in found
-        case Automaton(_, accepting):
+        case ir.Automaton(_, accepting):
             return 0 in accepting
-        case Members():
+        case ir.Members():
             return not node.required and node.least == 0
     return _follows_from_children(node, found)
 
 
 def _is_productive(node: Node, found: set[Node]) -> bool:
     match node:
-        case Literal():
+        case ir.Literal():
             return True
-        case Chars(ranges):
+        case ir.Chars(ranges):
             return bool(ranges)
-        case Tokens(ids, text, negated):
+        case ir.Tokens(ids, text, negated):
             return bool(ids) or text is not None or negated
-        case Difference(keep, _):
+        case ir.Difference(keep, _):
             return keep in found
-        case Automaton():
+        case ir.Automaton():
             return _can_accept(node, found)
-        case Members():
+        case ir.Members():
             return _can_fill(node, found)
     return _follows_from_children(node, found)
 
 
-def _follows_from_children(node: Sequence | Intersection | Alternation | Repeat | Rule, found: set[Node]) -> bool:
+def _follows_from_children(
+    node: ir.Sequence | ir.Intersection | ir.Alternation | ir.Repeat | ir.Rule, found: set[Node]
+) -> bool:
     match node:
-        case Sequence(items) | Intersection(items):
+        case ir.Sequence(items) | ir.Intersection(items):
             return found.issuperset(items)
-        case Alternation(options):
+        case ir.Alternation(options):
             return not found.isdisjoint(options)
-        case Repeat(item, least, most):
+        case ir.Repeat(item, least, most):
             return (least == 0 or item in found) and (most is None or least <= most)
-        case Rule(_, body):
+        case ir.Rule(_, body):
             return body in found
 
 
-def _can_accept(automaton: Automaton, labels: set[Node]) -> bool:
+def _can_accept(automaton: ir.Automaton, labels: set[Node]) -> bool:
     reached = {0}
     frontier = [0] if automaton.edges else []
     while frontier and reached.isdisjoint(automaton.accepting):
@@ -152,7 +140,7 @@ def _can_accept(automaton: Automaton, labels: set[Node]) -> bool:
     return not reached.isdisjoint(automaton.accepting)
 
 
-def _can_fill(node: Members, found: set[Node]) -> bool:
+def _can_fill(node: ir.Members, found: set[Node]) -> bool:
     needed = max(node.least, len(node.required))
     return (
         all(node.members[index] in found for index in node.required)

@@ -9,24 +9,8 @@ import math
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
-from structgen.constraints.ir.nodes import (
-    EMPTY,
-    NOTHING,
-    Alternation,
-    Chars,
-    Difference,
-    Intersection,
-    Literal,
-    Node,
-    Repeat,
-    Rule,
-    Sequence,
-    alternation,
-    children,
-    repeat,
-    sequence,
-    walk,
-)
+from structgen.constraints import ir
+from structgen.constraints.ir.nodes import Node, alternation, children, repeat, sequence, walk
 from structgen.constraints.ir.recursion import Recursion, memoised
 
 # Far beyond any text, and small enough to add to infinity.
@@ -68,22 +52,22 @@ def with_length(root: Node, least: int, most: int | None) -> Node | None:
         if wanted.least <= span.least and span.most <= wanted.most:
             return node
         if span.most < wanted.least or wanted.most < span.least:
-            return NOTHING
+            return ir.NOTHING
         if (folds := folds - 1) < 0:
             raise _NeedsIntersectionError
         match node:
-            case Rule(_, body):
+            case ir.Rule(_, body):
                 return (yield [(body, wanted)])[0]
-            case Alternation(options):
+            case ir.Alternation(options):
                 return alternation((yield [(option, wanted) for option in options]))
-            case Repeat(item, low, high) if spans[item].least == spans[item].most:
+            case ir.Repeat(item, low, high) if spans[item].least == spans[item].most:
                 size = spans[item].least
                 if wanted.most < math.inf:
                     high = min(int(wanted.most) // size, _ENDLESS if high is None else high)
                 return repeat(item, max(low, -(-wanted.least // size)), high)
-            case Repeat(item, 0, 1):
-                return alternation([*(yield [(item, wanted)]), NOTHING if wanted.least > 0 else EMPTY])
-            case Sequence(items):
+            case ir.Repeat(item, 0, 1):
+                return alternation([*(yield [(item, wanted)]), ir.NOTHING if wanted.least > 0 else ir.EMPTY])
+            case ir.Sequence(items):
                 varying = [index for index, item in enumerate(items) if spans[item].least != spans[item].most]
                 if len(varying) == 1:
                     before, item, after = items[: varying[0]], items[varying[0]], items[varying[0] + 1 :]
@@ -101,17 +85,17 @@ def with_length(root: Node, least: int, most: int | None) -> Node | None:
 def _span(node: Node, parts: list[_Span]) -> tuple[int, float]:
     """Bounds that the length of each text of `node` lies within, given those of its children."""
     match node:
-        case Literal(text):
+        case ir.Literal(text):
             return len(text), len(text)
-        case Chars():
+        case ir.Chars():
             return 1, 1
-        case Sequence() | Rule():
+        case ir.Sequence() | ir.Rule():
             return sum(part.least for part in parts), sum(part.most for part in parts)
-        case Alternation():
+        case ir.Alternation():
             return min((part.least for part in parts), default=0), max((part.most for part in parts), default=0)
-        case Repeat(_, least, most):
+        case ir.Repeat(_, least, most):
             times = math.inf if most is None or most >= _ENDLESS else most
             return least * parts[0].least, times and parts[0].most and times * parts[0].most
-        case Intersection() | Difference():
+        case ir.Intersection() | ir.Difference():
             return parts[0]
     return 0, math.inf

@@ -5,26 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from structgen.constraints import ir
 from structgen.constraints.ir.analysis import productive
-from structgen.constraints.ir.nodes import (
-    EMPTY,
-    NOTHING,
-    Alternation,
-    Automaton,
-    Chars,
-    Difference,
-    Intersection,
-    Literal,
-    Members,
-    Node,
-    Repeat,
-    Rule,
-    Sequence,
-    alternation,
-    children,
-    repeat,
-    sequence,
-)
+from structgen.constraints.ir.nodes import Node, alternation, children, repeat, sequence
 from structgen.constraints.ir.recursion import Recursion, memoised
 
 
@@ -35,18 +18,18 @@ def rewrite(root: Node, substitute: Callable[[Node, str], Node], finish: Callabl
     copy in its place. On the way up, `finish` gets each copy, except a rule that closes a cycle. Such a rule has no
     body yet when its descendants are finished.
     """
-    copies: dict[Rule, Rule] = {}
-    closes_a_cycle: set[Rule] = set()
+    copies: dict[ir.Rule, ir.Rule] = {}
+    closes_a_cycle: set[ir.Rule] = set()
     names = ["root"]
 
     def copy(node: Node) -> Recursion[Node, Node]:
-        if isinstance(node, Rule) and node in copies:
+        if isinstance(node, ir.Rule) and node in copies:
             closes_a_cycle.add(node)
             return copies[node]
         if (other := substitute(node, names[-1])) is not node:
             return (yield [other])[0]
-        if isinstance(node, Rule):
-            rule = copies[node] = Rule(node.name)
+        if isinstance(node, ir.Rule):
+            rule = copies[node] = ir.Rule(node.name)
             names.append(node.name or names[-1])
             [rule.body] = yield [node.body]
             names.pop()
@@ -54,7 +37,7 @@ def rewrite(root: Node, substitute: Callable[[Node, str], Node], finish: Callabl
         if parts := children(node):
             node = with_children(node, (yield parts))
         # A node that has shrunk to one of its children may now be an unfinished rule.
-        return finish(node) if finish and not isinstance(node, Rule) else node
+        return finish(node) if finish and not isinstance(node, ir.Rule) else node
 
     return memoised(copy)(root)
 
@@ -65,32 +48,32 @@ def simplify(root: Node) -> Node:
     A choice no longer holds the empty text, but is optional. A rule without a name stays only if it closes a cycle.
     """
     alive = productive(root)
-    interned: dict[tuple[object, ...], Node] = {_structure(EMPTY): EMPTY, _structure(NOTHING): NOTHING}
+    interned: dict[tuple[object, ...], Node] = {_structure(ir.EMPTY): ir.EMPTY, _structure(ir.NOTHING): ir.NOTHING}
 
     def intern(node: Node) -> Node:
         # Rules that still lack their bodies would all look alike.
-        return node if isinstance(node, Rule) else interned.setdefault(_structure(node), node)
+        return node if isinstance(node, ir.Rule) else interned.setdefault(_structure(node), node)
 
     def finish(node: Node) -> Node:
         match node:
-            case Chars(((low, high),)) if low == high:
-                node = Literal(chr(low))
-            case Alternation(options):
-                kept = intern(alternation(option for option in options if option is not EMPTY))
-                node = _merge_repeats(repeat(kept, 0, 1)) if EMPTY in options else kept
-            case Repeat():
+            case ir.Chars(((low, high),)) if low == high:
+                node = ir.Literal(chr(low))
+            case ir.Alternation(options):
+                kept = intern(alternation(option for option in options if option is not ir.EMPTY))
+                node = _merge_repeats(repeat(kept, 0, 1)) if ir.EMPTY in options else kept
+            case ir.Repeat():
                 node = _merge_repeats(node)
-            case Rule(name, body):
-                return body if not name or body is EMPTY else interned.setdefault(_structure(node), node)
+            case ir.Rule(name, body):
+                return body if not name or body is ir.EMPTY else interned.setdefault(_structure(node), node)
         return intern(node)
 
-    return rewrite(root, lambda node, _: node if node in alive else NOTHING, finish)
+    return rewrite(root, lambda node, _: node if node in alive else ir.NOTHING, finish)
 
 
 def _merge_repeats(node: Node) -> Node:
     """One repeat for a repeat of a repeat, where the counts that they allow leave no gap."""
     match node:
-        case Repeat(Repeat(item, low, high), least, most):
+        case ir.Repeat(ir.Repeat(item, low, high), least, most):
             reach = least * high if high is not None else low * (least + 1) if least else 0
             if least == most or low * (least + 1) <= reach + 1:
                 return repeat(item, low * least, None if high is None or most is None else high * most)
@@ -99,20 +82,21 @@ def _merge_repeats(node: Node) -> Node:
 
 def with_children(node: Node, parts: list[Node]) -> Node:
     match node:
-        case Sequence():
+        case ir.Sequence():
             return sequence(parts)
-        case Alternation():
+        case ir.Alternation():
             return alternation(parts)
-        case Repeat(_, least, most):
+        case ir.Repeat(_, least, most):
             return repeat(parts[0], least, most)
-        case Intersection():
-            return Intersection(tuple(parts))
-        case Difference():
-            return Difference(*parts)
-        case Automaton(edges, accepting):
+        case ir.Intersection():
+            return ir.Intersection(tuple(parts))
+        case ir.Difference():
+            return ir.Difference(*parts)
+        case ir.Automaton(edges, accepting):
             labels = iter(parts)
-            return Automaton(tuple(tuple((next(labels), target) for _, target in state) for state in edges), accepting)
-        case Members():
+            rows = tuple(tuple((next(labels), target) for _, target in state) for state in edges)
+            return ir.Automaton(rows, accepting)
+        case ir.Members():
             return replace(node, members=tuple(parts[:-2]), extra=parts[-2], separator=parts[-1])
     return node
 

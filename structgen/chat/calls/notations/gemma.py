@@ -9,18 +9,8 @@ from typing import Any
 
 from structgen.chat.calls.markup import containing, exactly
 from structgen.chat.calls.notations import MARKS, Arguments, Notation, Piece, Pieces, TurnText, dumps, scalar, unquoted
-from structgen.constraints.ir import (
-    Chars,
-    Difference,
-    Intersection,
-    Literal,
-    Node,
-    Repeat,
-    Rule,
-    alternation,
-    ranges,
-    sequence,
-)
+from structgen.constraints import ir
+from structgen.constraints.ir import Node, alternation, ranges, sequence
 from structgen.constraints.schema.emit import Emitter
 from structgen.constraints.schema.emit.strings import emit_text
 from structgen.constraints.schema.options import SchemaSettings
@@ -29,10 +19,10 @@ from structgen.constraints.schema.shapes import ConstantShape, StringShape
 from structgen.constraints.schema.terms import Term
 
 _QUOTE = '<|"|>'
-_HOLDS_A_QUOTE = containing(Literal(_QUOTE))
+_HOLDS_A_QUOTE = containing(ir.Literal(_QUOTE))
 # A key with any of these is quoted like a string.
 _NOT_IN_A_KEY = ":,{}[]<\n"
-_BARE_KEY = Repeat(Chars(ranges.complement(ranges.of(_NOT_IN_A_KEY))), 1)
+_BARE_KEY = ir.Repeat(ir.Chars(ranges.complement(ranges.of(_NOT_IN_A_KEY))), 1)
 _KEY = f"[^{re.escape(_NOT_IN_A_KEY)}]++"
 _LEXEME = re.compile(rf"(?P<mark>[][{{}},:])|(?P<key>{_KEY}(?=:))|(?P<word>{_KEY}(?=[],}}]))")
 
@@ -86,21 +76,23 @@ class _GemmaEmitter(Emitter):
     def shape(self, shape: Any, name: str) -> Node:
         node = super().shape(shape, name)
         return (
-            alternation((node, Literal("None"))) if isinstance(shape, ConstantShape) and None in shape.values else node
+            alternation((node, ir.Literal("None")))
+            if isinstance(shape, ConstantShape) and None in shape.values
+            else node
         )
 
     def member(self, key: str | StringShape, value: Term, name: str) -> Node:
         if isinstance(key, str):
-            spelled = Literal(key) if re.fullmatch(_KEY, key) else self.literal(key)
+            spelled = ir.Literal(key) if re.fullmatch(_KEY, key) else self.literal(key)
         else:
-            spelled = alternation((Intersection((emit_text(key), _BARE_KEY)), self.string(key, name)))
+            spelled = alternation((ir.Intersection((emit_text(key), _BARE_KEY)), self.string(key, name)))
         return sequence((spelled, self.marks.colon, self.value(value, name)))
 
     def string(self, shape: StringShape, name: str) -> Node:
-        return Rule(name, self._quoted(emit_text(shape)))
+        return ir.Rule(name, self._quoted(emit_text(shape)))
 
     def literal(self, text: str) -> Node:
-        return self._quoted(Literal(text))
+        return self._quoted(ir.Literal(text))
 
     def _quoted(self, texts: Node) -> Node:
-        return sequence((self._quote, Difference(texts, _HOLDS_A_QUOTE), self._quote))
+        return sequence((self._quote, ir.Difference(texts, _HOLDS_A_QUOTE), self._quote))

@@ -12,20 +12,8 @@ from typing import Any
 from structgen.chat.calls.markup import containing, exactly
 from structgen.chat.calls.notations import Arguments, Notation, Piece, Pieces, TurnText, before, dumps, unquoted
 from structgen.chat.calls.notations.plain import Json
-from structgen.constraints.ir import (
-    ANY_TEXT,
-    EMPTY,
-    NOTHING,
-    Chars,
-    Difference,
-    Intersection,
-    Literal,
-    Node,
-    Repeat,
-    alternation,
-    ranges,
-    sequence,
-)
+from structgen.constraints import ir
+from structgen.constraints.ir import Node, alternation, ranges, sequence
 from structgen.constraints.kernel import Program
 from structgen.constraints.schema.emit import Emitter
 from structgen.constraints.schema.emit.objects import intended
@@ -36,7 +24,7 @@ from structgen.constraints.schema.reading import SchemaReader
 from structgen.constraints.schema.shapes import ConstantShape, StringShape
 from structgen.constraints.schema.terms import Term
 
-_FREE_KEY = Repeat(Chars(ranges.complement(ranges.of('<>"\n'))), 1)
+_FREE_KEY = ir.Repeat(ir.Chars(ranges.complement(ranges.of('<>"\n'))), 1)
 _GAP = re.compile(r"[ \t\n]*")
 
 
@@ -114,7 +102,7 @@ class _TaggedEmitter(Emitter):
 
     def __init__(self, reader: SchemaReader, settings: SchemaSettings, tags: Tagged, controls: frozenset[str]) -> None:
         super().__init__(reader, settings)
-        self.marks = Punctuation(EMPTY, EMPTY, EMPTY, EMPTY, Literal("\n"), EMPTY)
+        self.marks = Punctuation(ir.EMPTY, ir.EMPTY, ir.EMPTY, ir.EMPTY, ir.Literal("\n"), ir.EMPTY)
         self._json = Emitter(reader, settings)
         self._key_ends = tags.text, tags.data
         self._opener, self._text, self._data, self._closer = (
@@ -122,7 +110,7 @@ class _TaggedEmitter(Emitter):
         )
         # The newline before a closer may be the one that ends the opening tag.
         self._ends_early = alternation(
-            (containing(Literal(tags.closer)), sequence((Literal(tags.closer.strip()), ANY_TEXT)))
+            (containing(ir.Literal(tags.closer)), sequence((ir.Literal(tags.closer.strip()), ir.ANY_TEXT)))
         )
         # The values that are no strings, by their key. Further keys are under `None`.
         self._values: dict[str | None, list[Node]] = defaultdict(list)
@@ -135,7 +123,7 @@ class _TaggedEmitter(Emitter):
 
     def member(self, key: str | StringShape, value: Term, name: str) -> Node:
         if isinstance(key, str) and any(end in key for end in self._key_ends):
-            return NOTHING  # It would be read back as another key.
+            return ir.NOTHING  # It would be read back as another key.
         texts, others = [], []
         for shape in intended(value.shapes):
             if isinstance(shape, StringShape):
@@ -143,12 +131,12 @@ class _TaggedEmitter(Emitter):
                 continue
             others.append(self._json.shape(shape, name))
             if isinstance(shape, ConstantShape):
-                others += [Literal(str(constant)) for constant in (True, False, None) if constant in shape.values]
+                others += [ir.Literal(str(constant)) for constant in (True, False, None) if constant in shape.values]
         self._values[known := key if isinstance(key, str) else None] += others
         if texts:
             self._takes_text.add(known)
-        spelled = Literal(key) if isinstance(key, str) else Intersection((emit_text(key), _FREE_KEY))
-        text = sequence((self._text, Difference(alternation(texts), self._ends_early))) if texts else NOTHING
+        spelled = ir.Literal(key) if isinstance(key, str) else ir.Intersection((emit_text(key), _FREE_KEY))
+        text = sequence((self._text, ir.Difference(alternation(texts), self._ends_early))) if texts else ir.NOTHING
         return sequence(
             (self._opener, spelled, alternation((text, sequence((self._data, alternation(others))))), self._closer)
         )

@@ -2,28 +2,19 @@
 
 from __future__ import annotations
 
+from structgen.constraints import ir
 from structgen.constraints.ir.automata.alphabet import Alphabet
 from structgen.constraints.ir.automata.budget import Budget
 from structgen.constraints.ir.automata.dfa import Dfa, minimise, product
 from structgen.constraints.ir.automata.nfa import Nfa
-from structgen.constraints.ir.nodes import (
-    Automaton,
-    Difference,
-    Intersection,
-    Members,
-    Node,
-    Rule,
-    Tokens,
-    children,
-    walk,
-)
+from structgen.constraints.ir.nodes import Node, children, walk
 from structgen.errors import GrammarError
 
 # An operand with more states than this is built only as far as the other operands reach into it.
 _SMALL_OPERAND = 1000
 
 
-def determinise(node: Node) -> Automaton:
+def determinise(node: Node) -> ir.Automaton:
     """The minimal DFA of a regular node. Every label is a `Chars`, and every state leads to an accepting one.
 
     An empty language gives one state with no edges. Equal languages give equal tables. Past `budget.MAX_STEPS`, which
@@ -32,11 +23,11 @@ def determinise(node: Node) -> Automaton:
     budget = Budget()
     nodes = list(walk(node))
     embedded = _embedded_nodes(nodes)
-    while isinstance(node, Rule):
+    while isinstance(node, ir.Rule):
         node = node.body
     nfa = Nfa(Alphabet(nodes, budget), budget)
     for part in nodes:
-        if isinstance(part, Intersection | Difference) and (part in embedded or part is node):
+        if isinstance(part, ir.Intersection | ir.Difference) and (part in embedded or part is node):
             nfa.solved[part] = _solve(part, nfa, budget)
     dfa = nfa.solved.get(node) or minimise(nfa.subsets(node), budget)
     return dfa.to_automaton(nfa.alphabet)
@@ -48,11 +39,11 @@ def _embedded_nodes(nodes: list[Node]) -> set[Node]:
     embedded: set[Node] = set()
     for node in nodes:
         parts = children(node)
-        if isinstance(node, Members | Tokens) or not seen.issuperset(parts):
+        if isinstance(node, ir.Members | ir.Tokens) or not seen.issuperset(parts):
             raise GrammarError("a grammar with recursion, members or token terminals has no finite automaton")
         seen.add(node)
-        if not isinstance(node, Intersection):
-            embedded.update((node.drop,) if isinstance(node, Difference) else parts)
+        if not isinstance(node, ir.Intersection):
+            embedded.update((node.drop,) if isinstance(node, ir.Difference) else parts)
     return embedded
 
 
@@ -66,9 +57,9 @@ def _operands(root: Node) -> list[tuple[Node, bool]]:
             continue
         seen.add(node)
         match node:
-            case Intersection(items):
+            case ir.Intersection(items):
                 stack.extend(items)
-            case Difference(keep, drop):
+            case ir.Difference(keep, drop):
                 stack.append(keep)
                 operands.append((drop, True))
             case _:

@@ -6,21 +6,11 @@ from collections.abc import Iterable, Set
 from operator import le
 from typing import TypeAlias
 
+from structgen.constraints import ir
 from structgen.constraints.ir.automata.alphabet import Alphabet, disjoin
 from structgen.constraints.ir.automata.budget import Budget
 from structgen.constraints.ir.automata.dfa import Dfa
-from structgen.constraints.ir.nodes import (
-    ANY_TEXT,
-    EMPTY,
-    Alternation,
-    Automaton,
-    Chars,
-    Literal,
-    Node,
-    Repeat,
-    Rule,
-    Sequence,
-)
+from structgen.constraints.ir.nodes import Node
 
 # The two accepting states. END takes no more text, and SINK takes any.
 END, SINK = 0, 1
@@ -40,10 +30,10 @@ class Nfa:
         self.alphabet = alphabet
         self.budget = budget
         self.lazy = lazy
-        self.places: list[tuple[Node, int, int]] = [(EMPTY, END, 0), (ANY_TEXT, END, 0)]
+        self.places: list[tuple[Node, int, int]] = [(ir.EMPTY, END, 0), (ir.ANY_TEXT, END, 0)]
         # The automaton of each intersection and difference, which must be here before a state reaches it.
         self.solved: dict[Node, Dfa] = {}
-        self._numbers = {(EMPTY, END, 0): END, (ANY_TEXT, END, 0): SINK, (ANY_TEXT, SINK, 0): SINK}
+        self._numbers = {(ir.EMPTY, END, 0): END, (ir.ANY_TEXT, END, 0): SINK, (ir.ANY_TEXT, SINK, 0): SINK}
         self._expansions: dict[int, Expansion] = {END: ([], []), SINK: ([], [(alphabet.everything, SINK)])}
         self._closures: dict[tuple[int, ...], frozenset[int]] = {}
         # States of one family differ only in counts. One whose ranks are all lower accepts all that another does.
@@ -57,7 +47,7 @@ class Nfa:
             self.budget.spend(24)
             self.places.append(place)
             family, ranks = self._standing[then]
-            if isinstance(node, Repeat):
+            if isinstance(node, ir.Repeat):
                 if node.most is None or then == SINK:
                     ranks, at = (*ranks, -at), -1
                 elif at >= node.least:
@@ -73,34 +63,34 @@ class Nfa:
 
     def _unfold(self, node: Node, then: int, at: int) -> Expansion:
         match node:
-            case Repeat():
+            case ir.Repeat():
                 return self._unfold_repeat(node, then, at)
-            case Chars():
+            case ir.Chars():
                 return [], [(self.alphabet.mask(node), then)]
-            case Literal("") | Sequence(()):
+            case ir.Literal("") | ir.Sequence(()):
                 return [then], []
-            case Literal(text):
+            case ir.Literal(text):
                 rest = self.state(node, then, at + 1) if at + 1 < len(text) else then
                 return [], [(self.alphabet.mask(text[at]), rest)]
-            case Sequence(items):
+            case ir.Sequence(items):
                 # The last item has no place in the sequence, so that a closing `ANY_TEXT` is known as the sink.
                 if at + 2 == len(items):
                     then = self.state(items[-1], then)
                 elif at + 2 < len(items):
                     then = self.state(node, then, at + 1)
                 return [self.state(items[at], then)], []
-            case Alternation(options):
+            case ir.Alternation(options):
                 return [self.state(option, then) for option in options], []
-            case Rule(_, body):
+            case ir.Rule(_, body):
                 return [self.state(body, then)], []
-            case Automaton(edges, accepting):
+            case ir.Automaton(edges, accepting):
                 jumps = [self.state(label, self.state(node, then, target)) for label, target in edges[at]]
                 return [*jumps, then] if at in accepting else jumps, []
         dfa = self.solved[node]
         moves = [(mask, self.state(node, then, target)) for target, mask in dfa.edges[at].items()]
         return [then] if dfa.accepting[at] else [], moves
 
-    def _unfold_repeat(self, node: Repeat, then: int, count: int) -> Expansion:
+    def _unfold_repeat(self, node: ir.Repeat, then: int, count: int) -> Expansion:
         exits = [then] if count >= node.least else []
         # Before a sink, an upper bound rules out no text.
         if node.most is None or (then == SINK and node.least <= node.most):
@@ -111,7 +101,7 @@ class Nfa:
             return exits, []
         if node in self.lazy:
             return [*exits, self.state(node.item, after)], []
-        if isinstance(node.item, Chars):  # Long counts are mostly of these, and this halves their states.
+        if isinstance(node.item, ir.Chars):  # Long counts are mostly of these, and this halves their states.
             return exits, [(self.alphabet.mask(node.item), after)]
         return [self.state(node.item, after), *exits], []
 

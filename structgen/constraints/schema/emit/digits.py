@@ -5,30 +5,19 @@ from __future__ import annotations
 from fractions import Fraction
 from functools import cache
 
-from structgen.constraints.ir import (
-    EMPTY,
-    NOTHING,
-    Automaton,
-    Chars,
-    Literal,
-    Node,
-    alternation,
-    optional,
-    ranges,
-    repeat,
-    sequence,
-)
+from structgen.constraints import ir
+from structgen.constraints.ir import Node, alternation, optional, ranges, repeat, sequence
 from structgen.constraints.schema.shapes.numbers import Exact, places
 
-DIGIT = Chars(((ord("0"), ord("9")),))
-ZERO, POINT = Literal("0"), Literal(".")
+DIGIT = ir.Chars(((ord("0"), ord("9")),))
+ZERO, POINT = ir.Literal("0"), ir.Literal(".")
 MOST_RESIDUES = 4096
 
 
 def _digit(low: int, high: int) -> Node:
     if low >= high:
-        return Literal(str(low)) if low == high else NOTHING
-    return DIGIT if high - low == 9 else Chars(((ord("0") + low, ord("0") + high),))
+        return ir.Literal(str(low)) if low == high else ir.NOTHING
+    return DIGIT if high - low == 9 else ir.Chars(((ord("0") + low, ord("0") + high),))
 
 
 def _any(count: int) -> Node:
@@ -38,7 +27,7 @@ def _any(count: int) -> Node:
 def naturals(low: int, high: int) -> Node:
     """The integers from `low` to `high`, without leading zeros."""
     if low > high:
-        return NOTHING
+        return ir.NOTHING
     first, last = str(low), str(high)
     if len(first) == len(last):
         return _between(first, last)
@@ -46,9 +35,9 @@ def naturals(low: int, high: int) -> Node:
     longest = len(last) - (last.strip("9") != "")
     return alternation(
         (
-            ZERO if low == 0 else _between(first, "9" * len(first)) if shortest > len(first) else NOTHING,
+            ZERO if low == 0 else _between(first, "9" * len(first)) if shortest > len(first) else ir.NOTHING,
             sequence((_digit(1, 9), repeat(DIGIT, shortest - 1, longest - 1))),
-            _between("1".ljust(len(last), "0"), last) if longest < len(last) else NOTHING,
+            _between("1".ljust(len(last), "0"), last) if longest < len(last) else ir.NOTHING,
         )
     )
 
@@ -57,15 +46,15 @@ def _between(low: str, high: str) -> Node:
     """The digit strings from `low` to `high`, which have the same length."""
     shared = next((index for index, pair in enumerate(zip(low, high, strict=True)) if pair[0] != pair[1]), None)
     if shared is None:
-        return Literal(low)
+        return ir.Literal(low)
     first, last = int(low[shared]), int(high[shared])
     above, below = _beyond(low[shared + 1 :], up=True), _beyond(high[shared + 1 :], up=False)
     options = (
-        NOTHING if above is None else sequence((_digit(first, first), above)),
+        ir.NOTHING if above is None else sequence((_digit(first, first), above)),
         sequence((_digit(first + (above is not None), last - (below is not None)), _any(len(low) - shared - 1))),
-        NOTHING if below is None else sequence((_digit(last, last), below)),
+        ir.NOTHING if below is None else sequence((_digit(last, last), below)),
     )
-    return sequence((Literal(low[:shared]) if shared else EMPTY, alternation(options)))
+    return sequence((ir.Literal(low[:shared]) if shared else ir.EMPTY, alternation(options)))
 
 
 def _beyond(bound: str, *, up: bool) -> Node | None:
@@ -83,7 +72,7 @@ def _beyond(bound: str, *, up: bool) -> Node | None:
 def decimals(low: Exact, high: Exact, room: int | None, *, point: bool = True) -> Node:
     """The numbers from `low` to `high` with up to `room` digits after the point. Without `point`, it is optional."""
     if low > high:
-        return NOTHING
+        return ir.NOTHING
     (first, above), (last, highest) = _split(low), _split(high)
     below = None if len(highest) == room and not highest.strip("9") else highest
 
@@ -95,9 +84,9 @@ def decimals(low: Exact, high: Exact, room: int | None, *, point: bool = True) -
         return group(first, last, above, below)
     return alternation(
         (
-            group(first, first, above, None) if above else NOTHING,
+            group(first, first, above, None) if above else ir.NOTHING,
             group(first + bool(above), last - (below is not None), "", None),
-            NOTHING if below is None else group(last, last, "", below),
+            ir.NOTHING if below is None else group(last, last, "", below),
         )
     )
 
@@ -129,7 +118,7 @@ def _fraction(low: str, high: str | None, room: int | None) -> Node:
     if high is None:
         return beyond(0, low, up=True)
     shared = next((index for index, digit in enumerate(low) if digit != high[index]), len(low))
-    prefix = Literal(low[:shared]) if shared else EMPTY
+    prefix = ir.Literal(low[:shared]) if shared else ir.EMPTY
     if shared == len(low):
         return sequence((prefix, beyond(shared, high, up=False)))
     first, last = int(low[shared]), int(high[shared])
@@ -151,7 +140,7 @@ def multiples(factor: Exact) -> Node | None:
     if count == 0:
         zeros = len(str(modulus)) - len(str(modulus).rstrip("0"))
         head = _residues(modulus // 10**zeros, 0)
-        return head and sequence((alternation((ZERO, sequence((head, Literal("0" * zeros))))), only_zeros))
+        return head and sequence((alternation((ZERO, sequence((head, ir.Literal("0" * zeros))))), only_zeros))
     return _residues(modulus, count)
 
 
@@ -174,12 +163,12 @@ def _residues(modulus: int, count: int) -> Node | None:
             labels[states[0, rest]] = "."
         edges.append(tuple((_label(text), to) for to, text in labels.items()))
     accepting = (index for (phase, rest), index in states.items() if rest * 10 ** (count - (phase or 0)) % modulus == 0)
-    return Automaton(tuple(edges), frozenset(accepting))
+    return ir.Automaton(tuple(edges), frozenset(accepting))
 
 
 @cache
 def _label(characters: str) -> Node:
-    return Chars(ranges.of(characters))
+    return ir.Chars(ranges.of(characters))
 
 
 def power_of_ten(exponent: int) -> Exact:

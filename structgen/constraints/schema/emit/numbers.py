@@ -10,21 +10,8 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
 
-from structgen.constraints.ir import (
-    NOTHING,
-    Chars,
-    Difference,
-    Intersection,
-    Literal,
-    Node,
-    Repeat,
-    Rule,
-    alternation,
-    optional,
-    ranges,
-    repeat,
-    sequence,
-)
+from structgen.constraints import ir
+from structgen.constraints.ir import Node, alternation, optional, ranges, repeat, sequence
 from structgen.constraints.schema.emit.digits import DIGIT, POINT, ZERO, decimals, multiples, naturals, power_of_ten
 from structgen.constraints.schema.shapes.numbers import Bound, Exact, Number, NumberShape, decimal, exact, places
 
@@ -36,7 +23,7 @@ _INTEGER_DIGITS = 4000
 # A decimal of this many digits survives the trip through a float.
 _FAITHFUL_DIGITS = 15
 _LARGEST_EXPONENT = 307
-_MINUS, _E, _ZEROS = Literal("-"), Chars(ranges.of("eE")), Repeat(ZERO, 0, 1)
+_MINUS, _E, _ZEROS = ir.Literal("-"), ir.Chars(ranges.of("eE")), ir.Repeat(ZERO, 0, 1)
 
 
 def emit_number(shape: NumberShape, max_digits: int | None, name: str) -> Node:
@@ -50,9 +37,9 @@ def emit_number(shape: NumberShape, max_digits: int | None, name: str) -> Node:
     spans = pairwise([shape.low, *points, shape.high])
     parts = [_span(low, high, shape.multiple, shape.non_multiples, max_digits) for low, high in spans]
     if None not in parts:
-        return Rule(name, alternation(filter(None, parts)))
+        return ir.Rule(name, alternation(filter(None, parts)))
     if (listed := members(shape)) is not None:
-        return Rule(name, alternation([spell(number, shape) for number in listed.values()]))
+        return ir.Rule(name, alternation([spell(number, shape) for number in listed.values()]))
     assert shape.site, "only a multipleOf can be too large"
     shape.site.give_up("this multipleOf has too many remainders for masks to track")
     looser = shape._replace(multiple=1 if _is_whole(shape.multiple) else None, non_multiples=frozenset())
@@ -76,12 +63,12 @@ def members(shape: NumberShape) -> dict[Exact, Number] | None:
 def spell(number: Number, shape: NumberShape) -> Node:
     value = exact(number)
     if value.denominator != 1:
-        return Literal(repr(number) if isinstance(number, float) else format(number, "f"))
+        return ir.Literal(repr(number) if isinstance(number, float) else format(number, "f"))
     if not isinstance(number, float):
-        return Literal(str(value))
+        return ir.Literal(str(value))
     if int(number) != value:  # As a float, it equals another integer than the one that was written.
-        return Literal(repr(number))
-    return alternation((NOTHING if _is_whole(shape.multiple) else Literal(repr(number)), Literal(str(value))))
+        return ir.Literal(repr(number))
+    return alternation((ir.NOTHING if _is_whole(shape.multiple) else ir.Literal(repr(number)), ir.Literal(str(value))))
 
 
 def _is_whole(multiple: Exact | None) -> bool:
@@ -92,14 +79,14 @@ def _is_whole(multiple: Exact | None) -> bool:
 def _unbounded(whole: bool, max_digits: int | None) -> Node:
     natural = naturals(0, 10 ** min(max_digits or _INTEGER_DIGITS, _INTEGER_DIGITS if whole else _FINITE_DIGITS) - 1)
     if whole:
-        return Rule("integer", sequence((optional(_MINUS), natural)))
+        return ir.Rule("integer", sequence((optional(_MINUS), natural)))
     fraction = optional(sequence((POINT, repeat(DIGIT, 1, max_digits))))
-    small = sequence((_E, optional(Chars(ranges.of("+-"))), _ZEROS, repeat(DIGIT, 1, 2)))
-    large = sequence((_E, optional(Chars(ranges.of("+-"))), naturals(100, _LARGEST_EXPONENT)))
+    small = sequence((_E, optional(ir.Chars(ranges.of("+-"))), _ZEROS, repeat(DIGIT, 1, 2)))
+    large = sequence((_E, optional(ir.Chars(ranges.of("+-"))), naturals(100, _LARGEST_EXPONENT)))
     magnitude = alternation(
         (sequence((natural, fraction, optional(small))), sequence((naturals(1, 9), fraction, large)))
     )
-    return Rule("number", sequence((optional(_MINUS), magnitude)))
+    return ir.Rule("number", sequence((optional(_MINUS), magnitude)))
 
 
 @lru_cache(maxsize=512)
@@ -127,18 +114,17 @@ def _span(
         if not whole:
             fractional = _with_point(least, most, min(length, _FINITE_DIGITS), grid, grid if cap else None)
             if not plain:
-                fractional = Intersection(
-                    (fractional, Repeat(Chars(ranges.of(".0123456789")), 1, _FAITHFUL_DIGITS + 1))
-                )
+                faithful = ir.Repeat(ir.Chars(ranges.of(".0123456789")), 1, _FAITHFUL_DIGITS + 1)
+                fractional = ir.Intersection((fractional, faithful))
             node = alternation((node, fractional, *(_with_exponent(least, most, grid, cap) if plain else ())))
         if wanted:
-            node = Intersection((node, *filter(None, wanted)))
-        return Difference(node, alternation(filter(None, unwanted))) if unwanted else node
+            node = ir.Intersection((node, *filter(None, wanted)))
+        return ir.Difference(node, alternation(filter(None, unwanted))) if unwanted else node
 
     def negated(bound: Bound | None) -> Bound | None:
         return bound and bound._replace(value=-bound.value)
 
-    positive = magnitudes(max(low or Bound(0), Bound(0)), high) if high is None or high.value >= 0 else NOTHING
+    positive = magnitudes(max(low or Bound(0), Bound(0)), high) if high is None or high.value >= 0 else ir.NOTHING
     if low is not None and low.value >= 0:
         return positive
     negative = magnitudes(max(negated(high) or Bound(0), Bound(0, exclusive=whole)), negated(low))
@@ -203,5 +189,5 @@ def _with_exponent(least: Bound, most: Bound | None, grid: int, cap: int | None)
 
 def _exponents(low: int, high: int) -> Node:
     negative = sequence((_MINUS, _ZEROS, naturals(max(1, -high), -low)))
-    positive = sequence((optional(Literal("+")), _ZEROS, naturals(max(0, low), high)))
+    positive = sequence((optional(ir.Literal("+")), _ZEROS, naturals(max(0, low), high)))
     return sequence((_E, alternation((negative, positive))))

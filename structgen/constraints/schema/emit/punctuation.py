@@ -4,22 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from structgen.constraints.ir import (
-    EMPTY,
-    Alternation,
-    Chars,
-    Literal,
-    Node,
-    Repeat,
-    Rule,
-    Sequence,
-    optional,
-    ranges,
-    sequence,
-)
+from structgen.constraints import ir
+from structgen.constraints.ir import Node, optional, ranges, sequence
 from structgen.constraints.schema.options import Whitespace
 
-CONSTANTS = {True: Literal("true"), False: Literal("false"), None: Literal("null")}
+CONSTANTS = {True: ir.Literal("true"), False: ir.Literal("false"), None: ir.Literal("null")}
 _MOST_INDENT = 40
 
 
@@ -30,20 +19,20 @@ class Punctuation(NamedTuple):
     close_array: Node
     comma: Node
     colon: Node
-    margin: Node = EMPTY
+    margin: Node = ir.EMPTY
     """What may stand before and after the whole value."""
 
 
-def _style(inside: Node, before: Node, after_comma: Node, after_colon: Node, margin: Node = EMPTY) -> Punctuation:
+def _style(inside: Node, before: Node, after_comma: Node, after_colon: Node, margin: Node = ir.EMPTY) -> Punctuation:
     # Each mark is a rule that takes in its white space, so that the kernel reads it as one terminal.
     def mark(name: str, left: Node, text: str, right: Node) -> Node:
-        return Rule(name, sequence((left, Literal(text), right)))
+        return ir.Rule(name, sequence((left, ir.Literal(text), right)))
 
     return Punctuation(
-        mark("open-object", EMPTY, "{", inside),
-        mark("close-object", inside, "}", EMPTY),
-        mark("open-array", EMPTY, "[", inside),
-        mark("close-array", inside, "]", EMPTY),
+        mark("open-object", ir.EMPTY, "{", inside),
+        mark("close-object", inside, "}", ir.EMPTY),
+        mark("open-array", ir.EMPTY, "[", inside),
+        mark("close-array", inside, "]", ir.EMPTY),
         mark("comma", before, ",", after_comma),
         mark("colon", before, ":", after_colon),
         margin,
@@ -51,17 +40,17 @@ def _style(inside: Node, before: Node, after_comma: Node, after_colon: Node, mar
 
 
 def _fixed(comma: str, colon: str) -> Punctuation:
-    return Punctuation(*map(Literal, ("{", "}", "[", "]", comma, colon)))
+    return Punctuation(*map(ir.Literal, ("{", "}", "[", "]", comma, colon)))
 
 
-_SPACE = Literal(" ")
-_NEWLINE = Sequence((Literal("\n"), Repeat(Chars(ranges.of(" \t")), 0, _MOST_INDENT)))
-_GAP = Rule("gap", optional(Alternation((_SPACE, _NEWLINE))))
-_ANY = Repeat(Rule("space", Chars(ranges.of(" \t\n\r"))))
+_SPACE = ir.Literal(" ")
+_NEWLINE = ir.Sequence((ir.Literal("\n"), ir.Repeat(ir.Chars(ranges.of(" \t")), 0, _MOST_INDENT)))
+_GAP = ir.Rule("gap", optional(ir.Alternation((_SPACE, _NEWLINE))))
+_ANY = ir.Repeat(ir.Rule("space", ir.Chars(ranges.of(" \t\n\r"))))
 
 STYLES: dict[Whitespace, Punctuation] = {
     "compact": _fixed(",", ":"),
     "spaced": _fixed(", ", ": "),
-    "flexible": _style(_GAP, EMPTY, _GAP, optional(_SPACE)),
-    "any": _style(_ANY, _ANY, _ANY, _ANY, Rule("margin", _ANY)),
+    "flexible": _style(_GAP, ir.EMPTY, _GAP, optional(_SPACE)),
+    "any": _style(_ANY, _ANY, _ANY, _ANY, ir.Rule("margin", _ANY)),
 }

@@ -12,77 +12,62 @@ from collections.abc import Callable
 from functools import lru_cache
 from json.encoder import encode_basestring
 
-from structgen.constraints.ir import (
-    ANY_CHAR,
-    ANY_TEXT,
-    NOTHING,
-    Alternation,
-    Chars,
-    Difference,
-    Intersection,
-    Literal,
-    Node,
-    Repeat,
-    Rule,
-    Sequence,
-    alternation,
-    ranges,
-    repeat,
-    walk,
-)
+from structgen.constraints import ir
+from structgen.constraints.ir import Node, alternation, ranges, repeat, walk
 from structgen.constraints.ir.lengths import with_length
 from structgen.constraints.ir.nodes import children
 from structgen.constraints.ir.rewrite import with_children
 from structgen.constraints.schema.shapes import StringShape
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_QUOTE = Literal('"')
+_QUOTE = ir.Literal('"')
 _ESCAPED = ranges.normalise([(0, 0x1F), *ranges.of('"\\')])
 _RAW = ranges.complement(_ESCAPED)
 
 
 def _any_spelling() -> Node:
     def one_of(characters: str) -> Node:
-        return Chars(ranges.of(characters + characters.upper()))
+        return ir.Chars(ranges.of(characters + characters.upper()))
 
-    digit, d = Rule("hex", one_of("0123456789abcdef")), one_of("d")
-    single = Alternation((Sequence((one_of("0123456789abcef"), digit)), Sequence((d, one_of("01234567")))))
+    digit, d = ir.Rule("hex", one_of("0123456789abcdef")), one_of("d")
+    single = ir.Alternation((ir.Sequence((one_of("0123456789abcef"), digit)), ir.Sequence((d, one_of("01234567")))))
     # A surrogate alone is legal JSON that nothing can encode, so they come only in pairs.
-    pair = Sequence((d, one_of("89ab"), digit, digit, Literal("\\u"), d, one_of("cdef")))
-    unicode = Sequence((Literal("u"), Alternation((single, pair)), digit, digit))
-    escape = Rule("escape", Sequence((Literal("\\"), Alternation((Chars(ranges.of('"\\/bfnrt')), unicode)))))
-    return Rule("char", Alternation((Chars(_RAW), escape)))
+    pair = ir.Sequence((d, one_of("89ab"), digit, digit, ir.Literal("\\u"), d, one_of("cdef")))
+    unicode = ir.Sequence((ir.Literal("u"), ir.Alternation((single, pair)), digit, digit))
+    letter = ir.Chars(ranges.of('"\\/bfnrt'))
+    escape = ir.Rule("escape", ir.Sequence((ir.Literal("\\"), ir.Alternation((letter, unicode)))))
+    return ir.Rule("char", ir.Alternation((ir.Chars(_RAW), escape)))
 
 
 def _spell_chars(chars: ranges.Ranges) -> Node:
     if not (escaped := ranges.intersect(chars, _ESCAPED)):
-        return Chars(chars)
+        return ir.Chars(chars)
     endings: dict[str, str] = {}
     for low, high in escaped:
         for code in range(low, high + 1):
             spelling = encode_basestring(chr(code))[1:-1]
             endings[spelling[:-1]] = endings.get(spelling[:-1], "") + spelling[-1]
-    options: list[Node] = [Chars(raw)] if (raw := ranges.intersect(chars, _RAW)) else []
+    options: list[Node] = [ir.Chars(raw)] if (raw := ranges.intersect(chars, _RAW)) else []
     return alternation(
-        options + [Sequence((Literal(start), Chars(ranges.of(last)))) for start, last in endings.items()]
+        options + [ir.Sequence((ir.Literal(start), ir.Chars(ranges.of(last)))) for start, last in endings.items()]
     )
 
 
 _FREE_CHAR = _any_spelling()
-_CHAR = Rule("plain-char", _spell_chars(ranges.SCALARS))
-_TEXT = Repeat(_CHAR)
-STRING = Rule("string", Sequence((_QUOTE, Repeat(_FREE_CHAR), _QUOTE)))
+_CHAR = ir.Rule("plain-char", _spell_chars(ranges.SCALARS))
+_TEXT = ir.Repeat(_CHAR)
+STRING = ir.Rule("string", ir.Sequence((_QUOTE, ir.Repeat(_FREE_CHAR), _QUOTE)))
 
 
 @lru_cache(maxsize=1024)
 def _spell(language: Node) -> Node:
-    spelled: dict[Node, Node] = {ANY_CHAR: _CHAR, ANY_TEXT: _TEXT}
+    spelled: dict[Node, Node] = {ir.ANY_CHAR: _CHAR, ir.ANY_TEXT: _TEXT}
     for node in walk(language):
         if node in spelled:
             continue
-        if isinstance(node, Literal):
-            spelled[node] = Literal(encode_basestring(node.text)[1:-1])
-        elif isinstance(node, Chars):
+        if isinstance(node, ir.Literal):
+            spelled[node] = ir.Literal(encode_basestring(node.text)[1:-1])
+        elif isinstance(node, ir.Chars):
             spelled[node] = _spell_chars(node.ranges)
         else:
             spelled[node] = with_children(node, [spelled[child] for child in children(node)])
@@ -90,7 +75,7 @@ def _spell(language: Node) -> Node:
 
 
 def literal(text: str) -> Node:
-    return Literal(encode_basestring(text))
+    return ir.Literal(encode_basestring(text))
 
 
 def is_writable(text: str) -> bool:
@@ -119,19 +104,19 @@ def emit_string(shape: StringShape, name: str, among: Node | None = None) -> Nod
     """`among`, which is spelled already, narrows what stands between the quotes, unless the shape has few values."""
     if shape.values is not None:
         options = [literal(text) for text in members(shape)]
-        return Rule(name, Alternation(tuple(options))) if len(options) > 1 else alternation(options)
+        return ir.Rule(name, ir.Alternation(tuple(options))) if len(options) > 1 else alternation(options)
     if not (shape.languages or shape.forbidden or shape.excluded or among):
         if not shape.least and shape.most is None:
             return STRING
-        return Rule(name, Sequence((_QUOTE, repeat(_FREE_CHAR, shape.least, shape.most), _QUOTE)))
+        return ir.Rule(name, ir.Sequence((_QUOTE, repeat(_FREE_CHAR, shape.least, shape.most), _QUOTE)))
     body = _language(shape, _spell, among)
-    return NOTHING if body is NOTHING else Rule(name, Sequence((_QUOTE, body, _QUOTE)))
+    return ir.NOTHING if body is ir.NOTHING else ir.Rule(name, ir.Sequence((_QUOTE, body, _QUOTE)))
 
 
 def emit_text(shape: StringShape) -> Node:
     """The strings as they are, without quotes or escapes."""
     if shape.values is not None:
-        return alternation(map(Literal, members(shape)))
+        return alternation(map(ir.Literal, members(shape)))
     return _language(shape, lambda language: language)
 
 
@@ -144,8 +129,8 @@ def _language(shape: StringShape, spell: Callable[[Node], Node], among: Node | N
         languages, is_bounded = [fitted], False
     wanted = [*map(spell, languages), *([among] if among else [])]
     if is_bounded or not wanted:
-        wanted.append(repeat(spell(ANY_CHAR), shape.least, shape.most))
-    body = Intersection(tuple(wanted)) if len(wanted) > 1 else wanted[0]
+        wanted.append(repeat(spell(ir.ANY_CHAR), shape.least, shape.most))
+    body = ir.Intersection(tuple(wanted)) if len(wanted) > 1 else wanted[0]
     unwanted = [spell(language.wide) for language in shape.forbidden]
-    unwanted += [spell(Literal(text)) for text in sorted(shape.excluded) if is_writable(text)]
-    return Difference(body, Alternation(tuple(unwanted))) if unwanted else body
+    unwanted += [spell(ir.Literal(text)) for text in sorted(shape.excluded) if is_writable(text)]
+    return ir.Difference(body, ir.Alternation(tuple(unwanted))) if unwanted else body

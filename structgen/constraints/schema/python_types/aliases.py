@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from structgen.constraints.schema.python_types.constraints import Core
 from structgen.constraints.schema.python_types.faults import Path
-from structgen.constraints.schema.python_types.patterns import Core, Schema
+from structgen.constraints.schema.python_types.patterns import Schema
 
 
 class AliasedField(NamedTuple):

@@ -10,9 +10,10 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
-from structgen.constraints.schema.python_types.patterns import Core
+# One of the dictionaries by which Pydantic describes a type to its parser.
+Core: TypeAlias = Mapping[str, Any]
 
 WRAPPERS = ("nullable", "default", "custom-error", "function-before", "function-after", "function-wrap")
 

@@ -8,15 +8,8 @@ from string import ascii_lowercase, digits
 from typing import Any
 
 from structgen.constraints.schema.formats import IPV4, IPV6, MAIL_LOCAL_PART, OCTET
-from structgen.constraints.schema.python_types.patterns import (
-    Core,
-    Schema,
-    either,
-    join,
-    magnitudes,
-    string,
-    words_except,
-)
+from structgen.constraints.schema.python_types.constraints import Core
+from structgen.constraints.schema.python_types.patterns import Schema, either, join, magnitudes, string, words_except
 
 
 def _label(first: str, longest: int) -> str:

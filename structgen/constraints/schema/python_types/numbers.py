@@ -7,7 +7,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from structgen.constraints.schema.python_types.patterns import Core, Schema, any_of, either, join, numerals, string
+from structgen.constraints.schema.python_types.constraints import Core
+from structgen.constraints.schema.python_types.patterns import Schema, any_of, either, join, numerals, string
 
 _KEYWORDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 # The digits on each side of the point in a string, unless the type says, and the most that it may ask for.

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from structgen.constraints.schema.verbatim import KEYWORD
 
 Schema: TypeAlias = dict[str, Any]
-# One of the dictionaries by which Pydantic describes a type to its parser.
-Core: TypeAlias = Mapping[str, Any]
 
 _DIGIT = re.compile("[0-9]")
 

@@ -9,16 +9,8 @@ from typing import Any
 from pydantic_core import SchemaValidator
 
 from structgen.constraints.schema.formats import DATE, MINUTE
-from structgen.constraints.schema.python_types.patterns import (
-    Core,
-    Schema,
-    any_of,
-    between,
-    either,
-    join,
-    magnitudes,
-    string,
-)
+from structgen.constraints.schema.python_types.constraints import Core
+from structgen.constraints.schema.python_types.patterns import Schema, any_of, between, either, join, magnitudes, string
 
 # Times are counted in microseconds.
 _TICK = dt.timedelta(microseconds=1)

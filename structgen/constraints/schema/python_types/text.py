@@ -11,8 +11,8 @@ from typing import Any
 
 from structgen.constraints.schema.formats import IPV4, IPV6
 from structgen.constraints.schema.python_types import network, numbers
-from structgen.constraints.schema.python_types.constraints import each_pattern
-from structgen.constraints.schema.python_types.patterns import Core, Schema, either, string
+from structgen.constraints.schema.python_types.constraints import Core, each_pattern
+from structgen.constraints.schema.python_types.patterns import Schema, either, string
 
 _ASCII = r"[\x00-\x7f]*"
 _STRIPPED = r"(?:\S(?:[\s\S]*\S)?)?"

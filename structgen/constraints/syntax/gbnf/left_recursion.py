@@ -6,20 +6,9 @@ from collections import defaultdict
 from functools import partial
 from itertools import groupby
 
+from structgen.constraints import ir
 from structgen.constraints.ir.analysis import cycles, leading, nullable
-from structgen.constraints.ir.nodes import (
-    EMPTY,
-    NOTHING,
-    Alternation,
-    Node,
-    Repeat,
-    Rule,
-    Sequence,
-    alternation,
-    repeat,
-    sequence,
-    walk,
-)
+from structgen.constraints.ir.nodes import Node, alternation, repeat, sequence, walk
 from structgen.constraints.ir.recursion import Recursion, memoised
 from structgen.constraints.ir.rewrite import rewrite
 from structgen.errors import ExportError
@@ -29,7 +18,7 @@ MAX_CYCLE_RULES = 100
 
 # The non-empty texts of a node: for each rule of a cycle that they can start with, what follows it.
 # Those that start with none of them are under None.
-_Split = dict[Rule | None, Node]
+_Split = dict[ir.Rule | None, Node]
 
 
 def remove_left_recursion(root: Node) -> Node:
@@ -44,13 +33,13 @@ def remove_left_recursion(root: Node) -> Node:
         for transform in transforms:
             transform.write_continuations()
         nullables = nullable(root)
-    if not any(isinstance(node, Repeat) and node.item in nullables for node in nullables):
+    if not any(isinstance(node, ir.Repeat) and node.item in nullables for node in nullables):
         return root
 
     nonempty = _Emptiness(nullables).nonempty
 
     def without_empty_steps(node: Node, _: str) -> Node:
-        if isinstance(node, Repeat) and node.item in nullables:
+        if isinstance(node, ir.Repeat) and node.item in nullables:
             return node.item if node.most == 1 else repeat(nonempty(node.item), 0, node.most)
         return node
 
@@ -67,30 +56,30 @@ class _Emptiness:
 
     def _is_nullable(self, node: Node) -> Recursion[Node, bool]:
         match node:
-            case Sequence(items):
+            case ir.Sequence(items):
                 return all((yield items))
-            case Alternation(options):
+            case ir.Alternation(options):
                 return any((yield options))
-            case Repeat(item, least):
+            case ir.Repeat(item, least):
                 return least == 0 or (yield [item])[0]
-        return node is EMPTY or node in self.nullables
+        return node is ir.EMPTY or node in self.nullables
 
     def _nonempty(self, node: Node) -> Recursion[Node, Node]:
         if not self.is_nullable(node):
             return node
         match node:
-            case Sequence(items):
+            case ir.Sequence(items):
                 # Halving keeps the result shallow, however many optional items there are.
                 left, right = sequence(items[: len(items) // 2]), sequence(items[len(items) // 2 :])
                 in_left, in_right = yield left, right
                 return alternation([sequence([in_left, right]), in_right])
-            case Alternation(options):
+            case ir.Alternation(options):
                 return alternation((yield options))
-            case Repeat(item, _, most):
+            case ir.Repeat(item, _, most):
                 return repeat((yield [item])[0], 1, most)
-            case Rule(name, body):
-                return Rule(name and f"{name}-nonempty", (yield [body])[0])
-        return NOTHING
+            case ir.Rule(name, body):
+                return ir.Rule(name and f"{name}-nonempty", (yield [body])[0])
+        return ir.NOTHING
 
 
 class _LeftCorners:
@@ -101,26 +90,26 @@ class _LeftCorners:
 
     def __init__(self, cycle: list[Node], emptiness: _Emptiness) -> None:
         self.cycle = set(cycle)
-        self.rules = [node for node in cycle if isinstance(node, Rule)]
+        self.rules = [node for node in cycle if isinstance(node, ir.Rule)]
         self.emptiness = emptiness
         if len(self.rules) > MAX_CYCLE_RULES:
             raise ExportError(
                 f"the rule {self.rules[0].name} cannot be written as GBNF: it is left-recursive through "
                 f"{len(self.rules)} rules, and the limit is {MAX_CYCLE_RULES}"
             )
-        self.splits: dict[Rule, _Split] = {}
+        self.splits: dict[ir.Rule, _Split] = {}
         # What remains of a goal once a corner has been read.
-        self.continuations = {(goal, corner): Rule("") for goal in self.rules for corner in self.rules}
+        self.continuations = {(goal, corner): ir.Rule("") for goal in self.rules for corner in self.rules}
 
     def rewrite_rules(self) -> None:
         split = memoised(self.split)
         self.splits = {rule: split(rule.body) for rule in self.rules}
         for goal in self.rules:
             starts = alternation(
-                sequence([parts.get(None, NOTHING), self.continuations[goal, corner]])
+                sequence([parts.get(None, ir.NOTHING), self.continuations[goal, corner]])
                 for corner, parts in self.splits.items()
             )
-            goal.body = alternation([Rule("", starts), EMPTY if self.emptiness.is_nullable(goal) else NOTHING])
+            goal.body = alternation([ir.Rule("", starts), ir.EMPTY if self.emptiness.is_nullable(goal) else ir.NOTHING])
 
     def write_continuations(self) -> None:
         for corner in self.rules:
@@ -134,12 +123,12 @@ class _LeftCorners:
                 onward = [
                     sequence([step, self.continuations[goal, rule]])
                     for rule, step in steps.items()
-                    if step is not NOTHING
+                    if step is not ir.NOTHING
                 ]
-                ends = alternation([*onward, EMPTY if goal in same else NOTHING])
+                ends = alternation([*onward, ir.EMPTY if goal in same else ir.NOTHING])
                 self.continuations[goal, corner].body = sequence([loop, ends])
 
-    def completed_with(self, corner: Rule) -> list[Rule]:
+    def completed_with(self, corner: ir.Rule) -> list[ir.Rule]:
         """The rules that are complete as soon as `corner` is, since what follows it there may be empty."""
         found = [corner]
         for start in found:
@@ -155,13 +144,13 @@ class _LeftCorners:
             return {None: self.emptiness.nonempty(node)}
         starts: list[tuple[Node, Node]] = []
         match node:
-            case Rule():
-                return {node: EMPTY}
-            case Alternation(options):
-                starts = [(option, EMPTY) for option in options]
-            case Repeat(item, least, most):
+            case ir.Rule():
+                return {node: ir.EMPTY}
+            case ir.Alternation(options):
+                starts = [(option, ir.EMPTY) for option in options]
+            case ir.Repeat(item, least, most):
                 starts = [(item, repeat(item, max(least - 1, 0), None if most is None else most - 1))]
-            case Sequence():
+            case ir.Sequence():
                 starts = self.starts_of(node)
         options_after = defaultdict(list)
         for parts, (_, rest) in zip((yield [first for first, _ in starts]), starts, strict=True):
@@ -169,7 +158,7 @@ class _LeftCorners:
                 options_after[corner].append(sequence([part, rest]))
         return {corner: alternation(options) for corner, options in options_after.items()}
 
-    def starts_of(self, node: Sequence) -> list[tuple[Node, Node]]:
+    def starts_of(self, node: ir.Sequence) -> list[tuple[Node, Node]]:
         """Each part that can read the first character, with what follows it. Those rests share their ends."""
         firsts = leading(node, self.emptiness.nullables)
         # Neighbours outside the cycle go together, since one start serves them all.

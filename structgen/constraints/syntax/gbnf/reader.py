@@ -10,24 +10,10 @@ from importlib.resources import files
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
+from structgen.constraints import ir
 from structgen.constraints.ir import ranges
 from structgen.constraints.ir.analysis import productive
-from structgen.constraints.ir.nodes import (
-    ANY_CHAR,
-    EMPTY,
-    NOTHING,
-    Alternation,
-    Chars,
-    Literal,
-    Node,
-    Rule,
-    Sequence,
-    Tokens,
-    alternation,
-    repeat,
-    sequence,
-    walk,
-)
+from structgen.constraints.ir.nodes import Node, alternation, repeat, sequence, walk
 from structgen.constraints.syntax.notation import MAX_NESTING, OPERATORS, grammar_text, suggest
 from structgen.errors import GrammarSyntaxError, locate
 
@@ -75,7 +61,7 @@ def _parser() -> Lark:
 class _Reader:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.rules: dict[str, Rule] = {}
+        self.rules: dict[str, ir.Rule] = {}
         self.warned = 0
 
     def read(self, start: str) -> Node:
@@ -88,7 +74,7 @@ class _Reader:
             if head in definitions:
                 self.warn(f"the rule {head} is defined again, which replaces its earlier definition", head)
             definitions[str(head)] = head, body
-        self.rules = {name: Rule(name) for name in definitions}
+        self.rules = {name: ir.Rule(name) for name in definitions}
         if start not in self.rules:
             raise self.error(f"there is no rule named {start} to start from{suggest(start, self.rules)}", 0)
         for name, (_, body) in definitions.items():
@@ -177,7 +163,7 @@ class _Reader:
             case "TOKEN":
                 return self.tokens(token)
             case "DOT":
-                return ANY_CHAR
+                return ir.ANY_CHAR
         if token not in self.rules:
             raise self.error(f"the rule {token} is not defined{suggest(token, self.rules)}", token)
         return self.rules[token]
@@ -188,14 +174,14 @@ class _Reader:
             self.warn(
                 r"no text matches this literal: surrogates do not pair up, so write \U0001F600 or the like", token
             )
-            return NOTHING
-        return Literal("".join(map(chr, codes))) if codes else EMPTY
+            return ir.NOTHING
+        return ir.Literal("".join(map(chr, codes))) if codes else ir.EMPTY
 
     def character_class(self, token: Token) -> Node:
         negated = token.startswith("[^")
         characters = list(self.characters(token, 2 if negated else 1))
         if not characters:
-            return EMPTY  # As in llama.cpp, negated or not.
+            return ir.EMPTY  # As in llama.cpp, negated or not.
         spans = []
         index = 0
         while index < len(characters):
@@ -207,7 +193,7 @@ class _Reader:
             spans.append((low, high))
             index += 3 if is_range else 1
         chosen = ranges.complement(ranges.normalise(spans)) if negated else ranges.normalise(spans)
-        return Chars(chosen) if chosen else NOTHING
+        return ir.Chars(chosen) if chosen else ir.NOTHING
 
     def characters(self, token: Token, skip: int) -> Iterator[tuple[int, int]]:
         """The code point and the offset of each character between the delimiters of `token`."""
@@ -230,7 +216,7 @@ class _Reader:
         negated = token.startswith("!")
         spelling = token.removeprefix("!")
         if not spelling.startswith("<["):
-            return Tokens(text=spelling, negated=negated)
+            return ir.Tokens(text=spelling, negated=negated)
         spans = []
         for part in spelling[2:-2].split(","):
             if not spelling.endswith("]>") or not (found := _TOKEN_IDS.fullmatch(part)):
@@ -241,14 +227,14 @@ class _Reader:
             if high > MAX_TOKEN_ID:
                 raise self.error(f"a token id may be at most {MAX_TOKEN_ID}", token)
             spans.append((low, high))
-        return Tokens(ranges.merge(spans), negated=negated)
+        return ir.Tokens(ranges.merge(spans), negated=negated)
 
-    def keep_unused_tokens(self, root: Rule) -> None:
+    def keep_unused_tokens(self, root: ir.Rule) -> None:
         """Hang them on a dead branch: in llama.cpp even an unused rule stops its tokens from matching as text."""
         used = set(walk(root))
-        unused = Alternation(tuple(rule for rule in self.rules.values() if rule not in used))
-        if tokens := [node for node in walk(unused) if isinstance(node, Tokens) and node not in used]:
-            root.body = Alternation((root.body, Sequence((NOTHING, *tokens))))
+        unused = ir.Alternation(tuple(rule for rule in self.rules.values() if rule not in used))
+        if tokens := [node for node in walk(unused) if isinstance(node, ir.Tokens) and node not in used]:
+            root.body = ir.Alternation((root.body, ir.Sequence((ir.NOTHING, *tokens))))
 
     def error(self, reason: str, place: Token | int) -> GrammarSyntaxError:
         return GrammarSyntaxError(reason, self.text, _offset(place) if isinstance(place, Token) else place)

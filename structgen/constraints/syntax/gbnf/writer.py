@@ -7,25 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from structgen.constraints import ir
 from structgen.constraints.ir.automata import determinise
-from structgen.constraints.ir.nodes import (
-    NOTHING,
-    Alternation,
-    Automaton,
-    Chars,
-    Difference,
-    Intersection,
-    Literal,
-    Members,
-    Node,
-    Repeat,
-    Rule,
-    Sequence,
-    Tokens,
-    alternation,
-    children,
-    walk,
-)
+from structgen.constraints.ir.nodes import Node, alternation, children, walk
 from structgen.constraints.ir.rewrite import rewrite, simplify
 from structgen.constraints.syntax.gbnf.counts import is_too_large, split_count
 from structgen.constraints.syntax.gbnf.layout import name_rules, needs_group
@@ -48,18 +32,18 @@ def write_gbnf(root: Node) -> str:
     """GBNF whose rule `root` matches what `root` does. Raises `ExportError` if llama.cpp could not load it."""
     pruned = simplify(root)
     plain = simplify(rewrite(pruned, partial(_expand, _determinised(pruned))))
-    if plain is NOTHING:
+    if plain is ir.NOTHING:
         raise ExportError("the grammar matches nothing, which GBNF cannot express")
     plain = remove_left_recursion(plain)
-    plain = simplify(rewrite(plain, lambda node, _: factor(node) if isinstance(node, Alternation) else node))
+    plain = simplify(rewrite(plain, lambda node, _: factor(node) if isinstance(node, ir.Alternation) else node))
     if any(map(is_too_large, walk(plain))):
         plain = rewrite(plain, _split_counts)
 
-    start = plain if isinstance(plain, Rule) and plain.name == "root" else Rule("root", plain)
+    start = plain if isinstance(plain, ir.Rule) and plain.name == "root" else ir.Rule("root", plain)
     # A token that a grammar names anywhere stops matching as text, so those on dead branches must still be named.
     tokens, kept = _tokens(root), _tokens(start)
     unused = alternation(node for spelling, node in tokens.items() if spelling not in kept)
-    names = name_rules([start] if unused is NOTHING else [start, Rule("never-as-text", unused)])
+    names = name_rules([start] if unused is ir.NOTHING else [start, ir.Rule("never-as-text", unused)])
     return _Printer(names, fenced_rules(start, names), list(tokens.values())).grammar()
 
 
@@ -71,13 +55,13 @@ def _blaming(rule: str) -> Iterator[None]:
         raise ExportError(f"the rule {rule} cannot be written as GBNF: {error}") from error
 
 
-def _determinised(root: Node) -> dict[Node, Automaton]:
+def _determinised(root: Node) -> dict[Node, ir.Automaton]:
     """An automaton for each outermost intersection and difference, and the same one for equal languages.
 
     They are all built before any is expanded, which takes far longer, so that a refusal comes early.
     """
-    automata: dict[Node, Automaton] = {}
-    by_table: dict[object, Automaton] = {}
+    automata: dict[Node, ir.Automaton] = {}
+    by_table: dict[object, ir.Automaton] = {}
     states = 0
     stack, seen = [(root, "root")], set()
     while stack:
@@ -85,8 +69,8 @@ def _determinised(root: Node) -> dict[Node, Automaton]:
         if node in seen:
             continue
         seen.add(node)
-        if not isinstance(node, Intersection | Difference):
-            stack += [(child, node.name or rule if isinstance(node, Rule) else rule) for child in children(node)]
+        if not isinstance(node, ir.Intersection | ir.Difference):
+            stack += [(child, node.name or rule if isinstance(node, ir.Rule) else rule) for child in children(node)]
             continue
         with _blaming(rule):
             automaton = determinise(node)
@@ -96,41 +80,41 @@ def _determinised(root: Node) -> dict[Node, Automaton]:
     return automata
 
 
-def _table(dfa: Automaton) -> object:
-    rows = (tuple((label.ranges, target) for label, target in row if isinstance(label, Chars)) for row in dfa.edges)
+def _table(dfa: ir.Automaton) -> object:
+    rows = (tuple((label.ranges, target) for label, target in row if isinstance(label, ir.Chars)) for row in dfa.edges)
     return tuple(rows), dfa.accepting
 
 
-def _expand(automata: dict[Node, Automaton], node: Node, rule: str) -> Node:
+def _expand(automata: dict[Node, ir.Automaton], node: Node, rule: str) -> Node:
     """What GBNF has no form for, in terms of what it has."""
     match node:
-        case Intersection() | Difference():
+        case ir.Intersection() | ir.Difference():
             return automata[node]
-        case Automaton():
+        case ir.Automaton():
             return expand_automaton(node)
-        case Members():
+        case ir.Members():
             with _blaming(rule):
                 return MembersExpansion(node).expand()
-        case Tokens(_, text) if not can_spell(node):
+        case ir.Tokens(_, text) if not can_spell(node):
             raise ExportError(f"the rule {rule} cannot be written as GBNF: a token needs ids or <text>, not {text!r}")
     return node
 
 
 def _split_counts(node: Node, rule: str) -> Node:
-    if isinstance(node, Repeat) and is_too_large(node):
+    if isinstance(node, ir.Repeat) and is_too_large(node):
         with _blaming(rule):
             return split_count(node)
     return node
 
 
-def _tokens(root: Node) -> dict[str, Tokens]:
-    return {spell_tokens(node): node for node in walk(root) if isinstance(node, Tokens) and can_spell(node)}
+def _tokens(root: Node) -> dict[str, ir.Tokens]:
+    return {spell_tokens(node): node for node in walk(root) if isinstance(node, ir.Tokens) and can_spell(node)}
 
 
 class _Printer:
     """Recurses only within one rule, whose nesting the layout bounds."""
 
-    def __init__(self, names: dict[Node, str], fenced: set[Node], tokens: list[Tokens]) -> None:
+    def __init__(self, names: dict[Node, str], fenced: set[Node], tokens: list[ir.Tokens]) -> None:
         self.names = names
         self.fenced = fenced
         self.first_ids = Counter(node.ids[0][0] if node.ids else None for node in tokens)
@@ -139,7 +123,7 @@ class _Printer:
         return "".join(self.rule(node, name) for node, name in self.names.items())
 
     def rule(self, node: Node, name: str) -> str:
-        options = self.options(node.body) if isinstance(node, Rule) else self.own_options(node)
+        options = self.options(node.body) if isinstance(node, ir.Rule) else self.own_options(node)
         if node in self.fenced:
             options = [f"{FENCE} ({' | '.join(options)})"]
         line = f"{name} ::= {' | '.join(options)}"
@@ -151,7 +135,7 @@ class _Printer:
         return [self.names[node]] if node in self.names else self.own_options(node)
 
     def own_options(self, node: Node) -> list[str]:
-        if isinstance(node, Alternation):
+        if isinstance(node, ir.Alternation):
             return [text for option in node.options for text in self.options(option)]
         return [" ".join(self.own_items(node))]
 
@@ -162,16 +146,16 @@ class _Printer:
 
     def own_items(self, node: Node) -> list[str]:
         match node:
-            case Literal(text):
+            case ir.Literal(text):
                 return [spell_literal(text)]
-            case Chars(ranges):
+            case ir.Chars(ranges):
                 return [spell_class(ranges)]
-            case Tokens():
+            case ir.Tokens():
                 return [self.tokens(node)]
-            case Repeat(item, least, most):
+            case ir.Repeat(item, least, most):
                 counts = f"{{{least}}}" if least == most else f"{{{least},{most or ''}}}"
                 return [self.items(node, item)[0] + _OPERATORS.get((least, most), counts)]
-        assert isinstance(node, Sequence)
+        assert isinstance(node, ir.Sequence)
         joined: list[str] = []
         for text in (text for item in node.items for text in self.items(node, item)):
             # Only a bare literal ends in a quote.
@@ -181,7 +165,7 @@ class _Printer:
                 joined.append(text)
         return joined
 
-    def tokens(self, node: Tokens) -> str:
+    def tokens(self, node: ir.Tokens) -> str:
         # llama.cpp factors a shared first id out of four or more alternatives, even from the middle of a set. It looks
         # through one rule to do so, but not through two.
         is_set = bool(node.ids) and node.ids[0][0] != node.ids[-1][1]

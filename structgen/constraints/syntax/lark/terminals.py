@@ -11,21 +11,10 @@ import re
 
 from lark import Token
 
+from structgen.constraints import ir
 from structgen.constraints.ir import ranges
 from structgen.constraints.ir.automata.budget import Budget
-from structgen.constraints.ir.nodes import (
-    EMPTY,
-    NOTHING,
-    Alternation,
-    Chars,
-    Literal,
-    Node,
-    Repeat,
-    Rule,
-    alternation,
-    children,
-    walk,
-)
+from structgen.constraints.ir.nodes import Node, alternation, children, walk
 from structgen.constraints.syntax.lark.definitions import Definition, LarkFile, Syntax, names_in, subtrees, tokens
 from structgen.constraints.syntax.lark.expressions import combine
 from structgen.constraints.syntax.regex.classes import Classes
@@ -48,7 +37,7 @@ class Terminals:
         self._classes = Classes()
         self._budget = Budget()
         self._lazy: set[Node] = set()
-        self._longest: dict[Node, float] = {EMPTY: 0, NOTHING: 0}
+        self._longest: dict[Node, float] = {ir.EMPTY: 0, ir.NOTHING: 0}
         # The pieces that hold a lazy repeat or an assertion.
         self._unfinished: set[Node] = set()
 
@@ -56,7 +45,7 @@ class Terminals:
         self._build(definition, source, use)
         piece = self._pieces[definition]
         node = self._finish(piece, source, use)
-        return node if node is piece else Rule(str(definition.name), node)
+        return node if node is piece else ir.Rule(str(definition.name), node)
 
     def anonymous(self, source: LarkFile, tree: Syntax) -> Node:
         return self._finish(self._literal(source, tree), source, tokens(tree)[0])
@@ -73,7 +62,7 @@ class Terminals:
                 "Lower the counts near its lazy repeats, anchors and lookarounds",
                 use,
             ) from None
-        if node is NOTHING:
+        if node is ir.NOTHING:
             raise source.error("this terminal matches nothing. An assertion sees only its own terminal's text", use)
         return node
 
@@ -85,7 +74,7 @@ class Terminals:
             definition, source, use, ready = stack.pop()
             if ready:
                 body = self._choice([self._expression(*body) for body in definition.bodies])
-                self._pieces[definition] = self._note(Rule(str(definition.name), body))
+                self._pieces[definition] = self._note(ir.Rule(str(definition.name), body))
             elif definition not in self._pieces:
                 if not definition.is_terminal:
                     raise source.error(f"a terminal cannot use the rule {use}", use)
@@ -126,7 +115,7 @@ class Terminals:
             low, high = (_string(source, end) for end in tokens(tree))
             if len(low) != 1 or len(high) != 1 or high < low:
                 raise source.error("a range goes from one character up to another", token)
-            return self._note(Chars(ranges.normalise([(ord(low), ord(high))])))
+            return self._note(ir.Chars(ranges.normalise([(ord(low), ord(high))])))
         if token.type == "STRING":
             pattern, flags = re.escape(_string(source, token)), "i" * token.endswith("i")
         else:
@@ -160,13 +149,13 @@ def _longest(node: Node, parts: list[float]) -> float:
     match node:
         case Look():
             return 0.0
-        case Literal(text):
+        case ir.Literal(text):
             return float(len(text))
-        case Chars():
+        case ir.Chars():
             return 1.0
-        case Alternation():
+        case ir.Alternation():
             return max(parts)
-        case Repeat(_, _, most):
+        case ir.Repeat(_, _, most):
             return parts[0] and parts[0] * (most or math.inf)
     return sum(parts)
 

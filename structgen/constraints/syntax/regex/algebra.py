@@ -2,23 +2,10 @@
 
 from __future__ import annotations
 
+from structgen.constraints import ir
 from structgen.constraints.ir import ranges
 from structgen.constraints.ir.analysis import is_nullable
-from structgen.constraints.ir.nodes import (
-    ANY_TEXT,
-    EMPTY,
-    NOTHING,
-    Chars,
-    Difference,
-    Intersection,
-    Literal,
-    Node,
-    Repeat,
-    Sequence,
-    children,
-    repeat,
-    sequence,
-)
+from structgen.constraints.ir.nodes import Node, children, repeat, sequence
 from structgen.constraints.ir.ranges import SCALARS, Ranges
 
 # How far `_first` looks into a node.
@@ -27,33 +14,33 @@ _GLANCE = 8
 
 class LookaheadAlgebra:
     def __init__(self) -> None:
-        self._seen: set[Node] = {EMPTY, ANY_TEXT, NOTHING}
-        self._nullable: set[Node] = {EMPTY, ANY_TEXT}
+        self._seen: set[Node] = {ir.EMPTY, ir.ANY_TEXT, ir.NOTHING}
+        self._nullable: set[Node] = {ir.EMPTY, ir.ANY_TEXT}
 
     def both(self, rest: Node, ahead: Node) -> Node:
-        if rest is ANY_TEXT:
+        if rest is ir.ANY_TEXT:
             return ahead
         holds = self._decide(rest, ahead)
-        return Intersection((rest, ahead)) if holds is None else rest if holds else NOTHING
+        return ir.Intersection((rest, ahead)) if holds is None else rest if holds else ir.NOTHING
 
     def without(self, rest: Node, ahead: Node) -> Node:
         holds = self._decide(rest, ahead)
-        return Difference(rest, ahead) if holds is None else NOTHING if holds else rest
+        return ir.Difference(rest, ahead) if holds is None else ir.NOTHING if holds else rest
 
     def _decide(self, rest: Node, ahead: Node) -> bool | None:
         """True if `ahead` plainly matches every text of `rest`, and False if it plainly matches none."""
-        if ahead is ANY_TEXT or ahead is rest:
+        if ahead is ir.ANY_TEXT or ahead is rest:
             return True
-        if ahead is NOTHING or rest is NOTHING:
+        if ahead is ir.NOTHING or rest is ir.NOTHING:
             return False
-        if rest is EMPTY:
+        if rest is ir.EMPTY:
             return self.nullable(ahead)
         if (first := _first(rest)) is None or (wanted := _first(ahead)) is None:
             return None
         if not (shared := ranges.intersect(first, wanted)):
             return False
         match ahead:
-            case Sequence((Chars() | Literal() as head, tail)) if tail is ANY_TEXT and one_character(head):
+            case ir.Sequence((ir.Chars() | ir.Literal() as head, tail)) if tail is ir.ANY_TEXT and one_character(head):
                 return True if shared == first else None
         return None
 
@@ -62,7 +49,7 @@ class LookaheadAlgebra:
         stack = [root]
         while root not in self._seen:
             node = stack[-1]
-            parts = () if isinstance(node, Repeat) and not node.least else children(node)
+            parts = () if isinstance(node, ir.Repeat) and not node.least else children(node)
             if unseen := [part for part in parts if part not in self._seen]:
                 stack += unseen
                 continue
@@ -76,13 +63,13 @@ def _first(node: Node) -> Ranges | None:
     """Characters of which one begins each text of `node`, if that is plain to see."""
     for _ in range(_GLANCE):
         match node:
-            case Chars(held):
+            case ir.Chars(held):
                 return held
-            case Literal(text) if text:
+            case ir.Literal(text) if text:
                 return ranges.of(text[0])
-            case Sequence((inner, *_)) | Intersection((inner, *_)) | Difference(inner):
+            case ir.Sequence((inner, *_)) | ir.Intersection((inner, *_)) | ir.Difference(inner):
                 node = inner
-            case Repeat(inner, least) if least:
+            case ir.Repeat(inner, least) if least:
                 node = inner
             case _:
                 break
@@ -90,27 +77,29 @@ def _first(node: Node) -> Ranges | None:
 
 
 def one_character(node: Node) -> Ranges | None:
-    if isinstance(node, Literal) and len(node.text) == 1:
+    if isinstance(node, ir.Literal) and len(node.text) == 1:
         return ranges.of(node.text)
-    return node.ranges if isinstance(node, Chars) else None
+    return node.ranges if isinstance(node, ir.Chars) else None
 
 
 def fewest(node: Node) -> Node:
-    return repeat(node.item, node.least, node.least) if isinstance(node, Repeat) else node
+    return repeat(node.item, node.least, node.least) if isinstance(node, ir.Repeat) else node
 
 
-def ending_in(node: Node, last: Chars) -> Node:
+def ending_in(node: Node, last: ir.Chars) -> Node:
     """The texts of `node` whose last character is one of `last`."""
     match node:
-        case Literal(text):
-            return node if text and ranges.contains(last.ranges, ord(text[-1])) else NOTHING
-        case Chars(held):
+        case ir.Literal(text):
+            return node if text and ranges.contains(last.ranges, ord(text[-1])) else ir.NOTHING
+        case ir.Chars(held):
             shared = ranges.intersect(held, last.ranges)
-            return node if shared == held else Chars(shared) if shared else NOTHING
-        case Repeat(Chars() | Literal() as item, least, most):
+            return node if shared == held else ir.Chars(shared) if shared else ir.NOTHING
+        case ir.Repeat(ir.Chars() | ir.Literal() as item, least, most):
             final = ending_in(item, last)
             if final is item:
                 return node if least else repeat(item, 1, most)
             others = node if least == 0 and most is None else repeat(item, max(least - 1, 0), most and most - 1)
             return sequence((others, final))
-    return Difference(node, EMPTY) if last.ranges == SCALARS else Intersection((node, Sequence((ANY_TEXT, last))))
+    if last.ranges == SCALARS:
+        return ir.Difference(node, ir.EMPTY)
+    return ir.Intersection((node, ir.Sequence((ir.ANY_TEXT, last))))
