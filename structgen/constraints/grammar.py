@@ -43,7 +43,7 @@ class Grammar:
     _origin: SchemaOrigin | None
     _unenforced: tuple[Unenforced, ...]
     # The call that compiles it again. A source is smaller than its nodes, and never too deep to pickle.
-    _recipe: tuple[Callable[..., Grammar], tuple[Any, ...]] | None = None
+    _reduced: tuple[Callable[..., Grammar], tuple[Any, ...]] | None = None
 
     def __init__(self, *_: Never) -> None:
         raise OptionError("Make a Grammar with from_json_schema, from_type, from_regex, from_gbnf or from_lark.")
@@ -146,7 +146,7 @@ class Grammar:
         return text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._recipe or (_assemble, (self._root, None, self._origin, self._unenforced))
+        return self._reduced or (_assemble, (self._root, None, self._origin, self._unenforced))
 
 
 def from_node(root: Node, *, like: Grammar | None = None) -> Grammar:
@@ -196,7 +196,7 @@ def _from_origin(origin: SchemaOrigin, documents: Documents | None = None) -> Gr
     """`documents`, if they are at hand, spare the origin making a copy."""
     root, program, emitter, _ = compile_documents(documents or origin.documents(), origin.settings)
     grammar = _assemble(root, program, origin, tuple(emitter.reader.unenforced.values()))
-    grammar._recipe = _from_origin, (origin,)
+    grammar._reduced = _from_origin, (origin,)
     return grammar
 
 
@@ -204,5 +204,5 @@ def _from_text(read: Callable[..., Node], source: str | re.Pattern[str], option:
     grammar = _assemble(read(source, option))
     if not grammar._program.names_tokens and grammar._program.is_empty:
         raise GrammarSyntaxError("no text matches this", source if isinstance(source, str) else source.pattern, 0)
-    grammar._recipe = _from_text, (read, source, option)
+    grammar._reduced = _from_text, (read, source, option)
     return grammar

@@ -88,10 +88,10 @@ def samples(grammar: Grammar, *, seed: int | None = None) -> Iterator[str]:
     """The texts of `sample`, one at a time and without end."""
     if program_of(grammar).names_tokens:
         raise GrammarError("This grammar names tokens, which mean something only in one model's vocabulary.")
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     failures = 0
     while True:
-        text = _Walk(grammar, chance).text()
+        text = _Walk(grammar, rng).text()
         try:
             grammar.parse(text)
         except InvalidOutputError as error:
@@ -112,10 +112,10 @@ def _vocabulary() -> Vocabulary:
 
 
 class _Walk:
-    def __init__(self, grammar: Grammar, chance: random.Random) -> None:
+    def __init__(self, grammar: Grammar, rng: random.Random) -> None:
         self.matcher = Matcher(grammar, _vocabulary())
         self.row = _vocabulary().new_bitmask()
-        self.chance = chance
+        self.rng = rng
         self.is_json = grammar.schema is not None
         self.tokens: list[int] = []
         self.choices = 0
@@ -133,12 +133,12 @@ class _Walk:
                 continue
             moves = self._moves(allowed)
             self.choices += len(moves) > 1
-            [move] = self.chance.choices(moves, [self._weight(move, allowed) for move in moves])
+            [move] = self.rng.choices(moves, [self._weight(move, allowed) for move in moves])
             # A word is not used again while others are left, which helps `uniqueItems` over free strings to hold.
             fresh = [token for token in move if token < _END or token not in self.tokens]
-            if (token := self.chance.choice(fresh or move)) == _END:
+            if (token := self.rng.choice(fresh or move)) == _END:
                 break
-            self._play(token)
+            self._consume(token)
         return _spelled([*self.tokens, *self.matcher.completion()]).decode()
 
     def _allowed(self) -> list[int]:
@@ -146,7 +146,7 @@ class _Walk:
         allowed: list[int] = allowed_tokens(self.row).tolist()
         return allowed
 
-    def _play(self, token: int) -> None:
+    def _consume(self, token: int) -> None:
         self.matcher.consume(token)
         self.tokens.append(token)
 
@@ -166,7 +166,7 @@ class _Walk:
 
     def _head_for_the_end(self, allowed: list[int]) -> None:
         for token in self.matcher.completion()[:_MAX_TOKENS]:
-            self._play(token)
+            self._consume(token)
             if self._allowed() != allowed:
                 break
 

@@ -76,7 +76,7 @@ def temperature(logits: Logits, t: float) -> Logits:
 
 def ranked(logits: Logits, k: int = 0) -> Indices:
     """The `k` best tokens in the running, best first, with ties to the lower id. If `k` is 0, all of them."""
-    tokens = _contenders(logits, k) if 0 < k < len(logits) // _GROUP else (logits > -np.inf).nonzero()[0]
+    tokens = _candidates(logits, k) if 0 < k < len(logits) // _GROUP else (logits > -np.inf).nonzero()[0]
     return tokens[(-logits[tokens]).argsort(kind="stable" if k else "quicksort")[: k or None]]
 
 
@@ -169,7 +169,7 @@ def _filter(logits: Logits, cut: Callable[[Logits, float], cuts.Cut], value: flo
     return _keep(logits, order[cut(logits[order], value)])
 
 
-def _contenders(logits: Logits, k: int) -> Indices:
+def _candidates(logits: Logits, k: int) -> Indices:
     """A few tokens in the running, in order of id, that include the `k` best.
 
     The row is dealt into groups. At least k logits reach the kth best of the groups' maxima, so none below it matters.

@@ -31,8 +31,8 @@ class StopPattern:
     def __init__(self, source: str, flags: int) -> None:
         self._whole = regex.compile(source, flags, cache_pattern=False)
         # A partial search takes an assertion that fails at the end of the text as final, though more text may meet it.
-        hopeful = _LEXEME.sub(lambda lexeme: _UNDECIDED_AT_THE_END.get(lexeme[0], lexeme[0]), source)
-        self._begun = regex.compile(hopeful, flags, cache_pattern=False)
+        partial = _LEXEME.sub(lambda lexeme: _UNDECIDED_AT_THE_END.get(lexeme[0], lexeme[0]), source)
+        self._begun = regex.compile(partial, flags, cache_pattern=False)
 
     def search(self, text: str, start: int, seconds: float = _SEARCH_SECONDS) -> tuple[int, str | None]:
         """The place and text of the first match, or else the first place where more text could make one."""

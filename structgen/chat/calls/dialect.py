@@ -35,7 +35,7 @@ _TEXT = "Probes the text."
 
 
 @dataclass(frozen=True)
-class _Habits:
+class _Conventions:
     """What a template that renders calls asks of their messages, and what it leaves undone."""
 
     no_text: str | None
@@ -87,7 +87,7 @@ class Dialect:
         named = None if wanted is None else as_format(wanted)
         found = _probe(template, NATIVE if named is None else (named,)) if template else None
         self.format = found[0] if found else named or GENERIC
-        self._habits = found[1] if found else None
+        self._conventions = found[1] if found else None
         text = self.format.markup
         self.controls = frozenset(
             marker for marker, token in tokenizer.markers.items() if not tokenizer.pieces[token] and marker in text
@@ -97,26 +97,26 @@ class Dialect:
 
     @property
     def is_native(self) -> bool:
-        return self._habits is not None
+        return self._conventions is not None
 
     def render(self, messages: list[Message], tools: Sequence[Tool], variables: Mapping[str, Any]) -> Parts:
         assert self._template
-        habits, teacher = self._habits, Teacher(self.format, self._template.trust)
+        conventions, teacher = self._conventions, Teacher(self.format, self._template.trust)
         items = exchanges(messages)
         if tools and self._shows_examples:
             return self._render(teacher.shown(items, tools), **variables)
-        turns = habits.turns(items, self.format) if habits else teacher.turns(items)
-        if tools and habits and habits.lists_tools:
+        turns = conventions.turns(items, self.format) if conventions else teacher.turns(items)
+        if tools and conventions and conventions.lists_tools:
             # Templates fail on schemas that their authors did not foresee, or leave parts of them out.
             with suppress(PromptError, RecursionError):
-                definitions = [habits.definition(tool) for tool in tools]
-                if habits.lists_schemas or _shows(self._template.text([_HELLO], tools=definitions), tools):
+                definitions = [conventions.definition(tool) for tool in tools]
+                if conventions.lists_schemas or _shows(self._template.text([_HELLO], tools=definitions), tools):
                     return self._render(turns, tools=definitions, **variables)
         return self._render(teacher.told(turns, tools) if tools else turns, **variables)
 
     def _render(self, turns: list[Message], **variables: Any) -> Parts:
         assert self._template
-        loses_system = self._habits and not self._habits.keeps_system and turns[-1]["role"] != "user"
+        loses_system = self._conventions and not self._conventions.keeps_system and turns[-1]["role"] != "user"
         if loses_system and turns[0]["role"] == "system":
             turns = without_system(turns)
         return self._template.render(turns, **variables)
@@ -127,9 +127,9 @@ class Dialect:
         return replace(block, bridge=lead.sub("", block.bridge), bypass=lead.sub("", block.bypass))
 
 
-def _probe(template: ChatTemplate, forms: Sequence[Format]) -> tuple[Format, _Habits] | None:
+def _probe(template: ChatTemplate, forms: Sequence[Format]) -> tuple[Format, _Conventions] | None:
     def render(
-        habits: _Habits,
+        conventions: _Conventions,
         text: str = "",
         tool: Tool = _TOOL,
         before: Sequence[Message] = (),
@@ -137,25 +137,25 @@ def _probe(template: ChatTemplate, forms: Sequence[Format]) -> tuple[Format, _Ha
     ) -> str:
         exchange = Exchange({"role": "assistant", "content": text}, [_CALL], {0: "A result."})
         with suppress(PromptError):
-            messages = [*before, _HELLO, *habits.messages(exchange), *after]
+            messages = [*before, _HELLO, *conventions.messages(exchange), *after]
             return template.text(messages, tools=[tool.definition])
         return ""
 
     nested = replace(_TOOL, parameters=_NESTED)
     for takes_json_text, no_text in itertools.product((False, True), ("", None)):
-        habits = _Habits(no_text, takes_json_text)
-        rendered = render(habits)
+        conventions = _Conventions(no_text, takes_json_text)
+        rendered = render(conventions)
         for form in forms:
             if _shows_the_call(rendered, form):
                 # Some templates drop a call that has a text, and some put the text after the results.
-                after_text = render(replace(habits, keeps_text=True), _TEXT).partition(_TEXT)[2]
+                after_text = render(replace(conventions, keeps_text=True), _TEXT).partition(_TEXT)[2]
                 return form, replace(
-                    habits,
+                    conventions,
                     keeps_text=_shows_the_call(after_text, form),
-                    keeps_system=_TEXT in render(habits, before=[{"role": "system", "content": _TEXT}]),
+                    keeps_system=_TEXT in render(conventions, before=[{"role": "system", "content": _TEXT}]),
                     lists_tools=_TOOL.description in rendered,
-                    lists_schemas=_shows(render(habits, tool=nested), [nested]),
-                    needs_an_answer=not render(habits, after=[_HELLO]),
+                    lists_schemas=_shows(render(conventions, tool=nested), [nested]),
+                    needs_an_answer=not render(conventions, after=[_HELLO]),
                 )
     return None
 

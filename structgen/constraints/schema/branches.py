@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 
 from structgen.constraints.schema.algebra import Algebra, Shapes, join
 from structgen.constraints.schema.shapes import ObjectShape
-from structgen.constraints.schema.terms import Term, Union, sift
+from structgen.constraints.schema.terms import Term, Union, split_by_overlap
 
 _FEW = 8
 
@@ -20,7 +20,7 @@ class Conditional(Union):
         self._condition, self._otherwise = condition, otherwise
 
     def narrow(self, shapes: Shapes) -> Shapes:
-        failing, doubtful = sift(shapes, self._condition, self.algebra)
+        failing, doubtful = split_by_overlap(shapes, self._condition, self.algebra)
         return join([self._otherwise.narrow(failing), doubtful and super().narrow(doubtful)], self.algebra)
 
 
@@ -29,34 +29,34 @@ class ExactlyOne(Union):
 
     def narrow(self, shapes: Shapes) -> Shapes:
         parts = []
-        for option, rivals in zip(self.options, self._rivals(), strict=True):
+        for option, overlaps in zip(self.options, self._overlaps(), strict=True):
             part = option.narrow(shapes)
-            for rival in rivals:
-                part = part and (~self.options[rival]).narrow(part)
+            for other in overlaps:
+                part = part and (~self.options[other]).narrow(part)
             parts.append(part)
         return join(parts, self.algebra)
 
     def negate(self) -> Term:
         pairs = [
-            self.options[index] & self.options[rival]
-            for index, rivals in enumerate(self._rivals())
-            for rival in rivals
-            if rival > index and not self.options[index].excludes(self.options[rival])
+            self.options[index] & self.options[other]
+            for index, overlaps in enumerate(self._overlaps())
+            for other in overlaps
+            if other > index and not self.options[index].excludes(self.options[other])
         ]
         return Union(self.algebra, [super().negate(), *pairs])
 
-    def _rivals(self) -> list[list[int]]:
+    def _overlaps(self) -> list[list[int]]:
         """For each option, the others that may share a value with it. Indices spare a wide union most of its pairs."""
         everyone = range(len(self.options))
         candidates: Iterable[Collection[int]] = [everyone] * len(everyone)
         if len(everyone) > _FEW:
             options = [option.shapes for option in self.options]
             candidates = (min(pair, key=len) for pair in zip(_by_tag(options), _by_key(options), strict=True))
-        rivals = []
+        overlaps = []
         for index, near in enumerate(candidates):
             self.algebra.spend(len(near) // 8)
-            rivals.append([other for other in sorted(near) if other != index])
-        return rivals
+            overlaps.append([other for other in sorted(near) if other != index])
+        return overlaps
 
 
 def _by_tag(options: list[Shapes]) -> Iterator[Collection[int]]:

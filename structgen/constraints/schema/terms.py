@@ -188,7 +188,7 @@ class Negation(Term):
 
     def narrow(self, shapes: Shapes) -> Shapes:
         # A complement multiplies shapes, so only those that may meet the term go through it.
-        clear, doubtful = sift(shapes, self._term, self.algebra)
+        clear, doubtful = split_by_overlap(shapes, self._term, self.algebra)
         if not doubtful:
             return shapes
         if self._inward is None:
@@ -222,12 +222,12 @@ def all_of(terms: Iterable[Term]) -> Term:
     return result
 
 
-def is_hopeless(term: Term) -> bool:
+def is_plainly_empty(term: Term) -> bool:
     """Whether combining terms has plainly left no value. A term as the schema wrote it is not worth a look."""
     return term is NEVER or (isinstance(term, Conjunction | Negation) and not term.peek())
 
 
-def sift(shapes: Shapes, term: Term, algebra: Algebra) -> tuple[Shapes, Shapes]:
+def split_by_overlap(shapes: Shapes, term: Term, algebra: Algebra) -> tuple[Shapes, Shapes]:
     """The shapes that are sure to miss `term`, and the others."""
     clear: list[Shape] = []
     doubtful: list[Shape] = []

@@ -87,7 +87,7 @@ class Template:
     def fill(self, strings: Mapping[Blank, Node], known: Mapping[VerbatimField, str | None] | None = None) -> Node:
         """The grammar with `strings` in its blanks. A `known` field has just that JSON text, or is left out."""
         root = self._settled(known) if known else self._root
-        nodes = {stand_in: strings[blank] for stand_in, blank in self._blanks.items()}
+        nodes = {placeholder: strings[blank] for placeholder, blank in self._blanks.items()}
         return rewrite(root, lambda node, _: node, lambda node: nodes.get(node, node)) if nodes else root
 
     def obstacle(self, empty: set[Blank]) -> tuple[Blank, str] | None:
@@ -180,7 +180,7 @@ class _BlankEmitter(Emitter):
     def __init__(self, reader: SchemaReader, settings: SchemaSettings, everywhere: bool) -> None:
         super().__init__(reader, settings)
         self.blanks: dict[Node, Blank] = {}
-        self._stand_ins: dict[tuple[object, ...], Node] = {}
+        self._placeholders: dict[tuple[object, ...], Node] = {}
         self._everywhere = everywhere
 
     def value(self, term: Term, name: str) -> Node:
@@ -198,10 +198,10 @@ class _BlankEmitter(Emitter):
         if not self._is_copied(shape):
             return super().shape(bare, name)
         # Strings with the same constraints share a blank, so that each text is searched once for them all.
-        if (key := bare._replace(site=None)) not in self._stand_ins:
-            self._stand_ins[key] = stand_in = Literal('""')
-            self.blanks[stand_in] = Blank(bare)
-        return self._stand_ins[key]
+        if (key := bare._replace(site=None)) not in self._placeholders:
+            self._placeholders[key] = placeholder = Literal('""')
+            self.blanks[placeholder] = Blank(bare)
+        return self._placeholders[key]
 
     def _is_copied(self, shape: StringShape) -> bool:
         is_plain = not any(one is _FREE or one.is_format for one in shape.languages)

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from structgen.constraints.schema.python_types.faults import describe_fault
-from structgen.constraints.schema.python_types.generator import Narrower
+from structgen.constraints.schema.python_types.generator import NarrowingGenerator
 from structgen.errors import GrammarError, OptionError
 
 _VALUES = (str, bytes, int, float, list, tuple, set, dict)
@@ -32,12 +32,12 @@ class PythonType:
         try:
             self._adapter = annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
             self.schema: dict[str, Any] = self._adapter.json_schema()
-            narrower: Any = partial(Narrower, self._adapter._config or {})
-            self.narrowed: dict[str, Any] = self._adapter.json_schema(schema_generator=narrower)
+            generator: Any = partial(NarrowingGenerator, self._adapter._config or {})
+            self.narrowed: dict[str, Any] = self._adapter.json_schema(schema_generator=generator)
         except Exception as error:  # A type's own hooks run here, and may raise anything.
             reason = str(error).partition("\n\n")[0] or type(error).__name__
             raise GrammarError(f"{annotation!r} cannot be generated as JSON: {reason}") from error
-        self.depends_on_clock: bool = self.narrowed.pop(Narrower.CLOCK, False)
+        self.depends_on_clock: bool = self.narrowed.pop(NarrowingGenerator.CLOCK, False)
 
     def parse(self, text: str) -> Any:
         """The validated value of `text`. Raises `InvalidOutputError` if Pydantic refuses it."""

@@ -26,7 +26,7 @@ class _Unreadable(PydanticInvalidForJsonSchema):
     """A type that has a JSON Schema, although Pydantic accepts no JSON for it. Unions skip such a choice."""
 
 
-class Narrower(GenerateJsonSchema):
+class NarrowingGenerator(GenerateJsonSchema):
     # The key by which the result says that it depends on the time at which it was made.
     CLOCK = "x-depends-on-clock"
 

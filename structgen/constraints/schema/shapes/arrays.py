@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from structgen.constraints.schema.shapes import counts
-from structgen.constraints.schema.terms import ANY, Term, is_hopeless
+from structgen.constraints.schema.terms import ANY, Term, is_plainly_empty
 
 if TYPE_CHECKING:
     from structgen.constraints.schema.reading import Site
@@ -45,7 +45,9 @@ class ArrayShape(NamedTuple):
         contains = tuple(dict.fromkeys(self.contains + other.contains))
         unique, repeated = self.unique or other.unique, self.repeated or other.repeated
         needed = max([least, *(wanted.start + wanted.least for wanted in contains if wanted.least)])
-        if counts.exceeds(needed, most) or (unique and repeated) or any(map(is_hopeless, (*prefix, rest)[:needed])):
+        if counts.exceeds(needed, most) or (unique and repeated):
+            return []
+        if any(map(is_plainly_empty, (*prefix, rest)[:needed])):
             return []
         for wanted in contains:
             if wanted.least and all(map(wanted.term.excludes, (*prefix[wanted.start :], rest))):

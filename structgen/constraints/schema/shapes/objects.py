@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from structgen.constraints.schema.shapes import counts
 from structgen.constraints.schema.shapes.strings import Language, StringShape
-from structgen.constraints.schema.terms import ANY, NEVER, Term, is_hopeless
+from structgen.constraints.schema.terms import ANY, NEVER, Term, is_plainly_empty
 
 if TYPE_CHECKING:
     from structgen.constraints.schema.reading import Site
@@ -105,13 +105,13 @@ class ObjectShape(NamedTuple):
             return False
         if self.least > len(self.properties) and self.is_closed:
             return False
-        return not any(is_hopeless(self.properties[key]) for key in self.required)
+        return not any(is_plainly_empty(self.properties[key]) for key in self.required)
 
     def _witnessed(self, witness: Clause, owner: ObjectShape) -> list[ObjectShape]:
         """The ways to meet a witness of `owner`, some of whose further keys have names here."""
         ways = []
         for key, term in self.properties.items():
-            if key in owner.properties or not witness.surely_applies_to(key) or is_hopeless(term & witness.value):
+            if key in owner.properties or not witness.surely_applies_to(key) or is_plainly_empty(term & witness.value):
                 continue
             if key in self.required and term.implies(witness.value):
                 return [self]

@@ -9,7 +9,7 @@ from structgen.constraints.ir.nodes import EMPTY, NOTHING, Automaton, Node, Rule
 
 def expand_automaton(automaton: Automaton) -> Node:
     edges = _joined_edges(automaton)
-    _bypass_corridors(edges, automaton.accepting)
+    _eliminate_single_exits(edges, automaton.accepting)
     rules = {state: Rule("") for state in edges}
     for state, labels in edges.items():
         exits = [sequence([label, rules[target]]) for target, label in labels.items() if target != state]
@@ -29,7 +29,7 @@ def _joined_edges(automaton: Automaton) -> dict[int, dict[int, Node]]:
     return edges
 
 
-def _bypass_corridors(edges: dict[int, dict[int, Node]], accepting: frozenset[int]) -> None:
+def _eliminate_single_exits(edges: dict[int, dict[int, Node]], accepting: frozenset[int]) -> None:
     """Fold each state that leads to only one other into the labels that enter it.
 
     The states of a JSON escape then become one label, which is the same in every place, and so is written once.
@@ -40,12 +40,12 @@ def _bypass_corridors(edges: dict[int, dict[int, Node]], accepting: frozenset[in
         for target in labels:
             sources[target][state] = None
 
-    def is_corridor(state: int) -> bool:
+    def has_single_exit(state: int) -> bool:
         return state != 0 and state not in accepting and len(edges.get(state, ())) == 1 and state not in edges[state]
 
-    queue = deque(filter(is_corridor, reversed(edges)))
+    queue = deque(filter(has_single_exit, reversed(edges)))
     while queue:
-        if not is_corridor(state := queue.popleft()):
+        if not has_single_exit(state := queue.popleft()):
             continue
         [(target, onward)] = edges.pop(state).items()
         del sources[target][state]
@@ -53,5 +53,5 @@ def _bypass_corridors(edges: dict[int, dict[int, Node]], accepting: frozenset[in
             labels = edges[source]
             labels[target] = alternation([labels.get(target, NOTHING), sequence([labels.pop(state), onward])])
             sources[target][source] = None
-            if is_corridor(source):
+            if has_single_exit(source):
                 queue.append(source)

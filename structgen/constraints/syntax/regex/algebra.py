@@ -9,7 +9,7 @@ from structgen.constraints.ir.nodes import Node, children, repeat, sequence
 from structgen.constraints.ir.ranges import SCALARS, Ranges
 
 # How far `_first` looks into a node.
-_GLANCE = 8
+_FIRST_DEPTH = 8
 
 
 class LookaheadAlgebra:
@@ -61,7 +61,7 @@ class LookaheadAlgebra:
 
 def _first(node: Node) -> Ranges | None:
     """Characters of which one begins each text of `node`, if that is plain to see."""
-    for _ in range(_GLANCE):
+    for _ in range(_FIRST_DEPTH):
         match node:
             case ir.Chars(held):
                 return held
