@@ -59,15 +59,24 @@ class Grammar:
         """The JSON texts that satisfy `schema`, which is a dict, a bool or JSON text.
 
         `$ref` reaches other documents only through `registry`, and `base_uri` says where `schema` stands among them.
-        The options and their defaults are `whitespace="flexible"`, `additional_properties=False`,
+        The `options` and their defaults are `whitespace="flexible"`, `additional_properties=False`,
         `property_order="declared"`, `max_digits=15` and `strict=True`; see `SchemaOptions`.
+
+        >>> Grammar.from_json_schema({"type": "integer", "maximum": 9}).matches("10")
+        False
         """
         documents = Documents(read_schema(schema) if isinstance(schema, str) else schema, registry, base_uri)
         return _from_origin(SchemaOrigin(documents, SchemaSettings.of(options, documents.root.resource)), documents)
 
     @staticmethod
     def from_type(type: object, **options: Unpack[SchemaOptions]) -> Grammar:
-        """The JSON texts that Pydantic reads as `type`, which is anything that its `TypeAdapter` takes."""
+        """The JSON texts that Pydantic reads as `type`, which is anything that its `TypeAdapter` takes.
+
+        `SchemaOptions` lists the `options`.
+
+        >>> Grammar.from_type(list[int]).parse("[1, 2]")
+        [1, 2]
+        """
         # Pydantic takes longer to import than most schemas take to compile.
         from structgen.constraints.schema.python_types import PythonType
 
@@ -76,28 +85,46 @@ class Grammar:
 
     @staticmethod
     def from_regex(pattern: str | re.Pattern[str], *, flags: int = 0) -> Grammar:
-        """The texts that `re.fullmatch` accepts for `pattern`, with the `flags` of the `re` module."""
+        """The texts that `re.fullmatch` accepts for `pattern`, with the `flags` of the `re` module.
+
+        >>> Grammar.from_regex("yes|no", flags=re.IGNORECASE).matches("Yes")
+        True
+        """
         return _from_text(read_regex, pattern, flags)
 
     @staticmethod
     def from_gbnf(text: str, *, start: str = "root") -> Grammar:
-        """The texts that the rule `start` matches, in a grammar written in llama.cpp's GBNF."""
+        """The texts that the rule `start` matches, in `text`, which is a grammar written in llama.cpp's GBNF.
+
+        >>> grammar = Grammar.from_gbnf('root ::= "yes" | "no"')
+        """
         return _from_text(read_gbnf, text, start)
 
     @staticmethod
     def from_lark(text: str, *, start: str = "start") -> Grammar:
-        """The texts that the rule `start` matches, in a grammar written in Lark's syntax."""
+        """The texts that the rule `start` matches, in `text`, which is a grammar written in Lark's syntax.
+
+        >>> grammar = Grammar.from_lark('start: "yes" | "no"')
+        """
         return _from_text(read_lark, text, start)
 
     @staticmethod
     def builtin(name: str) -> Grammar:
-        """One of the bundled grammars or schemas, such as `"json"` or `"invoice"`."""
+        """The bundled grammar or schema called `name`, such as `"json"` or `"invoice"`.
+
+        >>> Grammar.builtin("json").matches("{}")
+        True
+        """
         kind, text = bundled.load(name)
         return Grammar.from_gbnf(text) if kind == "gbnf" else Grammar.from_json_schema(text)
 
     @staticmethod
     def builtin_names() -> list[str]:
-        """Every name that `builtin` takes, in alphabetical order."""
+        """Every name that `builtin` takes, in alphabetical order.
+
+        >>> "invoice" in Grammar.builtin_names()
+        True
+        """
         return bundled.names()
 
     @property
@@ -114,29 +141,50 @@ class Grammar:
         """What becomes of each keyword of the schema, in the schema's order.
 
         For a type, the keywords are those of the narrower schema that its masks come from. Any other grammar has none.
+
+        >>> [(row.pointer, row.status) for row in Grammar.from_json_schema({"minimum": 0}).explain()]
+        [('/minimum', 'masks')]
         """
         return explain(self._origin.documents(), self._origin.settings) if self._origin else []
 
     def to_gbnf(self) -> str:
-        """GBNF that stock llama.cpp loads. Raises `ExportError` if there is none."""
+        """GBNF that stock llama.cpp loads. Raises `ExportError` if there is none.
+
+        >>> print(Grammar.from_regex("yes|no").to_gbnf().strip())
+        root ::= "yes" | "no"
+        """
         return write_gbnf(self._root)
 
     def to_llama_grammar(self) -> Any:
-        """`to_gbnf()` as a `llama_cpp.LlamaGrammar`, for the `grammar` argument of a `Llama`."""
+        """`to_gbnf()` as a `llama_cpp.LlamaGrammar`, for the `grammar` argument of a `Llama`.
+
+        >>> grammar = Grammar.from_type(bool).to_llama_grammar()
+        """
         return engine_module("llamacpp.high_level").llama_grammar(self.to_gbnf())
 
     def matches(self, text: str) -> bool:
-        """Whether the masks would let the whole of `text` through."""
+        """Whether the masks would let the whole of `text` through.
+
+        >>> Grammar.from_regex("[0-9]+").matches("42")
+        True
+        """
         return self._program.matches(text)
 
     def check(self, text: str) -> Mismatch | None:
-        """Where `text` goes wrong and what was expected there, or `None` if it matches."""
+        """Where `text` goes wrong and what was expected there, or `None` if it matches.
+
+        >>> Grammar.from_regex("[0-9]+").check("4x").offset
+        1
+        """
         return find_mismatch(self._program, text)
 
     def parse(self, text: str) -> Any:
-        """The validated value of a finished text: an object for a type, JSON for a schema, and otherwise the text.
+        """The validated value of a finished `text`: an object for a type, JSON for a schema, and otherwise the text.
 
         Raises `InvalidOutputError` if it is not valid. A grammar that names tokens cannot tell from the text alone.
+
+        >>> Grammar.from_type(tuple[int, bool]).parse("[1, true]")
+        (1, True)
         """
         check_type("text", text, str)
         if self._origin:

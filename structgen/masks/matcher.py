@@ -14,10 +14,12 @@ from structgen.masks.vocabulary import Vocabulary
 
 
 class Matcher(_native.Matcher):
-    """Says which tokens may come next in one text under a grammar.
+    """Says which tokens of `vocabulary` may come next in one text under `grammar`.
 
     It is cheap, so make one for each generation. Matchers share all that they learn, also between threads. Raises
     `GrammarError` if the vocabulary can spell no text of the grammar.
+
+    >>> matcher = Matcher(Grammar.from_regex("ab"), Vocabulary([b"a", b"b", b""], end_tokens=[2]))
     """
 
     # The methods that run for every token are inherited from the kernel, so that a call costs no Python frame.
@@ -41,7 +43,10 @@ class Matcher(_native.Matcher):
         return self._vocabulary
 
     def fork(self) -> Matcher:
-        """An independent copy, at the same place in the same text."""
+        """An independent copy, at the same place in the same text.
+
+        >>> twin = Matcher(Grammar.from_regex("a+"), Vocabulary([b"a", b""], end_tokens=[1])).fork()
+        """
         twin = Matcher.__new__(type(self))
         _native.Matcher.__init__(twin, self)
         twin._grammar, twin._vocabulary = self._grammar, self._vocabulary
@@ -58,6 +63,9 @@ class Matcher(_native.Matcher):
 
         They stop short of any that a longer token could replace, such as `"` before `":`, so that the model still
         sees the text the way it would have written it.
+
+        >>> Matcher(Grammar.from_regex("ab"), Vocabulary([b"a", b"b", b""], end_tokens=[2])).forced_tokens()
+        [0, 1]
         """
         text, settled = self._forced()
         if not settled:

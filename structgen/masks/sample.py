@@ -73,10 +73,12 @@ _WORD_KINDS = (_Kind.WORD, _Kind.CAPITALISED, _Kind.NEXT_WORD)
 
 
 def sample(grammar: Grammar, *, count: int = 5, seed: int | None = None) -> list[str]:
-    """Random texts that `grammar` allows, to see what it means without a model.
+    """A list of `count` random texts that `grammar` allows, to see what it means without a model.
 
     They favour short texts and plain words, and are not a uniform draw. Each passes `grammar.parse`, and a `seed`
     always gives the same ones.
+
+    >>> texts = sample(Grammar.from_type(list[int]), count=3, seed=0)
     """
     check_type("grammar", grammar, Grammar)
     count = check_number("count", count, int, 0, sys.maxsize)

@@ -25,6 +25,8 @@ class Vocabulary(_native.Vocabulary):
     a generation. `special` maps control tokens' spellings to their ids, for grammars that name them. `encode` cuts a
     text as the model's tokenizer would, for `Matcher.forced_tokens`; without it the longest piece is taken each time.
     The caches start afresh whenever they pass `cache_bytes`.
+
+    >>> vocabulary = Vocabulary([b"yes", b"no", b""], end_tokens=[2])
     """
 
     def __init__(
@@ -57,7 +59,12 @@ class Vocabulary(_native.Vocabulary):
 
     @staticmethod
     def from_gguf(path: str | os.PathLike[str], *, cache_bytes: int = _CACHE_BYTES) -> Vocabulary:
-        """The vocabulary of a model file, or of a vocabulary-only one. No weights are loaded."""
+        """The vocabulary of the model file at `path`, or of a vocabulary-only one. No weights are loaded.
+
+        The caches start afresh whenever they pass `cache_bytes`.
+
+        >>> vocabulary = Vocabulary.from_gguf(model.path)
+        """
         tokenizer = engine_module("llamacpp.tokenizer").LlamaTokenizer.from_gguf(check_path("path", path))
         return vocabulary_of(tokenizer, cache_bytes=cache_bytes)
 
@@ -75,7 +82,10 @@ class Vocabulary(_native.Vocabulary):
         return len(self._pieces)
 
     def new_bitmask(self) -> NDArray[np.int32]:
-        """A row of the size that `Matcher.fill_bitmask` needs."""
+        """A row of the size that `Matcher.fill_bitmask` needs.
+
+        >>> row = Vocabulary([b"yes", b"no", b""], end_tokens=[2]).new_bitmask()
+        """
         return np.zeros((len(self) + 31) // 32, dtype=np.int32)
 
 

@@ -41,32 +41,52 @@ _GROUP = 32
 
 
 def softmax(logits: Logits) -> Logits:
-    """The probability of each token."""
+    """The probability of each token, given their `logits`.
+
+    >>> softmax(np.zeros(2))
+    array([0.5, 0.5])
+    """
     weights: Logits = np.exp(logits - logits.max(), dtype=np.float64)
     weights /= weights.sum()
     return weights
 
 
 def log_softmax(logits: Logits) -> Logits:
-    """The natural logarithm of each token's probability."""
+    """The natural logarithm of each token's probability, given their `logits`.
+
+    >>> log_softmax(np.zeros(2)).round(2)
+    array([-0.69, -0.69])
+    """
     shifted = logits - logits.max()
     normalised: Logits = shifted - math.log(np.exp(shifted).sum(dtype=np.float64))
     return normalised
 
 
 def greedy(logits: Logits) -> int:
-    """The best token, with ties to the lower id."""
+    """The token with the highest of the `logits`, with ties to the lower id.
+
+    >>> greedy(np.array([1.0, 3.0, 2.0]))
+    1
+    """
     return int(logits.argmax())
 
 
 def draw(logits: Logits, rng: np.random.Generator) -> int:
-    """A token at random, in proportion to its probability."""
+    """A token drawn by `rng`, in proportion to the probability that `logits` give it.
+
+    >>> draw(np.array([-np.inf, 0.0]), np.random.default_rng(0))
+    1
+    """
     mass = np.exp(logits - np.maximum.reduce(logits), dtype=np.float64).cumsum()
     return int(mass.searchsorted(rng.random() * mass[-1], side="right"))
 
 
 def temperature(logits: Logits, t: float) -> Logits:
-    """Divides the logits by `t`, after moving the best to 0 so that none overflows. At 0 only the best remains."""
+    """Divides the `logits` by `t`, after moving the best to 0 so that none overflows. At 0 only the best remains.
+
+    >>> temperature(np.array([1.0, 3.0, 2.0]), 0.5)
+    array([-4.,  0., -2.])
+    """
     if t == 0:
         return top_k(logits, 1)
     with np.errstate(over="ignore"):
@@ -81,32 +101,56 @@ def ranked(logits: Logits, k: int = 0) -> Indices:
 
 
 def top_k(logits: Logits, k: int) -> Logits:
-    """Keeps the `k` best tokens. 0 keeps all."""
+    """Keeps the `k` best tokens in `logits`. 0 keeps all.
+
+    >>> top_k(np.array([1.0, 3.0, 2.0]), 2)
+    array([-inf,   3.,   2.])
+    """
     return _keep(logits, ranked(logits, k))
 
 
 def top_p(logits: Logits, p: float) -> Logits:
-    """Keeps the fewest best tokens whose probabilities add up to at least `p`."""
+    """Keeps the fewest best tokens in `logits` whose probabilities add up to at least `p`.
+
+    >>> softmax(top_p(np.log([0.6, 0.3, 0.1]), 0.8)).round(2)
+    array([0.67, 0.33, 0.  ])
+    """
     return _filter(logits, cuts.top_p, p)
 
 
 def min_p(logits: Logits, p: float) -> Logits:
-    """Keeps the tokens that are at least `p` times as probable as the best."""
+    """Keeps the tokens in `logits` that are at least `p` times as probable as the best.
+
+    >>> min_p(np.array([1.0, 3.0, 2.0]), 0.2)
+    array([-inf,   3.,   2.])
+    """
     return _filter(logits, cuts.min_p, p)
 
 
 def typical(logits: Logits, p: float) -> Logits:
-    """Keeps the fewest tokens with more than `p` of the mass, taking first those whose surprise is nearest the mean."""
+    """Keeps the fewest tokens in `logits` with more than `p` of the mass, in order of surprise nearest the mean.
+
+    >>> typical(np.array([1.0, 3.0, 2.0]), 0.5)
+    array([-inf,   3., -inf])
+    """
     return _filter(logits, cuts.typical, p)
 
 
 def tail_free(logits: Logits, z: float) -> Logits:
-    """Cuts the sorted probabilities where their curvature, summed from the top, passes the share `z` of its total."""
+    """Cuts `logits` where the sorted probabilities' curvature, summed from the top, passes the share `z` of it all.
+
+    >>> tail_free(np.array([4.0, 3.0, 2.0, 1.0, 0.0]), 0.95)
+    array([  4.,   3., -inf, -inf, -inf])
+    """
     return _filter(logits, cuts.tail_free, z)
 
 
 def mirostat_v1(logits: Logits, mu: float, n_vocab: int, *, m: int = 100) -> Logits:
-    """Fits Zipf's law to the `m` best tokens, and keeps as many as it then takes to reach the surprise `mu`."""
+    """Fits Zipf's law to the `m` best `logits` of `n_vocab` tokens, and keeps enough to reach the surprise `mu`.
+
+    >>> mirostat_v1(np.array([1.0, 3.0, 2.0]), mu=2.0, n_vocab=3)
+    array([-inf,   3.,   2.])
+    """
     order = ranked(logits)
     best = logits[order[:m]].astype(np.float64)
     if len(best) < 2:
@@ -120,18 +164,32 @@ def mirostat_v1(logits: Logits, mu: float, n_vocab: int, *, m: int = 100) -> Log
 
 
 def mirostat_v2(logits: Logits, mu: float) -> Logits:
-    """Keeps the tokens whose surprise is at most `mu` bits, or else the best."""
+    """Keeps the tokens in `logits` whose surprise is at most `mu` bits, or else the best.
+
+    >>> mirostat_v2(np.array([1.0, 3.0, 2.0]), mu=3.0)
+    array([-inf,   3.,   2.])
+    """
     tokens = (log_softmax(logits) >= -mu * math.log(2)).nonzero()[0]
     return _keep(logits, tokens if len(tokens) else ranked(logits, 1))
 
 
 def mirostat_update(mu: float, probability: float, tau: float, eta: float) -> float:
-    """The next `mu`, after drawing a token that had `probability` among those kept. `mu` starts at `2 * tau`."""
+    """The next `mu`, after drawing a token that had `probability` among those kept.
+
+    `tau` is the target surprise, and `eta` is the learning rate. `mu` starts at `2 * tau`.
+
+    >>> mirostat_update(10.0, 0.5, tau=5.0, eta=0.1)
+    10.4
+    """
     return mu - eta * (-math.log2(probability) - tau)
 
 
 def logit_bias(logits: Logits, biases: Mapping[int, float]) -> Logits:
-    """Adds each token's bias. Biases of -inf give way if they would leave no token."""
+    """Adds `biases` to `logits`, by token id. Biases of -inf give way if they would leave no token.
+
+    >>> logit_bias(np.zeros(3), {1: 5.0})
+    array([0., 5., 0.])
+    """
     biased = logits.copy()
     biased[list(biases)] += list(biases.values())
     return biased if biased.max() > -np.inf else logits.copy()
@@ -140,7 +198,11 @@ def logit_bias(logits: Logits, biases: Mapping[int, float]) -> Logits:
 def penalties(
     logits: Logits, recent: Sequence[int], *, repeat: float = 1.0, frequency: float = 0.0, presence: float = 0.0
 ) -> Logits:
-    """Makes each token in `recent` less likely: by the factor `repeat`, by `frequency` a time, and by `presence`."""
+    """Lowers the `logits` of `recent` tokens: by the factor `repeat`, by `frequency` a time, and by `presence`.
+
+    >>> penalties(np.zeros(3), [1, 1, 2], frequency=0.5)
+    array([ 0. , -1. , -0.5])
+    """
     tokens, counts = np.unique(np.asarray(recent, dtype=np.intp), return_counts=True)
     seen, penalised = logits[tokens], logits.copy()
     penalised[tokens] = np.where(seen > 0, seen / repeat, seen * repeat) - (counts * frequency + presence)
@@ -148,9 +210,12 @@ def penalties(
 
 
 def guidance(logits: Logits, negative: Logits, scale: float) -> Logits:
-    """Classifier-free guidance: moves `scale` times as far from the negative prompt's log-probabilities.
+    """Classifier-free guidance: moves `scale` times as far from the `negative` prompt's log-probabilities.
 
-    A token that either row rules out keeps its own log-probability.
+    `logits` are those of the real prompt. A token that either row rules out keeps its own log-probability.
+
+    >>> greedy(guidance(np.array([2.0, 1.0]), np.array([3.0, 0.0]), 2.0))
+    1
     """
     wanted, unwanted = log_softmax(logits), log_softmax(negative)
     gap = np.subtract(wanted, unwanted, out=np.zeros_like(wanted), where=np.isfinite(wanted) & np.isfinite(unwanted))

@@ -23,6 +23,8 @@ class Sampling:
     count the last `repeat_last_n` sampled tokens, or all for -1. Then come the filters `top_k` (0 keeps all), `tfs_z`,
     `typical_p`, `top_p` and `min_p`, and last `temperature`, where 0 is greedy. A `mirostat` of 1 or 2 takes the place
     of the filters, with the target `mirostat_tau` and the rate `mirostat_eta`. A `seed` makes a run repeatable.
+
+    >>> sampling = Sampling(temperature=0.5, top_k=20, seed=1)
     """
 
     temperature: float = 0.8

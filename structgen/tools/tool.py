@@ -24,7 +24,10 @@ _DEEPEST = 300  # Levels of JSON. Templates and listings recurse through them.
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A model's request to run the tool `name`. `arguments` is the parsed JSON object, and its result quotes `id`."""
+    """A model's request to run the tool `name`. `arguments` is the parsed JSON object, and its result quotes `id`.
+
+    >>> call = ToolCall("call_1", "get_weather", {"city": "Oslo"})
+    """
 
     id: str
     name: str
@@ -37,6 +40,8 @@ class Tool:
 
     The model sees `name`, `description`, and `parameters`, which is the JSON Schema of a call's arguments. Only an
     `Agent` and `bind` need `function`, which takes the arguments as keywords.
+
+    >>> tool = Tool("get_weather", "Get the forecast.", {"properties": {"city": {"type": "string"}}})
     """
 
     name: str
@@ -77,8 +82,12 @@ class Tool:
     ) -> Tool:
         """A tool from a typed function, a class such as a Pydantic model, or a definition of either OpenAI API.
 
-        The keywords replace what `source` says. A class's `function` takes an instance, and a definition's takes the
-        arguments as keywords.
+        `name`, `description` and `function` replace what `source` says. A class's `function` takes an instance, and a
+        definition's takes the arguments as keywords.
+
+        >>> def double(number: int) -> int: return 2 * number
+        >>> Tool.of(double, description="Double a number.").name
+        'double'
         """
         if isinstance(source, Tool):
             tool = source
@@ -107,6 +116,9 @@ class Tool:
         """`function`, ready to call with a `ToolCall`'s `arguments`, which are validated and given its own types.
 
         Raises `InvalidOutputError` if validation refuses them.
+
+        >>> Tool("double", function=lambda number: 2 * number).bind({"number": 21})()
+        42
         """
         if self.function is None:
             raise OptionError(f"the tool {self.name} has no function to run. Pass Tool.of(..., function=...).")

@@ -24,6 +24,8 @@ class ToolFormat:
     the turn, and otherwise only at its start. `answer` is how a turn without calls is written, around `$text`. `name`
     is for error messages. In the texts, `$id` is an id that the model makes up, `(...)` is optional, and a newline
     stands for any short run of white space.
+
+    >>> form = ToolFormat("tags", opener="<call>", call="$name $arguments</call>", separator="<call>")
     """
 
     name: str

@@ -24,23 +24,56 @@ class Matcher:
     @overload
     def __init__(self, other: Matcher, /) -> None: ...
     def fill_bitmask(self, row: NDArray[np.int32]) -> None:
-        """Write the tokens that may come next into `row`. Token `t` is bit `t % 32` of word `t // 32`."""
+        """Write the tokens that may come next into `row`. Token `t` is bit `t % 32` of word `t // 32`.
+
+        >>> matcher = Matcher(Grammar.from_regex("ab"), Vocabulary([b"a", b"b", b""], end_tokens=[2]))
+        >>> matcher.fill_bitmask(row := matcher.vocabulary.new_bitmask())
+        """
     def consume(self, token: SupportsIndex) -> None:
-        """Read one token. A masked one raises `TokenError` and changes nothing."""
+        """Read one `token`. A masked one raises `TokenError` and changes nothing.
+
+        >>> matcher = Matcher(Grammar.from_regex("ab"), Vocabulary([b"a", b"b", b""], end_tokens=[2]))
+        >>> matcher.consume(0)
+        """
     def allows(self, token: SupportsIndex) -> bool:
-        """Whether `token` may come next, at much less than the cost of a new mask."""
+        """Whether `token` may come next, at much less than the cost of a new mask.
+
+        >>> matcher = Matcher(Grammar.from_regex("ab"), Vocabulary([b"a", b"b", b""], end_tokens=[2]))
+        >>> matcher.allows(0), matcher.allows(1)
+        (True, False)
+        """
     def rollback(self, n: SupportsIndex = 1) -> None:
-        """Undo the last `n` tokens. More than have been read raises `TokenError`."""
+        """Undo the last `n` tokens. More than have been read raises `TokenError`.
+
+        >>> matcher = Matcher(Grammar.from_regex("ab"), Vocabulary([b"a", b"b", b""], end_tokens=[2]))
+        >>> matcher.consume(0)
+        >>> matcher.rollback()
+        """
     def is_accepting(self) -> bool:
-        """Whether the text so far is complete. End tokens are allowed exactly then."""
+        """Whether the text so far is complete. End tokens are allowed exactly then.
+
+        >>> matcher = Matcher(Grammar.from_regex("ab"), Vocabulary([b"a", b"b", b""], end_tokens=[2]))
+        >>> matcher.is_accepting()
+        False
+        """
     def completion(self) -> list[int]:
-        """The tokens of a shortest text that leads to a valid end, without the end token. The matcher does not move."""
+        """The tokens of a shortest text that leads to a valid end, without the end token. The matcher does not move.
+
+        >>> matcher = Matcher(Grammar.from_regex("ab"), Vocabulary([b"a", b"b", b""], end_tokens=[2]))
+        >>> matcher.completion()
+        [0, 1]
+        """
     def _is_dead(self) -> bool: ...
     def _scan(self, text: bytes, /) -> tuple[int, bool, bytes]: ...
     def _tokenise(self, text: bytes, /) -> list[int]: ...
     def _forced(self) -> tuple[bytes, int]: ...
 
 def apply_bitmask(logits: NDArray[np.float32], row: NDArray[np.int32]) -> None:
-    """Set the logit of every token outside the mask `row` to minus infinity, in place."""
+    """Set the `logits` of all tokens outside the mask `row` to minus infinity, in place.
+
+    >>> apply_bitmask(logits := np.zeros(3, np.float32), np.array([0b101], np.int32))
+    >>> logits.tolist()
+    [0.0, -inf, 0.0]
+    """
 
 def list_tokens(row: NDArray[np.int32], tokens: NDArray[np.int32]) -> int: ...

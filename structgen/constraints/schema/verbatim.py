@@ -31,7 +31,11 @@ _COPIED, _FREE = Language(ANY_TEXT, lambda: ANY_TEXT), Language(ANY_TEXT, lambda
 
 
 class Verbatim:
-    """With `Annotated[str, Verbatim]`, `Model.extract` copies the field from its text. It marks lists too."""
+    """With `Annotated[str, Verbatim]`, `Model.extract` copies the field from its text. It marks lists too.
+
+    >>> from typing import Annotated
+    >>> Name = Annotated[str, Verbatim]
+    """
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core: Any, handler: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
