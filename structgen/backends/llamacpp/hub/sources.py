@@ -105,6 +105,7 @@ def _convert_once(target: Path, fetch: Fetch, label: str) -> None:
         if not gguf_files.is_whole(target):
             from structgen.backends.llamacpp.hub.convert import convert
 
+            target.unlink(missing_ok=True)  # If it is a link, what that leads to is not ours to replace.
             # Under a random name, each killed attempt would leave gigabytes behind.
             with replacing(target, suffix=".partial") as file:
                 convert(fetch, Path(file.name), label)
