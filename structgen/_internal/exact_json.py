@@ -33,6 +33,16 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else dumps(value)
 
 
+def is_deeper(value: dict[str, Any] | list[Any], levels: int) -> bool:
+    """Whether JSON data has more than this many objects and arrays inside each other."""
+    level: list[Any] = [value]
+    for _ in range(levels):
+        inner = (item.values() if isinstance(item, dict) else item for item in level)
+        if not (level := [part for parts in inner for part in parts if isinstance(part, dict | list)]):
+            return False
+    return True
+
+
 def _constant(name: str) -> str | None:
     """Python writes `Infinity`, and `NaN` for a missing number. Neither is JSON."""
     return None if name == "NaN" else name

@@ -1,7 +1,8 @@
-"""Writes a file so that a crash leaves either the old one or the new one, and tells whether two names are one file."""
+"""Writes files so that a crash spoils none, and tells files apart."""
 
 from __future__ import annotations
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -29,6 +30,16 @@ def replacing(path: str | os.PathLike[str], *, suffix: str | None = None) -> Ite
         os.replace(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def sampled_digest(path: Path, samples: int, sample_size: int, salt: bytes = b"") -> str:
+    """Tells models apart by samples from all over them. Two tunings share a header, and hashing all takes seconds."""
+    size, digest = path.stat().st_size, hashlib.sha256(salt)
+    with path.open("rb") as file:
+        for sample in range(samples):
+            file.seek(size * sample // samples)
+            digest.update(file.read(sample_size))
+    return digest.hexdigest()
 
 
 def identity(path: str | os.PathLike[str]) -> Hashable:

@@ -8,7 +8,7 @@ import importlib.util
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,16 +20,8 @@ from structgen.cli.schema_files import parse_schema
 from structgen.cli.schema_folder import SchemaFolder
 from structgen.cli.text_files import STANDARD_INPUT, display_name, read_text
 from structgen.constraints import bundled
-from structgen.constraints.grammar import Grammar
+from structgen.constraints.grammar import COMPILERS, Grammar
 from structgen.errors import GrammarError, InputError, OptionError, SchemaError, reframed
-
-_COMPILERS: dict[str, Callable[..., Grammar]] = {
-    "schema": Grammar.from_json_schema,
-    "type": Grammar.from_type,
-    "regex": Grammar.from_regex,
-    "gbnf": Grammar.from_gbnf,
-    "lark": Grammar.from_lark,
-}
 
 
 @dataclass(frozen=True)
@@ -52,7 +44,7 @@ class ConstraintSource:
         if self.folder:
             options |= {"registry": self.folder.registry, "base_uri": self.folder.base_uri}
         with self.naming_errors(), warnings.catch_warnings(record=True) as caught:
-            grammar = _COMPILERS[self.syntax](self.content, **options)
+            grammar = COMPILERS[self.syntax](self.content, **options)
         for warning in caught:
             warn(f"{self.name}: {warning.message}")
         return grammar

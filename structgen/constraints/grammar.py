@@ -197,6 +197,16 @@ class Grammar:
         return self._reduced or (_assemble, (self._root, None, self._origin, self._unenforced))
 
 
+# For front ends, by the kind of source.
+COMPILERS: dict[str, Callable[..., Grammar]] = {
+    "schema": Grammar.from_json_schema,
+    "type": Grammar.from_type,
+    "regex": Grammar.from_regex,
+    "gbnf": Grammar.from_gbnf,
+    "lark": Grammar.from_lark,
+}
+
+
 def from_node(root: Node, *, like: Grammar | None = None) -> Grammar:
     """The grammar of a node. It describes, validates and parses its texts as `like` does, if that is given."""
     return _assemble(root, None, like._origin, like._unenforced) if like else _assemble(root)

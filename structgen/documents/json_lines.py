@@ -100,17 +100,10 @@ def _is_one_value(lines: list[str]) -> bool:
 def _parse(line: str) -> tuple[Any, str | None]:
     try:
         value = exact_json.loads(line.strip())
-        if _nests_within(value, _DEEPEST):
+        if not (isinstance(value, dict | list) and exact_json.is_deeper(value, _DEEPEST)):
             return value, None
     except json.JSONDecodeError as error:
         return None, f"the line is not JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1}"
     except RecursionError:
         pass
     return None, f"the line nests over {_DEEPEST} deep"
-
-
-def _nests_within(value: Any, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    items = value.values() if isinstance(value, dict) else value
-    return depth > 0 and all(_nests_within(item, depth - 1) for item in items)

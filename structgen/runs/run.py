@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from structgen._internal.files import sampled_digest
 from structgen.backends.llamacpp import hub
 from structgen.constraints.grammar import Grammar
 from structgen.documents.encodings import Notify
@@ -42,9 +42,10 @@ class RunSpec:
 
     def settings(self) -> dict[str, str]:
         """All that makes one run's results unlike another's. Journals store these names, and refusals quote them."""
+        path = hub.pull(self.model.get("source"))
         return {
             "schema": _spelled([self.grammar.schema, sorted(map(_spelled, self.referenced)), self.schema_options]),
-            "model": _fingerprint(hub.pull(self.model.get("source"))),
+            "model": f"{path.stat().st_size} {sampled_digest(path, 64, 2**14)}",
             "chat template": self.model.get("chat_template", ""),
             "choice of --verbatim": _spelled(self.options.get("verbatim", False)),
             "text for --instructions": self.options.get("instructions") or "",
@@ -99,13 +100,3 @@ def open_run(
 
 def _spelled(value: Any) -> str:
     return json.dumps(value, default=str)
-
-
-def _fingerprint(path: Path) -> str:
-    """Samples from all through the file, since two tunings of one model share their size and their header."""
-    size, hasher = path.stat().st_size, hashlib.sha256()
-    with path.open("rb") as file:
-        for part in range(64):
-            file.seek(size * part // 64)
-            hasher.update(file.read(2**14))
-    return f"{size} {hasher.hexdigest()}"

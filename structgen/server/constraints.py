@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from structgen.constraints import bundled
-from structgen.constraints.grammar import Grammar
+from structgen.constraints.grammar import COMPILERS, Grammar
 from structgen.constraints.schema import Schema
 from structgen.constraints.schema.options import PropertyOrder, Whitespace
 from structgen.errors import OptionError
@@ -32,16 +32,8 @@ class Constraint:
 
     def compile(self, whitespace: Whitespace) -> Grammar:
         """`whitespace` applies unless the request chose its own."""
-        match self.kind:
-            case "schema":
-                options: dict[str, Any] = {"whitespace": whitespace, "strict": False} | self.schema_options
-                return Grammar.from_json_schema(self.source, **options)
-            case "regex":
-                return Grammar.from_regex(self.source)
-            case "gbnf":
-                return Grammar.from_gbnf(self.source)
-            case "lark":
-                return Grammar.from_lark(self.source)
+        options = {"whitespace": whitespace, "strict": False} | self.schema_options if self.kind == "schema" else {}
+        return COMPILERS[self.kind](self.source, **options)
 
 
 class _NamedSchema(Body, extra="forbid"):

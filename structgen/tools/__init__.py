@@ -1,5 +1,5 @@
 """What a model may call."""
 
-from structgen.tools.tool import Tool, ToolCall, ToolSource, as_tools, is_deeper, masked_parameters
+from structgen.tools.tool import Tool, ToolCall, ToolSource, as_tools, masked_parameters
 
-__all__ = ["Tool", "ToolCall", "ToolSource", "as_tools", "is_deeper", "masked_parameters"]
+__all__ = ["Tool", "ToolCall", "ToolSource", "as_tools", "masked_parameters"]

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from structgen._internal.arguments import shown
+from structgen._internal.exact_json import is_deeper
 from structgen.constraints.schema.validation import SchemaValidator
 from structgen.errors import Option, OptionError
 from structgen.tools import signatures
@@ -150,16 +151,6 @@ def as_tools(sources: Iterable[ToolSource]) -> tuple[Tool, ...]:
         if count > 1:
             raise OptionError(f"{count} tools are named {name}. Give each a name of its own.", option="tools")
     return tuple(tools)
-
-
-def is_deeper(value: dict[str, Any], levels: int) -> bool:
-    """Whether JSON data has more than this many objects and arrays inside each other."""
-    level: list[Any] = [value]
-    for _ in range(levels):
-        inner = (item.values() if isinstance(item, dict) else item for item in level)
-        if not (level := [part for parts in inner for part in parts if isinstance(part, dict | list)]):
-            return False
-    return True
 
 
 def _from_definition(definition: Mapping[str, Any], name: str | None) -> Tool:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import weakref
 from pathlib import Path
 
+from structgen._internal.files import sampled_digest
 from structgen.backends.llamacpp.library import api, construct
 from structgen.errors import ModelError
-
-_SAMPLES, _SAMPLE_SIZE = 256, 4096
 
 
 class Weights:
@@ -52,14 +50,5 @@ class Weights:
 
 
 def _digest(path: Path) -> str:
-    """Tells one model from another by its size and by samples from all over it. Hashing it whole would take seconds.
-
-    Saved states name their model by this, so it must not change.
-    """
-    size = path.stat().st_size
-    digest = hashlib.sha256(str(size).encode())
-    with path.open("rb") as file:
-        for sample in range(_SAMPLES):
-            file.seek(size * sample // _SAMPLES)
-            digest.update(file.read(_SAMPLE_SIZE))
-    return digest.hexdigest()
+    """Saved states name their model by this, so it must not change."""
+    return sampled_digest(path, 256, 4096, str(path.stat().st_size).encode())

@@ -11,10 +11,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from structgen._internal.arguments import shown
+from structgen._internal.exact_json import is_deeper
 from structgen.chat.calls.formats import Format
 from structgen.chat.messages import Message
 from structgen.errors import PromptError
-from structgen.tools import ToolCall, is_deeper
+from structgen.tools import ToolCall
 
 _DEEPEST = 100
 
