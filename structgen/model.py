@@ -300,7 +300,7 @@ class Model:
         if not isinstance(tokens, Iterable):
             raise OptionError(Option("tokens"), f" must be a list of token ids, not {shown(tokens)}")
         last = len(tokenizer := self._backend.tokenizer) - 1
-        return tokenizer.text_of(check_number("each of tokens", token, int, 0, last) for token in tokens)
+        return tokenizer.text_of(check_number("each of tokens", token, int, 0, last, of="tokens") for token in tokens)
 
     def save_state(self, prompt: AnyPrompt | None = None, output: object = None, **options: Unpack[Options]) -> State:
         """The state after reading what `generate(prompt, output, **options)` would.

@@ -5,7 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from structgen._internal.arguments import check_number, check_path, check_type, shown
 from structgen.backends.llamacpp.tokenizer import LlamaTokenizer
@@ -14,12 +17,14 @@ from structgen.backends.scripted.backend import Reply, ScriptedLoop
 from structgen.backends.scripted.context import ScriptedContext
 from structgen.backends.scripted.tokenizer import WordTokenizer
 from structgen.chat import fallbacks, reasoning
+from structgen.constraints.grammar import Grammar
 from structgen.constraints.schema.options import Whitespace
 from structgen.errors import ModelError, Option, OptionError
 from structgen.masks import Tokenizer
 from structgen.model import Model
 from structgen.requests import AnyPrompt
-from structgen.requests.choice import Choice, checked_answers
+from structgen.requests.backend import wait
+from structgen.requests.choice import Choice, question
 from structgen.tools import ToolCall
 
 __all__ = ["ScriptedModel", "call"]
@@ -61,7 +66,7 @@ class ScriptedModel(Model):
         n_ctx, n_parallel = check_number("n_ctx", n_ctx, int, 2), check_number("n_parallel", n_parallel, int, 1, 256)
         chat_template = None if chat_template is None else check_type("chat_template", chat_template, str)
         self.prompts: list[str] = []
-        self._is_strict = check_type("strict", strict, bool)
+        check_type("strict", strict, bool)
         if tokenizer is None:
             template = chat_template or _TEMPLATE
             known, block = replies if isinstance(replies, Collection) else (), reasoning.native_format(template)
@@ -84,10 +89,9 @@ class ScriptedModel(Model):
         >>> ScriptedModel(["no"]).choose("Is fire cold?", ["yes", "no"]).probabilities
         {'yes': 0.0, 'no': 1.0}
         """
-        if not self._is_strict:
-            return super().choose(prompt, answers, describe=describe, raw=raw)
-        texts = checked_answers(answers)
-        value = self(prompt, re.compile("|".join(map(re.escape, texts))), describe=describe, raw=raw, think=False)
+        texts, request = question(self._backend, prompt, answers, describe=describe, raw=raw)
+        grammar = Grammar.from_regex("|".join(map(re.escape, texts)))
+        value = wait(self._backend.submit(replace(request, grammar=grammar))).value
         return Choice(value=value, probabilities={text: float(text == value) for text in texts})
 
 
@@ -97,7 +101,7 @@ def call(name: str, /, **arguments: Any) -> ToolCall:
     >>> call("look_up", name="Ada").arguments
     {'name': 'Ada'}
     """
-    return ToolCall("", name, arguments)
+    return ToolCall("", name, to_jsonable_python(arguments))
 
 
 def _reader(replies: Iterable[Reply] | Callable[[str], Reply], prompts: list[str]) -> Callable[[str], Reply]:

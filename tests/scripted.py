@@ -1,6 +1,8 @@
 """A `ScriptedModel` with the tiny models' tokens, which a test can steer, watch and hold up."""
 
 from structgen.backends.scripted.context import ScriptedContext
+from structgen.model import backend_of
+from structgen.requests import Capability
 from structgen.testing import ScriptedModel
 from tests.tiny_models import CHATML
 
@@ -31,6 +33,7 @@ class Script(ScriptedModel):
         template = None if template_tail is None else CHATML + template_tail
         options = {"n_ctx": 2048, "chat_template": template} | options
         super().__init__(lambda _: lead.texts, strict=False, tokenizer=path, **options)
+        backend_of(self).capabilities = frozenset(Capability)  # These tests wish for the answer to each question.
 
     def reset(self):
         self.texts, self.feeds, self.tokens, self.filter = (), [], [], lambda _, rows: rows

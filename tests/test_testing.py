@@ -1,6 +1,7 @@
 """`ScriptedModel`, as users test their own programs with it."""
 
 import asyncio
+import datetime
 import json
 import re
 import subprocess
@@ -57,6 +58,7 @@ def test_replies_come_in_turn_through_every_kind_of_call():
     assert asyncio.run(model.agenerate("c", int)).value == 4
     assert model.submit("d", re.compile("[0-9]")).result().value == "5"
     assert model.choose("e", ["yes", "no"]).probabilities == {"yes": 0, "no": 1}
+    assert "yes\nno" in model.prompts[-1]
     assert "user\nHi<|im_end|>" in model.prompts[0]
     with pytest.raises(ModelError, match="no reply left for request 8"):
         model("f")
@@ -79,6 +81,7 @@ def test_json_may_have_any_layout(reply, whitespace):
     [
         ('{"name": "Ada", "age": 136}', Person, "column 26"),
         ('{"name": "Ada"', Person, "incomplete"),
+        ('{"name":"Ada","age":136}', Person, "column 26"),
         ("abc", re.compile("ab"), "column 3"),
         ("maybe", Literal["yes", "no"], "column 1"),
         ("NaN", float | None, "column 1"),
@@ -166,6 +169,29 @@ def test_a_model_that_is_not_strict_is_overruled():
     result = model.generate("Hi", Even)
     assert (result.value.number, [attempt.text for attempt in result.attempts]) == (4, ['{"number": 3}'])
     assert model("Hi", re.compile("yes|no")) in ("yes", "no")
+
+
+@pytest.mark.parametrize("output", [Person, list[str], dict[str, float], re.compile(r"[a-z]+@[a-z]+\.org")], ids=str)
+@pytest.mark.parametrize("reply", ["Sorry, I cannot.", '{"name": 5, "age": 1}'])
+def test_a_model_that_has_lost_its_reply_soon_ends(reply, output):
+    assert ScriptedModel([reply], strict=False).generate("Hi", output, max_tokens=500).finish_reason == "stop"
+
+
+@pytest.mark.parametrize("strict", [True, False])
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+def test_a_right_record_is_extracted_whole_and_sure(strict, separators):
+    value, string = {"name": "Ada Byron", "city": "London"}, {"type": "string"}
+    model = ScriptedModel([json.dumps(value, separators=separators)], strict=strict)
+    record = model.extract("Ada Byron of London", {"properties": dict.fromkeys(value, string)}, verbatim=True)
+    assert (record.value, record.confidence) == (value, pytest.approx({"/name": 1, "/city": 1}))
+
+
+def test_guidance_changes_no_reply():
+    assert ScriptedModel(["12"])("Hi", int, sampling=Sampling(cfg_scale=2, cfg_negative_prompt="Something else")) == 12
+
+
+def test_a_call_takes_values_that_have_a_json_form():
+    assert call("book", day=datetime.date(2026, 3, 4)).arguments == {"day": "2026-03-04"}
 
 
 @pytest.mark.parametrize("replies", ["one text", None, {"a": "b"}, [7], [("a", "b")], [[]]])

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from structgen._internal.arguments import shown
-from structgen.errors import PromptError
+from structgen.errors import Place, PromptError
 
 Message: TypeAlias = dict[str, Any]
 Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
@@ -54,20 +54,21 @@ def checked_text(text: str, place: str) -> str:
         text.encode()
     except UnicodeEncodeError as error:
         raise PromptError(
-            f"{place} holds the lone surrogate U+{ord(text[error.start]):04X} at character {error.start}. "
-            "It was probably decoded with the wrong encoding."
+            Place(place),
+            f" holds the lone surrogate U+{ord(text[error.start]):04X} at character {error.start}. "
+            "It was probably decoded with the wrong encoding.",
         ) from None
     return text
 
 
 def _message(message: object, place: str) -> Message:
     if not isinstance(message, Mapping):
-        raise PromptError(f"{place} must be a dict with a role and a content, not {type(message).__name__}")
+        raise PromptError(Place(place), f" must be a dict with a role and a content, not {type(message).__name__}")
     role, content = message.get("role"), message.get("content")
     if not isinstance(role, str) or role not in _ROLES:
-        raise PromptError(f"{place} has the role {shown(role)}, which is not one of {', '.join(_ROLES)}")
+        raise PromptError(Place(place), f" has the role {shown(role)}, which is not one of {', '.join(_ROLES)}")
     if content is None and role != "assistant":
-        raise PromptError(f"{place} has no content")
+        raise PromptError(Place(place), " has no content")
     return {**message, "role": _ROLES[role], "content": checked_text(_content(content, place), place)}
 
 
@@ -75,8 +76,12 @@ def _content(content: object, place: str) -> str:
     if content is None or isinstance(content, str):
         return content or ""
     if not isinstance(content, list | tuple):
-        raise PromptError(f"{place} must have a string or a list of parts as its content, not {type(content).__name__}")
+        raise PromptError(
+            Place(place), f" must have a string or a list of parts as its content, not {type(content).__name__}"
+        )
     for index, part in enumerate(content):
         if not isinstance(part, Mapping) or part.get("type") != "text" or not isinstance(part.get("text"), str):
-            raise PromptError(f'{place}.content[{index}] is not a text part, such as {{"type": "text", "text": "Hi"}}')
+            raise PromptError(
+                Place(place), f'.content[{index}] is not a text part, such as {{"type": "text", "text": "Hi"}}'
+            )
     return "\n".join(part["text"] for part in content)

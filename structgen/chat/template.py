@@ -10,7 +10,7 @@ import jinja2
 from structgen.chat import fallbacks, sandbox
 from structgen.chat.escaping import Escaper
 from structgen.chat.messages import Message, checked_text, without_system
-from structgen.errors import PromptError
+from structgen.errors import Place, PromptError
 from structgen.masks import Tokenizer
 
 # A prompt before its text is cut into tokens: the ids of markers, and the texts between them.
@@ -63,7 +63,7 @@ class ChatTemplate:
         try:
             return sandbox.compile_template(self.source)
         except jinja2.TemplateSyntaxError as error:
-            raise PromptError(f"line {error.lineno} of the chat template: {error.message}") from None
+            raise PromptError(Place(f"line {error.lineno} of the chat template"), f": {error.message}") from None
         except (RecursionError, SyntaxError):
             raise PromptError("the chat template is nested too deeply") from None
 

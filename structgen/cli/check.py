@@ -7,12 +7,11 @@ from typing import Annotated
 
 import typer
 
-from structgen.cli.constraint import ConstraintFlags
+from structgen.cli.constraint import ConstraintFlags, bundled_names
 from structgen.cli.declaring import option, with_flags
 from structgen.cli.exits import Status, complain
 from structgen.cli.faults import Fault, TextChecker
 from structgen.cli.text_files import STANDARD_INPUT, display_name, expanded, read_whole, show
-from structgen.constraints import bundled
 from structgen.documents.encodings import unify_line_ends
 from structgen.errors import InputError, OptionError
 
@@ -29,7 +28,7 @@ def check(
         typer.Argument(
             metavar="CONSTRAINT FILE",
             help="The constraint, unless an option names it, and then the files. Default: standard input.",
-            autocompletion=bundled.names,
+            autocompletion=bundled_names,
         ),
     ] = None,
     texts: Annotated[list[str] | None, option("Check this. May be repeated.", "--text", metavar="TEXT")] = None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import glob
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,12 +30,19 @@ _SUFFIXES = dict.fromkeys([".json", ".yaml", ".yml"], "--json-schema") | {".gbnf
 _BUNDLED = {name: bundled.load(name)[0] for name in bundled.names()}
 
 WHITESPACE_HELP = "The layout of JSON: compact, spaced, flexible, any or auto."
+
+
+def bundled_names(incomplete: str) -> list[str]:
+    """A shell completes files only if it is offered nothing else, and the user's own files come first."""
+    return [] if glob.glob(glob.escape(incomplete) + "*") else bundled.names()
+
+
 Source = Annotated[
     str | None,
     typer.Argument(
         metavar="CONSTRAINT",
         help="A .json, .yaml, .gbnf or .lark file, inline JSON, or a bundled name. Or use an option below.",
-        autocompletion=bundled.names,
+        autocompletion=bundled_names,
     ),
 ]
 

@@ -54,19 +54,19 @@ class Cache:
         slot.is_busy = True
         return slot
 
-    def branch(self, source: Slot, read: Read, most: int, reserved: int) -> Slot | None:
-        """Makes an idle slot busy, with what `source` holds of `read`.
+    def spare(self) -> list[Slot]:
+        """The idle slots that may be borrowed for one call. Named ones and the more recent half keep their tokens."""
+        return [slot for slot in self.idle()[:-1] if not slot.is_named][: len(self.slots) // 2]
 
-        There must be room for the rest, which is at `most` so many tokens, beside the `reserved` cells.
-        """
-        length = self._usable(source, read)
-        missing = len(read.tokens) - length
-        if missing > most or not self.idle() or not self.make_room(missing + reserved):
-            return None
-        slot = self.idle()[0]
-        self._copy(source, slot, length)
-        slot.is_busy, slot.is_named = True, False
-        return slot
+    def branch(self, source: Slot, target: Slot, read: Read, reserved: int) -> bool:
+        """Makes `target` a busy copy of `source`, if `read` can go straight on from there and has room to."""
+        if self._usable(source, read) < read.reusable:
+            return False
+        self.truncate(target, 0)
+        if self.used + reserved + read.outputs <= self.context.size:
+            self._copy(source, target, read.reusable)
+            target.is_busy = True
+        return target.is_busy
 
     def release(self, slot: Slot) -> None:
         slot.is_busy, slot.last_used = False, next(self._counter)

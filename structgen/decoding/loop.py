@@ -152,10 +152,11 @@ class DecodeLoop(Backend):
         texts = {
             it: self._prompter.encode(extended(parts, [it])) for it in request.continuations if isinstance(it, str)
         }
-        start = max(1, min((shared_length(prefix, tokens) for tokens in texts.values()), default=len(prefix)))
-        tails = [
-            tuple(texts[it][start:] if isinstance(it, str) else [*prefix[start:], *it]) for it in request.continuations
-        ]
+        start = min((shared_length(prefix, tokens) for tokens in texts.values()), default=len(prefix))
+        if not start:  # A first token has no probability, so then the prompt's tokens must stay as they are.
+            start, texts = len(prefix), {it: prefix + self.tokenizer.encode_continuation(it.encode()) for it in texts}
+        rest = prefix[start:]
+        tails = [tuple(texts[it][start:] if isinstance(it, str) else [*rest, *it]) for it in request.continuations]
         if (longest := start + max(map(len, tails), default=0)) > self.n_ctx:
             reason = f"a continuation ends at token {longest:,}, beyond the context's {self.n_ctx:,}"
             raise PromptError(reason, code="context_length_exceeded")

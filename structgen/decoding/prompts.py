@@ -116,10 +116,8 @@ class Prompter:
 
     def _chat(self, prompt: Any, settings: Settings, instructions: str, instead: str | None) -> Parts:
         if self._template is None:
-            names = f", pass Jinja source or one of {', '.join(fallbacks.NAMES)}, or use "
-            raise PromptError(
-                "this model has no chat template. As ", Option("chat_template"), names, Option("raw", True)
-            )
+            names = f", pass Jinja source or one of {', '.join(fallbacks.NAMES)}. A raw prompt needs none."
+            raise PromptError("this model has no chat template. As ", Option("chat_template"), names)
         messages = as_messages(prompt)
         if instead is not None:
             messages = with_last_user_turn(messages, instead)

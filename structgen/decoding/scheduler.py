@@ -173,29 +173,28 @@ class Scheduler:
                 room -= len(guess)
         try:
             self._read(feeds, len(shares))
-        except BaseException:
-            self.cache.clear(slot for _, slot, _ in branches)
-            raise
         finally:
             for _, slot, _ in branches:
+                self.cache.truncate(slot, 0)
                 self.cache.release(slot)
         for read, _, _ in branches:
             read.is_done = True
         for task in shares:
             task.read.slot, task.read.is_done = task.slot.index, task.missing <= 0
-            if 0 < task.checkpoint <= len(task.slot.tokens):
+            is_wanted_again = task.read.is_done and task.read.is_root and not self.cache.context.can_rewind
+            if is_wanted_again or 0 < task.checkpoint <= len(task.slot.tokens):
                 self.cache.checkpoint(task.slot)
                 task.checkpoint = 0
 
     def _branches(self, shares: dict[SlotTask, int], room: int) -> list[tuple[Read, Slot, Feed]]:
         """They are copied before any share is fed, while each slot still holds only what has been decoded."""
         branches, reserved = [], sum(shares.values())
+        spare = self.cache.spare() if any(task.read.branches for task in shares) else []
         for task in shares:
-            for read in task.read.branches:
-                if not read.is_done and (slot := self.cache.branch(task.slot, read, room, reserved)):
-                    feed = self._feed(task.job, read, slot, len(read.tokens) - len(slot.tokens))
-                    branches.append((read, slot, feed))
-                    room -= len(feed.tokens)
+            for read in (read for read in task.read.branches if not read.is_done):
+                if spare and read.outputs <= room and self.cache.branch(task.slot, spare[0], read, reserved):
+                    branches.append((read, spare[0], self._feed(task.job, read, spare.pop(0), read.outputs)))
+                    room -= read.outputs
         return branches
 
     def _feed(self, job: Job[Any], read: Read, slot: Slot, count: int) -> Feed:

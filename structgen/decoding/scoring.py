@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
@@ -30,11 +30,11 @@ def score(
     runs = deque(_runs(waiting))
     with suppress(Overdue):
         while runs:
-            # The first read leaves the prefix in a slot, from which the others branch.
+            # The first read leaves what all share in a slot, from which the others branch.
             count = min(len(runs), 1 if () in waiting else _MOST_BRANCHES)
             batch = [runs.popleft() for _ in range(count)]
             reads = [Read([*prefix, *tail], outputs) for tail, outputs in batch]
-            reads[0].branches = reads[1:]
+            reads[0].branches, reads[0].is_root = reads[1:], () in waiting and bool(runs)
             yield reads[:1]
             runs.extendleft(run for run, read in zip(batch[::-1], reads[::-1], strict=True) if not read.is_done)
             for (tail, outputs), read in zip(batch, reads, strict=True):
@@ -50,11 +50,13 @@ def score(
 def _runs(tails: Iterable[tuple[int, ...]]) -> list[tuple[tuple[int, ...], int]]:
     """Each run is a tail, and how many of its last rows no earlier run gives. The tails hold all their own prefixes."""
     runs: list[tuple[tuple[int, ...], int]] = []
-    for tail in sorted(tails):
-        if runs and runs[-1][0] == tail[:-1] and runs[-1][1] < _ROWS:
+    ordered = sorted(tails)
+    # A model that cannot rewind can branch only from the end of a slot, so the first run ends where the tails part.
+    forks = Counter(tail[:-1] for tail in ordered if tail)
+    root = next((tail for tail in ordered if forks[tail] > 1), None)
+    for tail in ordered:
+        if runs and runs[-1][0] == tail[:-1] != root and runs[-1][1] < _ROWS:
             runs[-1] = tail, runs[-1][1] + 1
         else:
             runs.append((tail, 1))
-    if len(runs) > 1 and runs[0][0]:  # A model that cannot rewind can branch only from the end of a slot.
-        runs[:1] = [((), 1), (runs[0][0], runs[0][1] - 1)]
     return runs

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
-from structgen.errors import OptionError
+from structgen.errors import Option, OptionError
 from structgen.requests import Options
 from structgen.requests.backend import Backend, settings_for
 from structgen.requests.options import Settings
@@ -47,8 +47,8 @@ def generation_settings(options: Mapping[str, Any], backend: Backend) -> Setting
     """The settings of each request. A model reasons only if it is asked to."""
     given = {name: value for name, value in options.items() if name not in _OWN and value is not None}
     for name in given.keys() & Options.__annotations__.keys() - ExtractOptions.__annotations__.keys():
-        raise OptionError(f"{name} does not apply to extraction, which writes its own prompt and ends by itself")
+        raise OptionError(Option(name), " does not apply to extraction, which writes its own prompt and ends by itself")
     for name in options.keys() - Options.__annotations__.keys() - _OWN:
         for close in difflib.get_close_matches(name, _OWN, n=1, cutoff=0.8):
-            raise OptionError(f"there is no option {name}. Did you mean {close}?")
+            raise OptionError(f"there is no option {name}. Did you mean {close}?", option=name)
     return settings_for(backend, {"think": False, "logprobs": 0} | given)

@@ -10,7 +10,7 @@ import pydantic_core
 
 from structgen.chat.messages import Message
 from structgen.constraints.grammar import Grammar
-from structgen.errors import InvalidOutputError, OptionError
+from structgen.errors import InvalidOutputError, Option, OptionError
 from structgen.extraction.outline import outline
 
 _TASK = (
@@ -54,11 +54,13 @@ class ExtractionPrompt:
 
     def __init__(self, grammar: Grammar, instructions: str | None, examples: Iterable[tuple[str, object]]) -> None:
         if not isinstance(instructions, str | None):
-            raise OptionError(f"instructions must be a string, not {type(instructions).__name__}")
+            raise OptionError(Option("instructions"), f" must be a string, not {type(instructions).__name__}")
         if not isinstance(examples, Iterable):
-            raise OptionError(f"examples must be a list of (text, value) pairs, not {type(examples).__name__}")
+            raise OptionError(
+                Option("examples"), f" must be a list of (text, value) pairs, not {type(examples).__name__}"
+            )
         self._brief = "\n".join(filter(None, [outline(grammar.schema), instructions]))
-        self._examples = [_checked(example, f"examples[{index}]", grammar) for index, example in enumerate(examples)]
+        self._examples = [_checked(example, index, grammar) for index, example in enumerate(examples)]
 
     def about(self, text: str, *, with_builtin_examples: bool) -> list[Message]:
         messages = [{"role": "system", "content": _TASK}]
@@ -75,16 +77,16 @@ def _exchange(brief: str, text: str, answer: str) -> list[Message]:
     return [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
 
 
-def _checked(example: object, place: str, grammar: Grammar) -> tuple[str, str]:
+def _checked(example: object, index: int, grammar: Grammar) -> tuple[str, str]:
     """An example's text, and its value as JSON."""
     if isinstance(example, str) or not (isinstance(example, Sequence) and len(example) == 2):
-        raise OptionError(f"{place} must be a pair of a text and its value")
+        raise OptionError(Option("examples"), f"[{index}] must be a pair of a text and its value")
     text, value = example
     if not isinstance(text, str):
-        raise OptionError(f"{place} must start with its text, not {type(text).__name__}")
+        raise OptionError(Option("examples"), f"[{index}] must start with its text, not {type(text).__name__}")
     try:
         answer = json.dumps(pydantic_core.to_jsonable_python(value), ensure_ascii=False)
         grammar.parse(answer)
     except (InvalidOutputError, ValueError) as error:
-        raise OptionError(f"the value of {place} does not fit the output: {error}") from None
+        raise OptionError(Option("examples"), f"[{index}] does not fit the output: {error}") from None
     return text, answer

@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from structgen.constraints.grammar import from_node
@@ -48,7 +49,12 @@ def ask(
     settings = replace(base.settings, max_tokens=most and most + len(head), raw_logprobs=True)
     result: Result[str] = yield replace(base, grammar=grammar, settings=settings, prefill=[*head, *tokens])
     replies.append(result)
-    logprobs = [*logprobs, *(entry.logprob for entry in result.logprobs or ())]
+    entries = result.logprobs or ()
+    logprobs = [*logprobs, *(entry.logprob for entry in entries)]
+    if field.may_lack and entries and not tokens:
+        length = 1 + sum(end <= len(_QUOTE) for end in accumulate(len(entry.piece) for entry in entries))
+        if (chance := _probability(logprobs[:length])) < _UNLIKELY:
+            return Leaf("null", 1 - chance)
     return Leaf(result.text[len(key) + 1 : -1], _probability(logprobs) if result.finish_reason == "stop" else 0.0)
 
 

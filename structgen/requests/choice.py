@@ -9,7 +9,7 @@ import numpy as np
 
 from structgen._internal.arguments import shown
 from structgen.chat.messages import checked_text
-from structgen.errors import OptionError
+from structgen.errors import Option, OptionError
 from structgen.requests.backend import Backend, settings_for, wait
 from structgen.requests.request import AnyPrompt, Request, ScoreRequest
 from structgen.sampling import samplers
@@ -34,27 +34,31 @@ def choose(backend: Backend, prompt: AnyPrompt, answers: object, *, describe: bo
 
     After a raw prompt no end is required, so the weight of each longer answer that starts with it is taken out instead.
     """
-    texts = checked_answers(answers)
-    settings = settings_for(backend, {"describe": describe, "raw": raw, "think": False})
-    listed = ["Answer with exactly one of these, and nothing else:", *texts] if settings.describe else []
-    prefix = Request(prompt, settings, instructions="\n".join(listed))
-    scores = wait(backend.score(ScoreRequest(prefix, texts, to_end=not settings.raw))).scores
+    texts, prefix = question(backend, prompt, answers, describe=describe, raw=raw)
+    scores = wait(backend.score(ScoreRequest(prefix, texts, to_end=not prefix.settings.raw))).scores
     weights = samplers.softmax(np.array([sum(score.logprobs) for score in scores], dtype=float))
-    if settings.raw:
+    if prefix.settings.raw:
         weights = _without_longer(weights, [score.tokens for score in scores])
     probabilities = dict(zip(texts, (weights / weights.sum()).tolist(), strict=True))
     return Choice(value=max(probabilities, key=probabilities.__getitem__), probabilities=probabilities)
 
 
-def checked_answers(answers: object) -> list[str]:
+def question(backend: Backend, prompt: AnyPrompt, answers: object, **options: bool) -> tuple[list[str], Request]:
+    """The checked answers, and a request whose prompt lists them if the options say so."""
+    texts, settings = _checked_answers(answers), settings_for(backend, options | {"think": False})
+    listed = ["Answer with exactly one of these, and nothing else:", *texts] if settings.describe else []
+    return texts, Request(prompt, settings, instructions="\n".join(listed))
+
+
+def _checked_answers(answers: object) -> list[str]:
     if isinstance(answers, str) or not isinstance(answers, Collection) or len(answers) == 0:
-        raise OptionError(f"answers must be a list of one or more strings, not {shown(answers)}")
+        raise OptionError(Option("answers"), f" must be a list of one or more strings, not {shown(answers)}")
     seen: dict[str, None] = {}
     for index, answer in enumerate(answers):
         if not isinstance(answer, str) or not answer:
-            raise OptionError(f"answers[{index}] must be a string that is not empty, not {shown(answer)}")
+            raise OptionError(Option("answers"), f"[{index}] must be a string that is not empty, not {shown(answer)}")
         if answer in seen:
-            raise OptionError(f"the answer {shown(answer)} is given twice")
+            raise OptionError(f"the answer {shown(answer)} is given twice", option="answers")
         seen[checked_text(answer, f"answers[{index}]")] = None
     return list(seen)
 

@@ -95,7 +95,7 @@ class Settings:
     @classmethod
     def of(cls, options: Mapping[str, Any], n_vocab: int) -> Settings:
         for name in options.keys() - Options.__annotations__.keys():
-            raise OptionError(f"there is no option {name}{_hint(name)}")
+            raise OptionError(f"there is no option {name}{_hint(name)}", option=name)
         given = {name: value for name, value in options.items() if value is not None}
         for name, value in given.items():
             if name in _NUMBERS:
@@ -170,7 +170,7 @@ def _callables(name: str, value: object) -> tuple[Callable[..., Any], ...]:
     items = tuple(value) if isinstance(value, Iterable) else (value,)
     for index, item in enumerate(items):
         if not callable(item):
-            raise OptionError(f"{name}[{index}] must be callable, not {shown(item)}")
+            raise OptionError(Option(name), f"[{index}] must be callable, not {shown(item)}")
     return items
 
 

@@ -52,7 +52,12 @@ class Sampling:
         object.__setattr__(self, "logit_bias", _checked_biases(self.logit_bias))
         if check_type("cfg_negative_prompt", self.cfg_negative_prompt, str) and self.cfg_scale == 1:
             raise OptionError(
-                Option("cfg_negative_prompt"), " has no effect while ", Option("cfg_scale"), " is 1. Try 1.5."
+                Option("cfg_negative_prompt"),
+                " has no effect while ",
+                Option("cfg_scale"),
+                " is 1. Try ",
+                Option("cfg_scale", 1.5),
+                ".",
             )
 
 

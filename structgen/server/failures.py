@@ -62,7 +62,8 @@ class Failure(Exception):
             names = fields or {}
             status = next((status for status, kinds in _STATUSES.items() if isinstance(error, kinds)), 500)
             message = errors.worded(error, option=lambda option: _as_field(option, names))
-            is_named = error.option is not None and names.get(error.option, error.option) == param
+            subject = error.option or (error.place or "").partition("[")[0]
+            is_named = names.get(subject, subject) == param
             failure = cls(message, status=status, param=None if is_named else param)
             failure.param, failure.details = param, _place(error)
             failure.code = "model_error" if status == 500 else error.code

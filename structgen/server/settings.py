@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from structgen._internal.arguments import check_number, check_path, check_type, shown
 from structgen.chat.calls import ToolFormat, as_format
-from structgen.errors import OptionError
+from structgen.errors import Option, OptionError
 from structgen.sampling import Sampling
 
 _FORMS = {
@@ -60,7 +60,9 @@ class ServerSettings:
         if self.tool_format is not None:
             as_format(self.tool_format)
         if self.slot_save_path is not None and not os.path.isdir(check_path("slot_save_path", self.slot_save_path)):
-            raise OptionError(f"slots cannot be saved in {self.slot_save_path}, which is not a folder")
+            raise OptionError(
+                f"slots cannot be saved in {self.slot_save_path}, which is not a folder", option="slot_save_path"
+            )
         for name in _FORMS:
             object.__setattr__(self, name, _checked_list(name, getattr(self, name)))
 
@@ -69,11 +71,10 @@ def _checked_list(name: str, values: object) -> tuple[str, ...]:
     """A copy, since checking would use up an iterator and leave the server without its keys."""
     pattern, form = _FORMS[name]
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        raise OptionError(f"{name} must be a list of strings, not {type(values).__name__}")
+        raise OptionError(Option(name), f" must be a list of strings, not {type(values).__name__}")
     copied = tuple(values)
     for value in copied:
         if not (isinstance(value, str) and re.fullmatch(pattern, value)):
-            raise OptionError(
-                f"each of {name} must be {form}" + ("" if name == "api_keys" else f", not {shown(value)}")
-            )
+            given = "" if name == "api_keys" else f", not {shown(value)}"
+            raise OptionError("each of ", Option(name), f" must be {form}{given}", option=name)
     return copied

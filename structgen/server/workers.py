@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-import os
-import threading
-import time
-import warnings
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from typing import TypeVar, TypeVarTuple
 
-from loky.backend import get_context
 from pebble import ProcessExpired, ProcessPool
 
 from structgen.errors import LimitError, StructgenError
 from structgen.server.failures import Failure
+from structgen.server.spawning import WorkerContext, prepare_worker
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -55,6 +51,9 @@ class Workers:
             error = LimitError("it is too large, or nests too deeply")
         except StructgenError as refusal:
             error = refusal
+        except asyncio.CancelledError:
+            await asyncio.wait([call], timeout=_PATIENCE)  # If it ends by then, its process is spared.
+            raise
         finally:
             if call.done() and isinstance(call.exception(), StructgenError | None):
                 self._idle.put_nowait(pool)
@@ -87,8 +86,7 @@ class Workers:
             self.grow()
 
     async def _start(self) -> None:
-        # Forking would copy the model's threads' locks, and Python's own spawning would run the user's script again.
-        self._pools.add(pool := ProcessPool(1, initializer=_prepare, context=get_context("loky")))
+        self._pools.add(pool := ProcessPool(1, initializer=prepare_worker, context=WorkerContext()))
         try:
             await asyncio.wrap_future(pool.schedule(int))  # A call's time is not to include the start.
         except Exception:
@@ -117,18 +115,3 @@ class Workers:
 def _stop(pool: ProcessPool) -> None:
     pool.stop()  # type: ignore[no-untyped-call]
     pool.join()
-
-
-def _prepare() -> None:
-    warnings.simplefilter("ignore", SyntaxWarning)  # These are about a client's grammar.
-    threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
-
-
-def _leave_with(server: int) -> None:
-    """A server that is killed cannot end its workers, and one may be minutes from its next read.
-
-    On Windows the parent's id never changes, so there a busy worker lives until its call ends.
-    """
-    while os.getppid() == server:
-        time.sleep(1)
-    os._exit(0)

@@ -28,6 +28,8 @@ CASES = {
     "generate Hi -j ord": "order.json",
     "generate Hi -m my": "my model.gguf",
     "sample sem": "semver",
+    "sample ch": "checks.json",
+    "check -j order.json ch": "checks.json",
     "sample ord": "order.json",
     "check semver --lines ord": "order.json",
     "extract -o out.csv ord": "order.json",
@@ -80,5 +82,13 @@ def fish():
 def test_tab_completes_commands_flags_names_choices_and_files(shell):
     if not shutil.which(shell.__name__):
         pytest.skip(f"{shell.__name__} is not installed")
-    write({"script": run("completion", shell.__name__).out, "order.json": "", "my model.gguf": "", "old/slot": ""})
+    write(
+        {
+            "script": run("completion", shell.__name__).out,
+            "order.json": "",
+            "checks.json": "",
+            "my model.gguf": "",
+            "old/slot": "",
+        }
+    )
     assert dict(zip(CASES, (word.rstrip("/") for word in shell()), strict=True)) == CASES

@@ -31,6 +31,9 @@ Reply: TypeAlias = str | ToolCall | list[ToolCall] | tuple["Reply", ...]
 class ScriptedLoop(DecodeLoop):
     """`next_reply` gets the text of each prompt, in the thread that starts the request."""
 
+    # A script has one reply for each request, and so no opinion on other texts.
+    capabilities = frozenset(Capability) - {Capability.SCORES}
+
     def __init__(
         self,
         next_reply: Callable[[str], Reply],
@@ -43,8 +46,6 @@ class ScriptedLoop(DecodeLoop):
         super().__init__("the scripted model", tokenizer, context, n_parallel, chat_template)
         self._next_reply, self._is_strict = next_reply, is_strict
         self._drafts = None
-        if is_strict:  # It writes its reply whole, so it cannot be asked about other texts.
-            self.capabilities -= {Capability.SCORES}
 
     def _generation_job(self, request: Request, on_chunk: OnChunk | None) -> Job[Result[Any]]:
         if self._is_strict:  # A rewind would have the model write something else.
@@ -54,7 +55,7 @@ class ScriptedLoop(DecodeLoop):
     def _job(self, work: Work[T], request: Request, prompt: EncodedPrompt, meter: Meter) -> Job[T]:
         reply = self._next_reply(self.tokenizer.text_of(prompt.prompts[0]) + prompt.healed)
         replies = reply if isinstance(reply, tuple) and not self._is_strict else (reply,)
-        script = Script(prompt, [self._wish(one, request, prompt) for one in replies], self._is_strict)
+        script = Script(self.tokenizer, prompt, [self._wish(one, request, prompt) for one in replies], self._is_strict)
         return Job(_kept_to(script, work) if self._is_strict else work, request.settings, meter, script)
 
     def _wish(self, reply: Reply, request: Request, prompt: EncodedPrompt) -> Wish:
@@ -67,15 +68,15 @@ class ScriptedLoop(DecodeLoop):
         if not isinstance(reply, str):
             raise OptionError(f"a reply must be a text, a ToolCall or a list of those calls, not {shown(reply)}")
         thought, answer = _thought_and_answer(checked_text(reply, "a reply"), prompt)
-        if not self._is_strict:
-            return Wish(thought, answer)
         grammar = self._turn(request).grammar if form else request.grammar
         lead, trail = (markup.written(part, str) for part in (form.answer if form else "$text").split("$text"))
         spellings = [answer, *(lead + it + trail for it in _layouts(answer, request.grammar))]
-        if (spelling := next((it for it in spellings if self._allows(grammar, it)), None)) is None:
-            mismatch = None if program_of(grammar).names_tokens else grammar.check(answer)
-            raise InvalidOutputError(f"the scripted reply breaks the constraint: {mismatch or repr(answer)}", answer)
-        return Wish(thought, spelling)
+        spelling = next((it for it in spellings if self._allows(grammar, it)), None)
+        if spelling is None and self._is_strict:
+            mismatches = [] if program_of(grammar).names_tokens else filter(None, map(grammar.check, spellings))
+            furthest = max(mismatches, key=lambda mismatch: mismatch.offset, default=repr(answer))
+            raise InvalidOutputError(f"the scripted reply breaks the constraint: {furthest}", answer)
+        return Wish(thought, answer if spelling is None else spelling)
 
     def _allows(self, grammar: Grammar, text: str) -> bool:
         matcher, tokenizer = Matcher(grammar, self.vocabulary), self.tokenizer

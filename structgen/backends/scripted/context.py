@@ -14,7 +14,9 @@ from structgen.errors import ModelError
 from structgen.masks import Tokenizer
 from structgen.sampling.samplers import Logits
 
-_PREFERENCE = 1000  # Between one wish and the next. No usual temperature or penalty bridges it.
+_PER_BYTE = 20  # So that the longest token gets all the probability.
+_PREFERENCE = 10_000  # Between one wish and the next. No usual temperature or penalty bridges it.
+_CLOSERS = b'"', b"}", b"]"
 
 
 class Wish(NamedTuple):
@@ -24,17 +26,22 @@ class Wish(NamedTuple):
     answer: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Script:
     """One request's wishes, best first. If it `is_strict`, any other text is an error."""
 
+    tokenizer: Tokenizer
     prompt: EncodedPrompt
     wishes: list[Wish]
     is_strict: bool
+    _last: tuple[list[int], bytes] = ([], b"")
 
-    def rests(self, tokens: list[int], tokenizer: Tokenizer) -> list[bytes]:
-        """What remains of each wish that `tokens` have kept to."""
-        written = b"".join(map(tokenizer.spelled, tokens[len(self.prompt.prompts[0]) :]))
+    def rests(self, tokens: list[int]) -> list[bytes]:
+        """What remains of each wish that `tokens` have kept to. They start with the prompt or the negative one."""
+        tokens = tokens[max(len(start) for start in self.prompt.prompts if tokens[: len(start)] == start) :]
+        known, written = self._last if tokens[: len(self._last[0])] == self._last[0] else ([], b"")
+        written += b"".join(map(self.tokenizer.spelled, tokens[len(known) :]))
+        self._last = tokens, written
         texts = [self.prompt.healed + wish.thought + wish.answer for wish in self.wishes]
         block = self.prompt.block
         if block and (self.prompt.block_is_open or written.startswith(block.opener.encode())):
@@ -61,6 +68,8 @@ class ScriptedContext(Context):
         self.size, self.slots = size, slots
         self.sequences: list[list[int]] = [[] for _ in range(slots)]
         self._tokenizer = tokenizer
+        self._ranks = np.random.default_rng(0).random(len(tokenizer), dtype=np.float32)
+        self._closers = [*tokenizer.end_tokens, *(tokenizer.ids[it] for it in _CLOSERS if it in tokenizer.ids)]
         controls = {name.encode(): token for name, token in tokenizer.markers.items()}
         self._ids = tokenizer.ids | {
             name: token for name, token in controls.items() if token not in tokenizer.end_tokens
@@ -73,7 +82,7 @@ class ScriptedContext(Context):
             tokens += feed.tokens
             for later in reversed(range(feed.outputs)):
                 assert isinstance(feed.tag, Script)
-                rows.append(self._logits(feed.tag.rests(tokens[: len(tokens) - later], self._tokenizer)))
+                rows.append(self._logits(feed.tag.rests(tokens[: len(tokens) - later]), len(tokens) - later))
         return rows
 
     def truncate(self, slot: int, length: int) -> int:
@@ -83,13 +92,17 @@ class ScriptedContext(Context):
     def copy(self, source: int, target: int, length: int) -> None:
         self.sequences[target] = self.sequences[source][:length]
 
-    def _logits(self, rests: list[bytes]) -> Logits:
-        """An earlier wish beats a later one, and a longer token a shorter one."""
-        row = np.zeros(len(self._tokenizer), dtype=np.float32)
+    def _logits(self, rests: list[bytes], position: int) -> Logits:
+        """An earlier wish beats a later one, and a longer token a shorter one.
+
+        Without a wish the model wants to end, and otherwise takes each token in turn, so that it does not run on.
+        """
+        row = np.roll(self._ranks, position)
+        row[self._closers] += 1
         for rank, rest in enumerate(reversed(rests), 1):
             for length in range(1, min(len(rest), self._tokenizer.longest_piece) + 1):
                 if (token := self._ids.get(rest[:length])) is not None:
-                    row[token] = rank * _PREFERENCE + length
+                    row[token] = rank * _PREFERENCE + length * _PER_BYTE
             if not rest:
                 row[[*self._tokenizer.end_tokens]] = rank * _PREFERENCE
         return row

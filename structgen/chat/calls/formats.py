@@ -11,7 +11,7 @@ from structgen.chat.calls.notations import Notation
 from structgen.chat.calls.notations.gemma import Gemma
 from structgen.chat.calls.notations.plain import Json
 from structgen.chat.calls.notations.tagged import Tagged
-from structgen.errors import OptionError
+from structgen.errors import Option, OptionError
 from structgen.tools import ToolCall
 
 
@@ -202,5 +202,7 @@ def as_format(value: object) -> Format:
     if isinstance(value, ToolFormat):
         return value if isinstance(value, Format) else Format(**vars(value))
     if not isinstance(value, str) or value not in FORMATS:
-        raise OptionError(f"tool_format must be a ToolFormat or one of {', '.join(FORMATS)}, not {shown(value)}")
+        raise OptionError(
+            Option("tool_format"), f" must be a ToolFormat or one of {', '.join(FORMATS)}, not {shown(value)}"
+        )
     return FORMATS[value]

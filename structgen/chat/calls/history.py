@@ -14,7 +14,7 @@ from structgen._internal.arguments import shown
 from structgen._internal.exact_json import is_deeper
 from structgen.chat.calls.formats import Format
 from structgen.chat.messages import Message
-from structgen.errors import PromptError
+from structgen.errors import Place, PromptError
 from structgen.tools import ToolCall
 
 _DEEPEST = 100
@@ -55,7 +55,7 @@ def read_history(messages: list[Message]) -> list[Message | Exchange]:
         message = {key: value for key, value in message.items() if key != "tool_calls"}
         if listed:
             if message["role"] != "assistant" or not isinstance(listed, list | tuple):
-                raise PromptError(f"{place}.tool_calls must be a list, in a message of the assistant")
+                raise PromptError(Place(place), ".tool_calls must be a list, in a message of the assistant")
             calls = [_call(call, f"{place}.tool_calls[{number}]") for number, call in enumerate(listed)]
             items.append(exchange := Exchange(message, calls))
             unanswered = _Unanswered(exchange)
@@ -65,7 +65,9 @@ def read_history(messages: list[Message]) -> list[Message | Exchange]:
         elif unanswered:
             unanswered.answer(message, place)
         else:
-            raise PromptError(f"{place} is a tool's result, but does not follow an assistant's message with tool_calls")
+            raise PromptError(
+                Place(place), " is a tool's result, but does not follow an assistant's message with tool_calls"
+            )
     return items
 
 
@@ -102,14 +104,14 @@ class _Unanswered:
                     return
         which = f"the call {shown(wanted)}" if wanted else "a call"
         raise PromptError(
-            f"{place} answers {which} that the assistant's last message lacks, or that has a result already"
+            Place(place), f" answers {which} that the assistant's last message lacks, or that has a result already"
         )
 
 
 def _call(call: Any, place: str) -> ToolCall:
     function = call.get("function", call) if isinstance(call, Mapping) else None
     if not isinstance(function, Mapping) or not isinstance(name := function.get("name"), str) or not name:
-        raise PromptError(f'{place} needs a name, as in {{"id": ..., "function": {{"name": ..., "arguments": ...}}}}')
+        raise PromptError(Place(place), ' needs a name, as in {"id": ..., "function": {"name": ..., "arguments": ...}}')
     given = function.get("arguments") or {}
     try:
         arguments = json.loads(given if isinstance(given, str) else json.dumps(given))

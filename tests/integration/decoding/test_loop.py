@@ -57,7 +57,7 @@ def test_forced_tokens_ride_with_the_sampled_one(script):
 
 def test_penalties_skip_forced_tokens(script):
     script.wants("3333.3", "3333.4")
-    script.filter = lambda _, rows: [row / 10 for row in rows]  # Within the penalties' reach.
+    script.filter = lambda _, rows: [row / 100 for row in rows]  # Within the penalties' reach.
     penalty = Sampling(temperature=0, presence_penalty=100, frequency_penalty=100)
     assert script("Hi", re.compile(r"3333\.[34]"), sampling=penalty) == "3333.3"
     script.wants("3.3", "3.4")

@@ -15,6 +15,7 @@ from structgen.sampling import samplers
 from tests.tiny_models import LAYERS
 
 PREFIX = [1, *range(40, 90)]
+SHARED = [110, 111, 112]
 RAW = Settings(raw=True, heal=False)
 
 
@@ -46,8 +47,30 @@ def test_each_score_is_that_of_its_sequence_alone(load_tiny, architecture, sizes
 @pytest.mark.parametrize("architecture", ["llama", "mamba"])
 def test_the_prefix_is_read_once_and_the_continuations_in_one_call(load_tiny, architecture):
     with load_tiny(architecture) as model:
-        scores(model, [[100 + n, 120, 121] for n in range(10)])
-        assert (model.activity().decode_calls, model.activity().decoded_tokens) == (2, len(PREFIX) + 10 * 2)
+        scores(model, [[*SHARED, 100 + n, 120, 121] for n in range(9)])
+        assert (model.activity().decode_calls, model.activity().decoded_tokens) == (2, len(PREFIX + SHARED) + 9 * 2)
+
+
+@pytest.mark.parametrize("architecture", ["llama", "mamba"])
+@pytest.mark.parametrize("n_parallel", [1, 16])
+def test_the_prefix_is_read_once_also_for_more_continuations_than_slots(load_tiny, architecture, n_parallel):
+    with load_tiny(architecture, n_parallel=n_parallel) as model:
+        scores(model, [[100 + n, 120, 121] for n in range(40)])
+        assert model.activity().decoded_tokens == len(PREFIX) + 40 * 2
+
+
+def test_scoring_spares_named_slots_and_recent_prompts(load_tiny):
+    with load_tiny() as model:
+        requests = [("x" * 50, {"slot": 3}), *((letter * 50, {}) for letter in "klmnopqrstuvw")]
+        for prompt, options in requests:
+            model.generate(prompt, bool, raw=True, **options)
+        scores(model, [[100 + n, 120] for n in range(40)])
+        for prompt, options in requests[0], requests[-1]:
+            assert model.generate(prompt, bool, raw=True, **options).usage.cached_tokens >= 49
+
+
+def test_answers_that_merge_with_a_prompts_only_token_are_still_weighed(model):
+    assert min(model.choose("T", ["he", "o"], raw=True).probabilities.values()) > 0
 
 
 def test_a_text_that_changes_the_prompts_last_token_moves_the_start_of_every_score(tiny):

@@ -82,6 +82,12 @@ def test_a_bias_has_its_say_on_the_first_token_of_a_span(script):
     assert script.extract("Ada Byron", Person, verbatim=True, sampling=sampling).value.name == "Byron"
 
 
+def test_a_field_whose_only_likely_span_is_banned_becomes_null(script):
+    script.wants('{"name": "Byron",', '{"city": "Oslo",')
+    sampling = Sampling(temperature=0, logit_bias=dict.fromkeys(script.tokenize("O"), -math.inf))
+    assert script.extract("Byron of Oslo", Person, verbatim=True, sampling=sampling).value.city is None
+
+
 @pytest.mark.parametrize("options", [{}, {"cache": False}, {"sampling": Sampling(seed=1)}], ids=str)
 def test_each_text_is_read_once_although_few_fit_in_the_context(script, options):
     script.wants('{"name": "Ada",', '{"city": null,')

@@ -1,7 +1,9 @@
 """Many clients at once: sharing, the queue, disconnects, slow constraints and shutdown."""
 
+import asyncio
 import contextlib
 import json
+import os
 import re
 import select
 import signal
@@ -9,6 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import IncompleteRead
 
@@ -16,6 +19,7 @@ import psutil
 import pytest
 
 from structgen.server import compiler
+from structgen.server.workers import Workers
 from tests.integration.server.clients import CHAT, HELLO, SLOW, Http, reply_on, serving, tool, wait_until
 
 LONG = {"messages": HELLO, "ignore_eos": True, "max_tokens": 3000}
@@ -164,10 +168,10 @@ def test_a_worker_that_died_is_replaced(serve, tiny):
 
 
 @contextlib.contextmanager
-def command(model, *flags):
+def command(model, *flags, **process):
     """`structgen serve` and a client of it. It must end without a word, and leave no process behind."""
-    words = [sys.executable, "-m", "structgen", "serve", "-m", model.path, "--port", "0", "-np", "1", "-t", "1"]
-    with subprocess.Popen([*words, "--seed", "0", *flags], stderr=subprocess.PIPE, text=True) as server:
+    words = [sys.executable, "-P", "-m", "structgen", "serve", "-m", model.path, "--port", "0", "-np", "1", "-t", "1"]
+    with subprocess.Popen([*words, "--seed", "0", *flags], stderr=subprocess.PIPE, text=True, **process) as server:
         try:
             http = Http(server.stderr.readline().split()[-1])
             wait_until(lambda: workers(server.pid))
@@ -187,6 +191,43 @@ def test_the_command_drains_its_queue(tiny):
         replies = [stack.enter_context(http.sent("POST", "/completion", body, key)).getresponse() for _ in range(3)]
         server.terminate()
         assert [reply.read().count(b'"stop_type":"eos"') for reply in replies] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_signal_to_the_whole_group_spares_the_workers(tiny, stop, is_warm):
+    body = {"prompt": "a", "json_schema": {"properties": dict(list(SLOW.items())[: len(SLOW) // 50]), "type": "null"}}
+    with command(tiny, "--compile-timeout", "600", start_new_session=True) as (server, http):
+        assert not is_warm or http.chat(regex="a").status == 200
+        with http.sent("POST", "/completion", body) as connection:
+            assert http.get("/health").status == 200  # By now, the request has been taken.
+            os.killpg(server.pid, stop)
+            assert reply_on(connection).status == 200
+
+
+def test_workers_import_nothing_from_the_current_folder(tiny, tmp_path):
+    for name in "queue", "signal", "pickle":
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('imported')")
+    with command(tiny, cwd=tmp_path) as (server, http):
+        assert http.chat(regex="a").status == 200
+        server.terminate()
+
+
+def test_a_client_that_leaves_during_a_short_call_costs_no_worker(monkeypatch):
+    monkeypatch.setattr("structgen.server.workers._PATIENCE", 2)
+
+    async def leave():
+        pool = Workers(10)
+        try:
+            first = await pool.run(os.getpid)
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(pool.run(time.sleep, 0.02), 0.005)
+            return first, await pool.run(os.getpid)
+        finally:
+            await pool.close()
+
+    first, second = asyncio.run(leave())
+    assert first == second
 
 
 def test_a_second_ctrl_c_does_not_wait(tiny):

@@ -9,7 +9,7 @@ from structgen._internal.arguments import check_path
 from structgen._internal.files import replacing
 from structgen.backends.llamacpp.hub import cache, gguf_files
 from structgen.backends.llamacpp.hub.repository import Fetch, Repository
-from structgen.errors import ModelError
+from structgen.errors import ModelError, Place
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -35,15 +35,17 @@ def pull(source: str | os.PathLike[str] | None = None) -> Path:
         if not isinstance(source, os.PathLike) and (repository := Repository.named(name)):
             return _from_hub(repository)
     except OSError as error:
-        raise ModelError(f"{name}: {error}") from error
-    raise ModelError(f"{name}: no such file or folder. A hub repository is written owner/name or owner/name:Q4_K_M.")
+        raise ModelError(Place(name), f": {error}") from error
+    raise ModelError(
+        Place(name), ": no such file or folder. A hub repository is written owner/name or owner/name:Q4_K_M."
+    )
 
 
 def _from_folder(folder: Path) -> Path:
     if not ((folder / "config.json").exists() and any(folder.glob("*.safetensors"))):
         if names := gguf_files.models_among(path.name for path in folder.iterdir()):
             return gguf_files.checked(folder / gguf_files.choose(names, None, place=str(folder)))
-        raise ModelError(f"{folder} holds no model: no .gguf file, and no config.json with .safetensors weights.")
+        raise ModelError(Place(folder), " holds no model: no .gguf file, and no config.json with .safetensors weights.")
     target = cache.folder_conversion(folder)
     _convert_once(target, lambda name: path if (path := folder / name).is_file() else None, str(folder))
     cache.drop_earlier_conversions(target)
