@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -76,6 +77,9 @@ class Workers:
             await asyncio.gather(self._starting, return_exceptions=True)
         while self._pools:
             _stop(self._pools.pop())
+        # After SIGTERM no exit handler runs, and loky would warn of the locks of any pool that was not yet collected.
+        self._idle = asyncio.LifoQueue()
+        gc.collect()
 
     async def _take(self) -> ProcessPool:
         while True:

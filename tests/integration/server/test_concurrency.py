@@ -205,6 +205,12 @@ def test_a_signal_to_the_whole_group_spares_the_workers(tiny, stop, is_warm):
             assert reply_on(connection).status == 200
 
 
+def test_a_worker_that_ran_out_of_time_leaves_nothing_to_warn_of(tiny):
+    with command(tiny, "--compile-timeout", "0.1") as (server, http):
+        assert http.chat(json_schema={"properties": SLOW}).error["code"] == "constraint_too_large"
+        server.terminate()
+
+
 def test_workers_import_nothing_from_the_current_folder(tiny, tmp_path):
     for name in "queue", "signal", "pickle":
         (tmp_path / f"{name}.py").write_text("raise SystemExit('imported')")
