@@ -309,8 +309,9 @@ class Model:
 
         >>> model.save_state("Is ice cold?").save("ice.state")
         """
-        request = self._request("" if prompt is None else prompt, output, options)
-        return self._backend.save_state(None if prompt is None else request, request.settings.slot)
+        settings = settings_for(self._backend, options)
+        request = None if prompt is None else Request.of(prompt, output, settings, self._whitespace)
+        return self._backend.save_state(request, settings.slot)
 
     def restore_state(self, state: State, *, slot: int | None = None) -> None:
         """Puts a saved `state` in the cache, in `slot` if that is given. Any request that starts alike finds it.

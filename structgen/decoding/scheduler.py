@@ -133,10 +133,7 @@ class Scheduler:
 
     def _shares(self) -> dict[SlotTask, int]:
         """How many tokens each task gets in the next call. Those who need least are served first, and in full."""
-        tasks, room = (
-            sorted(self._waiting(), key=lambda task: task.missing),
-            self.cache.context.batch_size,
-        )
+        tasks, room = sorted(self._waiting(), key=lambda task: task.missing), self.cache.context.batch_size
         most = room if len(self.running) == 1 else max(1, room // _SLICES)
         shares = {}
         for rank, task in enumerate(tasks):

@@ -11,7 +11,8 @@ from typing import Any, TypedDict
 from structgen._internal.arguments import check_number, check_type, shown
 from structgen.chat.calls import ToolChoice, ToolFormat, as_format
 from structgen.errors import Option, OptionError
-from structgen.sampling import GREEDY, Criterion, Processor, Sampler, Sampling, Stop, Stops
+from structgen.sampling import GREEDY, Criterion, Processor, Sampling, Stop, Stops
+from structgen.sampling.sampler import penalises
 from structgen.tools import Tool, ToolSource, as_tools
 
 
@@ -127,7 +128,7 @@ class Settings:
     @property
     def adjusts_logits(self) -> bool:
         sampling = self.sampling
-        return bool(self.is_guided or sampling.logit_bias or Sampler(sampling).penalises or self.logits_processors)
+        return bool(self.is_guided or sampling.logit_bias or penalises(sampling) or self.logits_processors)
 
     @property
     def is_guided(self) -> bool:

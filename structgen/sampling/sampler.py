@@ -11,14 +11,18 @@ from structgen.sampling.samplers import Indices, Logits
 from structgen.sampling.settings import Sampling
 
 
+def penalises(settings: Sampling) -> bool:
+    is_neutral = settings.repeat_penalty == 1 and settings.frequency_penalty == settings.presence_penalty == 0
+    return settings.repeat_last_n != 0 and not is_neutral
+
+
 class Sampler:
     """Draws tokens as `settings` say, from the penalties on. It holds the random state and Mirostat's."""
 
     def __init__(self, settings: Sampling) -> None:
         self._settings = settings
         self._rng = np.random.default_rng(settings.seed)
-        is_neutral = settings.repeat_penalty == 1 and settings.frequency_penalty == settings.presence_penalty == 0
-        self.penalises = settings.repeat_last_n != 0 and not is_neutral
+        self._penalises = penalises(settings)
         self._mu = 2 * settings.mirostat_tau
         filters = [
             (cuts.tail_free, settings.tfs_z, 1),
@@ -31,7 +35,7 @@ class Sampler:
     def sample(self, logits: Logits, history: Sequence[int] = ()) -> int:
         """A token whose logit is finite. `history` holds the tokens sampled so far, for the penalties."""
         settings = self._settings
-        if self.penalises:
+        if self._penalises:
             logits = samplers.penalties(
                 logits,
                 history[-settings.repeat_last_n :] if settings.repeat_last_n > 0 else history,
