@@ -35,10 +35,10 @@ class Model:
 
     `n_ctx` is the room for prompts and answers, in tokens: by default 4,096, or the model's trained length if that is
     less. Up to `n_parallel` requests run at once and share it, and one alone may use it all. llama.cpp reads `n_batch`
-    tokens in one call, on `n_threads` threads, by default one for each core available. `n_gpu_layers=-1` offloads every
-    layer if llama.cpp was built for a GPU, and unless `flash_attn` is given, llama.cpp decides on flash attention.
-    `whitespace` applies to the types and schemas that this model compiles. `chat_template` is Jinja source, or the name
-    of a built-in template, to use in place of the model's own.
+    tokens in one call, on `n_threads` threads: by default one for each physical core, up to a container's CPU quota.
+    `n_gpu_layers=-1` offloads every layer if llama.cpp was built for a GPU, and unless `flash_attn` is given, llama.cpp
+    decides on flash attention. `whitespace` applies to the types and schemas that this model compiles. `chat_template`
+    is Jinja source, or the name of a built-in template, to use in place of the model's own.
 
     >>> with structgen.Model(n_ctx=1024) as model:
     ...     is_cold = model("Is ice cold?", bool)

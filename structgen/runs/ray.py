@@ -16,6 +16,7 @@ from unittest import mock
 
 from structgen._internal.arguments import check_number, check_path, check_type
 from structgen._internal.extras import missing_extra
+from structgen.backends.llamacpp.cores import available_cores
 from structgen.constraints.grammar import Grammar, annotation_of
 from structgen.documents.records import TEXT
 from structgen.errors import GenerationError, Option, OptionError, StructgenError
@@ -108,13 +109,14 @@ def ray_extractor(
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         ray.data.DataContext.get_current().enable_progress_bars = False
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-        cpus = model.get("n_threads") or max(
-            1, min(_MOST_DEFAULT_THREADS, max(int(node.get("CPU", 0)) for node in nodes))
-        )
+        largest, is_local = max(int(node.get("CPU", 0)) for node in nodes), not os.environ.get("RAY_ADDRESS")
+        # Ray counts logical processors. A cluster's owner may correct that, and on this machine the defaults do.
+        cores = available_cores() if is_local else sys.maxsize
+        cpus = model.get("n_threads") or max(1, min(_MOST_DEFAULT_THREADS, largest, cores))
         gpus = gpus or 0
         room = sum(int(min(node.get("CPU", 0) // cpus, node.get("GPU", 0) / gpus if gpus else 1e9)) for node in nodes)
         # A cluster may grow to meet the demand, but on a local instance Ray would wait for ever.
-        if not os.environ.get("RAY_ADDRESS") and room < (count or 1):
+        if is_local and room < (count or 1):
             reason = (
                 f"This machine has room for {room} of {count or 1} actors with {cpus} cores and {gpus:g} GPUs each."
             )
@@ -122,7 +124,7 @@ def ray_extractor(
             raise OptionError(reason, " Lower ", *lower, ".")
         actors = Actors(
             model=os.path.abspath(source) if source and os.path.exists(source) else source,
-            count=count or max(room, 1),
+            count=count or max(min(room, cores // cpus), 1),
             cpus=cpus,
             gpus=gpus,
             model_options=arguments,

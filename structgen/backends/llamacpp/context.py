@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import sys
 import weakref
 from collections.abc import Sequence
@@ -13,13 +12,21 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from structgen.backends.llamacpp.cores import available_cores
+from structgen.backends.llamacpp.kinds import check_writes_text, refusal
 from structgen.backends.llamacpp.library import api, construct, take_reason
 from structgen.backends.llamacpp.openmp import release_idle_threads
 from structgen.backends.llamacpp.weights import Weights
 from structgen.decoding.context import Context, Feed
 from structgen.errors import ModelError
 
+MOST_THREADS = 512  # ggml's own limit
 _FLASH_ATTENTION = {None: -1, False: 0, True: 1}  # llama.cpp's values for auto, off and on
+# Their sequences share no cells, and llama.cpp puts off a copy until the next decode. It would be wrong if either slot
+# were emptied, restored or saved before then.
+_COPIES_LATE = {"deepseek4", "deepseek41"}
+# With several sequences in one call, llama.cpp writes their states at the wrong offset, and may abort.
+_READS_ONE_SEQUENCE = {"plamo2"}
 
 
 class LlamaContext(Context):
@@ -35,15 +42,14 @@ class LlamaContext(Context):
     ) -> None:
         llama = api()
         failure = f"cannot run {weights.path} with a context of {size} tokens"
-        if llama.llama_model_has_encoder(weights.pointer) or not llama.llama_model_has_decoder(weights.pointer):
-            raise ModelError(f"cannot run {weights.path}: only decoder-only models are supported")
+        check_writes_text(weights)
         params = llama.llama_context_default_params()
         params.n_ctx = max(size, slots)
         params.n_batch = params.n_ubatch = max(batch_size, slots)  # llama.cpp aborts with fewer
         params.n_seq_max = slots
         params.kv_unified = True
         params.flash_attn_type = _FLASH_ATTENTION[flash_attn]
-        params.n_threads = params.n_threads_batch = threads or available_cores()
+        params.n_threads = params.n_threads_batch = threads or min(available_cores(), MOST_THREADS)
         self._pointer = construct(failure, lambda: llama.llama_init_from_model(weights.pointer, params))
         self._weights = weights
         self.model_digest = weights.digest
@@ -52,6 +58,8 @@ class LlamaContext(Context):
         self.size = size
         self.slots = slots
         self.batch_size = min(batch_size, int(llama.llama_n_batch(self._pointer)))
+        # llama-server tries a removal instead. That would page in all the weights, and a hybrid without recurrent
+        # layers passes it, though it refuses once a sequence is shared. DeepSeek V4 counts as a hybrid.
         self.can_rewind = not (
             llama.llama_model_is_recurrent(weights.pointer) or llama.llama_model_is_hybrid(weights.pointer)
         )
@@ -61,11 +69,16 @@ class LlamaContext(Context):
         self._batch = llama.llama_batch_init(self.batch_size, 0, 1)
         self._free = weakref.finalize(self, _free, self._pointer, self._batch, weights)
         self._free.atexit = False
+        if not self._memory or not llama.llama_get_causal_attn(self._pointer):
+            self.close()
+            raise refusal(weights, "an encoder, which reads a whole text at once")
 
     def decode(self, feeds: Sequence[Feed]) -> list[NDArray[np.float32]]:
         llama, batch, count = self._api(), self._batch, 0
         if sum(len(feed.tokens) for feed in feeds) > self.batch_size:  # llama.cpp would abort
             raise ModelError(f"one call reads at most {self.batch_size} tokens")
+        if len(feeds) > 1 and self._weights.architecture in _READS_ONE_SEQUENCE:
+            return [row.copy() for feed in feeds for row in self.decode([feed])]
         outputs: list[int] = []
         for feed in feeds:
             for offset, token in enumerate(feed.tokens):
@@ -96,7 +109,11 @@ class LlamaContext(Context):
         return 0
 
     def copy(self, source: int, target: int, length: int) -> None:
-        self._api().llama_memory_seq_cp(self._memory, source, target, 0, length)
+        if self._weights.architecture not in _COPIES_LATE:
+            # Some memories that cannot rewind abort on any range, even one that covers the whole sequence.
+            self._api().llama_memory_seq_cp(self._memory, source, target, 0, length if self.can_rewind else -1)
+        elif self.restore(target, self.snapshot(source), length) != "restored":
+            raise ModelError("llama.cpp cannot copy the sequence")
 
     def snapshot(self, slot: int) -> bytes:
         llama = self._api()
@@ -142,7 +159,3 @@ def _free(context: Any, batch: Any, _weights: Weights) -> None:
     """Takes the weights so that they outlive the context."""
     api().llama_batch_free(batch)
     api().llama_free(context)
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

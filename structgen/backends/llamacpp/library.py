@@ -5,9 +5,11 @@ from __future__ import annotations
 import ctypes
 import functools
 import logging
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from structgen.errors import ModelError
@@ -60,6 +62,25 @@ def _start() -> None:
 def bare_api() -> ctypes.PyDLL:
     """The same library without argument conversion or release of the GIL, at half the cost for each short call."""
     return ctypes.PyDLL(api()._lib._name)
+
+
+class _GgufParams(ctypes.Structure):
+    _fields_ = (("no_alloc", ctypes.c_bool), ("ctx", ctypes.c_void_p))
+
+
+def tensor_names(path: Path) -> list[str]:
+    """Those of one GGUF file. llama-cpp-python binds none of ggml's reader, and the gguf package's takes seconds."""
+    ggml = ctypes.CDLL(api()._lib._name)
+    ggml.gguf_init_from_file.restype = ctypes.c_void_p
+    ggml.gguf_get_n_tensors.restype = ctypes.c_int64
+    ggml.gguf_get_tensor_name.restype = ctypes.c_char_p
+    name, params = os.fsencode(path), _GgufParams(no_alloc=True)
+    header = ctypes.c_void_p(construct(f"cannot read {path}", lambda: ggml.gguf_init_from_file(name, params)))
+    try:
+        indices = map(ctypes.c_int64, range(ggml.gguf_get_n_tensors(header)))
+        return [ggml.gguf_get_tensor_name(header, index).decode(errors="replace") for index in indices]
+    finally:
+        ggml.gguf_free(header)
 
 
 def take_reason() -> str:

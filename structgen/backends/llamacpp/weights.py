@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import weakref
 from pathlib import Path
 
 from structgen._internal.files import sampled_digest
-from structgen.backends.llamacpp.library import api, construct
+from structgen.backends.llamacpp.hub.gguf_files import parts
+from structgen.backends.llamacpp.library import api, construct, tensor_names
 from structgen.errors import ModelError
 
 
@@ -29,6 +31,16 @@ class Weights:
         self.pointer = construct(failure, lambda: llama.llama_model_load_from_file(os.fsencode(self.path), params))
         weakref.finalize(self, llama.llama_model_free, self.pointer).atexit = False
         self.digest = _digest(self.path)
+        self.architecture = self.metadata("general.architecture") or ""
+
+    def metadata(self, key: str) -> str | None:
+        """A value of the file's header, as llama.cpp prints it, if it is there and is no array."""
+        buffer = ctypes.create_string_buffer(512)
+        length = api().llama_model_meta_val_str(self.pointer, key.encode(), buffer, len(buffer))
+        return None if length < 0 else buffer.value.decode(errors="replace")
+
+    def tensor_names(self) -> list[str]:
+        return [name for part in parts(self.path.name) for name in tensor_names(self.path.with_name(part))]
 
     @property
     def trained_context(self) -> int:
