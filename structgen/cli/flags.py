@@ -23,7 +23,7 @@ class ModelFlags(Flags):
         default="4096, or the model's trained length if that is less",
     )
     n_threads: int | None = integer(
-        "Threads for llama.cpp.", "--n-threads", "--threads", "-t", default="one for each core"
+        "Threads for llama.cpp.", "--n-threads", "--threads", "-t", default="one for each physical core available"
     )
     n_gpu_layers: int | None = integer("Layers on the GPU, if any. -1 is all.", "--n-gpu-layers", "-ngl", default=-1)
     n_batch: int | None = integer("Tokens read in one call.", "--n-batch", "--batch-size", "-b", default=256)
@@ -65,26 +65,32 @@ class GenerationFlags(Flags):
     draft: bool | None = option("Guess tokens ahead, for speed.", default="yes, unless a seed asks to repeat")
 
 
+def _own(default: float) -> str:
+    return f"the model's own, or {default}"
+
+
 class SamplingFlags(Flags):
     temperature: float | None = real(
         "How freely to draw. 0 is greedy.",
         "--temperature",
         "--temp",
-        default="0, but 0.8 if another sampling option is given",
+        default="0, but the model's own or 0.8 if another sampling option is given",
     )
     seed: int | None = integer("Draw the same each time.", "--seed", "-s")
-    top_k: int | None = integer("Keep the N best tokens; 0 is all.", default=40)
-    top_p: float | None = real("Keep the best tokens up to this mass.", default=0.95)
-    min_p: float | None = real("Keep tokens this likely beside the best.", default=0.05)
+    top_k: int | None = integer("Keep the N best tokens; 0 is all.", default=_own(40))
+    top_p: float | None = real("Keep the best tokens up to this mass.", default=_own(0.95))
+    min_p: float | None = real("Keep tokens this likely beside the best.", default=_own(0.05))
     typical_p: float | None = real("Typical sampling's mass; 1 is off.", "--typical-p", "--typical", default=1)
     tfs_z: float | None = real("Tail-free sampling; 1 is off.", "--tfs-z", "--tfs", default=1)
-    mirostat: int | None = option("Mirostat 1 or 2, in place of the filters above.", default=0, metavar="0|1|2")
-    mirostat_tau: float | None = real("Mirostat's target surprise.", "--mirostat-tau", "--mirostat-ent", default=5)
-    mirostat_eta: float | None = real("Mirostat's learning rate.", "--mirostat-eta", "--mirostat-lr", default=0.1)
-    repeat_penalty: float | None = real("Scales down a recent token's logit.", default=1)
+    mirostat: int | None = option("Mirostat 1 or 2, in place of the filters above.", default=_own(0), metavar="0|1|2")
+    mirostat_tau: float | None = real(
+        "Mirostat's target surprise.", "--mirostat-tau", "--mirostat-ent", default=_own(5)
+    )
+    mirostat_eta: float | None = real("Mirostat's learning rate.", "--mirostat-eta", "--mirostat-lr", default=_own(0.1))
+    repeat_penalty: float | None = real("Scales down a recent token's logit.", default=_own(1))
     frequency_penalty: float | None = real("Subtracted for each recent use.", default=0)
     presence_penalty: float | None = real("Subtracted once for a recent token.", default=0)
-    repeat_last_n: int | None = integer("The penalties' window; -1 is all.", default=64)
+    repeat_last_n: int | None = integer("The penalties' window; -1 is all.", default=_own(64))
     logit_bias: list[str] | None = option(
         "Shift a token, as 198+2 or 198-inf. May be repeated.", "--logit-bias", "-l", metavar="ID+BIAS"
     )

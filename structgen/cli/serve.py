@@ -47,7 +47,7 @@ class ServerFlags(Flags):
         return self.given() | {"api_keys": [key for keys in self.api_keys or () for key in keys.split(",")]}
 
 
-@with_flags({"temperature": Sampling.temperature})
+@with_flags({"temperature": f"the model's own, or {Sampling.temperature}"})
 def serve(
     *,
     host: Annotated[str, option("Where to listen.", default="127.0.0.1", metavar="ADDRESS")] = "127.0.0.1",

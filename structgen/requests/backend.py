@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from concurrent import futures
 from concurrent.futures import Future
+from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -17,6 +18,7 @@ from structgen.requests.options import Settings
 from structgen.requests.request import Request, ScoreRequest, Scores, Steps
 from structgen.requests.result import Activity, Chunk, Result
 from structgen.requests.state import State
+from structgen.sampling import Sampling, with_defaults
 
 T = TypeVar("T")
 
@@ -35,7 +37,7 @@ class Backend(Protocol):
     """Answers requests, from any thread. Cancelling a future ends its work, even while that runs.
 
     Up to `n_parallel` requests run at once, in a context of `n_ctx` tokens. A subclass writes the first four methods,
-    and those of its `capabilities`.
+    and those of its `capabilities`. `default_sampling` fills in what a call's `Sampling` was not given.
     """
 
     name: str
@@ -44,6 +46,7 @@ class Backend(Protocol):
     capabilities: frozenset[Capability] = frozenset()
     chat_template: str | None = None
     path: Path | None = None
+    default_sampling: Sampling = Sampling()
 
     def submit(self, request: Request, on_chunk: OnChunk | None = None) -> Future[Result[Any]]:
         """Starts a request, or raises what is wrong with it. The last chunk holds the result too."""
@@ -99,7 +102,9 @@ def settings_for(backend: Backend, options: Mapping[str, Any]) -> Settings:
     settings = Settings.of(options, n_vocab)
     if settings.slot is not None:
         check_number("slot", settings.slot, int, 0, backend.n_parallel - 1)
-    return settings
+    if options.get("sampling") is None:  # It stays greedy, without even the model's own penalties.
+        return settings
+    return replace(settings, sampling=with_defaults(settings.sampling, backend.default_sampling))
 
 
 def wait(future: Future[T]) -> T:

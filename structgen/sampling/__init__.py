@@ -2,7 +2,18 @@
 
 from structgen.sampling.hooks import Criterion, Processor
 from structgen.sampling.sampler import Sampler
-from structgen.sampling.settings import GREEDY, Sampling, offset_seed
+from structgen.sampling.settings import GREEDY, Sampling, offset_seed, with_defaults
 from structgen.sampling.stops import Stop, Stops, StopScanner
 
-__all__ = ["GREEDY", "Criterion", "Processor", "Sampler", "Sampling", "Stop", "StopScanner", "Stops", "offset_seed"]
+__all__ = [
+    "GREEDY",
+    "Criterion",
+    "Processor",
+    "Sampler",
+    "Sampling",
+    "Stop",
+    "StopScanner",
+    "Stops",
+    "offset_seed",
+    "with_defaults",
+]

@@ -6,17 +6,42 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from structgen._internal.arguments import check_number, check_type, shown
 from structgen.errors import Option, OptionError
 
+T = TypeVar("T")
+
+
+class _Default:
+    """Marks a number that the user did not give. The mark is on the value, so that `dataclasses.replace` keeps it."""
+
+    def __deepcopy__(self: Any, memo: object) -> Any:
+        """`dataclasses.asdict` gives plain numbers, since YAML's writers refuse any other."""
+        return self.real
+
+
+class _DefaultInt(int, _Default): ...
+
+
+class _DefaultFloat(float, _Default): ...
+
+
+def _with_marked_defaults(cls: type[T]) -> type[T]:
+    for name, value in list(vars(cls).items()):
+        if name in cls.__annotations__ and isinstance(value, int | float):
+            setattr(cls, name, _DefaultInt(value) if isinstance(value, int) else _DefaultFloat(value))
+    return cls
+
 
 @dataclass(frozen=True, kw_only=True)
+@_with_marked_defaults
 class Sampling:
     """How each token is drawn from those that the mask allows, with llama.cpp's names and defaults.
 
-    So `Sampling()` draws at random, at a temperature of 0.8, while a call without `sampling` is greedy.
+    So `Sampling()` draws at random, at a temperature of 0.8, while a call without `sampling` is greedy. Where a
+    model's file recommends a value for a setting that you do not give, that takes the place of the default.
 
     The settings apply in this order. Guidance moves `cfg_scale` times as far from `cfg_negative_prompt`. `logit_bias`
     adds to tokens' logits, and logits processors run next. `repeat_penalty`, `frequency_penalty` and `presence_penalty`
@@ -47,8 +72,9 @@ class Sampling:
 
     def __post_init__(self) -> None:
         for name, (kind, least, most) in _RANGES.items():
-            if name != "seed" or self.seed is not None:
-                object.__setattr__(self, name, check_number(name, getattr(self, name), kind, least, most))
+            value = getattr(self, name)
+            if not _is_default(name, value):
+                object.__setattr__(self, name, check_number(name, value, kind, least, most))
         object.__setattr__(self, "logit_bias", _checked_biases(self.logit_bias))
         if check_type("cfg_negative_prompt", self.cfg_negative_prompt, str) and self.cfg_scale == 1:
             raise OptionError(
@@ -59,6 +85,9 @@ class Sampling:
                 Option("cfg_scale", 1.5),
                 ".",
             )
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return dataclasses.replace(self)
 
 
 # The bounds on penalties and biases are far beyond any use, and keep every logit finite.
@@ -82,9 +111,21 @@ _RANGES: dict[str, tuple[Any, float, float]] = {
 _LARGEST_BIAS = 1_000_000
 
 
+def with_defaults(sampling: Sampling, defaults: Sampling) -> Sampling:
+    """The settings in effect: each number that `sampling` was not given is that of `defaults`, and counts as given."""
+    missing = (name for name in _RANGES if isinstance(getattr(sampling, name), _Default))
+    return dataclasses.replace(sampling, **{name: getattr(defaults, name).real for name in missing})
+
+
 def offset_seed(sampling: Sampling, offset: int) -> Sampling:
     """The settings for one of several samples or texts: number `offset` uses the seed plus `offset`."""
     return sampling if sampling.seed is None else dataclasses.replace(sampling, seed=sampling.seed + offset)
+
+
+def _is_default(name: str, value: object) -> bool:
+    """One field's default, passed to another, is a given value like any other."""
+    default = getattr(Sampling, name)
+    return type(value) is type(default) and value == default
 
 
 def _checked_biases(biases: object) -> dict[int, float]:

@@ -34,7 +34,7 @@ class Generations:
 
     @cached_property
     def options(self) -> Options:
-        return self.body.options(self._service.tokenizer, self._service.settings.sampling)
+        return self.body.options(self._service.tokenizer, self._service.sampling)
 
     async def results(self) -> list[Result[Any]]:
         futures = await self._start(self._service.model.submit)

@@ -7,6 +7,7 @@ import time
 from starlette.requests import Request
 
 from structgen.model import Model, backend_of
+from structgen.sampling import with_defaults
 from structgen.server.compiler import Compiler
 from structgen.server.metrics import Metrics
 from structgen.server.settings import ServerSettings
@@ -19,6 +20,7 @@ class Service:
         self.location = str(backend.path or backend.name)
         self.tokenizer = backend.tokenizer
         self.settings = settings
+        self.sampling = with_defaults(settings.sampling, backend.default_sampling)
         self.name = settings.alias or backend.name
         self.started = int(time.time())
         self.workers = Workers(settings.compile_timeout)

@@ -24,8 +24,8 @@ class ServerSettings:
     """What the owner of a server decides. Each field is also a flag of `structgen serve`.
 
     `alias` is the model's name in replies, and by default that of its file. `sampling` fills in what a request leaves
-    out. `tool_format` replaces the chat template's own way to write calls. `slot_save_path` is a folder in which
-    clients may save slots.
+    out, and the model's file what that was not given. `tool_format` replaces the chat template's own way to write
+    calls. `slot_save_path` is a folder in which clients may save slots.
 
     With `api_keys`, a request must carry one of them. `allowed_hosts` are the names that the server answers to, besides
     its address and localhost. `allowed_origins` are the sites whose pages may call it. In both, `"*"` stands for any.

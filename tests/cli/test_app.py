@@ -100,7 +100,7 @@ def test_help_shows_the_librarys_defaults(kind, command):
     plain = {name: value for name, value in defaults_of(kind).items() if isinstance(value, int | float | str) and value}
     assert plain
     for name, value in plain.items():
-        shown = options_of(command)[flag_of(name)].show_default
+        shown = options_of(command)[flag_of(name)].show_default.removeprefix("the model's own, or ")
         assert ("yes" if value is True else f"{value:.9g}" if isinstance(value, float) else str(value)) == shown, name
 
 

@@ -4,9 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
+import yaml
 
 from structgen.errors import OptionError
-from structgen.sampling import Sampling
+from structgen.sampling import Sampling, with_defaults
 
 NUMERIC = [
     field.name for field in dataclasses.fields(Sampling) if field.name not in ("logit_bias", "cfg_negative_prompt")
@@ -51,3 +52,16 @@ def test_settings_are_values():
     biases[2] = 1
     same = Sampling(temperature=0.5, top_k=3, logit_bias={1: -math.inf})
     assert {sampling} == {pickle.loads(pickle.dumps(same))}
+
+
+def test_a_default_reads_as_the_plain_number():
+    given = Sampling(temperature=0.8, top_k=40)
+    assert {Sampling()} == {given}
+    assert (repr(Sampling()), str(Sampling().top_k), Sampling().temperature) == (repr(given), "40", 0.8)
+    assert Sampling(**yaml.safe_load(yaml.safe_dump(dataclasses.asdict(Sampling())))) == given
+
+
+def test_one_fields_default_is_checked_and_kept_as_anothers_value():
+    with pytest.raises(OptionError, match="top_p"):
+        Sampling(top_p=Sampling().top_k)
+    assert with_defaults(Sampling(top_p=Sampling().temperature), Sampling(top_p=0.5)).top_p == 0.8

@@ -6,7 +6,8 @@ import os
 
 from structgen._internal.arguments import check_number, check_type
 from structgen.backends.llamacpp import hub
-from structgen.backends.llamacpp.context import LlamaContext
+from structgen.backends.llamacpp.context import MOST_THREADS, LlamaContext
+from structgen.backends.llamacpp.sampling import recommended_sampling
 from structgen.backends.llamacpp.tokenizer import LlamaTokenizer
 from structgen.backends.llamacpp.weights import Weights
 from structgen.decoding.loop import DecodeLoop
@@ -14,7 +15,6 @@ from structgen.decoding.loop import DecodeLoop
 _DEFAULT_CONTEXT = 4096
 _LARGEST_CONTEXT = 2**24
 _MOST_SEQUENCES = 256  # llama.cpp's own limit
-_MOST_THREADS = 512  # ggml's own limit
 
 
 def load(
@@ -29,7 +29,7 @@ def load(
 ) -> DecodeLoop:
     """The arguments are those of `Model`. All are checked before anything is downloaded."""
     n_ctx = None if n_ctx is None else check_number("n_ctx", n_ctx, int, 2, _LARGEST_CONTEXT)
-    n_threads = None if n_threads is None else check_number("n_threads", n_threads, int, 1, _MOST_THREADS)
+    n_threads = None if n_threads is None else check_number("n_threads", n_threads, int, 1, MOST_THREADS)
     n_gpu_layers = check_number("n_gpu_layers", n_gpu_layers, int, -1, 2**31 - 1)
     n_batch = check_number("n_batch", n_batch, int, 2, _LARGEST_CONTEXT)
     n_parallel = check_number("n_parallel", n_parallel, int, 1, _MOST_SEQUENCES)
@@ -43,5 +43,5 @@ def load(
     )
     templates = (chat_template, None) if chat_template else (weights.chat_template, weights.tool_template)
     backend = DecodeLoop(weights.path.name, LlamaTokenizer.from_weights(weights), context, n_parallel, *templates)
-    backend.path = weights.path
+    backend.path, backend.default_sampling = weights.path, recommended_sampling(weights)
     return backend

@@ -36,7 +36,7 @@ async def model(request: Request) -> Response:
 async def props(request: Request) -> Response:
     service = service_of(request)
     model, tokenizer = service.model, service.tokenizer
-    defaults = shapes.generation_settings({"sampling": service.settings.sampling})
+    defaults = shapes.generation_settings({"sampling": service.sampling})
     return JSONResponse(
         {
             "default_generation_settings": {"params": defaults, "n_ctx": model.n_ctx},
