@@ -22,7 +22,8 @@ import psutil
 
 from benchmarks import records
 from structgen import Model, Result, Sampling
-from structgen.backends.llamacpp.context import LlamaContext, available_cores
+from structgen.backends.llamacpp.context import LlamaContext
+from structgen.backends.llamacpp.cores import available_cores
 from structgen.backends.llamacpp.weights import Weights
 from structgen.decoding.cache import shared_length
 from structgen.decoding.context import Feed

@@ -26,7 +26,7 @@ import jsonschema
 import openai
 
 from benchmarks import records
-from structgen.backends.llamacpp.context import available_cores
+from structgen.backends.llamacpp.cores import available_cores
 
 ROUND = 32
 STRUCTGEN = [sys.executable, "-m", "structgen", "serve"]

@@ -109,6 +109,11 @@ class Run:
     def __len__(self) -> int:
         return len(self._inputs)
 
+    @property
+    def is_continued(self) -> bool:
+        """Whether an earlier run's rows are kept, when asked before `finish`."""
+        return self._journal is not None
+
     def finished(self) -> Iterator[Finished]:
         return self._journal.finished(self._inputs) if self._journal else iter(())
 

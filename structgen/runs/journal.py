@@ -87,9 +87,12 @@ class Journal:
             pass
         raise OutputError(f"{path} is damaged, or was not written by structgen extract.")
 
+    def has_setting(self, name: str, text: str) -> bool:
+        return self.settings.get(name) == _digest(text)
+
     def check_settings(self, settings: Mapping[str, str]) -> None:
         for name, text in settings.items():
-            if self.settings.get(name) != _digest(text):
+            if not self.has_setting(name, text):
                 raise OutputError(f"it was made with another {name}.")
 
     def __iter__(self) -> Iterator[Entry | Checksum]:

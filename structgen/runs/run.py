@@ -6,18 +6,18 @@ import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from structgen._internal.files import sampled_digest
 from structgen.backends.llamacpp import hub
 from structgen.constraints.grammar import Grammar
 from structgen.documents.encodings import Notify
 from structgen.documents.inputs import InputOptions, Inputs
 from structgen.model import Model
 from structgen.runs.destination import Destination, Run
+from structgen.runs.earlier_models import earlier_source, fingerprint
 from structgen.runs.journal import journal_path
 from structgen.runs.layout import Layout
 from structgen.runs.outcomes import Extractor, extract_outcomes, with_outcomes
@@ -42,10 +42,9 @@ class RunSpec:
 
     def settings(self) -> dict[str, str]:
         """All that makes one run's results unlike another's. Journals store these names, and refusals quote them."""
-        path = hub.pull(self.model.get("source"))
         return {
             "schema": _spelled([self.grammar.schema, sorted(map(_spelled, self.referenced)), self.schema_options]),
-            "model": f"{path.stat().st_size} {sampled_digest(path, 64, 2**14)}",
+            "model": fingerprint(hub.pull(self.model.get("source"))),
             "chat template": self.model.get("chat_template", ""),
             "choice of --verbatim": _spelled(self.options.get("verbatim", False)),
             "text for --instructions": self.options.get("instructions") or "",
@@ -53,6 +52,11 @@ class RunSpec:
             "choice of sampling": _spelled(self.sampling),
             "choice of --think": _spelled(self.options.get("think", False)),
         }
+
+    def as_begun(self, output: Path | None) -> RunSpec | None:
+        """With the model that `output` was made with, if its name stood for that one in an earlier release."""
+        source = output and earlier_source(self.model.get("source"), output)
+        return replace(self, model=self.model | {"source": source}) if source else None
 
     @contextmanager
     def extractor(self) -> Iterator[Extractor]:
@@ -85,10 +89,17 @@ def open_run(
         own = [*destination.files, *([reuse, journal_path(reuse)] if reuse else [])]
         inputs = Inputs(files, reading, scratch=scratch, own=own, notify=notify)
         is_open = bool(spec.schema_options.get("additional_properties"))
-        layout, settings = Layout(inputs.columns, spec.grammar.schema, is_open=is_open), spec.settings()
+        layout = Layout(inputs.columns, spec.grammar.schema, is_open=is_open)
         for name, new_name in layout.renamed.items():
             notify(f"the column {name!r} is taken, so the extracted one is named {new_name!r}.")
-        run = stack.enter_context(destination.claim(inputs, layout, settings, scratch=scratch, notify=notify))
+        claim = partial(destination.claim, inputs, layout, scratch=scratch, notify=notify)
+        if begun := spec.as_begun(destination.path):
+            with claim(begun.settings()) as run:
+                begun = begun if run.is_continued else None
+        if begun := begun or spec.as_begun(reuse):
+            notify(f"using {begun.model['source']}, which the earlier records were extracted with.")
+            spec = begun
+        run = stack.enter_context(claim(settings := spec.settings()))
         recall = stack.enter_context(recalling(reuse, settings)) if reuse else None
         if (done := sum(1 for _ in run.finished())) < len(inputs):
             if done:

@@ -1,4 +1,4 @@
-"""Converted models, run by llama.cpp, against their checkpoints run by NumPy."""
+"""Converted models, run by llama.cpp, against their checkpoints run by transformers."""
 
 from contextlib import closing
 from pathlib import Path
@@ -6,11 +6,23 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+import tokenizers
+import torch
 from huggingface_hub import hf_hub_download
 from llama_cpp import Llama
+from transformers import AutoModelForCausalLM
 
-from structgen.backends.llamacpp.hub import pull
-from tests.backends.llamacpp.hub.checkpoints import BYTE_LEVEL, TOKENIZER, checkpoint_files, reference_logits, save
+from structgen.backends.llamacpp.hub import DEFAULT_MODEL, pull
+from tests.backends.llamacpp.hub.checkpoints import (
+    BYTE_LEVEL,
+    CONFIG,
+    GRANITE,
+    GRANITE_4,
+    TOKENIZER,
+    checkpoint_files,
+    random_weights,
+    save,
+)
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REAL_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
@@ -42,6 +54,13 @@ def logits(path, tokens):
         return llama.scores[: len(tokens)].copy()
 
 
+def reference_logits(folder, tokens):
+    with torch.no_grad():
+        return (
+            AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)(torch.tensor([tokens])).logits[0].numpy()
+        )
+
+
 def pieces(path, text):
     with closing(Llama(str(path), vocab_only=True, verbose=False)) as llama:
         return [llama.detokenize([token], special=True).decode() for token in llama.tokenize(text.encode())]
@@ -55,29 +74,38 @@ def log_probabilities(logits):
     return logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
 
 
-@pytest.fixture(scope="module")
-def real():
-    """The real model's folder, a sentence's tokens, and their logits by NumPy."""
-    folder = [Path(hf_hub_download(SMALL_MODEL, name)) for name in REAL_FILES][-1].parent
-    with closing(Llama(str(pull(SMALL_MODEL)), vocab_only=True, verbose=False)) as llama:
+@pytest.fixture(scope="module", params=[SMALL_MODEL, DEFAULT_MODEL])
+def real(request):
+    """A real model's folder, its converted file, a sentence's tokens, and their logits by transformers."""
+    folder = [Path(hf_hub_download(request.param, name)) for name in REAL_FILES][-1].parent
+    with closing(Llama(str(path := pull(request.param)), vocab_only=True, verbose=False)) as llama:
         tokens = llama.tokenize(b"Ada Lovelace was born in London in 1815. She wrote the first program for a machine.")
-    return folder, tokens, reference_logits(folder, tokens)
+    return folder, path, tokens, reference_logits(folder, tokens)
 
 
 def test_a_real_model_predicts_as_its_checkpoint_does(real):
-    _, tokens, reference = real
-    found, expected = log_probabilities(logits(pull(SMALL_MODEL), tokens)), log_probabilities(reference)
+    _, path, tokens, reference = real
+    found, expected = log_probabilities(logits(path, tokens)), log_probabilities(reference)
     # Q8_0 alone costs about 0.02 nats here, and query rows in the wrong order cost 1.
     assert (np.exp(expected) * (expected - found)).sum(-1).mean() < 0.06
 
 
 @pytest.mark.usefixtures("unquantised")
 def test_a_real_model_gives_the_logits_of_its_checkpoint(real):
-    folder, tokens, reference = real
+    folder, _, tokens, reference = real
     path = pull(folder)
     found = logits(path, tokens)
     path.unlink()
     assert relative_error(found, reference) < 0.005
+
+
+def test_a_real_tokenizer_cuts_text_as_its_own_does(real):
+    folder, path, _, _ = real
+    text = "They'RE at 12345 Elm St.,\r\n\n\tfor £1,250.50 — naïve 東京 😀!\n\n    def f(x):\n        return x**2  "
+    with closing(Llama(str(path), vocab_only=True, verbose=False)) as llama:
+        assert (
+            llama.tokenize(text.encode()) == tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json").encode(text).ids
+        )
 
 
 def test_a_real_tokenizer_splits_digits_and_adds_no_start_token():
@@ -87,11 +115,15 @@ def test_a_real_tokenizer_splits_digits_and_adds_no_start_token():
 CHECKPOINTS = {
     "tied": {},
     "untied": {"config": {"tie_word_embeddings": False}},
+    "tied, but with an output matrix of its own": {"weights": random_weights(CONFIG | {"tie_word_embeddings": False})},
+    "granite": {"config": GRANITE},
+    "granite 4": {"config": GRANITE_4},
+    "granite 4 in float32": {"config": GRANITE_4, "dtype": "F32"},
     "sharded float16": {"shards": 3, "dtype": "F16"},
     "float32": {"dtype": "F32"},
     "one key for each head": {"config": {"num_key_value_heads": 4}},
     "heads wider than the model": {"config": {"head_dim": 32}},
-    "more heads than are read at once": {"config": {"num_attention_heads": 12, "head_dim": 16}},
+    "more heads than are read at once": {"config": {"num_attention_heads": 16, "head_dim": 16}},
     "rows that are not whole blocks": {"config": {"intermediate_size": 100}},
     "linear rope": {"config": {"rope_scaling": {"type": "linear", "factor": 4}}},
     "llama 3 rope": {"config": {"rope_scaling": LLAMA_3_ROPE}},
@@ -130,7 +162,7 @@ SENTENCEPIECE = {
         "merges": [["h", "i"], ["2", "3"], ["1", "2"], ["▁", "hi"]],
     },
     "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": False},
-    "post_processor": {"type": "TemplateProcessing", "single": [{"SpecialToken": {}}, {"Sequence": {}}]},
+    "post_processor": {"type": "TemplateProcessing", "single": [{"SpecialToken": {"id": "<|end|>"}}, {"Sequence": {}}]},
 }
 
 
@@ -145,9 +177,13 @@ SENTENCEPIECE = {
             | {"model": TOKENIZER["model"] | {"ignore_merges": True}},
             ["hi", " ", "123", "4"],
         ),
+        (
+            steps(LLAMA_3_SPLIT | {"behavior": "Removed", "invert": True}, BYTE_LEVEL | {"use_regex": False}),
+            ["hi", " ", "123", "4"],
+        ),
         (SENTENCEPIECE, ["<|end|>", " hi", " ", "1", "23", "4"]),
     ],
-    ids=["gpt-2", "smollm", "llama 3", "sentencepiece"],
+    ids=["gpt-2", "smollm", "llama 3", "granite", "sentencepiece"],
 )
 def test_each_kind_of_tokenizer_splits_text_its_own_way(tmp_path, tokenizer, expected):
     folder = save(tmp_path / "m", checkpoint_files(config={"bos_token_id": 0}, tokenizer=tokenizer))

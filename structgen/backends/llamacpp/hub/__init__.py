@@ -1,5 +1,5 @@
 """Find, download and convert models. Whatever a user names, the answer is the path of a whole GGUF file."""
 
-from structgen.backends.llamacpp.hub.sources import DEFAULT_MODEL, pull
+from structgen.backends.llamacpp.hub.sources import DEFAULT_MODEL, FIRST_DEFAULT_MODEL, earlier_file, pull
 
-__all__ = ["DEFAULT_MODEL", "pull"]
+__all__ = ["DEFAULT_MODEL", "FIRST_DEFAULT_MODEL", "earlier_file", "pull"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import hashlib
 import logging
 import os
@@ -11,9 +12,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from structgen._internal import files
+from structgen.backends.llamacpp.hub.gguf_files import is_whole
 
-# Part of every converted file's path and metadata. Raise it only when files converted before would be wrong.
-CONVERTER_VERSION = 1
+# Part of every converted file's path. Raise it when a file converted before may be wrong, and all are converted again.
+_CONVERTER_VERSION = 2
 # Part of the path of each record of a download, which holds a file's path and nothing else.
 _RECORD_VERSION = 1
 
@@ -27,24 +29,40 @@ def root() -> Path:
 
 
 def hub_conversion(label: str) -> Path:
-    return root() / f"converted-v{CONVERTER_VERSION}" / f"{_file_name(label)}-Q8_0.gguf"
+    return root() / f"converted-v{_CONVERTER_VERSION}" / f"{_file_name(label)}-Q8_0.gguf"
 
 
 def folder_conversion(folder: Path) -> Path:
     """Where a folder's model goes. The name changes whenever its weights, tokenizer or configuration do."""
     folder = folder.resolve()
     inputs = sorted(path for path in folder.iterdir() if path.suffix in {".json", ".jinja", ".safetensors"})
+    inputs += sorted(folder.glob("additional_chat_templates/*.jinja"))
     state = [(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in inputs if path.is_file()]
     name = f"{_file_name(folder.name)}-{_digest(str(folder))}-{_digest(state)}-Q8_0.gguf"
-    return root() / f"converted-v{CONVERTER_VERSION}" / name
+    return root() / f"converted-v{_CONVERTER_VERSION}" / name
 
 
-def drop_earlier_conversions(current: Path) -> None:
+def earlier_conversion(target: Path) -> Path | None:
+    """What an earlier converter made of the same model. It is never changed, since stored work may depend on it."""
+    paths = (root() / f"converted-v{version}" / target.name for version in range(_CONVERTER_VERSION - 1, 0, -1))
+    return next(filter(is_whole, paths), None)
+
+
+def drop_outdated_conversions(current: Path) -> None:
     """Delete what was converted from the same folder before its files changed."""
-    for path in current.parent.glob(f"{current.name.rsplit('-', 2)[0]}-*-Q8_0.gguf"):
-        if path != current:
+    for path in root().glob(f"converted-v*/{current.name.rsplit('-', 2)[0]}-*-Q8_0.gguf"):
+        if path.name != current.name:
             with suppress(OSError):  # Windows keeps a file that another process has open.
                 path.unlink()
+
+
+def share_if_same(earlier: Path, target: Path) -> None:
+    """Make two files with the same bytes one, where the file system allows it."""
+    link = target.with_name(f"{target.name}.link")
+    if filecmp.cmp(earlier, target, shallow=False):
+        with suppress(OSError):
+            link.hardlink_to(earlier)
+            link.replace(target)
 
 
 def record_download(label: str, path: Path) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ Document = TypeVar("Document", bound=BaseModel)
 
 # NumPy has no bfloat16, so those words are read as integers.
 _STORAGE = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+_ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,18 @@ class Tensor:
         stored = np.fromfile(self.path, storage, count, offset=self.offset + start * width * storage.itemsize)
         values = (stored.astype(np.uint32) << 16).view(np.float32) if self.dtype == "BF16" else stored
         return values.astype(np.float32, copy=False).reshape(-1, *self.shape[1:])
+
+    def split(self, count: int) -> list[Tensor]:
+        """Equal parts along the first axis."""
+        shape = (self.shape[0] // count, *self.shape[1:])
+        size = prod(shape) * np.dtype(_STORAGE[self.dtype]).itemsize
+        return [replace(self, offset=self.offset + index * size, shape=shape) for index in range(count)]
+
+    def equals(self, other: Tensor) -> bool:
+        return self.shape == other.shape and all(
+            np.array_equal(self.rows(start, start + _ROWS_AT_ONCE), other.rows(start, start + _ROWS_AT_ONCE))
+            for start in range(0, self.shape[0] if self.shape else 0, _ROWS_AT_ONCE)
+        )
 
 
 class _Index(BaseModel):
@@ -65,6 +78,10 @@ class Checkpoint:
             first = error.errors()[0]
             place = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
             raise self.error(f"{name}{place}: {first['msg']}.") from None
+
+    def read_if_there(self, name: str, form: type[Document]) -> Document:
+        """A missing file is an empty one."""
+        return self.read(name, form) if self.fetch(name) else form()
 
     def tensors(self) -> dict[str, Tensor]:
         if single := self.fetch("model.safetensors"):

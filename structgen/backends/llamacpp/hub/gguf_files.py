@@ -15,6 +15,8 @@ from structgen.errors import ModelError
 _PREFERRED = ("Q4_K_M", "Q8_0")
 _SPLIT = re.compile(r"(.*)-(\d{5})-of-(\d{5})\.gguf", re.DOTALL)
 _COMPANION = re.compile(r"(^|[-_.])mmproj|imatrix\.gguf$", re.IGNORECASE)
+# llama.cpp's rule. It minds letter case, because a whole model may have MTP in its name.
+_DRAFT = re.compile(r"mtp-|eagle3-|dflash-|dspark-")
 
 
 def parts(name: str) -> list[str]:
@@ -25,9 +27,20 @@ def parts(name: str) -> list[str]:
 
 
 def models_among(names: Iterable[str]) -> list[str]:
-    """One name for each model. Vision projectors and importance matrices are GGUF files too, but not models."""
-    files = (name for name in names if name.lower().endswith(".gguf"))
-    return sorted({parts(name)[0] for name in files if not _COMPANION.search(PurePosixPath(name).name)})
+    """One name for each model. Vision projectors, importance matrices and draft heads are GGUF files, but not models.
+
+    Of a model that is there both whole and in parts, the whole file is taken.
+    """
+    firsts = {
+        parts(name)[0] for name in names if name.lower().endswith(".gguf") and _is_model(PurePosixPath(name).name)
+    }
+    wholes = {PurePosixPath(name).name for name in firsts}
+    splits = {name: _SPLIT.fullmatch(PurePosixPath(name).name) for name in firsts}
+    return sorted(name for name, split in splits.items() if not (split and f"{split[1]}.gguf" in wholes))
+
+
+def _is_model(name: str) -> bool:
+    return not (_COMPANION.search(name) or _DRAFT.search(name))
 
 
 def choose(names: list[str], tag: str | None, *, place: str) -> str:

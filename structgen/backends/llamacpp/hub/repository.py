@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,6 +53,15 @@ class Repository:
         except Exception as error:  # The client's HTTP library, and so its errors, differ between releases.
             logger.debug("Cannot list %s: %s", self.id, error)
             return None
+
+    def snapshot(self) -> Path | None:
+        """The folder of the files that the hub's cache holds of this revision, whichever tool put them there."""
+        from huggingface_hub import constants
+
+        folder, commit = Path(constants.HF_HUB_CACHE, f"models--{self.id.replace('/', '--')}"), self.revision or "main"
+        if (reference := folder / "refs" / commit).is_file():
+            commit = reference.read_text(errors="replace").strip()
+        return path if os.path.isdir(path := folder / "snapshots" / commit) else None
 
     def fetch(self, name: str, *, afresh: bool = False) -> Path | None:
         """Download one file, unless the client has it. `None` means that the hub answered that there is none."""

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import os
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeGuard
 
 from structgen._internal.arguments import check_path
 from structgen._internal.files import replacing
@@ -11,7 +15,10 @@ from structgen.backends.llamacpp.hub import cache, gguf_files
 from structgen.backends.llamacpp.hub.repository import Fetch, Repository
 from structgen.errors import ModelError, Place
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
+FIRST_DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"  # Runs that were begun with it are finished with it.
+
+logger = logging.getLogger(__name__)
 
 
 def pull(source: str | os.PathLike[str] | None = None) -> Path:
@@ -41,15 +48,27 @@ def pull(source: str | os.PathLike[str] | None = None) -> Path:
     )
 
 
+def earlier_file(source: str | None) -> Path | None:
+    """The converted file that `source` stood for in an earlier release. Nothing is downloaded or converted."""
+    name = FIRST_DEFAULT_MODEL if source is None else source
+    if source is not None and (folder := Path(os.path.expanduser(name))).is_dir():
+        target = cache.folder_conversion(folder)
+    elif repository := Repository.named(name):
+        target = cache.hub_conversion(repository.label)
+    else:
+        return None
+    return cache.earlier_conversion(target)
+
+
 def _from_folder(folder: Path) -> Path:
     if not ((folder / "config.json").exists() and any(folder.glob("*.safetensors"))):
         if names := gguf_files.models_among(path.name for path in folder.iterdir()):
             return gguf_files.checked(folder / gguf_files.choose(names, None, place=str(folder)))
         raise ModelError(Place(folder), " holds no model: no .gguf file, and no config.json with .safetensors weights.")
     target = cache.folder_conversion(folder)
-    _convert_once(target, lambda name: path if (path := folder / name).is_file() else None, str(folder))
-    cache.drop_earlier_conversions(target)
-    return target
+    path = _converted(target, lambda name: path if (path := folder / name).is_file() else None, str(folder))
+    cache.drop_outdated_conversions(target)
+    return path
 
 
 def _from_hub(repository: Repository) -> Path:
@@ -57,19 +76,46 @@ def _from_hub(repository: Repository) -> Path:
     for known in (target, cache.recall_download(repository.label)):
         if known and gguf_files.is_whole(known):
             return known
-    if first := _find_gguf(repository):
-        cache.record_download(repository.label, first)
-        return first
-    _convert_once(target, repository.fetch, repository.label)
-    return target
+    snapshot = repository.snapshot()
+    if cache.earlier_conversion(target):
+        # From the commit that it was made of, so that only the converter's fixes can change it.
+        pinned = replace(repository, revision=snapshot.name) if snapshot else repository
+        return _converted(target, pinned.fetch, repository.label)
+    listing = None if _names_a_file(repository.tag) else repository.list_files()
+    try:
+        if first := _find_gguf(repository, listing):
+            cache.record_download(repository.label, first)
+            return first
+        return _converted(target, repository.fetch, repository.label)
+    except ModelError:
+        if listing is None and snapshot and (path := _from_snapshot(snapshot, repository)):
+            return path
+        raise
 
 
-def _find_gguf(repository: Repository) -> Path | None:
+def _from_snapshot(snapshot: Path, repository: Repository) -> Path | None:
+    """The model among what has been downloaded, when the hub cannot say what else there is."""
+    if _names_a_file(repository.tag):
+        return None  # The client has looked for it there.
+    files = (path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*") if path.is_file())
+    if names := gguf_files.models_among(files):
+        place = f"The hub does not list {repository.id}, and what is downloaded of it"
+        return gguf_files.checked(snapshot / gguf_files.choose(names, repository.tag, place=place))
+    with suppress(ModelError):
+        return None if repository.tag else _from_folder(snapshot)
+    return None
+
+
+def _names_a_file(tag: str | None) -> TypeGuard[str]:
+    return tag is not None and tag.lower().endswith(".gguf")
+
+
+def _find_gguf(repository: Repository, listing: list[str] | None) -> Path | None:
     """The GGUF file that the repository's tag selects, or `None` if there are only weights to convert."""
     tag = repository.tag
-    if tag and tag.lower().endswith(".gguf"):
+    if _names_a_file(tag):
         candidates = [tag]
-    elif (listing := repository.list_files()) is None:
+    elif listing is None:
         if not tag and repository.fetch("config.json") and repository.fetch("tokenizer.json"):
             return None
         candidates = gguf_files.usual_names(repository.name, tag)
@@ -100,14 +146,25 @@ def _download_gguf(repository: Repository, name: str) -> Path | None:
     return gguf_files.checked(paths[0]) if paths else None
 
 
-def _convert_once(target: Path, fetch: Fetch, label: str) -> None:
+def _converted(target: Path, fetch: Fetch, label: str) -> Path:
+    """`target`, made if need be. If a model cannot be converted again, an earlier converter's file serves."""
     if gguf_files.is_whole(target):
-        return
-    with cache.locked(target):
-        if not gguf_files.is_whole(target):
-            from structgen.backends.llamacpp.hub.convert import convert
+        return target
+    earlier = cache.earlier_conversion(target)
+    try:
+        with cache.locked(target):
+            if not gguf_files.is_whole(target):
+                from structgen.backends.llamacpp.hub.convert import convert
 
-            target.unlink(missing_ok=True)  # If it is a link, what that leads to is not ours to replace.
-            # Under a random name, each killed attempt would leave gigabytes behind.
-            with replacing(target, suffix=".partial") as file:
-                convert(fetch, Path(file.name), label)
+                target.unlink(missing_ok=True)  # If it is a link, what that leads to is not ours to replace.
+                # Under a random name, each killed attempt would leave gigabytes behind.
+                with replacing(target, suffix=".partial") as file:
+                    convert(fetch, Path(file.name), label)
+                if earlier:
+                    cache.share_if_same(earlier, target)
+    except (ModelError, OSError) as error:
+        if not earlier:
+            raise
+        logger.warning("Using %s as an earlier release converted it. %s", label, error)
+        return earlier
+    return target

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +16,13 @@ import gguf
 from pydantic import BaseModel, NonNegativeInt
 
 from structgen.backends.llamacpp.hub.checkpoint import Checkpoint
-from structgen.backends.llamacpp.hub.llama import Config
+from structgen.backends.llamacpp.hub.config import Config, GenerationConfig
 
 _LLAMA_3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+_SPLIT = {"type": "Split", "pattern": {"Regex": _LLAMA_3_WORDS}}
 _BYTES = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
 _GPT_2_WORDS = {**_BYTES, "use_regex": True}
 _MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
@@ -39,12 +41,10 @@ class _Pipeline:
 _PIPELINES = [
     _Pipeline("gpt2", "gpt-2", [_GPT_2_WORDS]),
     _Pipeline("gpt2", "smollm", [{"type": "Digits", "individual_digits": True}, _GPT_2_WORDS]),
-    _Pipeline(
-        "gpt2",
-        "llama-bpe",
-        [{"type": "Split", "pattern": {"Regex": _LLAMA_3_WORDS}, "behavior": "Isolated", "invert": False}, _BYTES],
-        ignore_merges=True,
-    ),
+    _Pipeline("gpt2", "llama-bpe", [{**_SPLIT, "behavior": "Isolated", "invert": False}, _BYTES], ignore_merges=True),
+    # The pattern leaves nothing between its matches, so keeping only those is the same as isolating them.
+    _Pipeline("gpt2", "dbrx", [{**_SPLIT, "behavior": "Isolated", "invert": False}, _BYTES]),
+    _Pipeline("gpt2", "dbrx", [{**_SPLIT, "behavior": "Removed", "invert": True}, _BYTES]),
     _Pipeline("llama", "default", [{"type": "Prepend", "prepend": "▁"}, _MARK_SPACES]),
     _Pipeline("llama", "default", [{"type": "Metaspace", "prepend_scheme": "first", "split": False}]),
     _Pipeline("llama", "default", [{"type": "Metaspace", "prepend_scheme": "always", "split": False}]),
@@ -109,7 +109,9 @@ class _Settings(BaseModel):
     chat_template: str | list[_Template] | None = None
 
 
-def write_tokenizer(checkpoint: Checkpoint, config: Config, writer: gguf.GGUFWriter) -> None:
+def write_tokenizer(
+    checkpoint: Checkpoint, config: Config, generation: GenerationConfig, writer: gguf.GGUFWriter
+) -> None:
     tokenizer = checkpoint.read("tokenizer.json", _TokenizerFile)
     settings = checkpoint.read("tokenizer_config.json", _Settings)
     pipeline = _recognise(checkpoint, tokenizer)
@@ -121,14 +123,19 @@ def write_tokenizer(checkpoint: Checkpoint, config: Config, writer: gguf.GGUFWri
         writer.add_token_scores(_scores(tokens, merges))
     else:
         writer.add_token_merges(merges)
-    special = _special_ids(checkpoint, settings, config, tokens)
+    opener = _opener(tokenizer)
+    settings.bos_token = settings.bos_token or opener
+    ends = _listed(config.eos_token_id) + _listed(generation.eos_token_id)
+    special = _special_ids(checkpoint, settings, config.bos_token_id, list(dict.fromkeys(ends)), tokens)
+    if opener and ("bos" not in special or tokens[special["bos"]] != opener):
+        raise checkpoint.unsupported(f"a tokenizer that starts each text with {opener}, which is not its BOS token,")
     if "unk" in special and pipeline.model == "llama":
         types[special["unk"]] = gguf.TokenType.UNKNOWN
     writer.add_token_list(tokens)
     writer.add_token_types(types)
     for role, token in special.items():
         getattr(writer, f"add_{role}_token_id")(token)
-    writer.add_add_bos_token("bos" in special and _adds_bos(tokenizer, settings))
+    writer.add_add_bos_token("bos" in special and bool(opener if tokenizer.post_processor else settings.add_bos_token))
     if template := _chat_template(checkpoint, settings):
         writer.add_chat_template(template)
 
@@ -177,16 +184,18 @@ def _scores(tokens: list[str], merges: list[str]) -> list[float]:
     return [-float(ranks.get(token, len(merges))) for token in tokens]
 
 
-def _special_ids(checkpoint: Checkpoint, settings: _Settings, config: Config, tokens: list[str]) -> dict[str, int]:
+def _special_ids(
+    checkpoint: Checkpoint, settings: _Settings, bos: int | None, ends: list[int], tokens: list[str]
+) -> dict[str, int]:
     ids = {text: token for token, text in enumerate(tokens)}
-    ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
     special: dict[str, int] = {}
-    for role, named, fallbacks in [
-        ("bos", settings.bos_token, [config.bos_token_id]),
+    roles: list[tuple[str, str | _Spelled | None, Sequence[int | None]]] = [
+        ("bos", settings.bos_token, [bos]),
         ("eos", settings.eos_token, ends),
         ("unk", settings.unk_token, []),
         ("pad", settings.pad_token, []),
-    ]:
+    ]
+    for role, named, fallbacks in roles:
         text = named.content if isinstance(named, _Spelled) else named
         for token in [None if text is None else ids.get(text), *fallbacks]:
             if token is not None and 0 <= token < len(tokens):
@@ -194,24 +203,34 @@ def _special_ids(checkpoint: Checkpoint, settings: _Settings, config: Config, to
     if "eos" not in special:
         raise checkpoint.error("neither tokenizer_config.json nor config.json names an end token.")
     # A chat model may list further end tokens. GGUF has room for two, under these names.
-    further = [token for token in ends if token is not None and token != special["eos"] and 0 <= token < len(tokens)]
+    further = [token for token in ends if token != special["eos"] and 0 <= token < len(tokens)]
     return special | dict(zip(("eot", "eom"), reversed(further), strict=False))
 
 
-def _adds_bos(tokenizer: _TokenizerFile, settings: _Settings) -> bool:
-    if settings.add_bos_token is not None:
-        return settings.add_bos_token
+def _listed(ids: int | list[int] | None) -> list[int]:
+    return [ids] if isinstance(ids, int) else ids or []
+
+
+def _opener(tokenizer: _TokenizerFile) -> str | None:
+    """The token that the post-processor puts before each text. Where there is one, `add_bos_token` has no say."""
     steps = tokenizer.post_processor.flattened() if tokenizer.post_processor else []
-    return any(step.single and "SpecialToken" in step.single[0] for step in steps)
+    firsts = (step.single[0].get("SpecialToken") for step in steps if step.single)
+    return next((str(first.get("id")) for first in firsts if first), None)
 
 
 def _chat_template(checkpoint: Checkpoint, settings: _Settings) -> str | list[dict[str, str]] | None:
+    """Templates in files of their own take the place of those in `tokenizer_config.json`."""
+    if (default := _read_template(checkpoint, "chat_template.jinja")) is not None:
+        tools = _read_template(checkpoint, "additional_chat_templates/tool_use.jinja")
+        return [{"name": "default", "template": default}, {"name": "tool_use", "template": tools}] if tools else default
     if isinstance(settings.chat_template, list):
         return [template.model_dump() for template in settings.chat_template]
-    if settings.chat_template:
-        return settings.chat_template
-    path = checkpoint.fetch("chat_template.jinja")
+    return settings.chat_template
+
+
+def _read_template(checkpoint: Checkpoint, name: str) -> str | None:
+    path = checkpoint.fetch(name)
     try:
         return path.read_text(encoding="utf-8-sig") if path else None
     except UnicodeDecodeError:
-        raise checkpoint.error("chat_template.jinja is not UTF-8.") from None
+        raise checkpoint.error(f"{name} is not UTF-8.") from None

@@ -1,13 +1,13 @@
-"""Small random Llama checkpoints, saved as transformers saves them, and a NumPy forward pass over any checkpoint."""
+"""Small random checkpoints, saved as transformers saves them."""
 
 import json
 
 import numpy as np
-import safetensors
 from gguf.vocab import bytes_to_unicode
 
 CONFIG = {
     "architectures": ["LlamaForCausalLM"],
+    "model_type": "llama",
     "vocab_size": 288,
     "hidden_size": 64,
     "intermediate_size": 96,
@@ -18,6 +18,22 @@ CONFIG = {
     "rms_norm_eps": 1e-5,
     "tie_word_embeddings": True,
     "eos_token_id": 0,
+}
+GRANITE = {
+    "architectures": ["GraniteForCausalLM"],
+    "model_type": "granite",
+    "attention_multiplier": 0.1,
+    "embedding_multiplier": 3,
+    "residual_multiplier": 0.4,
+    "logits_scaling": 2,
+}
+GRANITE_4 = GRANITE | {
+    "architectures": ["GraniteMoeHybridForCausalLM"],
+    "model_type": "granitemoehybrid",
+    "layer_types": ["attention", "attention"],
+    "num_local_experts": 0,
+    "position_embedding_type": "rope",
+    "shared_intermediate_size": 128,
 }
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
 MERGES = ["1 2", "12 3", "123 4", "Ġ 1", "h i", "Ġ hi"]
@@ -38,6 +54,9 @@ def random_weights(config, seed=0):
     shapes = {"model.embed_tokens": (config["vocab_size"], width), "model.norm": (width,)}
     if not config["tie_word_embeddings"]:
         shapes["lm_head"] = (config["vocab_size"], width)
+    mlp = {"mlp.gate_proj": (inner, width), "mlp.up_proj": (inner, width), "mlp.down_proj": (width, inner)}
+    if inner := config.get("shared_intermediate_size"):
+        mlp = {"shared_mlp.input_linear": (2 * inner, width), "shared_mlp.output_linear": (width, inner)}
     for layer in range(config["num_hidden_layers"]):
         for name, shape in {
             "input_layernorm": (width,),
@@ -46,9 +65,7 @@ def random_weights(config, seed=0):
             "self_attn.k_proj": (keys, width),
             "self_attn.v_proj": (keys, width),
             "self_attn.o_proj": (width, heads * size),
-            "mlp.gate_proj": (inner, width),
-            "mlp.up_proj": (inner, width),
-            "mlp.down_proj": (width, inner),
+            **mlp,
         }.items():
             shapes[f"model.layers.{layer}.{name}"] = shape
     return {
@@ -82,7 +99,7 @@ def checkpoint_files(*, config=None, tokenizer=None, settings=None, weights=None
         homes = {
             name: f"model-{index % shards + 1:05}-of-{shards:05}.safetensors" for index, name in enumerate(weights)
         }
-        documents["model.safetensors.index.json"] = {"weight_map": homes}
+        documents["model.safetensors.index.json"] = {"metadata": {}, "weight_map": homes}
     files = {name: json.dumps(document).encode() for name, document in documents.items()}
     for shard in set(homes.values()):
         files[shard] = safetensors_bytes({name: weights[name] for name in weights if homes[name] == shard}, dtype)
@@ -90,63 +107,7 @@ def checkpoint_files(*, config=None, tokenizer=None, settings=None, weights=None
 
 
 def save(folder, files):
-    folder.mkdir(parents=True, exist_ok=True)
     for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     return folder
-
-
-def load_weights(folder):
-    weights = {}
-    for path in folder.glob("*.safetensors"):
-        for name, entry in safetensors.deserialize(path.read_bytes()):
-            values = np.frombuffer(entry["data"], {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}[entry["dtype"]])
-            if entry["dtype"] == "BF16":
-                values = np.stack([np.zeros_like(values), values], axis=-1).view("<f4")
-            weights[name.removesuffix(".weight")] = values.astype(np.float32).reshape(entry["shape"])
-    return weights
-
-
-def frequencies(config, size):
-    rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
-    plain = rope.get("rope_theta", config.get("rope_theta", 10000)) ** (-np.arange(0, size, 2) / size)
-    scaled = plain / rope.get("factor", 1)
-    if rope.get("rope_type") != "llama3":
-        return scaled
-    low, high, trained = rope["low_freq_factor"], rope["high_freq_factor"], rope["original_max_position_embeddings"]
-    wavelengths = 2 * np.pi / plain
-    share = (trained / wavelengths - low) / (high - low)
-    blended = (1 - share) * scaled + share * plain
-    return np.select([wavelengths < trained / high, wavelengths > trained / low], [plain, scaled], blended)
-
-
-def reference_logits(folder, tokens):
-    """The logits at every position, computed from the checkpoint in transformers' layout."""
-    config, weights = json.loads((folder / "config.json").read_text()), load_weights(folder)
-    heads, count = config["num_attention_heads"], len(tokens)
-    size = config.get("head_dim", config["hidden_size"] // heads)
-    angles = np.tile(np.outer(np.arange(count), frequencies(config, size)), 2).astype(np.float32)
-
-    def norm(x, name):
-        return x / np.sqrt((x * x).mean(-1, keepdims=True) + config["rms_norm_eps"]) * weights[name]
-
-    def project(x, name):
-        split = (x @ weights[name].T).reshape(count, -1, size).swapaxes(0, 1)
-        return split.repeat(heads // len(split), axis=0)
-
-    def rotate(x):
-        first, second = np.split(x, 2, axis=-1)
-        return x * np.cos(angles) + np.concatenate([-second, first], axis=-1) * np.sin(angles)
-
-    x = weights["model.embed_tokens"][tokens]
-    for layer in (f"model.layers.{index}." for index in range(config["num_hidden_layers"])):
-        normed = norm(x, layer + "input_layernorm")
-        query, key, value = (project(normed, f"{layer}self_attn.{part}_proj") for part in "qkv")
-        scores = np.where(np.tri(count, dtype=bool), rotate(query) @ rotate(key).swapaxes(1, 2) / size**0.5, -np.inf)
-        attention = np.exp(scores - scores.max(-1, keepdims=True))
-        mixed = attention / attention.sum(-1, keepdims=True) @ value
-        x = x + mixed.swapaxes(0, 1).reshape(count, -1) @ weights[layer + "self_attn.o_proj"].T
-        normed = norm(x, layer + "post_attention_layernorm")
-        gate, up = normed @ weights[layer + "mlp.gate_proj"].T, normed @ weights[layer + "mlp.up_proj"].T
-        x = x + (gate * (1 + np.tanh(gate / 2)) / 2 * up) @ weights[layer + "mlp.down_proj"].T
-    return norm(x, "model.norm") @ weights.get("lm_head", weights["model.embed_tokens"]).T

@@ -9,6 +9,10 @@ import pytest
 from huggingface_hub import constants, file_download, hf_hub_url
 
 
+def commit_of(revision):
+    return hashlib.sha1(revision.encode()).hexdigest()
+
+
 class MockHub(ThreadingHTTPServer):
     """The part of the hub's protocol that downloads use, on loopback."""
 
@@ -37,7 +41,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not match:
             return self.answer(404)
         hub.requests.append((self.command, path))
-        files = hub.repositories.get(match[1] if match[2] == "main" else f"{match[1]}@{match[2]}")
+        revision = "main" if match[2] == commit_of("main") else match[2]
+        files = hub.repositories.get(match[1] if revision == "main" else f"{match[1]}@{revision}")
         if files is None:
             return self.answer(404, code="RevisionNotFound" if match[1] in hub.repositories else "RepoNotFound")
         if listing:
@@ -47,8 +52,8 @@ class _Handler(BaseHTTPRequestHandler):
             status, code = hub.failures[match[3]]
             return self.answer(status, code=code)
         if match[3] not in files:
-            return self.answer(404, code="EntryNotFound", revision=match[2])
-        return self.answer(200, files[match[3]], revision=match[2], stall=match[3] in hub.stalls)
+            return self.answer(404, code="EntryNotFound", revision=revision)
+        return self.answer(200, files[match[3]], revision=revision, stall=match[3] in hub.stalls)
 
     do_HEAD = do_GET
 
@@ -56,7 +61,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
-        self.send_header("X-Repo-Commit", hashlib.sha1(revision.encode()).hexdigest())
+        self.send_header("X-Repo-Commit", commit_of(revision))
         if code:
             self.send_header("X-Error-Code", code)
         self.end_headers()

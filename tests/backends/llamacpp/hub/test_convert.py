@@ -9,6 +9,7 @@ from structgen.errors import ModelError
 from tests.backends.llamacpp.hub.checkpoints import (
     BYTE_LEVEL,
     CONFIG,
+    GRANITE_4,
     TOKENIZER,
     checkpoint_files,
     random_weights,
@@ -33,9 +34,27 @@ def tokenized(**tokenizer):
     return checkpoint_files(tokenizer=tokenizer)
 
 
+def opening_with(*tokens):
+    return {
+        "type": "TemplateProcessing",
+        "single": [*({"SpecialToken": {"id": it}} for it in tokens), {"Sequence": {}}],
+    }
+
+
+def metadata(folder, files):
+    return {name: field.contents() for name, field in gguf.GGUFReader(pull(save(folder, files))).fields.items()}
+
+
 REFUSALS = {
     "the architecture Qwen2ForCausalLM": configured(architectures=["Qwen2ForCausalLM"]),
     "the architecture gpt2": FILES | {"config.json": b'{"model_type": "gpt2"}'},
+    "a model with Mamba layers": configured(**GRANITE_4 | {"layer_types": ["mamba", "attention"]}),
+    "a model with experts": configured(**GRANITE_4 | {"num_local_experts": 4}),
+    "a model without a rotary embedding": configured(**GRANITE_4 | {"position_embedding_type": "nope"}),
+    "generation_config.json at top_p": FILES | {"generation_config.json": b'{"top_p": "most"}'},
+    "starts each text with hi, which is not its BOS token": checkpoint_files(
+        tokenizer={"post_processor": opening_with("hi")}, settings={"bos_token": "<|end|>"}
+    ),
     "rope scaling of type yarn": configured(rope_scaling={"rope_type": "yarn", "factor": 4}),
     "rope scaling of type dynamic": configured(rope_scaling={"type": "dynamic", "factor": 4}),
     "rope scaling of type longrope": configured(rope_parameters={"rope_type": "longrope"}),
@@ -96,6 +115,42 @@ def test_named_templates_are_all_kept(tmp_path):
     files = checkpoint_files(settings={"chat_template": templates})
     fields = gguf.GGUFReader(pull(save(tmp_path / "m", files))).fields
     assert [fields[f"tokenizer.chat_template{name}"].contents() for name in ("", ".tool_use")] == ["plain", "tools"]
+
+
+def test_templates_in_files_of_their_own_win(tmp_path):
+    files = FILES | {"chat_template.jinja": b"newer", "additional_chat_templates/tool_use.jinja": b"tools"}
+    found = metadata(tmp_path / "m", files)
+    assert [found[f"tokenizer.chat_template{name}"] for name in ("", ".tool_use")] == ["newer", "tools"]
+
+
+@pytest.mark.parametrize(
+    ("post_processor", "setting", "adds_bos"),
+    [
+        (opening_with("<|end|>"), False, True),
+        ({"type": "Sequence", "processors": [BYTE_LEVEL, opening_with("<|end|>")]}, False, True),
+        (opening_with(), True, False),
+        (BYTE_LEVEL, True, False),
+        (None, True, True),
+        (None, None, False),
+    ],
+)
+def test_the_post_processor_decides_on_a_bos_token(tmp_path, post_processor, setting, adds_bos):
+    settings = {"bos_token": "<|end|>", "add_bos_token": setting}
+    files = checkpoint_files(tokenizer={"post_processor": post_processor}, settings=settings)
+    assert metadata(tmp_path / "m", files)["tokenizer.ggml.add_bos_token"] == adds_bos
+
+
+def test_an_output_matrix_that_repeats_the_embeddings_is_stored_once(tmp_path):
+    repeated = checkpoint_files(weights=WEIGHTS | {"lm_head.weight": WEIGHTS["model.embed_tokens.weight"]})
+    first, second = save(tmp_path / "a" / "m", FILES), save(tmp_path / "b" / "m", repeated)
+    assert pull(first).read_bytes() == pull(second).read_bytes()
+
+
+def test_the_makers_sampling_and_end_tokens_are_kept(tmp_path):
+    generation = {"eos_token_id": [0, 262], "temperature": 0.5, "top_k": 20, "repetition_penalty": 1.25, "top_p": None}
+    found = metadata(tmp_path / "m", FILES | {"generation_config.json": json.dumps(generation).encode()})
+    sampling = {name.rpartition(".")[2]: value for name, value in found.items() if name.startswith("general.sampling")}
+    assert (sampling, found["tokenizer.ggml.eot_token_id"]) == ({"temp": 0.5, "top_k": 20, "penalty_repeat": 1.25}, 262)
 
 
 def test_a_configuration_saved_by_notepad_reads_the_same(tmp_path):

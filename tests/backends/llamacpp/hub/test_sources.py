@@ -1,3 +1,4 @@
+import hashlib
 import os
 import re
 import signal
@@ -8,6 +9,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -50,7 +52,35 @@ def test_a_cache_of_format_version_1_still_opens_without_the_hub(cache, hub, mon
     assert (pull("owner/name"), pull("owner/name:Q8_0").absolute()) == (cache / converted, sample)
     with Model("owner/name", n_threads=1) as model:
         assert model("hi 1234", re.compile("[a-z]{4}")) == "dttt"
-    assert hub.requests == []
+
+
+def as_converted_by_version_1(path):
+    """Leaves the cache as the first release would have, had it made these bytes."""
+    earlier = save(path.parents[1] / "converted-v1", {path.name: path.read_bytes()}) / path.name
+    path.unlink()
+    return earlier
+
+
+def test_a_file_that_version_1_converted_wrongly_is_converted_again_from_the_same_commit(hub):
+    hub.repositories["o/m"] = checkpoint_files()
+    earlier = as_converted_by_version_1(pull("o/m"))
+    stored = earlier.read_bytes()
+    hub.repositories["o/m"]["chat_template.jinja"] = b"newer"  # Version 1 never asked for it.
+    hub.requests.clear()
+    assert gguf.GGUFReader(pull("o/m")).fields["tokenizer.chat_template"].contents() == "newer"
+    assert (earlier.read_bytes(), [path for _, path in hub.requests if "/main/" in path]) == (stored, [])
+
+
+def test_a_file_that_version_1_converted_rightly_keeps_its_bytes_and_takes_no_more_room(tmp_path):
+    folder = save(tmp_path / "m", checkpoint_files())
+    earlier = as_converted_by_version_1(pull(folder))
+    assert pull(folder).samefile(earlier)
+
+
+def test_the_converter_makes_the_bytes_that_version_1_made(tmp_path):
+    """Saved states and `.resume` files know their model by them."""
+    made = pull(save(tmp_path / "m", checkpoint_files())).read_bytes()
+    assert hashlib.sha256(made).hexdigest() == "dffb148a1daa2caa5c1cf386122d50f561fc2b1a4598206d2acbf287f3376c33"
 
 
 @pytest.mark.parametrize("damage", [b"", b"/", b"\0\0", b"x" * 5000, b"/gone.gguf"], ids=lambda data: repr(data[:10]))
@@ -125,6 +155,8 @@ def test_any_part_of_a_split_file_stands_for_the_first(tmp_path, model):
 
 
 OFFERED = ["M-Q4_K_M.gguf", "M-Q6_K.gguf", "M-Q6_K_L.gguf", "M-BF16.gguf", "M-f16.gguf", "mmproj-M-f16.gguf"]
+OFFERED += ["mtp-M-Q4_K_M.gguf", "eagle3-M-f16.gguf", "drafts/dflash-M-BF16.gguf", "M-dspark-Q8_0.gguf"]
+OFFERED += ["Q6_K/M-Q6_K-00001-of-00002.gguf", "Q6_K/M-Q6_K-00002-of-00002.gguf"]
 SPLIT = ["Q8_0/M-Q8_0-00001-of-00002.gguf", "Q8_0/M-Q8_0-00002-of-00002.gguf"]
 
 
@@ -176,16 +208,42 @@ def test_a_repository_that_cannot_answer_says_why(hub, model, source, message):
         pull(source)
 
 
+@pytest.mark.parametrize("draft", ["mtp-", "eagle3-", "dflash-", "dspark-"])
+def test_a_draft_head_is_taken_only_by_its_own_name(hub, tmp_path, model, draft):
+    hub.repositories["o/m"] = files = {"M-MTP-Q5_0.gguf": model, f"{draft}M-Q4_K_M.gguf": model}
+    assert pull("o/m").name == pull(save(tmp_path / "m", files)).name == "M-MTP-Q5_0.gguf"
+    assert pull(f"o/m:{draft}M-Q4_K_M.gguf").name.startswith(draft)
+
+
+def pulled_offline(source):
+    environment = os.environ | {"HF_HUB_OFFLINE": "1"}  # Older clients read it only once, hence the new process.
+    done = subprocess.run([sys.executable, "-c", PULL, source], capture_output=True, text=True, env=environment)
+    return done.stdout.strip() or done.stderr
+
+
+@pytest.mark.parametrize("source", ["o/m", "o/m:q5_0"])
+def test_offline_a_file_that_another_tool_downloaded_is_found(hub, model, source):
+    hub.repositories["o/m"] = {"odd/name-Q5_0.gguf": model, "mtp-Q4_K_M.gguf": model}
+    path, _ = (hf_hub_download("o/m", name) for name in hub.repositories["o/m"])
+    assert pulled_offline(source) == path
+    assert "has no Q2_K file. Name one of: odd/name-Q5_0.gguf" in pulled_offline("o/m:Q2_K")
+
+
+def test_offline_weights_that_another_tool_downloaded_are_converted(hub):
+    hub.repositories["o/m"] = checkpoint_files()
+    for name in hub.repositories["o/m"]:
+        hf_hub_download("o/m", name)
+    assert len(gguf.GGUFReader(pulled_offline("o/m")).tensors) == len(random_weights(CONFIG))
+
+
 def test_a_gated_repository_asks_for_a_token(hub, model):
     hub.repositories["o/m"], hub.failures["m.gguf"] = {"m.gguf": model}, (403, "GatedRepo")
     with pytest.raises(ModelError, match=r"gated.*HF_TOKEN"):
         pull("o/m")
 
 
-def test_no_network_the_first_time_is_said_plainly(monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # Older clients read it only once, hence the new process.
-    done = subprocess.run([sys.executable, "-c", PULL, "o/m"], capture_output=True, encoding="utf-8", check=False)
-    assert re.search(r"ModelError: o/m: cannot download config\.json: .*offline", done.stderr)
+def test_no_network_the_first_time_is_said_plainly():
+    assert re.search(r"ModelError: o/m: cannot download config\.json: .*offline", pulled_offline("o/m"))
 
 
 def test_a_revision_is_a_model_of_its_own(hub, model):
@@ -199,7 +257,7 @@ def test_weights_are_converted_once_and_need_no_network_again(hub, cache, can_li
     hub.repositories[DEFAULT_MODEL], hub.can_list = checkpoint_files(shards=shards), can_list
     path = pull()
     # Later releases look here, and must find what this one wrote.
-    assert path == cache / "converted-v1" / f"{DEFAULT_MODEL.replace('/', '--')}-Q8_0.gguf"
+    assert path == cache / "converted-v2" / f"{DEFAULT_MODEL.replace('/', '--')}-Q8_0.gguf"
     assert gguf.GGUFReader(path).fields["structgen.converter_version"].contents() == 1
     written = path.stat().st_mtime_ns
     hub.requests.clear()

@@ -1,0 +1,32 @@
+"""A run is finished with the model that it was begun with, even if a release has given that name to another."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from structgen._internal.files import sampled_digest
+from structgen.backends.llamacpp import hub
+from structgen.errors import OutputError
+from structgen.runs.journal import Journal
+
+# So that it is known without its file, which can be converted again to the same bytes.
+_FIRST_DEFAULT = "386404736 878915b10cc19cfcde4d85ecc3dda8c7d8dea198059a11f5b2b9972f957985df"
+
+
+def fingerprint(path: Path) -> str:
+    """What a journal knows a model's file by."""
+    return f"{path.stat().st_size} {sampled_digest(path, 64, 2**14)}"
+
+
+def earlier_source(source: str | None, output: Path) -> str | None:
+    """The model of the run in `output`, if `source` stood for that one once, and now stands for another."""
+    try:
+        journal = Journal.of(output)
+    except OutputError:
+        return None  # Whoever needs the journal says what is wrong with it.
+    if source is None and journal.has_setting("model", _FIRST_DEFAULT):
+        return hub.FIRST_DEFAULT_MODEL
+    path = hub.earlier_file(source)
+    if path is None or not journal.has_setting("model", fingerprint(path)):
+        return None
+    return str(path) if source is None or fingerprint(hub.pull(source)) != fingerprint(path) else None
