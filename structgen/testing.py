@@ -69,7 +69,7 @@ class ScriptedModel(Model):
         check_type("strict", strict, bool)
         if tokenizer is None:
             template = chat_template or _TEMPLATE
-            known, block = replies if isinstance(replies, Collection) else (), reasoning.native_format(template)
+            known, block = replies if isinstance(replies, Collection) else (), reasoning.named_format(template)
             texts = (reply if isinstance(reply, str) else repr(reply) for reply in known)
             tokens: Tokenizer = WordTokenizer(texts, (block.opener, block.closer) if block else ())
         else:

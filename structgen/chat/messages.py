@@ -13,6 +13,8 @@ Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
 
 # Templates splice the role into control tokens, so it comes from a closed list.
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
+# Clients and templates have three names for an assistant's reasoning. Ours is the first.
+THOUGHT_KEYS = ("reasoning_content", "reasoning", "thinking")
 
 
 def as_messages(prompt: Prompt) -> list[Message]:
@@ -32,14 +34,6 @@ def with_instructions(messages: list[Message], instructions: str) -> list[Messag
     if first["role"] == "system":
         return [first | {"content": f"{first['content']}\n\n{instructions}"}, *rest]
     return [{"role": "system", "content": instructions}, *messages]
-
-
-def without_system(messages: list[Message]) -> list[Message]:
-    """Moves the system message into the first user turn, for a template that has no system role."""
-    system, *rest = messages
-    if rest and rest[0]["role"] == "user":
-        return [rest[0] | {"content": f"{system['content']}\n\n{rest[0]['content']}"}, *rest[1:]]
-    return [system | {"role": "user"}, *rest]
 
 
 def with_last_user_turn(messages: list[Message], content: str) -> list[Message]:
@@ -69,7 +63,13 @@ def _message(message: object, place: str) -> Message:
         raise PromptError(Place(place), f" has the role {shown(role)}, which is not one of {', '.join(_ROLES)}")
     if content is None and role != "assistant":
         raise PromptError(Place(place), " has no content")
-    return {**message, "role": _ROLES[role], "content": checked_text(_content(content, place), place)}
+    checked = {key: value for key, value in message.items() if key not in THOUGHT_KEYS}
+    checked |= {"role": _ROLES[role], "content": checked_text(_content(content, place), place)}
+    if key := next((key for key in THOUGHT_KEYS if message.get(key)), None):
+        if not isinstance(thought := message[key], str):
+            raise PromptError(Place(place), f".{key} must be a string, not {type(thought).__name__}")
+        checked["reasoning_content"] = checked_text(thought, f"{place}.{key}")
+    return checked
 
 
 def _content(content: object, place: str) -> str:

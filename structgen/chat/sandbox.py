@@ -24,6 +24,10 @@ _MOST_BITS = 1 << 16
 _deadline = ContextVar[float]("deadline")
 
 
+class OverLimit(jinja2.TemplateError):
+    """Unlike a template's own refusal, this is not worth another try with other messages."""
+
+
 def compile_template(source: str) -> jinja2.Template:
     # Not the immutable sandbox, since some templates append to lists. They only ever see copies.
     environment = _Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", _GenerationTag])
@@ -47,7 +51,7 @@ class _Sandbox(SandboxedEnvironment):
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if isinstance(left, int) and isinstance(right, int):
             if left.bit_length() * (right if operator == "**" else 1) > _MOST_BITS:
-                _refuse("it makes too large a number")
+                raise OverLimit("it makes too large a number")
         elif operator == "*":
             for repeated, times in (left, right), (right, left):
                 if isinstance(repeated, Sized) and isinstance(times, int):
@@ -76,7 +80,7 @@ def _checked(node: nodes.Node) -> nodes.Expr:
 @jinja2.pass_context  # Keeps the compiler from folding it away.
 def _within_limits(_: Context, value: Any) -> Any:
     if time.thread_time() > _deadline.get():
-        _refuse(f"it ran for over {MOST_SECONDS:g} seconds")
+        raise OverLimit(f"it ran for over {MOST_SECONDS:g} seconds")
     if isinstance(value, str | list | tuple):
         _check_size(len(value))
     return value
@@ -84,7 +88,7 @@ def _within_limits(_: Context, value: Any) -> Any:
 
 def _check_size(size: int) -> None:
     if size > _LARGEST:
-        _refuse(f"it makes a text or a list longer than {_LARGEST:,}")
+        raise OverLimit(f"it makes a text or a list longer than {_LARGEST:,}")
 
 
 class _GenerationTag(Extension):

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import re
+import secrets
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import jinja2
 
-from structgen.chat import fallbacks, sandbox
+from structgen._internal.arguments import shown
+from structgen.chat import fallbacks, repairs, sandbox
 from structgen.chat.escaping import Escaper
-from structgen.chat.messages import Message, checked_text, without_system
+from structgen.chat.messages import Message, checked_text
+from structgen.chat.thoughts import Thoughts
 from structgen.errors import Place, PromptError
 from structgen.masks import Tokenizer
 
@@ -24,6 +29,7 @@ class ChatTemplate:
         self.source = source
         self._tokenizer = tokenizer
         self._escaper = Escaper(tokenizer.markers)
+        self.thoughts = Thoughts(source, self._probe)
         self._variables = {
             "add_generation_prompt": True,
             "bos_token": "" if tokenizer.bos is None else tokenizer.spelling(tokenizer.bos),
@@ -31,25 +37,67 @@ class ChatTemplate:
         }
 
     def render(self, messages: list[Message], **variables: Any) -> Parts:
-        """The prompt up to where the assistant speaks, with one BOS if the model takes one."""
-        if messages[0]["role"] == "system" and not self._has_system_role:
-            messages = without_system(messages)
-        text = checked_text(self._escaper.reveal(self._run(messages=messages, **variables)), "the rendered prompt")
+        """The prompt up to where the assistant speaks, with each message's text, and one BOS if the model takes it."""
+        text = checked_text(self._escaper.reveal(self._whole(messages, variables)), "the rendered prompt")
         parts = [self._escaper.restore(part) if isinstance(part, str) else part for part in self._tokenizer.split(text)]
         return with_bos(parts, self._tokenizer)
 
     def text(self, messages: list[Message], **variables: Any) -> str:
-        """What the template makes of the messages, in which markers cannot be told from text."""
-        return self._escaper.restore(self._run(messages=messages, **variables))
+        """What the template makes of the messages as they are, in which markers cannot be told from text."""
+        return self._escaper.restore(self._run(self._prepared(messages), variables))
 
     def trust(self, markup: str) -> str:
         """`markup` for use in a message, where its markers are to be tokens."""
         return self._escaper.trust(markup)
 
-    def _run(self, **variables: Any) -> str:
+    def _whole(self, messages: list[Message], variables: Mapping[str, Any]) -> str:
+        """The rendering of the first shape of the conversation that the template takes, and loses nothing of."""
+        errors = []
+        for shape in repairs.shapes(messages):
+            try:
+                self._check(shape, variables)
+                return self._run(self._prepared(shape), variables)
+            except PromptError as error:
+                if isinstance(error.__cause__, sandbox.OverLimit):
+                    raise
+                errors.append(error)
+        raise errors[0]
+
+    def _check(self, messages: list[Message], variables: Mapping[str, Any]) -> None:
+        """Templates trim, quote and repeat texts, so a number is put at the end of each, and sought instead."""
+        key = 10**24 + secrets.randbelow(10**24)
+        numbers = {index: f"{key}{index:09}" for index, turn in enumerate(messages) if (turn["content"] or "").strip()}
+        numbered = [
+            message | {"content": message["content"] + numbers[index]} if index in numbers else message
+            for index, message in enumerate(messages)
+        ]
+        found = set(re.findall(f"{key}[0-9]{{9}}", self._run(self._prepared(numbered), variables)))
+        for message in (messages[index] for index, number in numbers.items() if number not in found):
+            text = shown(self._escaper.reveal(message["content"]))
+            raise PromptError(f"the chat template leaves out the {message['role']} message {text}")
+
+    def _prepared(self, messages: list[Message]) -> list[Message]:
+        return [self.thoughts.placed(self._hidden(message)) for message in messages]
+
+    def _hidden(self, message: Message) -> Message:
+        """Of a thought that an assistant's text starts with, the template sees the markers, so that it can drop it."""
+        hidden: Message = self._escaper.hide(message)
+        for marker in self.thoughts.markers_in(message):
+            hidden["content"] = hidden["content"].replace(self._escaper.hide(marker), marker, 1)
+        return hidden
+
+    def _probe(self, messages: list[Message], **variables: Any) -> str:
+        try:
+            return self._run([*map(dict, messages)], variables)
+        except PromptError as error:
+            if isinstance(error.__cause__, sandbox.OverLimit):
+                raise
+            return ""
+
+    def _run(self, messages: list[Message], variables: Mapping[str, Any]) -> str:
         template = self._template
         try:
-            return sandbox.run(template, self._variables | self._escaper.hide(variables))
+            return sandbox.run(template, self._variables | self._escaper.hide(variables) | {"messages": messages})
         except Exception as error:  # A template is a program from elsewhere, and may raise anything.
             raise PromptError(f"the chat template refused the messages: {self._escaper.restore(str(error))}") from error
 
@@ -66,15 +114,6 @@ class ChatTemplate:
             raise PromptError(Place(f"line {error.lineno} of the chat template"), f": {error.message}") from None
         except (RecursionError, SyntaxError):
             raise PromptError("the chat template is nested too deeply") from None
-
-    @cached_property
-    def _has_system_role(self) -> bool:
-        """Templates without one either raise or silently drop the message."""
-        probe = [{"role": "system", "content": "probe of the system role"}, {"role": "user", "content": "Hello"}]
-        try:
-            return probe[0]["content"] in self._run(messages=probe)
-        except PromptError:
-            return False
 
 
 def with_bos(parts: Parts, tokenizer: Tokenizer) -> Parts:

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 
 import typer
 
+from structgen.chat.reasoning import Effort
 from structgen.cli.constraint import ConstraintFlags
 from structgen.cli.declaring import integer, option, with_flags
 from structgen.cli.exits import Status, warn
@@ -41,6 +42,9 @@ def generate(
     ] = None,
     model: ModelFlags,
     generation: GenerationFlags,
+    reasoning_effort: Annotated[
+        Effort | None, option("How hard to reason, if the template asks. Above minimal, it implies --think.")
+    ] = None,
     stop: Annotated[list[str] | None, option("Stop before this text. May be repeated.", metavar="TEXT")] = None,
     stop_regex: Annotated[list[str] | None, option("Stop before a match. May be repeated.", metavar="PATTERN")] = None,
     stop_token: Annotated[list[int] | None, option("Stop before this token. May be repeated.", metavar="ID")] = None,
@@ -71,6 +75,7 @@ def generate(
         "heal": heal,
         "describe": describe,
         "logprobs": logprobs,
+        "reasoning_effort": reasoning_effort,
         "stop": stops,
         "sampling": sampling.load(),
         "cache": True if prompt_cache else None,

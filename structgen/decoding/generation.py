@@ -8,6 +8,7 @@ from typing import Any
 
 from structgen.chat import ReasoningFormat
 from structgen.constraints.outputs import FREE_TEXT
+from structgen.decoding.cache import shared_length
 from structgen.decoding.job import Overdue, Read, Work
 from structgen.decoding.prompts import SHORTEN, EncodedPrompt
 from structgen.decoding.publisher import Publisher, logprobs_of
@@ -133,9 +134,10 @@ class Generation:
     def _think(self, block: ReasoningFormat) -> Work[None]:
         prompts = self._prompt.prompts
         if not self._prompt.block_is_open:
-            opener = self._encode(block.opener + block.padding)
+            opener, bypass = self._encode(block.opening), self._encode(block.bypass)
             prompts = [prompt + opener for prompt in prompts]
-            if self._reasoning_budget(prompts, block) < 0 or not (yield from self._would_write(opener[0])):
+            if self._reasoning_budget(prompts, block) < 0 or not (yield from self._would_write(opener, bypass)):
+                self._start_answer([prompt + bypass for prompt in self._prompt.prompts])
                 return
             self._reasoning_steps = [Step(token, b"", forced=True) for token in opener]
         tokenizer = self._state.tokenizer
@@ -162,20 +164,22 @@ class Generation:
                 break
             steps.append(step)
             rest = rest.removeprefix(step.piece)
-        padding = "" if writer.scanner.text.endswith(block.padding) else block.padding
+        padding = "" if writer.scanner.text.endswith(block.padding[1]) else block.padding[1]
         tokens = self._state.tokenizer.encode_continuation(rest) + self._encode(padding + block.closer + block.bridge)
         return steps + [Step(token, b"", forced=True) for token in tokens]
 
-    def _would_write(self, token: int) -> Work[bool]:
+    def _would_write(self, opener: list[int], bypass: list[int]) -> Work[bool]:
+        """Whether the model opens the block, at the token where that parts from the way past it."""
+        shared = min(shared_length(opener, bypass), len(opener) - 1)
         with suppress(Overdue):
-            yield [read := Read(self._prompt.prompts[0])]
-            return samplers.greedy(read.logits[0]) == token
+            yield [read := Read(self._prompt.prompts[0] + opener[:shared])]
+            return samplers.greedy(read.logits[0]) == opener[shared]
         return False
 
     def _reasoning_budget(self, prompts: list[list[int]], block: ReasoningFormat) -> int:
         """Reasoning leaves the answer its whole budget or half of the room, and all that it needs. May be negative."""
         # Cutting the closer out of the last tokens can leave a few more than there were.
-        room = self._room(prompts) - len(self._encode(block.padding + block.closer + block.bridge)) - 4
+        room = self._room(prompts) - len(self._encode(block.closing)) - 4
         reserved = max(1, self._answer.shortest, min(self._answer.budget, room // 2))
         return min(self._state.settings.max_reasoning_tokens, room - reserved)
 

@@ -47,7 +47,6 @@ class Prompter:
         self._tokenizer = tokenizer
         self._template = None if self.source is None else ChatTemplate(self.source, tokenizer)
         self._tool_template = None if tool_template is None else ChatTemplate(tool_template, tokenizer)
-        self._native_block = reasoning.native_format(self.source or "")
         self._context_size = context_size
         self._dialects: dict[ToolFormat | None, Dialect] = {}
 
@@ -82,12 +81,13 @@ class Prompter:
         else:
             parts = self._chat(prompt, settings, instructions, instead)
         block, tail = self._block(settings), self._tail(parts)
-        if block and settings.think and not block.is_open(tail):
-            return extended(parts, self._tokenizer.split(block.opener + block.padding))
-        if block and settings.think is False and block.is_open(tail):
-            return extended(parts, self._tokenizer.split(block.padding + block.closer + block.bridge))
-        if block and settings.think is False and not settings.raw:
-            return extended(parts, self._tokenizer.split(block.bypass))
+        if block is None or (settings.raw and not settings.think and not block.is_open(tail)):
+            return parts
+        # A template may take a low effort to mean none.
+        if settings.think and not (settings.reasoning_effort and block.is_closed(tail)):
+            return parts if block.is_open(tail) else extended(parts, self._tokenizer.split(block.opening))
+        if settings.think is False or block.is_closed(tail):
+            return extended(parts, self._tokenizer.split(block.way_to_answer(tail)))
         return parts
 
     def encode(self, parts: Parts, is_described: bool = False) -> list[int]:
@@ -111,8 +111,11 @@ class Prompter:
         return PromptError(reason, *SHORTEN, *hint, code="context_length_exceeded")
 
     def _block(self, settings: Settings) -> ReasoningFormat | None:
-        block = self._native_block or (reasoning.ASKED if settings.think else None)
+        block = self._native_block(settings) or (reasoning.ASKED if settings.think else None)
         return self.dialect(settings.tool_format).leading_to_calls(block) if block and settings.tools else block
+
+    def _native_block(self, settings: Settings) -> ReasoningFormat | None:
+        return self._template.thoughts.block(settings.reasoning_effort) if self._template else None
 
     def _chat(self, prompt: Any, settings: Settings, instructions: str, instead: str | None) -> Parts:
         if self._template is None:
@@ -123,11 +126,11 @@ class Prompter:
             messages = with_last_user_turn(messages, instead)
         # A template may trim a turn, and drop an assistant's reasoning.
         self._refuse_hopeless(sum(len(turn["content"].strip()) for turn in messages if turn["role"] != "assistant"))
-        if settings.think and not self._native_block:
+        if settings.think and not self._native_block(settings):
             instructions = f"{instructions}\n\n{reasoning.REQUEST}".lstrip()
         if instructions:
             messages = with_instructions(messages, instructions)
-        variables = {} if settings.think is None else {"enable_thinking": settings.think}
+        variables = self._template.thoughts.variables(settings.think, settings.reasoning_effort)
         if settings.tools or has_calls(messages):
             return self.dialect(settings.tool_format).render(messages, settings.tools, variables)
         return self._template.render(messages, **variables)
@@ -143,12 +146,14 @@ class Prompter:
                 parts.append(checked_text(item, "the prompt"))
             else:
                 parts.append(check_number("a token id in the prompt", item, int, 0, last, of="prompt"))
-        if all(part == "" for part in parts) and self._tokenizer.bos is not None:
-            return [self._tokenizer.bos]  # Even a model that takes none needs a token to continue from.
-        return with_bos(extended([], parts), self._tokenizer)
+        if all(part == "" for part in parts):  # Even a model that takes no BOS needs a token to continue from.
+            return [] if self._tokenizer.bos is None else [self._tokenizer.bos]
+        # As in llama-server, whoever starts with a token id has chosen how the prompt starts.
+        joined = extended([], [part for part in parts if part != ""])
+        return with_bos(joined, self._tokenizer) if isinstance(parts[0], str) else joined
 
     def _tail(self, parts: Parts) -> str:
-        return "".join(part if isinstance(part, str) else self._tokenizer.spelling(part) for part in parts[-4:])
+        return "".join(part if isinstance(part, str) else self._tokenizer.spelling(part) for part in parts[-16:])
 
     def _healed(self, encoded: EncodedPrompt) -> EncodedPrompt:
         """Cuts off the longest run of final tokens that could be the start of one longer token."""

@@ -6,10 +6,11 @@ import difflib
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, TypedDict, get_args
 
 from structgen._internal.arguments import check_number, check_type, shown
 from structgen.chat.calls import ToolChoice, ToolFormat, as_format
+from structgen.chat.reasoning import NO_EFFORTS, Effort
 from structgen.errors import Option, OptionError
 from structgen.sampling import GREEDY, Criterion, Processor, Sampling, Stop, Stops
 from structgen.sampling.sampler import penalises
@@ -29,6 +30,7 @@ class TurnOptions(TypedDict, total=False):
     stopping_criteria: Iterable[Criterion] | None
     logprobs: int | None
     think: bool | None
+    reasoning_effort: Effort | None
     max_reasoning_tokens: int | None
     rewinds: int | None
     cache: bool | None
@@ -48,10 +50,11 @@ class Options(TurnOptions, total=False):
     The end: `max_tokens` and `time_limit`, in seconds, close the output into a valid one. Setting `cancel` abandons it.
     `stop` holds strings, compiled regexes or token ids to end before, and `stopping_criteria` may end it too.
 
-    The tokens: without `sampling` they are picked greedily, although `Sampling()` has a temperature of 0.8.
+    The tokens: without `sampling` they are picked greedily, although `Sampling()` has the model's temperature, or 0.8.
     `logits_processors` see the masked logits. `logprobs` is the number of alternatives to report for each token.
-    `think` turns reasoning on or off, within `max_reasoning_tokens` (1,024). A field that validation refuses is
-    written again up to `rewinds` times (16).
+    `think` turns reasoning on or off, within `max_reasoning_tokens` (1,024). `reasoning_effort` goes to the chat
+    template, and without `think` it turns reasoning on, unless it is "none" or "minimal". A field that validation
+    refuses is written again up to `rewinds` times (16).
 
     Speed: `cache` and `draft` turn the prefix cache and guessing ahead on or off, and `slot` picks where to run.
 
@@ -84,6 +87,7 @@ class Settings:
     logprobs: int | None = None
     raw_logprobs: bool = False
     think: bool | None = None
+    reasoning_effort: Effort | None = None
     max_reasoning_tokens: int = 1024
     rewinds: int = 16
     cache: bool | None = None
@@ -105,6 +109,11 @@ class Settings:
                 check_type(name, value, _CLASSES[name])
         for name in given.keys() & {"logits_processors", "stopping_criteria"}:
             given[name] = _callables(name, given[name])
+        if (effort := given.get("reasoning_effort")) is not None:
+            if check_type("reasoning_effort", effort, str) not in (efforts := get_args(Effort)):
+                choices = f" must be one of {', '.join(efforts)}, not {shown(effort)}"
+                raise OptionError(Option("reasoning_effort"), choices)
+            given.setdefault("think", effort not in NO_EFFORTS)
         given["stop"] = Stops.of(given.get("stop"), n_vocab)
         given["tools"], parallel = as_tools(given.get("tools", ())), given.pop("parallel_tool_calls", True)
         given["tool_choice"] = ToolChoice.of(given.get("tool_choice", "auto"), given["tools"], parallel=parallel)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import AliasChoices, Field, field_validator
 
+from structgen.chat.reasoning import Effort
 from structgen.constraints.grammar import Grammar
 from structgen.masks import Tokenizer
 from structgen.requests import AnyPrompt, Options
@@ -16,8 +17,6 @@ from structgen.server.bodies import Body, Items, without_nulls
 from structgen.server.constraints import ANY_JSON
 from structgen.server.failures import Failure
 from structgen.server.options import MOST_CHOICES, Generating, TopCount
-
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class Continuation(Generating):
@@ -52,7 +51,9 @@ class Continuation(Generating):
 
 
 def with_markers(items: list[str | int], tokenizer: Tokenizer) -> list[str | int]:
-    return [part for item in items for part in (tokenizer.split(item) if isinstance(item, str) else [item])]
+    """An empty text goes first if a text did, since only a prompt that starts with a text is given a BOS token."""
+    parts = [part for item in items for part in (tokenizer.split(item) if isinstance(item, str) else [item])]
+    return ["", *parts] if items and isinstance(items[0], str) and parts and isinstance(parts[0], int) else parts
 
 
 class _TemplateArguments(Body, extra="forbid"):
@@ -110,7 +111,7 @@ class Conversation(Generating):
     def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
         think = self.chat_template_kwargs.enable_thinking if self.think is None else self.think
         options = super().options(tokenizer, defaults)
-        options["think"] = think if self.effort is None else self.effort not in ("none", "minimal")
+        options["think"], options["reasoning_effort"] = None if self.effort else think, self.effort
         options["max_reasoning_tokens"] = None if self.max_reasoning_tokens < 0 else self.max_reasoning_tokens
         options["logprobs"] = (self.top_logprobs or 0) if self.wants_logprobs else None
         options["parallel_tool_calls"] = self.parallel_tool_calls

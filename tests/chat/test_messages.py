@@ -51,4 +51,4 @@ def test_a_malformed_prompt_says_where(prompt, reason):
     ],
 )
 def test_a_template_shows_its_reasoning_block(template, closer):
-    assert getattr(reasoning.native_format(template), "closer", None) == closer
+    assert getattr(reasoning.named_format(template), "closer", None) == closer

@@ -101,11 +101,12 @@ def _kept_to(script: Script, work: Work[T]) -> Work[T]:
 def _thought_and_answer(reply: str, prompt: EncodedPrompt) -> tuple[str, str]:
     """The thought is spelled as the loop will spell it, less what the prompt has opened. It may be empty."""
     block = prompt.block
-    if block is None or not reply.startswith(block.opener):
-        return block.closer if block and prompt.block_is_open else "", reply
-    thought, closer, answer = reply.removeprefix(block.opener).lstrip().partition(block.closer)
-    opener = "" if prompt.block_is_open else block.opener + block.padding
-    return opener + thought + closer, answer.removeprefix(block.bridge)
+    if block is None:
+        return "", reply
+    if not reply.startswith(opener := block.opener.lstrip()):
+        return block.closer if prompt.block_is_open else block.bypass, reply
+    thought, closer, answer = reply.removeprefix(opener).lstrip().partition(block.closer)
+    return ("" if prompt.block_is_open else block.opening) + thought + closer, answer.removeprefix(block.bridge)
 
 
 def _layouts(answer: str, grammar: Grammar) -> Iterator[str]:

@@ -17,8 +17,9 @@ from structgen.chat.calls.history import Exchange, exchanges
 from structgen.chat.calls.notations import TurnText, dumps
 from structgen.chat.calls.reader import Written
 from structgen.chat.calls.teaching import Teacher
-from structgen.chat.messages import Message, without_system
+from structgen.chat.messages import Message
 from structgen.chat.reasoning import ReasoningFormat
+from structgen.chat.repairs import SILENCE
 from structgen.chat.template import ChatTemplate, Parts
 from structgen.errors import PromptError
 from structgen.masks import Tokenizer
@@ -41,10 +42,10 @@ class _Conventions:
     no_text: str | None
     takes_json_text: bool
     keeps_text: bool = False
-    keeps_system: bool = True
     lists_tools: bool = False
     lists_schemas: bool = True
     needs_an_answer: bool = False
+    needs_a_user: bool = False  # Between two turns of the assistant, or the second has no header.
 
     def definition(self, tool: Tool) -> dict[str, Any]:
         return (tool if self.lists_schemas else replace(tool, parameters=flattened(tool.parameters))).definition
@@ -62,10 +63,13 @@ class _Conventions:
 
     def messages(self, exchange: Exchange) -> Iterator[Message]:
         message, calls = exchange.message, exchange.calls
-        text = (self.keeps_text and message["content"]) or self.no_text
-        # gpt-oss reads its reasoning under another key, and refuses that beside a text.
-        thinking = {"thinking": message["reasoning_content"]} if message.get("reasoning_content") and not text else {}
-        yield message | thinking | {"content": text, "tool_calls": [self._call(call) for call in calls]}
+        text = message["content"]
+        if text and not self.keeps_text:
+            yield {"role": "assistant", "content": text}
+            if self.needs_a_user:
+                yield SILENCE
+        content = (self.keeps_text and text) or self.no_text
+        yield message | {"content": content, "tool_calls": [self._call(call) for call in calls]}
         for index, result in sorted(exchange.results.items()):
             yield {"role": "tool", "tool_call_id": calls[index].id, "name": calls[index].name, "content": result}
 
@@ -104,22 +108,15 @@ class Dialect:
         conventions, teacher = self._conventions, Teacher(self.format, self._template.trust)
         items = exchanges(messages)
         if tools and self._shows_examples:
-            return self._render(teacher.shown(items, tools), **variables)
+            return self._template.render(teacher.shown(items, tools), **variables)
         turns = conventions.turns(items, self.format) if conventions else teacher.turns(items)
         if tools and conventions and conventions.lists_tools:
             # Templates fail on schemas that their authors did not foresee, or leave parts of them out.
             with suppress(PromptError, RecursionError):
                 definitions = [conventions.definition(tool) for tool in tools]
                 if conventions.lists_schemas or _shows(self._template.text([_HELLO], tools=definitions), tools):
-                    return self._render(turns, tools=definitions, **variables)
-        return self._render(teacher.told(turns, tools) if tools else turns, **variables)
-
-    def _render(self, turns: list[Message], **variables: Any) -> Parts:
-        assert self._template
-        loses_system = self._conventions and not self._conventions.keeps_system and turns[-1]["role"] != "user"
-        if loses_system and turns[0]["role"] == "system":
-            turns = without_system(turns)
-        return self._template.render(turns, **variables)
+                    return self._template.render(turns, tools=definitions, **variables)
+        return self._template.render(teacher.told(turns, tools) if tools else turns, **variables)
 
     def leading_to_calls(self, block: ReasoningFormat) -> ReasoningFormat:
         """The block without the markers that open an answer, which would rule out a call."""
@@ -128,16 +125,10 @@ class Dialect:
 
 
 def _probe(template: ChatTemplate, forms: Sequence[Format]) -> tuple[Format, _Conventions] | None:
-    def render(
-        conventions: _Conventions,
-        text: str = "",
-        tool: Tool = _TOOL,
-        before: Sequence[Message] = (),
-        after: Sequence[Message] = (),
-    ) -> str:
+    def render(conventions: _Conventions, text: str = "", tool: Tool = _TOOL, after: Sequence[Message] = ()) -> str:
         exchange = Exchange({"role": "assistant", "content": text}, [_CALL], {0: "A result."})
         with suppress(PromptError):
-            messages = [*before, _HELLO, *conventions.messages(exchange), *after]
+            messages = [_HELLO, *conventions.messages(exchange), *after]
             return template.text(messages, tools=[tool.definition])
         return ""
 
@@ -149,13 +140,14 @@ def _probe(template: ChatTemplate, forms: Sequence[Format]) -> tuple[Format, _Co
             if _shows_the_call(rendered, form):
                 # Some templates drop a call that has a text, and some put the text after the results.
                 after_text = render(replace(conventions, keeps_text=True), _TEXT).partition(_TEXT)[2]
+                after_turn = render(conventions, _TEXT).partition(_TEXT)[2]
                 return form, replace(
                     conventions,
                     keeps_text=_shows_the_call(after_text, form),
-                    keeps_system=_TEXT in render(conventions, before=[{"role": "system", "content": _TEXT}]),
                     lists_tools=_TOOL.description in rendered,
                     lists_schemas=_shows(render(conventions, tool=nested), [nested]),
                     needs_an_answer=not render(conventions, after=[_HELLO]),
+                    needs_a_user=not after_turn.endswith(rendered.rpartition(_HELLO["content"])[2]),
                 )
     return None
 

@@ -103,6 +103,17 @@ def _dsml(name: str, tag: str) -> Format:
     )
 
 
+def _glm(name: str, gap: str) -> Format:
+    value = f"</arg_key>{gap}<arg_value>"
+    return Format(
+        name,
+        opener="<tool_call>",
+        call="$name\n$arguments\n</tool_call>",
+        separator="\n<tool_call>",
+        notation=Tagged("<arg_key>", value, value, "</arg_value>", has_lines=False),
+    )
+
+
 # Where two fit a template, the earlier is taken.
 NATIVE = (
     Format(
@@ -118,6 +129,16 @@ NATIVE = (
         separator="\n<tool_call>",
         notation=Tagged("<parameter=", ">\n", ">\n", "\n</parameter>"),
     ),
+    Format(
+        "minimax-m2",
+        opener="<minimax:tool_call>",
+        call='\n<invoke name="$name">\n$arguments\n</invoke>',
+        separator="",
+        closer="\n</minimax:tool_call>",
+        notation=Tagged('<parameter name="', '">', '">', "</parameter>"),
+    ),
+    _glm("glm-4.5", "\n"),
+    _glm("glm-4.7", ""),
     Format("mistral", opener="[TOOL_CALLS]", call="$name([CALL_ID]$id)[ARGS]$arguments", separator="[TOOL_CALLS]"),
     Format(
         "mistral-nemo",

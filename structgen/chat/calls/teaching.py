@@ -123,7 +123,7 @@ class Teacher:
 
     def _exchanged(self, whole: Exchange) -> Iterable[Message]:
         for exchange in whole.in_turns(self.form):
-            text = exchange.message["content"] if self.form.follows_text else ""
+            text = exchange.message["content"]
             yield exchange.message | {"content": (text and f"{text}\n") + self.form.write(exchange.calls, self.trust)}
             # A result cannot end itself early and go on in the user's voice.
             results = [result.replace("</result>", "<\\/result>") for _, result in sorted(exchange.results.items())]

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
+from structgen.chat.reasoning import Effort
 from structgen.requests import Chunk
 from structgen.server import shapes
 from structgen.server.bodies import Body, Items, checked, read
@@ -15,7 +16,7 @@ from structgen.server.constraints import Constraint, ResponseFormat
 from structgen.server.events import Event, event_stream
 from structgen.server.failures import Failure
 from structgen.server.generations import Generations
-from structgen.server.prompts import Conversation, Effort
+from structgen.server.prompts import Conversation
 from structgen.server.routes.response_items import ResponseBuilder
 from structgen.server.service import service_of
 

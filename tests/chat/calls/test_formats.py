@@ -46,8 +46,35 @@ DSML = (
 BEGIN, END = "<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>"
 BOTH = [BOOK, UNDO]
 
+
+def tagged(form):
+    return "".join(form.format(key, it if isinstance(it, str) else json.dumps(it)) for key, it in BOOK[1].items())
+
+
 # The format, the turn with @ for ARGS, its text, and its calls.
 PINNED = [
+    (
+        "glm-4.5",
+        "Sure.\n<tool_call>book\n" + tagged("<arg_key>{}</arg_key>\n<arg_value>{}</arg_value>\n") + "</tool_call>\n"
+        "<tool_call>book.undo\n</tool_call>",
+        "Sure.",
+        BOTH,
+    ),
+    (
+        "glm-4.7",
+        "Sure.<tool_call>book" + tagged("<arg_key>{}</arg_key><arg_value>{}</arg_value>") + "</tool_call>"
+        "<tool_call>book.undo</tool_call>",
+        "Sure.",
+        BOTH,
+    ),
+    (
+        "minimax-m2",
+        'Sure.\n<minimax:tool_call>\n<invoke name="book">\n'
+        + tagged('<parameter name="{}">{}</parameter>\n')
+        + '</invoke>\n<invoke name="book.undo">\n</invoke>\n</minimax:tool_call>',
+        "Sure.",
+        BOTH,
+    ),
     (
         "hermes",
         'Sure.\n<tool_call>\n{"name": "book", "arguments": @}\n</tool_call>\n'

@@ -258,6 +258,13 @@ def test_a_raw_prompt_holds_only_text_and_real_tokens(tiny, prompt):
         tiny(prompt, raw=True)
 
 
+@pytest.mark.parametrize(
+    ("prompt", "tokens"), [([50, 60], [50, 60]), ([1, 50], [1, 50]), (["", 50], [1, 50]), (["", 1, 50], [1, 50])]
+)
+def test_only_a_raw_prompt_that_starts_with_a_text_is_given_a_bos_token(tiny, prompt, tokens):
+    assert list(tiny.save_state(prompt, raw=True, heal=False).tokens) == tokens
+
+
 def test_tokenize_makes_control_tokens_only_when_asked_and_detokenize_undoes_it(tiny):
     text = "ab é<|im_end|><think>😀"
     plain, special = tiny.tokenize(text), tiny.tokenize(text, parse_special=True)

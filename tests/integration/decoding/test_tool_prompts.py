@@ -161,8 +161,16 @@ def test_each_generic_prompt_goes_on_from_the_one_before_and_its_answer(render):
     assert prompts[2].startswith(f"{prompts[1]}<|im_start|>assistant\n<calls>\nnone\n</calls>\nAnswer:\nDone.")
 
 
-def test_a_text_that_would_follow_its_calls_is_left_out(render):
-    assert "At once." not in render(template(text="", after="{{ m.content }}"))
+def test_a_text_that_would_follow_its_calls_gets_a_turn_before_them(render):
+    prompt = render(template(text="", after="{{ m.content }}"))
+    assert "assistant\nAt once.<|im_end|><|im_start|>assistant\n<tool_call>" in prompt
+
+
+def test_a_message_that_a_template_drops_in_any_shape_fails_the_call(render):
+    source = template(text="{{ m.content if m.role != 'assistant' }}")
+    messages = [{"role": role, "content": "At once."} for role in ("user", "assistant", "user")]
+    with pytest.raises(PromptError, match=r"leaves out the assistant message 'At once\.'"):
+        render(source, messages, tools=None)
 
 
 def test_a_format_with_one_call_to_a_turn_gets_a_turn_for_each(render):

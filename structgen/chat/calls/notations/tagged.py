@@ -1,4 +1,4 @@
-"""Arguments that each stand between two tags, one to a line. A string stands there as it is, and the rest as JSON."""
+"""Arguments that each stand between two tags. A string stands there as it is, and the rest as JSON."""
 
 from __future__ import annotations
 
@@ -33,12 +33,14 @@ class Tagged(Notation):
     """An argument is `opener`, its key, `text` before a string or `data` before any other value, and then `closer`.
 
     If `text` and `data` are the same, a value is a string unless the schema takes it as something else.
+    Unless it `has_lines`, arguments need no newline between them.
     """
 
     opener: str
     text: str
     data: str
     closer: str
+    has_lines: bool = True
 
     @property
     def markup(self) -> str:  # type: ignore[override]
@@ -90,7 +92,8 @@ class Tagged(Notation):
         def value(item: Any) -> str:
             return trust(self.text) + item if isinstance(item, str) else trust(self.data) + dumps(item)
 
-        return "\n".join(trust(self.opener) + key + value(item) + trust(self.closer) for key, item in arguments.items())
+        written = (trust(self.opener) + key + value(item) + trust(self.closer) for key, item in arguments.items())
+        return "\n".join(written)
 
 
 def _after_gap(text: str, start: int) -> int:
@@ -102,7 +105,8 @@ class _TaggedEmitter(Emitter):
 
     def __init__(self, reader: SchemaReader, settings: SchemaSettings, tags: Tagged, controls: frozenset[str]) -> None:
         super().__init__(reader, settings)
-        self.marks = Punctuation(ir.EMPTY, ir.EMPTY, ir.EMPTY, ir.EMPTY, ir.Literal("\n"), ir.EMPTY)
+        between = ir.Literal("\n") if tags.has_lines else ir.optional(ir.Literal("\n"))
+        self.marks = Punctuation(ir.EMPTY, ir.EMPTY, ir.EMPTY, ir.EMPTY, between, ir.EMPTY)
         self._json = Emitter(reader, settings)
         self._key_ends = tags.text, tags.data
         self._opener, self._text, self._data, self._closer = (
