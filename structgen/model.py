@@ -286,7 +286,7 @@ class Model:
     def tokenize(self, text: str, *, parse_special: bool = False) -> list[int]:
         """The token ids of `text`, without a BOS token. A control token's name is text unless `parse_special` is set.
 
-        >>> [end_of_turn] = model.tokenize("<|im_end|>", parse_special=True)
+        >>> tokens = model.tokenize("Ada<|end_of_text|>", parse_special=True)
         """
         text, tokenizer = checked_text(check_type("text", text, str), "text"), self._backend.tokenizer
         return tokenizer.encode(tokenizer.split(text) if check_type("parse_special", parse_special, bool) else [text])

@@ -37,6 +37,11 @@ def test_completion_says_why_it_stopped(http, script, fields, content, stop_type
     assert (last["content"], last["stop_type"], last["tokens_predicted"]) == ("", stop_type, reply["tokens_predicted"])
 
 
+@pytest.mark.parametrize(("prompt", "count"), [([50, 60], 2), ("<|im_start|>ab", 3), ("<s>ab", 2), (["ab", 60], 3)])
+def test_a_prompt_is_given_a_bos_token_only_if_it_starts_with_a_text(http, prompt, count):
+    assert http.post("/completion", prompt=prompt, n_predict=1).json["tokens_evaluated"] == count
+
+
 def test_streamed_pieces_count_their_tokens(own):
     events = own.post("/completion", prompt=["a", "bbbb"], regex="[f-w]{3}", n_cmpl=2, stream=True).events
     for index, prompt_tokens in enumerate([2, 2, 5, 5]):

@@ -7,7 +7,9 @@ import pytest
 from pydantic import BaseModel
 
 from structgen.chat.reasoning import ASKED
+from structgen.testing import ScriptedModel
 from tests.integration.server.clients import tool
+from tests.integration.server.conftest import official_client
 
 TOOLS = [{"type": "function", "strict": True, **tool("paint", colour={"type": "string"})["function"]}]
 RED, BLUE = ("paint", {"colour": "red"}), ("paint", {"colour": "blue"})
@@ -80,6 +82,14 @@ def test_reasoning_is_an_item_of_its_own_and_may_be_sent_back(client, script):
         **ASK | {"input": [*response.output, {"role": "user", "content": "x"}]}, max_output_tokens=1
     )
     assert script.seen.count(b"<|im_start|>assistant") == 2
+
+
+def test_the_effort_reaches_the_template_on_both_routes(serve):
+    model = ScriptedModel(lambda prompt: "Hi", strict=False, chat_template="{{ messages }} {{ reasoning_effort }}")
+    with official_client(serve(model)) as client:
+        client.responses.create(model="m", input="Hello", reasoning={"effort": "low"})
+        client.chat.completions.create(model="m", messages=[{"role": "user", "content": "Hi"}], reasoning_effort="high")
+    assert (" low" in model.prompts[0], " high" in model.prompts[1]) == (True, True)
 
 
 def test_a_cut_response_is_incomplete(client, script):

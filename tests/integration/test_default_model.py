@@ -1,0 +1,97 @@
+"""The default model, with the tool format that it was trained on, in the library, the agent and the server."""
+
+import json
+
+import pytest
+from pydantic import BaseModel
+
+import structgen
+from tests.integration.server.clients import serving
+from tests.integration.server.conftest import official_client
+
+WEATHER = {"Oslo": 4, "Lima": 23}
+BOTH = "What is the temperature in Oslo, and what is it in Lima?"
+
+
+def get_temperature(city: str) -> str:
+    """Get the current temperature in a city."""
+    return f"{WEATHER[city]} degrees Celsius"
+
+
+def send_mail(to: str, text: str) -> str:
+    """Send an email."""
+    raise AssertionError("nobody asked for a mail")
+
+
+TOOLS = [get_temperature, send_mail]
+DEFINITIONS = [structgen.Tool.of(tool).definition for tool in TOOLS]
+
+
+@pytest.fixture(scope="module")
+def default():
+    with structgen.Model() as model:
+        yield model
+
+
+@pytest.fixture(scope="module")
+def client(default):
+    with serving(default) as url, official_client(url) as opened:
+        yield opened
+
+
+def test_it_calls_in_its_own_format_and_answers_from_the_results(default):
+    messages = [{"role": "user", "content": BOTH}]
+    chunks = list(default.stream(messages, tools=TOOLS, max_tokens=100))
+    result = chunks[-1].result
+    assert [(call.name, call.arguments) for call in result.tool_calls] == [
+        ("get_temperature", {"city": city}) for city in WEATHER
+    ]
+    assert "".join(chunk.text for chunk in chunks) == ""
+    messages.append(result.message)
+    messages += [{"role": "tool", "content": get_temperature(**call.arguments)} for call in result.tool_calls]
+    prompt = default.detokenize(default.save_state(messages, tools=TOOLS).tokens)
+    assert '<tool_call>\n{"name": "get_temperature", "arguments": {"city": "Lima"}}\n</tool_call>' in prompt
+    answer = default.generate(messages, tools=TOOLS, max_tokens=60)
+    assert (answer.tool_calls, "4" in answer.text, "23" in answer.text) == ((), True, True)
+
+
+def test_it_answers_a_greeting_without_a_call(default):
+    result = default.generate("Hello! How are you?", tools=TOOLS, max_tokens=40)
+    assert (result.tool_calls, bool(result.text)) == ((), True)
+
+
+class Reading(BaseModel):
+    city: str
+    celsius: int
+
+
+def test_an_agent_calls_once_and_gives_a_typed_answer(default):
+    run = structgen.Agent(default, TOOLS, output=Reading, max_steps=4).run("What is the temperature in Lima?")
+    assert [call.content for call in run.calls] == ["23 degrees Celsius"]
+    assert (run.value, run.finish_reason) == (Reading(city="Lima", celsius=23), "stop")
+
+
+def test_chat_completions_call_and_answer(client):
+    messages = [{"role": "developer", "content": "Be brief."}, {"role": "user", "content": BOTH}]
+    fields = {"model": "m", "tools": DEFINITIONS, "temperature": 0, "max_tokens": 100}
+    with client.chat.completions.stream(messages=messages, **fields) as stream:
+        message = stream.get_final_completion().choices[0].message
+    cities = {call.id: json.loads(call.function.arguments)["city"] for call in message.tool_calls}
+    assert list(cities.values()) == list(WEATHER)
+    messages += [
+        message,
+        *({"role": "tool", "tool_call_id": id, "content": get_temperature(cities[id])} for id in cities),
+    ]
+    reply = client.chat.completions.create(messages=messages, **fields)
+    assert (reply.choices[0].finish_reason, "23" in reply.choices[0].message.content) == ("stop", True)
+    assert reply.usage.prompt_tokens_details.cached_tokens > reply.usage.prompt_tokens / 2
+
+
+def test_responses_call_and_answer(client):
+    items = [{"role": "developer", "content": "Use Celsius."}, {"role": "user", "content": "How warm is Lima now?"}]
+    tools = [{"type": "function", **tool["function"]} for tool in DEFINITIONS]
+    fields = {"model": "m", "tools": tools, "instructions": "Be brief.", "temperature": 0, "max_output_tokens": 100}
+    (call,) = client.responses.create(input=items, **fields).output
+    result = {"type": "function_call_output", "call_id": call.call_id}
+    items += [call, result | {"output": get_temperature(**json.loads(call.arguments))}]
+    assert "23" in client.responses.create(input=items, **fields).output_text
