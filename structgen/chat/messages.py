@@ -65,10 +65,9 @@ def _message(message: object, place: str) -> Message:
         raise PromptError(Place(place), " has no content")
     checked = {key: value for key, value in message.items() if key not in THOUGHT_KEYS}
     checked |= {"role": _ROLES[role], "content": checked_text(_content(content, place), place)}
-    if key := next((key for key in THOUGHT_KEYS if message.get(key)), None):
-        if not isinstance(thought := message[key], str):
-            raise PromptError(Place(place), f".{key} must be a string, not {type(thought).__name__}")
-        checked["reasoning_content"] = checked_text(thought, f"{place}.{key}")
+    for key in reversed(THOUGHT_KEYS):
+        if (thought := message.get(key)) and isinstance(thought, str):
+            checked["reasoning_content"] = checked_text(thought, f"{place}.{key}")
     return checked
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
-NO_EFFORTS: tuple[Effort, ...] = ("none", "minimal")
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
+NO_EFFORTS = EFFORTS[:2]
 
 # What a template is given, so that the markup around them can be read from what it renders.
 THOUGHT, ANSWER = "Probes the thought", "Probes the answer"
@@ -20,7 +21,7 @@ class ReasoningFormat:
     """A block runs from `opener` to `closer`, and `bridge` leads on to the answer.
 
     `padding` is the white space that the model was trained to write before and after its reasoning, inside the block.
-    `bypass` leads to the answer when there is no block.
+    `bypass` leads to the answer when there is no block. `end` follows the answer, before the end of the turn.
     """
 
     opener: str
@@ -28,6 +29,7 @@ class ReasoningFormat:
     bridge: str = ""
     padding: tuple[str, str] = ("", "")
     bypass: str = ""
+    end: str = ""
 
     @property
     def opening(self) -> str:
@@ -67,10 +69,14 @@ _NAMED = {
     **dict.fromkeys(("<think>", "</think>"), ReasoningFormat("<think>", "</think>", "\n\n", _LINES)),
     "<seed:think>": ReasoningFormat("<seed:think>", "</seed:think>"),
     "[THINK]": ReasoningFormat("[THINK]", "[/THINK]"),
-    "<|START_THINKING|>": ReasoningFormat("<|START_THINKING|>", "<|END_THINKING|>", "<|START_RESPONSE|>"),
+    "<|START_THINKING|>": ReasoningFormat(
+        "<|START_THINKING|>", "<|END_THINKING|>", "<|START_RESPONSE|>", end="<|END_RESPONSE|>"
+    ),
     "<|channel>thought": ReasoningFormat("<|channel>thought", "<channel|>", "", _LINES),
     "<|inner_prefix|>": ReasoningFormat("<|inner_prefix|>", "<|inner_suffix|>"),
-    "[BEGIN FINAL RESPONSE]": ReasoningFormat("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]", "\n", _LINES),
+    "[BEGIN FINAL RESPONSE]": ReasoningFormat(
+        "Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]", "\n", _LINES, end="\n[END FINAL RESPONSE]"
+    ),
     "<|channel|>analysis<|message|>": ReasoningFormat(
         "<|channel|>analysis<|message|>", "<|end|>", f"<|start|>assistant{_FINAL}", bypass=_FINAL
     ),
@@ -93,14 +99,15 @@ def learned_format(with_thought: str, without: str, prompts: tuple[str, str]) ->
     is to speak, by default and with reasoning switched on.
     """
     start, _, rest = with_thought.partition(THOUGHT)
-    between, has_answer, _ = rest.partition(ANSWER)
+    between, has_answer, after = rest.partition(ANSWER)
     if not has_answer or not all(prompts) or not (closer := _TAG.match(between.lstrip())):
         return None
     before, _, bridge = between.partition(closer[0])
+    end = tag[0] if bridge.strip() and (tag := _TAG.match(after)) else ""  # What markup opens, markup closes.
 
     def form(opening: str, closer: str = closer[0], bypass: str = "") -> ReasoningFormat:
         opener = opening.rstrip()
-        return ReasoningFormat(opener, closer, bridge, (opening[len(opener) :], before), bypass)
+        return ReasoningFormat(opener, closer, bridge, (opening[len(opener) :], before), bypass, end)
 
     for prompt in prompts:
         if start.startswith(prompt) and (opening := start[len(prompt) :]).strip():  # The model opens the block.

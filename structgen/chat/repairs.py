@@ -9,6 +9,8 @@ from structgen.chat.messages import Message
 
 # For a template that wants a user between two turns of the assistant. It must not read as consent.
 SILENCE: Message = {"role": "user", "content": "(No reply.)"}
+# For one that wants the assistant between a tool's result and the user.
+RECEIPT: Message = {"role": "assistant", "content": "I have the results."}
 
 
 def shapes(messages: list[Message]) -> Iterator[list[Message]]:
@@ -44,8 +46,11 @@ def _with_later_systems_as_users(messages: list[Message]) -> list[Message]:
 def _with_roles_alternating(messages: list[Message]) -> list[Message]:
     turns: list[Message] = []
     for message in _with_runs_joined(_with_runs_joined(messages, "user"), "assistant"):
-        if turns and turns[-1]["role"] == message["role"] == "assistant":
-            turns.append(SILENCE)
+        match turns[-1]["role"] if turns else None, message["role"]:
+            case "assistant", "assistant":
+                turns.append(SILENCE)
+            case "tool", "user":
+                turns.append(RECEIPT)
         turns.append(message)
     return turns
 

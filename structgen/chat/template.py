@@ -14,7 +14,7 @@ from structgen._internal.arguments import shown
 from structgen.chat import fallbacks, repairs, sandbox
 from structgen.chat.escaping import Escaper
 from structgen.chat.messages import Message, checked_text
-from structgen.chat.thoughts import Thoughts
+from structgen.chat.thoughts import WRITTEN, Thoughts, WrittenThought
 from structgen.errors import Place, PromptError
 from structgen.masks import Tokenizer
 
@@ -80,10 +80,11 @@ class ChatTemplate:
         return [self.thoughts.placed(self._hidden(message)) for message in messages]
 
     def _hidden(self, message: Message) -> Message:
-        """Of a thought that an assistant's text starts with, the template sees the markers, so that it can drop it."""
-        hidden: Message = self._escaper.hide(message)
-        for marker in self.thoughts.markers_in(message):
-            hidden["content"] = hidden["content"].replace(self._escaper.hide(marker), marker, 1)
+        """The template sees the markers of a thought that stood in the text, so that it can drop the thought."""
+        hidden: Message = self._escaper.hide({key: value for key, value in message.items() if key != WRITTEN})
+        if isinstance(written := message.get(WRITTEN), WrittenThought):
+            opening, thought, closing = written
+            hidden["content"] = opening + self._escaper.hide(thought) + closing + (hidden["content"] or "")
         return hidden
 
     def _probe(self, messages: list[Message], **variables: Any) -> str:

@@ -5,15 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from structgen.chat import reasoning
 from structgen.chat.messages import THOUGHT_KEYS, Message
-from structgen.chat.reasoning import ANSWER, NO_EFFORTS, THOUGHT, Effort, ReasoningFormat
+from structgen.chat.reasoning import ANSWER, EFFORTS, NO_EFFORTS, THOUGHT, Effort, ReasoningFormat
+
+WRITTEN = "structgen.thought"  # The key of a message's `WrittenThought`.
 
 _USER = {"role": "user", "content": "Probes the question"}
 _PLAIN = {"role": "assistant", "content": ANSWER}
 _THOUGHTFUL = _PLAIN | {"reasoning_content": THOUGHT}
+
+
+class WrittenThought(NamedTuple):
+    """A thought that stood in an assistant's text, and the markup around it. No user's data can have this type."""
+
+    opening: str
+    text: str
+    closing: str
 
 
 class Thoughts:
@@ -26,10 +36,9 @@ class Thoughts:
     def variables(self, think: bool | None, effort: Effort | None) -> dict[str, Any]:
         """The template's variables for these options."""
         variables: dict[str, Any] = {} if think is None else {"enable_thinking": think}
-        if think and effort is None and self._needs_an_effort:
-            effort = "high"
-        # Most templates have no name for not reasoning, and would refuse it or show it to the model.
-        if effort and (effort not in NO_EFFORTS or effort in self._named_efforts):
+        if think and effort in (None, *NO_EFFORTS):
+            effort = "high" if self._needs_an_effort else None
+        if effort := effort and self._nearest(effort):
             variables |= {"reasoning_effort": effort, "reasoning_strength": effort}
         return variables
 
@@ -42,19 +51,24 @@ class Thoughts:
             return _with_parts(message)
         return _with_keys(message, thought or "")
 
-    def markers_in(self, message: Message) -> list[str]:
-        """The markers of the thought that an assistant's text starts with, if it has one there.
+    def apart(self, message: Message) -> Message:
+        """The message without the thought that its text starts with, which goes under `WRITTEN`.
 
-        A block that is a channel of its own has none to show, since its closer also ends a turn.
+        A text that only speaks of the markers has no thought. A block that is a channel of its own is left alone, since
+        its closer also ends a turn.
         """
-        text, block = message["content"] or "", self.block(None)
-        if message["role"] != "assistant" or "reasoning_content" in message or not block or block.bridge.strip():
-            return []
-        thought, closer, _ = text.partition(block.closer)
-        if closer and thought.lstrip().startswith(opener := block.opener.strip()):
-            return [opener, closer]
-        # Where the prompt opens the block, a model's raw text has only the closer.
-        return [closer] if closer and (thought.endswith("\n") or self._is_opened_by_the_prompt) else []
+        if message["role"] != "assistant" or not (block := self.block(None)) or block.bridge.strip():
+            return message
+        head, closer, rest = message["content"].partition(block.closer)
+        before, opener, thought = head.partition(block.opener.strip())
+        if not opener:  # Where the prompt opens the block, a model's raw text has only the closer.
+            before, thought = "", head
+        is_thought = not before.strip() if opener else head.endswith("\n") and head.count("```") % 2 == 0
+        if not closer or not is_thought or "reasoning_content" in message:
+            return message
+        answer = rest.lstrip()
+        written = WrittenThought(before + opener, thought, closer + rest.removesuffix(answer))
+        return message | {"content": answer, WRITTEN: written}
 
     def _block(self, effort: Effort | None) -> ReasoningFormat | None:
         """The block that the model reasons in, if it was trained on one."""
@@ -83,21 +97,24 @@ class Thoughts:
         return THOUGHT not in self._turn(_with_keys(_PLAIN, THOUGHT)) and THOUGHT in turn and "type" not in turn
 
     @cached_property
-    def _is_opened_by_the_prompt(self) -> bool:
-        block = self.block(None)
-        return block is not None and block.is_open(self._prompt(enable_thinking=True))
-
-    @cached_property
     def _needs_an_effort(self) -> bool:
         """Whether only an effort switches reasoning on."""
         if (block := self.block(None)) is None or not block.is_closed(self._prompt(enable_thinking=True)):
             return False
         return block.is_open(self._prompt(enable_thinking=True, reasoning_effort="high"))
 
+    def _nearest(self, effort: Effort) -> Effort | None:
+        """Most templates have no name for not reasoning, and would refuse it or show it to the model."""
+        if effort in NO_EFFORTS:
+            is_named = re.search(f"""["']{effort}["']""", self._source)
+            return effort if is_named and effort in self._efforts else None
+        taken = [other for other in reversed(self._efforts) if other not in NO_EFFORTS]
+        return min(taken, key=lambda other: abs(EFFORTS.index(other) - EFFORTS.index(effort)), default=None)
+
     @cached_property
-    def _named_efforts(self) -> set[Effort]:
-        named = (effort for effort in NO_EFFORTS if re.search(f"""["']{effort}["']""", self._source))
-        return {effort for effort in named if self._prompt(reasoning_effort=effort)}
+    def _efforts(self) -> list[Effort]:
+        """Those that the template does not refuse."""
+        return [effort for effort in EFFORTS if self._probe([_USER], reasoning_effort=effort)]
 
 
 def _with_keys(message: Message, thought: str) -> Message:

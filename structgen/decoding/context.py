@@ -53,6 +53,10 @@ class Context(Protocol):
         """Whether a slot could go back to its first `length` tokens."""
         return self.can_rewind
 
+    def shares_tokens_with(self, model_digest: str) -> bool:
+        """Whether another digest names an earlier file of this model, whose saved states can be read again."""
+        return False
+
     def snapshot(self, slot: int) -> bytes:
         """A slot's memory. Without one, a restored state has its tokens read again."""
         return b""

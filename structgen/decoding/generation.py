@@ -18,7 +18,7 @@ from structgen.errors import BudgetError, IncompleteOutputError, InvalidOutputEr
 from structgen.requests import Request
 from structgen.requests.backend import OnChunk
 from structgen.requests.result import Result
-from structgen.sampling import Stop, Stops, StopScanner, samplers
+from structgen.sampling import Stops, StopScanner, samplers
 
 _NO_ROOM = "the prompt leaves no room to reason and then answer."
 _LIMITS = (Ending.BUDGET, Ending.TIME)
@@ -55,8 +55,17 @@ class Generation:
         return result
 
     def _new_writer(self) -> Writer:
-        state, prompt = self._state, self._prompt
-        return Writer(state, prompt.prompts, self._grammar, state.settings.stop, 0, prompt.healed)
+        state, prompt, stops = self._state, self._prompt, self._state.settings.stop
+        if prompt.answer_end and self._grammar is FREE_TEXT:  # Any other grammar ends the answer itself.
+            end = self._stops_at(prompt.answer_end)
+            stops = Stops(stops.patterns + end.patterns, stops.tokens | end.tokens)
+        return Writer(state, prompt.prompts, self._grammar, stops, 0, prompt.healed)
+
+    def _stops_at(self, marker: str) -> Stops:
+        """The model may write a marker as a control token, or as text."""
+        tokenizer = self._state.tokenizer
+        tokens = [token for token in tokenizer.split(marker)[:1] if isinstance(token, int)]
+        return Stops.of([marker, *tokens], len(tokenizer))
 
     def _write_answer(self) -> Work[Ending]:
         while True:
@@ -140,14 +149,8 @@ class Generation:
                 self._start_answer([prompt + bypass for prompt in self._prompt.prompts])
                 return
             self._reasoning_steps = [Step(token, b"", forced=True) for token in opener]
-        tokenizer = self._state.tokenizer
-        closers: list[Stop] = [
-            block.closer,
-            *(token for token in tokenizer.split(block.closer)[:1] if isinstance(token, int)),
-        ]
         state = dataclasses.replace(self._state, settings=dataclasses.replace(self._state.settings, logprobs=None))
-        stops, budget = Stops.of(closers, len(tokenizer)), self._reasoning_budget(prompts, block)
-        writer = Writer(state, prompts, FREE_TEXT, stops, budget)
+        writer = Writer(state, prompts, FREE_TEXT, self._stops_at(block.closer), self._reasoning_budget(prompts, block))
         while not (yield from writer.advance()):
             self._publisher.reasoning(writer.scanner.text[: writer.scanner.settled].strip())
         self._reasoning = writer.scanner.text.strip()

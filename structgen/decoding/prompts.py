@@ -27,7 +27,7 @@ class EncodedPrompt:
     """Where a generation starts: the prompt's tokens, and then the negative prompt's if there is guidance.
 
     `healed` was cut from the prompt's end. If `block` is set, the prompt has opened it or else the model may.
-    `parts` is the first prompt before it was cut into tokens.
+    `parts` is the first prompt before it was cut into tokens. `answer_end` is markup that the model closes a text with.
     """
 
     parts: Parts
@@ -35,6 +35,7 @@ class EncodedPrompt:
     healed: str = ""
     block: ReasoningFormat | None = None
     block_is_open: bool = False
+    answer_end: str = ""
 
 
 class Prompter:
@@ -67,6 +68,8 @@ class Prompter:
         is_described = bool(instructions) and not settings.raw
         encoded = EncodedPrompt(variants[0], [self.encode(parts, is_described) for parts in variants])
         block, tail = self._block(settings), self._tail(variants[0])
+        if block and not settings.raw:
+            encoded = replace(encoded, answer_end=block.end)
         if block and block.is_open(tail):
             return replace(encoded, block=block, block_is_open=True)
         if settings.raw:
@@ -84,7 +87,7 @@ class Prompter:
         if block is None or (settings.raw and not settings.think and not block.is_open(tail)):
             return parts
         # A template may take a low effort to mean none.
-        if settings.think and not (settings.reasoning_effort and block.is_closed(tail)):
+        if settings.think and not (settings.reasoning_effort == "low" and block.is_closed(tail)):
             return parts if block.is_open(tail) else extended(parts, self._tokenizer.split(block.opening))
         if settings.think is False or block.is_closed(tail):
             return extended(parts, self._tokenizer.split(block.way_to_answer(tail)))
@@ -121,7 +124,7 @@ class Prompter:
         if self._template is None:
             names = f", pass Jinja source or one of {', '.join(fallbacks.NAMES)}. A raw prompt needs none."
             raise PromptError("this model has no chat template. As ", Option("chat_template"), names)
-        messages = as_messages(prompt)
+        messages = [self._template.thoughts.apart(message) for message in as_messages(prompt)]
         if instead is not None:
             messages = with_last_user_turn(messages, instead)
         # A template may trim a turn, and drop an assistant's reasoning.

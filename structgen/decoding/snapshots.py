@@ -34,7 +34,8 @@ def restore(cache: Cache, name: str, n_vocab: int, state: State) -> Work[None]:
     context = cache.context
     if not isinstance(state, State):
         raise OptionError(f"restore_state takes a State, such as State.load(path), not {type(state).__name__}")
-    if state.model_digest != context.model_digest:
+    is_same = state.model_digest == context.model_digest
+    if not is_same and not context.shares_tokens_with(state.model_digest):
         mine = "other weights of the same name" if state.model_name == name else name
         raise StateError(f"the state was saved by another model, {state.model_name}, and this is {mine}")
     if len(state.tokens) > context.size:
@@ -42,7 +43,7 @@ def restore(cache: Cache, name: str, n_vocab: int, state: State) -> Work[None]:
     for token in state.tokens:
         if not 0 <= token < n_vocab:
             raise StateError(f"the state is damaged: this model has no token {token}")
-    snapshot = state.snapshot if state.snapshot_format == context.snapshot_format else b""
+    snapshot = state.snapshot if is_same and state.snapshot_format == context.snapshot_format else b""
     yield [Read(list(state.tokens), outputs=0, snapshot=snapshot)]
 
 

@@ -6,11 +6,11 @@ import difflib
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypedDict, get_args
+from typing import Any, TypedDict
 
 from structgen._internal.arguments import check_number, check_type, shown
 from structgen.chat.calls import ToolChoice, ToolFormat, as_format
-from structgen.chat.reasoning import NO_EFFORTS, Effort
+from structgen.chat.reasoning import EFFORTS, NO_EFFORTS, Effort
 from structgen.errors import Option, OptionError
 from structgen.sampling import GREEDY, Criterion, Processor, Sampling, Stop, Stops
 from structgen.sampling.sampler import penalises
@@ -110,8 +110,8 @@ class Settings:
         for name in given.keys() & {"logits_processors", "stopping_criteria"}:
             given[name] = _callables(name, given[name])
         if (effort := given.get("reasoning_effort")) is not None:
-            if check_type("reasoning_effort", effort, str) not in (efforts := get_args(Effort)):
-                choices = f" must be one of {', '.join(efforts)}, not {shown(effort)}"
+            if check_type("reasoning_effort", effort, str) not in EFFORTS:
+                choices = f" must be one of {', '.join(EFFORTS)}, not {shown(effort)}"
                 raise OptionError(Option("reasoning_effort"), choices)
             given.setdefault("think", effort not in NO_EFFORTS)
         given["stop"] = Stops.of(given.get("stop"), n_vocab)

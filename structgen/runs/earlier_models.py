@@ -18,15 +18,15 @@ def fingerprint(path: Path) -> str:
     return f"{path.stat().st_size} {sampled_digest(path, 64, 2**14)}"
 
 
-def earlier_source(source: str | None, output: Path) -> str | None:
-    """The model of the run in `output`, if `source` stood for that one once, and now stands for another."""
+def earlier_model(source: str | None, output: Path) -> tuple[str, str] | None:
+    """The name and the fingerprint of the model of the run in `output`, if `source` no longer stands for that one."""
     try:
         journal = Journal.of(output)
     except OutputError:
         return None  # Whoever needs the journal says what is wrong with it.
     if source is None and journal.has_setting("model", _FIRST_DEFAULT):
-        return hub.FIRST_DEFAULT_MODEL
+        return hub.FIRST_DEFAULT_MODEL, _FIRST_DEFAULT
     path = hub.earlier_file(source)
-    if path is None or not journal.has_setting("model", fingerprint(path)):
+    if path is None or not journal.has_setting("model", known := fingerprint(path)):
         return None
-    return str(path) if source is None or fingerprint(hub.pull(source)) != fingerprint(path) else None
+    return (str(path), known) if source is None or fingerprint(hub.pull(source)) != known else None

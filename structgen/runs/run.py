@@ -17,7 +17,7 @@ from structgen.documents.encodings import Notify
 from structgen.documents.inputs import InputOptions, Inputs
 from structgen.model import Model
 from structgen.runs.destination import Destination, Run
-from structgen.runs.earlier_models import earlier_source, fingerprint
+from structgen.runs.earlier_models import earlier_model, fingerprint
 from structgen.runs.journal import journal_path
 from structgen.runs.layout import Layout
 from structgen.runs.outcomes import Extractor, extract_outcomes, with_outcomes
@@ -29,7 +29,8 @@ class RunSpec:
     """What to extract. `model` holds the arguments of `Model`, and `options` those of `extract_many`.
 
     `schema_options` and `sampling` are as the user gave them, and `referenced` holds the schemas that the grammar's own
-    refers to. `ray` is the number of actors and the GPUs of each, either of which may be `None`.
+    refers to. `ray` is the number of actors and the GPUs of each, either of which may be `None`. With the
+    model's `fingerprint`, its file is not needed until there is work for it.
     """
 
     grammar: Grammar
@@ -39,12 +40,13 @@ class RunSpec:
     sampling: dict[str, Any]
     referenced: Sequence[Any]
     ray: tuple[int | None, float | None] | None
+    fingerprint: str | None = None
 
     def settings(self) -> dict[str, str]:
         """All that makes one run's results unlike another's. Journals store these names, and refusals quote them."""
         return {
             "schema": _spelled([self.grammar.schema, sorted(map(_spelled, self.referenced)), self.schema_options]),
-            "model": fingerprint(hub.pull(self.model.get("source"))),
+            "model": self.fingerprint or fingerprint(hub.pull(self.model.get("source"))),
             "chat template": self.model.get("chat_template", ""),
             "choice of --verbatim": _spelled(self.options.get("verbatim", False)),
             "text for --instructions": self.options.get("instructions") or "",
@@ -55,8 +57,8 @@ class RunSpec:
 
     def as_begun(self, output: Path | None) -> RunSpec | None:
         """With the model that `output` was made with, if its name stood for that one in an earlier release."""
-        source = output and earlier_source(self.model.get("source"), output)
-        return replace(self, model=self.model | {"source": source}) if source else None
+        found = earlier_model(self.model.get("source"), output) if output else None
+        return found and replace(self, model=self.model | {"source": found[0]}, fingerprint=found[1])
 
     @contextmanager
     def extractor(self) -> Iterator[Extractor]:

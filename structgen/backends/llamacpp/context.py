@@ -115,6 +115,9 @@ class LlamaContext(Context):
         elif self.restore(target, self.snapshot(source), length) != "restored":
             raise ModelError("llama.cpp cannot copy the sequence")
 
+    def shares_tokens_with(self, model_digest: str) -> bool:
+        return self._weights.was(model_digest)
+
     def snapshot(self, slot: int) -> bytes:
         llama = self._api()
         buffer = (ctypes.c_uint8 * llama.llama_state_seq_get_size(self._pointer, slot))()

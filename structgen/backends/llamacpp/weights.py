@@ -8,6 +8,7 @@ import weakref
 from pathlib import Path
 
 from structgen._internal.files import sampled_digest
+from structgen.backends.llamacpp.hub import cache
 from structgen.backends.llamacpp.hub.gguf_files import parts
 from structgen.backends.llamacpp.library import api, construct, tensor_names
 from structgen.errors import ModelError
@@ -38,6 +39,13 @@ class Weights:
         buffer = ctypes.create_string_buffer(512)
         length = api().llama_model_meta_val_str(self.pointer, key.encode(), buffer, len(buffer))
         return None if length < 0 else buffer.value.decode(errors="replace")
+
+    def was(self, digest: str) -> bool:
+        """Whether `digest` is that of the file which an earlier release converted from the same model."""
+        conversion = cache.conversion_named(self.path.name)
+        return (
+            conversion.target == self.path and conversion.earlier is not None and _digest(conversion.earlier) == digest
+        )
 
     def tensor_names(self) -> list[str]:
         return [name for part in parts(self.path.name) for name in tensor_names(self.path.with_name(part))]

@@ -19,7 +19,7 @@ from structgen.chat.calls.reader import Written
 from structgen.chat.calls.teaching import Teacher
 from structgen.chat.messages import Message
 from structgen.chat.reasoning import ReasoningFormat
-from structgen.chat.repairs import SILENCE
+from structgen.chat.repairs import RECEIPT, SILENCE
 from structgen.chat.template import ChatTemplate, Parts
 from structgen.errors import PromptError
 from structgen.masks import Tokenizer
@@ -57,7 +57,7 @@ class _Conventions:
                 turns += [turn for exchange in item.in_turns(form) for turn in self.messages(exchange)]
                 continue
             if self.needs_an_answer and turns and (turns[-1]["role"], item["role"]) == ("tool", "user"):
-                turns.append({"role": "assistant", "content": "I have the results."})
+                turns.append(RECEIPT)
             turns.append(item)
         return turns
 

@@ -35,6 +35,8 @@ def test_a_run_of_the_first_default_model_resumes_without_naming_it(monkeypatch)
     assert (status, len(Path("out.jsonl").read_text().splitlines())) == (0, 2)
     assert "using HuggingFaceTB/SmolLM2-360M-Instruct" in err
     assert "1 came from an earlier run" in err
+    monkeypatch.setattr(hub, "pull", lambda source: pytest.fail("a finished run needs no model"))
+    assert run(*COMMAND, "-o", "out.jsonl").status == 0
 
 
 @pytest.fixture

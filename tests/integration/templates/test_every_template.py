@@ -64,6 +64,7 @@ CONVERSATIONS = {
     "a thought and a call": [ASK, *calls("", "Dover", reasoning_content=THOUGHT)],
     "a text and a call": [BRIEF, ASK, *calls("Let me look.", "Dover", reasoning_content=THOUGHT)],
     "an answer after a call": [BRIEF, ASK, *calls("Let me look.", "Dover"), NOON, FRENCH, AGAIN],
+    "a system message after a call": [ASK, *calls("", "Dover"), FRENCH],
     "a user after a call": [ASK, *calls("", "Dover"), AGAIN],
 }
 

@@ -9,10 +9,12 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from structgen._internal import files
 from structgen.backends.llamacpp.hub.gguf_files import is_whole
+from structgen.backends.llamacpp.hub.repository import TOOL_TEMPLATE
 
 # Part of every converted file's path. Raise it when a file converted before may be wrong, and all are converted again.
 _CONVERTER_VERSION = 2
@@ -28,30 +30,44 @@ def root() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute() / "structgen"
 
 
-def hub_conversion(label: str) -> Path:
-    return root() / f"converted-v{_CONVERTER_VERSION}" / f"{_file_name(label)}-Q8_0.gguf"
+@dataclass(frozen=True)
+class Conversion:
+    """Where a converted model goes, and where version 1 put it. That file is never touched: stored work may need it."""
+
+    target: Path
+    _first: Path
+
+    @property
+    def earlier(self) -> Path | None:
+        return self._first if is_whole(self._first) else None
 
 
-def folder_conversion(folder: Path) -> Path:
-    """Where a folder's model goes. The name changes whenever its weights, tokenizer or configuration do."""
+def conversion_named(name: str, first_name: str | None = None) -> Conversion:
+    return Conversion(
+        root() / f"converted-v{_CONVERTER_VERSION}" / name, root() / "converted-v1" / (first_name or name)
+    )
+
+
+def hub_conversion(label: str) -> Conversion:
+    return conversion_named(f"{_file_name(label)}-Q8_0.gguf")
+
+
+def folder_conversion(folder: Path) -> Conversion:
+    """The name changes whenever the folder's weights, tokenizer or configuration do."""
     folder = folder.resolve()
+
+    def name(inputs: list[Path]) -> str:
+        state = [(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in inputs if path.is_file()]
+        return f"{_file_name(folder.name)}-{_digest(str(folder))}-{_digest(state)}-Q8_0.gguf"
+
     inputs = sorted(path for path in folder.iterdir() if path.suffix in {".json", ".jinja", ".safetensors"})
-    inputs += sorted(folder.glob("additional_chat_templates/*.jinja"))
-    state = [(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in inputs if path.is_file()]
-    name = f"{_file_name(folder.name)}-{_digest(str(folder))}-{_digest(state)}-Q8_0.gguf"
-    return root() / f"converted-v{_CONVERTER_VERSION}" / name
-
-
-def earlier_conversion(target: Path) -> Path | None:
-    """What an earlier converter made of the same model. It is never changed, since stored work may depend on it."""
-    paths = (root() / f"converted-v{version}" / target.name for version in range(_CONVERTER_VERSION - 1, 0, -1))
-    return next(filter(is_whole, paths), None)
+    return conversion_named(name([*inputs, folder / TOOL_TEMPLATE]), name(inputs))
 
 
 def drop_outdated_conversions(current: Path) -> None:
     """Delete what was converted from the same folder before its files changed."""
-    for path in root().glob(f"converted-v*/{current.name.rsplit('-', 2)[0]}-*-Q8_0.gguf"):
-        if path.name != current.name:
+    for path in current.parent.glob(f"{current.name.rsplit('-', 2)[0]}-*-Q8_0.gguf"):
+        if path != current:
             with suppress(OSError):  # Windows keeps a file that another process has open.
                 path.unlink()
 

@@ -6,7 +6,7 @@ import logging
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,6 +14,8 @@ from structgen.errors import ModelError
 
 # Gives the local path of one of a model's files, or `None` if the model has no such file.
 Fetch: TypeAlias = Callable[[str], Path | None]
+
+TEMPLATE, TOOL_TEMPLATE = "chat_template.jinja", "additional_chat_templates/tool_use.jinja"
 
 _NAME = re.compile(
     r"(?:(?:https://)?(?:huggingface|hf)\.co/)?(\w[\w.-]*/\w[\w.-]*)(?:@([\w./-]+))?(?::(.+))?", re.ASCII
@@ -54,14 +56,33 @@ class Repository:
             logger.debug("Cannot list %s: %s", self.id, error)
             return None
 
+    def check_reachable(self) -> None:
+        """One short try. A download takes half a minute to give up."""
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+        try:
+            get_hf_file_metadata(hf_hub_url(self.id, "config.json", revision=self.revision), timeout=3)
+        except Exception as error:
+            raise ModelError(f"{self.id} cannot be reached: {_reason(error)}") from error
+
     def snapshot(self) -> Path | None:
         """The folder of the files that the hub's cache holds of this revision, whichever tool put them there."""
+        commit = self.revision or "main"
+        if (reference := self._folder / "refs" / commit).is_file():
+            commit = reference.read_text(errors="replace").strip()
+        return path if os.path.isdir(path := self._folder / "snapshots" / commit) else None
+
+    def as_converted(self, file: Path) -> Repository:
+        """At the commit whose weights were downloaded last before `file` was written, if the cache still has them."""
+        weights = ((path.lstat().st_mtime, path.parent.name) for path in self._folder.glob("snapshots/*/*.safetensors"))
+        commits = [] if self.revision else sorted(entry for entry in weights if entry[0] <= file.stat().st_mtime)
+        return replace(self, revision=commits[-1][1]) if commits else self
+
+    @property
+    def _folder(self) -> Path:
         from huggingface_hub import constants
 
-        folder, commit = Path(constants.HF_HUB_CACHE, f"models--{self.id.replace('/', '--')}"), self.revision or "main"
-        if (reference := folder / "refs" / commit).is_file():
-            commit = reference.read_text(errors="replace").strip()
-        return path if os.path.isdir(path := folder / "snapshots" / commit) else None
+        return Path(constants.HF_HUB_CACHE, f"models--{self.id.replace('/', '--')}")
 
     def fetch(self, name: str, *, afresh: bool = False) -> Path | None:
         """Download one file, unless the client has it. `None` means that the hub answered that there is none."""
@@ -84,5 +105,12 @@ class Repository:
             cause = cause or error
             if isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code in (403, 404):
                 return None
-            reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
-            raise ModelError(f"{self.id}: cannot download {name}: {reason}") from error
+            raise ModelError(f"{self.id}: cannot download {name}: {_reason(cause)}") from error
+
+
+def files_in(folder: Path) -> Fetch:
+    return lambda name: path if (path := folder / name).is_file() else None
+
+
+def _reason(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import logging
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeGuard
 
 from structgen._internal.arguments import check_path
 from structgen._internal.files import replacing
 from structgen.backends.llamacpp.hub import cache, gguf_files
-from structgen.backends.llamacpp.hub.repository import Fetch, Repository
+from structgen.backends.llamacpp.hub.cache import Conversion
+from structgen.backends.llamacpp.hub.repository import TEMPLATE, Fetch, Repository, files_in
 from structgen.errors import ModelError, Place
 
 DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
@@ -52,12 +53,8 @@ def earlier_file(source: str | None) -> Path | None:
     """The converted file that `source` stood for in an earlier release. Nothing is downloaded or converted."""
     name = FIRST_DEFAULT_MODEL if source is None else source
     if source is not None and (folder := Path(os.path.expanduser(name))).is_dir():
-        target = cache.folder_conversion(folder)
-    elif repository := Repository.named(name):
-        target = cache.hub_conversion(repository.label)
-    else:
-        return None
-    return cache.earlier_conversion(target)
+        return cache.folder_conversion(folder).earlier
+    return cache.hub_conversion(repository.label).earlier if (repository := Repository.named(name)) else None
 
 
 def _from_folder(folder: Path) -> Path:
@@ -65,44 +62,49 @@ def _from_folder(folder: Path) -> Path:
         if names := gguf_files.models_among(path.name for path in folder.iterdir()):
             return gguf_files.checked(folder / gguf_files.choose(names, None, place=str(folder)))
         raise ModelError(Place(folder), " holds no model: no .gguf file, and no config.json with .safetensors weights.")
-    target = cache.folder_conversion(folder)
-    path = _converted(target, lambda name: path if (path := folder / name).is_file() else None, str(folder))
-    cache.drop_outdated_conversions(target)
+    conversion = cache.folder_conversion(folder)
+    path = _converted(conversion, files_in(folder), str(folder))
+    cache.drop_outdated_conversions(conversion.target)
     return path
 
 
 def _from_hub(repository: Repository) -> Path:
-    target = cache.hub_conversion(repository.label)
-    for known in (target, cache.recall_download(repository.label)):
+    conversion = cache.hub_conversion(repository.label)
+    for known in (conversion.target, cache.recall_download(repository.label)):
         if known and gguf_files.is_whole(known):
             return known
-    snapshot = repository.snapshot()
-    if cache.earlier_conversion(target):
-        # From the commit that it was made of, so that only the converter's fixes can change it.
-        pinned = replace(repository, revision=snapshot.name) if snapshot else repository
-        return _converted(target, pinned.fetch, repository.label)
+    if earlier := conversion.earlier:
+        pinned = repository.as_converted(earlier)  # So that only the converter's fixes can change the model.
+        return _converted(conversion, pinned.fetch, repository.label, pinned.check_reachable)
     listing = None if _names_a_file(repository.tag) else repository.list_files()
     try:
         if first := _find_gguf(repository, listing):
             cache.record_download(repository.label, first)
             return first
-        return _converted(target, repository.fetch, repository.label)
+        return _converted(conversion, repository.fetch, repository.label)
     except ModelError:
-        if listing is None and snapshot and (path := _from_snapshot(snapshot, repository)):
+        if listing is None and (path := _from_snapshot(repository)):
             return path
         raise
 
 
-def _from_snapshot(snapshot: Path, repository: Repository) -> Path | None:
+def _from_snapshot(repository: Repository) -> Path | None:
     """The model among what has been downloaded, when the hub cannot say what else there is."""
-    if _names_a_file(repository.tag):
-        return None  # The client has looked for it there.
+    if _names_a_file(repository.tag) or not (snapshot := repository.snapshot()):
+        return None  # The client has looked there for a file that was named.
     files = (path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*") if path.is_file())
     if names := gguf_files.models_among(files):
         place = f"The hub does not list {repository.id}, and what is downloaded of it"
         return gguf_files.checked(snapshot / gguf_files.choose(names, repository.tag, place=place))
-    with suppress(ModelError):
-        return None if repository.tag else _from_folder(snapshot)
+    with suppress(ModelError, OSError):
+        # Without a chat template, the download is more likely to be incomplete than the model to have none.
+        has_template = (snapshot / TEMPLATE).is_file() or b'"chat_template"' in (
+            snapshot / "tokenizer_config.json"
+        ).read_bytes()
+        if has_template and not repository.tag:
+            # Under a name of its own, since the hub may turn out to have further files.
+            conversion = cache.hub_conversion(f"{repository.id}@{snapshot.name}:offline")
+            return _converted(conversion, files_in(snapshot), repository.label)
     return None
 
 
@@ -146,12 +148,13 @@ def _download_gguf(repository: Repository, name: str) -> Path | None:
     return gguf_files.checked(paths[0]) if paths else None
 
 
-def _converted(target: Path, fetch: Fetch, label: str) -> Path:
-    """`target`, made if need be. If a model cannot be converted again, an earlier converter's file serves."""
-    if gguf_files.is_whole(target):
+def _converted(conversion: Conversion, fetch: Fetch, label: str, check: Callable[[], None] = lambda: None) -> Path:
+    """The file, made if need be and if `check` passes. Where that fails, an earlier converter's file serves."""
+    if gguf_files.is_whole(target := conversion.target):
         return target
-    earlier = cache.earlier_conversion(target)
+    earlier = conversion.earlier
     try:
+        check()
         with cache.locked(target):
             if not gguf_files.is_whole(target):
                 from structgen.backends.llamacpp.hub.convert import convert

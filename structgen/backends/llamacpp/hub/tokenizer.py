@@ -17,6 +17,7 @@ from pydantic import BaseModel, NonNegativeInt
 
 from structgen.backends.llamacpp.hub.checkpoint import Checkpoint
 from structgen.backends.llamacpp.hub.config import Config, GenerationConfig
+from structgen.backends.llamacpp.hub.repository import TEMPLATE, TOOL_TEMPLATE
 
 _LLAMA_3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -220,8 +221,8 @@ def _opener(tokenizer: _TokenizerFile) -> str | None:
 
 def _chat_template(checkpoint: Checkpoint, settings: _Settings) -> str | list[dict[str, str]] | None:
     """Templates in files of their own take the place of those in `tokenizer_config.json`."""
-    if (default := _read_template(checkpoint, "chat_template.jinja")) is not None:
-        tools = _read_template(checkpoint, "additional_chat_templates/tool_use.jinja")
+    if (default := _read_template(checkpoint, TEMPLATE)) is not None:
+        tools = _read_template(checkpoint, TOOL_TEMPLATE)
         return [{"name": "default", "template": default}, {"name": "tool_use", "template": tools}] if tools else default
     if isinstance(settings.chat_template, list):
         return [template.model_dump() for template in settings.chat_template]

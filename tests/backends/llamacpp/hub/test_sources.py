@@ -14,8 +14,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from structgen import Model
-from structgen.backends.llamacpp.hub import DEFAULT_MODEL, pull
-from structgen.errors import ModelError
+from structgen.backends.llamacpp.hub import DEFAULT_MODEL, earlier_file, pull
+from structgen.errors import ModelError, StateError
 from tests.backends.llamacpp.hub.checkpoints import CONFIG, TEMPLATE, checkpoint_files, random_weights, save
 
 PULL = "import sys, structgen.backends.llamacpp.hub; print(structgen.backends.llamacpp.hub.pull(sys.argv[1]))"
@@ -69,6 +69,42 @@ def test_a_file_that_version_1_converted_wrongly_is_converted_again_from_the_sam
     hub.requests.clear()
     assert gguf.GGUFReader(pull("o/m")).fields["tokenizer.chat_template"].contents() == "newer"
     assert (earlier.read_bytes(), [path for _, path in hub.requests if "/main/" in path]) == (stored, [])
+
+
+def test_without_the_hub_version_1s_file_serves_after_one_try(hub):
+    hub.repositories["o/m"] = checkpoint_files()
+    earlier = as_converted_by_version_1(pull("o/m"))
+    hub.failures["config.json"] = (503, None)
+    hub.requests.clear()
+    assert (pull("o/m"), len(hub.requests)) == (earlier, 1)
+
+
+def test_a_newer_commit_in_the_hubs_cache_does_not_change_the_model(hub, tmp_path):
+    hub.repositories["o/m"] = checkpoint_files()
+    earlier = as_converted_by_version_1(pull("o/m"))
+    save(tmp_path / "hub" / "models--o--m", {"refs/main": b"0" * 40, f"snapshots/{'0' * 40}/config.json": b"{}"})
+    assert pull("o/m").parent.name == "converted-v2"
+    assert pull("o/m").samefile(earlier)
+
+
+def test_version_1s_file_is_known_and_kept_though_it_ignored_a_template(tmp_path):
+    folder = save(tmp_path / "m", checkpoint_files())
+    earlier = as_converted_by_version_1(pull(folder))
+    pull(save(folder, {"additional_chat_templates/tool_use.jinja": b"tools"}))
+    assert earlier_file(str(folder)) == earlier
+
+
+def test_a_state_of_version_1s_file_opens_with_the_new_one(tmp_path, cache):
+    folder = save(tmp_path / "m", checkpoint_files() | {"generation_config.json": b'{"temperature": 0.5}'})
+    without_sampling = pull(save(tmp_path / "other" / "m", checkpoint_files()))
+    earlier = save(cache / "converted-v1", {pull(folder).name: without_sampling.read_bytes()}) / pull(folder).name
+    state = Model(earlier, n_threads=1).save_state("hi 1234 hi")
+    with Model(folder, n_threads=1) as model:
+        model.restore_state(state)
+        assert model.save_state().tokens == state.tokens
+        earlier.unlink()
+        with pytest.raises(StateError, match="another model"):
+            model.restore_state(state)
 
 
 def test_a_file_that_version_1_converted_rightly_keeps_its_bytes_and_takes_no_more_room(tmp_path):
@@ -233,7 +269,14 @@ def test_offline_weights_that_another_tool_downloaded_are_converted(hub):
     hub.repositories["o/m"] = checkpoint_files()
     for name in hub.repositories["o/m"]:
         hf_hub_download("o/m", name)
-    assert len(gguf.GGUFReader(pulled_offline("o/m")).tensors) == len(random_weights(CONFIG))
+    assert Path(pulled_offline("o/m")).read_bytes() == pull("o/m").read_bytes()
+
+
+def test_offline_a_download_without_its_template_is_not_converted(hub):
+    hub.repositories["o/m"] = files = checkpoint_files() | {"tokenizer_config.json": b'{"eos_token": "<|end|>"}'}
+    for name in files:
+        hf_hub_download("o/m", name)
+    assert "ModelError: o/m: cannot download" in pulled_offline("o/m")
 
 
 def test_a_gated_repository_asks_for_a_token(hub, model):
