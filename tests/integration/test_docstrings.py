@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 import structgen
 from scripts import public
-from tests.integration.test_documentation import small_model  # noqa: F401
+from tests.cli.running import in_scratch_folder  # noqa: F401
 
 
 class Person(BaseModel):

@@ -1,4 +1,4 @@
-"""The code in the README, the docs and the examples runs, with the small model in place of the default."""
+"""The code in the README, the docs and the examples runs, with the default model."""
 
 import re
 import runpy
@@ -6,17 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.running import in_scratch_folder  # noqa: F401
+
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [
     path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(path.read_text("utf-8"))
 ]
-
-
-@pytest.fixture(autouse=True)
-def small_model(monkeypatch, tmp_path):
-    monkeypatch.setattr("structgen.backends.llamacpp.hub.sources.DEFAULT_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
