@@ -1,22 +1,20 @@
-"""Routes support tickets to a team, and the doubtful ones to a person."""
+"""Routes support tickets by their topic, and sends the doubtful ones to a person."""
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 import structgen
 
 
 class Ticket(BaseModel):
-    team: Literal["billing", "shipping", "technical"] = Field(
-        description="billing for payments and charges, shipping for deliveries, technical for faults in the app"
-    )
+    topic: Literal["billing", "shipping", "technical"]
 
 
 EXAMPLES = [
-    ("The app freezes when I log in.", Ticket(team="technical")),
-    ("Why is my invoice higher this month?", Ticket(team="billing")),
-    ("The courier left my box at the wrong door.", Ticket(team="shipping")),
+    ("The app freezes when I log in.", Ticket(topic="technical")),
+    ("Why is my invoice higher this month?", Ticket(topic="billing")),
+    ("The courier left my box at the wrong door.", Ticket(topic="shipping")),
 ]
 TICKETS = [
     "My credit card was charged twice.",
@@ -27,5 +25,5 @@ TICKETS = [
 
 model = structgen.Model()
 for text, record in zip(TICKETS, model.extract_many(TICKETS, Ticket, examples=EXAMPLES), strict=True):
-    confidence = record.confidence["/team"]
-    print(f"{text:40}{record.value.team if confidence >= 0.8 else 'review':12}{confidence:.0%}")
+    confidence = record.confidence["/topic"]
+    print(f"{text:40}{record.value.topic if confidence >= 0.8 else 'review':12}{confidence:.0%}")

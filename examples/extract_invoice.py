@@ -1,5 +1,7 @@
 """An invoice as a typed record. Its strings are copied from the text, so each has a place and none is invented."""
 
+from datetime import date
+
 from pydantic import BaseModel, Field
 
 import structgen
@@ -23,7 +25,7 @@ class Invoice(BaseModel):
     supplier: str
     invoice_number: str = Field(pattern=r"^[A-Z]+-[0-9]+$")
     iban: str | None
-    issue_date: str
+    issue_date: date
     lines: list[Line] = Field(max_length=5)
     total: float
 
