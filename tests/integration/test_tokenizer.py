@@ -144,7 +144,7 @@ def test_a_template_without_a_system_role_still_shows_the_instructions(bpe, sour
     ],
 )
 def test_templates_get_what_they_expect(bpe, source, expected):
-    assert render(bpe, source, "Hi") == [expected]
+    assert render(bpe, source, "") == [expected]
 
 
 @pytest.mark.parametrize(
