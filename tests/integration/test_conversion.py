@@ -134,6 +134,8 @@ CHECKPOINTS = {
 @pytest.mark.parametrize(("setting", "tolerance"), [("empty_cache", 0.08), ("unquantised", 0.005)], ids=["Q8_0", "F32"])
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_each_kind_of_checkpoint_gives_its_own_logits(request, tmp_path, name, setting, tolerance):
+    if name in ("rope_parameters", "tied, but with an output matrix of its own"):
+        pytest.importorskip("transformers", "5", reason="the older reference ignores this")
     request.getfixturevalue(setting)
     folder = save(tmp_path / "m", checkpoint_files(**CHECKPOINTS[name]))
     tokens = np.random.default_rng(0).integers(1, 256, 100).tolist()

@@ -79,10 +79,6 @@ class Checkpoint:
             place = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
             raise self.error(f"{name}{place}: {first['msg']}.") from None
 
-    def read_if_there(self, name: str, form: type[Document]) -> Document:
-        """A missing file is an empty one."""
-        return self.read(name, form) if self.fetch(name) else form()
-
     def tensors(self) -> dict[str, Tensor]:
         if single := self.fetch("model.safetensors"):
             return self._tensors_in(single)

@@ -16,6 +16,7 @@ from structgen.backends.llamacpp.hub.config import Config, GenerationConfig
 from structgen.backends.llamacpp.hub.families import Weight, read_config, read_weights
 from structgen.backends.llamacpp.hub.repository import Fetch
 from structgen.backends.llamacpp.hub.tokenizer import write_tokenizer
+from structgen.errors import ModelError
 
 _Q8_0, _F32 = gguf.GGMLQuantizationType.Q8_0, gguf.GGMLQuantizationType.F32
 # Heads' worth of rows that are held as floats at once.
@@ -30,7 +31,7 @@ def convert(fetch: Fetch, target: Path, label: str) -> None:
     """Write the model to `target`. What can be refused from the small files is, before the weights are fetched."""
     checkpoint = Checkpoint(fetch, label)
     family, config = read_config(checkpoint)
-    generation = checkpoint.read_if_there("generation_config.json", GenerationConfig)
+    generation = _generation_config(checkpoint)
     with closing(gguf.GGUFWriter(target, family.architecture)) as writer:
         writer.add_name(Path(label).name)
         writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
@@ -42,6 +43,16 @@ def convert(fetch: Fetch, target: Path, label: str) -> None:
         generation.write(writer)
         logger.info("Converting %s to Q8_0", label)
         _write_tensors(checkpoint, config, weights, writer)
+
+
+def _generation_config(checkpoint: Checkpoint) -> GenerationConfig:
+    """Some published models have a broken one. As in llama.cpp's converter, that does not stop the conversion."""
+    if checkpoint.fetch(name := "generation_config.json"):
+        try:
+            return checkpoint.read(name, GenerationConfig)
+        except ModelError as error:
+            logger.warning("%s The model is converted without this file.", error)
+    return GenerationConfig()
 
 
 def _write_tensors(checkpoint: Checkpoint, config: Config, weights: list[Weight], writer: gguf.GGUFWriter) -> None:

@@ -51,7 +51,6 @@ REFUSALS = {
     "a model with Mamba layers": configured(**GRANITE_4 | {"layer_types": ["mamba", "attention"]}),
     "a model with experts": configured(**GRANITE_4 | {"num_local_experts": 4}),
     "a model without a rotary embedding": configured(**GRANITE_4 | {"position_embedding_type": "nope"}),
-    "generation_config.json at top_p": FILES | {"generation_config.json": b'{"top_p": "most"}'},
     "starts each text with hi, which is not its BOS token": checkpoint_files(
         tokenizer={"post_processor": opening_with("hi")}, settings={"bos_token": "<|end|>"}
     ),
@@ -151,6 +150,14 @@ def test_the_makers_sampling_and_end_tokens_are_kept(tmp_path):
     found = metadata(tmp_path / "m", FILES | {"generation_config.json": json.dumps(generation).encode()})
     sampling = {name.rpartition(".")[2]: value for name, value in found.items() if name.startswith("general.sampling")}
     assert (sampling, found["tokenizer.ggml.eot_token_id"]) == ({"temp": 0.5, "top_k": 20, "penalty_repeat": 1.25}, 262)
+
+
+@pytest.mark.parametrize("content", [b"", b'{"top_p": "most"}', b'{"top_k": 20,}'])
+def test_a_broken_generation_config_is_named_and_passed_over(tmp_path, caplog, content):
+    assert metadata(tmp_path / "a" / "m", FILES | {"generation_config.json": content}) == metadata(
+        tmp_path / "m", FILES
+    )
+    assert "generation_config.json" in caplog.text
 
 
 def test_a_configuration_saved_by_notepad_reads_the_same(tmp_path):
