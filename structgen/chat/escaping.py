@@ -16,7 +16,7 @@ class Escaper:
     """
 
     def __init__(self, markers: Collection[str]) -> None:
-        self._key, self._trusted_key = (str(10**24 + secrets.randbelow(10**24)) for _ in range(2))
+        self._key, self._trusted_key = random_digits(), random_digits()
         self._openers = {marker[0] for marker in markers if marker[0] in "<["}
         others = {f"(?={re.escape(marker)})." for marker in markers if marker[0] not in "<["}
         self._others = re.compile("|".join(others), re.DOTALL) if others else None
@@ -52,6 +52,11 @@ class Escaper:
         for opener in self._openers:
             text = text.replace(_code(key, opener), opener)
         return re.sub(key + "([0-9]{7})", lambda match: chr(int(match[1])), text) if self._others else text
+
+
+def random_digits() -> str:
+    """A run that no user's text holds."""
+    return str(10**24 + secrets.randbelow(10**24))
 
 
 def _code(key: str, character: str) -> str:

@@ -122,10 +122,10 @@ def learned_format(with_thought: str, without: str, prompts: tuple[str, str]) ->
     openings = (start[tag.start() :] for tag in reversed(list(_TAG.finditer(start))))
     if not (opening := next((text for text in openings if with_thought.count(text.rstrip()) == 1), "")):
         return None
-    head = start.removesuffix(opening)
-    if closer[0] == _closing_tag(opening) and _TAG.fullmatch((other := prompt.removeprefix(head)).rstrip()):
-        # Each reasoning effort may have a tag of its own.
-        return form(other, _closing_tag(other)) if not other.startswith("</") else form(opening)
+    # Each reasoning effort may have a tag of its own.
+    other = prompt.removeprefix(start.removesuffix(opening))
+    if closer[0] == _closing_tag(opening) and _TAG.fullmatch(other.rstrip()) and not other.startswith("</"):
+        return form(other, _closing_tag(other))
     return form(opening)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import secrets
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -12,7 +11,7 @@ import jinja2
 
 from structgen._internal.arguments import shown
 from structgen.chat import fallbacks, repairs, sandbox
-from structgen.chat.escaping import Escaper
+from structgen.chat.escaping import Escaper, random_digits
 from structgen.chat.messages import Message, checked_text
 from structgen.chat.thoughts import WRITTEN, Thoughts, WrittenThought
 from structgen.errors import Place, PromptError
@@ -65,7 +64,7 @@ class ChatTemplate:
 
     def _check(self, messages: list[Message], variables: Mapping[str, Any]) -> None:
         """Templates trim, quote and repeat texts, so a number is put at the end of each, and sought instead."""
-        key = 10**24 + secrets.randbelow(10**24)
+        key = random_digits()
         numbers = {index: f"{key}{index:09}" for index, turn in enumerate(messages) if (turn["content"] or "").strip()}
         numbered = [
             message | {"content": message["content"] + numbers[index]} if index in numbers else message

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from structgen._internal import files
@@ -17,6 +18,7 @@ from structgen.backends.llamacpp.hub.gguf_files import is_whole
 from structgen.backends.llamacpp.hub.repository import TOOL_TEMPLATE
 
 # Part of every converted file's path. Raise it when a file converted before may be wrong, and all are converted again.
+# `Conversion` must then learn of this version's files too.
 _CONVERTER_VERSION = 2
 # Part of the path of each record of a download, which holds a file's path and nothing else.
 _RECORD_VERSION = 1
@@ -37,7 +39,7 @@ class Conversion:
     target: Path
     _first: Path
 
-    @property
+    @cached_property
     def earlier(self) -> Path | None:
         return self._first if is_whole(self._first) else None
 

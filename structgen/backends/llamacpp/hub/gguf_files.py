@@ -14,9 +14,8 @@ from structgen.errors import ModelError
 # Tried in order when several files are on offer and none was named.
 _PREFERRED = ("Q4_K_M", "Q8_0")
 _SPLIT = re.compile(r"(.*)-(\d{5})-of-(\d{5})\.gguf", re.DOTALL)
-_COMPANION = re.compile(r"(^|[-_.])mmproj|imatrix\.gguf$", re.IGNORECASE)
-# llama.cpp's rule. It minds letter case, because a whole model may have MTP in its name.
-_DRAFT = re.compile(r"mtp-|eagle3-|dflash-|dspark-")
+# Draft heads go by llama.cpp's rule. It minds letter case, because a whole model may have MTP in its name.
+_COMPANION = re.compile(r"(?i:(^|[-_.])mmproj|imatrix\.gguf$)|mtp-|eagle3-|dflash-|dspark-")
 
 
 def parts(name: str) -> list[str]:
@@ -31,16 +30,11 @@ def models_among(names: Iterable[str]) -> list[str]:
 
     Of a model that is there both whole and in parts, the whole file is taken.
     """
-    firsts = {
-        parts(name)[0] for name in names if name.lower().endswith(".gguf") and _is_model(PurePosixPath(name).name)
-    }
+    files = (name for name in names if name.lower().endswith(".gguf"))
+    firsts = {parts(name)[0] for name in files if not _COMPANION.search(PurePosixPath(name).name)}
     wholes = {PurePosixPath(name).name for name in firsts}
     splits = {name: _SPLIT.fullmatch(PurePosixPath(name).name) for name in firsts}
     return sorted(name for name, split in splits.items() if not (split and f"{split[1]}.gguf" in wholes))
-
-
-def _is_model(name: str) -> bool:
-    return not (_COMPANION.search(name) or _DRAFT.search(name))
 
 
 def choose(names: list[str], tag: str | None, *, place: str) -> str:

@@ -46,6 +46,11 @@ class Repository:
     def label(self) -> str:
         return self.id + (f"@{self.revision}" if self.revision else "") + (f":{self.tag}" if self.tag else "")
 
+    @property
+    def file(self) -> str | None:
+        """The tag, if it names a file and not a quantisation."""
+        return self.tag if self.tag and self.tag.lower().endswith(".gguf") else None
+
     def list_files(self) -> list[str] | None:
         """The repository's file names, or `None`: mirrors and proxies often serve files but not listings."""
         from huggingface_hub import HfApi

@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeGuard
 
 from structgen._internal.arguments import check_path
 from structgen._internal.files import replacing
@@ -76,7 +75,7 @@ def _from_hub(repository: Repository) -> Path:
     if earlier := conversion.earlier:
         pinned = repository.as_converted(earlier)  # So that only the converter's fixes can change the model.
         return _converted(conversion, pinned.fetch, repository.label, pinned.check_reachable)
-    listing = None if _names_a_file(repository.tag) else repository.list_files()
+    listing = None if repository.file else repository.list_files()
     try:
         if first := _find_gguf(repository, listing):
             cache.record_download(repository.label, first)
@@ -90,33 +89,30 @@ def _from_hub(repository: Repository) -> Path:
 
 def _from_snapshot(repository: Repository) -> Path | None:
     """The model among what has been downloaded, when the hub cannot say what else there is."""
-    if _names_a_file(repository.tag) or not (snapshot := repository.snapshot()):
+    if repository.file or not (snapshot := repository.snapshot()):
         return None  # The client has looked there for a file that was named.
     files = (path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*") if path.is_file())
     if names := gguf_files.models_among(files):
         place = f"The hub does not list {repository.id}, and what is downloaded of it"
         return gguf_files.checked(snapshot / gguf_files.choose(names, repository.tag, place=place))
     with suppress(ModelError, OSError):
-        # Without a chat template, the download is more likely to be incomplete than the model to have none.
-        has_template = (snapshot / TEMPLATE).is_file() or b'"chat_template"' in (
-            snapshot / "tokenizer_config.json"
-        ).read_bytes()
-        if has_template and not repository.tag:
+        if not repository.tag and _has_template(snapshot):
             # Under a name of its own, since the hub may turn out to have further files.
             conversion = cache.hub_conversion(f"{repository.id}@{snapshot.name}:offline")
             return _converted(conversion, files_in(snapshot), repository.label)
     return None
 
 
-def _names_a_file(tag: str | None) -> TypeGuard[str]:
-    return tag is not None and tag.lower().endswith(".gguf")
+def _has_template(snapshot: Path) -> bool:
+    """Without a chat template, a download is more likely to be incomplete than its model to have none."""
+    return (snapshot / TEMPLATE).is_file() or b'"chat_template"' in (snapshot / "tokenizer_config.json").read_bytes()
 
 
 def _find_gguf(repository: Repository, listing: list[str] | None) -> Path | None:
     """The GGUF file that the repository's tag selects, or `None` if there are only weights to convert."""
     tag = repository.tag
-    if _names_a_file(tag):
-        candidates = [tag]
+    if repository.file:
+        candidates = [repository.file]
     elif listing is None:
         if not tag and repository.fetch("config.json") and repository.fetch("tokenizer.json"):
             return None

@@ -92,8 +92,7 @@ class Tagged(Notation):
         def value(item: Any) -> str:
             return trust(self.text) + item if isinstance(item, str) else trust(self.data) + dumps(item)
 
-        written = (trust(self.opener) + key + value(item) + trust(self.closer) for key, item in arguments.items())
-        return "\n".join(written)
+        return "\n".join(trust(self.opener) + key + value(item) + trust(self.closer) for key, item in arguments.items())
 
 
 def _after_gap(text: str, start: int) -> int:
