@@ -1,0 +1,34 @@
+"""Opens the zip archive that a Word, Excel or OpenDocument file is."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+import zlib
+
+from structgen.documents.files import File
+
+LARGEST_UNPACKED = 2**28
+OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+
+# With a password, Office wraps the archive in the container of its older formats, under this name.
+_ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
+PASSWORD = "has a password. Save a copy without one."
+
+
+def opened(file: File) -> zipfile.ZipFile:
+    """The archive, once each of its members is known to unpack, and all of them to fit the limit."""
+    if file.data.startswith(OLE_SIGNATURE) and _ENCRYPTED_PACKAGE in file.data:
+        raise file.fault(PASSWORD)
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(file.data))
+        if any(member.flag_bits & 1 for member in archive.infolist()):
+            raise file.fault(PASSWORD)
+        if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED:
+            raise file.fault(f"unpacks to over {LARGEST_UNPACKED >> 20} MiB.")
+        # This stops at the size that a member declares, so one that understates it fails its checksum.
+        if damaged := archive.testzip():
+            raise file.fault(f"is damaged: its part {damaged!r} does not unpack.")
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError):
+        raise file.fault("is damaged or cut off: it is not a whole zip archive.") from None
+    return archive
