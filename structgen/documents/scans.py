@@ -1,38 +1,44 @@
-"""Reads the words in a picture of a page."""
+"""Reads the words in a picture of a page. What needs the `ocr` extra is imported on first use."""
 
 from __future__ import annotations
 
-import functools
-from typing import Any
+from importlib.util import find_spec
 
 import numpy as np
 
 from structgen._internal.extras import missing_extra
 from structgen.documents import isolation
-from structgen.documents.document import Word
-from structgen.documents.layout import Placed, arranged
+from structgen.documents.document import Document, Word
+from structgen.documents.files import File
+from structgen.documents.layout import arranged
 
-LONGEST_SIDE = 4000
-_PAGE_SECONDS = 120
+LONGEST_SIDE = 6000
+PAGE_SECONDS = 120
 
 
 def recognized(pixels: np.ndarray, *, scale: float = 1.0) -> list[Word | str]:
-    """The words of an RGB picture in reading order. Their edges are in its pixels, times `scale`."""
-    isolation.allow(_PAGE_SECONDS)
-    found = _engine()(np.ascontiguousarray(pixels[..., ::-1]), use_cls=False, return_word_box=True)
-    words = []
-    for line in found.word_results if found.txts else ():
-        for text, confidence, corners in line:
-            (left, top), (right, bottom) = np.min(corners, 0) * scale, np.max(corners, 0) * scale
-            words.append(Placed(Word(text, (left, top, right, bottom), confidence), left, top, right, bottom))
-    return arranged(words)
+    """The words of an RGB picture in reading order, however it is turned. Their edges are its pixels times `scale`."""
+    require_ocr()
+    isolation.allow(PAGE_SECONDS)
+    from structgen.documents.ocr_pages import placed_words
+
+    pieces: list[Word | str] = []
+    for group in placed_words(np.ascontiguousarray(pixels), scale):
+        pieces += ["\n\n", *arranged(group)]
+    return pieces[1:]
 
 
-@functools.cache
-def _engine() -> Any:
-    try:
-        import onnxruntime  # noqa: F401
-        from rapidocr import RapidOCR
-    except ImportError as error:
-        raise missing_extra("Reading scans and photos", "ocr") from error
-    return RapidOCR(params={"Global.log_level": "critical"})
+def require_ocr() -> None:
+    if not all(map(find_spec, ["cv2", "onnxruntime", "PIL", "rapidocr"])):
+        raise missing_extra("Reading a scan or a photo", "ocr")
+
+
+def doubts(file: File, document: Document) -> list[str]:
+    """A note that names the scanned pages on which OCR doubts over a third of the words."""
+    numbers = []
+    for page in document.pages:
+        words = [word for *_, word in document._words_in(page.start, page.end)] if page.is_scanned else []
+        if 3 * sum(word.confidence < 0.5 for word in words) > len(words):
+            numbers.append(str(page.number))
+    cause = "It may be blurred, handwritten, or in another script than Latin, Chinese or Japanese."
+    return [f"{file.name}: OCR could not read much of page {', '.join(numbers)}. {cause}"] if numbers else []
