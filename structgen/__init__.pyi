@@ -18,6 +18,10 @@ from .constraints.mismatch import Mismatch as Mismatch
 from .constraints.schema import Explanation as Explanation
 from .constraints.schema import SchemaOptions as SchemaOptions
 from .constraints.schema import Unenforced as Unenforced
+from .documents.document import Box as Box
+from .documents.document import Document as Document
+from .documents.document import Page as Page
+from .documents.reading import read as read
 from .errors import StructgenError as StructgenError
 from .extraction import Extraction as Extraction
 from .extraction import ExtractOptions as ExtractOptions
@@ -42,6 +46,8 @@ from .requests import TokenLogprob as TokenLogprob
 from .requests import ToolCallDelta as ToolCallDelta
 from .requests import Usage as Usage
 from .requests.choice import Choice as Choice
+from .runs.from_python import RunSummary as RunSummary
+from .runs.from_python import extract_files as extract_files
 from .sampling import Sampling as Sampling
 from .tools import Tool as Tool
 from .tools import ToolCall as ToolCall

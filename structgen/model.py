@@ -14,6 +14,7 @@ from structgen._internal.arguments import check_number, check_type, shown
 from structgen.backends.llamacpp.backend import load
 from structgen.chat.messages import checked_text
 from structgen.constraints.schema.options import Whitespace
+from structgen.documents.document import Document
 from structgen.errors import Option, OptionError, StructgenError, TokenLimitError, UnsupportedError
 from structgen.extraction import Extraction, ExtractOptions, Extractor, small_vocabulary
 from structgen.masks import Vocabulary
@@ -44,6 +45,8 @@ class Model:
     ...     is_cold = model("Is ice cold?", bool)
     """
 
+    _given_chat_template = ""
+
     def __init__(
         self,
         source: str | os.PathLike[str] | None = None,
@@ -61,6 +64,7 @@ class Model:
             lambda: load(source, n_ctx, n_threads, n_gpu_layers, n_batch, n_parallel, flash_attn, chat_template),
             whitespace,
         )
+        self._given_chat_template = chat_template or ""
 
     def _attach(self, make_backend: Callable[[], Backend], whitespace: Whitespace) -> None:
         """A backend may take minutes to download, so the other arguments are checked first."""
@@ -200,13 +204,15 @@ class Model:
         return Stream(self._backend.submit(self._request(prompt, output, options), inbox.post), inbox)
 
     @overload
-    def extract(self, text: str, output: Typed[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
+    def extract(self, text: str | Document, output: Typed[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
     @overload
-    def extract(self, text: str, output: Form[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
+    def extract(self, text: str | Document, output: Form[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
     @overload
-    def extract(self, text: str, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]: ...
-    def extract(self, text: str, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
+    def extract(self, text: str | Document, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]: ...
+    def extract(self, text: str | Document, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
         """Reads `output`, a type or a JSON Schema, out of a `text` of any length. `ExtractOptions` lists the `options`.
+
+        Given a `Document` from `structgen.read`, the record also has each value's page and box.
 
         >>> record = model.extract("Ada Lovelace died at 36.", Person, verbatim=True)
         """
@@ -216,7 +222,7 @@ class Model:
     @overload
     def extract_many(
         self,
-        texts: Iterable[str],
+        texts: Iterable[str | Document],
         output: Typed[T],
         *,
         return_errors: Literal[False] = False,
@@ -225,7 +231,7 @@ class Model:
     @overload
     def extract_many(
         self,
-        texts: Iterable[str],
+        texts: Iterable[str | Document],
         output: Form[T],
         *,
         return_errors: Literal[False] = False,
@@ -234,7 +240,7 @@ class Model:
     @overload
     def extract_many(
         self,
-        texts: Iterable[str],
+        texts: Iterable[str | Document],
         output: object,
         *,
         return_errors: Literal[False] = False,
@@ -242,23 +248,39 @@ class Model:
     ) -> _Records[Any]: ...
     @overload
     def extract_many(
-        self, texts: Iterable[str], output: Typed[T], *, return_errors: bool, **options: Unpack[ExtractOptions]
+        self,
+        texts: Iterable[str | Document],
+        output: Typed[T],
+        *,
+        return_errors: bool,
+        **options: Unpack[ExtractOptions],
     ) -> _RecordsOrErrors[T]: ...
     @overload
     def extract_many(
-        self, texts: Iterable[str], output: Form[T], *, return_errors: bool, **options: Unpack[ExtractOptions]
+        self,
+        texts: Iterable[str | Document],
+        output: Form[T],
+        *,
+        return_errors: bool,
+        **options: Unpack[ExtractOptions],
     ) -> _RecordsOrErrors[T]: ...
     @overload
     def extract_many(
-        self, texts: Iterable[str], output: object, *, return_errors: bool, **options: Unpack[ExtractOptions]
+        self, texts: Iterable[str | Document], output: object, *, return_errors: bool, **options: Unpack[ExtractOptions]
     ) -> _RecordsOrErrors[Any]: ...
     def extract_many(
-        self, texts: Iterable[str], output: object, *, return_errors: bool = False, **options: Unpack[ExtractOptions]
+        self,
+        texts: Iterable[str | Document],
+        output: object,
+        *,
+        return_errors: bool = False,
+        **options: Unpack[ExtractOptions],
     ) -> _RecordsOrErrors[Any]:
-        """Extracts a record from each of `texts`, in order. They are read lazily, so there may be any number.
+        """Extracts a record from each of `texts`, which are strings or documents, in order.
 
-        A bad `output`, or a fault in the `options`, raises here. A text's own error is raised in its turn, or with
-        `return_errors` yielded in its place. Text i uses the seed plus i.
+        They are read lazily, so there may be any number. A bad `output`, or a fault in the `options`, raises here.
+        A text's own error is raised in its turn, or with `return_errors` yielded in its place. Text i uses the
+        seed plus i.
 
         >>> ada, alan = model.extract_many(["Ada died at 36.", "Alan died at 41."], Person, verbatim=True)
         """
@@ -367,3 +389,8 @@ def model_of(backend: Backend, whitespace: Whitespace = "auto") -> Model:
 
 def backend_of(model: Model) -> Backend:
     return model._backend
+
+
+def identity_of(model: Model) -> tuple[Path | str, str]:
+    """The model's file, or else its engine's name, and the chat template that took the place of its own, if any."""
+    return model._backend.path or model._backend.name, model._given_chat_template

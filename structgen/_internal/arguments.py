@@ -6,12 +6,14 @@ import math
 import os
 import reprlib
 import sys
+from enum import StrEnum
 from numbers import Integral, Real
 from typing import TypeVar
 
 from structgen.errors import Option, OptionError
 
 T = TypeVar("T")
+Member = TypeVar("Member", bound=StrEnum)
 Number = TypeVar("Number", int, float)
 
 
@@ -35,6 +37,13 @@ def check_type(name: str, value: object, kind: type[T]) -> T:
     if not isinstance(value, kind):
         raise OptionError(_named(name), f" must be of type {kind.__name__}, not {shown(value)}")
     return value
+
+
+def check_choice(name: str, value: object, kind: type[Member]) -> Member | None:
+    """The member of that name, or `None` for `None`."""
+    if value is not None and value not in list(kind):
+        raise OptionError(_named(name), f" must be one of {', '.join(kind)}, not {shown(value)}")
+    return None if value is None else kind(str(value))
 
 
 def check_path(name: str, value: object) -> str:

@@ -15,8 +15,9 @@ from structgen.cli.flags import GenerationFlags, ModelFlags, RayFlags, SamplingF
 from structgen.cli.progress import Tally
 from structgen.cli.schema_files import parse_schema
 from structgen.cli.text_files import STANDARD_INPUT, display_name, expanded, read_text
+from structgen.documents.formats import InputFormat
 from structgen.documents.inputs import InputOptions
-from structgen.documents.records import TEXT, InputFormat
+from structgen.documents.records import TEXT
 from structgen.errors import InputError, OptionError
 from structgen.runs.destination import Destination
 from structgen.runs.run import RunSpec, open_run
@@ -30,15 +31,17 @@ def extract(
     *,
     files: Annotated[
         list[str],
-        typer.Argument(metavar="INPUT", help="Folders, texts, PDFs, web pages, emails, CSV, JSON Lines, or -."),
+        typer.Argument(metavar="INPUT", help="Folders, PDFs, scans, Word files, emails, tables, texts, or -."),
     ],
     output: Annotated[
         Path | None,
-        option("A .xlsx, .csv, .tsv or .jsonl file.", "--output", "-o", default="standard output", metavar="FILE"),
+        option(
+            "A .xlsx, .csv, .tsv, .jsonl or .parquet file.", "--output", "-o", default="standard output", metavar="FILE"
+        ),
     ] = None,
     output_format: Annotated[
         OutputFormat | None,
-        option("xlsx, csv, tsv or jsonl.", default="as the output's name says, or jsonl", metavar="FORMAT"),
+        option("xlsx, csv, tsv, jsonl or parquet.", default="as the output's name says, or jsonl", metavar="FORMAT"),
     ] = None,
     bom: Annotated[bool, option("Mark CSV as UTF-8, which Excel needs.", "--bom")] = False,
     report: Annotated[Path | None, option("An HTML page of the spans, doubtful records first.", metavar="FILE")] = None,
@@ -49,7 +52,11 @@ def extract(
         Path | None,
         option("An earlier output. Only records that are new, changed or failed are extracted.", metavar="FILE"),
     ] = None,
-    column: Annotated[str | None, option("The column or key with the text.", default=TEXT, metavar="NAME")] = None,
+    column: Annotated[
+        str | None,
+        option("The column or key with the text. It makes a workbook a table.", default=TEXT, metavar="NAME"),
+    ] = None,
+    sheet: Annotated[str | None, option("The one sheet of a workbook to read.", metavar="NAME")] = None,
     input_format: Annotated[
         InputFormat | None,
         option(f"One of {', '.join(InputFormat)}.", default="as each file's name says", metavar="FORMAT"),
@@ -57,7 +64,9 @@ def extract(
     delimiter: Annotated[
         str | None, option("What parts the cells.", default="whichever of , ; | and tab fits", metavar="CHAR")
     ] = None,
-    encoding: Annotated[str | None, option("For files that are not Unicode, such as cp1251.", metavar="NAME")] = None,
+    encoding: Annotated[
+        str | None, option("For files that are not Unicode, such as cp1251.", default="guessed", metavar="NAME")
+    ] = None,
     verbatim: Annotated[bool, option("Allow only spans of the text in strings.", "--verbatim")] = False,
     instructions: Annotated[str | None, option("More for the model to know.", metavar="TEXT")] = None,
     examples: Annotated[
@@ -80,12 +89,14 @@ def extract(
     if [*files, examples, constraint.json_schema].count(STANDARD_INPUT) > 1:
         raise OptionError("Standard input can be read only once, but - is given twice.")
     reading = InputOptions(
-        format=input_format, column=column, delimiter=delimiter and delimiter.replace("\\t", "\t"), encoding=encoding
+        format=input_format,
+        column=column,
+        sheet=sheet,
+        delimiter=delimiter and delimiter.replace("\\t", "\t"),
+        encoding=encoding,
     )
     if constraint.whitespace is not None:
         raise OptionError("--whitespace does not apply to extract, which lays its JSON out in one way.")
-    if reuse and not reuse.name:
-        raise OptionError(f"--reuse takes an earlier output, not the folder {reuse}.")
     destination = Destination(output, output_format, bom=bom, report=report, overwrite=overwrite)
     document = constraint.read()
     grammar = document.compile(**_DEFAULTS)

@@ -13,8 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from structgen.documents.records import Record
-from structgen.runs.journal import Finished
-from structgen.runs.outcomes import Outcome
+from structgen.runs.outcomes import Finished, Outcome
 
 _TICK_SECONDS = 1.0
 _LOG_SECONDS = 10

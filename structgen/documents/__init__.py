@@ -1,1 +1,1 @@
-"""Reads the texts to extract from: plain files, PDFs, web pages, emails and tables."""
+"""Reads the texts to extract from: PDFs, scans, Word files, web pages, emails, tables and plain files."""

@@ -19,8 +19,8 @@ _PACKED = struct.Struct("<2I5f")
 class Box:
     """A rectangle on a `page`, which counts from 1.
 
-    `left`, `top`, `right` and `bottom` are measured from the top left corner of the page as a viewer shows it: in points
-    for a PDF, and in pixels for an image.
+    `left`, `top`, `right` and `bottom` are measured from the top left corner of the page as a viewer shows it: in
+    points for a PDF, and in pixels for an image.
     """
 
     page: int

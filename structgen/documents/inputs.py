@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import itertools
 import os
 import re
 import shutil
@@ -15,26 +13,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
+from structgen._internal.arguments import check_type
 from structgen._internal.files import identity
 from structgen.documents.delimited import Delimited
 from structgen.documents.encodings import Notify, TextFile
+from structgen.documents.files import File
+from structgen.documents.formats import START_BYTES, InputFormat, format_of
 from structgen.documents.json_lines import JsonLines, looks_like_json_lines
-from structgen.documents.records import InputFormat, Record
-from structgen.documents.texts import Lines, WholeFile
+from structgen.documents.reading import check_options, contents
+from structgen.documents.records import TEXT, Record
+from structgen.documents.texts import Lines, WholeFile, unreadable
 from structgen.errors import InputError, Option, OptionError, Place
 
-_SUFFIXES = {
-    ".pdf": InputFormat.pdf,
-    ".html": InputFormat.html,
-    ".htm": InputFormat.html,
-    ".xhtml": InputFormat.html,
-    ".eml": InputFormat.email,
-    ".jsonl": InputFormat.jsonl,
-    ".ndjson": InputFormat.jsonl,
-    ".csv": InputFormat.csv,
-    ".tsv": InputFormat.csv,
-    ".tab": InputFormat.csv,
-}
+_TABLES = (InputFormat.csv, InputFormat.jsonl, InputFormat.workbook)
+_MAY_HAVE_PAGES = (InputFormat.pdf, InputFormat.image, InputFormat.email)
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _MOST_NOTES = 10
 
@@ -47,39 +39,38 @@ class InputOptions:
     column: str | None = None
     delimiter: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
-        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in ' "\r\n'):
+        delimiter = self.delimiter
+        if delimiter is not None and (len(check_type("delimiter", delimiter, str)) != 1 or delimiter in ' "\r\n'):
             raise OptionError(
-                Option("delimiter"), f" takes one character, not a space or a quote, and not {self.delimiter!r}."
+                Option("delimiter"), f" takes one character, not a space or a quote, and not {delimiter!r}."
             )
-        if self.column is not None and not self.column.strip():
+        if self.column is not None and not check_type("column", self.column, str).strip():
             raise OptionError(Option("column"), " takes the name of a column.")
-        if self.column and self.format not in (None, InputFormat.csv, InputFormat.jsonl):
+        if self.column and self.format and self.format not in _TABLES:
             raise OptionError(
                 Option("column"), " applies to tables, not to ", Option("input_format", str(self.format)), "."
             )
-        try:
-            "".encode(codecs.lookup(self.encoding or "utf-8").name)
-        except (LookupError, ValueError):
-            raise OptionError(
-                Option("encoding", self.encoding), " is no encoding that Python knows, such as cp1252."
-            ) from None
+        check_options(self.encoding, self.sheet)
 
 
 class Inputs:
-    """Reads every file through once when built, so that a bad one is refused before any work is done.
+    """Reads every table through once when built, so that a bad one is refused before any work is done.
 
-    `scratch` takes copies of `-` and of pipes, and the texts of PDFs.
-    `own` are the files that the run writes, which a folder may hold.
+    A file that is one record is read when its turn comes. `scratch` takes copies of `-` and of pipes, and what has been
+    parsed. `own` are the files that the run writes, which a folder may hold.
     """
 
     def __init__(
         self, names: Sequence[str], reading: InputOptions, *, scratch: Path, own: Collection[Path] = (), notify: Notify
     ) -> None:
         self._reading, self._scratch = reading, Path(tempfile.mkdtemp(prefix=".", dir=scratch))
-        self._notes: dict[str, None] = {}
-        self._sources: list[Iterable[Record]] = []
+        self._notify = notify
+        self._notes: set[int] = set()
+        self._sources: list[Iterable[Record] | WholeFile] = []
+        self._formats: set[InputFormat | None] = set()
         excluded = set(map(identity, own))
         for index, name in enumerate(names):
             if name != "-" and identity(name) in excluded:
@@ -91,16 +82,13 @@ class Inputs:
             else:
                 path = _rereadable(name, self._scratch / f"input-{index}")
                 self._sources.append(self._open(path, "stdin" if name == "-" else name, in_folder=False))
+        if reading.sheet and InputFormat.workbook not in self._formats:
+            raise OptionError(Option("sheet"), " applies to workbooks, and the input has none.")
         self._columns: dict[str, None] = {}
         self._count = 0
-        for source in self._sources:
-            for record in source:
-                self._columns.update(dict.fromkeys(record.cells))
-                self._count += 1
-        for note in itertools.islice(self._notes, _MOST_NOTES):
-            notify(note)
-        if len(self._notes) > _MOST_NOTES:
-            notify(f"and {len(self._notes) - _MOST_NOTES:,} more notes on how files were read.")
+        for item in self._items():
+            self._columns.update(dict.fromkeys(_columns_of(item)))
+            self._count += 1
         if not self._count:
             raise InputError(f"There is no record in {', '.join(names)}.")
 
@@ -108,33 +96,65 @@ class Inputs:
     def columns(self) -> list[str]:
         return list(self._columns)
 
+    @property
+    def may_have_pages(self) -> bool:
+        return not self._formats.isdisjoint(_MAY_HAVE_PAGES)
+
     def __len__(self) -> int:
         return self._count
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[Record | WholeFile]:
         count = 0
-        for source in self._sources:
-            for record in source:
-                if (count := count + 1) > self._count or not record.cells.keys() <= self._columns.keys():
-                    raise InputError(f"{record.source}: the input changed during the run.")
-                yield record
+        for count, item in enumerate(self._items(), 1):
+            if count > self._count or not self._columns.keys() >= set(_columns_of(item)):
+                raise InputError(f"{item.source}: the input changed during the run.")
+            yield item
         if count < self._count:
             raise InputError("The input lost records during the run.")
 
-    def _open(self, path: Path, name: str, *, in_folder: bool) -> Iterable[Record]:
+    def end_notes(self) -> None:
+        if len(self._notes) > _MOST_NOTES:
+            self._notify(f"and {len(self._notes) - _MOST_NOTES:,} more notes on how files were read.")
+
+    def _note(self, text: str) -> None:
+        if hash(text) not in self._notes:
+            self._notes.add(hash(text))
+            if len(self._notes) <= _MOST_NOTES:
+                self._notify(text)
+
+    def _items(self) -> Iterator[Record | WholeFile]:
+        for source in self._sources:
+            yield from [source] if isinstance(source, WholeFile) else source
+
+    def _open(self, path: Path, name: str, *, in_folder: bool) -> Iterable[Record] | WholeFile:
         reading = self._reading
-        format = reading.format or _SUFFIXES.get(Path(name).suffix.lower())
+        format = format_of(name, _start_of(path), reading.format)
         if format is None and not in_folder:
             format = self._sniff(path, name)
+        self._formats.add(format)
+        if format == InputFormat.workbook and reading.column:
+            return self._worksheet(path, name, reading.column, in_folder=in_folder)
         if format not in (InputFormat.csv, InputFormat.jsonl, InputFormat.lines):
-            memo = self._scratch / f"text-{len(self._sources)}"
-            return WholeFile(path, name, format or InputFormat.text, reading.encoding, self._notes.setdefault, memo)
-        file = TextFile.examine(path, name, reading.encoding, self._notes.setdefault)
+            memo = None if format in (None, InputFormat.text) else self._scratch / f"text-{len(self._sources)}"
+            return WholeFile(path, name, format, reading.encoding, reading.sheet, self._note, memo)
+        file = TextFile.examine(path, name, reading.encoding, self._note)
         if format == InputFormat.csv:
-            return Delimited(file, reading.column, reading.delimiter, self._notes.setdefault)
+            return Delimited(file, reading.column, reading.delimiter, self._note)
         return Lines(file) if format == InputFormat.lines else JsonLines(file, reading.column)
 
-    def _sniff(self, path: Path, name: str) -> InputFormat:
+    def _worksheet(self, path: Path, name: str, column: str, *, in_folder: bool) -> Iterable[Record]:
+        """One that cannot be read is a failed record. So is one without the column, unless the user named it."""
+        from structgen.documents.spreadsheets import Worksheet
+
+        try:
+            file = File(contents(path, name), name, self._reading.encoding, self._reading.sheet)
+            return Worksheet(file, column, self._scratch, self._note)
+        except InputError as error:
+            if error.code == "no_such_column" and not in_folder:
+                raise
+            return [unreadable(name, error)]
+
+    def _sniff(self, path: Path, name: str) -> InputFormat | None:
         if Path(name).suffix.lower() == ".json":
             return InputFormat.jsonl
         try:
@@ -142,7 +162,19 @@ class Inputs:
                 return InputFormat.jsonl
         except InputError:
             pass  # The reader meets the same fault, and reports it in its own way.
-        return InputFormat.csv if self._reading.column or self._reading.delimiter else InputFormat.text
+        return InputFormat.csv if self._reading.column or self._reading.delimiter else None
+
+
+def _columns_of(item: Record | WholeFile) -> Iterable[str]:
+    return [TEXT] if isinstance(item, WholeFile) else item.cells
+
+
+def _start_of(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(START_BYTES)
+    except OSError:
+        return b""  # The reader meets the same fault.
 
 
 def _rereadable(name: str, copy: Path) -> Path:

@@ -31,7 +31,7 @@ _is_worker = False
 
 
 def isolated(reader: Callable[..., T], file: File, *arguments: Any) -> T:
-    """`reader(file, *arguments)`, within the limits on time and memory. Each thread that calls has a process to itself."""
+    """`reader(file, *arguments)`, within the limits on time and memory. Threads each get a process."""
     worker = _take()
     assert worker.stdin
     assert worker.stdout
@@ -42,7 +42,9 @@ def isolated(reader: Callable[..., T], file: File, *arguments: Any) -> T:
     except (EOFError, OSError, pickle.UnpicklingError):
         if worker.wait() == _OVERDUE:
             raise file.fault("takes too long to read. It may be damaged.") from None
-        raise file.fault(f"crashed its reader. It is damaged, or needs over {MOST_MEMORY >> 30} GiB of memory.") from None
+        raise file.fault(
+            f"crashed its reader. It is damaged, or needs over {MOST_MEMORY >> 30} GiB of memory."
+        ) from None
     except BaseException:
         worker.kill()
         raise
@@ -71,10 +73,10 @@ def serve() -> None:
     _limit_memory()
     with suppress(EOFError, BrokenPipeError):
         while True:
-            _answer(*pickle.load(sys.stdin.buffer), answers)
+            _answer(answers, *pickle.load(sys.stdin.buffer))
 
 
-def _answer(reader: Callable[..., Any], file: File, arguments: tuple[Any, ...], answers: BinaryIO) -> None:
+def _answer(answers: BinaryIO, reader: Callable[..., Any], file: File, arguments: tuple[Any, ...]) -> None:
     allow()
     try:
         answer = reader(file, *arguments)

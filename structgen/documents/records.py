@@ -1,4 +1,4 @@
-"""The kinds of input, one row of it, and how a column's name is matched."""
+"""One row of the input, and how a column's name is matched."""
 
 from __future__ import annotations
 
@@ -6,31 +6,27 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
+
+from structgen.documents.document import Document
 
 TEXT = "text"
 FENCE = re.compile(r"```\w*\s*")  # Left around a table that was pasted from Markdown.
 
 
-class InputFormat(StrEnum):
-    text = "text"
-    lines = "lines"
-    pdf = "pdf"
-    html = "html"
-    email = "email"
-    jsonl = "jsonl"
-    csv = "csv"
-
-
 @dataclass(frozen=True)
 class Record:
-    """`source` is a file and perhaps a line. A record with an `error` gets its row without troubling the model."""
+    """`source` is a file and perhaps a line. A record with an `error` gets its row without troubling the model.
+
+    One that is a whole file has the `document` that its text comes from, and the `fingerprint` of its bytes.
+    """
 
     source: str
     cells: dict[str, Any]
     text: str = ""
     error: str | None = None
+    document: Document | None = None
+    fingerprint: str | None = None
 
     @classmethod
     def of(cls, source: str, cells: dict[str, Any], text: str, error: str | None = None) -> Record:

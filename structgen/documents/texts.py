@@ -1,21 +1,19 @@
-"""Reads what is no table: a text, a PDF, a web page or an email as one record, or each line as one."""
+"""Records from what is no table: a whole file as one, or each line of a text as one."""
 
 from __future__ import annotations
 
-import dataclasses
-import json
+import hashlib
+import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from structgen.documents.emails import Readers, email_text
-from structgen.documents.encodings import LONGEST_TEXT, Notify, TextFile, decode
-from structgen.documents.pdfs import is_pdf, pdf_text
-from structgen.documents.records import TEXT, InputFormat, Record
-from structgen.documents.web_pages import declared_encoding, html_text
-from structgen.errors import InputError, Place, worded
-
-LARGEST_FILE = 2**27  # of those that must be read into memory whole
+from structgen.documents.encodings import Notify, TextFile
+from structgen.documents.files import File
+from structgen.documents.formats import InputFormat
+from structgen.documents.reading import contents, read_file
+from structgen.documents.records import TEXT, Record
+from structgen.errors import InputError, MissingExtraError, StructgenError, worded
 
 
 @dataclass(frozen=True)
@@ -28,79 +26,65 @@ class Lines:
                 yield Record.of(f"{self.file.name}:{number}", {TEXT: text}, text, self.file.undecodable(text))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class WholeFile:
-    """A file that cannot be read is one failed record, so that a stray image does not stop a folder.
+    """A record that has not been read yet. A scan takes seconds to read, and a resumed run may have no need to.
 
-    A run reads its input several times, so a text that takes parsing is kept in the file `memo`.
+    A run goes through its input several times, so what has been parsed is kept in the file `memo`.
     """
 
     path: Path
-    name: str
-    format: InputFormat
-    legacy_encoding: str | None
+    source: str
+    format: InputFormat | None
+    encoding: str | None
+    sheet: str | None
     notify: Notify
-    memo: Path
+    memo: Path | None
+    _fingerprint: str | None = None
 
-    def __iter__(self) -> Iterator[Record]:
-        if self.memo.exists():
-            yield Record(**json.loads(self.memo.read_bytes()))
-            return
-        format = self.format
+    @property
+    def fingerprint(self) -> str | None:
+        """Stands for the file's bytes and the way to read them. A file that cannot be opened has none."""
         try:
-            format = InputFormat.pdf if is_pdf(self._bytes(1024)) else format
-            text = self._read(format).rstrip()
-            if len(text) > LONGEST_TEXT:
-                raise InputError(Place(self.name), f" has over {LONGEST_TEXT:,} characters.")
-            record = Record.of(self.name, {TEXT: text}, text)
-        except InputError as error:
-            # The row has the file's name in a column of its own.
-            record = Record(self.name, {TEXT: ""}, error=worded(error, place=lambda _: "the file"))
-        if format != InputFormat.text:
-            self.memo.write_text(json.dumps(dataclasses.asdict(record)), "ascii")
-        yield record
+            self._fingerprint = self._fingerprint or self._digest(contents(self.path, self.source))
+        except InputError:
+            return None
+        return self._fingerprint
 
-    def _read(self, format: InputFormat) -> str:
-        match format:
-            case InputFormat.pdf:
-                return pdf_text(self._bytes(), self.name, self.notify)
-            case InputFormat.html:
-                return html_text(self._text(declared_encoding(self._bytes(4096))))
-            case InputFormat.email:
-                text = email_text(self._bytes(), Readers(self._undeclared, self._attachment, self._skip))
-                return self._text() if text is None else text
-        return self._text()
-
-    def _text(self, declared: str | None = None) -> str:
-        file = TextFile.examine(self.path, self.name, declared or self.legacy_encoding, self.notify)
-        lines, length = [], 0
-        for number, line in enumerate(file.lines(), 1):
-            if fault := file.undecodable(line):
-                raise InputError(f"line {number}: {fault}")
-            if (length := length + len(line)) > LONGEST_TEXT:
-                raise InputError(Place(self.name), f" has over {LONGEST_TEXT:,} characters.")
-            lines.append(line)
-        return "".join(lines)
-
-    def _undeclared(self, data: bytes) -> str:
-        return decode(data, self.name, self.legacy_encoding, self.notify)
-
-    def _attachment(self, data: bytes, name: str) -> str:
-        """The email may hold all that is wanted, so a PDF that cannot be read does not fail it."""
+    def read(self) -> Record:
+        """A file that cannot be read is one failed record, so that it does not stop a folder."""
+        if self.memo and self.memo.exists():
+            record: Record = pickle.loads(self.memo.read_bytes())
+            return record
+        fingerprint = None
         try:
-            return pdf_text(data, f"{self.name}: {name}", self.notify)
-        except InputError as error:
-            self.notify(f"{error} The email is read without it.")
-            return ""
+            fingerprint = self._digest(data := contents(self.path, self.source))
+            document = read_file(File(data, self.source, self.encoding, self.sheet), self.format)
+        except (InputError, MissingExtraError) as error:
+            record = unreadable(self.source, error, fingerprint)
+        else:
+            record = Record.of(self.source, {TEXT: document.text}, document.text)
+            record = replace(record, document=document, fingerprint=fingerprint)
+            for note in document.notes:
+                self.notify(note)
+        if self.memo:
+            self.memo.write_bytes(pickle.dumps(record))
+        return record
 
-    def _skip(self, name: str) -> None:
-        self.notify(f"{self.name}: the attachment {name!r} is not read, since it is no PDF or email.")
+    def as_read_before(self, text: str) -> Record:
+        return Record(self.source, {TEXT: text}, text, fingerprint=self.fingerprint)
 
-    def _bytes(self, most: int | None = None) -> bytes:
-        try:
-            if most is None and self.path.stat().st_size > LARGEST_FILE:
-                raise InputError(Place(self.name), f" is over {LARGEST_FILE >> 20} MiB.")
-            with self.path.open("rb") as file:
-                return file.read(most)
-        except OSError as error:
-            raise InputError(Place(self.name), f": {error.strerror or error}.") from None
+    def _digest(self, data: bytes) -> str:
+        digest = hashlib.sha256(f"{self.format} {self.encoding!a} {self.sheet!a}\n".encode())
+        digest.update(data)
+        return digest.hexdigest()[:24]
+
+
+def unreadable(name: str, error: StructgenError, fingerprint: str | None = None) -> Record:
+    # The row has the file's name in a column of its own.
+    reason = worded(error, place=lambda place: "the file" if place == name else place)
+    return Record(name, {TEXT: ""}, error=reason, fingerprint=fingerprint)
+
+
+def as_record(item: Record | WholeFile) -> Record:
+    return item.read() if isinstance(item, WholeFile) else item

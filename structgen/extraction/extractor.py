@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
@@ -13,6 +14,7 @@ from structgen.constraints.grammar import from_node
 from structgen.constraints.ir import Literal
 from structgen.constraints.outputs import compile_output, verbatim_template
 from structgen.constraints.schema.options import Whitespace
+from structgen.documents.document import Document
 from structgen.errors import (
     BudgetError,
     CancelledError,
@@ -22,6 +24,7 @@ from structgen.errors import (
     PromptError,
     StructgenError,
 )
+from structgen.extraction.boxes import box_values
 from structgen.extraction.chunks import split
 from structgen.extraction.merge import merge
 from structgen.extraction.options import ExtractOptions, generation_settings
@@ -40,8 +43,8 @@ _CACHE_BYTES = 8 << 20
 _CACHED_MASKS = 1024
 _SLACK = 8  # A text's first and last tokens may be cut otherwise within the prompt, and a question adds a few.
 
-# A chunk's reader and its work, and whether it is its text's last. A text that cannot be read has no reader.
-_Task: TypeAlias = tuple[PassageReader | None, Future[Result[Any]], bool]
+# A chunk's reader and its work, and its document if it is the last of that. A text that cannot be read has no reader.
+_Task: TypeAlias = tuple[PassageReader | None, Future[Result[Any]], Document | None]
 
 
 def small_vocabulary(backend: Backend) -> Vocabulary:
@@ -72,30 +75,32 @@ class Extractor:
         self._has_builtin_examples = self._overhead(with_builtin_examples=True) <= backend.n_ctx // 2
         self._chunk_tokens = self._chunk_size(options.get("chunk_tokens"))
 
-    def run(self, texts: Iterable[str], return_errors: bool) -> Generator[Extraction[Any] | StructgenError, None, None]:
+    def run(
+        self, texts: Iterable[str | Document], return_errors: bool
+    ) -> Generator[Extraction[Any] | StructgenError, None, None]:
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
             raise PromptError(f"extract_many takes an iterable of texts, not {type(texts).__name__}")
         return self._records(texts, check_type("return_errors", return_errors, bool))
 
     def _records(
-        self, texts: Iterable[str], return_errors: bool
+        self, texts: Iterable[str | Document], return_errors: bool
     ) -> Generator[Extraction[Any] | StructgenError, None, None]:
         tasks = (task for index, text in enumerate(texts) for task in self._tasks(text, index))
         findings: list[Finding] = []
         fault: StructgenError | None = None
         ahead = self._ahead(tasks)
         try:
-            for reader, work, is_last in ahead:
+            for reader, work, ended in ahead:
                 try:
                     result = wait(work)
                     assert reader
                     findings.append(reader.finding(result))
-                    record = self._record(findings) if is_last and not fault else None
+                    record = self._record(findings, ended) if ended and not fault else None
                 except StructgenError as error:
                     if not return_errors or isinstance(error, CancelledError):
                         raise
                     fault = fault or error
-                if is_last and (outcome := fault or record):
+                if ended and (outcome := fault or record):
                     findings, fault = [], None
                     yield outcome
         finally:
@@ -118,27 +123,30 @@ class Extractor:
             for _, work, _ in started:
                 work.cancel()
 
-    def _tasks(self, text: str, index: int) -> Iterator[_Task]:
+    def _tasks(self, source: str | Document, index: int) -> Iterator[_Task]:
         """Starts the work on each chunk of a text."""
         try:
-            if not isinstance(text, str):
-                raise PromptError(f"a text must be a string, not {type(text).__name__}")
+            document = source if isinstance(source, Document) else Document(source)
+            if not isinstance(text := document.text, str):
+                way_out = ". structgen.read(path) reads a file" if isinstance(text, os.PathLike) else ""
+                raise PromptError(f"a text must be a string or a Document, not {type(text).__name__}{way_out}")
             chunks = list(split(checked_text(text, "the text"), self._chunk_tokens, self._backend.count_tokens))
             chunks = [(start, end) for start, end in chunks if not text[start:end].isspace()] or chunks[:1]
             for number, passage in enumerate(passages(text, chunks, self._template, self._vocabulary), 1):
                 messages = self._prompt.about(passage.text, with_builtin_examples=self._has_builtin_examples)
                 request = Request(messages, self._settings, self._grammar, vocabulary=self._vocabulary)
                 reader = PassageReader(self._backend, request.reseeded(index), self._template, passage)
-                yield reader, reader.start(), number == len(chunks)
+                yield reader, reader.start(), document if number == len(chunks) else None
         except StructgenError as error:
-            yield None, failure(error), True
+            yield None, failure(error), Document("")
 
-    def _record(self, findings: list[Finding]) -> Extraction[Any]:
+    def _record(self, findings: list[Finding], document: Document) -> Extraction[Any]:
         results = [finding.result for finding in findings]
         tree, value, text = findings[0].tree, results[0].value, results[0].text
         if len(findings) > 1:
             tree = merge([finding.tree for finding in findings], self._is_valid)
             value = self._grammar.parse(text := dumps(tree))
+        boxes = box_values(tree, document)
         return Extraction(
             value=value,
             text=text,
@@ -148,6 +156,7 @@ class Extractor:
             attempts=tuple(attempt for result in results for attempt in result.attempts),
             spans={pointer: leaf.span for pointer, leaf in leaves(tree) if leaf.span},
             confidence={pointer: leaf.confidence for pointer, leaf in leaves(tree)},
+            boxes=boxes,
             chunks=len(findings),
         )
 

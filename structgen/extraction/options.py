@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
+from structgen.documents.document import Document
 from structgen.errors import Option, OptionError
 from structgen.requests import Options
 from structgen.requests.backend import Backend, settings_for
@@ -18,14 +19,15 @@ class ExtractOptions(TypedDict, total=False):
     """The keyword arguments of `Model.extract` and `Model.extract_many`.
 
     With `verbatim`, every plain string is a span of the text. `instructions` are words for the model, and `examples`
-    are pairs of a text and its value. A text of over `chunk_tokens` is read in parts, as is one that does not fit.
+    are pairs of a text or a `Document` and its value. A text of over `chunk_tokens` is read in parts, as is one that
+    does not fit.
 
     The others are as in `Options`, but `max_tokens` and `time_limit` apply to each part, and `think` is off by default.
     """
 
     verbatim: bool
     instructions: str | None
-    examples: Iterable[tuple[str, object]]
+    examples: Iterable[tuple[str | Document, object]]
     chunk_tokens: int | None
     max_tokens: int | None
     time_limit: float | None

@@ -10,6 +10,7 @@ import pydantic_core
 
 from structgen.chat.messages import Message
 from structgen.constraints.grammar import Grammar
+from structgen.documents.document import Document
 from structgen.errors import InvalidOutputError, Option, OptionError
 from structgen.extraction.outline import outline
 
@@ -52,7 +53,9 @@ _BUILTIN_EXAMPLES: list[tuple[str, str, tuple[Any, ...]]] = [
 class ExtractionPrompt:
     """The schema's outline and the instructions are said once, before the first text that they apply to."""
 
-    def __init__(self, grammar: Grammar, instructions: str | None, examples: Iterable[tuple[str, object]]) -> None:
+    def __init__(
+        self, grammar: Grammar, instructions: str | None, examples: Iterable[tuple[str | Document, object]]
+    ) -> None:
         if not isinstance(instructions, str | None):
             raise OptionError(Option("instructions"), f" must be a string, not {type(instructions).__name__}")
         if not isinstance(examples, Iterable):
@@ -81,7 +84,8 @@ def _checked(example: object, index: int, grammar: Grammar) -> tuple[str, str]:
     """An example's text, and its value as JSON."""
     if isinstance(example, str) or not (isinstance(example, Sequence) and len(example) == 2):
         raise OptionError(Option("examples"), f"[{index}] must be a pair of a text and its value")
-    text, value = example
+    source, value = example
+    text = source.text if isinstance(source, Document) else source
     if not isinstance(text, str):
         raise OptionError(Option("examples"), f"[{index}] must start with its text, not {type(text).__name__}")
     try:

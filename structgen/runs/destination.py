@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,9 +19,9 @@ from structgen.documents.encodings import Notify
 from structgen.documents.inputs import Inputs
 from structgen.documents.records import Record
 from structgen.errors import Option, OptionError, OutputError, Place
-from structgen.runs.journal import Entry, Finished, Journal, digest_of, journal_path
+from structgen.runs.journal import Entry, Journal, journal_path
 from structgen.runs.layout import Layout
-from structgen.runs.outcomes import Outcome
+from structgen.runs.outcomes import Finished, Outcome
 from structgen.runs.output import AddRow, RowWriter, find_earlier
 from structgen.runs.report import is_report_of, write_report
 from structgen.runs.workbook import WorkbookWriter
@@ -50,15 +51,16 @@ class Destination:
         if (format := format or _SUFFIXES.get(self.path.suffix.lower() if self.path else "")) is None:
             raise OptionError(
                 Place(path),
-                " is not a .xlsx, .csv, .tsv or .jsonl file. Rename it, or pass ",
+                " is not a .xlsx, .csv, .tsv, .jsonl or .parquet file. Rename it, or pass ",
                 Option("output_format"),
                 ".",
             )
         self._format = format
         if bom and format not in (OutputFormat.csv, OutputFormat.tsv):
             raise OptionError(Option("bom"), " applies only to CSV and TSV.")
-        if format == OutputFormat.xlsx and not self.can_resume:
-            raise OptionError("A workbook needs a file. Name one with ", Option("output"), ".")
+        if format in (OutputFormat.xlsx, OutputFormat.parquet) and not self.can_resume:
+            kind = "A workbook" if format == OutputFormat.xlsx else "Parquet"
+            raise OptionError(f"{kind} needs a file. Name one with ", Option("output"), ".")
         if len(set(map(identity, self.files))) < len(self.files):
             raise OptionError(f"The report needs a file of its own, not {report}.")
 
@@ -75,24 +77,44 @@ class Destination:
 
     @contextmanager
     def claim(
-        self, inputs: Inputs, layout: Layout, settings: Mapping[str, str], *, scratch: Path, notify: Notify
+        self,
+        inputs: Inputs,
+        layout: Layout,
+        settings: Mapping[str, str],
+        *,
+        scratch: Path,
+        notify: Notify,
+        spares: Iterable[Entry] = (),
     ) -> Iterator[Run]:
-        """Takes the output for this process, and finds what an earlier run left. Nothing is written yet."""
-        text_writer = TextWriter(layout, self._format, self._bom)
+        """Takes the output for this process, and finds what an earlier run left. Nothing is written yet.
+
+        If the run starts afresh, its journal keeps the `spares` until it is finished.
+        """
         with ExitStack() as stack:
             earlier = None
             if self.path and self.can_resume:
                 stack.enter_context(_locked(self.path))
-                writer = WorkbookWriter(layout, notify) if self._format == OutputFormat.xlsx else text_writer
-                earlier = find_earlier(self.path, settings, inputs, writer, overwrite=self._overwrite)
-                output = _resumable(self.path, earlier, settings, inputs, writer)
+                writer = self._writer(layout, notify)
+                earlier = find_earlier(self.path, settings, inputs, writer, scratch=scratch, overwrite=self._overwrite)
+                settings = {**settings, **writer.settings}
+                create = partial(Journal.create, journal_path(self.path), settings, layout.optional, spares)
+                output = _resumable(self.path, earlier, create, inputs, writer)
             else:
                 stream = stack.enter_context(self.path.open("ab")) if self.path else sys.stdout.buffer
-                output = _streaming(stream, text_writer, scratch)
+                output = _streaming(stream, TextWriter(layout, self._format, self._bom), scratch)
             is_in_the_way = self.report and self.report.exists() and self.report.stat().st_size and not self._overwrite
             if self.report and is_in_the_way and not (earlier and is_report_of(self.report, earlier.run)):
                 raise OutputError(f"{self.report} exists, and is not this run's report. Remove it or name another.")
             yield Run(self, inputs, layout, output, earlier)
+
+    def _writer(self, layout: Layout, notify: Notify) -> RowWriter:
+        if self._format == OutputFormat.parquet:
+            from structgen.runs.parquet import ParquetWriter  # It needs an extra.
+
+            return ParquetWriter(layout)
+        if self._format == OutputFormat.xlsx:
+            return WorkbookWriter(layout, notify)
+        return TextWriter(layout, self._format, self._bom)
 
 
 @dataclass
@@ -114,6 +136,9 @@ class Run:
         """Whether an earlier run's rows are kept, when asked before `finish`."""
         return self._journal is not None
 
+    def spares(self) -> Iterator[Entry]:
+        return self._journal.spares() if self._journal else iter(())
+
     def finished(self) -> Iterator[Finished]:
         return self._journal.finished(self._inputs) if self._journal else iter(())
 
@@ -125,21 +150,25 @@ class Run:
             self._journal = journal
             for record, outcome in itertools.chain(first, rows):
                 outcome = self._layout.checked(outcome)
-                journal.append(Entry(digest_of(record), record.source, outcome), durably=self._destination.can_resume)
+                journal.append(Entry.of(record, outcome), durably=self._destination.can_resume)
                 add_row(record, outcome)
                 on_row(record, outcome)
+        journal.drop_spares()
+        self._inputs.end_notes()
         if path := self._destination.report:
             write_report(path, self.finished(), title=(self._destination.path or path).name, run=journal.run)
 
 
 @contextmanager
 def _resumable(
-    path: Path, earlier: Journal | None, settings: Mapping[str, str], inputs: Inputs, writer: RowWriter
+    path: Path, journal: Journal | None, create: Callable[[], Journal], inputs: Inputs, writer: RowWriter
 ) -> Iterator[_Opened]:
     try:
-        if not earlier and path.exists():
+        if not journal and path.exists():
             path.write_bytes(b"")  # First, since an empty output suits any journal.
-        journal = earlier or Journal.create(journal_path(path), {**settings, **writer.settings})
+        journal = journal or create()
+        if journal.path != journal_path(path):  # It is an upgraded copy.
+            journal = journal.saved(journal_path(path), journal)
         journal.drop_torn_line()
         with writer.adding(path, journal, inputs) as add_row:
             yield journal, add_row

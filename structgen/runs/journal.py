@@ -7,42 +7,69 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from pydantic import TypeAdapter
 
 from structgen._internal import exact_json
 from structgen._internal.files import replacing
-from structgen.documents.records import Record
+from structgen.documents.records import TEXT, Record
+from structgen.documents.texts import WholeFile, as_record
 from structgen.errors import OutputError
-from structgen.runs.outcomes import Outcome
+from structgen.runs.outcomes import Finished, Outcome
 
 FORMAT = "structgen-extract"
-VERSION = 1
+VERSION = 2
 
-Finished = tuple[Record, Outcome]
+Items: TypeAlias = Iterable[Record | WholeFile]
 
 
 @dataclass(frozen=True)
 class Entry:
-    """`digest` stands for the record's content."""
+    """`digest` stands for the record's content.
+
+    A whole file also has its `fingerprint` and its `text`. So it need not be read again, and its row does not depend on
+    whether a later release would read it alike.
+    """
 
     digest: str
     source: str
     outcome: Outcome
+    fingerprint: str | None = None
+    text: str = ""
+
+    @classmethod
+    def of(cls, record: Record, outcome: Outcome) -> Entry:
+        text = record.text if record.fingerprint else ""
+        return cls(digest_of(record), record.source, outcome, record.fingerprint, text)
+
+    def record_of(self, item: Record | WholeFile) -> Record | None:
+        """`item` as it was read for this entry, or `None` if it is another."""
+        if isinstance(item, WholeFile) and self.fingerprint and self.fingerprint == item.fingerprint:
+            return Record(item.source, {TEXT: self.text}, self.text, fingerprint=self.fingerprint)
+        return record if digest_of(record := as_record(item)) == self.digest else None
+
+
+@dataclass(frozen=True)
+class Spare:
+    """An entry of the run that this one reuses and has replaced. It is kept until this one is finished."""
+
+    spare: Entry
 
 
 @dataclass(frozen=True)
 class Checksum:
-    """The digest of a workbook that holds the entries above this line."""
+    """The digest of a workbook or a Parquet file that holds the entries above this line."""
 
     workbook: str
 
 
-_ENTRY, _CHECKSUM = TypeAdapter(Entry), TypeAdapter(Checksum)
+Line: TypeAlias = Entry | Spare | Checksum
+
+_ENTRY, _SPARE, _CHECKSUM = TypeAdapter(Entry), TypeAdapter(Spare), TypeAdapter(Checksum)
 
 
 def journal_path(output: Path) -> Path:
@@ -55,18 +82,23 @@ def digest_of(record: Record) -> str:
 
 @dataclass(frozen=True)
 class Journal:
-    """`run` is random. `settings` has a digest for each thing that must not change when the run resumes."""
+    """`run` is random. `settings` has a digest for each thing that must not change when the run resumes.
+
+    `optional` are those of the output's columns that not every run has.
+    """
 
     path: Path
     run: str
     settings: dict[str, str]
+    optional: tuple[str, ...] = ()
+    version: int = VERSION
 
     @classmethod
-    def create(cls, path: Path, settings: Mapping[str, str]) -> Journal:
-        run, digests = secrets.token_hex(8), {name: _digest(text) for name, text in settings.items()}
-        with replacing(path) as file:
-            file.write(_line({"format": FORMAT, "version": VERSION, "run": run, "settings": digests}))
-        return cls(path, run, digests)
+    def create(
+        cls, path: Path, settings: Mapping[str, str], optional: Sequence[str] = (), spares: Iterable[Entry] = ()
+    ) -> Journal:
+        digests = {name: _digest(text) for name, text in settings.items()}
+        return cls(path, secrets.token_hex(8), digests, tuple(optional)).saved(path, map(Spare, spares))
 
     @classmethod
     def of(cls, output: Path) -> Journal:
@@ -78,14 +110,24 @@ class Journal:
     def load(cls, path: Path) -> Journal:
         try:
             with path.open("rb") as file:
-                first = json.loads(line := file.readline(2**16))
+                first = json.loads(line := file.readline(2**20))
             if first["format"] == FORMAT and line.endswith(b"\n"):
-                if first["version"] != VERSION:
-                    raise OutputError(f"{path} has version {first['version']}, and this structgen reads {VERSION}.")
+                if first["version"] not in range(1, VERSION + 1):
+                    raise OutputError(
+                        f"{path} has version {first['version']}, and this structgen reads up to {VERSION}."
+                    )
                 return TypeAdapter(cls).validate_python(first | {"path": path})
         except (ValueError, LookupError, TypeError, RecursionError):
             pass
         raise OutputError(f"{path} is damaged, or was not written by structgen extract.")
+
+    def saved(self, path: Path, lines: Iterable[Line]) -> Journal:
+        """This run's journal anew, with these lines, which may be read from the file that it replaces."""
+        heading = {"format": FORMAT, "version": VERSION, "run": self.run, "settings": self.settings}
+        with replacing(path) as file:
+            file.write(_line(heading | {"optional": self.optional}))
+            file.writelines(_line(dataclasses.asdict(line)) for line in lines)
+        return dataclasses.replace(self, path=path, version=VERSION)
 
     def has_setting(self, name: str, text: str) -> bool:
         return self.settings.get(name) == _digest(text)
@@ -95,7 +137,7 @@ class Journal:
             if not self.has_setting(name, text):
                 raise OutputError(f"it was made with another {name}.")
 
-    def __iter__(self) -> Iterator[Entry | Checksum]:
+    def __iter__(self) -> Iterator[Line]:
         with self.path.open("rb") as file:
             file.readline()
             for number, line in enumerate(file, 2):
@@ -108,16 +150,25 @@ class Journal:
     def entries(self) -> Iterator[Entry]:
         return (line for line in self if isinstance(line, Entry))
 
-    def finished(self, records: Iterable[Record]) -> Iterator[Finished]:
-        """The records that have outcomes here, which must be the first of `records`."""
-        records = iter(records)
+    def spares(self) -> Iterator[Entry]:
+        """They come before all other lines."""
+        for line in self:
+            if not isinstance(line, Spare):
+                return
+            yield line.spare
+
+    def drop_spares(self) -> None:
+        if any(self.spares()):
+            self.saved(self.path, (line for line in self if not isinstance(line, Spare)))
+
+    def finished(self, items: Items) -> Iterator[Finished]:
+        """The records that have outcomes here, which must be the first of `items`."""
+        items = iter(items)
         for number, entry in enumerate(self.entries(), 1):
-            if (record := next(records, None)) is None:
+            if (item := next(items, None)) is None:
                 raise OutputError(f"it comes from another input, with more than these {number - 1:,} records.")
-            if entry.digest != digest_of(record):
-                raise OutputError(
-                    f"it comes from another input: record {number:,}, at {record.source}, is not the same."
-                )
+            if (record := entry.record_of(item)) is None:
+                raise OutputError(f"it comes from another input: record {number:,}, at {item.source}, is not the same.")
             # The same file may be reached by another path this time.
             yield dataclasses.replace(record, source=entry.source), entry.outcome
 
@@ -133,12 +184,12 @@ class Journal:
                 os.fsync(file.fileno())
 
 
-def _parse(line: bytes) -> Entry | Checksum:
+def _parse(line: bytes) -> Line:
     if "workbook" in (data := json.loads(line)):
         return _CHECKSUM.validate_python(data)
-    entry = _ENTRY.validate_python(data)
-    exact_json.loads(entry.outcome.json or "null")
-    return entry
+    parsed = (_SPARE if "spare" in data else _ENTRY).validate_python(data)
+    exact_json.loads((parsed.spare if isinstance(parsed, Spare) else parsed).outcome.json or "null")
+    return parsed
 
 
 def _digest(text: str) -> str:

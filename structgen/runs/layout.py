@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from structgen._internal import exact_json
@@ -13,17 +14,30 @@ from structgen.runs.outcomes import Outcome
 VERSION = 1
 VALUE = "value"
 NOTES = ("_error", "_confidence", "_confidences", "_spans", "_source", "_version")
+BOXES = "_boxes"
 
 
 class Layout:
     """Where the schema does not list every key that a value can have, the whole value takes one column.
 
-    The input's columns keep their names, and `renamed` holds the added ones that had to give way.
+    The input's columns keep their names, and `renamed` holds the added ones that had to give way. The `optional`
+    columns are among `_boxes` and the `unlisted` fields of a Python type, which its schema does not show.
     """
 
-    def __init__(self, kept: Iterable[str], schema: Any, *, is_open: bool = False) -> None:
-        self.kept, self.schema = list(kept), schema
+    def __init__(
+        self,
+        kept: Iterable[str],
+        schema: Any,
+        *,
+        is_open: bool = False,
+        optional: Sequence[str] = (),
+        unlisted: Sequence[str] = (),
+    ) -> None:
+        self.kept, self.schema, self.optional = list(kept), schema, tuple(optional)
+        self._unlisted = unlisted
         self.fields = None if is_open else fields_of(schema)
+        if self.fields is not None:
+            self.fields |= {name: True for name in optional if name != BOXES and name not in self.fields}
         taken = {name.casefold() for name in self.kept}
 
         def claim(name: str) -> str:
@@ -35,6 +49,7 @@ class Layout:
 
         self.note_columns = {name: claim(name) for name in NOTES}
         self.field_columns = {name: claim(name) for name in self.fields or [VALUE]}
+        self.note_columns |= {BOXES: claim(BOXES)} if BOXES in optional else {}
         self.renamed = {old: new for old, new in (self.note_columns | self.field_columns).items() if old != new}
 
     @property
@@ -45,7 +60,9 @@ class Layout:
         """`outcome`, or a failure that quotes its value, if the columns cannot hold that."""
         if self.fields is None or outcome.json is None:
             return outcome
-        if isinstance(value := exact_json.loads(outcome.json), dict) and value.keys() <= self.fields.keys():
+        value = exact_json.loads(outcome.json)
+        # A run that was begun without a type's unlisted fields goes on without them.
+        if isinstance(value, dict) and all(key in self.fields or key in self._unlisted for key in value):
             return outcome
         return Outcome(error=f"the value does not fit the schema's columns: {outcome.json}")
 
@@ -59,6 +76,7 @@ class Layout:
             value = {VALUE: value}
         elif not isinstance(value, dict):
             value = {}
-        notes = (outcome.error, outcome.confidence, outcome.confidences, outcome.spans, source, VERSION)
+        boxes = {pointer: [asdict(box) for box in found] for pointer, found in outcome.boxes.items()}
+        notes = (outcome.error, outcome.confidence, outcome.confidences, outcome.spans, source, VERSION, boxes)
         cells = {column: value.get(name) for name, column in self.field_columns.items()}
-        return cells | dict(zip(self.note_columns.values(), notes, strict=True))
+        return cells | dict(zip(self.note_columns.values(), notes, strict=False))

@@ -9,19 +9,28 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
+from structgen.constraints.grammar import Grammar
+from structgen.documents.document import Box, Document
 from structgen.documents.records import Record
+from structgen.documents.texts import WholeFile, as_record
 from structgen.errors import CancelledError, InputError, ModelError, StructgenError
 from structgen.model import Model
+from structgen.runs.typed_values import speller_of
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`json` is the value. One that a limit closed early has both a value and an `error`."""
+    """`json` is the value. One that a limit closed early has both a value and an `error`.
+
+    A value that `is_validated` is as a Python type returned it, and any other is as the model wrote it.
+    """
 
     json: str | None = None
     spans: dict[str, tuple[int, int]] = field(default_factory=dict)
     confidences: dict[str, float] = field(default_factory=dict)
     error: str | None = None
+    boxes: dict[str, list[Box]] = field(default_factory=dict)
+    is_validated: bool = False
 
     @property
     def confidence(self) -> float | None:
@@ -29,13 +38,15 @@ class Outcome:
         return min(self.confidences.values(), default=None)
 
 
-Extractor = Callable[[Iterable[str]], Generator[Outcome, None, None]]
-Recall = Callable[[Record], Outcome | None]
+Finished = tuple[Record, Outcome]
+Extractor = Callable[[Iterable[str | Document]], Generator[Outcome, None, None]]
+Recall = Callable[[Record | WholeFile], Finished | None]
 
 
 def extract_outcomes(
-    model: Model, texts: Iterable[str], output: object, **options: Any
+    model: Model, texts: Iterable[str | Document], output: Grammar, **options: Any
 ) -> Generator[Outcome, None, None]:
+    speller = speller_of(output)
     with closing(model.extract_many(texts, output, return_errors=True, **options)) as results:
         for result in results:
             if isinstance(result, ModelError | CancelledError):
@@ -44,31 +55,37 @@ def extract_outcomes(
                 yield Outcome(error=str(result))
                 continue
             yield Outcome(
-                result.text,
+                speller.json(result.value, result.text) if speller else result.text,
                 result.spans,
                 {pointer: float(f"{confidence:.4g}") for pointer, confidence in result.confidence.items()},
                 "a limit on tokens or time closed the value early" if result.finish_reason == "length" else None,
+                result.boxes,
+                is_validated=speller is not None,
             )
 
 
 def with_outcomes(
-    records: Iterable[Record], extractor: Extractor, *, start: int = 0, recall: Recall | None = None
-) -> Generator[tuple[Record, Outcome], None, None]:
+    items: Iterable[Record | WholeFile], extractor: Extractor, *, start: int = 0, recall: Recall | None = None
+) -> Generator[Finished, None, None]:
     """Each record from `start` on, with its outcome. Nothing is yielded until the extractor has proved to work.
 
-    `records` is read twice at once, since the extractor may run far ahead, past records that do not need it.
+    `items` is read twice at once, since the extractor may run far ahead, past records that do not need it.
     """
     sent: deque[str] = deque()
 
     def settled() -> Iterator[tuple[Record, Outcome | None]]:
-        for record in itertools.islice(records, start, None):
-            yield record, (recall and recall(record)) if record.error is None else Outcome(error=record.error)
+        for item in itertools.islice(items, start, None):
+            if recall and (recalled := recall(item)):
+                yield recalled
+            else:
+                record = as_record(item)
+                yield record, None if record.error is None else Outcome(error=record.error)
 
-    def texts() -> Iterator[str]:
+    def texts() -> Iterator[str | Document]:
         for record, outcome in settled():
             if outcome is None:
                 sent.append(record.text)
-                yield record.text
+                yield record.document if record.document and record.document.pages else record.text
 
     with closing(extractor(texts())) as extracted:
         outcomes = itertools.chain(list(itertools.islice(extracted, 1)), extracted)

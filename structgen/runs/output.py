@@ -6,7 +6,7 @@ together always say what the output should hold. Resuming checks that against wh
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
@@ -14,8 +14,9 @@ from typing import Protocol
 from structgen.documents.inputs import Inputs
 from structgen.documents.records import Record
 from structgen.errors import Option, OutputError, reframed
-from structgen.runs.journal import Journal, journal_path
+from structgen.runs.journal import VERSION, Items, Journal, journal_path
 from structgen.runs.outcomes import Outcome
+from structgen.runs.version_1 import upgraded
 
 AddRow = Callable[[Record, Outcome], object]
 
@@ -27,15 +28,18 @@ class RowWriter(Protocol):
     def settings(self) -> dict[str, str]:
         """What must not change when a run resumes, under the names that a refusal uses."""
 
-    def check(self, path: Path, journal: Journal, records: Iterable[Record]) -> int:
+    def texts(self, path: Path) -> Iterator[str]:
+        """The text of each row in `path`, as far as it can be read back."""
+
+    def check(self, path: Path, journal: Journal, items: Items) -> int:
         """The number of finished records. Raises `OutputError` if `path` holds anything but their rows."""
 
-    def adding(self, path: Path, journal: Journal, records: Iterable[Record]) -> AbstractContextManager[AddRow]:
+    def adding(self, path: Path, journal: Journal, items: Items) -> AbstractContextManager[AddRow]:
         """Takes the rows that join the journal. By the end of the block, `path` holds them all."""
 
 
 def find_earlier(
-    path: Path, settings: Mapping[str, str], inputs: Inputs, writer: RowWriter, *, overwrite: bool
+    path: Path, settings: Mapping[str, str], inputs: Inputs, writer: RowWriter, *, scratch: Path, overwrite: bool
 ) -> Journal | None:
     """The journal of the run that this one continues, or `None` if it may start afresh. Changes nothing.
 
@@ -52,6 +56,8 @@ def find_earlier(
         journal.check_settings(settings)
         way_on += [" With ", Option("reuse", str(path)), " too, unchanged records need not be extracted again."]
         journal.check_settings(writer.settings)
+        if journal.version < VERSION:
+            journal = upgraded(journal, inputs, writer.texts(path), scratch)
         count = writer.check(path, journal, inputs)
     except OutputError as error:
         if overwrite or is_empty:

@@ -78,7 +78,7 @@ def write_report(path: Path, rows: Iterable[tuple[Record, Outcome]], *, title: s
 
 def _fields(outcome: Outcome, colours: dict[str, int]) -> list[_Field]:
     fields = []
-    for path, value in [] if outcome.json is None else _leaves(exact_json.loads(outcome.json), ()):
+    for path, value in [] if outcome.json is None else leaves_of(exact_json.loads(outcome.json), ()):
         pointer, name = json_pointer(path), "/".join(path) or "value"
         # The items of a list share a colour, and a field has the same one in every record.
         kind = "/".join(step for step in pointer.split("/") if not step.isdigit())
@@ -88,10 +88,10 @@ def _fields(outcome: Outcome, colours: dict[str, int]) -> list[_Field]:
     return fields
 
 
-def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+def leaves_of(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
     if isinstance(value, dict | list) and value:
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, (*path, str(step)))
+            yield from leaves_of(item, (*path, str(step)))
     else:
         yield path, value
 

@@ -5,28 +5,31 @@ from __future__ import annotations
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from structgen._internal.files import identity
 from structgen.backends.llamacpp import hub
 from structgen.constraints.grammar import Grammar
 from structgen.documents.encodings import Notify
 from structgen.documents.inputs import InputOptions, Inputs
-from structgen.model import Model
+from structgen.errors import Option, OptionError, OutputError
+from structgen.model import Model, identity_of
 from structgen.runs.destination import Destination, Run
 from structgen.runs.earlier_models import earlier_model, fingerprint
-from structgen.runs.journal import journal_path
-from structgen.runs.layout import Layout
+from structgen.runs.journal import Journal, journal_path
+from structgen.runs.layout import BOXES, Layout
 from structgen.runs.outcomes import Extractor, extract_outcomes, with_outcomes
-from structgen.runs.reuse import recalling
+from structgen.runs.reuse import EarlierOutcomes
+from structgen.runs.typed_values import speller_of
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunSpec:
-    """What to extract. `model` holds the arguments of `Model`, and `options` those of `extract_many`.
+    """What to extract. `model` is a `Model` or the arguments of one, and `options` are those of `extract_many`.
 
     `schema_options` and `sampling` are as the user gave them, and `referenced` holds the schemas that the grammar's own
     refers to. `ray` is the number of actors and the GPUs of each, either of which may be `None`. With the
@@ -34,20 +37,28 @@ class RunSpec:
     """
 
     grammar: Grammar
-    model: dict[str, Any]
+    model: Model | dict[str, Any]
     options: dict[str, Any]
     schema_options: dict[str, Any]
     sampling: dict[str, Any]
-    referenced: Sequence[Any]
-    ray: tuple[int | None, float | None] | None
+    referenced: Sequence[Any] = ()
+    ray: tuple[int | None, float | None] | None = None
     fingerprint: str | None = None
+
+    @property
+    def source(self) -> str | None:
+        return None if isinstance(self.model, Model) else self.model.get("source")
 
     def settings(self) -> dict[str, str]:
         """All that makes one run's results unlike another's. Journals store these names, and refusals quote them."""
+        if isinstance(self.model, Model):
+            file, template = identity_of(self.model)
+        else:
+            file, template = self.fingerprint or hub.pull(self.source), self.model.get("chat_template", "")
         return {
             "schema": _spelled([self.grammar.schema, sorted(map(_spelled, self.referenced)), self.schema_options]),
-            "model": self.fingerprint or fingerprint(hub.pull(self.model.get("source"))),
-            "chat template": self.model.get("chat_template", ""),
+            "model": fingerprint(file) if isinstance(file, Path) else file,
+            "chat template": template,
             "choice of --verbatim": _spelled(self.options.get("verbatim", False)),
             "text for --instructions": self.options.get("instructions") or "",
             "set of --examples": _spelled(self.options.get("examples", [])),
@@ -57,18 +68,29 @@ class RunSpec:
 
     def as_begun(self, output: Path | None) -> RunSpec | None:
         """With the model that `output` was made with, if its name stood for that one in an earlier release."""
-        found = earlier_model(self.model.get("source"), output) if output else None
+        if isinstance(self.model, Model) or output is None:
+            return None
+        found = earlier_model(self.source, output)
         return found and replace(self, model=self.model | {"source": found[0]}, fingerprint=found[1])
+
+    def layout(self, inputs: Inputs, begun_in: Path | None = None) -> Layout:
+        """With the optional columns of the output `begun_in`, if there is one, and else with all that apply."""
+        unlisted = speller.unlisted if (speller := speller_of(self.grammar)) else []
+        optional: Sequence[str] = [*unlisted, *[BOXES] * inputs.may_have_pages]
+        with suppress(OutputError):  # Whoever needs the journal says what is wrong with it.
+            optional = Journal.of(begun_in).optional if begun_in else optional
+        is_open = bool(self.schema_options.get("additional_properties"))
+        return Layout(inputs.columns, self.grammar.schema, is_open=is_open, optional=optional, unlisted=unlisted)
 
     @contextmanager
     def extractor(self) -> Iterator[Extractor]:
-        if self.ray:
+        if self.ray and not isinstance(self.model, Model):
             from structgen.runs.ray import ray_extractor  # It needs an extra.
 
             with ray_extractor(self.model, self.grammar, self.options, *self.ray) as extract:
                 yield extract
         else:
-            with Model(**self.model) as model:
+            with nullcontext(self.model) if isinstance(self.model, Model) else Model(**self.model) as model:
                 yield partial(extract_outcomes, model, output=self.grammar, **self.options)
 
 
@@ -86,23 +108,34 @@ def open_run(
 
     `reuse` is an earlier output, whose unchanged records are not extracted again.
     """
+    if reuse and not reuse.name:
+        raise OptionError(Option("reuse"), f" takes an earlier output, not the folder {reuse}.")
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="structgen-")))
         own = [*destination.files, *([reuse, journal_path(reuse)] if reuse else [])]
         inputs = Inputs(files, reading, scratch=scratch, own=own, notify=notify)
-        is_open = bool(spec.schema_options.get("additional_properties"))
-        layout = Layout(inputs.columns, spec.grammar.schema, is_open=is_open)
+        earlier = stack.enter_context(closing(EarlierOutcomes(spec.grammar)))
+        # The run that is reused has no other copy if this one replaces it.
+        is_replaced = bool(reuse and destination.path and identity(reuse) == identity(destination.path))
+        spares = earlier if is_replaced else ()
+        claim = partial(destination.claim, inputs, scratch=scratch, notify=notify, spares=spares)
+        # A run is finished with the model and the columns that it was begun with.
+        begun, layout = spec.as_begun(destination.path), spec.layout(inputs, begun_in=destination.path)
+        claimed = stack.enter_context(ExitStack())
+        run = claimed.enter_context(claim(layout, (begun or spec).settings()))
+        if not run.is_continued:
+            claimed.close()
+            begun, layout = spec.as_begun(reuse), spec.layout(inputs)
+            run = claimed.enter_context(claim(layout, (begun or spec).settings()))
+        if begun:
+            notify(f"using {begun.source}, which the earlier records were extracted with.")
+            spec = begun
         for name, new_name in layout.renamed.items():
             notify(f"the column {name!r} is taken, so the extracted one is named {new_name!r}.")
-        claim = partial(destination.claim, inputs, layout, scratch=scratch, notify=notify)
-        if begun := spec.as_begun(destination.path):
-            with claim(begun.settings()) as run:
-                begun = begun if run.is_continued else None
-        if begun := begun or spec.as_begun(reuse):
-            notify(f"using {begun.model['source']}, which the earlier records were extracted with.")
-            spec = begun
-        run = stack.enter_context(claim(settings := spec.settings()))
-        recall = stack.enter_context(recalling(reuse, settings)) if reuse else None
+        if reuse:
+            earlier.add_run(reuse, spec.settings())
+        earlier.add(() if is_replaced else run.spares())
+        recall = earlier.recall if any(earlier) else None
         if (done := sum(1 for _ in run.finished())) < len(inputs):
             if done:
                 notify(f"resuming {destination.path} after {done:,} of {len(inputs):,} records.")

@@ -22,7 +22,7 @@ _MOST_DIGITS = 15  # Spreadsheets round a number to this many.
 _FIRST_DAY = datetime.date(1900, 3, 1)  # They disagree about the days before.
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 _DATE = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_FOR_PROGRAMS = ("_confidences", "_spans", "_version")
+_FOR_PROGRAMS = ("_confidences", "_spans", "_version", "_boxes")
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,19 @@
-"""An Excel workbook cannot grow a row at a time, so it is written anew from the journal when a run stops."""
+"""Writes rows as an Excel workbook."""
 
 from __future__ import annotations
 
 import datetime
-import hashlib
 import re
 import tempfile
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
 from structgen._internal import exact_json
-from structgen._internal.files import replacing
 from structgen.documents.encodings import Notify
-from structgen.documents.records import Record
-from structgen.errors import OutputError, StructgenError
-from structgen.runs.journal import Checksum, Finished, Journal
+from structgen.errors import OutputError
 from structgen.runs.layout import Layout
-from structgen.runs.output import AddRow
+from structgen.runs.outcomes import Finished
+from structgen.runs.rewritten import Rewriter
 from structgen.runs.sheets import Cell, Column, columns_of
 
 # Excel's limits. It counts characters as UTF-16 does.
@@ -29,9 +23,7 @@ _WIDTHS = range(12, 41)
 _OPTIONS = {"constant_memory": True, "use_zip64": True, "default_date_format": "yyyy-mm-dd"}
 
 
-class WorkbookWriter:
-    """A workbook is known to be unedited by its checksum, which goes into the journal before it takes its place."""
-
+class WorkbookWriter(Rewriter):
     def __init__(self, layout: Layout, notify: Notify) -> None:
         self._layout, self._notify = layout, notify
         self._columns = columns_of(layout)
@@ -43,33 +35,7 @@ class WorkbookWriter:
     def settings(self) -> dict[str, str]:
         return {"output format": "xlsx", "input, with other columns": exact_json.dumps(self._layout.columns)}
 
-    def check(self, path: Path, journal: Journal, records: Iterable[Record]) -> int:
-        count = sum(1 for _ in journal.finished(records))
-        if path.stat().st_size and _checksum_of(path) not in journal:
-            raise OutputError("it has been edited, or saved by a spreadsheet.")
-        return count
-
-    @contextmanager
-    def adding(self, path: Path, journal: Journal, records: Iterable[Record]) -> Iterator[AddRow]:
-        if not path.exists() or not path.stat().st_size:
-            self._save(path, journal, records)  # An output that is missing would not be resumed.
-        try:
-            yield lambda record, outcome: None
-        except BaseException:
-            with suppress(StructgenError, OSError):  # What stopped the run matters more, and the journal is safe.
-                self._save(path, journal, records)
-            raise
-        self._save(path, journal, records)
-
-    def _save(self, path: Path, journal: Journal, records: Iterable[Record]) -> None:
-        if path.exists() and _checksum_of(path) in deque(journal, maxlen=1):
-            return
-        with replacing(path) as file:
-            self._write(file, journal.finished(records))
-            file.flush()
-            journal.append(_checksum_of(Path(file.name)), durably=True)
-
-    def _write(self, file: BinaryIO, rows: Iterable[Finished]) -> None:
+    def write(self, file: BinaryIO, rows: Iterable[Finished]) -> None:
         import xlsxwriter  # Most commands need not spend the time that this takes.
 
         with tempfile.TemporaryDirectory(prefix="structgen-", ignore_cleanup_errors=True) as spool:
@@ -154,8 +120,3 @@ class _Sheet:
             self._page.write_rich_string(self._row, index, text[0], text[1], text[2:], *style)
         else:
             self._page.write_string(self._row, index, text, *style)
-
-
-def _checksum_of(path: Path) -> Checksum:
-    with path.open("rb") as file:
-        return Checksum(hashlib.file_digest(file, "sha256").hexdigest())

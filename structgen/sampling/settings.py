@@ -117,6 +117,13 @@ def with_defaults(sampling: Sampling, defaults: Sampling) -> Sampling:
     return dataclasses.replace(sampling, **{name: getattr(defaults, name).real for name in missing})
 
 
+def given_settings(sampling: Sampling) -> dict[str, Any]:
+    """What was given, with the commonest first. If that is nothing, it is still another choice than greedy."""
+    values = {name: getattr(sampling, name) for name in ["temperature", "seed", *vars(sampling)]}
+    given = {name: it for name, it in values.items() if it not in (None, "", {}) and not isinstance(it, _Default)}
+    return given or {"temperature": None}
+
+
 def offset_seed(sampling: Sampling, offset: int) -> Sampling:
     """The settings for one of several samples or texts: number `offset` uses the seed plus `offset`."""
     return sampling if sampling.seed is None else dataclasses.replace(sampling, seed=sampling.seed + offset)

@@ -14,8 +14,10 @@ def echo(texts):
 
 
 def test_only_records_with_no_error_and_no_earlier_outcome_are_extracted():
-    earlier = {"b": Outcome("recalled")}
-    rows = with_outcomes(records("skipped", "", "a", "b", "c"), echo, start=1, recall=lambda it: earlier.get(it.text))
+    def recall(record):
+        return (record, Outcome("recalled")) if record.text == "b" else None
+
+    rows = with_outcomes(records("skipped", "", "a", "b", "c"), echo, start=1, recall=recall)
     assert [outcome.json or outcome.error for _, outcome in rows] == ["the text is empty", "a", "recalled", "c"]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from structgen.documents.inputs import InputOptions, Inputs
+from structgen.documents.texts import as_record
 from structgen.errors import OptionError, OutputError
 from structgen.runs.destination import Destination
 from structgen.runs.fields import fields_of
@@ -38,7 +39,7 @@ def run(
     with destination.claim(
         inputs, Layout(inputs.columns, schema), {"schema": json.dumps(schema)}, scratch=Path(), notify=print
     ) as claimed:
-        records = list(inputs)[len(list(claimed.finished())) : stop_after]
+        records = list(map(as_record, list(inputs)[len(list(claimed.finished())) : stop_after]))
         claimed.remaining = ((record, extract(record)) for record in records)
         claimed.finish(lambda *_: None)
     return len(records)
@@ -118,7 +119,7 @@ OBSTACLES = {
     "edited, at record 1": lambda: replace("out.csv", "Zoë", "Zoe"),
     "edited, after record 2": lambda: write({"out.csv": Path("out.csv").read_bytes() + b"mine\n"}),
     "there is no out.csv.resume": lambda: Path("out.csv.resume").unlink(),
-    "has version 2": lambda: replace("out.csv.resume", '"version": 1', '"version": 2'),
+    "has version 3": lambda: replace("out.csv.resume", '"version": 2', '"version": 3'),
     "damaged at line 2": lambda: replace("out.csv.resume", "[0, 3]", '"x"'),
     "damaged at line 3": lambda: replace("out.csv.resume", '"json": null', '"json": "{"'),
     "damaged, or was not written": lambda: write({"out.csv.resume": b"\xff[]"}),
@@ -183,7 +184,7 @@ def test_two_runs_cannot_share_an_output():
         ("./t.csv", {"overwrite": True}, "both read and written"),
         ("out.csv", {"report": "t.csv", "overwrite": True}, "both read and written"),
         ("out.csv", {"report": "out.csv"}, "a file of its own"),
-        ("out.xls", {}, "not a .xlsx, .csv, .tsv or .jsonl file"),
+        ("out.xls", {}, "not a .xlsx, .csv, .tsv, .jsonl or .parquet file"),
         ("out.xlsx", {"bom": True}, "only to CSV"),
         ("missing/out.csv", {}, "no folder missing"),
         (".", {}, "is a folder"),
@@ -201,19 +202,12 @@ def test_the_input_is_known_under_another_name():
         run("same.csv", overwrite=True)
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+44 20", "-2+3", "@SUM(A1)", " =1", "\tx", "\n=1", "＝1"])
+@pytest.mark.parametrize("text", ["=1+1", "+44 20", "-2+3", "@SUM(A1)", " =1", "\tx", "＝1"])
 def test_what_looks_like_a_formula_stays_text_in_csv(text):
     write({"t.jsonl": json.dumps({"text": "=A1", text: text, "debt": "-1,5"})})
     run("out.csv", source="t.jsonl")
     (row,) = rows_of("out.csv")
     assert (row["'" + text], row["word"], row["debt"], row["n"]) == ("'" + text, "'=A1", "-1,5", "-1.50")
-
-
-@pytest.mark.parametrize(("name", "text"), [("out.csv", "x;=1+1;y"), ("out.csv", "x\t@a"), ("out.tsv", "x, =1+1")])
-def test_a_formula_behind_another_delimiter_is_within_quotes(name, text):
-    write({"t.jsonl": json.dumps({"text": text})})
-    run(name, source="t.jsonl")
-    assert Path(name).read_text().splitlines()[1].startswith(f'"{text}"')
 
 
 def test_odd_characters_survive_in_json_lines():

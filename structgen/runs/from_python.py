@@ -1,0 +1,130 @@
+"""`extract_files`: what `structgen extract` does, as a function."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias, Unpack
+
+from pydantic_core import to_jsonable_python
+
+from structgen._internal.arguments import check_choice, check_path, check_type
+from structgen.constraints.grammar import Grammar, origin_of
+from structgen.constraints.outputs import compile_output, verbatim_template
+from structgen.constraints.schema.options import SchemaSettings
+from structgen.documents.document import Document
+from structgen.documents.formats import InputFormat
+from structgen.documents.inputs import InputOptions
+from structgen.errors import Option, OptionError
+from structgen.extraction import ExtractOptions
+from structgen.model import Model
+from structgen.runs.destination import Destination
+from structgen.runs.run import RunSpec, open_run
+from structgen.runs.writers import OutputFormat
+from structgen.sampling.settings import Sampling, given_settings
+
+_Path: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """How many `records` the output has, how many of them `failed`, and how many were `resumed` from a stopped run.
+
+    `notes` are what the command prints on how files were read.
+    """
+
+    records: int
+    failed: int
+    resumed: int
+    notes: tuple[str, ...]
+
+
+def extract_files(
+    paths: _Path | Iterable[_Path],
+    output: object,
+    to: _Path,
+    *,
+    model: Model | _Path | None = None,
+    report: _Path | None = None,
+    overwrite: bool = False,
+    reuse: _Path | None = None,
+    column: str | None = None,
+    sheet: str | None = None,
+    input_format: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    output_format: str | None = None,
+    bom: bool = False,
+    **options: Unpack[ExtractOptions],
+) -> RunSummary:
+    """Reads `output`, a type or a JSON Schema, out of each record in the files and folders at `paths`.
+
+    The rows go `to` a .xlsx, .csv, .tsv, .jsonl or .parquet file, and the same call resumes a stopped run. A record
+    that fails gets an `_error` in its row. `model` is a `Model`, or the name of one to load if there is work.
+
+    `report`, `overwrite`, `reuse`, `column`, `sheet`, `input_format`, `delimiter`, `encoding`, `output_format` and
+    `bom` are as the flags of `structgen extract`, and `options` are those of `Model.extract_many`.
+
+    >>> structgen.extract_files("invoice.pdf", Person, "people.csv", model=model, verbatim=True).records
+    1
+    """
+    is_one = isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
+    names = [check_path("paths", path) for path in ([paths] if is_one else paths)]  # type: ignore[union-attr]
+    if not names or "-" in (*names, check_path("to", to)):
+        raise OptionError(Option("paths"), " and ", Option("to"), " must name files.")
+    reading = InputOptions(
+        format=check_choice("input_format", input_format, InputFormat),
+        column=column,
+        sheet=sheet,
+        delimiter=delimiter,
+        encoding=encoding,
+    )
+    destination = Destination(
+        Path(to),
+        check_choice("output_format", output_format, OutputFormat),
+        bom=check_type("bom", bom, bool),
+        report=_optional_path("report", report),
+        overwrite=check_type("overwrite", overwrite, bool),
+    )
+    spec = _spec(compile_output(output, whitespace="spaced"), model, dict(options))
+    notes: list[str] = []
+    with open_run(spec, names, reading, destination, reuse=_optional_path("reuse", reuse), notify=notes.append) as run:
+        resumed = sum(1 for _ in run.finished())
+        run.finish(lambda record, outcome: None)
+        failed = sum(outcome.error is not None for _, outcome in run.finished())
+        return RunSummary(len(run), failed, resumed, tuple(notes))
+
+
+def _optional_path(name: str, path: object) -> Path | None:
+    return None if path is None else Path(check_path(name, path))
+
+
+def _spec(grammar: Grammar, model: Model | _Path | None, options: dict[str, Any]) -> RunSpec:
+    """Its settings are spelled as the command's, so that either can resume the other's run."""
+    verbatim_template(grammar, bool(options.get("verbatim")))  # It refuses a regex or a grammar.
+    origin = origin_of(grammar)
+    assert origin
+    if isinstance(examples := options.get("examples"), Iterable):
+        options["examples"] = list(map(_plain_example, examples))
+    sampling = options.get("sampling")
+    return RunSpec(
+        grammar=grammar,
+        model=model if isinstance(model, Model) else {"source": None if model is None else check_path("model", model)},
+        options=options,
+        schema_options={
+            name: getattr(origin.settings, name)
+            for name in ("property_order", "additional_properties", "max_digits")
+            if getattr(origin.settings, name) != getattr(SchemaSettings, name)
+        },
+        sampling={} if sampling is None else given_settings(check_type("sampling", sampling, Sampling)),
+    )
+
+
+def _plain_example(example: Any) -> Any:
+    """Whatever is no pair is left for the extraction to refuse."""
+    match example:
+        case [text, value]:
+            return text.text if isinstance(text, Document) else text, to_jsonable_python(value, fallback=str)
+    return example

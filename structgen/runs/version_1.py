@@ -1,0 +1,74 @@
+"""Brings a journal of version 1 up to date.
+
+It knows a file only by the digest of its text, and PDFs, web pages and emails have been read otherwise since. A row
+keeps the text that it was written with, which is taken back from the output.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path, PurePath
+
+from structgen.documents.records import TEXT, Record
+from structgen.documents.texts import WholeFile
+from structgen.errors import json_pointer
+from structgen.runs.journal import Entry, Items, Journal, Line, digest_of
+from structgen.runs.outcomes import Outcome
+from structgen.runs.report import leaves_of
+
+
+def upgraded(journal: Journal, items: Items, written: Iterable[str], scratch: Path) -> Journal:
+    """A copy in `scratch`. `written` is the text in each row of the output, as far as that can be read back."""
+    items, written = iter(items), iter(written)
+    ended = journal.path.stat().st_mtime
+
+    def lines() -> Iterator[Line]:
+        for line in journal:
+            if isinstance(line, Entry):
+                item, cell = next(items, None), next(written, "")
+                if isinstance(item, WholeFile) and item.fingerprint:
+                    line = _entry(line, item, cell, is_untouched=item.path.stat().st_mtime <= ended)
+            yield line
+
+    return journal.saved(scratch / "upgraded", lines())
+
+
+def _entry(entry: Entry, file: WholeFile, cell: str, *, is_untouched: bool) -> Entry:
+    """`entry` with the file's fingerprint. One that seems to be another file's stays as it is, and will be refused."""
+
+    def with_text(text: str, outcome: Outcome = entry.outcome) -> Entry:
+        return Entry.of(Record(entry.source, {TEXT: text}, text, fingerprint=file.fingerprint), outcome)
+
+    # A CSV cell may have been given an apostrophe.
+    known = next((it for it in map(with_text, ["", cell, cell[1:]]) if it.digest == entry.digest), None)
+    has_its_name = PurePath(entry.source).name == PurePath(file.source).name
+    if known and has_its_name and not known.text:  # It could not be read.
+        return known
+    if digest_of(record := file.read()) == entry.digest:
+        return with_text(record.text)
+    if not has_its_name:
+        return entry
+    if known:
+        return known if is_untouched or (file.memo and _letters(known.text) <= _letters(record.text)) else entry
+    outcome = _moved(entry.outcome, record.text)
+    is_alike = file.memo and outcome.spans and outcome.spans.keys() == entry.outcome.spans.keys()
+    return with_text(record.text, outcome) if is_untouched or is_alike else entry
+
+
+def _letters(text: str) -> Counter[str]:
+    return Counter(filter(str.isalnum, text))
+
+
+def _moved(outcome: Outcome, text: str) -> Outcome:
+    """With each span at its value's nearest place in another reading, if there is one."""
+    spans = {}
+    for path, value in leaves_of(json.loads(outcome.json or "null"), ()):
+        if (span := outcome.spans.get(pointer := json_pointer(path))) and isinstance(value, str):
+            places = re.finditer(r"\s*".join(map(re.escape, value.split())), text)
+            if nearest := min(((abs(it.start() - span[0]), it.span()) for it in places), default=None):
+                spans[pointer] = nearest[1]
+    return replace(outcome, spans=spans)
