@@ -6,24 +6,24 @@ import os
 import random
 import shutil
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks.limits.cases import growth, limit
-from structgen import Model
-from structgen.documents.encodings import LONGEST_TEXT
+from structgen import Grammar, Model
+from structgen.documents.files import LARGEST_FILE, LONGEST_TEXT, MOST_PAGES
 from structgen.documents.inputs import InputOptions, Inputs
-from structgen.documents.pdfs import MOST_PAGES
 from structgen.documents.records import Record
-from structgen.documents.texts import LARGEST_FILE
+from structgen.documents.texts import as_record
 from structgen.errors import InputError, InvalidOutputError, OutputError, PromptError
 from structgen.extraction.merge import merge
 from structgen.extraction.values import Leaf
 from structgen.runs.destination import Destination
-from structgen.runs.journal import Entry, Journal, digest_of, journal_path
+from structgen.runs.journal import Entry, Journal, journal_path
 from structgen.runs.layout import Layout
 from structgen.runs.outcomes import Outcome
 from structgen.runs.report import write_report
-from structgen.runs.reuse import recalling
+from structgen.runs.reuse import EarlierOutcomes
 from structgen.runs.workbook import MOST_COLUMNS, WorkbookWriter
 from structgen.runs.writers import OutputFormat, TextWriter
 from tests.documents.pdf_files import pdf, placed
@@ -52,7 +52,7 @@ def reading(path):
     """Reads the file. The fault of a record that fails alone is raised too."""
 
     def read():
-        for record in opened(path):
+        for record in map(as_record, opened(path)):
             if record.error:
                 raise InputError(record.error)
 
@@ -83,7 +83,7 @@ def long_text():
     return reading(saved("t.txt", ("a" * 63 + "\n") * (LONGEST_TEXT // 64) + "a"))
 
 
-@limit("Size of a PDF or an email", InputError, "is over 128 MiB")
+@limit("Size of a file that is no table", InputError, "is over 128 MiB")
 def large_file():
     os.truncate(path := saved("t.pdf"), LARGEST_FILE + 1)
     return reading(path)
@@ -181,7 +181,7 @@ def journalled(name, size):
     output.touch()
     journal = Journal.create(journal_path(output), writer.settings)
     for record in inputs:
-        journal.append(Entry(digest_of(record), record.source, OUTCOME), durably=False)
+        journal.append(Entry.of(record, OUTCOME), durably=False)
     return inputs, layout, output
 
 
@@ -210,8 +210,9 @@ def long_reuse(size):
     inputs, _, output = journalled("out.csv", size)
 
     def reuse():
-        with recalling(output, {}) as recall:
-            assert all(map(recall, inputs))
+        with closing(EarlierOutcomes(Grammar.from_json_schema(INVOICE))) as earlier:
+            earlier.add_run(output, {})
+            assert all(map(earlier.recall, inputs))
 
     return reuse
 

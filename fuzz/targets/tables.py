@@ -7,19 +7,22 @@ import csv
 import json
 import tempfile
 import zipfile
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
+from structgen import Grammar
 from structgen._internal import exact_json
 from structgen.documents.inputs import InputOptions, Inputs
 from structgen.documents.records import Record
+from structgen.documents.texts import as_record
 from structgen.errors import StructgenError
 from structgen.runs.destination import Destination
 from structgen.runs.journal import Journal
 from structgen.runs.layout import Layout
 from structgen.runs.outcomes import Outcome
 from structgen.runs.report import write_report
-from structgen.runs.reuse import recalling
+from structgen.runs.reuse import EarlierOutcomes
 from tests.documents.pdf_files import pdf, placed
 
 SUFFIXES = [".csv", ".jsonl", ".txt", ".html", ".eml", ".pdf", ".resume"]
@@ -76,14 +79,14 @@ def check(data):
             inputs = Inputs([str(path)], InputOptions(), scratch=path.parent, notify=lambda _: None)
         except StructgenError:
             return
-        records = list(inputs)
-        assert records == list(inputs)
+        records = list(map(as_record, inputs))
+        assert records == list(map(as_record, inputs))
         assert all(record.error or record.text.strip() for record in records)
         check_output(path.with_name(OUTPUTS[output % len(OUTPUTS)]), inputs)
 
 
 def check_output(path, inputs):
-    layout, records = Layout(inputs.columns, SCHEMA), list(inputs)
+    layout, records = Layout(inputs.columns, SCHEMA), list(map(as_record, inputs))
     for done in (0, len(records)):
         destination = Destination(path, None, bom=False, report=None, overwrite=False)
         with destination.claim(inputs, layout, {}, scratch=path.parent, notify=lambda _: None) as run:
@@ -111,7 +114,8 @@ def check_journal(path):
         outcomes = [entry.outcome for entry in Journal.load(path).entries()]
     except StructgenError:
         return
-    with recalling(path.with_suffix(""), {}):
+    with closing(EarlierOutcomes(Grammar.from_json_schema(SCHEMA))) as earlier:
+        earlier.add_run(path.with_suffix(""), {})
         layout, record = Layout([], SCHEMA), Record("t", {}, "Ada")
         for outcome in outcomes:
             exact_json.dumps(layout.row(record, outcome))

@@ -53,14 +53,16 @@ def _entry(entry: Entry, file: WholeFile, cell: str, *, is_untouched: bool) -> E
     if not has_its_name:
         return entry
     if known:
-        return known if is_untouched or (file.memo and _letters(known.text) <= _letters(record.text)) else entry
+        return known if is_untouched or (file.memo and _are_readings_of_one(known.text, record.text)) else entry
     outcome = _moved(entry.outcome, record.text)
     is_alike = file.memo and outcome.spans and outcome.spans.keys() == entry.outcome.spans.keys()
     return with_text(record.text, outcome) if is_untouched or is_alike else entry
 
 
-def _letters(text: str) -> Counter[str]:
-    return Counter(filter(str.isalnum, text))
+def _are_readings_of_one(old: str, new: str) -> bool:
+    """A better reader drops letters, such as hidden ones, or finds more. An edit mostly does both."""
+    before, after = (Counter(filter(str.isalnum, text)) for text in (old, new))
+    return before <= after or Counter() < after <= before
 
 
 def _moved(outcome: Outcome, text: str) -> Outcome:

@@ -38,7 +38,8 @@ def worker_id(_=None):
 
 
 def test_a_process_serves_again_unless_it_has_died_meanwhile():
-    assert (first := worker_id()) == worker_id()
+    first = worker_id()
+    assert worker_id() == first
     (process := psutil.Process(first)).kill()
     while process.status() != psutil.STATUS_ZOMBIE:
         pass

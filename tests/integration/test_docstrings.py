@@ -11,7 +11,8 @@ from pydantic import BaseModel, Field
 
 import structgen
 from scripts import public
-from tests.cli.running import in_scratch_folder  # noqa: F401
+from tests.cli.running import in_scratch_folder, write  # noqa: F401
+from tests.documents.pdf_files import pdf, placed
 
 
 class Person(BaseModel):
@@ -51,6 +52,7 @@ def test_a_docstrings_example_runs(path, model):
     for module in public.MODULES[2:]:
         if path in {member.path for member in public.exports(module).values()} or path.startswith(module):
             names |= {name: getattr(importlib.import_module(module), name) for name in public.exports(module)}
+    write({"invoice.pdf": pdf(placed(["Invoice for Ada, 36"], ["Total", "12.50"]))})
     example = doctest.DocTestParser().get_doctest(FUNCTIONS[path][1].value, names, path, None, 0)
     outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
     assert (outcome.failed, bool(example.examples)) == (0, True)

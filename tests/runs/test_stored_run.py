@@ -1,11 +1,26 @@
 """The command itself on the files of an earlier release, so that the digests of its settings cannot drift."""
 
+import json
+import os
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Annotated
 
-from tests.cli.running import in_scratch_folder, run  # noqa: F401
+import pytest
+from pydantic import AfterValidator, Field
+
+from structgen import Grammar
+from structgen.documents.records import Record
+from structgen.runs.journal import Entry
+from structgen.runs.outcomes import Outcome
+from structgen.runs.reuse import EarlierOutcomes
+from structgen.runs.run import RunSpec
+from tests.cli.running import in_scratch_folder, run, write  # noqa: F401
+from tests.runs.test_from_python import rows_of
 
 STORED = Path(__file__).parent / "samples" / "run-v1"
+OTHERWISE = STORED.with_name("run-v1-read-otherwise")
 MODEL = Path(__file__).parents[1] / "backends/llamacpp/hub" / "converted-v1.gguf"  # A finished run does not load it.
 COMMAND = ["extract", "in", "-o", "out.tsv", "--report", "report.html", "-m", str(MODEL), "-j", "schema.json"]
 COMMAND += ["--max-digits", "4", "--verbatim", "--instructions", "Be brief.", "--examples", "examples.json"]
@@ -17,3 +32,68 @@ def test_a_run_of_version_1_and_its_report_are_known_for_the_commands_own():
     status, _, err = run(*COMMAND)
     assert (status, err) == (0, "4 records: 4 extracted, 0 failed. 4 came from an earlier run.\n")
     assert Path("out.tsv").read_bytes() == (STORED / "out.tsv").read_bytes()
+
+
+@pytest.fixture
+def read_otherwise(monkeypatch):
+    """Runs the command on files whose text has changed with the readers. It also gives the texts that were extracted."""
+    shutil.copytree(OTHERWISE, ".", dirs_exist_ok=True)
+    for journal in Path().glob("*.resume"):
+        os.utime(journal, (0, 0))  # As after a copy, the times do not show that the files are untouched.
+    asked = []
+
+    def extract(texts):
+        for text in texts:
+            asked.append(text := getattr(text, "text", text))
+            yield Outcome(json.dumps({"name": text.split()[-1]}))
+
+    monkeypatch.setattr(RunSpec, "extractor", lambda _: nullcontext(extract))
+    return lambda *flags: (run("extract", "in", "-m", str(MODEL), "-j", "schema.json", *flags), asked)
+
+
+def names_at_spans(name):
+    spans = [(row, json.loads(it) if isinstance(it := row["_spans"], str) else it) for row in rows_of(name)]
+    return [row["text"][slice(*span["/name"])] if span else row["name"] or None for row, span in spans]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_rows_of_version_1_stay_as_they_are_though_their_files_are_read_otherwise(name, read_otherwise):
+    for added in ("Ed", "Flo"):  # The second run reads the upgraded journal.
+        write({f"in/{added}.txt": f"y;=2 by {added}"})
+        (status, _, err), asked = read_otherwise("-o", name, "--report", "r.html")
+        assert status == 3, err
+    assert asked == ["y;=2 by Ed", "y;=2 by Flo"]
+    assert Path(name).read_bytes().startswith((OTHERWISE / name).read_bytes())
+    assert [row["name"] or None for row in rows_of(name)] == ["Ada", "Bo", "Cy", None, "Di", "Ed", "Flo"]
+    assert rows_of(name)[-1]["text"] == ("y;'=2 by Flo" if name == "out.csv" else "y;=2 by Flo")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl", "out.xlsx"])
+def test_values_that_only_the_journal_of_version_1_holds_are_found_in_the_new_text(name, read_otherwise):
+    write({name: b""})
+    (status, _, err), asked = read_otherwise("-o", name)
+    assert (status, asked) == (3, []), err
+    assert names_at_spans(name)[:4] == ["Ada", "Bo", "Cy", None]
+    assert [row["text"] for row in rows_of(name)][:2] == ["3\nPaid by Ada", "Paid by Bo"]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+@pytest.mark.parametrize(("file", "content"), [("in/2.html", "<p>Paid by Zed"), ("in/5.txt", "x;=1+1 by Di, twice")])
+def test_a_file_that_has_changed_since_version_1_is_still_refused(name, file, content, read_otherwise):
+    write({file: content})
+    (status, _, err), _ = read_otherwise("-o", name)
+    assert (status, f"at {file}, is not the same" in err) == (2, True)
+    assert Path(f"{name}.resume").read_bytes() == (OTHERWISE / f"{name}.resume").read_bytes()
+
+
+def test_reuse_extracts_anew_what_is_read_otherwise(read_otherwise):
+    _, asked = read_otherwise("-o", "new.jsonl", "--reuse", "out.csv")
+    assert asked == ["3\nPaid by Ada", "Paid by Bo", "Subject: Bill\n\nPaid by Cy"]
+
+
+def test_a_reused_value_of_version_1_goes_through_the_types_validators():
+    earlier = EarlierOutcomes(Grammar.from_type(Annotated[str, AfterValidator(str.upper), Field(max_length=3)]))
+    records = [Record("t", {}, text) for text in ("ada", "grace")]
+    earlier.add(Entry.of(record, Outcome(json.dumps(record.text))) for record in records)
+    assert [(found := earlier.recall(record)) and found[1].json for record in records] == ['"ADA"', None]
+    earlier.close()
