@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 
-from structgen.documents.encodings import evident_encoding, unify_line_ends
+from structgen.documents.encodings import decoded, unicode_form, unify_line_ends
 from structgen.errors import InputError
 
 STANDARD_INPUT = "-"
@@ -53,12 +53,5 @@ def _read(path: str | Path, most: int) -> bytes:
 
 
 def _decode(data: bytes, name: str) -> str:
-    encoding = evident_encoding(data) or "utf-8"
-    try:
-        return data.decode(encoding).lstrip("\ufeff")
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding).count("\n") + 1
-        raise InputError(
-            f"{name}: line {line}: the byte 0x{data[error.start]:02X} is not valid {encoding.upper()}. "
-            "Save the file as UTF-8."
-        ) from None
+    # A wrong guess would change what a constraint allows, so only Unicode is read.
+    return decoded(data, unicode_form(data) or "utf-8", name).lstrip("\ufeff")

@@ -1,4 +1,8 @@
-"""Reads CSV and TSV as spreadsheets and people save them. The name of the text's column locates the header."""
+"""Reads CSV and TSV as spreadsheets and people save them.
+
+No dialect is guessed: the delimiter is the one that sets the name of the text's column apart. Sniffers, which go by
+statistics, split a single column at its commas and are misled by titles and by short rows.
+"""
 
 from __future__ import annotations
 
@@ -6,58 +10,30 @@ import contextlib
 import csv
 import itertools
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from structgen.documents.encodings import LONGEST_TEXT, Notify, TextFile
-from structgen.documents.records import FENCE, TEXT, Record, listing, matching
-from structgen.errors import InputError, Option, Place
+from structgen.documents.encodings import Notify, TextFile
+from structgen.documents.files import LONGEST_TEXT
+from structgen.documents.records import Record
+from structgen.documents.tables import SAMPLE_ROWS, Header, TableRow, filled_rows, find_header
+from structgen.errors import InputError, Place
 
 DELIMITERS = ",;\t|"
-_SAMPLE_LINES = 200
-_MOST_TITLE_ROWS = 30
 _UNSPLIT = "\x1f"  # A delimiter that no text holds, for a table of one column.
 _MARKDOWN_RULE = re.compile(r"[|\s]*:?-+:?(?:\s*\|\s*:?-+:?)*[|\s]*")
-_NUMERIC = re.compile(r"[-+]?[0-9][0-9.,:/T -]*")  # A number, a date or a time.
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-    is_set_apart: bool  # By an empty row above it.
-
-
-@dataclass(frozen=True)
-class _Header:
-    delimiter: str
-    line: int
-    names: list[str]
-    is_set_apart: bool
-    above: list[_Row]
-    below: list[_Row]
-    fit: float  # The share of the rows below that have as many cells.
-
-    @property
-    def rank(self) -> tuple[bool, float, int]:
-        return _width(self.names) > 1, self.fit, _width(self.names)
 
 
 class Delimited:
     def __init__(self, file: TextFile, column: str | None, delimiter: str | None, notify: Notify) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TEXT))
         self._file = file
-        self._header, wanted = _find_header(file, column, delimiter)
-        if self._header is None:
+        self._header: Header | None = None
+        if not (samples := _samples(file, delimiter)):
             return
+        self._header, self._index = find_header(file.name, samples, column, "line")
         names = self._header.names
-        if len(found := matching(wanted, (name.strip() for name in names))) > 1:
-            raise InputError(
-                Place(file.name), f": line {self._header.line}: {len(found)} columns are named {wanted!r}."
-            )
-        self._index = [name.strip() for name in names].index(found[0])
-        if self._header.above:
-            notify(f"{file.name}: the header is on line {self._header.line}, and what is above it is skipped.")
+        for note in self._header.notes(file.name, "line"):
+            notify(note)
         self._delimiter = self._header.delimiter if len(names) > 1 else _UNSPLIT
         self._quoted = True
         try:
@@ -70,7 +46,7 @@ class Delimited:
             used = self._survey(notify)
         if self._delimiter == "\t":
             self._refuse_swallowed_rows(len(names))
-        self._columns = _named(names, used)
+        self._columns = self._header.columns(used)
 
     def __iter__(self) -> Iterator[Record]:
         if self._header is None:
@@ -78,7 +54,7 @@ class Delimited:
         width = len(self._header.names)
         for line, cells in self._rows():
             fault = self._file.undecodable("".join(cells))
-            if _width(cells[width:]):
+            if any(map(str.strip, cells[width:])):
                 fault = (
                     f"the row has {len(cells)} cells and the header {width}, so a {self._delimiter!r} may lack its "
                     f"quotes. Left over: {self._delimiter.join(cells[width:])!r}"
@@ -132,11 +108,9 @@ class Delimited:
         is_markdown = False
         try:
             for cells in reader:
-                # Files that were joined repeat their header. With one column, that cannot be told from a text.
-                is_header = line == header.line or (len(cells) > 1 and _are_alike(cells, header.names))
                 if line == header.line + 1 and self._delimiter == "|" and _MARKDOWN_RULE.fullmatch("|".join(cells)):
                     is_markdown = True
-                elif not is_header and _is_filled(cells):
+                elif header.heads(line, cells):
                     yield line, [cell.strip() for cell in cells] if is_markdown else cells
                 line = header.line + reader.line_num
         except csv.Error as error:
@@ -149,122 +123,22 @@ class Delimited:
             ) from None
 
 
-def _find_header(file: TextFile, column: str | None, delimiter: str | None) -> tuple[_Header | None, str]:
-    """The header, unless the file is empty, and the name of the text's column."""
-    lines = list(itertools.islice(file.lines(), _SAMPLE_LINES))
+def _samples(file: TextFile, delimiter: str | None) -> dict[str, list[TableRow]]:
+    """The first rows as each delimiter splits them, or nothing if the file is empty."""
+    lines = list(itertools.islice(file.lines(), SAMPLE_ROWS))
     if lines and (hint := re.match(r'"?sep=(.)', lines[0], re.IGNORECASE)):  # Excel's way to name the delimiter.
         delimiter, lines[0] = delimiter or hint[1], "\n"
-    samples = {mark: list(_sample(lines, mark)) for mark in delimiter or DELIMITERS}
-    if not all(samples.values()):
-        if any(line.strip(DELIMITERS + ' "\n') for line in itertools.islice(file.lines(), _SAMPLE_LINES, None)):
-            raise InputError(Place(file.name), f" has no header in its first {_SAMPLE_LINES} lines.")
-        return None, ""
-    headers = [header for mark, rows in samples.items() for header in _headers(mark, rows)]
-    wanted = column or TEXT
-    named = [header for header in headers if matching(wanted, (name.strip() for name in header.names))]
-    if best := _best(named):
-        # In a single column, the user's word must do.
-        if (column is None or _width(best.names) > 1) and (rival := _rival(best, wanted)):
-            raise InputError(
-                Place(file.name),
-                f": line {best.line} has {wanted!r}, but may be data under line {rival.line}, which has "
-                f"{listing(cell.strip() for cell in rival.cells)}. Name the text's column with ",
-                Option("column"),
-                f", or if line {best.line} is the header, remove the lines above it.",
-            )
-        return best, wanted
-    likeliest = _best(headers)
-    assert likeliest is not None
-    names = [name.strip() for name in likeliest.names if name.strip()]
-    way_out = ["Name the one that holds the text with ", Option("column")]
-    if len(names) == 1:
-        way_out += [", or if there is no header, pass ", Option("input_format", "lines")]
-    raise InputError(
-        Place(file.name), f" has no column {wanted!r}. Line {likeliest.line} has {listing(names)}. ", *way_out, "."
-    )
+    samples = {mark: list(filled_rows(_split(lines, mark))) for mark in delimiter or DELIMITERS}
+    if all(samples.values()):
+        return samples
+    if any(line.strip(DELIMITERS + ' "\n') for line in itertools.islice(file.lines(), SAMPLE_ROWS, None)):
+        raise InputError(Place(file.name), f" has no header in its first {SAMPLE_ROWS} lines.")
+    return {}
 
 
-def _rival(header: _Header, wanted: str) -> _Row | None:
-    """A row above that may be the true header. A title is narrower than the header, set apart from it, or a comment."""
-    if _looks_like_data(header, wanted):
-        return next((row for row in header.above if _width(row.cells) >= min(2, _width(header.names))), None)
-    is_double_spaced = all(row.is_set_apart for row in header.below)
-    rival, is_set_apart = None, header.is_set_apart
-    for row in reversed(header.above):
-        if is_set_apart and not is_double_spaced:
-            break
-        is_comment = row.cells[0].startswith("#") and row.cells[0].strip() != "#"
-        # An index column often has no name.
-        width = _width(row.cells) + (_width(row.cells) > 1 and not row.cells[0].strip())
-        if width >= _width(header.names) and not is_comment:
-            rival = row
-        is_set_apart = row.is_set_apart
-    return rival
-
-
-def _looks_like_data(header: _Header, wanted: str) -> bool:
-    """It starts with an id or a date, as the rows below do, or the supposed name is one of its column's values."""
-    below = [row.cells for row in header.below if not _are_alike(row.cells, header.names)]
-    for index, name in enumerate(header.names):
-        cells = [row[index].strip() for row in below if index < len(row)]
-        if index == 0 and _NUMERIC.fullmatch(name) and all(map(_NUMERIC.fullmatch, cells)):
-            return True
-        if matching(wanted, [name]) and name.strip() in cells:
-            return True
-    return False
-
-
-def _sample(lines: list[str], delimiter: str) -> Iterator[_Row]:
-    reader, line, is_set_apart = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1, False
+def _split(lines: list[str], delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
     with contextlib.suppress(csv.Error):  # Reading the rows reports it, with its line.
         for cells in reader:
-            if _is_filled(cells):
-                yield _Row(line, cells, is_set_apart)
-            line, is_set_apart = reader.line_num + 1, not _is_filled(cells)
-
-
-def _headers(delimiter: str, rows: list[_Row]) -> Iterator[_Header]:
-    for index, (line, cells, is_set_apart) in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
-        below = rows[index + 1 :]
-        fits = [_width(row.cells[len(cells) :]) == 0 and len(row.cells) >= min(len(cells), 2) for row in below]
-        fit = sum(fits) / len(fits) if fits else float(index == 0)
-        yield _Header(delimiter, line, cells, is_set_apart, rows[:index], below, fit)
-
-
-def _best(headers: Iterable[_Header]) -> _Header | None:
-    """For each delimiter the first candidate, unless that is a title, and then the delimiter that splits best."""
-    firsts: dict[str, _Header] = {}
-    for header in headers:
-        first = firsts.setdefault(header.delimiter, header)
-        if _width(first.names) == 1 < _width(header.names) and header.fit > 0.5:
-            firsts[header.delimiter] = header
-    return max(firsts.values(), key=lambda header: header.rank, default=None)
-
-
-def _named(names: list[str], used: set[int]) -> dict[int, str]:
-    """A distinct name for each column that has a name or any content."""
-    columns: dict[int, str] = {}
-    taken = {name.strip() for name in names}
-    seen: set[str] = set()
-    for index, name in enumerate(name.strip() for name in names):
-        if name or index in used:
-            if not name or name in seen:
-                name = f"{name or 'column'}_{index + 1}"
-                while name in taken:
-                    name += "_"
-            seen.add(name)
-            taken.add(name)
-            columns[index] = name
-    return columns
-
-
-def _are_alike(cells: list[str], names: list[str]) -> bool:
-    return len(cells) == len(names) and all(matching(name, [cell]) for name, cell in zip(names, cells, strict=True))
-
-
-def _is_filled(cells: list[str]) -> bool:
-    return _width(cells) > 0 and not (len(cells) == 1 and FENCE.fullmatch(cells[0]))
-
-
-def _width(cells: list[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+            yield line, reader.line_num, cells
+            line = reader.line_num + 1

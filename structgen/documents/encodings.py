@@ -1,76 +1,35 @@
-"""Turns a file into lines of text, in whichever encoding and with whichever line ends it was saved."""
+"""Turns a file into text, in whichever encoding and with whichever line ends it was saved."""
 
 from __future__ import annotations
 
 import codecs
+import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from structgen.errors import InputError, Place
+import chardet
+import webencodings
 
-LONGEST_TEXT = 2**24
+from structgen.documents import code_pages
+from structgen.documents.document import Document
+from structgen.documents.files import LONGEST_TEXT, File
+from structgen.errors import InputError, Option, Place
 
 Notify = Callable[[str], object]
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-]
-_SIGNATURES = {
-    b"%PDF-": "a PDF",
-    b"PK\x03\x04": "a zip archive, such as .xlsx or .docx",
-    b"\xd0\xcf\x11\xe0": "an Office file, such as .xls, .doc or .msg",
-    b"\x1f\x8b": "gzip-compressed",
-    b"PAR1\x15": "a Parquet file",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-}
-# Programs declare the standard and write Windows' superset of it.
-_SUPERSETS = {
-    "iso8859-9": "cp1254",
-    "tis-620": "cp874",
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "euc_kr": "cp949",
-    "shift_jis": "cp932",
-}
+_START_BYTES = 4096
+_WIDE = ("utf-16", "utf-32")
+# ASCII says little, UTF-8 needs no label, and the others are Python's own and no charsets.
+_NO_LABELS = {"ascii", "utf-8", "charmap", "idna", "punycode", "raw-unicode-escape", "unicode-escape"}
+_SCORED_BYTES = 2**14  # chardet looks at no more.
+_BINARY = " is binary, not text."
 # `surrogateescape` reads each byte that is not valid as one of these.
 _STRAY = re.compile("[\udc80-\udcff]")
-_STRAY_RUN = re.compile("[\udc80-\udcff]{3,}")
-# Unused or very rare in Windows-1252, but accented letters in the Mac's and DOS's code pages.
-_NOT_WESTERN = re.compile("[\udc81-\udc83\udc86-\udc88\udc8a\udc8d-\udc90\udc98\udc9d\udc9f]")
-# In Windows-1252, an accented letter before punctuation can be valid UTF-8 by accident, as in `CAFÉ…` or `café »`.
-_PUNCTUATION = rb"[\x85\x91-\x94\x96\x97\x99\xa0\xab\xae\xb0\xb4\xbb]"
-_ACCIDENT = re.compile(
-    rb"(?:(?<=[A-Z])[\xc4-\xde]|(?<=[a-z])\xdf|(?<=[a-z])[\xe1\xe4-\xec]" + _PUNCTUATION + rb")" + _PUNCTUATION
-)
-
-
-def evident_encoding(data: bytes) -> str | None:
-    """What a file's start gives away: a byte order mark, or the zero half of each ASCII character in UTF-16."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    even, odd = data[0:4096:2], data[1:4096:2]
-    for encoding, high, low in [("utf-16-le", odd, even), ("utf-16-be", even, odd)]:
-        if len(data) % 2 == 0 and high.count(0) > len(high) / 2 > low.count(0):
-            return encoding
-    return None
-
-
-def meant_encoding(declared: str) -> str | None:
-    """The codec for a charset that an email or a page names. `None` if unknown, or for ASCII, which says little."""
-    try:
-        "".encode(name := codecs.lookup(declared).name)
-    except (LookupError, ValueError):  # Such as `unknown-8bit`.
-        return None
-    return None if name == "ascii" else _SUPERSETS.get(name, name)
+# Other encodings can be valid UTF-8 by accident, as `CAFÉ…` is, but then hardly ever as a usual accent or sign.
+_ACCENTED_WORD = re.compile(r"[a-zA-Z0-9][\xa0-\u017f\u2010-\u20ac]|[\xa0-\u017f\u2010-\u20ac][a-zA-Z0-9]")
 
 
 def unify_line_ends(text: str) -> str:
@@ -78,14 +37,35 @@ def unify_line_ends(text: str) -> str:
     return re.sub(r"\r\r\n|\r\n?", "\n", text)
 
 
-def decode(data: bytes, name: str, legacy_encoding: str | None, notify: Notify) -> str:
-    """Bytes that name no encoding, read as a file of them would be."""
-    lines = data.decode(errors="surrogateescape").split("\n")
-    encoding = _unmarked_encoding(lines, name, legacy_encoding, notify)
+def decode(file: File, declared: str | None = None) -> Document:
+    """The file's text. `declared` is the charset that an email or a page names, which comes before `file.encoding`."""
+    notes: list[str] = []
+    lines = io.TextIOWrapper(io.BytesIO(file.data), "utf-8", "surrogateescape")
+    named = _codec(declared or "") or file.encoding
+    encoding = _encoding(file.data[:_START_BYTES], lines, file.name, named, notes.append)
+    text = unify_line_ends(decoded(file.data, encoding, file.name, ", or name its ", Option("encoding")))
+    # Joined files have marks in the middle, DOS ended a file with Ctrl-Z, and UTF-7 can spell half a character.
+    text = re.sub("(?m)^\ufeff+|\0", "", text.rstrip("\x1a\0"))
+    return Document(re.sub("[\ud800-\udfff]", "\ufffd", text), notes=tuple(notes))
+
+
+def decoded(data: bytes, encoding: str, name: str, *way_out: object) -> str:
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
-        raise InputError(Place(name), f": {_invalid(data[error.start], encoding)}.") from None
+        # Some codecs take the byte order mark off before they count.
+        start = error.start + len(data) - len(error.object)
+        line = unify_line_ends(data[:start].decode(encoding, "replace")).count("\n") + 1
+        raise InputError(Place(name), f": line {line}: {_invalid(data[start], encoding)}", *way_out, ".") from None
+
+
+def unicode_form(data: bytes) -> str | None:
+    """The encoding that a byte order mark gives away, or the zero bytes of UTF-16 and UTF-32."""
+    start = data[:_START_BYTES]
+    if 0 not in start and not start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return None
+    found = chardet.detect(start, compat_names=False)["encoding"] or ""
+    return found if found.startswith((*_WIDE, "utf-8-sig")) else None
 
 
 @dataclass(frozen=True)
@@ -101,15 +81,10 @@ class TextFile:
         """Finds the encoding. `legacy_encoding` is for a file that turns out not to be Unicode."""
         try:
             with path.open("rb") as file:
-                start = file.read(4096)
+                start = file.read(_START_BYTES)
         except OSError as error:
             raise InputError(Place(name), f": {error.strerror or error}.") from None
-        if encoding := evident_encoding(start):
-            return cls(path, name, encoding)
-        kind = next((kind for signature, kind in _SIGNATURES.items() if start.startswith(signature)), None)
-        if kind or start.rstrip(b"\0").count(0) > 1:
-            raise InputError(Place(name), f" is {kind or 'binary'}, not text. Convert it to text, PDF or CSV first.")
-        return cls(path, name, _unmarked_encoding(cls(path, name, "utf-8").lines(), name, legacy_encoding, notify))
+        return cls(path, name, _encoding(start, cls(path, name, "utf-8").lines(), name, legacy_encoding, notify))
 
     def lines(self) -> Iterator[str]:
         """Lines that end in `\\n`. A byte that is not valid stays in its line, for `undecodable` to find."""
@@ -130,48 +105,89 @@ class TextFile:
         except UnicodeError as error:
             reason = getattr(error, "reason", error)
             raise InputError(
-                Place(self.name), f" is not valid {self.encoding.upper()}: {reason}. Save it as UTF-8."
+                Place(self.name), f" is not valid {_shown(self.encoding)}: {reason}. Save it as UTF-8."
             ) from None
 
     def undecodable(self, text: str) -> str | None:
         """What is wrong with `text`, if it holds a byte that this file's encoding has no character for."""
         stray = _STRAY.search(text)
-        return stray and _invalid(ord(stray[0]), self.encoding)
+        return stray and f"{_invalid(ord(stray[0]) & 0xFF, self.encoding)}, or name its encoding"
+
+
+def _codec(label: str) -> str | None:
+    """The codec for a charset's label, as browsers take it: programs declare a standard and write Windows' superset."""
+    name = ""
+    with suppress(LookupError, ValueError):
+        "".encode(known := codecs.lookup(label).name)  # Refuses such codecs as `hex`.
+        name = known
+    for spelling in label, name, name.replace("_", "-"):
+        # Browsers blank out some charsets that mail still uses.
+        if (
+            name != "ascii"
+            and (web := webencodings.lookup(spelling))
+            and web.name not in ("replacement", "x-user-defined")
+        ):
+            name = name if name.startswith(_WIDE) else web.codec_info.name
+            break
+    return None if name in _NO_LABELS else {"gbk": "gb18030"}.get(name, name) or None
+
+
+def _encoding(start: bytes, lines: Iterable[str], name: str, named: str | None, notify: Notify) -> str:
+    """`lines` are the file's, read as UTF-8. `named` is for a file that is not Unicode."""
+    if form := unicode_form(start):
+        return form
+    if named and codecs.lookup(named).name.startswith(_WIDE):
+        if 0 in start:
+            return named
+        named = None  # Without one zero byte, that cannot be true.
+    if start.rstrip(b"\0").count(0) > 1:
+        raise InputError(Place(name), _BINARY)
+    seen = _Survey.of(lines)
+    if seen.valid and not seen.stray:
+        return "utf-8"
+    # UTF-8 that is damaged in places, or mixed with lines of another encoding, fails only in those records.
+    if named or not seen.stray or seen.valid > seen.stray or seen.has_utf_8_line:
+        return named or "utf-8"
+    if not (encoding := code_pages.guess(seen.words)):
+        raise InputError(Place(name), _BINARY)
+    word = next(word for word in seen.words.decode(encoding, "replace").split(" ") if not word.isascii())
+    notify(
+        f"{name}: it is not UTF-8, so it is read as {_shown(encoding)}, which gives {word[:40]!r} on line "
+        f"{seen.first_stray_line}. If that is wrong, name its encoding."
+    )
+    return encoding
+
+
+@dataclass
+class _Survey:
+    """How a file fares as UTF-8: its `valid` characters beyond ASCII, its `stray` bytes, and the `words` with those."""
+
+    valid: int = 0
+    stray: int = 0
+    has_utf_8_line: bool = False
+    first_stray_line: int = 0
+    words: bytes = b""
+
+    @classmethod
+    def of(cls, lines: Iterable[str]) -> _Survey:
+        seen = cls()
+        for number, line in enumerate(lines, 1):
+            if line.isascii():
+                continue
+            stray = len(line) - len(line.encode(errors="ignore").decode())
+            seen.stray += stray
+            seen.valid += len(line) - len(line.encode("ascii", "ignore")) - stray
+            if not stray:
+                seen.has_utf_8_line = seen.has_utf_8_line or bool(_ACCENTED_WORD.search(line))
+            elif len(seen.words) < _SCORED_BYTES:
+                seen.first_stray_line = seen.first_stray_line or number
+                seen.words += code_pages.telling_words(line.encode(errors="surrogateescape"))[:_SCORED_BYTES]
+        return seen
 
 
 def _invalid(byte: int, encoding: str) -> str:
-    return (
-        f"the byte 0x{byte & 0xFF:02X} is not valid {encoding.upper()}. "
-        "Save the file as UTF-8, or name its encoding, as in --encoding cp1251"
-    )
+    return f"the byte 0x{byte:02X} is not valid {_shown(encoding)}. Save the file as UTF-8"
 
 
-def _unmarked_encoding(lines: Iterable[str], name: str, legacy_encoding: str | None, notify: Notify) -> str:
-    valid = stray = in_runs = 0
-    first, is_western = None, True
-    for number, line in enumerate(lines, 1):
-        if not line.isascii():
-            here = len(_STRAY.findall(line))
-            stray += here
-            valid += len(line) - len(line.encode("ascii", "ignore")) - here
-            valid -= len(_ACCIDENT.findall(line.encode(errors="surrogateescape")))
-            in_runs += sum(map(len, _STRAY_RUN.findall(line)))
-            is_western = is_western and not _NOT_WESTERN.search(line)
-            first = first or (here and (number, line)) or None
-    if not first:
-        return "utf-8" if valid else legacy_encoding or "utf-8"
-    if legacy_encoding:
-        return legacy_encoding
-    number, line = first
-    # Western languages scatter their accents, where other scripts have whole words of such bytes.
-    is_western = is_western and in_runs <= stray / 2
-    if is_western and not valid:
-        word = next(filter(_STRAY.search, line.split()))[:40].encode(errors="surrogateescape").decode("cp1252")
-        notify(
-            f"{name} is not UTF-8, so it is read as Windows-1252, which gives {word!r} on line {number}. "
-            "If that is wrong, pass --encoding."
-        )
-        return "cp1252"
-    if valid >= stray or (valid and is_western):
-        return "utf-8"  # Damaged in places, so only those records fail.
-    raise InputError(Place(name), f": line {number}: {_invalid(ord(_STRAY.findall(line)[0]), 'utf-8')}.")
+def _shown(encoding: str) -> str:
+    return encoding.upper().removesuffix("-SIG").replace("CP125", "Windows-125")
