@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any, Unpack
 
 from structgen._internal.arguments import check_type
+from structgen._internal.extras import missing_extra
 from structgen.constraints.grammar import Grammar
 from structgen.constraints.outputs import compile_output, verbatim_template
 from structgen.documents.records import TEXT, Record, listing, matching
@@ -12,16 +14,21 @@ from structgen.errors import InputError
 from structgen.extraction import ExtractOptions
 from structgen.runs.layout import Layout
 from structgen.runs.outcomes import with_outcomes
-from structgen.runs.ray import Actors, Stage, on_actors
 
-# isort: split
-# By now, a missing extra has been named.
-import pyarrow as pa
-import ray.data
+try:
+    import pyarrow as pa
+    import ray.data
+except ImportError as error:
+    raise missing_extra("Extraction on Ray", "ray") from error
 
+from structgen.runs.actors import ActorHandle, Actors
 from structgen.runs.arrow import added_columns
+from structgen.runs.pool import Pool
 
 __all__ = ["Actors", "extract"]
+
+# Ray would retry for ever a block that is too large for the stage's own actor.
+_RETRIES = 5
 
 
 def extract(
@@ -34,8 +41,8 @@ def extract(
 ) -> ray.data.Dataset:
     """`dataset` with the columns that `structgen extract` adds. `options` are those of `Model.extract_many`.
 
-    `actors` read `output` out of each text in `column`. A record that fails gets an `_error`. If a worker dies, Ray
-    starts another and runs its batches again.
+    `actors` read `output` out of each text in `column`. A record that fails gets an `_error`, as does one that kills
+    its worker every time. A worker that dies by chance is replaced, and costs no record.
 
     >>> people = extract(ray.data.from_items([{"text": "Ada died at 36."}]), Person)  # doctest: +SKIP
     """
@@ -44,19 +51,33 @@ def extract(
     actors = Actors() if actors is None else check_type("actors", actors, Actors)
     grammar = compile_output(output)
     verbatim_template(grammar, bool(options.get("verbatim")))  # A bad schema is refused here, and not in each actor.
-    return on_actors(dataset, _ColumnStage, actors, grammar, options, column)
+    with warnings.catch_warnings():
+        # Ray has no other way yet to limit retries. The extra's upper bound keeps this one available.
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
+        return dataset.map_batches(
+            _ColumnStage,
+            fn_constructor_args=(actors, grammar, options, column),
+            batch_size=actors.batch_size,
+            batch_format="pyarrow",
+            compute=ray.data.ActorPoolStrategy(size=actors.count),
+            num_cpus=actors.cpus,
+            num_gpus=actors.gpus,
+            max_task_retries=_RETRIES,
+        )
 
 
-class _ColumnStage(Stage):
+class _ColumnStage:
+    """The model is in a second actor, so that this one outlives a record that kills it."""
+
     def __init__(self, actors: Actors, grammar: Grammar, options: dict[str, Any], column: str) -> None:
-        super().__init__(actors, grammar, options)
-        self._column = column
+        self._pool = Pool([ActorHandle(actors, grammar, options, is_nested=True)], actors.batch_size)
+        self._grammar, self._column = grammar, column
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         if len(names := matching(self._column, batch.column_names)) != 1:
             raise InputError(f"The dataset has no column {self._column!r}. It has {listing(batch.column_names)}.")
         records = [_record(cell) for cell in batch[names[0]].to_pylist()]
-        outcomes = [outcome for _, outcome in with_outcomes(records, self.outcomes)]
+        outcomes = [outcome for _, outcome in with_outcomes(records, self._pool.outcomes)]
         layout = Layout(batch.column_names, self._grammar.schema)
         for name, cells in added_columns(layout, outcomes).items():
             batch = batch.append_column(name, cells)

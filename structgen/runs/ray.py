@@ -1,97 +1,41 @@
-"""Runs extraction on Ray, with one model in each actor."""
+"""Runs extraction on Ray: connects to it, and decides how many actors fit."""
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import logging
 import os
-import pickle
 import sys
-import warnings
-from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 from unittest import mock
 
-from structgen._internal.arguments import check_number, check_path, check_type
 from structgen._internal.extras import missing_extra
 from structgen.backends.llamacpp.cores import available_cores
 from structgen.constraints.grammar import Grammar, annotation_of
-from structgen.documents.records import TEXT
-from structgen.errors import GenerationError, Option, OptionError, StructgenError
-from structgen.model import Model
-from structgen.runs.outcomes import Extractor, Outcome, extract_outcomes
+from structgen.documents.document import Document
+from structgen.errors import Option, OptionError
+from structgen.runs.outcomes import Extractor, Outcome
 
 try:
-    import pyarrow as pa
     import ray
-    import ray.data
 except ImportError as error:
     raise missing_extra("Extraction on Ray", "ray") from error
 
+from structgen.runs.actors import ActorHandle, Actors
+from structgen.runs.pool import Pool
 
-# Ray would retry for ever a batch that kills its worker each time, as by running it out of memory.
-_RETRIES = 5
 _MOST_DEFAULT_THREADS = 4
-# A run hands Ray this much at a time, so that a large input is never all in the object store.
-_WINDOW_RECORDS, _WINDOW_CHARACTERS = 100_000, 2**26
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Actors:
-    """A pool of Ray actors, each with a model of its own.
-
-    `model` is found on each actor's own machine, and `model_options` are the other arguments of `Model`. Without a
-    `count`, the pool grows with the work. Each actor gets `gpus` GPUs, and `cpus` cores with as many threads. It is
-    sent `batch_size` records at once.
-
-    >>> actors = Actors(count=4, cpus=2, model_options={"n_ctx": 2048})
-    """
-
-    model: str | os.PathLike[str] | None = None
-    count: int | None = None
-    cpus: int = 1
-    gpus: float = 0
-    batch_size: int = 64
-    model_options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        check_number("count", 1 if self.count is None else self.count, int, 1)
-        check_number("cpus", self.cpus, int, 1)
-        check_number("gpus", self.gpus, float, 0)
-        check_number("batch_size", self.batch_size, int, 1)
-        if self.model is not None:
-            check_path("model", self.model)
-        check_type("model_options", self.model_options, Mapping)  # type: ignore[type-abstract]
 
 
 def outcomes_on_ray(
-    texts: Iterable[str], grammar: Grammar, actors: Actors, **options: Any
+    texts: Iterable[str | Document], grammar: Grammar, actors: Actors, **options: Any
 ) -> Generator[Outcome, None, None]:
     """As `extract_outcomes`, on the Ray instance that this process is connected to."""
-    for window in _windows(texts):
-        # Small enough that every actor gets a share of a short input.
-        size = max(1, min(actors.batch_size, len(window) // (2 * (actors.count or 1))))
-        # Arrow's strings cannot hold a lone surrogate, which must fail as its own record.
-        blocks = [
-            pa.table({TEXT: [text.encode(errors="surrogatepass") for text in window[start : start + size]]})
-            for start in range(0, len(window), size)
-        ]
-        pool = dataclasses.replace(actors, batch_size=size, count=actors.count and min(actors.count, len(blocks)))
-        try:
-            dataset = ray.data.from_arrow(blocks)
-            dataset.context.execution_options.preserve_order = True
-            dataset.context.max_consecutive_actor_init_deaths = 2  # A worker may also die as it starts.
-            done = on_actors(dataset, _OutcomeStage, pool, grammar, options)
-            batches: Iterable[pa.Table] = done.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
-            for batch in batches:
-                for outcome in map(pickle.loads, batch["outcome"].to_pylist()):
-                    if isinstance(outcome, StructgenError):
-                        raise GenerationError(f"Ray gave up: {outcome}") from outcome
-                    yield outcome
-        except ray.exceptions.RayError as error:
-            raise GenerationError(f"Ray gave up: {str(error).strip()}") from error
+    handles = [ActorHandle(actors, grammar, options) for _ in range(actors.count or 1)]
+    with closing(Pool(handles, actors.batch_size)) as pool:
+        yield from pool.outcomes(texts)
 
 
 @contextmanager
@@ -106,8 +50,6 @@ def ray_extractor(
     arguments = dict(model)
     source = arguments.pop("source", None)
     with connected():
-        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-        ray.data.DataContext.get_current().enable_progress_bars = False
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
         largest, is_local = max(int(node.get("CPU", 0)) for node in nodes), not os.environ.get("RAY_ADDRESS")
         # Ray counts logical processors. A cluster's owner may correct that, and on this machine the defaults do.
@@ -155,61 +97,10 @@ def start_local(**options: Any) -> None:
     """`ray.init` for an instance that listens on loopback alone and contacts nobody."""
     quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     # Ray has no public switch for either. It reads the second variable when imported. And even with the dashboard and
-    # usage statistics off, its API server asks the clouds' metadata addresses where it runs. Ray Data does not need it.
+    # usage statistics off, its API server asks the clouds' metadata addresses where it runs. Actors do not need it.
     with (
         mock.patch.dict(os.environ, quiet),
         mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         mock.patch("ray._private.node.Node.start_api_server"),
     ):
         ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False, **options)
-
-
-def on_actors(dataset: ray.data.Dataset, stage: type, actors: Actors, *arguments: Any) -> ray.data.Dataset:
-    with warnings.catch_warnings():
-        # Ray has no other way yet to limit retries. The extra's upper bound keeps this one available.
-        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
-        return dataset.map_batches(
-            stage,
-            fn_constructor_args=(actors, *arguments),
-            batch_size=actors.batch_size,
-            batch_format="pyarrow",
-            compute=ray.data.ActorPoolStrategy(size=actors.count),
-            num_cpus=actors.cpus,
-            num_gpus=actors.gpus,
-            max_task_retries=_RETRIES,
-        )
-
-
-class Stage:
-    def __init__(self, actors: Actors, grammar: Grammar, options: dict[str, Any]) -> None:
-        self._model = Model(actors.model, **{"n_threads": actors.cpus, **actors.model_options})
-        self._grammar, self._options = grammar, options
-
-    def outcomes(self, texts: Iterable[str]) -> Generator[Outcome, None, None]:
-        return extract_outcomes(self._model, texts, self._grammar, **self._options)
-
-
-class _OutcomeStage:
-    """Returns our own errors as values, even from loading the model. Ray would pass on only a traceback's text."""
-
-    def __init__(self, *arguments: Any) -> None:
-        self._stage = functools.cache(lambda: Stage(*arguments))
-
-    def __call__(self, batch: pa.Table) -> pa.Table:
-        texts = [text.decode(errors="surrogatepass") for text in batch[TEXT].to_pylist()]
-        try:
-            return pa.table({"outcome": [pickle.dumps(outcome) for outcome in self._stage().outcomes(texts)]})
-        except StructgenError as error:
-            return pa.table({"outcome": [pickle.dumps(error)]})
-
-
-def _windows(texts: Iterable[str]) -> Iterator[list[str]]:
-    window: list[str] = []
-    characters = 0
-    for text in texts:
-        window.append(text)
-        if (characters := characters + len(text)) >= _WINDOW_CHARACTERS or len(window) == _WINDOW_RECORDS:
-            yield window
-            window, characters = [], 0
-    if window:
-        yield window

@@ -1,34 +1,58 @@
 import ipaddress
 import json
-import os
+import runpy
 from pathlib import Path
 
 import psutil
 import pytest
 import ray
 
+from structgen import Grammar, Sampling
 from structgen.errors import OptionError
 from structgen.integrations.ray import Actors, extract
-from structgen.runs.ray import start_local
+from structgen.runs.outcomes import extract_outcomes
+from structgen.runs.ray import outcomes_on_ray, start_local
 from tests.cli.running import run, write
 from tests.integration.runs import tickets
 
-# Kills the first worker that reaches record 23.
+# `fates` say on which words a worker dies, and how. Each death is noted in a file.
 FATAL = """
-import os, signal, pydantic
+import ctypes, os, resource, signal, pydantic
 
 class Ticket(pydantic.BaseModel):
     word: str = pydantic.Field(min_length=1)
 
     @pydantic.field_validator("word")
     @classmethod
-    def kill_once(cls, word):
-        if "23" in word and not os.path.exists({mark!r}):
-            with open({mark!r}, "w") as file:
-                file.write(str(os.getpid()))
-            os.kill(os.getpid(), signal.SIGKILL)
+    def kill(cls, word):
+        with open({deaths!r}, "a+") as deaths:
+            deaths.seek(0)
+            is_first = not deaths.read()
+            for condition, action in {fates!r}.items():
+                if eval(condition):
+                    print(repr(word), file=deaths, flush=True)
+                    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+                    eval(action, {{"ctypes": ctypes, "os": os, "signal": signal}})
         return word
 """
+EXIT, SEGFAULT, KILL = "os._exit(1)", "ctypes.string_at(0)", "os.kill(os.getpid(), signal.SIGKILL)"
+
+
+def write_fatal(fates):
+    write({"fatal.py": FATAL.format(deaths=str(Path("deaths").absolute()), fates=fates)})
+
+
+def deaths():
+    return len(Path("deaths").read_text().splitlines())
+
+
+def run_fatal(tiny, count, fates, *flags):
+    write({"t.csv": tickets.table(count)})
+    write_fatal(fates)
+    model = ["-m", str(tiny.path), "-t", "1"]
+    return run(
+        "extract", "t.csv", "-o", "out.jsonl", "--type", "fatal.py:Ticket", "--verbatim", *model, "--ray", *flags
+    )
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -47,13 +71,42 @@ def test_the_local_instance_listens_on_loopback_alone():
     assert not any("dashboard.py" in word for child in children for word in child.cmdline())
 
 
-def test_the_command_survives_the_death_of_a_worker(tiny):
-    write({"t.csv": tickets.table(40), "fatal.py": FATAL.format(mark=str(Path("killed").absolute()))})
-    flags = ["--type", "fatal.py:Ticket", "--verbatim", "-m", str(tiny.path), "-t", "1", "--ray", "--actors", "2"]
-    status, _, err = run("extract", "t.csv", "-o", "out.jsonl", *flags)
-    assert (status, "40 records: 36 extracted, 4 failed" in err) == (3, True), err
-    assert int(Path("killed").read_text()) != os.getpid()
+def test_a_worker_that_dies_once_costs_no_record(tiny):
+    status, _, err = run_fatal(tiny, 40, {"'23' in word and is_first": KILL}, "--actors", "2")
+    assert (status, "40 records: 36 extracted, 4 failed" in err, deaths()) == (3, True, 1), err
     tickets.check(tickets.rows_of("out.jsonl"), 40)
+
+
+def test_records_that_kill_their_workers_fail_alone(tiny):
+    status, _, err = run_fatal(tiny, 40, {"'23' in word": SEGFAULT, "'24' in word": EXIT}, "--actors", "2")
+    assert (status, "40 records: 34 extracted, 6 failed" in err) == (3, True), err
+    tickets.check(tickets.rows_of("out.jsonl"), 40, deadly={23, 24})
+    assert deaths() <= 6
+
+
+def test_workers_that_die_on_any_text_stop_the_run_and_fail_no_record(tiny):
+    status, _, err = run_fatal(tiny, 40, {"True": EXIT}, "--actors", "1")
+    assert (status, Path("out.jsonl").exists()) == (2, False)
+    assert "through no record's fault" in err.splitlines()[-1]
+
+
+def test_a_record_that_kills_its_worker_fails_alone_in_the_stage(tiny):
+    write_fatal({"'23' in word": KILL})
+    ticket = runpy.run_path("fatal.py")["Ticket"]
+    items = [{"id": number, "text": tickets.text(number)} for number in range(30)]
+    actors = Actors(model=tiny.path, count=1, batch_size=8)
+    rows = extract(ray.data.from_items(items, override_num_blocks=1), ticket, actors=actors, verbatim=True).take_all()
+    tickets.check(rows, 30, deadly={23})
+    assert deaths() == 3
+
+
+def test_a_text_keeps_its_seed_whatever_its_batch(tiny):
+    texts = [tickets.text(1)] * 6
+    grammar, options = Grammar.from_json_schema(tickets.SCHEMA), {"sampling": Sampling(seed=3), "verbatim": True}
+    on_ray = outcomes_on_ray(texts, grammar, Actors(model=tiny.path, count=1, batch_size=2), **options)
+    expected = [outcome.json for outcome in extract_outcomes(tiny, texts, grammar, **options)]
+    assert [outcome.json for outcome in on_ray] == expected
+    assert len(set(expected)) > 1
 
 
 def test_the_stage_adds_typed_columns(tiny):

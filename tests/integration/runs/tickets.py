@@ -23,10 +23,13 @@ def rows_of(name):
         return list(map(json.loads, file) if name.endswith("jsonl") else csv.DictReader(file))
 
 
-def check(rows, count):
-    """Every record is there once, in order, with a value from its own text."""
+def check(rows, count, deadly=()):
+    """Every record is there once, in order, with a value from its own text unless it is among the `deadly`."""
     assert [(int(row["id"]), row["text"]) for row in rows] == [(number, text(number)) for number in range(count)]
-    for row in rows:
+    for number, row in enumerate(rows):
+        if number in deadly:
+            assert (row["word"], "killed its worker" in row["_error"]) == (None, True)
+            continue
         assert (row["_error"] or None) == (None if row["text"] else "the text is empty")
         if row["text"]:
             start, end = (row["_spans"] if isinstance(row["_spans"], dict) else json.loads(row["_spans"]))["/word"]
