@@ -1,91 +1,172 @@
-"""The text of a PDF, laid out so that a table's row is a line and its cells stay apart."""
+"""The text of a PDF, laid out so that a table's row is a line, its cells stay apart, and columns are read in turn."""
 
 from __future__ import annotations
 
-import io
 import logging
 import re
-import unicodedata
-from collections import Counter
-from typing import TYPE_CHECKING
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 
-from structgen.documents.encodings import LONGEST_TEXT, Notify, unify_line_ends
-from structgen.errors import InputError, Place
+from pypdfium2 import PdfDocument, PdfiumError, PdfPage, raw
 
-if TYPE_CHECKING:
-    from pypdf import PageObject, PdfReader
+from structgen._internal.extras import missing_extra
+from structgen.documents import scans
+from structgen.documents.document import Document, Word, joined, single_page
+from structgen.documents.files import LONGEST_TEXT, MOST_PAGES, File
+from structgen.documents.isolation import allow
+from structgen.documents.layout import Placed, arranged
+from structgen.documents.pdf_forms import Entry, all_fields, entries_of, filled_in, saved, xfa_fields
+from structgen.documents.pdf_glyphs import UNKNOWN, View
+from structgen.documents.pdf_scans import is_scan, recognized_page
+from structgen.documents.pdf_words import Direction, directions_of
+from structgen.errors import MissingExtraError
 
-MOST_PAGES = 5000
-
-_OCR = "Add its text with an OCR program first, such as ocrmypdf."
-_NO_LETTER = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\uf8ff\ufffd]")
 _MOST_GARBLED = 0.25
-# Fonts may give a shape in place of its letters: a Chinese radical, a ligature or a joined form of Arabic. A search for
-# "office" would miss "oﬃce", and the model has hardly seen them.
-_SHAPES = re.compile("[\u2f00-\u2fd5\ufb00-\ufdef\ufe70-\ufefc]+")
+_POSTER = 3000  # A page that is larger may well have a unit of its own.
+_REFUSALS = {
+    raw.FPDF_ERR_PASSWORD: "is a PDF with a password. Save a copy without one.",
+    raw.FPDF_ERR_SECURITY: "is a PDF that is locked with a certificate or a plug-in. Save a copy that is not.",
+}
 
-# pypdf logs each flaw that it reads past, and Python prints what no handler takes.
-logging.getLogger("pypdf").addHandler(logging.NullHandler())
-
-
-def is_pdf(start: bytes) -> bool:
-    return start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-")
+# It advises another build of PDFium for XFA forms, and Python prints what no handler takes.
+logging.getLogger("pypdfium2").addHandler(logging.NullHandler())
 
 
-def pdf_text(data: bytes, name: str, notify: Notify) -> str:
-    """Every page, and then each field of a form that has been filled in."""
-    import pypdf  # It takes a tenth of a second, which most commands need not spend.
+@dataclass
+class _Findings:
+    """What the pages leave to be dealt with after them. The lists of numbers are of pages."""
 
+    entries: list[Entry] = field(default_factory=list)
+    told: set[tuple[str, str]] = field(default_factory=set)
+    unread: list[int] = field(default_factory=list)
+    cropped: list[int] = field(default_factory=list)
+
+
+def read_pdf(file: File) -> Document:
+    """Every page, and then each value of a form that no page shows."""
     try:
-        reader = pypdf.PdfReader(io.BytesIO(data))
-        pages, fields = _pages(reader, name), _fields(reader)
-    except InputError:
-        raise
-    except pypdf.errors.FileNotDecryptedError:
-        raise InputError(Place(name), " is a PDF with a password. Save a copy without one.") from None
-    except pypdf.errors.DependencyError as error:
-        raise InputError(
-            Place(name), f" is a PDF that needs another package, which pip can install: {error}."
-        ) from None
-    except Exception as error:  # A damaged file raises almost any kind.
-        raise InputError(Place(name), f" is a damaged PDF, or no PDF: {str(error) or type(error).__name__}.") from None
-    if not (text := "\n\n".join(filter(None, [*pages, fields]))):
-        raise InputError(Place(name), f" is a PDF without text, as a scan is. {_OCR}")
-    text, garbled = _NO_LETTER.subn("\ufffd", text)
-    if garbled > len(text) * _MOST_GARBLED:
-        raise InputError(Place(name), f" is a PDF whose fonts do not say which letters they draw. {_OCR}")
-    if garbled:
-        notify(f"{name}: its fonts do not say what {garbled:,} of its characters are, so they are read as \ufffd.")
-    if blank := [number for number, page in enumerate(pages, 1) if not page]:
-        notify(f"{name}: there is no text on {len(blank):,} of its pages, the first being {blank[0]}. Is that a scan?")
-    return _SHAPES.sub(lambda shapes: unicodedata.normalize("NFKC", shapes[0]), text)
+        pdf = PdfDocument(file.data)
+    except PdfiumError as error:
+        raise file.fault(_REFUSALS.get(error.err_code, "is a damaged PDF, or no PDF.")) from None
+    with pdf:
+        pdf.init_forms()
+        findings = _Findings()
+        document = joined(_pages(pdf, file, findings))
+        allow()
+        document = _with_fields(document, pdf, file, findings)
+    _check_length(len(document.text), file)
+    if findings.unread and not document.text:
+        raise missing_extra(
+            f"{file.name} is a scan, or its fonts do not say which letters they draw. Reading it", "ocr"
+        )
+    notes = [f"{file.name}: {note}" for note in _notes(document, findings)]
+    return replace(document, notes=(*document.notes, *notes, *scans.doubts(file, document)))
 
 
-def _pages(reader: PdfReader, name: str) -> list[str]:
-    if len(reader.pages) > MOST_PAGES:
-        raise InputError(Place(name), f" has over {MOST_PAGES:,} pages.")
+def _pages(pdf: PdfDocument, file: File, findings: _Findings) -> list[Document]:
+    if len(pdf) > MOST_PAGES:
+        raise file.fault(f"has over {MOST_PAGES:,} pages.")
+    has_units = b"/UserUnit" in file.data
     pages, length = [], 0
-    for page in reader.pages:
-        pages.append(_page(page))
-        if (length := length + len(pages[-1])) > LONGEST_TEXT:
-            raise InputError(Place(name), f" has over {LONGEST_TEXT:,} characters.")
+    for index in range(len(pdf)):
+        allow()
+        try:
+            with closing(pdf[index]) as page:
+                unit = _unit(pdf, index) if has_units or max(page.get_size()) > _POSTER else 1.0
+                pages.append(_page(page, index + 1, View.of(page, unit), findings))
+        except PdfiumError:
+            raise file.fault(f"is a damaged PDF: page {index + 1} cannot be read.") from None
+        _check_length(length := length + len(pages[-1].text), file)
     return pages
 
 
-def _page(page: PageObject) -> str:
-    """The text as it is placed. That reading can miss a word or split one, and then the order of drawing must do."""
-    if not (drawn := page.extract_text()).strip():
-        return ""
-    placed = page.extract_text(extraction_mode="layout")
-    text = placed if Counter(placed.split()) == Counter(drawn.split()) else drawn
-    # Each space of padding may cost a token, and two are enough to part the columns.
-    lines = (re.sub(r"\s{2,}", "  ", line.strip()) for line in unify_line_ends(text).split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+def _check_length(length: int, file: File) -> None:
+    if length > LONGEST_TEXT:
+        raise file.fault(f"has over {LONGEST_TEXT:,} characters.")
 
 
-def _fields(reader: PdfReader) -> str:
-    lines = []
-    for name, field in (reader.get_fields() or {}).items():
-        if isinstance(value := field.value, str) and value.strip() and value != "/Off":
-            lines.append(f"{name}: {value.removeprefix('/') if field.field_type == '/Btn' else value.strip()}")
-    return unify_line_ends("\n".join(lines))
+def _unit(pdf: PdfDocument, index: int) -> float:
+    """How many points a page's unit is. PDFium has no call for it, but keeps it in a copy of the page."""
+    with PdfDocument.new() as copy:
+        copy.import_pages(pdf, [index])
+        found = re.search(rb"/UserUnit (\d*\.?\d+)(?! 0 R)\b", saved(copy))
+    return (float(found[1]) if found else 0) or 1.0
+
+
+def _page(page: PdfPage, number: int, view: View, findings: _Findings) -> Document:
+    with closing(page.get_textpage()) as text_page:
+        drawn = list(directions_of(text_page, view))
+    directions = [Direction(angle, _shown(words, view)) for angle, words in drawn]
+    if sum(len(it.words) for it in directions) < sum(len(it.words) for it in drawn):
+        findings.cropped.append(number)
+    words = [placed.word for direction in directions for placed in direction.words]
+    text = "".join([word.text for word in words])
+    if is_garbled := text.count(UNKNOWN) > _MOST_GARBLED * len(text):
+        directions = [Direction(angle, [it for it in own if UNKNOWN not in it.word.text]) for angle, own in directions]
+    (angle, main), *turned = directions or [Direction(0, [])]
+    if entries := entries_of(page):
+        main, told = filled_in(main, angle, entries, view)
+        findings.entries += entries
+        findings.told.update((entry.name, entry.value) for entry in told)
+    groups = [main, *(direction.words for direction in turned)]
+
+    is_bare_form = entries and not raw.FPDFPage_CountObjects(page)
+    if is_garbled or (not is_bare_form and is_scan(page, view, words)):
+        try:
+            pieces = recognized_page(page, view, [placed for group in groups for placed in group])
+            return single_page(pieces, view.width, view.height, is_scanned=True)
+        except MissingExtraError:
+            findings.unread.append(number)
+    blocks: list[Word | str] = []
+    for group in filter(None, groups):
+        blocks += ["\n\n", *arranged(group)]
+    return single_page(blocks[1:], view.width, view.height)
+
+
+def _shown(words: list[Placed], view: View) -> list[Placed]:
+    """Without those that lie wholly off the page, and with the others' boxes cut to it."""
+    shown, width, height = [], view.width, view.height
+    for placed in words:
+        left, top, right, bottom = placed.word.edges
+        if left >= 0 and top >= 0 and right <= width and bottom <= height:
+            shown.append(placed)
+        elif right > 0 and bottom > 0 and left < width and top < height:
+            edges = (max(left, 0), max(top, 0), min(right, width), min(bottom, height))
+            shown.append(placed._replace(word=Word(placed.word.text, edges)))
+    return shown
+
+
+def _with_fields(document: Document, pdf: PdfDocument, file: File, findings: _Findings) -> Document:
+    if (kind := pdf.get_formtype()) == raw.FORMTYPE_NONE:
+        return document
+    shown = {entry.name for entry in findings.entries if entry.value}
+    entries = findings.entries + [entry for entry in all_fields(pdf) if entry.name not in shown]
+    lines = dict.fromkeys(
+        f"{it.name}: {it.value}" for it in entries if it.name and it.value and it[:2] not in findings.told
+    )
+    if kind == raw.FORMTYPE_ACRO_FORM or any(entry.name for entry in entries):
+        return joined([document, "\n".join(lines)])
+    values = "\n".join(f"{entry.name}: {entry.value}" for entry in xfa_fields(pdf))
+    if len(document.pages) > 1 or not (kind == raw.FORMTYPE_XFA_FULL or "Please wait" in document.text):
+        return joined([document, values])
+    # Its one page only tells other viewers to wait.
+    if not values:
+        raise file.fault("is an XFA form without data, which only Adobe Reader can show. Print it to a new PDF there.")
+    note = f"{file.name}: it is an XFA form, so only the names and values of its fields are read."
+    return joined([single_page([], document.pages[0].width, document.pages[0].height), Document(values, notes=(note,))])
+
+
+def _notes(document: Document, findings: _Findings) -> list[str]:
+    notes = []
+    if findings.unread:
+        notes.append(str(missing_extra(f"to read the scanned text on {_listed(findings.unread)}, it", "ocr")))
+    if findings.cropped:
+        notes.append(f"text beyond the edge of {_listed(findings.cropped)} is left out, as a viewer does not show it.")
+    if unknown := document.text.count(UNKNOWN):
+        notes.append(f"its fonts do not say what {unknown:,} of its characters are, so they are read as {UNKNOWN}.")
+    return notes
+
+
+def _listed(pages: list[int]) -> str:
+    more = f" and {len(pages) - 10:,} more" if len(pages) > 10 else ""
+    return f"page{'s' * (len(pages) > 1)} {', '.join(map(str, pages[:10]))}{more}"
