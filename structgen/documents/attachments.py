@@ -20,6 +20,11 @@ _depth = ContextVar("depth", default=0)
 _count = ContextVar("count", default=0)  # Of all that the outermost file holds, at any depth.
 
 
+def left_out(fault: StructgenError, whole: str, others: str = "") -> str:
+    """The note for an attachment that could not be read."""
+    return f"{str(fault).removesuffix('.')}. The {whole} is read without it{others}."
+
+
 class Attachments:
     """Those of one `file`."""
 
@@ -47,5 +52,5 @@ class Attachments:
         finally:
             _depth.reset(token)
             allow()
-        pages = tuple(replace(page, attachment=page.attachment or name) for page in document.pages)
+        pages = tuple(replace(page, attachment=name) for page in document.pages)
         return replace(document, pages=pages)

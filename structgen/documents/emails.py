@@ -18,7 +18,7 @@ from email.message import EmailMessage, Message
 from pathlib import PurePath
 from typing import Any, cast
 
-from structgen.documents.attachments import Attachments, Reader
+from structgen.documents.attachments import Attachments, Reader, left_out
 from structgen.documents.document import Document, joined
 from structgen.documents.encodings import decode
 from structgen.documents.files import File
@@ -88,10 +88,10 @@ class _Email:
                 raise missing
             raise self._file.fault("has no text part.", *(f" {fault}" for fault in faults[:3]))
         headers = self._headers(self._message)
-        notes = self._notes + [f"{fault} The email is read without it." for fault in self._faults]
+        notes = self._notes + [left_out(fault, "email") for fault in self._faults]
         if self._image_faults:
             others = f" and {len(self._image_faults) - 1} more of its images" * (len(self._image_faults) > 1)
-            notes.append(f"{self._image_faults[0]} The email is read without it{others}.")
+            notes.append(left_out(self._image_faults[0], "email", others))
         return joined([headers, body, Document("", notes=tuple(notes))])
 
     def _parts(self, part: Message, depth: int, *, with_text: bool = True) -> Iterator[Document]:

@@ -18,6 +18,7 @@ Style = dict[str, str]
 _Declarations = list[tuple[bool, str, str]]  # Whether it is important, the property and the value.
 
 _SCREEN_WIDTH = 1280
+_DEEPEST_RULE, _LONGEST_SELECTOR = 10, 1000
 _PIXELS = {"pt": 4 / 3, "em": 16, "rem": 16, "in": 96, "cm": 38, "mm": 3.8}
 _LENGTH = re.compile(r"([-+]?(?:\d+(?:\.\d+)?|\.\d+))([a-z%]*)")
 _WIDTH_QUERY = re.compile(r"\(\s*(min|max|)-?(?:device-)?width\s*(:|[<>]=?)\s*(\S+?)\s*\)")
@@ -64,7 +65,7 @@ def pixels(length: str) -> float | None:
     return float(found[1]) * _PIXELS.get(found[2], 1) if found else None
 
 
-def _rules(nodes: Iterable[Any], outer: str = "") -> Iterator[tuple[str, _Declarations]]:
+def _rules(nodes: Iterable[Any], outer: str = "", depth: int = 0) -> Iterator[tuple[str, _Declarations]]:
     """Each selector with its declarations. `outer` selects the rule that these are nested in."""
     for node in nodes:
         prelude = tinycss2.serialize(getattr(node, "prelude", [])).strip()
@@ -80,7 +81,9 @@ def _rules(nodes: Iterable[Any], outer: str = "") -> Iterator[tuple[str, _Declar
         contents = tinycss2.parse_blocks_contents(node.content, True, True)
         if declarations := _declarations(contents):
             yield from ((selector, declarations) for selector in selectors)
-        yield from _rules(contents, ",".join(selectors))
+        # Where closing braces are missing, each rule nests in the last, and its selectors multiply.
+        if depth < _DEEPEST_RULE and len(within := ",".join(selectors)) < _LONGEST_SELECTOR:
+            yield from _rules(contents, within, depth + 1)
 
 
 def _specific(rules: Iterable[tuple[str, _Declarations]]) -> Iterator[tuple[Any, str, _Declarations]]:

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from structgen.documents.archives import OLE_SIGNATURE, opened
-from structgen.documents.attachments import Attachments, Reader
+from structgen.documents.attachments import Attachments, Reader, left_out
 from structgen.documents.document import Document, joined
 from structgen.documents.files import File
 from structgen.documents.flow import Flow, Gap, row_text
@@ -77,11 +77,11 @@ class _WordFile:
             raise self._file.fault("is damaged: the code of one of its fields never ends.")
         has_few_words = len(body.split(maxsplit=_FEWEST_WORDS)) < _FEWEST_WORDS
         pictures = [self._inner(part) for part, is_large in story.pictures.items() if is_large or has_few_words]
-        if self._faults and not body and not joined(pictures).text:
-            raise self._faults[0]
+        if (self._faults or pictures) and not body and not joined(pictures).text:
+            raise self._faults[0] if self._faults else self._file.fault("holds only pictures without text.")
         footnotes = "\n".join(self._footnotes())
         headers, footers = (dict.fromkeys(self._margins(content, kind)) for kind in ("header", "footer"))
-        notes = Document("", notes=(*self._notes, *(f"{fault} The file is read without it." for fault in self._faults)))
+        notes = Document("", notes=(*self._notes, *(left_out(fault, "file") for fault in self._faults)))
         return joined([*headers, body, *pictures, footnotes, *footers, notes])
 
     def _margins(self, body: Element, kind: str) -> Iterator[str]:

@@ -5,6 +5,8 @@ import threading
 import pytest
 
 from structgen.documents.files import File
+from structgen.documents.formats import InputFormat
+from structgen.documents.reading import parsed
 from structgen.documents.web_pages import html_text, read_web_page
 
 LINKED = '<link rel="stylesheet" href="shop.css">'
@@ -89,6 +91,10 @@ def test_a_declared_charset_applies_where_a_page_is_not_unicode(declared, encodi
 def test_a_page_keeps_its_own_charset_when_an_encoding_is_named_for_the_others():
     page = '<?xml version="1.0" encoding="koi8-r"?><p>Привет</p>'.encode("koi8-r")
     assert read_web_page(File(page, "t.xhtml", "cp1251")).text == "Привет"
+
+
+def test_the_tags_stay_if_the_file_is_named_a_text():
+    assert parsed(File(b"<p>a</p>", "t.html"), InputFormat.text).text == "<p>a</p>"
 
 
 def test_a_named_encoding_comes_before_a_templates_latin_1():
@@ -236,6 +242,10 @@ def test_nothing_is_fetched():
 @pytest.mark.parametrize("opening", ["<div>", "<font size=2>", "<table><tr><td>", "<span style='font-size: 99%'>"])
 def test_no_depth_loses_text(opening):
     assert html_text(f"a {opening * 3000} b").split() == ["a", "b"]
+
+
+def test_a_sheet_without_its_closing_braces_does_no_harm():
+    assert html_text(f"<style>{'.a, .b {display: none; ' * 2000}</style>a") == "a"
 
 
 def test_no_length_loses_text():

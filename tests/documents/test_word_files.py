@@ -230,6 +230,8 @@ def test_a_picture_that_cannot_be_read_gets_a_note_or_fails_a_file_without_text(
     assert document == Document("a", notes=("t.docx: image1.png is damaged. The file is read without it.",))
     with pytest.raises(InputError, match=r"image1\.png is damaged"):
         read(word_file(picture("image1_png"), image1_png=b"broken"))
+    with pytest.raises(InputError, match="only pictures without text"):
+        read(word_file(picture("image1_png"), image1_png=b""))
 
 
 def test_an_imported_text_is_read_in_its_place_or_noted():
