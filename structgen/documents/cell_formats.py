@@ -93,20 +93,22 @@ def xlsx_formats(file: File, archive: zipfile.ZipFile) -> FormatsOfSheet:
 def ods_formats(file: File, archive: zipfile.ZipFile) -> FormatsOfSheet:
     """OpenDocument keeps each cell's text beside its value."""
     sheets: dict[str, CellFormats] = defaultdict(CellFormats)
-    name, top = "", 0
+    name, top, widest = "", 0, 0
     for event, element in iterparse(archive.open("content.xml"), ("start", "end")):
         if (event, element.tag) == ("start", f"{_TABLE}table"):
-            name, top = element.get(f"{_TABLE}name", ""), 0
-            widest = 0
+            name, top, widest = element.get(f"{_TABLE}name", ""), 0, 0
         elif (event, element.tag) == ("end", f"{_TABLE}table-row"):
-            bottom, left, texts = top + int(element.get(f"{_TABLE}number-rows-repeated", 1)), 0, {}
+            bottom, left = top + int(element.get(f"{_TABLE}number-rows-repeated", 1)), 0
+            texts: dict[int, str] = {}
             for cell in element:
                 right = left + int(cell.get(f"{_TABLE}number-columns-repeated", 1))
                 if len(cell) or f"{_OFFICE}value-type" in cell.attrib or f"{_TABLE}formula" in cell.attrib:
                     _check_size(file, name, bottom, widest := max(widest, right))
-                    texts |= dict.fromkeys(range(left, right), text) if (text := _ods_text(cell)) else {}
+                    if text := _ods_text(cell):
+                        texts |= dict.fromkeys(range(left, right), text)
                 left = right
-            sheets[name].texts.update(dict.fromkeys(range(top, bottom), texts) if texts else {})
+            if texts:
+                sheets[name].texts.update(dict.fromkeys(range(top, bottom), texts))
             top = bottom
             element.clear()
             allow_for(top)

@@ -25,7 +25,6 @@ _WIDE = ("utf-16", "utf-32")
 # ASCII says little, UTF-8 needs no label, and the others are Python's own and no charsets.
 _NO_LABELS = {"ascii", "utf-8", "charmap", "idna", "punycode", "raw-unicode-escape", "unicode-escape"}
 _SCORED_BYTES = 2**14  # chardet looks at no more.
-_BINARY = " is binary, not text."
 # `surrogateescape` reads each byte that is not valid as one of these.
 _STRAY = re.compile("[\udc80-\udcff]")
 # Other encodings can be valid UTF-8 by accident, as `CAFÉ…` is, but then hardly ever as a usual accent or sign.
@@ -120,7 +119,7 @@ def _codec(label: str) -> str | None:
     with suppress(LookupError, ValueError):
         "".encode(known := codecs.lookup(label).name)  # Refuses such codecs as `hex`.
         name = known
-    for spelling in label, name, name.replace("_", "-"):
+    for spelling in filter(str.isascii, [label, name, name.replace("_", "-")]):
         # Browsers blank out some charsets that mail still uses.
         if (
             name != "ascii"
@@ -141,7 +140,7 @@ def _encoding(start: bytes, lines: Iterable[str], name: str, named: str | None, 
             return named
         named = None  # Without one zero byte, that cannot be true.
     if start.rstrip(b"\0").count(0) > 1:
-        raise InputError(Place(name), _BINARY)
+        raise _binary(name, start)
     seen = _Survey.of(lines)
     if seen.valid and not seen.stray:
         return "utf-8"
@@ -149,7 +148,7 @@ def _encoding(start: bytes, lines: Iterable[str], name: str, named: str | None, 
     if named or not seen.stray or seen.valid > seen.stray or seen.has_utf_8_line:
         return named or "utf-8"
     if not (encoding := code_pages.guess(seen.words)):
-        raise InputError(Place(name), _BINARY)
+        raise _binary(name, start)
     word = next(word for word in seen.words.decode(encoding, "replace").split(" ") if not word.isascii())
     notify(
         f"{name}: it is not UTF-8, so it is read as {_shown(encoding)}, which gives {word[:40]!r} on line "
@@ -181,8 +180,15 @@ class _Survey:
                 seen.has_utf_8_line = seen.has_utf_8_line or bool(_ACCENTED_WORD.search(line))
             elif len(seen.words) < _SCORED_BYTES:
                 seen.first_stray_line = seen.first_stray_line or number
-                seen.words += code_pages.telling_words(line.encode(errors="surrogateescape"))[:_SCORED_BYTES]
+                at = max(0, len(_STRAY.split(line, 1)[0]) - 100)  # A page may be all one line.
+                seen.words += code_pages.telling_words(line[at : at + 2**17].encode(errors="surrogateescape"))
         return seen
+
+
+def _binary(name: str, start: bytes) -> InputError:
+    kind = chardet.detect(start)["mime_type"]
+    known = "" if kind in (None, "text/plain", "application/octet-stream") else f" ({kind})"
+    return InputError(Place(name), f" is binary{known}, not text.")
 
 
 def _invalid(byte: int, encoding: str) -> str:

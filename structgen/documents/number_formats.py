@@ -28,6 +28,8 @@ def formatted(value: float, code: str) -> str:
     sections = _sections(code)
     section = next((each for each in sections if each.takes(value)), sections[0])
     text = " ".join(filter(None, section.show(abs(value)).split(" ")))
+    if not text:  # A format may hide a number, but it is still the cell's value.
+        return plain_number(value)
     has_own_sign = section is not sections[0] or section.signs == "<"
     return f"-{text}" if value < 0 and not has_own_sign and re.search("[1-9]", text) else text
 
@@ -66,7 +68,7 @@ class _Section:
             left, shown[at] = ("", left) if at == whole[0] else (left[:-1], left[-1:])
         for at, digit in zip(decimals, right, strict=False):
             shown[at] = digit
-        if decimals:
+        if point < len(tokens) and (decimals or point == whole[-1] + 1):
             shown[point] = left + "." * bool(right)
         return "".join(shown)
 

@@ -10,7 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from xml.etree.ElementTree import ParseError
 
-from python_calamine import CalamineError, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum, load_workbook
+from python_calamine import CalamineError, CellError, SheetTypeEnum, SheetVisibleEnum, load_workbook
+from xlrd import XLRDError
+from xlrd.compdoc import CompDocError
 
 from structgen.documents import archives
 from structgen.documents.cell_formats import (
@@ -84,8 +86,8 @@ class Sheets:
     def _open(self) -> None:
         file = self._file
         if file.data.startswith(archives.OLE_SIGNATURE) and not archives.has_password(file):
+            self._formats_of = xls_formats(file)  # First, since calamine does not tell a password from damage.
             self._book = load_workbook(io.BytesIO(file.data))
-            self._formats_of = xls_formats(file)
             return
         archive = archives.opened(file)
         if "content.xml" in archive.namelist():
@@ -110,9 +112,9 @@ class Sheets:
     def _plain_errors(self) -> Iterator[None]:
         try:
             yield
-        except PasswordError:
-            raise self._file.fault(archives.PASSWORD) from None
-        except (CalamineError, ParseError) as error:
+        except (CalamineError, ParseError, XLRDError, CompDocError) as error:
+            if str(error) == "Workbook is encrypted":  # xlrd has no class for it.
+                raise self._file.fault(archives.PASSWORD) from None
             raise self._file.fault(f"is damaged, or is no workbook: {str(error)[:200]}.") from None
 
 

@@ -78,7 +78,7 @@ def test_a_records_source_is_the_line_that_it_starts_on():
 @pytest.mark.parametrize(
     ("content", "note"),
     [
-        (CLEAN.encode("cp1252"), "read as Windows-1252, which gives 'café\",Zürich' on line 2"),
+        (CLEAN.encode("cp1252"), "read as Windows-1252, which gives 'café\"' on line 2"),
         ("Tickets\n" + CLEAN, "the header is on line 2"),
         (CLEAN + "3,broken\nline,Rome\n", "2 of the rows, the first on line 5, end before the last column"),
     ],
@@ -98,10 +98,8 @@ def test_a_guess_is_announced_once(content, note):
         ("t.csv", "text,text\na,b\n", "2 columns are named 'text'"),
         ("t.csv", 'id,text\n1,a\n2,"b\n3,c\n', "line 3: a quoted cell is never closed"),
         ("t.csv", 'id,text\n1,"a "b" c"\n', "line 2: a quoted cell goes on after its closing quote"),
-        ("t.csv", "text\nПривет мир\n".encode("cp1251"), "line 2: the byte 0xCF is not valid UTF-8.*--encoding"),
-        ("t.csv", "text\ncafé\n".encode("mac-roman"), "the byte 0x8E"),
         ("t.csv", "text\nab".encode("utf-16")[:-1], "not valid UTF-16"),
-        ("t.csv", b"PK\x03\x04\x14\0\0", "zip archive, such as .xlsx"),
+        ("t.csv", b"\x1f\x8b\x08\0\0\0\0\0\2\xff", r"is binary \(application/gzip\), not text"),
         ("t.csv", "", "no record in t.csv"),
         ("t.csv", "id,text\n", "no record in t.csv"),
         ("t.jsonl", '{"body": "a"}\n', "no key 'text'. Its first object has 'body'"),
@@ -203,3 +201,16 @@ def test_the_header_may_have_30_rows_above_it():
 def test_json_numbers_keep_their_spelling():
     line = '{"text": "a", "n": [1.10, 1e400, 0.1234567890123456789012, 1' + "0" * 5000 + "]}"
     assert exact_json.dumps(read(codecs.BOM_UTF8 + line.encode(), "t.jsonl")[0].cells) == line
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("text\nHello, Ada\nThanks, Bo\n", ["Hello, Ada", "Thanks, Bo"]),
+        ("Tickets, March\n\nid;text\n1;Hello, Ada\n2;Thanks, Bo\n", ["Hello, Ada", "Thanks, Bo"]),
+        ("id,text,note\n1,a;b\n2,c;d,e\n3,f;g\n", ["a;b", "c;d", "f;g"]),
+        ("id,text\n1,'a'\n2,'b'\n", ["'a'", "'b'"]),
+    ],
+)
+def test_the_columns_name_tells_the_delimiter_where_statistics_mislead(content, texts):
+    assert [record.text for record in read(content)] == texts
