@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 # Hints for breaking lines, and the padding of an email's preview. Within a word, U+200C is part of Persian's spelling.
-_INVISIBLE = re.compile(r"[\0\xad\u034f\u200b\u2060\ufeff]|(?<!\w)\u200c")
+INVISIBLE = re.compile(r"[\0\xad\u034f\u200b\u2060\ufeff]|(?<!\w)\u200c")
 _FIGURE = re.compile(r"\D{0,5}\d[\d.,' ]*\D{0,4}")
 _MOST_LINES_OF_A_CELL = 8  # One with more is a column of the page.
 
@@ -48,7 +48,7 @@ class Flow:
 
     def write(self, text: str, look: object = None) -> None:
         """Each run of white space becomes one space. Digits whose `look` differs, as in size, are not one number."""
-        text = _INVISIBLE.sub("", text)
+        text = INVISIBLE.sub("", text)
         self.part(Gap.SPACE if text[:1].isspace() else Gap.NONE)
         self.write_as_is(" ".join(text.split()), look)
         self.part(Gap.SPACE if text[-1:].isspace() else Gap.NONE)
@@ -60,7 +60,7 @@ class Flow:
             self.write(piece, look)
 
     def write_as_is(self, text: str, look: object = None) -> None:
-        if not (text := _INVISIBLE.sub("", text)):
+        if not (text := INVISIBLE.sub("", text)):
             return
         self.part(Gap.DIGITS if look != self._look else Gap.NONE)
         meeting = (self._pieces[-1][-1] if self._pieces else " ") + text[0]

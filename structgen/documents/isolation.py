@@ -82,6 +82,8 @@ def _answer(answers: BinaryIO, reader: Callable[..., Any], file: File, arguments
         answer = reader(file, *arguments)
     except StructgenError as error:
         answer = error
+    except RecursionError:
+        answer = file.fault("is nested too deeply to be read.")
     except MemoryError:
         answer = file.fault(f"needs over {MOST_MEMORY >> 30} GiB of memory to read.")
     except BaseException as error:  # A damaged file can make a library raise anything, even Rust's panic.

@@ -1,34 +1,48 @@
-"""HTML as the text that a browser shows. The markup around an invoice is often twenty times its words."""
+"""HTML as the text that a browser shows. The markup around an invoice is often twenty times its words.
+
+css-inline applies the page's style sheets, and inscriptis writes the text. In between, each element's style is put
+into the few terms that inscriptis knows.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+import css_inline
+from inscriptis.css_profiles import STRICT_CSS_PROFILE
+from inscriptis.html_engine import Inscriptis
+from inscriptis.model.config import ParserConfig
+from inscriptis.model.tag import CustomHtmlTagHandlerMapping
+from lxml.html import HtmlElement, HTMLParser, document_fromstring
 
 from structgen.documents.document import Document
 from structgen.documents.encodings import decode
 from structgen.documents.files import File
-from structgen.documents.flow import Flow, Gap, row_text
-from structgen.documents.style_sheets import Style, StyleSheets, pixels
+from structgen.documents.flow import INVISIBLE
 
-_UNSEEN = {"script", "style", "template", "title", "iframe", "noembed", "noframes", "datalist", "desc", "metadata"}
-_PARAGRAPHS = {"p", "table", "ul", "ol", "dl", "blockquote", "pre", "hr", "h1", "h2", "h3", "h4", "h5", "h6"}
-_LINES = {"div", "li", "dt", "dd", "caption", "address", "section", "article", "header", "footer", "main", "nav"}
-_LINES |= {"aside", "figure", "figcaption", "form", "fieldset", "legend", "center", "details", "summary"}
-_LINES |= {"option", "textarea", "text", "dialog", "hgroup", "menu", "thead", "tbody", "tfoot", "body"}
-_DISPLAYS = dict.fromkeys(_PARAGRAPHS | _LINES, "block") | dict.fromkeys(["td", "th"], "table-cell")
-_DISPLAYS |= {"tr": "table-row", "button": "inline-block", "img": "inline-block", "svg": "inline-block"}
-_SET_APART = {"sup", "sub", "del", "s", "strike", "small", "big"}
-_EMPHASES = {"b", "i", "u", "em", "strong", "mark", "font", "wbr"}
+Style = dict[str, str]
+
+_BLOCKS = {"caption", "center", "dd", "details", "dl", "dt", "fieldset", "form", "hr", "legend", "option", "section"}
+_BLOCKS |= {"summary", "text", "textarea"}
+_UNSEEN = {"datalist", "desc", "iframe", "noframes", "script", "style", "template", "title"}
+_SET_APART = {"button", "del", "img", "s", "small", "strike", "sub", "sup"}
+_MARGIN = re.compile("(margin|padding)(-left|-right|-inline.*)?")
 _INPUTS_WITHOUT_TEXT = {"hidden", "password", "checkbox", "radio", "submit", "reset", "button", "image", "file"}
 _CHARSET = re.compile(rb"""<(?:meta[^<>]+charset|\?xml[^<>]+encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_WIDE_SCREEN = re.compile(r"@media (?:(?:only )?screen and )?\((?:min-width ?:|width ?>)[^(){}]*\)(?=\s*\{)")
+# In XHTML, `<script/>` is empty. To HTML's parser, it would hold the rest of the page.
 _SELF_CLOSED = re.compile(r"<(?!br\b)([a-z][\w:-]*+)((?:\s[^<>]*)?)(?<=[\w\s\"'])/>", re.IGNORECASE)
-_BARE_ROWS = re.compile(r"\s*<t(?:[rdh]|head|body)\b", re.IGNORECASE)
-
-_Steps = Iterator["_Steps"]
+_BARE_ROWS = re.compile(r"\A\s*(?=<t(?:[rdh]|head|body)\b)", re.IGNORECASE)
+_UNAPPLIED = re.compile(r"""rel=["']?stylesheet|@import|:before|:after|<script[^<>]*src=""", re.IGNORECASE)
+_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufdd0-\ufdef\ufffe\uffff]")
+# They stand for gaps that inscriptis would drop. The eye does not read 49 with a raised 99 as 4999.
+_BETWEEN_DIGITS, _BETWEEN_WORDS, _BETWEEN_CELLS = "\ufdd0", "\ufdd1", "\ufdd2"
+_CONFIG = ParserConfig(
+    css=STRICT_CSS_PROFILE,
+    # Bullets are no text, and list numbers could pass for values.
+    custom_html_tag_handler_mapping=CustomHtmlTagHandlerMapping({"li": lambda *_: None}, {}),
+)
 
 
 def read_web_page(file: File) -> Document:
@@ -40,202 +54,91 @@ def read_web_page(file: File) -> Document:
 
 def html_text(html: str) -> str:
     """A table's row is a line, with two spaces between its cells. Nothing is fetched, and no script is run."""
-    # In XHTML, `<script/>` is empty. To HTML's parser, it would hold the rest of the page.
-    html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)
-    page = LexborHTMLParser(f"<table>{html}" if _BARE_ROWS.match(html) else html)
-    assert page.root
-    flow, sheets = Flow(), StyleSheets(page)
-    # Tags that are never closed nest thousands deep, which is too deep to recurse.
-    stack = [_element(page.root, _Inherited(sheets), flow)]
-    while stack:
-        if inner := next(stack[-1], None):
-            stack.append(inner)
-        else:
-            stack.pop()
-    return flow.text
+    html = _BARE_ROWS.sub("<table>", _WIDE_SCREEN.sub("@media screen", _SELF_CLOSED.sub(r"<\1\2></\1>", html)))
+    styled = css_inline.inline(html, load_remote_stylesheets=False, media_type="screen", resolve_css_variables=True)
+    parser = HTMLParser(encoding="utf-8", huge_tree=True)
+    page = document_fromstring(_NOT_IN_XML.sub("", INVISIBLE.sub("", styled)).encode(), parser)
+    if parser.error_log.filter_from_fatals():  # It has stopped, 2,048 elements deep.
+        raise RecursionError
+    is_all_known = not _UNAPPLIED.search(html)
+    for element in page.xpath("body | body//*"):
+        _restyle(element, is_all_known)
+    text = Inscriptis(page, _CONFIG).get_text().replace(_BETWEEN_CELLS, "  ")
+    marks = f"[{_BETWEEN_DIGITS}{_BETWEEN_WORDS}]"
+    text = re.sub(rf"(?<=\d){marks}++(?=\d)|(?<=\w)(?={_BETWEEN_DIGITS}*+{_BETWEEN_WORDS}){marks}++(?=\w)", " ", text)
+    # Each space of padding may cost a token, and two are enough to part the cells.
+    lines = (re.sub(r"\s{2,}", "  ", line.strip()) for line in re.sub(marks, "", text).split("\n"))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
 
 
-@dataclass(frozen=True)
-class _Inherited:
-    """What an element has from those around it. `size` is the last size of type that was set, and each factor since."""
-
-    sheets: StyleSheets
-    size: tuple[str, ...] = ()
-    is_visible: bool = True
-    white_space: str = "normal"
-
-    def within(self, tag: str, style: Style) -> _Inherited:
-        # Emails set the size to 0 between their columns, and count on a table or a `font` to undo that.
-        undone = tag in ("table", "font", "input") and self.has_no_size
-        size = style.get("font-size", "medium" if undone else "inherit")
-        factors = self.size if size.endswith(("%", "em", "er")) and not size.endswith("rem") else ()
-        return _Inherited(
-            self.sheets,
-            self.size if size in ("inherit", "unset", "100%", "1em") else (*factors[:1], *factors[1:][-4:], size),
-            {"visible": True, "hidden": False, "collapse": False}.get(style.get("visibility", ""), self.is_visible),
-            style.get("white-space", "pre" if tag in ("pre", "textarea") else self.white_space),
-        )
-
-    @property
-    def has_no_size(self) -> bool:
-        return self.sheets.are_whole and 0 in map(pixels, self.size)
-
-    def write(self, text: str, flow: Flow) -> None:
-        if not self.is_visible or self.has_no_size:
-            flow.part(Gap.SPACE if text else Gap.NONE)
-        elif self.white_space.startswith(("pre", "break-spaces")):
-            flow.write_as_is(text, self.size)
-        else:
-            flow.write(text, self.size)
-
-
-def _element(node: LexborNode, outer: _Inherited, flow: Flow, cells: list[Flow] | None = None) -> _Steps:
-    """Writes `node` to `flow`. Where its parent sets its children side by side, it joins `cells` instead."""
-    tag, style = node.tag or "", outer.sheets.style(node)
-    if tag in ("html", "body"):  # A page that hides all of itself waits for a script to show it.
-        style = {name: style[name] for name in style.keys() & {"white-space", "font-size"}}
-    elif _is_hidden(node, style):
+def _restyle(element: HtmlElement, is_all_known: bool) -> None:
+    style, tag = _style(element), element.tag
+    text = f" {_value(element)} " if tag == "input" else element.text
+    # inscriptis resolves references once more, as in a link's `&copy=1`.
+    element.text, element.tail = ((it or "").replace("&", "&amp;") for it in (text, element.tail))
+    element.set("data-display", display := style.get("display", ""))
+    element.set("data-size", style.get("font-size", ""))
+    if tag != "body" and _is_hidden(element, style):  # A page that hides all of itself waits for a script to show it.
+        element.drop_tree()
         return
-    display, inherited = _display(tag, style), outer.within(tag, style)
-    if cells is not None:
-        cells.append(flow := Flow())
-    if tag == "br":
-        flow.break_line()
-        return
-    before, after = (_gap(node, style, display, side, outer.sheets.are_whole) for side in ("left", "right"))
-    is_box = display.startswith(("inline-", "table-cell")) or style.get("float") in ("left", "right")
-    inner = Flow() if is_box and cells is None else flow
-    flow.part(before)
-    if columns := _columns(node, style, display, outer.sheets):
-        yield _rows(node, inherited, inner, columns)
-    else:
-        yield _contents(node, inherited, inner, is_flexible="flex" in display, is_stack=_is_stack(style, display))
-    if inner is not flow:
-        text = inner.text
-        flow.write_apart(text, Gap.LINE if "\n" in text else Gap.NONE)
-    flow.part(after)
+    gap = _gap(element, style, is_all_known)
+    before = element.getprevious()
+    is_resized = element.get("data-size") != ("" if before is None or before.tail else before.get("data-size", ""))
+    element.text, element.tail = (gap or _BETWEEN_DIGITS * is_resized) + element.text, gap + element.tail
+    terms = ["vertical-align:top"]
+    if tag == "textarea" or style.get("white-space", "").startswith("pre"):
+        terms.append("white-space:pre")
+    if gap == _BETWEEN_CELLS and element.find(".//br") is None:
+        terms.append("display:inline")
+    elif tag in _BLOCKS or display in ("block", "flex", "grid", "list-item", "table", "table-row"):
+        terms.append("display:block")
+    element.set("style", ";".join(terms))
+    if tag == "p" and element.getparent().tag in ("td", "th"):
+        element.tag = "div"  # Word wraps each cell's text in a paragraph, whose margins would part the rows.
+    if tag == "tr" and sum(len(cell.findall(".//br")) > 1 for cell in element) > 1:
+        for cell in element[1:]:  # Such as two addresses, which must not be read across.
+            cell.addprevious(element.makeelement("tr"))
+            cell.addprevious(element.makeelement("tr"))
 
 
-def _contents(node: LexborNode, inherited: _Inherited, flow: Flow, *, is_flexible: bool, is_stack: bool) -> _Steps:
-    _generate(node, "before", inherited, flow)
-    if node.tag == "input":
-        inherited.write(f" {_value(node)} ", flow)
-    chosen = node.css("option[selected]") if node.tag == "select" else []
-    for child in chosen or node.iter(include_text=True):
-        if child.is_text_node:
-            inherited.write(child.text_content or "", flow)
-        elif child.is_element_node:
-            flow.part(Gap.LINE if is_stack else Gap.WORDS if is_flexible else Gap.NONE)
-            yield _element(child, inherited, flow)
-            flow.part(Gap.LINE if is_stack else Gap.WORDS if is_flexible else Gap.NONE)
-    _generate(node, "after", inherited, flow)
+def _style(element: HtmlElement) -> Style:
+    text = re.sub(r"/\*.*?\*/|!\s*important", "", element.get("style", "").lower())
+    return {name.strip(): value.strip() for name, _, value in (part.partition(":") for part in text.split(";"))}
 
 
-def _rows(node: LexborNode, inherited: _Inherited, flow: Flow, columns: int) -> _Steps:
-    cells: list[Flow] = []
-    for child in node.iter(include_text=True):
-        if child.is_element_node:
-            yield _element(child, inherited, flow, cells)
-        elif child.is_text_node and (text := child.text_content or "").strip():
-            cells.append(Flow())
-            inherited.write(text, cells[-1])
-    for start in range(0, len(cells), columns):
-        flow.write_apart(row_text(cell.text for cell in cells[start : start + columns]), Gap.LINE)
-    if cells and cells[-1].gap == Gap.TABLE:
-        flow.part(Gap.TABLE)
+def _is_hidden(element: HtmlElement, style: Style) -> bool:
+    is_placed = style.get("position") in ("absolute", "fixed")
+    is_passed_over = element.tag == "option" and element.getparent().find("option[@selected]") is not None
+    return (
+        element.tag in _UNSEEN
+        or "hidden" in element.attrib
+        or (is_passed_over and "selected" not in element.attrib)
+        or style.get("display") == "none"
+        or style.get("visibility") in ("hidden", "collapse")
+        or (style.get("opacity") == "0" and not any(name.startswith(("animation", "transition")) for name in style))
+        or (style.get("max-height") in ("0", "0px") and style.get("overflow") == "hidden")
+        or (style.get("font-size") in ("0", "0px") and len(element) == 0)
+        or (is_placed and ("clip" in style or bool(re.match(r"-\d{3}", style.get("left", "")))))
+    )
 
 
-def _generate(node: LexborNode, place: str, inherited: _Inherited, flow: Flow) -> None:
-    """A sheet may supply a currency sign or a decimal point. Private characters are icons."""
-    style = inherited.sheets.style(node, place)
-    if style.get("content") and not _is_styled_away(style, _display("", style)):
-        inherited.within("", style).write(re.sub(r"[\ue000-\uf8ff]", " ", style["content"]), flow)
-
-
-def _value(field: LexborNode) -> str:
-    kind = field.attrs.sget("type").lower()
-    if kind in ("checkbox", "radio") and "checked" in field.attrs:
+def _value(field: HtmlElement) -> str:
+    kind = field.get("type", "").lower()
+    if kind in ("checkbox", "radio") and "checked" in field.attrib:
         return "☒"
-    return "" if kind in _INPUTS_WITHOUT_TEXT else field.attrs.sget("value")
+    return "" if kind in _INPUTS_WITHOUT_TEXT else field.get("value", "")
 
 
-def _display(tag: str, style: Style) -> str:
-    display = style.get("display", "")
-    return _DISPLAYS.get(tag, "inline") if display in ("", "revert", "inherit") or "(" in display else display
-
-
-def _is_hidden(node: LexborNode, style: Style) -> bool:
-    is_closed = node.tag == "dialog" and "open" not in node.attrs
-    return (
-        node.tag in _UNSEEN
-        or "hidden" in node.attrs
-        or is_closed
-        or _is_styled_away(style, _display(node.tag or "", style))
-    )
-
-
-def _is_styled_away(style: Style, display: str) -> bool:
-    """There are many ways, which an email's preview and a screen reader's hints use."""
-    height, most, opacity, left, top = (
-        pixels(style.get(name, "")) for name in ("height", "max-height", "opacity", "left", "top")
-    )
-    is_placed = style.get("position") in ("absolute", "fixed")
-    has_height = is_placed or not (display == "inline" or display.startswith("table"))
-    is_flat = has_height and any(length is not None and length <= 1 for length in (height, most))
-    is_frame = style.get("position") == "relative"  # Such a box has its height from its padding.
-    return (
-        display == "none"
-        or (opacity == 0 and "animation" not in style and "transition" not in style)
-        or (is_flat and style.get("overflow") in ("hidden", "clip") and not is_frame)
-        or (is_placed and min(left or 0, top or 0) <= -999)
-        or (is_placed and bool(re.fullmatch(r"rect\(([01](px)?[ ,]*)+\)|inset\((50|100)%\)", style.get("clip", ""))))
-    )
-
-
-def _is_stack(style: Style, display: str) -> bool:
-    return "grid" in display or ("flex" in display and "column" in style.get("flex-direction", ""))
-
-
-def _columns(node: LexborNode, style: Style, display: str, sheets: StyleSheets) -> int:
-    """How many of its children stand side by side as cells, or 0 if it is no row or grid."""
-    unlimited = 1 << 30
-    if "grid" in display:
-        tracks = re.sub(r"\[.*?\]|(?<=minmax)\(.*?\)", "", style.get("grid-template-columns", ""))
-        tracks = re.sub(r"repeat\( ?(\d\d?) ?,([^()]*)\)", lambda found: f"{found[2]} " * int(found[1]), tracks)
-        return unlimited if "repeat" in tracks else len(tracks.split())
-    if "flex" in display and not _is_stack(style, display):
-        # Without room between them, the parts of a price such as `49`, `.` and `99` read as one.
-        is_spaced = _is_wide(style.get("gap", "0")) or "space" in style.get("justify-content", "")
-        children = (child for child in node.iter() if child.is_element_node)
-        return unlimited * (
-            is_spaced or any(child.tag in _DISPLAYS or _grows(sheets.style(child)) for child in children)
-        )
-    return unlimited * (display == "table-row")
-
-
-def _grows(style: Style) -> bool:
-    return bool(style.keys() & {"flex", "flex-grow", "width", "min-width"}) or style.get("margin-left") == "auto"
-
-
-def _is_wide(length: str) -> bool:
-    return "(" in length or any((pixels(part) or 0) > 1 for part in length.split())
-
-
-def _gap(node: LexborNode, style: Style, display: str, side: str, is_known: bool) -> Gap:
-    """What parts the element from the text on that `side`. `is_known` says whether `style` is all of its style."""
-    if display == "table-cell" or style.get("float") in ("left", "right"):
-        return Gap.CELL
-    if not display.startswith(("inline", "contents", "initial", "unset", "ruby")):
-        return Gap.TABLE if node.tag == "table" else Gap.PARAGRAPH if node.tag in _PARAGRAPHS else Gap.LINE
-    if display != "inline" and _grows(style) and node.tag not in ("img", "svg"):
-        return Gap.CELL
-    is_placed = style.get("position") in ("absolute", "fixed")
-    if is_placed or any(_is_wide(style.get(f"{box}-{side}", "0")) for box in ("margin", "padding")):
-        return Gap.SPACE
-    neighbour = node.next if side == "right" else None
-    has_class = not is_known and "class" in node.attrs
-    if display.startswith("inline-") or (has_class and neighbour and neighbour.is_element_node):
-        return Gap.WORDS
-    is_moved = style.get("vertical-align", "baseline") != "baseline" or bool(style.keys() & {"top", "bottom"})
-    is_apart = node.tag in _SET_APART or is_moved or "line-through" in style.get("text-decoration", "")
-    return Gap.DIGITS if is_apart or has_class or not (is_known or node.tag in _EMPHASES) else Gap.NONE
+def _gap(element: HtmlElement, style: Style, is_all_known: bool) -> str:
+    """What parts it from its neighbours. A style that is not known could set any element with a class apart."""
+    display, parents = style.get("display", ""), element.getparent().get("data-display", "")
+    if element.tag in ("td", "th", "body"):
+        return ""
+    if display == "table-cell" or style.get("float") in ("left", "right") or "flex" in parents:
+        return _BETWEEN_CELLS
+    has_margin = any(_MARGIN.fullmatch(name) and re.search("[1-9]", value) for name, value in style.items())
+    is_unknown = not is_all_known and "class" in element.attrib
+    if has_margin or is_unknown or display.startswith("inline-") or "grid" in parents or "position" in style:
+        return _BETWEEN_WORDS
+    is_moved = style.get("vertical-align", "baseline") != "baseline" or "through" in style.get("text-decoration", "")
+    return _BETWEEN_DIGITS if is_moved or element.tag in _SET_APART else ""
