@@ -22,6 +22,9 @@ _CHOICES = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _CONTROL = re.compile("[\0-\x08\x0e-\x1f\x7f]")
 _BLANK = re.compile(r"[_.…\W]*[_.…]{3}[_.…\W]*|[☐□❏]")
+# PDFium gives only the first of several values that are not options. Where a field has options, they replace these.
+_SEVERAL = rb"(?s)( 0 obj\s*<<)((?:(?!endobj).){0,2000}?/V(\[(?:\((?:\\.|[^\\)])*\)|<\w*>|\s)*\]))"
+_XFA = "{http://www.xfa.org/schema/xfa-data/1.0/}"
 _SIZE = 10.0
 
 
@@ -186,6 +189,7 @@ def all_fields(pdf: PdfDocument) -> list[Entry]:
     fields = b" ".join(b"%s 0 R" % found[1] for found in objects if re.search(rb"/V[ (<\[/]", found[2]))
     if not fields:
         return []
+    data = re.sub(_SEVERAL, rb"\1/Opt\3\2", data)
     with PdfDocument(re.sub(rb"(?=/MediaBox\[\s*0 0 12345 54321)", b"/Annots[%s]" % fields, data)) as copy:
         copy.init_forms()
         return [entry for entry in entries_of(copy[len(copy) - 1]) if entry.value and entry.name]
@@ -201,10 +205,10 @@ def xfa_fields(pdf: PdfDocument) -> list[Entry]:
         raw.FPDF_GetXFAPacketContent(pdf, index, packet, size[0], size)
         packets.append(bytes(packet))
     try:
-        data = ElementTree.fromstring(b"".join(packets)).iterfind(".//{http://www.xfa.org/schema/xfa-data/1.0/}data/*")
+        data = ElementTree.fromstring(b"".join(packets)).iterfind(f".//{_XFA}data/*")
     except ElementTree.ParseError:
         return []
-    return [entry for root in data for entry in _leaves(root, "")]
+    return [entry for root in data for entry in _leaves(root, "") if entry.value]
 
 
 def _leaves(element: ElementTree.Element, path: str) -> Iterator[Entry]:
@@ -212,6 +216,5 @@ def _leaves(element: ElementTree.Element, path: str) -> Iterator[Entry]:
     if len(element) and not any("/xhtml}" in child.tag for child in element):
         for child in element:
             yield from _leaves(child, f"{path}.")
-    elif value := " ".join(" ".join(element.itertext()).split()):
-        if len(value) < 1000 or " " in value:  # Else it is an image.
-            yield Entry(path, value, False, None)
+    elif not element.get(f"{_XFA}contentType", "").startswith("image/"):
+        yield Entry(path, " ".join(" ".join(element.itertext()).split()), False, None)

@@ -87,6 +87,8 @@ class Glyphs:
     space: Indices
 
     def __getitem__(self, chosen: Indices | Flags) -> Glyphs:
+        if chosen.dtype == bool and chosen.all():
+            return self
         return Glyphs(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     def __len__(self) -> int:

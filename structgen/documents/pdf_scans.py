@@ -19,6 +19,7 @@ _PREVIEW = 800  # Pixels along the longer side, at which small print still shows
 _STAMP = 60  # Characters.
 _LITTLE_TEXT = 600
 _LEAST_COVER = 0.2
+_FEWEST_OUTLINES = 200
 _LEAST_INK = 150  # Pixels of the preview: a word or two.
 
 
@@ -27,7 +28,7 @@ def is_scan(page: PdfPage, view: View, words: list[Word]) -> bool:
     length = sum(len(word.text) for word in words)
     if length > _LITTLE_TEXT or not (raw.FPDFPage_CountObjects(page) or raw.FPDFPage_GetAnnotCount(page)):
         return False
-    if words and not _is_pictured(page):
+    if words and not _is_pictured(page, length):
         return False
     pixels, scale = _rendered(page, view, _PREVIEW)
     shades = pixels.min(axis=2).astype(np.int16)
@@ -44,15 +45,16 @@ def is_scan(page: PdfPage, view: View, words: list[Word]) -> bool:
     return bool(ink.sum() > _LEAST_INK)
 
 
-def _is_pictured(page: PdfPage) -> bool:
-    """Whether images cover much of it, and it has no invisible text, which would be an earlier OCR's."""
+def _is_pictured(page: PdfPage, length: int) -> bool:
+    """Whether images cover much of it, or outlines make up nearly all. Invisible text is an earlier OCR's."""
     cover = 0.0
     for drawn in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_TEXT]):
         if drawn.type == raw.FPDF_PAGEOBJ_IMAGE:
             cover += _area(drawn)
         elif raw.FPDFTextObj_GetTextRenderMode(drawn) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
             return False
-    return bool(cover > _LEAST_COVER * math.prod(page.get_size()))
+    has_outlines = length <= _STAMP and raw.FPDFPage_CountObjects(page) > _FEWEST_OUTLINES + length
+    return bool(has_outlines or cover > _LEAST_COVER * math.prod(page.get_size()))
 
 
 def _area(drawn: PdfObject) -> float:

@@ -24,7 +24,8 @@ _ASCENT = 0.8
 # Fonts may give a shape in place of its letters: a Chinese radical, a ligature or a joined form of Arabic. A search for
 # "office" would miss "oﬃce", and the model has hardly seen them.
 _SHAPES = re.compile("[\u2f00-\u2fd5\ufb00-\ufdef\ufe70-\ufefc]+")
-_ACCENTS = dict(zip("`´ˆ^˜~¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0302\u0303\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True))  # fmt: skip
+_COMBINING = "\u0300\u0301\u0302\u0302\u0303\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328"
+_ACCENTS = dict(zip("`´ˆ^˜~¯˘˙¨˚˝ˇ¸˛", _COMBINING, strict=True))
 _OPENING, _CLOSING = str.maketrans(")]}", "([{"), str.maketrans("([{", ")]}")
 _TWO_AMOUNTS = re.compile(r"\d([.,])\d\d(?=-?\d[\d.,]{0,12}\1\d\d)")
 
@@ -109,11 +110,15 @@ def _clusters(values: Floats, tolerances: Floats) -> Indices:
 
 
 def _printed_once(glyphs: Glyphs, level: _Level) -> Flags:
-    """Leaves out the copies that make a shadow or a false bold. A true double stands a whole width on, and no higher."""
+    """Leaves out the copies that make a shadow or a false bold. A true double is level, and a whole width on."""
     left, right, base, spread = level
     group = glyphs.code * len(glyphs) + _clusters(base, 0.3 * glyphs.size)
     order = np.lexsort((np.round(left, 1), group))
-    is_near = (np.diff(group[order]) == 0) & (np.diff(left[order]) < 0.33 * glyphs.size[order][1:])
+    step, size = np.diff(left[order]), glyphs.size[order][1:]
+    is_double = (np.diff(base[order]) == 0) & (step > 0.95 * (right - left)[order][1:])
+    is_near = (np.diff(group[order]) == 0) & (step < 0.33 * size)
+    if not (is_near & ~is_double).any():
+        return np.ones(len(glyphs), bool)
     kept = np.ones(len(glyphs), bool)
     near = np.flatnonzero(np.r_[is_near, False] | np.r_[False, is_near])
     # The widest come first, since they show how far the copies of their line are moved.
@@ -133,13 +138,15 @@ def _printed_once(glyphs: Glyphs, level: _Level) -> Flags:
     for index, key, x, width, y, size in zip(*(column.tolist() for column in columns), strict=True):
         for other, other_x, other_width, other_y, other_size in originals.setdefault(key, [])[-8:]:
             across, down = abs(x - other_x), abs(y - other_y)
-            # An italic f is twice as wide as its step.
-            narrower = min(width, other_width)
-            reach = max(min(0.75 * narrower, 0.2 * size), min(0.95 * narrower, moved.get(round(y), 0) + 0.01 * size))
+            narrower, known = min(width, other_width), moved.get(round(other_y), 0) + 0.01 * size
+            if down > 0.03 * size:
+                reach = max(0.75 * narrower, known)
+            else:  # An italic f is twice as wide as its step.
+                reach = max(min(0.75 * narrower, 0.2 * size), min(0.95 * narrower, known))
             is_alike = abs(size - other_size) < 0.1 * size and glyphs.text[index] == glyphs.text[other]
-            if across <= (0.33 * size if down > 0.03 * size else reach) and down < 0.3 * size and is_alike:
+            if across <= reach and down < 0.3 * size and is_alike:
                 kept[index] = False
-                moved[round(y)] = max(moved.get(round(y), 0), across)
+                moved[round(other_y)] = max(moved.get(round(other_y), 0), across)
                 spread[other] = max(spread[other], x - other_x, key=abs)
                 break
         else:
@@ -191,7 +198,10 @@ def _word_starts(page: PdfTextPage, glyphs: Glyphs, level: _Level) -> tuple[Flag
     is_far = (np.abs(np.diff(level.base)) > 0.15 * size) | (gap > 1.2) | (gap < -0.5)
     # A space counts between the glyphs that it was drawn between. PDFium turns right-to-left text around.
     step = np.diff(np.searchsorted(np.sort(glyphs.rank), glyphs.rank))
-    space = np.where(step == 1, glyphs.space[1:], np.where((step == -1) & (glyphs.space[:-1] == 2), 2, 0))
+    is_shaped = (glyphs.code >= 0x590) & (glyphs.code < 0x1100)
+    are_shaped = is_shaped[1:] & is_shaped[:-1]
+    is_turned = (step == -1) & (glyphs.space[:-1] == 2) & (are_shaped | (gap > 0.1))
+    space = np.where(step == 1, glyphs.space[1:], 2 * is_turned)
 
     codes, inverse = np.unique(glyphs.code, return_inverse=True)
     characters = list(map(chr, codes.tolist()))
@@ -204,8 +214,7 @@ def _word_starts(page: PdfTextPage, glyphs: Glyphs, level: _Level) -> tuple[Flag
     tracking = _tracking(gap, is_start, is_letter[1:] & is_letter[:-1], space == 1)
     gap -= tracking
     # In the scripts whose letters change shape, a box may be only that of the ink.
-    is_shaped = (glyphs.code >= 0x590) & (glyphs.code < 0x1100)
-    is_loose = (np.abs(np.diff(glyphs.index)) == 1) & (is_shaped[1:] | is_shaped[:-1]) & ~are_digits
+    is_loose = (np.abs(np.diff(glyphs.index)) == 1) & are_shaped & ~are_digits
     is_start |= (gap > np.where(is_loose, 0.3, _NARROWEST_SPACE)) | ((space == 1) & (tracking < 0.05))
     is_start |= are_digits & ((gap > 0.1) | (gap < -0.2) | (np.abs(np.diff(glyphs.size)) > 0.1 * size))
 

@@ -139,8 +139,7 @@ def _shown(words: list[Placed], view: View) -> list[Placed]:
 def _with_fields(document: Document, pdf: PdfDocument, file: File, findings: _Findings) -> Document:
     if (kind := pdf.get_formtype()) == raw.FORMTYPE_NONE:
         return document
-    shown = {entry.name for entry in findings.entries if entry.value}
-    entries = findings.entries + [entry for entry in all_fields(pdf) if entry.name not in shown]
+    entries = findings.entries + all_fields(pdf)
     lines = dict.fromkeys(
         f"{it.name}: {it.value}" for it in entries if it.name and it.value and it[:2] not in findings.told
     )

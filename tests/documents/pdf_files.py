@@ -3,7 +3,7 @@
 import io
 
 from pypdf import PdfWriter
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+from pypdf.generic import ArrayObject, DecodedStreamObject, DictionaryObject, FloatObject, NameObject
 
 
 def names(**entries):
@@ -30,3 +30,31 @@ def pdf(*drawings, edit=lambda writer: None):
     edit(writer)
     writer.write(file := io.BytesIO())
     return file.getvalue()
+
+
+def at(x, y, text, size=11, font="F"):
+    """A drawing of `text` whose baseline starts at that point, counted from the bottom left."""
+    return f"BT /{font} {size} Tf {x:.3f} {y:.3f} Td ({text}) Tj ET\n"
+
+
+def stream(data, **entries):
+    (content := DecodedStreamObject()).set_data(data)
+    content.update(names(**entries))
+    return content
+
+
+def numbers(*values):
+    return ArrayObject(map(FloatObject, values))
+
+
+def meaning(**letters):
+    """An edit after which the font's letters stand for other texts, as in `meaning(a="ffi")`."""
+    pairs = "".join(f"<{ord(letter):02x}> <{text.encode('utf-16-be').hex()}>\n" for letter, text in letters.items())
+    ranges = "1 begincodespacerange <00> <ff> endcodespacerange"
+    table = f"begincmap {ranges} {len(letters)} beginbfchar\n{pairs}endbfchar endcmap"
+
+    def edit(writer):
+        font = writer.pages[0]["/Resources"]["/Font"]["/F"]
+        font[NameObject("/ToUnicode")] = writer._add_object(stream(table.encode()))
+
+    return edit

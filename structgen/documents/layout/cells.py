@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter, sub
+from statistics import median
 from typing import NamedTuple
 
 from structgen.documents.document import Word
@@ -17,6 +19,7 @@ from structgen.documents.layout.directions import has_right_to_left, reading_ord
 UNSPACED = re.compile("[\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff]")
 
 _WIDE_SPACE = 0.75
+_WIDEST_SPACE = 1.3
 _ORDINALS = re.compile(r"(?:st|nd|rd|th|er|re|ère|e|ème)\W?")
 _NUMBER = re.compile(r"(?:[A-Z]{3} |[A-Z]{1,2}\$)?[\W_]*\d[\d\W]*(?:[^\W\d]{1,3}\.?)?")
 _AMOUNT = re.compile(r"\W*\d[\d.,']*[.,]\d\d")
@@ -133,7 +136,7 @@ def _split(level: list[Placed]) -> list[Cell]:
 def _are_apart(before: Placed, after: Placed, height: float) -> bool:
     """A typewriter's space is as wide as its letters, and on a scan it seems wider."""
     letter = (before.right - before.left + after.right - after.left) / len(before.word.text + after.word.text)
-    return after.left - before.right > min(max(_WIDE_SPACE * height, 1.6 * letter), 1.3 * height)
+    return after.left - before.right > min(max(_WIDE_SPACE * height, 1.6 * letter), _WIDEST_SPACE * height)
 
 
 def _are_two_numbers(before: str, after: str, is_touching: bool) -> bool:
@@ -146,21 +149,24 @@ def _are_two_numbers(before: str, after: str, is_touching: bool) -> bool:
 def _linked(cells: list[Cell]) -> list[Cell]:
     """Joins neighbours that differ in size or height: a raised mark, another font, or the uneven words of a scan."""
     cells.sort(key=lambda cell: (cell.left, cell.top, cell.bottom, cell.text))
+    unit = median(cell.height for cell in cells) if cells else 1
     chains: list[list[Cell]] = []
-    reachable: list[list[Cell]] = []
+    ends: defaultdict[int, list[list[Cell]]] = defaultdict(list)  # The chains in reach, by how far down the page.
     for cell in cells:
-        best, nearest = None, math.inf
-        for chain in reachable:
-            last = chain[-1]
-            if last.top < cell.bottom and cell.top < last.bottom and _continues(last, cell):
-                if (distance := abs(last.middle - cell.middle)) < nearest:
-                    best, nearest = chain, distance
-        if best is None:
-            chains.append(best := [])
-            reachable.append(best)
-        best.insert(len(best) - (bool(best) and cell.right < best[-1].right), cell)  # The last reaches furthest.
-        if len(reachable) > 8 and len(chains) % 8 == 0:
-            reachable = [chain for chain in reachable if chain[-1].right + 1.3 * chain[-1].height > cell.left]
+        first = int(cell.top // unit)
+        bands = range(first, min(int(cell.bottom // unit), first + 20) + 1)
+        near = []
+        for band in bands:
+            ends[band] = [it for it in ends[band] if it[-1].right + _WIDEST_SPACE * it[-1].height > cell.left]
+            near += [it for it in ends[band] if it[-1].top < cell.bottom and cell.top < it[-1].bottom]
+        if near := [chain for chain in near if _continues(chain[-1], cell)]:
+            chain = min(near, key=lambda chain: abs(chain[-1].middle - cell.middle))
+            chain.insert(len(chain) - (cell.right < chain[-1].right), cell)  # The last reaches furthest.
+        else:
+            chains.append(chain := [cell])
+        for band in bands:
+            if chain not in ends[band]:
+                ends[band].append(chain)
     return [chain[0] if len(chain) == 1 else _merged(chain) for chain in chains]
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from itertools import pairwise
 from operator import attrgetter
@@ -92,15 +93,23 @@ def _gutters(strips: list[_Strip]) -> Iterator[_Gutter]:
             for step in (1, -1):
                 end = index
                 while 0 <= end + step < len(strips):
-                    spans = [(max(left, start), min(right, stop)) for start, stop in strips[end + step].clear]
-                    if not (spans := [span for span in spans if span[1] - span[0] >= narrowest]):
+                    if not (span := _clear_span(strips[end + step], left, right, narrowest)):
                         break
-                    # Columns are flush at their left, so the gutter is the last of the gaps.
-                    (left, right), end = spans[-1], end + step
+                    (left, right), end = span, end + step
                 ends.append(end)
             for crossed in passed[index : ends[0] + 1]:
                 crossed.append((left + right) / 2)
             yield _Gutter(ends[1], ends[0] + 1, (left + right) / 2)
+
+
+def _clear_span(strip: _Strip, left: float, right: float, narrowest: float) -> tuple[float, float] | None:
+    """The last between `left` and `right`, since columns are flush at their left."""
+    for start, stop in reversed(strip.clear[: bisect(strip.clear, (right,))]):
+        if stop < left:
+            break
+        if (stop := min(stop, right)) - (start := max(start, left)) >= narrowest:
+            return start, stop
+    return None
 
 
 def _sides(strips: list[_Strip], x: float) -> tuple[list[Cell], list[Cell]]:
@@ -123,13 +132,12 @@ def _partings(strips: list[_Strip], gutter: _Gutter) -> Iterator[_Gutter]:
             runs[-1].append(_Gutter(first, last, x))
     for run in filter(None, runs):
         body = _without_margins(strips, run)
-        if _are_prose(*_sides(strips[body.start : body.end], x)):
+        if _are_prose(*(sides := _sides(strips[body.start : body.end], x))):
             yield body
         elif sections := list(_sections(strips, run)):
             yield from sections
-        elif len(run) > 1 and body.end - body.start < 12:  # An address may have empty lines.
-            if all(_is_address(lines_of(side)) for side in _sides(strips[body.start : body.end], x)):
-                yield body
+        elif len(run) > 1 and body.end - body.start < 12 and all(_is_address(lines_of(side)) for side in sides):
+            yield body  # An address may have empty lines.
 
 
 def _sections(strips: list[_Strip], run: list[_Gutter]) -> Iterator[_Gutter]:
@@ -150,11 +158,10 @@ def _without_margins(strips: list[_Strip], run: list[_Gutter]) -> _Gutter:
     def is_margin(strip: _Strip, gap: float) -> bool:
         edge = min((cell.left for cell in right), default=x)
         own = min((cell.left for cell in strip.cells if cell.left >= x), default=edge)
-        return len(lines_of(strip.cells)) == 1 and (gap > 2 or own - edge > 3 * strip.height)
+        return len(lines_of(strip.cells)) == 1 and (gap > 2 or (gap > 0.4 and own - edge > 3 * strip.height))
 
-    if len(run) > 1 and run[0].end == start + 1:
+    if end - start > 2:
         start += is_margin(strips[start], strips[start + 1].gap)
-    if len(run) > 1 and run[-1].start == end - 1:
         end -= is_margin(strips[end - 1], strips[end - 1].gap)
     return _Gutter(start, end, x)
 
@@ -207,7 +214,8 @@ def _are_blocks(left_cells: list[Cell], right_cells: list[Cell]) -> bool:
 
 def _has_row(cell: Cell, lines: list[Line]) -> bool:
     """Whether it is level with one of the lines, or centred beside two."""
-    near = 0.2 * cell.height
+    near, index = 0.2 * cell.height, bisect(lines, cell.middle, key=lambda line: line[0].middle)
+    lines = lines[max(index - 1, 0) : index + 1]
     return any(min(abs(cell.bottom - it.bottom), abs(cell.middle - it.middle)) < near for it, *_ in lines) or any(
         abs(above[0].middle + below[0].middle - 2 * cell.middle) < near for above, below in pairwise(lines)
     )

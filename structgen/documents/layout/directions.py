@@ -23,7 +23,7 @@ def is_right_to_left(text: str) -> bool:
 
 
 def reading_order(texts: Sequence[str], is_mirrored: bool) -> list[int]:
-    """The indices of a line's words or glyphs, given from left to right. A line that `is_mirrored` starts at the right."""
+    """The indices of a line's words or glyphs, given from the left. One that `is_mirrored` starts at the right."""
     kinds = "".join(map(_kind, texts))
     order = list(range(len(texts)))
     for start, end in [(0, len(texts))] if is_mirrored else [run.span() for run in _RIGHT_TO_LEFT.finditer(kinds)]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import re
-from bisect import insort
+from bisect import bisect, insort
 from itertools import pairwise
 from typing import NamedTuple
 
-from structgen.documents.layout.cells import Cell, Line, lines_of
+from structgen.documents.layout.cells import Cell, Line, Placed, lines_of
 
 _MOST_LINES = 12  # Of one row.
 _WIDEST_LEADING = 0.75  # Between the lines of one cell.
@@ -26,7 +26,12 @@ class Row(NamedTuple):
 
 def rows_of(block: list[Cell]) -> list[Row]:
     lines = lines_of(block)
-    lines = [_parted(line, _neighbours(lines, index)) for index, line in enumerate(lines)]
+    if has_cells := any(len(line) > 1 for line in lines):
+        lefts = sorted(cell.left for line in lines if len(line) > 1 for cell in line)
+        lines = [
+            _parted(line, _neighbours(lines, index)) if any(_spans(cell, lefts) for cell in line) else line
+            for index, line in enumerate(lines)
+        ]
     ends: dict[int, int] = {}  # The last line of each row, by its first.
     free = 0
     for index in range(len(lines)):
@@ -35,7 +40,7 @@ def rows_of(block: list[Cell]) -> list[Row]:
     rows, start = [], 0
     while start < len(lines):
         stop = next((index for index in range(start + 1, start + _MOST_LINES) if index in ends), start + _MOST_LINES)
-        end = ends.get(start) or _last_line(lines, start, min(stop, len(lines)))
+        end = ends.get(start) or _last_line(lines, start, min(stop if has_cells else start + 2, stop, len(lines)))
         rows.append(_row(lines[start : end + 1], _neighbours(lines, start) if end > start else []))
         start = end + 1
     return rows
@@ -48,24 +53,38 @@ def _neighbours(lines: list[Line], index: int) -> list[Line]:
     return [line for line in nearby if len(line) > 1 and abs(line[0].middle - cell.middle) < 8 * cell.height]
 
 
+def _spans(cell: Cell, lefts: list[float]) -> bool:
+    """Whether another cell starts beyond its first word. If none does, no column's edge goes through it."""
+    return bisect(lefts, cell.words[0].right) < bisect(lefts, cell.right)
+
+
 def _parted(line: Line, neighbours: list[Line]) -> Line:
-    """Cells may be as close as words are. They part where the neighbours have the edge of a column, and none crosses it."""
-    if not neighbours or all(len(cell.words) == 1 for cell in line):
-        return line
+    """Cells may be as close as words are. They part where the lines around have the edge of a column."""
     parted = []
     for cell in line:
-        starts, near = [], 0.06 * cell.height
-        others = [other for row in neighbours for other in row if other.meets(cell)] if len(cell.words) > 1 else []
-        for index, (before, word) in enumerate(pairwise(cell.words if len(others) > 1 else []), 1):
-            x = (before.right + word.left) / 2
-            if not any(other.left < x < other.right for other in others):
-                edges = sum(abs(it.left - word.left) < near or abs(it.right - before.right) < near for it in others)
-                edges += word.left - before.right > 0.45 * cell.height and word.word.text[-1].isdigit()
-                is_between = any(it.right < x for it in others) and any(it.left > x for it in others)
-                starts += [index] if is_between and edges >= (1 if len(line) > 1 else 2) else []
+        others = [it for row in neighbours for it in row if it.meets(cell)] if len(cell.words) > 1 else []
+        pairs = enumerate(pairwise(cell.words), 1) if len(others) > 1 else ()
+        starts = [index for index, pair in pairs if _is_edge(*pair, others, 1 if len(line) > 1 else 2)]
         spans = pairwise([0, *starts, len(cell.words)])
         parted += [Cell(cell.words[start:end]) for start, end in spans] if starts else [cell]
     return parted
+
+
+def _is_edge(before: Placed, after: Placed, others: list[Cell], fewest: int) -> bool:
+    """Whether at least `fewest` of the `others` end or start between these words, and none goes across."""
+    x, height = (before.right + after.left) / 2, after.bottom - after.top
+    near = 0.06 * height
+    edges = [
+        it
+        for it in others
+        if abs(it.left - after.left) < near or (abs(it.right - before.right) < near and it.is_number)
+    ]
+    if not edges:
+        return False
+    if after.left - before.right > 0.45 * height and after.word.text[-1].isdigit() and edges[0].is_number:
+        return True
+    is_between = any(it.right < x for it in others) and any(it.left > x for it in others)
+    return len(edges) >= fewest and is_between and not any(it.left < x < it.right for it in others)
 
 
 def _gap(lines: list[Line], index: int) -> float:
