@@ -13,7 +13,6 @@ from pathlib import Path
 import chardet
 import webencodings
 
-from structgen.documents import code_pages
 from structgen.documents.document import Document
 from structgen.documents.files import LONGEST_TEXT, File
 from structgen.errors import InputError, Option, Place
@@ -24,7 +23,10 @@ _START_BYTES = 4096
 _WIDE = ("utf-16", "utf-32")
 # ASCII says little, UTF-8 needs no label, and the others are Python's own and no charsets.
 _NO_LABELS = {"ascii", "utf-8", "charmap", "idna", "punycode", "raw-unicode-escape", "unicode-escape"}
-_SCORED_BYTES = 2**14  # chardet looks at no more.
+# Each further one would be mistaken for these more often than it is met.
+_CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1257), 932, 949)]
+_CODE_PAGES += ["big5hkscs", "euc_jis_2004", "gb18030", "koi8-r", "mac-roman"]
+_SAMPLE_BYTES = 200_000  # chardet looks at no more.
 # `surrogateescape` reads each byte that is not valid as one of these.
 _STRAY = re.compile("[\udc80-\udcff]")
 # Other encodings can be valid UTF-8 by accident, as `CAFÉ…` is, but then hardly ever as a usual accent or sign.
@@ -141,48 +143,28 @@ def _encoding(start: bytes, lines: Iterable[str], name: str, named: str | None, 
         named = None  # Without one zero byte, that cannot be true.
     if start.rstrip(b"\0").count(0) > 1:
         raise _binary(name, start)
-    seen = _Survey.of(lines)
-    if seen.valid and not seen.stray:
+    first = valid = stray = 0
+    sample, has_utf_8_line = b"", False
+    for number, line in enumerate(lines, 1):
+        if not line.isascii():
+            here = len(_STRAY.findall(line))
+            valid, stray = valid + len(line) - len(line.encode("ascii", "ignore")) - here, stray + here
+            has_utf_8_line = has_utf_8_line or (not here and bool(_ACCENTED_WORD.search(line)))
+            if here and len(sample) < _SAMPLE_BYTES:  # A table streams, and its only accent may be in its last row.
+                first, sample = first or number, sample + line.encode(errors="surrogateescape").rstrip(b"\0\x1a")
+    if valid and not stray:
         return "utf-8"
     # UTF-8 that is damaged in places, or mixed with lines of another encoding, fails only in those records.
-    if named or not seen.stray or seen.valid > seen.stray or seen.has_utf_8_line:
+    if named or not stray or valid > stray or has_utf_8_line:
         return named or "utf-8"
-    if not (encoding := code_pages.guess(seen.words)):
+    if not (encoding := chardet.detect(sample, include_encodings=_CODE_PAGES, compat_names=False)["encoding"]):
         raise _binary(name, start)
-    word = next(word for word in seen.words.decode(encoding, "replace").split(" ") if not word.isascii())
+    word = next((word for word in sample.decode(encoding, "replace").split() if not word.isascii()), "")
     notify(
-        f"{name}: it is not UTF-8, so it is read as {_shown(encoding)}, which gives {word[:40]!r} on line "
-        f"{seen.first_stray_line}. If that is wrong, name its encoding."
+        f"{name}: it is not UTF-8, so it is read as {_shown(encoding)}, which gives {word[:40]!r} on line {first}. "
+        "If that is wrong, name its encoding."
     )
     return encoding
-
-
-@dataclass
-class _Survey:
-    """How a file fares as UTF-8: its `valid` characters beyond ASCII, its `stray` bytes, and the `words` with those."""
-
-    valid: int = 0
-    stray: int = 0
-    has_utf_8_line: bool = False
-    first_stray_line: int = 0
-    words: bytes = b""
-
-    @classmethod
-    def of(cls, lines: Iterable[str]) -> _Survey:
-        seen = cls()
-        for number, line in enumerate(lines, 1):
-            if line.isascii():
-                continue
-            stray = len(line) - len(line.encode(errors="ignore").decode())
-            seen.stray += stray
-            seen.valid += len(line) - len(line.encode("ascii", "ignore")) - stray
-            if not stray:
-                seen.has_utf_8_line = seen.has_utf_8_line or bool(_ACCENTED_WORD.search(line))
-            elif len(seen.words) < _SCORED_BYTES:
-                seen.first_stray_line = seen.first_stray_line or number
-                at = max(0, len(_STRAY.split(line, 1)[0]) - 100)  # A page may be all one line.
-                seen.words += code_pages.telling_words(line[at : at + 2**17].encode(errors="surrogateescape"))
-        return seen
 
 
 def _binary(name: str, start: bytes) -> InputError:
