@@ -80,7 +80,7 @@ def test_a_records_source_is_the_line_that_it_starts_on():
 @pytest.mark.parametrize(
     ("content", "note"),
     [
-        (CLEAN.encode("cp1252"), "which gives 'café\"' on line 2"),
+        (CLEAN.encode("cp1252"), "read as Windows-1252, which gives 'café\",Zürich' on line 2"),
         ("Tickets\n" + CLEAN, "the header is on line 2"),
         (CLEAN + "3,broken\nline,Rome\n", "2 of the rows, the first on line 5, end before the last column"),
     ],
