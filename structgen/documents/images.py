@@ -35,6 +35,8 @@ def read_image(file: File) -> Document:
     import PIL.Image
 
     with _faults_named(file):
+        if file.data.startswith((b"II", b"MM")):  # Where a TIFF's list of pages is cut off, Pillow warns and ends it.
+            warnings.filterwarnings("error", "Corrupt EXIF data|Truncated File Read")
         image = PIL.Image.open(io.BytesIO(file.data), formats=_FORMATS)
         frames = _frames(file, image)
         is_animated = image.format not in ("TIFF", "MPO") and getattr(image, "is_animated", False)
@@ -63,7 +65,7 @@ def _faults_named(file: File) -> Iterator[None]:
         raise file.fault(f"has over {MOST_PIXELS:,} pixels. Scale it down.") from None
     except PIL.UnidentifiedImageError:
         raise file.fault("is damaged, or is no PNG, JPEG, TIFF, WebP, BMP or GIF image that can be read.") from None
-    except (OSError, EOFError, SyntaxError, TypeError, ValueError, struct.error) as error:
+    except (OSError, EOFError, SyntaxError, TypeError, UserWarning, ValueError, struct.error) as error:
         raise file.fault(f"is a damaged or cut-off image: {error}") from None
     finally:
         PIL.Image.MAX_IMAGE_PIXELS = usual
@@ -102,7 +104,7 @@ def _shown(image: Image) -> tuple[np.ndarray, int, int]:
 
 def _eight_bit(image: Image) -> Image:
     if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255. Scanners seldom use all 16 bits.
-        levels = np.asarray(image, np.float32)
+        levels = np.array(image, np.float32)
         levels *= 255 / (levels.max() or 1)
         from PIL.Image import fromarray
 

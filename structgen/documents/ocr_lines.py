@@ -7,6 +7,7 @@ against the ink: a wide gap parts words, and ink that no character accounts for 
 from __future__ import annotations
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
@@ -19,9 +20,12 @@ from structgen.documents.ocr_models import FRAME_WIDTH, STRIP_HEIGHT, alphabet, 
 
 FONT_SIZE = 0.76 * STRIP_HEIGHT  # The rest is the detector's margin.
 
-_WIDE_GAP = 0.55 * FONT_SIZE  # Even a typewriter leaves less within a word.
+_BODY = slice(STRIP_HEIGHT // 4, -STRIP_HEIGHT // 6)  # The rows that the lines above and below do not reach.
+_WIDE_GAP = 0.55  # In font sizes. Even a typewriter leaves less within a word.
 _REACH = 0.45 * FONT_SIZE  # How far the middle of a glyph may be from where it was read.
-_UNREAD = 0.2  # What a glyph that was passed over leaves of its word's confidence.
+_BROAD = "@%mwMW—…"
+_IN_PIECES = '"“”„«»%‰…№™'
+_UNREAD = 0.3  # What a glyph that was passed over leaves of its word's confidence.
 
 
 class LineWord(NamedTuple):
@@ -43,19 +47,19 @@ class _Glyph(NamedTuple):
 def words_in(strip: np.ndarray) -> list[LineWord]:
     """A word of which nothing can be read is U+FFFD, with no confidence."""
     chances = frames(strip)
-    ink, rules = _ink(strip)
-    read = _glyphs(chances)
-    letters = [glyph for glyph in read if not alphabet()[glyph.symbol].isspace()]
-    spaces = [glyph.middle for glyph in read if alphabet()[glyph.symbol].isspace()]
+    ink = _ink(strip)
+    letters = [glyph for glyph in _glyphs(chances) if not alphabet()[glyph.symbol].isspace()]
+    _space_numbers(chances, letters, ink)
     glyphs = sorted([*letters, *_unread(ink, letters)])
     words = []
-    for group, left, right in _grouped(glyphs, spaces, ink, rules):
+    for group, left, right in _grouped(glyphs, chances[:, -1], ink):
         symbols = [glyph.symbol for glyph in group if glyph.symbol]
         if symbols:
             first, last = _frames_of(group, glyphs, len(chances))
-            confidence = _chance(symbols, chances[first:last]) * _UNREAD ** (len(group) - len(symbols))
-            words.append(LineWord("".join(alphabet()[symbol] for symbol in symbols), left, right, confidence))
-        elif right - left > FONT_SIZE:
+            text = "".join(alphabet()[symbol] for symbol in symbols)
+            unread = max(len(group) - len(symbols), _lacks_a_glyph(text, group, ink, left, right))
+            words.append(LineWord(text, left, right, _chance(symbols, chances[first:last]) * _UNREAD**unread))
+        elif right - left > FONT_SIZE or not letters:  # A small mark beside words is a bullet or an icon.
             words.append(LineWord("\ufffd", left, right, 0.0))
     return words
 
@@ -72,27 +76,50 @@ def _glyphs(chances: np.ndarray) -> list[_Glyph]:
     return [_Glyph((start + end) / 2 * FRAME_WIDTH, int(best[start])) for start, end in pairwise(edges) if best[start]]
 
 
-def _ink(strip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels of the text, and the columns in which a table's rule crosses the line."""
+def _ink(strip: np.ndarray) -> np.ndarray:
+    """The pixels of the text, without rules and underlining."""
     gray = cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY)
-    ink = cv2.threshold(gray, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
+    ink: np.ndarray = cv2.threshold(gray, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
     if np.mean([ink[:6], ink[-6:]]) > 0.5:  # Light on dark.
-        ink = 1 - ink
+        ink, gray = 1 - ink, 255 - gray
+    darkness = cv2.morphologyEx(gray, cv2.MORPH_BLACKHAT, np.ones((1, 4 * STRIP_HEIGHT + 1), np.uint8))
+    ink |= darkness > darkness.max() / 3
+    # A smudge is paler still, and broader than the edge of a stroke.
+    is_pale = (darkness > darkness.max() / 7) & (cv2.dilate(ink, np.ones((5, 5), np.uint8)) == 0)
+    ink |= cv2.morphologyEx(is_pale.astype(np.uint8), cv2.MORPH_OPEN, np.ones((13, 9), np.uint8))
     rules = cv2.dilate(ink, np.ones((1, 3), np.uint8)).all(axis=0)
     ink &= 1 - cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones((1, 2 * STRIP_HEIGHT + 1), np.uint8), borderValue=0)
     ink[:, rules] = 0
-    return ink.astype(bool), np.flatnonzero(rules)
+    return ink.astype(bool)
 
 
-def _runs(marks: np.ndarray) -> np.ndarray:
-    """The start and end of each run of true values."""
-    return np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2)
+def _marks(ink: np.ndarray) -> np.ndarray:
+    """The start and end of each run of columns that have ink."""
+    return np.flatnonzero(np.diff(ink.any(axis=0), prepend=False, append=False)).reshape(-1, 2)
+
+
+def _space_numbers(chances: np.ndarray, letters: list[_Glyph], ink: np.ndarray) -> None:
+    """Tells 345,10 from 345, 10 by the comma's place. The recogniser errs both ways, above all on receipts."""
+    marks = _marks(ink[_BODY])
+    text = "".join(alphabet()[glyph.symbol] for glyph in letters)
+    for found in re.finditer(r"(?<=\d)[.,:](?=\d)", text if len(marks) else ""):
+        middles = np.array([glyph.middle for glyph in letters[found.start() - 1 : found.end() + 1]])
+        three = marks[abs(marks.mean(axis=1)[:, None] - middles).argmin(axis=0)] / FONT_SIZE
+        (step, next_step), (gap, next_gap) = np.diff(three.mean(axis=1)), three[1:, 0] - three[:-1, 1]
+        first, comma, last = (middles / FRAME_WIDTH).astype(int)
+        if 0.3 < step < 0.8 and 0.75 < next_step / step < 1.4:
+            chances[first:last, 0] += chances[first:last, -1]
+            chances[first:last, -1] = 0
+        elif 0 < gap < 0.2 and next_gap > 0.3 and next_step > 1.55 * step:
+            chances[(comma + last + 1) // 2, -1] = 1
 
 
 def _unread(ink: np.ndarray, letters: list[_Glyph]) -> Iterator[_Glyph]:
     middles = np.array([glyph.middle for glyph in letters])
-    reaches = np.array([_REACH * (1.6 if _is_wide(glyph) else 1) for glyph in letters])
-    for start, end in _runs(ink[STRIP_HEIGHT // 3 : -STRIP_HEIGHT // 3].any(axis=0)):
+    reaches = np.array(
+        [_REACH * (1.6 if _is_wide(glyph) or alphabet()[glyph.symbol] in _BROAD else 1) for glyph in letters]
+    )
+    for start, end in _marks(ink[STRIP_HEIGHT // 3 : -STRIP_HEIGHT // 3]):
         if end - start < FONT_SIZE / 5 or start == 0 or end == ink.shape[1]:  # A speck, or part of a neighbour.
             continue
         count = math.ceil((end - start) / FONT_SIZE)  # Glyphs may touch.
@@ -101,17 +128,26 @@ def _unread(ink: np.ndarray, letters: list[_Glyph]) -> Iterator[_Glyph]:
                 yield _Glyph(middle, 0)
 
 
+def _lacks_a_glyph(text: str, group: list[_Glyph], ink: np.ndarray, left: float, right: float) -> bool:
+    """Whether the word has more marks than characters, and one as wide as a letter was not read."""
+    if any(character in _IN_PIECES for character in text) or any(map(_is_wide, group)):
+        return False
+    marks = int(left) + _marks(ink[_BODY, int(left) : int(right)])
+    return len(marks) > len(text) and any(
+        end - start > FONT_SIZE / 3 and not any(start - 2 <= glyph.middle <= end + 2 for glyph in group)
+        for start, end in marks
+    )
+
+
 def _is_wide(glyph: _Glyph) -> bool:
     return bool(glyph.symbol) and unicodedata.east_asian_width(alphabet()[glyph.symbol]) in "WF"
 
 
-def _grouped(
-    glyphs: list[_Glyph], spaces: list[float], ink: np.ndarray, rules: np.ndarray
-) -> Iterator[tuple[list[_Glyph], float, float]]:
-    """Each word's glyphs, and its left and right edge."""
+def _grouped(glyphs: list[_Glyph], spaces: np.ndarray, ink: np.ndarray) -> Iterator[tuple[list[_Glyph], float, float]]:
+    """Each word's glyphs, and its left and right edge. `spaces` is each frame's probability of being a space."""
     if not glyphs:
         return
-    gaps = _runs(~ink[STRIP_HEIGHT // 4 : -STRIP_HEIGHT // 6].any(axis=0))
+    gaps = np.concatenate([[0], _marks(ink[_BODY]).ravel(), [ink.shape[1]]]).reshape(-1, 2)
 
     def widest_gap(low: float, high: float, otherwise: float) -> tuple[float, float]:
         between = gaps[(low < gaps.mean(axis=1)) & (gaps.mean(axis=1) < high)].tolist()
@@ -120,12 +156,37 @@ def _grouped(
     group, left = [glyphs[0]], widest_gap(0, glyphs[0].middle, 0)[1]
     for before, glyph in pairwise(glyphs):
         start, end = widest_gap(before.middle, glyph.middle, (before.middle + glyph.middle) / 2)
-        is_far = end - start > _WIDE_GAP * (2 if _is_wide(before) or _is_wide(glyph) else 1)
-        if is_far or any(before.middle < mark < glyph.middle for mark in (*spaces, *rules)):
+        space = spaces[math.ceil(before.middle / FRAME_WIDTH) : int(glyph.middle / FRAME_WIDTH)].max(initial=0)
+        if _are_apart(before, glyph, (end - start) / FONT_SIZE, space, ink):
             yield group, left, start
             group, left = [], end
         group.append(glyph)
     yield group, left, widest_gap(glyphs[-1].middle, ink.shape[1], ink.shape[1])[0]
+
+
+def _are_apart(before: _Glyph, glyph: _Glyph, gap: float, space: float, ink: np.ndarray) -> bool:
+    """`gap` is in font sizes, and `space` is the probability that the recogniser gives to one."""
+    if not (before.symbol and glyph.symbol):  # The recogniser may take a smudge for a space.
+        return gap > 0.25
+    if space > 0.45:
+        return True
+    if _is_wide(before) or _is_wide(glyph):
+        return gap > 2 * _WIDE_GAP
+    if alphabet()[before.symbol].isdecimal() and alphabet()[glyph.symbol].isdecimal():
+        # Two numbers that run together make a wrong one, so a gap between digits needs little support.
+        return gap > (0.2 if space > 0.05 else _WIDE_GAP) or _is_raised(before, glyph, ink)
+    return gap > _WIDE_GAP
+
+
+def _is_raised(before: _Glyph, glyph: _Glyph, ink: np.ndarray) -> bool:
+    """Whether a digit stands well above the foot of the digit before, as the cents of a price may."""
+    marks = cv2.connectedComponentsWithStats(ink.astype(np.uint8))[2][1:]
+    lefts, tops, widths, heights, _ = marks[marks[:, cv2.CC_STAT_HEIGHT] > FONT_SIZE / 4].T
+    if not len(lefts):
+        return False
+    nearest = [abs(lefts + widths / 2 - digit.middle).argmin() for digit in (before, glyph)]
+    (top, next_top), (height, next_height) = tops[nearest], heights[nearest]
+    return bool(next_top + next_height < top + 0.7 * height and height < FONT_SIZE and next_top < top + 0.15 * height)
 
 
 def _frames_of(group: list[_Glyph], glyphs: list[_Glyph], count: int) -> tuple[int, int]:
@@ -137,11 +198,11 @@ def _frames_of(group: list[_Glyph], glyphs: list[_Glyph], count: int) -> tuple[i
 
 
 def _chance(symbols: list[int], chances: np.ndarray) -> float:
-    """The probability that these frames spell this word: CTC's forward algorithm, with spaces taken for blanks."""
+    """The probability that these frames spell this word: CTC's forward algorithm, with any spaces around it."""
     states = np.zeros(2 * len(symbols) + 1, int)
     states[1::2] = symbols
     emitted = chances[:, states].astype(float)
-    emitted[:, ::2] += chances[:, -1:]
+    emitted[:, [0, -1]] += chances[:, -1:]
     may_skip = states[2:] != states[:-2]
     reached = np.eye(1, len(states))[0]
     for frame in emitted:

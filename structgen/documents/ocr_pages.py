@@ -12,47 +12,72 @@ import numpy as np
 
 from structgen.documents.document import Word
 from structgen.documents.layout import Placed
+from structgen.documents.ocr_ink import erase_rules, mended, rectangle
 from structgen.documents.ocr_lines import FONT_SIZE, LineWord, legibility, words_in
 from structgen.documents.ocr_models import STRIP_HEIGHT, text_boxes
 
-_FIRST_AREA = 2_300_000  # A4 at 150 dpi. The detector's time grows with the area.
-_LARGEST_AREA = 10_000_000
-_LOWEST_BOX, _GOOD_BOX = 18, 24  # In pixels. The detector misses lower lines, or runs them together.
+# Areas of what the detector is shown, to which its time is proportional. A4 has about a million pixels at 100 dpi.
+_GLANCE, _USUAL_AREA, _LARGEST_AREA = 700_000, 1_500_000, 10_000_000
+_LOWEST_BOX = 20  # In pixels. The detector misses lower lines, or runs them together.
+_DETAIL = 1.7  # The recogniser wants this many times the detector's resolution.
 _WIDEST_STRIP = 200 * STRIP_HEIGHT
 _SAMPLE = 8  # The lines that decide which way is up.
 
 
 def placed_words(pixels: np.ndarray, scale: float) -> list[list[Placed]]:
     """The page's words, and then those that run up or down it, as in a margin. Each group is level in its own view."""
-    zoom = min(1.0, math.sqrt(_FIRST_AREA / pixels[..., 0].size))
-    boxes = _boxes(pixels, np.eye(3), zoom)
-    if not len(boxes):
+    rough = _glance(pixels)
+    if not len(rough):
         return []
-    view = _upright(pixels, boxes)
-    height = float(np.median(_sides(boxes).min(axis=1)))
-    if height * zoom < _LOWEST_BOX or abs(_angle(view)) > math.radians(1):
-        boxes = _boxes(pixels, view, max(zoom, _GOOD_BOX / height))
-        view = _level(_seen(view, boxes)) @ view
-    views = [view, _turn(math.pi / 2) @ view, _turn(-math.pi / 2) @ view]
+    heights = _sides(rough).min(axis=1)
+    zoom = max(_LOWEST_BOX / np.quantile(heights, 0.2), min(1, math.sqrt(_USUAL_AREA / pixels[..., 0].size)))
+    page, onto_page, zoom = _drawn(pixels, _upright(pixels, rough), zoom * _DETAIL, _LARGEST_AREA * _DETAIL**2)
+    rules = erase_rules(page, float(np.median(heights)) * zoom)
+    boxes = _seen(np.eye(3), _boxes(page, 1 / _DETAIL))
+    if len(boxes):
+        boxes = mended(boxes, page, rules, float(np.median(_sides(boxes).min(axis=1))))
+    return _groups(page, boxes, np.linalg.inv(onto_page), pixels.shape, scale) if len(boxes) else []
+
+
+def _glance(pixels: np.ndarray) -> np.ndarray:
+    """Enough boxes to tell how large the text is and how it is turned. A long receipt keeps some width."""
+    area, narrowest = pixels[..., 0].size, min(pixels.shape[:2])
+    zoom = min(1, max(math.sqrt(_GLANCE / area), 300 / narrowest))
+    boxes = _boxes(pixels, zoom)
+    return boxes if len(boxes) or zoom == 1 else _boxes(pixels, min(1, 2.5 * zoom))
+
+
+def _boxes(pixels: np.ndarray, zoom: float) -> np.ndarray:
+    size = np.array(pixels.shape[1::-1])
+    smaller = np.ceil(size * zoom).astype(int)
+    return np.asarray(text_boxes(cv2.resize(pixels, smaller.tolist(), interpolation=cv2.INTER_AREA)) * size / smaller)
+
+
+def _drawn(pixels: np.ndarray, view: np.ndarray, zoom: float, most: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """The picture in this view with at most `most` pixels, the matrix that takes its points there, and the zoom."""
+    corners = _moved(view, rectangle(0, 0, *pixels.shape[1::-1]))
+    (left, top), extent = corners.min(axis=0), np.ptp(corners, axis=0)
+    zoom = min(zoom, math.sqrt(most / extent.prod()))
+    matrix = np.array([[zoom, 0, -left * zoom], [0, zoom, -top * zoom], [0, 0, 1]]) @ view
+    return _warped(pixels, matrix, np.ceil(extent * zoom), zoom), matrix, zoom
+
+
+def _groups(
+    page: np.ndarray, boxes: np.ndarray, from_page: np.ndarray, shape: tuple[int, ...], scale: float
+) -> list[list[Placed]]:
+    views = [_turn(angle) @ _level(boxes) for angle in (0, math.pi / 2, -math.pi / 2)]
     groups: list[list[Placed]] = [[] for _ in views]
-    for box, (width, height) in zip(boxes, _sides(_seen(view, boxes)), strict=True):
-        readings = [_read(pixels, view, box) for view in views[: 3 if height > 2 * width else 1]]
+    margin = (STRIP_HEIGHT - FONT_SIZE) / 2
+    for box, (width, height) in zip(boxes, _sides(boxes), strict=True):
+        readings = [_read(page, view, box) for view in views[: 3 if height > 2 * width else 1]]
         # A narrow character such as 1 makes a tall box too, and gets the benefit of the doubt.
         best = int(np.argmax([legibility(words) - 0.7 * bool(turn) for turn, (words, _) in enumerate(readings)]))
         words, from_strip = readings[best]
-        groups[best] += [_placed(word, from_strip, views[best], pixels.shape, scale) for word in words]
+        for word in words:
+            corners = _moved(from_strip, rectangle(word.left, margin, word.right, STRIP_HEIGHT - margin))
+            edges = _bounds(np.clip(_moved(from_page, corners), 0, shape[1::-1]) * scale)
+            groups[best].append(Placed(Word(word.text, edges, word.confidence), *_bounds(_moved(views[best], corners))))
     return [group for group in groups if group]
-
-
-def _boxes(pixels: np.ndarray, view: np.ndarray, zoom: float) -> np.ndarray:
-    """The stretches of text that the detector finds in this view, in the picture's own coordinates."""
-    height, width = pixels.shape[:2]
-    corners = _moved(view, _rectangle(0, 0, width, height))
-    (left, top), extent = corners.min(axis=0), np.ptp(corners, axis=0)
-    zoom = min(zoom, math.sqrt(_LARGEST_AREA / extent.prod()))
-    onto_canvas = np.array([[zoom, 0, -left * zoom], [0, zoom, -top * zoom], [0, 0, 1]]) @ view
-    canvas = _warped(pixels, onto_canvas, np.ceil(extent * zoom), zoom)
-    return _moved(np.linalg.inv(onto_canvas), text_boxes(canvas))
 
 
 def _upright(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -62,7 +87,7 @@ def _upright(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     # Doubling the angles makes opposite directions equal.
     angle = np.angle(np.sum((along / abs(along)) ** 2 * np.maximum(lengths - 1.5 * heights, 0))) / 2
     turned = _turn(-angle)
-    level = _level(_seen(turned, boxes)) @ turned
+    level: np.ndarray = _level(_seen(turned, boxes)) @ turned
     sample = boxes[np.argsort(heights / lengths)[:_SAMPLE]]
 
     def score(view: np.ndarray) -> float:
@@ -88,14 +113,7 @@ def _level(boxes: np.ndarray) -> np.ndarray:
         weighted = terms.T * (trust / (1 + ((slopes - terms @ fit) / tolerance) ** 2)) ** 2
         fit = np.linalg.solve(weighted @ terms + np.diag([0.1, 1]), weighted @ slopes)
     fan = np.array([[1, 0, 0], [0, 1, 0], [np.clip(fit[1], -0.3, 0.3) / span, 0, 1]])
-    return fan @ _turn(-math.atan(fit[0])) @ np.array([[1, 0, -x], [0, 1, -y], [0, 0, 1]])
-
-
-def _placed(word: LineWord, from_strip: np.ndarray, view: np.ndarray, shape: tuple[int, ...], scale: float) -> Placed:
-    margin = (STRIP_HEIGHT - FONT_SIZE) / 2
-    corners = _moved(from_strip, _rectangle(word.left, margin, word.right, STRIP_HEIGHT - margin))
-    edges = _bounds(np.clip(corners, 0, shape[1::-1]) * scale)
-    return Placed(Word(word.text, edges, word.confidence), *_bounds(_moved(view, corners) * scale))
+    return np.asarray(fan @ _turn(-math.atan(fit[0])) @ [[1, 0, -x], [0, 1, -y], [0, 0, 1]])
 
 
 def _read(pixels: np.ndarray, view: np.ndarray, box: np.ndarray) -> tuple[list[LineWord], np.ndarray]:
@@ -103,7 +121,7 @@ def _read(pixels: np.ndarray, view: np.ndarray, box: np.ndarray) -> tuple[list[L
     [box] = _seen(view, box[None])
     width, height = _sides(box[None])[0]
     size = np.array([np.clip(round(width / height * STRIP_HEIGHT), STRIP_HEIGHT // 3, _WIDEST_STRIP), STRIP_HEIGHT])
-    onto_strip = cv2.getPerspectiveTransform(box.astype(np.float32), _rectangle(0, 0, *size)) @ view
+    onto_strip = cv2.getPerspectiveTransform(box.astype(np.float32), rectangle(0, 0, *size)) @ view
     return words_in(_warped(pixels, onto_strip, size, STRIP_HEIGHT / height)), np.linalg.inv(onto_strip)
 
 
@@ -141,14 +159,6 @@ def _sides(boxes: np.ndarray) -> np.ndarray:
 
 def _turn(angle: float) -> np.ndarray:
     return np.array([[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0], [0, 0, 1]])
-
-
-def _angle(view: np.ndarray) -> float:
-    return math.atan2(view[1, 0], view[0, 0])
-
-
-def _rectangle(left: float, top: float, right: float, bottom: float) -> np.ndarray:
-    return np.array([(left, top), (right, top), (right, bottom), (left, bottom)], np.float32)
 
 
 def _bounds(corners: np.ndarray) -> tuple[float, float, float, float]:

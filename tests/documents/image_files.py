@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 
 def picture(*rows, size=(640, 320), font_size=24):
-    """Each row on a line, and each of its cells in a column. A row of one cell may be a string. The font has only ASCII."""
+    """Each row on a line, and each of its cells in a column. A row may be one string. The font has only ASCII."""
     image = Image.new("RGB", size, "white")
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(font_size)
     for y, row in enumerate(rows):
@@ -17,9 +17,9 @@ def picture(*rows, size=(640, 320), font_size=24):
 
 def saved(image, format="PNG", *more_pages, **options):
     """The bytes of a file in one of Pillow's formats."""
-    if more_pages:
-        options |= {"save_all": True, "append_images": more_pages}
-    image.save(file := io.BytesIO(), format, **options)
+    if more_pages:  # They are copied, since an image keeps the settings that it was saved with.
+        options |= {"save_all": True, "append_images": [page.copy() for page in more_pages]}
+    image.copy().save(file := io.BytesIO(), format, **options)
     return file.getvalue()
 
 
