@@ -63,9 +63,9 @@ def _entry(form: Any, annotation: Any) -> Entry | None:
     )
     if kind in _BUTTONS:
         if not raw.FPDFAnnot_IsChecked(form, annotation):
-            # A button without an appearance has no state, and only its value tells.
-            is_bare = not raw.FPDFAnnot_HasKey(annotation, b"AS")
-            value = _string(raw.FPDFAnnot_GetStringValue, annotation, b"V") if is_bare else ""
+            # PDFium goes by the appearance, which may be missing or have another name than the value.
+            own, state = (_string(raw.FPDFAnnot_GetStringValue, annotation, key) for key in (b"V", b"AS"))
+            value = own or state
         value = "" if value == "Off" else value
     elif kind in _CHOICES:
         options = range(raw.FPDFAnnot_GetOptionCount(form, annotation))

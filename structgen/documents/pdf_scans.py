@@ -23,12 +23,12 @@ _FEWEST_OUTLINES = 200
 _LEAST_INK = 150  # Pixels of the preview: a word or two.
 
 
-def is_scan(page: PdfPage, view: View, words: list[Word]) -> bool:
-    """Whether it shows text that is not among its `words`."""
+def is_scan(page: PdfPage, view: View, words: list[Word], *, has_entries: bool) -> bool:
+    """Whether it shows text that is not among its `words`, or the entries of its form."""
     length = sum(len(word.text) for word in words)
     if length > _LITTLE_TEXT or not (raw.FPDFPage_CountObjects(page) or raw.FPDFPage_GetAnnotCount(page)):
         return False
-    if words and not _is_pictured(page, length):
+    if (words or has_entries) and not _is_pictured(page, length):
         return False
     pixels, scale = _rendered(page, view, _PREVIEW)
     shades = pixels.min(axis=2).astype(np.int16)

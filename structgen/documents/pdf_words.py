@@ -27,6 +27,7 @@ _SHAPES = re.compile("[\u2f00-\u2fd5\ufb00-\ufdef\ufe70-\ufefc]+")
 _COMBINING = "\u0300\u0301\u0302\u0302\u0303\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328"
 _ACCENTS = dict(zip("`´ˆ^˜~¯˘˙¨˚˝ˇ¸˛", _COMBINING, strict=True))
 _OPENING, _CLOSING = str.maketrans(")]}", "([{"), str.maketrans("([{", ")]}")
+_LEADER = re.compile(r"\.{4,}|_{4,}")
 _TWO_AMOUNTS = re.compile(r"\d([.,])\d\d(?=-?\d[\d.,]{0,12}\1\d\d)")
 
 
@@ -211,6 +212,10 @@ def _word_starts(page: PdfTextPage, glyphs: Glyphs, level: _Level) -> tuple[Flag
     )
     are_digits = is_digit[1:] & is_digit[:-1]
     is_start = is_far | (space == 2) | is_unspaced[1:] | is_unspaced[:-1]
+    # The dots that lead to a value are no part of it, or of its label.
+    text = np.minimum(glyphs.code, 127).astype(np.uint8).tobytes().decode()
+    for found in _LEADER.finditer(text):
+        is_start[[end - 1 for end in found.span() if 0 < end < len(text)]] = True
     tracking = _tracking(gap, is_start, is_letter[1:] & is_letter[:-1], space == 1)
     gap -= tracking
     # In the scripts whose letters change shape, a box may be only that of the ink.
@@ -218,18 +223,18 @@ def _word_starts(page: PdfTextPage, glyphs: Glyphs, level: _Level) -> tuple[Flag
     is_start |= (gap > np.where(is_loose, 0.3, _NARROWEST_SPACE)) | ((space == 1) & (tracking < 0.05))
     is_start |= are_digits & ((gap > 0.1) | (gap < -0.2) | (np.abs(np.diff(glyphs.size)) > 0.1 * size))
 
-    # Cells that almost touch are drawn one by one, each in a piece.
-    suspects = ~is_start & np.where(are_digits, gap > 0.02, (is_digit[1:] | is_digit[:-1]) & (gap > 0.06))
-    text = np.minimum(glyphs.code, 127).astype(np.uint8).tobytes().decode()
-    for found in _TWO_AMOUNTS.finditer(text):
-        suspects[found.end() - 1] = True
+    suspects = np.where(are_digits, gap > 0.02, (is_digit[1:] | is_digit[:-1]) & (gap > 0.06))
+    suspects[[found.end() - 1 for found in _TWO_AMOUNTS.finditer(text)]] = True
     for pair in np.flatnonzero(suspects & ~is_start).tolist():
-        index = glyphs.index[max(pair - 1, 0) : pair + 3].tolist()
-        before, after = glyphs.index[pair : pair + 2].tolist()
-        if not drawn_together(page, before, after):
-            inner = [(a, b) for a, b in pairwise(index) if a != before]
-            is_start[pair] = gap[pair] > 0.08 or any(drawn_together(page, *it) for it in inner)
+        is_start[pair] = _are_cells(page, glyphs.index, pair, gap[pair])
     return np.r_[True, is_start], np.r_[True, is_far]
+
+
+def _are_cells(page: PdfTextPage, indices: Indices, pair: int, gap: float) -> bool:
+    """Whether a glyph and the next belong to cells that almost touch. Those are drawn one by one, each in a piece."""
+    before, after = indices[pair : pair + 2].tolist()
+    around = [(one, other) for one, other in pairwise(indices[max(pair - 1, 0) : pair + 3].tolist()) if one != before]
+    return not drawn_together(page, before, after) and (gap > 0.08 or any(drawn_together(page, *it) for it in around))
 
 
 def _tracking(gap: Floats, is_start: Flags, are_letters: Flags, is_inferred: Flags) -> Floats:

@@ -110,8 +110,7 @@ def _page(page: PdfPage, number: int, view: View, findings: _Findings) -> Docume
         findings.told.update((entry.name, entry.value) for entry in told)
     groups = [main, *(direction.words for direction in turned)]
 
-    is_bare_form = entries and not raw.FPDFPage_CountObjects(page)
-    if is_garbled or (not is_bare_form and is_scan(page, view, words)):
+    if is_garbled or is_scan(page, view, words, has_entries=bool(entries)):
         try:
             pieces = recognized_page(page, view, [placed for group in groups for placed in group])
             return single_page(pieces, view.width, view.height, is_scanned=True)
@@ -139,7 +138,8 @@ def _shown(words: list[Placed], view: View) -> list[Placed]:
 def _with_fields(document: Document, pdf: PdfDocument, file: File, findings: _Findings) -> Document:
     if (kind := pdf.get_formtype()) == raw.FORMTYPE_NONE:
         return document
-    entries = findings.entries + all_fields(pdf)
+    ticked = {entry.name for entry in findings.entries if entry.is_button and entry.value}
+    entries = findings.entries + [entry for entry in all_fields(pdf) if entry.name not in ticked]
     lines = dict.fromkeys(
         f"{it.name}: {it.value}" for it in entries if it.name and it.value and it[:2] not in findings.told
     )

@@ -152,6 +152,11 @@ def test_justified_words_are_no_cells():
     assert text_of(page) == "aaaa bbbb cccc dddd\neeee ffff gggg"
 
 
+def test_a_wide_gap_after_a_sentence_makes_no_table():
+    page = words(0, 0, "It ends with a full stop.") + words(122, 0, "Then it goes") + words(0, 12, "on below.")
+    assert text_of(page).split() == ["It", "ends", "with", "a", "full", "stop.", "Then", "it", "goes", "on", "below."]
+
+
 def test_a_row_in_hebrew_starts_at_the_right():
     assert text_of(words(0, 0, "12.50") + words(100, 0, "Acme Ltd עבור תשלום")) == "תשלום עבור Acme Ltd  12.50"
 

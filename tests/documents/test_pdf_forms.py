@@ -97,6 +97,16 @@ def test_a_tick_stands_in_its_box():
     assert text == "[ ] Slow  [x] Fast\n\nGift: Yes\n\nShipping: Air"
 
 
+def test_a_box_is_ticked_though_its_appearance_has_another_name():
+    box = field("/Btn", "/Yes", Rect=numbers(50, 698, 62, 710), AS="/Yes", On="/on")
+    assert form(at(66, 700, "Gift"), box).text == "[x] Gift\n\nf1: Yes"
+
+
+def test_a_page_of_fields_and_their_frames_is_no_scan():
+    document = form("150 695 150 18 re S", field("/Tx", Text("12.50"), Rect=BESIDE))
+    assert (document.text, document.pages[0].is_scanned) == ("f1: 12.50", False)
+
+
 def test_text_that_was_typed_onto_a_page_is_read():
     typed = {"Subtype": "/FreeText", "Contents": Text("Jo Bloggs"), "Rect": BESIDE}
     assert form(at(50, 700, "Name:"), typed).text == "Name:  Jo Bloggs"

@@ -178,6 +178,7 @@ def test_the_order_of_drawing_does_not_matter(seed):
         ("BT /F 11 Tf 50 Tz 50 700 Td (illl 1111) Tj ET", "illl 1111"),
         ("BT /F 1 Tf 11 0 3 11 50 700 Tm (Slanted text) Tj ET", "Slanted text"),
         ("BT /F 11 Tf 50 700 Td [(Caf) -110 (´) 443 (e au lait)] TJ ET", "Café au lait"),
+        (at(50, 700, "Total.......12.00"), "Total ....... 12.00"),
         (at(50, 700, "pay-") + at(50, 688, "ment in\xad") + at(50, 676, "full"), "pay-\nment in-\nfull"),
         (at(50, 700, "A long name that overflows") + at(150, 700, "12.50"), "A long name that overflows 12.50"),
     ],

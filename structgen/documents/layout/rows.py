@@ -117,12 +117,20 @@ def _centred_reach(lines: list[Line], index: int, free: int) -> int:
         if widest > _WIDEST_LEADING or not _are_stacked(above, below):
             break
         is_apart = min(_gap(lines, index - step), _gap(lines, index + step + 1)) > widest + 0.08
-        runs_on = line[0].text[0].islower() or below[0].text[0].islower()
-        if (is_between and step == 1) or (is_apart and (is_between or len(line) > 2 or runs_on)):
+        # Beside one other cell, the lines may be several labels, unless a phrase runs on through them.
+        is_whole = len(line) > 2 or line[0].text[0].islower() or below[0].text[0].islower()
+        if (is_between and step == 1) or (is_apart and (is_between or (_has_columns(line) and is_whole))):
             reach = step
         if is_apart:
             break
     return reach
+
+
+def _has_columns(line: Line) -> bool:
+    """As opposed to prose with a wide gap after a sentence, or with its words spread evenly."""
+    gaps = [(cell.left - before.right) / cell.height for before, cell in pairwise(line)]
+    is_spread = len(line) > 2 and max(gaps) < min(gaps) + 0.2 and not any(cell.is_number for cell in line[-2:])
+    return line[-1].is_number or (max(gaps) > 1.8 and not is_spread) or sum(cell.is_number for cell in line) > 1
 
 
 def _meets(cell: Cell, others: list[Cell]) -> bool:
@@ -143,6 +151,8 @@ def _last_line(lines: list[Line], start: int, stop: int) -> int:
         return start + 1
     if len(first) < 2:
         return _hanging_end(lines, start, stop)
+    if not _has_columns(first):
+        return start
     is_item = len(first) > 2 and any(cell.is_number for cell in first[1:])
     end = start + 1
     while end < stop and _gap(lines, end) <= _WIDEST_LEADING and not _meets(first[-1], lines[end]):
