@@ -77,20 +77,17 @@ def _glyphs(chances: np.ndarray) -> list[_Glyph]:
 
 
 def _ink(strip: np.ndarray) -> np.ndarray:
-    """The pixels of the text, without rules and underlining."""
-    gray = cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY)
-    ink: np.ndarray = cv2.threshold(gray, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
-    if np.mean([ink[:6], ink[-6:]]) > 0.5:  # Light on dark.
-        ink, gray = 1 - ink, 255 - gray
-    darkness = cv2.morphologyEx(gray, cv2.MORPH_BLACKHAT, np.ones((1, 4 * STRIP_HEIGHT + 1), np.uint8))
-    ink |= darkness > darkness.max() / 3
-    # A smudge is paler still, and broader than the edge of a stroke.
-    is_pale = (darkness > darkness.max() / 7) & (cv2.dilate(ink, np.ones((5, 5), np.uint8)) == 0)
-    ink |= cv2.morphologyEx(is_pale.astype(np.uint8), cv2.MORPH_OPEN, np.ones((13, 9), np.uint8))
-    rules = cv2.dilate(ink, np.ones((1, 3), np.uint8)).all(axis=0)
-    ink &= 1 - cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones((1, 2 * STRIP_HEIGHT + 1), np.uint8), borderValue=0)
-    ink[:, rules] = 0
-    return ink.astype(bool)
+    """The pixels that stand out from their row, which leaves out shadows, shading and underlining."""
+    gray, row = cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY), np.ones((1, 4 * STRIP_HEIGHT + 1), np.uint8)
+    # The text is the lesser part of the strip, be it dark or light.
+    contrast = min((cv2.morphologyEx(gray, hat, row) for hat in (cv2.MORPH_BLACKHAT, cv2.MORPH_TOPHAT)), key=np.sum)
+    full = float(contrast[_BODY].max())
+    ink = (contrast > 0.38 * full).astype(np.uint8)
+    # A smudge is paler, and broader than the edge of a stroke.
+    is_pale = (contrast > full / 7) & (cv2.dilate(ink, np.ones((5, 5), np.uint8)) == 0)
+    return np.asarray(
+        ink | cv2.morphologyEx(is_pale.astype(np.uint8), cv2.MORPH_OPEN, np.ones((13, 9), np.uint8)), bool
+    )
 
 
 def _marks(ink: np.ndarray) -> np.ndarray:
@@ -110,7 +107,7 @@ def _space_numbers(chances: np.ndarray, letters: list[_Glyph], ink: np.ndarray) 
         if 0.3 < step < 0.8 and 0.75 < next_step / step < 1.4:
             chances[first:last, 0] += chances[first:last, -1]
             chances[first:last, -1] = 0
-        elif 0 < gap < 0.2 and next_gap > 0.3 and next_step > 1.55 * step:
+        elif gap > 0 and next_gap > 0.3 and next_step > 1.55 * step and chances[comma:last, -1].max(initial=0) > 0.05:
             chances[(comma + last + 1) // 2, -1] = 1
 
 
@@ -157,7 +154,9 @@ def _grouped(glyphs: list[_Glyph], spaces: np.ndarray, ink: np.ndarray) -> Itera
     for before, glyph in pairwise(glyphs):
         start, end = widest_gap(before.middle, glyph.middle, (before.middle + glyph.middle) / 2)
         space = spaces[math.ceil(before.middle / FRAME_WIDTH) : int(glyph.middle / FRAME_WIDTH)].max(initial=0)
-        if _are_apart(before, glyph, (end - start) / FONT_SIZE, space, ink):
+        # A faint glyph leaves no ink, but takes room.
+        gap = min(end - start, glyph.middle - before.middle - 0.4 * FONT_SIZE) / FONT_SIZE
+        if _are_apart(before, glyph, gap, space, ink):
             yield group, left, start
             group, left = [], end
         group.append(glyph)
@@ -181,7 +180,9 @@ def _are_apart(before: _Glyph, glyph: _Glyph, gap: float, space: float, ink: np.
 def _is_raised(before: _Glyph, glyph: _Glyph, ink: np.ndarray) -> bool:
     """Whether a digit stands well above the foot of the digit before, as the cents of a price may."""
     marks = cv2.connectedComponentsWithStats(ink.astype(np.uint8))[2][1:]
-    lefts, tops, widths, heights, _ = marks[marks[:, cv2.CC_STAT_HEIGHT] > FONT_SIZE / 4].T
+    # What touches the top belongs to the line above.
+    is_glyph = (marks[:, cv2.CC_STAT_HEIGHT] > FONT_SIZE / 4) & (marks[:, cv2.CC_STAT_TOP] > 0)
+    lefts, tops, widths, heights, _ = marks[is_glyph].T
     if not len(lefts):
         return False
     nearest = [abs(lefts + widths / 2 - digit.middle).argmin() for digit in (before, glyph)]

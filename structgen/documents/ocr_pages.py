@@ -67,12 +67,15 @@ def _groups(
 ) -> list[list[Placed]]:
     views = [_turn(angle) @ _level(boxes) for angle in (0, math.pi / 2, -math.pi / 2)]
     groups: list[list[Placed]] = [[] for _ in views]
-    margin = (STRIP_HEIGHT - FONT_SIZE) / 2
+    usual = np.median(_sides(boxes).min(axis=1))
     for box, (width, height) in zip(boxes, _sides(boxes), strict=True):
         readings = [_read(page, view, box) for view in views[: 3 if height > 2 * width else 1]]
         # A narrow character such as 1 makes a tall box too, and gets the benefit of the doubt.
         best = int(np.argmax([legibility(words) - 0.7 * bool(turn) for turn, (words, _) in enumerate(readings)]))
         words, from_strip = readings[best]
+        # Boxes around one font differ in height by chance, which the layout would take for a change of font.
+        share = usual / (width if best else height)
+        margin = (STRIP_HEIGHT - FONT_SIZE * (share if 0.8 < share < 1.25 else 1)) / 2
         for word in words:
             corners = _moved(from_strip, rectangle(word.left, margin, word.right, STRIP_HEIGHT - margin))
             edges = _bounds(np.clip(_moved(from_page, corners), 0, shape[1::-1]) * scale)

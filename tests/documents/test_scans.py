@@ -129,6 +129,13 @@ def test_raised_cents_do_not_join_their_amount():
     assert re.findall(r"\d+", read(image).text) == ["49", "99"]
 
 
+def test_a_shadow_across_a_line_parts_no_word():
+    text = "Stylesheet for the information in invoice 20244711 of 671,15"
+    line = np.asarray(picture(text, size=(760, 80)).filter(ImageFilter.GaussianBlur(1)))
+    shaded = (line * 0.5 + 120) * np.linspace(0.4, 1, 760)[:, None]
+    assert read(Image.fromarray(shaded.astype(np.uint8))).text == text
+
+
 def test_light_text_on_a_dark_ground_is_read():
     assert read(ImageOps.invert(PAGE)).text == TEXT
 
