@@ -85,9 +85,8 @@ def _ink(strip: np.ndarray) -> np.ndarray:
     ink = (contrast > 0.38 * full).astype(np.uint8)
     # A smudge is paler, and broader than the edge of a stroke.
     is_pale = (contrast > full / 7) & (cv2.dilate(ink, np.ones((5, 5), np.uint8)) == 0)
-    return np.asarray(
-        ink | cv2.morphologyEx(is_pale.astype(np.uint8), cv2.MORPH_OPEN, np.ones((13, 9), np.uint8)), bool
-    )
+    smudges = cv2.morphologyEx(is_pale.astype(np.uint8), cv2.MORPH_OPEN, np.ones((13, 9), np.uint8))
+    return (ink > 0) | (smudges > 0)
 
 
 def _marks(ink: np.ndarray) -> np.ndarray:
