@@ -84,9 +84,10 @@ def _strips(cells: list[Cell]) -> list[_Strip]:
 def _gutters(strips: list[_Strip]) -> Iterator[_Gutter]:
     """Each gap between two cells, followed up and down for as long as it stays clear."""
     passed: list[list[float]] = [[] for _ in strips]
+    usual = median(strip.height for strip in strips) if strips else 0
     for index, strip in enumerate(strips):
+        narrowest = _NARROWEST_GUTTER * max(strip.height, usual)  # The gaps in a line of small print are none.
         for left, right in strip.clear[1:-1]:
-            narrowest = _NARROWEST_GUTTER * strip.height
             if right - left < narrowest or any(left < x < right for x in passed[index]):
                 continue
             ends = []
