@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.running import in_scratch_folder  # noqa: F401
+from tests.cli.running import in_scratch_folder, write  # noqa: F401
+from tests.documents.pdf_files import pdf, placed
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -17,6 +18,7 @@ PAGES = [
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_a_pages_code_runs(page, tmp_path):
+    write({"invoice.pdf": pdf(placed(["Customer", "Ada Lovelace"], ["Total", "12.50"]))})
     script = tmp_path / "page.py"
     script.write_text("\n".join(BLOCK.findall(page.read_text("utf-8"))), "utf-8")
     runpy.run_path(str(script), run_name="__main__")
