@@ -20,7 +20,9 @@ EXTRAS = {extra: needs for extra, needs in PROJECT["optional-dependencies"].item
 USERS = {
     "server": ("server/",),
     "mcp": ("agent/mcp/",),
-    "ray": ("integrations/ray.py", "runs/arrow.py", "runs/ray.py"),
+    "ocr": ("documents/ocr/",),
+    "parquet": ("runs/arrow.py", "runs/parquet.py"),
+    "ray": ("integrations/ray.py", "runs/actors.py", "runs/arrow.py", "runs/pool.py", "runs/ray.py"),
 }
 
 

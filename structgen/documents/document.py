@@ -35,7 +35,7 @@ class Page:
     """One page of a `Document`. Its `number` counts from 1, and its text is `document.text[start:end]`.
 
     `width` and `height` are in the units of its boxes. One that `is_scanned` was read by OCR, in whole or in part.
-    In an email, `attachment` names the file that it belongs to.
+    In an email or a Word file, `attachment` names the file within it that the page belongs to.
     """
 
     number: int

@@ -144,7 +144,7 @@ class Inputs:
 
     def _worksheet(self, path: Path, name: str, column: str, *, in_folder: bool) -> Iterable[Record]:
         """One that cannot be read is a failed record. So is one without the column, unless the user named it."""
-        from structgen.documents.spreadsheets import Worksheet
+        from structgen.documents.office.spreadsheets import Worksheet
 
         try:
             file = File(contents(path, name), name, self._reading.encoding, self._reading.sheet)

@@ -87,23 +87,23 @@ def _parsed(file: File, format: InputFormat) -> Document:
     """Each format's library is imported when it is first needed."""
     match format:
         case InputFormat.pdf:
-            from structgen.documents.pdfs import read_pdf
+            from structgen.documents.pdf.pdfs import read_pdf
 
             return read_pdf(file)
         case InputFormat.image:
-            from structgen.documents.images import read_image
+            from structgen.documents.ocr.images import read_image
 
             return read_image(file)
         case InputFormat.word if _OPEN_TEXT in file.data[:START_BYTES] or file.name.lower().endswith(".odt"):
-            from structgen.documents.open_texts import read_open_text
+            from structgen.documents.office.open_texts import read_open_text
 
             return read_open_text(file)
         case InputFormat.word:
-            from structgen.documents.word_files import read_word
+            from structgen.documents.office.word_files import read_word
 
             return read_word(file, parsed)
         case InputFormat.workbook:
-            from structgen.documents.spreadsheets import read_workbook
+            from structgen.documents.office.spreadsheets import read_workbook
 
             return read_workbook(file)
         case InputFormat.html:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pypdfium2 import PdfObject, PdfPage, raw
 
-from structgen.documents import scans
 from structgen.documents.document import Word
 from structgen.documents.layout import Placed, arranged
-from structgen.documents.pdf_glyphs import View
+from structgen.documents.ocr import scans
+from structgen.documents.pdf.glyphs import View
 
 _DPI = 200
 _PREVIEW = 800  # Pixels along the longer side, at which small print still shows.

@@ -12,9 +12,9 @@ import numpy as np
 
 from structgen.documents.document import Word
 from structgen.documents.layout import Placed
-from structgen.documents.ocr_ink import erase_rules, mended, rectangle
-from structgen.documents.ocr_lines import FONT_SIZE, LineWord, legibility, words_in
-from structgen.documents.ocr_models import STRIP_HEIGHT, text_boxes
+from structgen.documents.ocr.ink import erase_rules, mended, rectangle
+from structgen.documents.ocr.lines import FONT_SIZE, LineWord, legibility, words_in
+from structgen.documents.ocr.models import STRIP_HEIGHT, text_boxes
 
 # Areas of what the detector is shown, to which its time is proportional. A4 has about a million pixels at 100 dpi.
 _GLANCE, _USUAL_AREA, _LARGEST_AREA = 700_000, 1_500_000, 10_000_000

@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
-from structgen.documents.archives import OLE_SIGNATURE, opened
 from structgen.documents.attachments import Attachments, Reader, left_out
 from structgen.documents.document import Document, joined
 from structgen.documents.files import File
 from structgen.documents.flow import Flow, Gap, row_text
-from structgen.documents.office_xml import parsed_part
-from structgen.documents.word_styles import Numbering, WordStyles, is_on, setting, whole_number
+from structgen.documents.office.archives import OLE_SIGNATURE, opened
+from structgen.documents.office.word_styles import Numbering, WordStyles, is_on, setting, whole_number
+from structgen.documents.office.xml_parts import parsed_part
 from structgen.errors import StructgenError
 
 _FEWEST_WORDS = 20  # A body with fewer is a caption to its pictures.

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
-from structgen.documents import ocr_lines, scans
 from structgen.documents.document import Word, single_page
 from structgen.documents.files import File
+from structgen.documents.ocr import lines as ocr_lines
+from structgen.documents.ocr import scans
 from structgen.errors import MissingExtraError
 from tests.documents.image_files import picture, rendered
 from tests.documents.pdf_files import pdf, placed
@@ -189,7 +190,8 @@ def test_reading_imports_late_connects_nowhere_and_prints_nothing():
 import os, socket, sys
 os.environ.pop("ORT_DISABLE_TELEMETRY", None)
 from unittest import mock
-from structgen.documents import images, scans
+from structgen.documents.ocr import images
+from structgen.documents.ocr import scans
 assert not {"PIL", "cv2", "onnxruntime", "rapidocr"} & set(sys.modules)
 import numpy
 from tests.documents.image_files import picture

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from structgen.documents.archives import PASSWORD, opened
 from structgen.documents.document import Document, joined
 from structgen.documents.files import File
 from structgen.documents.flow import Flow, Gap, row_text
-from structgen.documents.office_xml import parsed_part
+from structgen.documents.office.archives import PASSWORD, opened
+from structgen.documents.office.xml_parts import parsed_part
 
 _UNREAD = {"tracked-changes", "annotation", "covered-table-cell", "placeholder", "title", "desc", "script"}
 _UNREAD |= {"binary-data", "note-citation", "forms", "index-title-template"}

@@ -20,7 +20,7 @@ def recognized(pixels: np.ndarray, *, scale: float = 1.0) -> list[Word | str]:
     """The words of an RGB picture in reading order, however it is turned. Their edges are its pixels times `scale`."""
     require_ocr()
     isolation.allow(PAGE_SECONDS)
-    from structgen.documents.ocr_pages import placed_words
+    from structgen.documents.ocr.pages import placed_words
 
     pieces: list[Word | str] = []
     for group in placed_words(np.ascontiguousarray(pixels), scale):

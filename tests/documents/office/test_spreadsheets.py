@@ -11,11 +11,11 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from structgen.documents import archives, spreadsheets
 from structgen.documents.files import File
 from structgen.documents.isolation import isolated
-from structgen.documents.number_formats import formatted, plain_number
-from structgen.documents.spreadsheets import Worksheet, read_workbook
+from structgen.documents.office import archives, spreadsheets
+from structgen.documents.office.number_formats import formatted, plain_number
+from structgen.documents.office.spreadsheets import Worksheet, read_workbook
 from structgen.errors import InputError
 
 # One workbook, as LibreOffice saves it in each format.

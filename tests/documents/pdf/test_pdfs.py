@@ -8,9 +8,10 @@ from pypdf import PdfWriter
 from pypdf.generic import FloatObject, NameObject, NumberObject
 
 import structgen
-from structgen.documents import pdfs, scans
 from structgen.documents.document import Word
 from structgen.documents.files import File
+from structgen.documents.ocr import scans
+from structgen.documents.pdf import pdfs
 from structgen.errors import InputError, MissingExtraError
 from tests.documents.pdf_files import at, meaning, names, numbers, pdf, placed, stream
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from structgen.documents import images, scans
 from structgen.documents.document import Word
 from structgen.documents.files import File
-from structgen.documents.images import read_image
 from structgen.documents.isolation import isolated
+from structgen.documents.ocr import images, scans
+from structgen.documents.ocr.images import read_image
 from structgen.errors import InputError, MissingExtraError
 from tests.documents.image_files import picture, saved
 

@@ -14,8 +14,8 @@ from pypdfium2 import PdfDocument, PdfPage, raw
 
 from structgen.documents.document import Word
 from structgen.documents.layout import Placed
-from structgen.documents.pdf_glyphs import View
-from structgen.documents.pdf_words import axes
+from structgen.documents.pdf.glyphs import View
+from structgen.documents.pdf.words import axes
 
 _BUTTONS = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOICES = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)

@@ -9,9 +9,9 @@ import pytest
 
 from structgen.documents.document import Document, Word, single_page
 from structgen.documents.files import File
-from structgen.documents.open_texts import read_open_text
+from structgen.documents.office.open_texts import read_open_text
+from structgen.documents.office.word_files import read_word
 from structgen.documents.reading import parsed
-from structgen.documents.word_files import read_word
 from structgen.errors import InputError
 from tests.documents.office_files import RELATIONSHIPS, paragraph, row, run, table, word_file, zipped
 

@@ -10,15 +10,15 @@ from dataclasses import dataclass, field, replace
 from pypdfium2 import PdfDocument, PdfiumError, PdfPage, raw
 
 from structgen._internal.extras import missing_extra
-from structgen.documents import scans
 from structgen.documents.document import Document, Word, joined, single_page
 from structgen.documents.files import LONGEST_TEXT, MOST_PAGES, File
 from structgen.documents.isolation import allow
 from structgen.documents.layout import Placed, arranged
-from structgen.documents.pdf_forms import Entry, all_fields, entries_of, filled_in, saved, xfa_fields
-from structgen.documents.pdf_glyphs import UNKNOWN, View
-from structgen.documents.pdf_scans import is_scan, recognized_page
-from structgen.documents.pdf_words import Direction, directions_of
+from structgen.documents.ocr import scans
+from structgen.documents.pdf.forms import Entry, all_fields, entries_of, filled_in, saved, xfa_fields
+from structgen.documents.pdf.glyphs import UNKNOWN, View
+from structgen.documents.pdf.scanned_pages import is_scan, recognized_page
+from structgen.documents.pdf.words import Direction, directions_of
 from structgen.errors import MissingExtraError
 
 _MOST_GARBLED = 0.25

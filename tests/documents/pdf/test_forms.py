@@ -3,7 +3,7 @@ from pypdf.generic import ArrayObject, BooleanObject, NameObject, NumberObject
 from pypdf.generic import TextStringObject as Text
 
 from structgen.documents.files import File
-from structgen.documents.pdfs import read_pdf
+from structgen.documents.pdf.pdfs import read_pdf
 from structgen.errors import InputError
 from tests.documents.pdf_files import at, names, numbers, pdf, stream
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from structgen.documents.ocr_models import FRAME_WIDTH, STRIP_HEIGHT, alphabet, frames
+from structgen.documents.ocr.models import FRAME_WIDTH, STRIP_HEIGHT, alphabet, frames
 
 FONT_SIZE = 0.76 * STRIP_HEIGHT  # The rest is the detector's margin.
 

@@ -17,7 +17,7 @@ from structgen.documents.document import Word
 from structgen.documents.layout import Placed
 from structgen.documents.layout.cells import UNSPACED
 from structgen.documents.layout.directions import has_right_to_left, is_right_to_left, reading_order
-from structgen.documents.pdf_glyphs import UNKNOWN, Flags, Floats, Glyphs, Indices, View, drawn_together, glyphs_of
+from structgen.documents.pdf.glyphs import UNKNOWN, Flags, Floats, Glyphs, Indices, View, drawn_together, glyphs_of
 
 _NARROWEST_SPACE = 0.15
 _ASCENT = 0.8

@@ -14,8 +14,10 @@ from python_calamine import CalamineError, CellError, SheetTypeEnum, SheetVisibl
 from xlrd import XLRDError
 from xlrd.compdoc import CompDocError
 
-from structgen.documents import archives
-from structgen.documents.cell_formats import (
+from structgen.documents.encodings import unify_line_ends
+from structgen.documents.files import File
+from structgen.documents.office import archives
+from structgen.documents.office.cell_formats import (
     UNCALCULATED,
     CellFormats,
     allow_for,
@@ -23,9 +25,7 @@ from structgen.documents.cell_formats import (
     xls_formats,
     xlsx_formats,
 )
-from structgen.documents.encodings import unify_line_ends
-from structgen.documents.files import File
-from structgen.documents.number_formats import formatted, plain_number
+from structgen.documents.office.number_formats import formatted, plain_number
 from structgen.documents.records import listing, matching
 from structgen.documents.tables import NO_SUCH_COLUMN
 from structgen.errors import InputError, Option, Place

@@ -16,8 +16,8 @@ from structgen.documents.document import Document
 from structgen.documents.encodings import Notify
 from structgen.documents.files import LONGEST_TEXT, File
 from structgen.documents.isolation import isolated
+from structgen.documents.office.workbooks import Sheets
 from structgen.documents.records import TEXT, Record, listing, matching
-from structgen.documents.workbooks import Sheets
 from structgen.errors import InputError, Option, Place
 
 _ERROR_VALUE = re.compile(r"#N/A|#[A-Z][A-Z_/0]+[!?]")

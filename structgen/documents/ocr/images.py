@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from structgen.documents import scans
 from structgen.documents.document import Document, joined, single_page
 from structgen.documents.files import MOST_PAGES, File
+from structgen.documents.ocr import scans
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -1,0 +1,1 @@
+"""Reads Word files, workbooks and their OpenDocument counterparts."""
