@@ -23,13 +23,14 @@ An `output` is a Python type, a JSON Schema, a compiled regex, a `Grammar`, or `
 type, `str` for a regex or free text, and otherwise `Any`. mypy and pyright both see it so.
 
 The examples assume that the names of `structgen` are imported, with `asyncio`, `re` and NumPy as `np`. `model` is a
-`Model`, and `Person` is a Pydantic model with a `name` and an `age`.
+`Model`, and `Person` is a Pydantic model with a `name` and an `age`. `invoice.pdf` is a bill of one page.
 """
 ALIASES = "These names only shorten the signatures above, and cannot be imported."
 TOPICS = {
     "Generation": "Model pull Options Sampling Result Usage Attempt TokenLogprob Candidate Stream Chunk Choice",
     "The cache": "State Activity",
-    "Records from text": "ExtractOptions Extraction Verbatim",
+    "Records from text": "ExtractOptions Extraction Verbatim extract_files RunSummary",
+    "Documents": "read Document Page Box",
     "Grammars": "Grammar SchemaOptions Mismatch Unenforced Explanation sample",
     "Masks": "Vocabulary Matcher apply_bitmask allowed_tokens",
     "Your own `Llama`": "LogitsProcessor StoppingCriteria",

@@ -36,7 +36,7 @@ def test_a_run_of_version_1_and_its_report_are_known_for_the_commands_own():
 
 @pytest.fixture
 def read_otherwise(monkeypatch):
-    """Runs the command on files whose text has changed with the readers. It also gives the texts that were extracted."""
+    """Runs the command on files whose text has changed with the readers. It also gives the extracted texts."""
     shutil.copytree(OTHERWISE, ".", dirs_exist_ok=True)
     for journal in Path().glob("*.resume"):
         os.utime(journal, (0, 0))  # As after a copy, the times do not show that the files are untouched.

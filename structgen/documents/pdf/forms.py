@@ -90,7 +90,8 @@ def filled_in(words: list[Placed], angle: float, entries: list[Entry], view: Vie
     """
     turn = axes(angle)
     areas = [(entry, area) for entry in entries if (area := _area(entry, view, turn))]
-    printed, added, told = list(words), [], []
+    added: list[Placed] = []
+    printed, told = list(words), []
     for entry, area in areas:
         if not (entry.value or entry.is_button):
             continue

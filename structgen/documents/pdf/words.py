@@ -85,7 +85,7 @@ def _words(page: PdfTextPage, glyphs: Glyphs, angle: float) -> list[Placed]:
     size, base = np.maximum.reduceat(glyphs.size, starts), level.base[starts]
     left, right = np.minimum.reduceat(level.left, starts), np.maximum.reduceat(level.right, starts)
     places = np.round([left, base - _ASCENT * size, right, base + (1 - _ASCENT) * size], 2).tolist()
-    words = map(Word, _texts(glyphs, is_start), map(tuple, edges.tolist()))  # type: ignore[arg-type]
+    words = map(Word, _texts(glyphs, is_start), map(tuple, edges.tolist()))
     return list(map(Placed, words, *places))
 
 
@@ -239,11 +239,12 @@ def _are_cells(page: PdfTextPage, indices: Indices, pair: int, gap: float) -> bo
 
 def _tracking(gap: Floats, is_start: Flags, are_letters: Flags, is_inferred: Flags) -> Floats:
     """For each gap, the usual one between the letters around it, which in a heading may be as wide as a space."""
-    run = np.cumsum(is_start)[~is_start]
     tracking = np.zeros(len(gap))
     if not (gap[~is_start] > 0.02).any():
         return tracking
-    _, firsts, run, counts = np.unique(run, return_index=True, return_inverse=True, return_counts=True)
+    _, firsts, run, counts = np.unique(
+        np.cumsum(is_start)[~is_start], return_index=True, return_inverse=True, return_counts=True
+    )
     gaps = gap[~is_start]
     usual = gaps[np.lexsort((gaps, run))][firsts + (counts - 1) // 2]
     is_word = 2 * np.add.reduceat(are_letters[~is_start].astype(int), firsts) > counts
