@@ -28,7 +28,7 @@ _XFA = "{http://www.xfa.org/schema/xfa-data/1.0/}"
 _SIZE = 10.0
 
 
-class Entry(NamedTuple):
+class FormEntry(NamedTuple):
     """A field's widget, or typed text, which has no `name`. A button's `value` is empty unless it is ticked.
 
     `corners` are in the PDF's own coordinates, and None if it is not shown.
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
     corners: tuple[float, float, float, float] | None
 
 
-def entries_of(page: PdfPage) -> list[Entry]:
+def entries_of(page: PdfPage) -> list[FormEntry]:
     entries = []
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         if annotation := raw.FPDFPage_GetAnnot(page, index):
@@ -49,13 +49,13 @@ def entries_of(page: PdfPage) -> list[Entry]:
     return [entry for entry in entries if entry]
 
 
-def _entry(form: Any, annotation: Any) -> Entry | None:
+def _entry(form: Any, annotation: Any) -> FormEntry | None:
     rect = raw.FS_RECTF()
     is_shown = raw.FPDFAnnot_GetRect(annotation, rect) and not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN
     has_area = rect.left != rect.right and rect.top != rect.bottom
     corners = (rect.left, rect.top, rect.right, rect.bottom) if is_shown and has_area else None
     if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_FREETEXT:
-        return corners and Entry("", _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"), False, corners)
+        return corners and FormEntry("", _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"), False, corners)
     if not form or (kind := raw.FPDFAnnot_GetFormFieldType(form, annotation)) < 0:
         return None
     name, value = (
@@ -73,7 +73,7 @@ def _entry(form: Any, annotation: Any) -> Entry | None:
         value = ", ".join(_string(raw.FPDFAnnot_GetOptionLabel, form, annotation, it) for it in chosen) or value
     elif kind != raw.FPDF_FORMFIELD_TEXTFIELD:
         return None
-    return Entry(name, value, kind in _BUTTONS, corners)
+    return FormEntry(name, value, kind in _BUTTONS, corners)
 
 
 def _string(function: Any, *arguments: Any) -> str:
@@ -83,7 +83,9 @@ def _string(function: Any, *arguments: Any) -> str:
     return _CONTROL.sub("", "\n".join(bytes(buffer).decode("utf-16-le", "replace").splitlines())).strip()
 
 
-def filled_in(words: list[Placed], angle: float, entries: list[Entry], view: View) -> tuple[list[Placed], list[Entry]]:
+def filled_in(
+    words: list[Placed], angle: float, entries: list[FormEntry], view: View
+) -> tuple[list[Placed], list[FormEntry]]:
     """The page's `words`, which run at `angle`, with the entries where they stand. Also the entries that they now tell.
 
     A value that no label explains gets its field's name. A tick tells which box it is in, but not the field's value.
@@ -111,7 +113,7 @@ def filled_in(words: list[Placed], angle: float, entries: list[Entry], view: Vie
     return printed + added, told
 
 
-def _area(entry: Entry, view: View, turn: Any) -> Placed | None:
+def _area(entry: FormEntry, view: View, turn: Any) -> Placed | None:
     if not entry.corners:
         return None
     left, top, right, bottom = edges = tuple(view.edges(np.array([entry.corners]))[0].tolist())
@@ -179,7 +181,7 @@ def saved(pdf: PdfDocument) -> bytes:
     return copy.getvalue()
 
 
-def all_fields(pdf: PdfDocument) -> list[Entry]:
+def all_fields(pdf: PdfDocument) -> list[FormEntry]:
     """Every field that has a value, even one that is on no page. This adds a page to `pdf`.
 
     PDFium reaches a field only as an annotation. So in a copy, each object with a value becomes one of that page's.
@@ -196,7 +198,7 @@ def all_fields(pdf: PdfDocument) -> list[Entry]:
         return [entry for entry in entries_of(copy[len(copy) - 1]) if entry.value and entry.name]
 
 
-def xfa_fields(pdf: PdfDocument) -> list[Entry]:
+def xfa_fields(pdf: PdfDocument) -> list[FormEntry]:
     """The data of an XFA form, which is XML in one packet or several."""
     packets = []
     for index in range(raw.FPDF_GetXFAPacketCount(pdf)):
@@ -212,10 +214,10 @@ def xfa_fields(pdf: PdfDocument) -> list[Entry]:
     return [entry for root in data for entry in _leaves(root, "") if entry.value]
 
 
-def _leaves(element: ElementTree.Element, path: str) -> Iterator[Entry]:
+def _leaves(element: ElementTree.Element, path: str) -> Iterator[FormEntry]:
     path += element.tag.rpartition("}")[2]
     if len(element) and not any("/xhtml}" in child.tag for child in element):
         for child in element:
             yield from _leaves(child, f"{path}.")
     elif not element.get(f"{_XFA}contentType", "").startswith("image/"):
-        yield Entry(path, " ".join(" ".join(element.itertext()).split()), False, None)
+        yield FormEntry(path, " ".join(" ".join(element.itertext()).split()), False, None)

@@ -15,7 +15,7 @@ from structgen.documents.files import LONGEST_TEXT, MOST_PAGES, File
 from structgen.documents.isolation import allow
 from structgen.documents.layout import Placed, arranged
 from structgen.documents.ocr import scans
-from structgen.documents.pdf.forms import Entry, all_fields, entries_of, filled_in, saved, xfa_fields
+from structgen.documents.pdf.forms import FormEntry, all_fields, entries_of, filled_in, saved, xfa_fields
 from structgen.documents.pdf.glyphs import UNKNOWN, View
 from structgen.documents.pdf.scanned_pages import is_scan, recognized_page
 from structgen.documents.pdf.words import Direction, directions_of
@@ -36,7 +36,7 @@ logging.getLogger("pypdfium2").addHandler(logging.NullHandler())
 class _Findings:
     """What the pages leave to be dealt with after them. The lists of numbers are of pages."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[FormEntry] = field(default_factory=list)
     told: set[tuple[str, str]] = field(default_factory=set)
     unread: list[int] = field(default_factory=list)
     cropped: list[int] = field(default_factory=list)
