@@ -41,6 +41,8 @@ class Attachments:
             raise inner.fault(f"is one too many: no more than {MOST_ATTACHMENTS} files within a file are read.")
         if _depth.get() >= DEEPEST_ATTACHMENT:
             raise inner.fault(f"lies within over {DEEPEST_ATTACHMENT} other files.")
+        if data.startswith(b"{\\rtf"):
+            raise inner.fault("is in RTF, whose markup would drown its text.")
         allow()
         token = _depth.set(_depth.get() + 1)
         try:

@@ -29,7 +29,7 @@ _SUFFIXES = {
     InputFormat.word: ".docx .docm .dotx .odt",
     InputFormat.workbook: ".xlsx .xlsm .xlsb .xls .ods",
     InputFormat.html: ".html .htm .xhtml",
-    InputFormat.email: ".eml",
+    InputFormat.email: ".eml .mht .mhtml",
     InputFormat.jsonl: ".jsonl .ndjson",
     InputFormat.csv: ".csv .tsv .tab",
 }
@@ -49,5 +49,5 @@ def format_of(name: str, start: bytes, chosen: InputFormat | None = None) -> Inp
         return format
     if suffix == ".xls" and not chosen and not start.startswith(_WORKBOOK):
         # Many programs export a web page or a text under this name, since Excel opens those too.
-        format = InputFormat.html if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") else None
+        format = InputFormat.html if start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<") else None
     return next((kind for kind, signature in _SIGNATURES.items() if signature.match(start)), format)

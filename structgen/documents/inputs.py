@@ -135,7 +135,7 @@ class Inputs:
         if format == InputFormat.workbook and reading.column:
             return self._worksheet(path, name, reading.column, in_folder=in_folder)
         if format not in (InputFormat.csv, InputFormat.jsonl, InputFormat.lines):
-            memo = None if format in (None, InputFormat.text) else self._scratch / f"text-{len(self._sources)}"
+            memo = self._scratch / f"text-{len(self._sources)}"
             return WholeFile(path, name, format, reading.encoding, reading.sheet, self._note, memo)
         file = TextFile.examine(path, name, reading.encoding, self._note)
         if format == InputFormat.csv:

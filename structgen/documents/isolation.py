@@ -13,6 +13,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from structgen.documents.files import File
@@ -24,6 +25,7 @@ MOST_SECONDS = 30
 MOST_MEMORY = 4 << 30
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+_READY = b"."
 _OVERDUE = 1  # The status with which `faulthandler` ends a process.
 
 _idle: list[subprocess.Popen[bytes]] = []
@@ -40,19 +42,16 @@ def isolated(reader: Callable[..., T], file: File, *arguments: Any) -> T:
         worker.stdin.flush()
         answer: T | StructgenError = pickle.load(worker.stdout)
     except (EOFError, OSError, pickle.UnpicklingError):
-        if worker.wait() == _OVERDUE:
+        status = worker.wait()
+        _stop(worker)
+        if status == _OVERDUE:
             raise file.fault("takes too long to read. It may be damaged.") from None
-        raise file.fault(
-            f"crashed its reader. It is damaged, or needs over {MOST_MEMORY >> 30} GiB of memory."
-        ) from None
+        most = MOST_MEMORY >> 30
+        raise file.fault(f"crashed its reader. It is damaged, or needs over {most} GiB of memory.") from None
     except BaseException:
-        worker.kill()
+        _stop(worker)
         raise
-    else:
-        _idle.append(worker)
-    finally:
-        if worker not in _idle:
-            _stop(worker)
+    _idle.append(worker)
     if isinstance(answer, StructgenError):
         raise answer
     return answer
@@ -71,6 +70,8 @@ def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not pass for an answer.
     _limit_memory()
+    answers.write(_READY)
+    answers.flush()
     with suppress(EOFError, BrokenPipeError):
         while True:
             _answer(answers, *pickle.load(sys.stdin.buffer))
@@ -107,8 +108,10 @@ def _take() -> subprocess.Popen[bytes]:
         while (worker := _idle.pop()).poll() is not None:
             _stop(worker)
         return worker
-    return subprocess.Popen(
-        [sys.executable, "-c", _START, *sys.path],
+    # The current folder is left out, since it may be one of documents from anyone.
+    folders = [*filter(os.path.isabs, sys.path), str(Path(__file__).parents[2])]
+    worker = subprocess.Popen(
+        [sys.executable, "-c", _START, *folders],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -117,6 +120,10 @@ def _take() -> subprocess.Popen[bytes]:
         # Ctrl-C is the caller's to handle, and after Ctrl-Z the time would be up.
         start_new_session=True,
     )
+    if not worker.stdout or worker.stdout.read(1) != _READY:
+        _stop(worker)
+        raise StructgenError(f"The process that reads documents did not start. It is run with {sys.executable}.")
+    return worker
 
 
 def _stop(worker: subprocess.Popen[bytes]) -> None:

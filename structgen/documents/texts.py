@@ -30,7 +30,7 @@ class Lines:
 class WholeFile:
     """A record that has not been read yet. A scan takes seconds to read, and a resumed run may have no need to.
 
-    A run goes through its input several times, so what has been parsed is kept in the file `memo`.
+    A run goes through its input several times, so what has been read is kept in the file `memo`.
     """
 
     path: Path
@@ -39,7 +39,7 @@ class WholeFile:
     encoding: str | None
     sheet: str | None
     notify: Notify
-    memo: Path | None
+    memo: Path
     _fingerprint: str | None = None
 
     @property
@@ -53,12 +53,12 @@ class WholeFile:
 
     def read(self) -> Record:
         """A file that cannot be read is one failed record, so that it does not stop a folder."""
-        if self.memo and self.memo.exists():
+        if self.memo.exists():
             record: Record = pickle.loads(self.memo.read_bytes())
             return record
         fingerprint = None
         try:
-            fingerprint = self._digest(data := contents(self.path, self.source))
+            fingerprint = self._fingerprint = self._digest(data := contents(self.path, self.source))
             document = read_file(File(data, self.source, self.encoding, self.sheet), self.format)
         except (InputError, MissingExtraError) as error:
             record = unreadable(self.source, error, fingerprint)
@@ -67,12 +67,12 @@ class WholeFile:
             record = replace(record, document=document, fingerprint=fingerprint)
             for note in document.notes:
                 self.notify(note)
-        if self.memo:
-            self.memo.write_bytes(pickle.dumps(record))
+        self.memo.write_bytes(pickle.dumps(record))
         return record
 
-    def as_read_before(self, text: str) -> Record:
-        return Record(self.source, {TEXT: text}, text, fingerprint=self.fingerprint)
+    def forget(self) -> None:
+        """Once the journal has its text."""
+        self.memo.unlink(missing_ok=True)
 
     def _digest(self, data: bytes) -> str:
         digest = hashlib.sha256(f"{self.format} {self.encoding!a} {self.sheet!a}\n".encode())

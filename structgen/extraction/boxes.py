@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 
 from structgen.documents.document import Box, Document
-from structgen.extraction.values import Leaf, Span, Tree, leaves, overlap
+from structgen.extraction.values import Leaf, Span, overlap
 
 _NUMBER = re.compile(r'"?-?([0-9]{1,30}(?:\.[0-9]{1,30})?)"?')
 _DATE = re.compile(r'"([0-9]{2})([0-9]{2})-(0[1-9]|1[0-2])-([0-9]{2})"')
@@ -15,21 +15,21 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _THOUSANDS = "[.,'’ \xa0\u202f]?"
 
 
-def box_values(tree: Tree, document: Document) -> dict[str, list[Box]]:
-    """The boxes of each value that stands on a page. Lowers the confidence of those that OCR doubts."""
+def box_values(values: Mapping[str, Leaf], document: Document) -> dict[str, list[Box]]:
+    """By JSON Pointer, the boxes of each value on a page. Lowers the confidence of those that OCR doubts."""
     boxes = {}
-    for pointer, leaf, span in _placed(tree, document.text) if document.pages else ():
+    for pointer, leaf, span in _placed(values, document.text) if document.pages else ():
         leaf.confidence *= document.confidence(*span)
         if found := document.locate(*span):
             boxes[pointer] = found
     return boxes
 
 
-def _placed(tree: Tree, text: str) -> Iterator[tuple[str, Leaf, Span]]:
+def _placed(values: Mapping[str, Leaf], text: str) -> Iterator[tuple[str, Leaf, Span]]:
     """A number or a date has no span, so it is sought by its spellings. In a list, it is near the rest of its item."""
-    taken = [leaf.span for _, leaf in leaves(tree) if leaf.span]
-    anchors = {pointer.rpartition("/")[0]: leaf.span[0] for pointer, leaf in leaves(tree) if leaf.span}
-    for pointer, leaf in leaves(tree):
+    taken = [leaf.span for leaf in values.values() if leaf.span]
+    anchors = {pointer.rpartition("/")[0]: leaf.span[0] for pointer, leaf in values.items() if leaf.span}
+    for pointer, leaf in values.items():
         if leaf.span:
             yield pointer, leaf, leaf.span
         elif (pattern := _spellings(leaf.json)) and (places := [it.span() for it in pattern.finditer(text)]):

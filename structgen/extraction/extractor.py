@@ -146,7 +146,7 @@ class Extractor:
         if len(findings) > 1:
             tree = merge([finding.tree for finding in findings], self._is_valid)
             value = self._grammar.parse(text := dumps(tree))
-        boxes = box_values(tree, document)
+        boxes = box_values(dict(leaves(tree)), document)
         return Extraction(
             value=value,
             text=text,

@@ -24,6 +24,7 @@ except ImportError as error:
 from structgen.runs.actors import ActorHandle, Actors
 from structgen.runs.arrow import added_columns
 from structgen.runs.pool import Pool
+from structgen.runs.typed_values import speller_of
 
 __all__ = ["Actors", "extract"]
 
@@ -78,7 +79,7 @@ class _ColumnStage:
             raise InputError(f"The dataset has no column {self._column!r}. It has {listing(batch.column_names)}.")
         records = [_record(cell) for cell in batch[names[0]].to_pylist()]
         outcomes = [outcome for _, outcome in with_outcomes(records, self._pool.outcomes)]
-        layout = Layout(batch.column_names, self._grammar.schema)
+        layout = Layout(batch.column_names, (speller_of(self._grammar) or self._grammar).schema)
         for name, cells in added_columns(layout, outcomes).items():
             batch = batch.append_column(name, cells)
         return batch

@@ -16,6 +16,7 @@ from structgen.runs.outcomes import Outcome
 T = TypeVar("T")
 
 _NOTES = {"_error": pa.string(), "_confidence": pa.float64(), "_version": pa.int64()}
+_RETYPED = "a validator or a default gave a field another type than the schema's"
 _DEEPEST = 6  # An object counts twice, since references can multiply a small schema.
 
 Column = tuple[pa.DataType, Callable[[Any], Any]]  # A type, and what turns a JSON value that is not null into it.
@@ -37,13 +38,16 @@ def added_columns(layout: Layout, outcomes: Sequence[Outcome]) -> dict[str, pa.A
             columns[column] = (_NOTES[name], encodable) if name in _NOTES else _AS_JSON
 
     def row(outcome: Outcome) -> dict[str, Any]:
-        cells = layout.added(exact_json.loads(outcome.json or "null"), outcome, None)
-        try:
-            return {name: _convert(column, cells[name]) for name, column in columns.items()}
-        except OverflowError:
-            return row(Outcome(error=f"a number does not fit in 64 bits: {outcome.json}"))
-        except TypeError:
-            return row(Outcome(error=f"a validator or a default gave a field another type: {outcome.json}"))
+        """A value that its column cannot hold is null, and the row's error quotes it."""
+        cells, faults = layout.added(exact_json.loads(outcome.json or "null"), outcome, None), []
+        for name, column in columns.items():
+            try:
+                cells[name] = _convert(column, cells[name])
+            except (OverflowError, TypeError) as error:
+                faults.append(f"{error}: {name} is {encodable(exact_json.dumps(cells[name]))}")
+                cells[name] = None
+        error_column = layout.note_columns["_error"]
+        return cells | {error_column: "; ".join(filter(None, [cells[error_column], *faults])) or None}
 
     rows = [row(layout.checked(outcome)) for outcome in outcomes]
     return {name: pa.array([row[name] for row in rows], kind) for name, (kind, _) in columns.items()}
@@ -74,13 +78,13 @@ def _convert(column: Column, value: Any) -> Any:
 
 def _as(kind: type[T], value: object) -> T:
     if not isinstance(value, kind):
-        raise TypeError
+        raise TypeError(_RETYPED)
     return value
 
 
 def _int64(number: Decimal) -> int:
     if not -(2**63) <= number < 2**63:
-        raise OverflowError
+        raise OverflowError("a number does not fit in 64 bits")
     if number % 1:
-        raise TypeError
+        raise TypeError(_RETYPED)
     return int(number)

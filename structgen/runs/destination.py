@@ -95,7 +95,9 @@ class Destination:
             if self.path and self.can_resume:
                 stack.enter_context(_locked(self.path))
                 writer = self._writer(layout, notify)
-                earlier = find_earlier(self.path, settings, inputs, writer, scratch=scratch, overwrite=self._overwrite)
+                earlier = find_earlier(
+                    self.path, settings, inputs, writer, scratch=scratch, notify=notify, overwrite=self._overwrite
+                )
                 settings = {**settings, **writer.settings}
                 create = partial(Journal.create, journal_path(self.path), settings, layout.optional, spares)
                 output = _resumable(self.path, earlier, create, inputs, writer)
@@ -111,7 +113,7 @@ class Destination:
         if self._format == OutputFormat.parquet:
             from structgen.runs.parquet import ParquetWriter  # It needs an extra.
 
-            return ParquetWriter(layout)
+            return ParquetWriter(layout, notify)
         if self._format == OutputFormat.xlsx:
             return WorkbookWriter(layout, notify)
         return TextWriter(layout, self._format, self._bom)

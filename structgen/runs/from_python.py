@@ -88,6 +88,8 @@ def extract_files(
         report=_optional_path("report", report),
         overwrite=check_type("overwrite", overwrite, bool),
     )
+    if "return_errors" in options:
+        raise OptionError(Option("return_errors"), " does not apply, since an error goes into its record's row.")
     spec = _spec(compile_output(output, whitespace="spaced"), model, dict(options))
     notes: list[str] = []
     with open_run(spec, names, reading, destination, reuse=_optional_path("reuse", reuse), notify=notes.append) as run:
@@ -116,7 +118,7 @@ def _spec(grammar: Grammar, model: Model | _Path | None, options: dict[str, Any]
         schema_options={
             name: getattr(origin.settings, name)
             for name in ("property_order", "additional_properties", "max_digits")
-            if getattr(origin.settings, name) != getattr(SchemaSettings, name)
+            if getattr(origin.settings, name) != getattr(SchemaSettings(), name)
         },
         sampling={} if sampling is None else given_settings(check_type("sampling", sampling, Sampling)),
     )

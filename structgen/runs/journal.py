@@ -32,7 +32,8 @@ class Entry:
     """`digest` stands for the record's content.
 
     A whole file also has its `fingerprint` and its `text`. So it need not be read again, and its row does not depend on
-    whether a later release would read it alike.
+    whether a later release would read it alike. Unless that text `is_final`, a run that reuses the entry reads the file
+    again, and may find more in it.
     """
 
     digest: str
@@ -40,11 +41,13 @@ class Entry:
     outcome: Outcome
     fingerprint: str | None = None
     text: str = ""
+    is_final: bool = True
 
     @classmethod
     def of(cls, record: Record, outcome: Outcome) -> Entry:
         text = record.text if record.fingerprint else ""
-        return cls(digest_of(record), record.source, outcome, record.fingerprint, text)
+        has_notes = record.document and record.document.notes
+        return cls(digest_of(record), record.source, outcome, record.fingerprint, text, not has_notes)
 
     def record_of(self, item: Record | WholeFile) -> Record | None:
         """`item` as it was read for this entry, or `None` if it is another."""

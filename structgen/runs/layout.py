@@ -21,7 +21,7 @@ class Layout:
     """Where the schema does not list every key that a value can have, the whole value takes one column.
 
     The input's columns keep their names, and `renamed` holds the added ones that had to give way. The `optional`
-    columns are among `_boxes` and the `unlisted` fields of a Python type, which its schema does not show.
+    columns are among `_boxes` and the `unlisted` fields of a Python type, which no model is asked for.
     """
 
     def __init__(
@@ -34,10 +34,9 @@ class Layout:
         unlisted: Sequence[str] = (),
     ) -> None:
         self.kept, self.schema, self.optional = list(kept), schema, tuple(optional)
-        self._unlisted = unlisted
         self.fields = None if is_open else fields_of(schema)
-        if self.fields is not None:
-            self.fields |= {name: True for name in optional if name != BOXES and name not in self.fields}
+        if self.fields:
+            self.fields = {name: it for name, it in self.fields.items() if name in optional or name not in unlisted}
         taken = {name.casefold() for name in self.kept}
 
         def claim(name: str) -> str:
@@ -61,8 +60,8 @@ class Layout:
         if self.fields is None or outcome.json is None:
             return outcome
         value = exact_json.loads(outcome.json)
-        # A run that was begun without a type's unlisted fields goes on without them.
-        if isinstance(value, dict) and all(key in self.fields or key in self._unlisted for key in value):
+        # A type may add fields that have no column, as in a run that was begun without them.
+        if isinstance(value, dict) and (any if outcome.written else all)(key in self.fields for key in value):
             return outcome
         return Outcome(error=f"the value does not fit the schema's columns: {outcome.json}")
 

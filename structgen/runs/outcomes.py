@@ -22,7 +22,7 @@ from structgen.runs.typed_values import speller_of
 class Outcome:
     """`json` is the value. One that a limit closed early has both a value and an `error`.
 
-    A value that `is_validated` is as a Python type returned it, and any other is as the model wrote it.
+    Where a Python type changed the value, `written` is what the model wrote.
     """
 
     json: str | None = None
@@ -30,7 +30,7 @@ class Outcome:
     confidences: dict[str, float] = field(default_factory=dict)
     error: str | None = None
     boxes: dict[str, list[Box]] = field(default_factory=dict)
-    is_validated: bool = False
+    written: str | None = None
 
     @property
     def confidence(self) -> float | None:
@@ -55,12 +55,12 @@ def extract_outcomes(
                 yield Outcome(error=str(result))
                 continue
             yield Outcome(
-                speller.json(result.value, result.text) if speller else result.text,
+                value := speller.json(result.value, result.text) if speller else result.text,
                 result.spans,
                 {pointer: float(f"{confidence:.4g}") for pointer, confidence in result.confidence.items()},
                 "a limit on tokens or time closed the value early" if result.finish_reason == "length" else None,
                 result.boxes,
-                is_validated=speller is not None,
+                None if value == result.text else result.text,
             )
 
 
@@ -73,23 +73,25 @@ def with_outcomes(
     """
     sent: deque[str] = deque()
 
-    def settled() -> Iterator[tuple[Record, Outcome | None]]:
+    def settled() -> Iterator[tuple[Record | WholeFile, Record, Outcome | None]]:
         for item in itertools.islice(items, start, None):
             if recall and (recalled := recall(item)):
-                yield recalled
+                yield item, *recalled
             else:
                 record = as_record(item)
-                yield record, None if record.error is None else Outcome(error=record.error)
+                yield item, record, None if record.error is None else Outcome(error=record.error)
 
     def texts() -> Iterator[str | Document]:
-        for record, outcome in settled():
+        for _, record, outcome in settled():
             if outcome is None:
                 sent.append(record.text)
                 yield record.document if record.document and record.document.pages else record.text
 
     with closing(extractor(texts())) as extracted:
         outcomes = itertools.chain(list(itertools.islice(extracted, 1)), extracted)
-        for record, outcome in settled():
-            if outcome is None and ((outcome := next(outcomes, None)) is None or sent.popleft() != record.text):
+        for item, record, known in settled():
+            if not (outcome := known) and (not (outcome := next(outcomes, None)) or sent.popleft() != record.text):
                 raise InputError(f"{record.source}: the input changed during the run.")
             yield record, outcome
+            if isinstance(item, WholeFile) and not known:
+                item.forget()

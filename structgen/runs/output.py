@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
+from structgen.documents.encodings import Notify
 from structgen.documents.inputs import Inputs
 from structgen.documents.records import Record
 from structgen.errors import Option, OutputError, reframed
@@ -31,15 +32,22 @@ class RowWriter(Protocol):
     def texts(self, path: Path) -> Iterator[str]:
         """The text of each row in `path`, as far as it can be read back."""
 
-    def check(self, path: Path, journal: Journal, items: Items) -> int:
-        """The number of finished records. Raises `OutputError` if `path` holds anything but their rows."""
+    def check(self, path: Path, journal: Journal, items: Inputs) -> bool:
+        """Whether `path` has a row for each of `items`. Raises `OutputError` if it holds any but the journal's."""
 
     def adding(self, path: Path, journal: Journal, items: Items) -> AbstractContextManager[AddRow]:
         """Takes the rows that join the journal. By the end of the block, `path` holds them all."""
 
 
 def find_earlier(
-    path: Path, settings: Mapping[str, str], inputs: Inputs, writer: RowWriter, *, scratch: Path, overwrite: bool
+    path: Path,
+    settings: Mapping[str, str],
+    inputs: Inputs,
+    writer: RowWriter,
+    *,
+    scratch: Path,
+    notify: Notify,
+    overwrite: bool,
 ) -> Journal | None:
     """The journal of the run that this one continues, or `None` if it may start afresh. Changes nothing.
 
@@ -58,12 +66,16 @@ def find_earlier(
         journal.check_settings(writer.settings)
         if journal.version < VERSION:
             journal = upgraded(journal, inputs, writer.texts(path), scratch)
-        count = writer.check(path, journal, inputs)
+        is_finished = writer.check(path, journal, inputs)
     except OutputError as error:
         if overwrite or is_empty:
             return None
         raise reframed(error, f"{path} exists and cannot be continued: ", after=way_on) from None
-    return None if overwrite and count == len(inputs) else journal
+    if overwrite and is_finished:
+        return None
+    if journal.path != journal_path(path) and (kept := sum(not entry.is_final for entry in journal.entries())):
+        notify(f"{kept:,} of the rows keep an earlier release's reading of their files. To renew them, reuse {path}.")
+    return journal
 
 
 def _refuse_foreign(path: Path) -> None:

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from structgen._internal import exact_json
 from structgen._internal.extras import missing_extra
+from structgen.documents.encodings import Notify
 from structgen.runs.layout import Layout
 from structgen.runs.outcomes import Finished
 from structgen.runs.rewritten import Rewriter
@@ -23,17 +24,22 @@ _GROUP_ROWS, _GROUP_CHARACTERS = 10_000, 2**24
 
 
 class ParquetWriter(Rewriter):
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, notify: Notify) -> None:
+        self._layout, self._notify = layout, notify
 
     @property
     def settings(self) -> dict[str, str]:
         return {"output format": "parquet", "input, with other columns": exact_json.dumps(self._layout.columns)}
 
     def write(self, file: BinaryIO, rows: Iterable[Finished]) -> None:
+        unfit = 0
         with pq.ParquetWriter(file, self._table([]).schema) as writer:
             for group in _groups(rows):
-                writer.write_table(self._table(group))
+                writer.write_table(table := self._table(group))
+                errors = table[encodable(self._layout.note_columns["_error"])]
+                unfit += sum(outcome.error is None for _, outcome in group) - errors.null_count
+        if unfit:
+            self._notify(f"{unfit:,} of the rows have a value that Parquet's column cannot hold. See their _error.")
 
     def _table(self, rows: list[Finished]) -> pa.Table:
         """The input's own columns are text, since nothing says what types they have."""

@@ -9,13 +9,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from structgen._internal import exact_json
 from structgen.constraints.grammar import Grammar
-from structgen.documents.document import Document
+from structgen.documents.document import Box, Document
 from structgen.documents.records import Record
 from structgen.documents.texts import WholeFile, as_record
-from structgen.errors import InvalidOutputError, OutputError, reframed
+from structgen.errors import InvalidOutputError, OutputError, json_pointer, reframed
+from structgen.extraction.boxes import box_values
+from structgen.extraction.values import Leaf
 from structgen.runs.journal import Entry, Journal, digest_of
 from structgen.runs.outcomes import Finished, Outcome
+from structgen.runs.report import leaves_of
 from structgen.runs.typed_values import speller_of
 
 
@@ -26,9 +30,8 @@ class EarlierOutcomes:
         self._grammar = grammar
         # Without a name, SQLite keeps a private database, which spills to disk and is deleted when it is closed.
         self._database = sqlite3.connect("")
-        self._database.execute("CREATE TABLE entries (digest BLOB, fingerprint BLOB, entry BLOB)")
-        for key in ("digest", "fingerprint"):
-            self._database.execute(f"CREATE INDEX by_{key} ON entries ({key})")
+        self._database.execute("CREATE TABLE entries (digest, fingerprint, entry, UNIQUE (digest, fingerprint))")
+        self._database.execute("CREATE INDEX by_fingerprint ON entries (fingerprint)")
 
     def close(self) -> None:
         self._database.close()
@@ -43,37 +46,41 @@ class EarlierOutcomes:
 
     def add(self, entries: Iterable[Entry]) -> None:
         kept = (entry for entry in entries if entry.outcome.error is None)
-        rows = ((_key(entry.digest), _key(entry.fingerprint), pickle.dumps(entry)) for entry in kept)
-        self._database.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
+        rows = ((_key(it.digest), _key(it.fingerprint if it.is_final else None), pickle.dumps(it)) for it in kept)
+        self._database.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?)", rows)
 
     def __iter__(self) -> Iterator[Entry]:
         return (pickle.loads(entry) for (entry,) in self._database.execute("SELECT entry FROM entries"))
 
     def recall(self, item: Record | WholeFile) -> Finished | None:
-        """A file whose bytes are known is not read."""
-        if isinstance(item, WholeFile) and (entry := self._find("fingerprint", item.fingerprint)):
-            record, outcome = entry.record_of(item), entry.outcome
+        """A file whose bytes are known is not read. The value is validated anew, since the type may have changed."""
+        if isinstance(item, WholeFile) and item.fingerprint and (entry := self._find("fingerprint", item.fingerprint)):
+            record, boxes = entry.record_of(item), entry.outcome.boxes
         elif (record := as_record(item)).error is None and (entry := self._find("digest", digest_of(record))):
-            locate = (record.document or Document("")).locate  # The same text may stand elsewhere on the pages.
-            boxes = {pointer: found for pointer, span in entry.outcome.spans.items() if (found := locate(*span))}
-            outcome = replace(entry.outcome, boxes=boxes)
+            boxes = _boxes(entry.outcome, record.document) if record.document else {}
         else:
             return None
-        return (record, validated) if record and (validated := self._validated(outcome)) else None
+        value = written = entry.outcome.written or entry.outcome.json or "null"
+        try:
+            value = (
+                speller.json(self._grammar.parse(written), written) if (speller := speller_of(self._grammar)) else value
+            )
+        except InvalidOutputError:
+            return None
+        outcome = replace(entry.outcome, json=value, boxes=boxes, written=None if value == written else written)
+        return (record, outcome) if record else None
 
-    def _find(self, key: str, value: str | None) -> Entry | None:
+    def _find(self, key: str, value: str) -> Entry | None:
         found = self._database.execute(f"SELECT entry FROM entries WHERE {key} = ? LIMIT 1", [_key(value)])
         return next((pickle.loads(entry) for (entry,) in found), None)
 
-    def _validated(self, outcome: Outcome) -> Outcome | None:
-        if outcome.is_validated or outcome.json is None or not (speller := speller_of(self._grammar)):
-            return outcome
-        try:
-            value = self._grammar.parse(outcome.json)
-        except InvalidOutputError:
-            return None
-        return replace(outcome, json=speller.json(value, outcome.json), is_validated=True)
+
+def _boxes(outcome: Outcome, document: Document) -> dict[str, list[Box]]:
+    """The same text may stand elsewhere on the pages."""
+    values = leaves_of(exact_json.loads(outcome.written or outcome.json or "null"), ())
+    by_pointer = {json_pointer(path): exact_json.dumps(value) for path, value in values}
+    return box_values({at: Leaf(json, 1.0, outcome.spans.get(at)) for at, json in by_pointer.items()}, document)
 
 
-def _key(text: str | None) -> bytes | None:
-    return text.encode(errors="replace") if text else None
+def _key(text: str | None) -> bytes:
+    return (text or "").encode(errors="replace")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from structgen._internal.files import replacing
+from structgen.documents.inputs import Inputs
 from structgen.errors import OutputError, StructgenError
 from structgen.runs.journal import Checksum, Items, Journal
 from structgen.runs.outcomes import Finished
@@ -28,14 +29,13 @@ class Rewriter(ABC):
     def write(self, file: BinaryIO, rows: Iterable[Finished]) -> None: ...
 
     def texts(self, path: Path) -> Iterator[str]:
-        """None is needed, since no row is compared with the file."""
         return iter(())
 
-    def check(self, path: Path, journal: Journal, items: Items) -> int:
+    def check(self, path: Path, journal: Journal, items: Inputs) -> bool:
         count = sum(1 for _ in journal.finished(items))
         if path.stat().st_size and _checksum_of(path) not in journal:
             raise OutputError("it has been edited, or saved by a spreadsheet.")
-        return count
+        return count == len(items) and _is_current(path, journal)
 
     @contextmanager
     def adding(self, path: Path, journal: Journal, items: Items) -> Iterator[AddRow]:
@@ -50,12 +50,16 @@ class Rewriter(ABC):
         self._save(path, journal, items)
 
     def _save(self, path: Path, journal: Journal, items: Items) -> None:
-        if path.exists() and _checksum_of(path) in deque(journal, maxlen=1):
+        if _is_current(path, journal):
             return
         with replacing(path) as file:
             self.write(file, journal.finished(items))
             file.flush()
             journal.append(_checksum_of(Path(file.name)), durably=True)
+
+
+def _is_current(path: Path, journal: Journal) -> bool:
+    return path.exists() and _checksum_of(path) in deque(journal, maxlen=1)
 
 
 def _checksum_of(path: Path) -> Checksum:

@@ -75,12 +75,13 @@ class RunSpec:
 
     def layout(self, inputs: Inputs, begun_in: Path | None = None) -> Layout:
         """With the optional columns of the output `begun_in`, if there is one, and else with all that apply."""
-        unlisted = speller.unlisted if (speller := speller_of(self.grammar)) else []
+        speller = speller_of(self.grammar)
+        schema, unlisted = (speller.schema, speller.unlisted) if speller else (self.grammar.schema, [])
         optional: Sequence[str] = [*unlisted, *[BOXES] * inputs.may_have_pages]
         with suppress(OutputError):  # Whoever needs the journal says what is wrong with it.
             optional = Journal.of(begun_in).optional if begun_in else optional
         is_open = bool(self.schema_options.get("additional_properties"))
-        return Layout(inputs.columns, self.grammar.schema, is_open=is_open, optional=optional, unlisted=unlisted)
+        return Layout(inputs.columns, schema, is_open=is_open, optional=optional, unlisted=unlisted)
 
     @contextmanager
     def extractor(self) -> Iterator[Extractor]:

@@ -5,20 +5,23 @@ Pydantic's serializers would not do. They rename, hide and mask fields, and spel
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
 from typing import Any
 
-from pydantic import BaseModel, RootModel, TypeAdapter
+from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from structgen._internal import exact_json
 from structgen.constraints.grammar import Grammar, annotation_of
+from structgen.runs.fields import fields_of
 
 
 @lru_cache(maxsize=8)
@@ -28,15 +31,19 @@ def speller_of(grammar: Grammar) -> Speller | None:
 
 
 class Speller:
-    """`unlisted` are the fields that a value has and its schema does not show, such as computed ones."""
+    """`schema` adds the fields that no model is asked for, such as computed ones. Those at its top are `unlisted`."""
 
     def __init__(self, annotation: Any) -> None:
         adapter = annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
-        names, keys = (_key_lists(adapter.json_schema(by_alias=by_alias)) for by_alias in (False, True))
+        asked = adapter.json_schema()
+        names, keys = _key_lists(adapter.json_schema(by_alias=False)), _key_lists(asked)
         self._aliases = [dict(zip(*pair, strict=False)) for pair in zip(names, keys, strict=False)]
+        self.schema = _with_computed_fields(asked, adapter)
         fields = _field_names(annotation) if isinstance(annotation, type) else []
         listed = self._aliases_of(fields, None)
-        self.unlisted = [name for name in fields if name not in listed]
+        for name in (name for name in fields if name not in listed and "properties" in self.schema):
+            self.schema["properties"].setdefault(name, True)
+        self.unlisted = [name for name in fields_of(self.schema) or () if name not in (fields_of(asked) or ())]
 
     def json(self, value: object, written: str) -> str:
         """What has not changed keeps the spelling that it has in `written`."""
@@ -55,7 +62,7 @@ class Speller:
             case Mapping():
                 return self._members(dict(zip(_leaf(dict.fromkeys(value)), value.values(), strict=False)), written)
             case _ if names := _field_names(type(value)):
-                members = {name: getattr(value, name, None) for name in names}
+                members = {name: _attribute(value, name) for name in names}
                 return self._members(members | (getattr(value, "model_extra", None) or {}), written)
             case Set():
                 items = [self._plain(item, None) for item in value]
@@ -79,6 +86,28 @@ class Speller:
             return {}
         fitting = (aliases for aliases in self._aliases if set(aliases.values()) >= set(written or ()))
         return min(fitting, key=lambda aliases: len(aliases.keys() ^ set(names)), default={})
+
+
+def _with_computed_fields(asked: dict[str, Any], adapter: TypeAdapter[Any]) -> dict[str, Any]:
+    schema = copy.deepcopy(asked)
+    with suppress(PydanticUserError):  # A computed field may have a type without a schema.
+        given = adapter.json_schema(mode="serialization", by_alias=False)
+        definitions = schema["$defs"] = given.get("$defs", {}) | schema.get("$defs", {})
+        for ours, theirs in [
+            (schema, given),
+            *((definitions[name], it) for name, it in given.get("$defs", {}).items()),
+        ]:
+            for name, field in theirs.get("properties", {}).items():
+                if field.get("readOnly") and "properties" in ours:
+                    ours["properties"].setdefault(name, field)
+    return schema
+
+
+def _attribute(value: object, name: str) -> Any:
+    try:
+        return getattr(value, name)
+    except Exception:  # A computed field is the user's code, and may need a value that the text did not give.
+        return None
 
 
 def _key_lists(schema: Any) -> list[list[str]]:

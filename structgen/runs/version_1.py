@@ -13,12 +13,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePath
 
+from structgen.documents.formats import InputFormat
 from structgen.documents.records import TEXT, Record
 from structgen.documents.texts import WholeFile
 from structgen.errors import json_pointer
 from structgen.runs.journal import Entry, Items, Journal, Line, digest_of
 from structgen.runs.outcomes import Outcome
 from structgen.runs.report import leaves_of
+
+_READ_OTHERWISE = (InputFormat.pdf, InputFormat.html, InputFormat.email)
 
 
 def upgraded(journal: Journal, items: Items, written: Iterable[str], scratch: Path) -> Journal:
@@ -31,7 +34,8 @@ def upgraded(journal: Journal, items: Items, written: Iterable[str], scratch: Pa
             if isinstance(line, Entry):
                 item, cell = next(items, None), next(written, "")
                 if isinstance(item, WholeFile) and item.fingerprint:
-                    line = _entry(line, item, cell, is_untouched=item.path.stat().st_mtime <= ended)
+                    status = item.path.stat()  # A file that is moved into place keeps its time of change.
+                    line = _entry(line, item, cell, is_untouched=max(status.st_mtime, status.st_ctime) <= ended)
             yield line
 
     return journal.saved(scratch / "upgraded", lines())
@@ -39,30 +43,31 @@ def upgraded(journal: Journal, items: Items, written: Iterable[str], scratch: Pa
 
 def _entry(entry: Entry, file: WholeFile, cell: str, *, is_untouched: bool) -> Entry:
     """`entry` with the file's fingerprint. One that seems to be another file's stays as it is, and will be refused."""
-
-    def with_text(text: str, outcome: Outcome = entry.outcome) -> Entry:
-        return Entry.of(Record(entry.source, {TEXT: text}, text, fingerprint=file.fingerprint), outcome)
-
+    kept = replace(entry, fingerprint=file.fingerprint, is_final=False)
     # A CSV cell may have been given an apostrophe.
-    known = next((it for it in map(with_text, ["", cell, cell[1:]]) if it.digest == entry.digest), None)
+    known = next((text for text in ("", cell, cell[1:]) if _digest_of(text) == entry.digest), None)
     has_its_name = PurePath(entry.source).name == PurePath(file.source).name
-    if known and has_its_name and not known.text:  # It could not be read.
-        return known
+    if known == "" and has_its_name:  # It could not be read.
+        return kept
     if digest_of(record := file.read()) == entry.digest:
-        return with_text(record.text)
-    if not has_its_name:
+        return replace(Entry.of(record, entry.outcome), source=entry.source)
+    if not has_its_name or file.format not in _READ_OTHERWISE:
         return entry
     if known:
-        return known if is_untouched or (file.memo and _are_readings_of_one(known.text, record.text)) else entry
+        return replace(kept, text=known) if is_untouched or _are_readings_of_one(known, record.text) else entry
     outcome = _moved(entry.outcome, record.text)
-    is_alike = file.memo and outcome.spans and outcome.spans.keys() == entry.outcome.spans.keys()
-    return with_text(record.text, outcome) if is_untouched or is_alike else entry
+    is_alike = record.text and outcome.spans.keys() == entry.outcome.spans.keys()
+    return replace(kept, text=record.text, outcome=outcome) if is_untouched or is_alike else entry
+
+
+def _digest_of(text: str) -> str:
+    return digest_of(Record("", {TEXT: text}, text))
 
 
 def _are_readings_of_one(old: str, new: str) -> bool:
-    """A better reader drops letters, such as hidden ones, or finds more. An edit mostly does both."""
+    """A better reader drops text, such as what is hidden, or finds more words. An edit mostly does both."""
     before, after = (Counter(filter(str.isalnum, text)) for text in (old, new))
-    return before <= after or Counter() < after <= before
+    return Counter() < after <= before or (before < after and not "".join(after - before).isdigit())
 
 
 def _moved(outcome: Outcome, text: str) -> Outcome:

@@ -5,12 +5,17 @@ from __future__ import annotations
 import datetime
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from structgen._internal import exact_json
 from structgen.documents.encodings import Notify
-from structgen.errors import OutputError
+from structgen.documents.files import File
+from structgen.documents.reading import contents
+from structgen.documents.records import TEXT
+from structgen.errors import InputError, OutputError
 from structgen.runs.layout import Layout
 from structgen.runs.outcomes import Finished
 from structgen.runs.rewritten import Rewriter
@@ -19,6 +24,7 @@ from structgen.runs.sheets import Cell, Column, columns_of
 # Excel's limits. It counts characters as UTF-16 does.
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL, _LONGEST_NAME = 1_048_576, 16_384, 32_767, 31
 
+_FIRST_SHEET = "records"
 _WIDTHS = range(12, 41)
 _OPTIONS = {"constant_memory": True, "use_zip64": True, "default_date_format": "yyyy-mm-dd"}
 
@@ -35,13 +41,20 @@ class WorkbookWriter(Rewriter):
     def settings(self) -> dict[str, str]:
         return {"output format": "xlsx", "input, with other columns": exact_json.dumps(self._layout.columns)}
 
+    def texts(self, path: Path) -> Iterator[str]:
+        from structgen.documents.office.spreadsheets import Worksheet
+
+        with tempfile.TemporaryDirectory(prefix="structgen-") as scratch, suppress(InputError):
+            book = File(contents(path, path.name), path.name, sheet=_FIRST_SHEET)
+            yield from (record.text for record in Worksheet(book, TEXT, Path(scratch), lambda note: None))
+
     def write(self, file: BinaryIO, rows: Iterable[Finished]) -> None:
         import xlsxwriter  # Most commands need not spend the time that this takes.
 
         with tempfile.TemporaryDirectory(prefix="structgen-", ignore_cleanup_errors=True) as spool:
             book = xlsxwriter.Workbook(file, _OPTIONS | {"tmpdir": spool})
             source = self._columns[0]
-            main = _Sheet(book, "records", self._columns)
+            main = _Sheet(book, _FIRST_SHEET, self._columns)
             lists = [(it, _Sheet(book, it.name, [source, *it.items])) for it in self._columns if it.items]
             sheets = [main, *(sheet for _, sheet in lists)]
             try:

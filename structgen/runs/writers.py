@@ -18,6 +18,7 @@ from typing import Any, BinaryIO
 
 from structgen._internal import exact_json
 from structgen.documents.files import LONGEST_TEXT
+from structgen.documents.inputs import Inputs
 from structgen.documents.records import TEXT, Record
 from structgen.errors import OutputError
 from structgen.runs import formulas
@@ -58,8 +59,8 @@ class TextWriter:
                 for row in map(json.loads, file) if is_json else csv.DictReader(file, dialect=self._dialect):
                     yield str(row.get(TEXT, ""))
 
-    def check(self, path: Path, journal: Journal, items: Items) -> int:
-        return self._compare(path, journal, items)[0]
+    def check(self, path: Path, journal: Journal, items: Inputs) -> bool:
+        return self._compare(path, journal, items)[1] > len(items)
 
     @contextmanager
     def adding(self, path: Path, journal: Journal, items: Items) -> Iterator[AddRow]:

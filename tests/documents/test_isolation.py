@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from structgen.documents import isolation
 from structgen.documents.files import File
 from structgen.documents.isolation import isolated
-from structgen.errors import InputError
+from structgen.errors import InputError, StructgenError
 from tests.documents import bad_readers
 
 FILE = File(b"x" * 200_000, "t.pdf")
@@ -66,3 +67,21 @@ def test_the_process_ends_with_its_program(end):
     done = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, check=False)
     _, alive = psutil.wait_procs([it for it in psutil.process_iter() if it.pid == int(done.stdout)], timeout=5)
     assert ([it for it in alive if it.status() != psutil.STATUS_ZOMBIE], done.stderr) == ([], b"")
+
+
+def test_nothing_is_imported_from_the_current_folder(tmp_path):
+    (tmp_path / "lxml.py").write_text("raise SystemExit(1)")
+    (tmp_path / "t.html").write_text("<p>Ada")
+    script = "import structgen; print(structgen.read('t.html').text)"
+    assert (
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=False).stdout
+        == b"Ada\n"
+    )
+
+
+def test_a_process_that_cannot_start_is_no_files_fault(monkeypatch):
+    monkeypatch.setattr(isolation, "_idle", [])
+    monkeypatch.setattr(isolation, "_START", "raise SystemExit(1)")
+    with pytest.raises(StructgenError, match="did not start") as raised:
+        worker_id()
+    assert not isinstance(raised.value, InputError)

@@ -41,6 +41,8 @@ def test_a_file_is_known_by_its_content_or_by_a_suffix_in_any_case(suffix):
     [
         ("t.txt", CONTENTS["pdf"], {}, "Ada paid"),
         ("t.xls", "<table><tr><td>Ada<td>5</table>", {}, "Ada  5"),
+        ("t.xls", "<table><tr><td>Ada<td>5</table>".encode("utf-16"), {}, "Ada  5"),
+        ("t.mht", "Content-Type: text/html\n\n<p>Ada", {}, "Ada"),
         ("t.xls", "Ada\t5\r\n", {}, "Ada\t5"),
         ("t.csv", "name,total\nAda,5\n", {}, "name,total\nAda,5"),
         ("t.txt", "<p>Ada</p>", {"input_format": "html"}, "Ada"),
@@ -100,3 +102,11 @@ def test_an_option_that_makes_no_sense_is_named(options):
     with pytest.raises(OptionError) as raised:
         structgen.read(**{"path": "t.txt"} | options)
     assert raised.value.option == next(iter(options))
+
+
+def test_an_attachment_in_rtf_is_left_out_with_a_note():
+    message = EmailMessage()
+    message.set_content("See attached.")
+    message.add_attachment(rb"{\rtf1 Ada}", maintype="application", subtype="rtf", filename="a.rtf")
+    document = read("t.eml", message.as_bytes())
+    assert (document.text, ["a.rtf is in RTF" in note for note in document.notes]) == ("See attached.", [True])

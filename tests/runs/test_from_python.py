@@ -8,19 +8,22 @@ import sys
 import threading
 from decimal import Decimal
 from pathlib import Path
+from typing import Annotated
 
 import openpyxl
 import pyarrow.parquet as pq
 import pytest
-from pydantic import BaseModel, computed_field, field_validator
+from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, computed_field, field_validator
 
 import structgen
 from structgen.documents import texts
 from structgen.errors import CancelledError, MissingExtraError, OptionError, OutputError
 from structgen.runs import destination
+from structgen.runs.workbook import WorkbookWriter
 from structgen.testing import ScriptedModel
-from tests.cli.running import in_scratch_folder, write  # noqa: F401
+from tests.cli.running import in_scratch_folder, run, write  # noqa: F401
 from tests.documents.pdf_files import pdf, placed
+from tests.tiny_models import write_model
 
 WORD = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
 OUTPUTS = ["out.jsonl", "out.csv", "out.xlsx", "out.parquet"]
@@ -112,7 +115,7 @@ def test_a_row_is_what_extract_returns(model):
         ["ADA", 9.5, ["new"], "2026-03-03", 3],
         ["ADA", "9.50", '["new"]', "2026-03-03", "3"],
         ["ADA", 9.5, "new", datetime.datetime(2026, 3, 3), 3],
-        ["ADA", "9.50", ["new"], "2026-03-03", "3"],
+        ["ADA", "9.50", ["new"], "2026-03-03", 3],
     ]
 
 
@@ -200,6 +203,7 @@ def test_notes_are_returned_and_a_run_can_be_cancelled(model):
         ({"output_format": "xls"}, "output_format must be one of"),
         ({"sheet": "March"}, "sheet applies to workbooks"),
         ({"overwrite": "no"}, "overwrite must be of type bool"),
+        ({"return_errors": True}, "goes into its record's row"),
         ({"verbatm": True}, "Did you mean verbatim"),
         ({"examples": ["a"]}, "must be a pair"),
         ({"output": structgen.Grammar.from_regex("a")}, "needs a type or a JSON Schema"),
@@ -210,3 +214,109 @@ def test_a_bad_call_writes_nothing(arguments, message, model):
     with pytest.raises(OptionError, match=message):
         structgen.extract_files(**{"paths": "a.txt", "output": WORD, "to": "out.csv", "model": model} | arguments)
     assert os.listdir() == ["a.txt"]
+
+
+class Line(BaseModel):
+    count: int = 0
+
+    @computed_field
+    def share(self) -> float:
+        return 1 / self.count
+
+
+class Order(BaseModel):
+    word: str
+    lines: list[Line] = Field(default_factory=lambda: [Line(count=4), Line()])
+
+
+@pytest.mark.parametrize("kind", [Bill, TypeAdapter(Bill), Annotated[Bill, AfterValidator(lambda bill: bill)]])
+def test_a_computed_field_has_a_column_however_the_type_is_named(kind, model):
+    write({"a.txt": "ada"})
+    structgen.extract_files("a.txt", kind, "out.jsonl", model=model)
+    assert rows_of("out.jsonl")[0].items() >= {"word": "ADA", "length": 3, "_error": None}.items()
+
+
+def test_a_nested_computed_field_is_kept_and_one_that_raises_is_null(model):
+    write({"a.txt": "ada"})
+    for name in ("out.parquet", "out.xlsx"):
+        structgen.extract_files("a.txt", Order, name, model=model)
+    assert rows_of("out.parquet")[0]["lines"] == [{"count": 4, "share": 0.25}, {"count": 0, "share": None}]
+    assert [row[2] for row in openpyxl.load_workbook("out.xlsx")["lines"].values] == ["share", 0.25, None]
+
+
+def test_parquet_keeps_the_rest_of_a_row_that_a_column_cannot_hold(model):
+    class Odd(BaseModel):
+        word: str
+        cents: int = 12.5
+
+    write({"a.txt": "ada"})
+    [note] = structgen.extract_files("a.txt", Odd, "out.parquet", model=model).notes
+    [row] = rows_of("out.parquet")
+    assert (row["word"], row["cents"], row["_error"][-13:], note[:13]) == (
+        "ada",
+        None,
+        "cents is 12.5",
+        "1 of the rows",
+    )
+
+
+def test_reuse_applies_the_validators_as_they_are_now(model, asked):
+    write({"a.txt": "Ada"})
+    structgen.extract_files(
+        "a.txt", Annotated[Order, AfterValidator(lambda it: Order(word="old"))], "a.csv", model=model
+    )
+    for name, output in {"b.csv": Order, "c.csv": Order.model_json_schema()}.items():
+        structgen.extract_files("a.txt", output, name, model=model, reuse="a.csv")
+    assert ([words(f"{name}.csv") for name in "abc"], asked) == ([["old"], ["Ada"], ["Ada"]], ["Ada"])
+
+
+def test_a_number_keeps_its_box_when_its_pdf_is_saved_again():
+    write({"a.pdf": pdf(placed(["Total", "12.50"]))})
+    with ScriptedModel(["12.5"]) as model:
+        structgen.extract_files("a.pdf", float, "a.jsonl", model=model)
+        write({"a.pdf": pdf("", placed(["Total", "12.50"]))})
+        structgen.extract_files("a.pdf", float, "b.jsonl", model=model, reuse="a.jsonl")
+    assert [rows_of(name)[0]["_boxes"][""][0]["page"] for name in ("a.jsonl", "b.jsonl")] == [1, 2]
+
+
+def test_a_file_with_a_note_is_read_again_for_reuse(model, asked):
+    write({"a.txt": "Zoë Müller".encode("cp1252")})
+    first = structgen.extract_files("a.txt", WORD, "a.csv", model=model)
+    second = structgen.extract_files("a.txt", WORD, "b.csv", model=model, reuse="a.csv")
+    assert (len(first.notes), second.notes, asked) == (1, first.notes, ["Zoë"])
+
+
+def test_files_that_vanish_once_they_are_read_keep_their_rows():
+    def reply(prompt):
+        Path("in", prompt.rpartition("Text: ")[2][:2] + ".txt").unlink(missing_ok=True)
+        return '{"word": "w"}'
+
+    write({f"in/w{number}.txt": f"w{number}" for number in range(5)})
+    with ScriptedModel(reply, n_parallel=1) as model:
+        assert structgen.extract_files("in", WORD, "out.xlsx", model=model).failed == 0
+    assert [row["text"] for row in rows_of("out.xlsx")] == [f"w{number}" for number in range(5)]
+
+
+def test_a_run_that_was_stopped_while_it_wrote_its_workbook_is_not_repeated(model, asked, monkeypatch):
+    write({"a.txt": "ada"})
+    with monkeypatch.context() as patch:
+        patch.setattr(WorkbookWriter, "write", lambda self, file, rows: [1 / 0 for _ in rows] or file.write(b"empty"))
+        with pytest.raises(ZeroDivisionError):
+            structgen.extract_files("a.txt", WORD, "out.xlsx", model=model, overwrite=True)
+    structgen.extract_files("a.txt", WORD, "out.xlsx", model=model, overwrite=True)
+    assert (words("out.xlsx"), asked) == (["ada"], ["ada"])
+
+
+def test_the_command_and_the_function_resume_each_other():
+    write({"in/a.txt": "ada"})
+    path, sampling = write_model(Path("tiny.gguf")), structgen.Sampling(seed=1, top_k=5, temperature=0.5)
+    options = {"verbatim": True, "instructions": "Be brief.", "sampling": sampling}
+    structgen.extract_files("in", WORD, "out.csv", model=path, **options)
+    write({"in/b.txt": "bo"})
+    flags = ["--verbatim", "--instructions", "Be brief.", "--temp", "0.5", "--top-k", "5", "--seed", "1"]
+    assert (
+        "1 came from an earlier run"
+        in run("extract", "in", "-j", json.dumps(WORD), "-o", "out.csv", "-m", str(path), *flags).err
+    )
+    with structgen.Model(path) as loaded:
+        assert structgen.extract_files("in", WORD, "out.csv", model=loaded, **options).resumed == 2

@@ -78,7 +78,10 @@ def test_values_that_only_the_journal_of_version_1_holds_are_found_in_the_new_te
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
-@pytest.mark.parametrize(("file", "content"), [("in/2.html", "<p>Paid by Zed"), ("in/5.txt", "x;=1+1 by Di, twice")])
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [("in/2.html", "<p>Paid by Zed"), ("in/2.html", "<p>Preview<p>Paid by Bo 2"), ("in/5.txt", "x;=1+1 by Di, twice")],
+)
 def test_a_file_that_has_changed_since_version_1_is_still_refused(name, file, content, read_otherwise):
     write({file: content})
     (status, _, err), _ = read_otherwise("-o", name)
@@ -86,8 +89,12 @@ def test_a_file_that_has_changed_since_version_1_is_still_refused(name, file, co
     assert Path(f"{name}.resume").read_bytes() == (OTHERWISE / f"{name}.resume").read_bytes()
 
 
-def test_reuse_extracts_anew_what_is_read_otherwise(read_otherwise):
-    _, asked = read_otherwise("-o", "new.jsonl", "--reuse", "out.csv")
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_reuse_extracts_anew_what_is_read_otherwise(name, is_upgraded, read_otherwise):
+    if is_upgraded:
+        assert "4 of the rows keep an earlier release's reading" in read_otherwise("-o", name)[0].err
+    _, asked = read_otherwise("-o", "new.jsonl", "--reuse", name)
     assert asked == ["3\nPaid by Ada", "Paid by Bo", "Subject: Bill\n\nPaid by Cy"]
 
 

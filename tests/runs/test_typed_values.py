@@ -86,7 +86,7 @@ def test_a_value_is_as_the_type_returned_it_under_the_schemas_keys(kind, written
     assert speller_of(grammar).json(grammar.parse(written), written) == expected
 
 
-@pytest.mark.parametrize(("kind", "names"), [(Worked, ["origin", "gross"]), (Line, []), (Point, []), (list[Line], [])])
+@pytest.mark.parametrize(("kind", "names"), [(Worked, ["gross", "origin"]), (Line, []), (Point, []), (list[Line], [])])
 def test_fields_that_the_schema_does_not_show_are_known(kind, names):
     assert speller_of(Grammar.from_type(kind)).unlisted == names
 
