@@ -1,7 +1,8 @@
-"""Finds what calamine does not tell of a workbook's cells: their number formats, and which formulas lack a result."""
+"""Finds what calamine does not tell of a workbook's cells: their formats, and which formulas lack a result."""
 
 from __future__ import annotations
 
+import datetime
 import io
 import posixpath
 import re
@@ -15,6 +16,9 @@ import xlrd
 
 from structgen.documents.files import File
 from structgen.documents.isolation import allow
+from structgen.documents.office.number_formats import undated
+from structgen.documents.office.sheet_margins import box_texts, has_sizeable_picture, margin_text
+from structgen.documents.office.xml_parts import parsed_part
 
 MOST_CELLS = 30_000_000  # calamine holds a sheet as one rectangle, empty cells and all.
 UNCALCULATED = "#UNCALCULATED!"
@@ -23,6 +27,7 @@ UNCALCULATED = "#UNCALCULATED!"
 _BUILT_IN = {1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%"}
 _BUILT_IN |= dict.fromkeys([5, 6, 37, 38, 41, 42], "#,##0;(#,##0)")
 _BUILT_IN |= dict.fromkeys([7, 8, 39, 40, 43, 44], "#,##0.00;(#,##0.00)")
+_BUILT_IN |= dict.fromkeys([18, 19, 20, 21, 45, 47], "h:mm:ss")
 _TABLE, _OFFICE, _TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("table", "office", "text")
 )
@@ -34,6 +39,16 @@ class CellFormats:
 
     codes: dict[int, dict[int, str]] = field(default_factory=lambda: defaultdict(dict))
     texts: dict[int, dict[int, str]] = field(default_factory=lambda: defaultdict(dict))
+    values: dict[tuple[int, int], float | datetime.timedelta] = field(default_factory=dict)  # In place of calamine's.
+    merged: dict[int, list[tuple[int, range]]] = field(default_factory=lambda: defaultdict(list))  # Ends and columns.
+    above: str = ""  # What is printed above the cells, and below.
+    below: list[str] = field(default_factory=list)
+    has_sizeable_picture: bool = False
+
+    def add_number(self, row: int, column: int, stored: str | float, code: str) -> None:
+        self.codes[row][column] = code
+        if (value := undated(stored, code)) is not None:
+            self.values[row, column] = value
 
 
 FormatsOfSheet = Callable[[str], CellFormats]
@@ -44,8 +59,10 @@ def xls_formats(file: File) -> FormatsOfSheet:
         sheet, formats = book.sheet_by_name(name), CellFormats()
         for row in range(sheet.nrows):
             for column, cell in enumerate(sheet.row(row)):
-                if cell.ctype == xlrd.XL_CELL_NUMBER:
-                    formats.codes[row][column] = codes[cell.xf_index]
+                if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
+                    formats.add_number(row, column, cell.value, codes[cell.xf_index])
+        for top, bottom, left, right in sheet.merged_cells:
+            formats.merged[top].append((bottom, range(left, right)))
         book.unload_sheet(name)
         return formats
 
@@ -64,9 +81,11 @@ def xls_formats(file: File) -> FormatsOfSheet:
 def xlsx_formats(file: File, archive: zipfile.ZipFile) -> FormatsOfSheet:
     def of_sheet(name: str) -> CellFormats:
         formats, results = CellFormats(), {}
-        for row, column, cell in _xlsx_cells(file, name, _elements(archive, sheets[name], "row")):
-            if code := codes.get(cell.get("s", "0")):
-                formats.codes[row][column] = code
+        rest = Element("rest")
+        for row, column, cell in _xlsx_cells(file, name, _xlsx_rows(archive, sheets[name], rest)):
+            code = codes.get(cell.get("s", "0"))
+            if code and cell.get("t", "n") == "n" and (stored := cell.findtext("{*}v")):
+                formats.add_number(row, column, stored, code)
             if cell[0].tag.endswith("}f"):
                 results[row, column] = cell.findtext("{*}v") or cell.get("t") in ("str", "inlineStr")
         # A program that cannot calculate writes no result, or 0 for each and asks the viewer to calculate.
@@ -74,6 +93,16 @@ def xlsx_formats(file: File, archive: zipfile.ZipFile) -> FormatsOfSheet:
         for (row, column), result in results.items():
             if are_stand_ins or not result:
                 formats.texts[row][column] = UNCALCULATED
+        for merge in rest.iterfind("{*}mergeCells/{*}mergeCell"):
+            if found := re.fullmatch("([A-Z]+)([0-9]+):([A-Z]+)([0-9]+)", merge.get("ref", "")):
+                columns = range(_column_number(found[1]) - 1, _column_number(found[3]))
+                formats.merged[int(found[2]) - 1].append((int(found[4]), columns))
+        for _, kind, path in _related(archive, sheets[name]):
+            if kind == "drawing":
+                formats.below += box_texts(drawing := parsed_part(file, archive, path))
+                formats.has_sizeable_picture = has_sizeable_picture(drawing)
+        formats.above = margin_text(rest, "Header")
+        formats.below.append(margin_text(rest, "Footer"))
         return formats
 
     part = next(path for _, kind, path in _related(archive, "") if kind == "officeDocument")
@@ -106,6 +135,9 @@ def ods_formats(file: File, archive: zipfile.ZipFile) -> FormatsOfSheet:
                     _check_size(file, name, bottom, widest := max(widest, right))
                     if text := _ods_text(cell):
                         texts |= dict.fromkeys(range(left, right), text)
+                height, width = (int(cell.get(f"{_TABLE}number-{way}-spanned", 1)) for way in ("rows", "columns"))
+                if height * width > 1:
+                    sheets[name].merged[top].append((top + height, range(left, left + width)))
                 left = right
             if texts:
                 sheets[name].texts.update(dict.fromkeys(range(top, bottom), texts))
@@ -147,7 +179,8 @@ def _related(archive: zipfile.ZipFile, part: str) -> Iterator[tuple[str, str, st
     """The id, the kind and the path of each part that `part` refers to."""
     folder, name = posixpath.split(part)
     members = {member.lower().replace("\\", "/"): member for member in archive.namelist()}
-    for link in parse(archive.open(members[posixpath.join(folder, "_rels", f"{name}.rels").lower()])).getroot():
+    listing = members.get(posixpath.join(folder, "_rels", f"{name}.rels").lower())
+    for link in parse(archive.open(listing)).getroot() if listing else ():
         path = posixpath.normpath(posixpath.join(folder, link.attrib["Target"])).lstrip("/")
         if member := members.get(path.lower()):
             yield link.attrib["Id"], posixpath.basename(link.attrib["Type"]), member
@@ -163,11 +196,13 @@ def _xlsx_codes(archive: zipfile.ZipFile, part: str) -> dict[str, str]:
     return {str(number): code for number, code in enumerate(used) if code and code != "General"}
 
 
-def _elements(archive: zipfile.ZipFile, part: str, tag: str) -> Iterator[Element]:
+def _xlsx_rows(archive: zipfile.ZipFile, part: str, rest: Element) -> Iterator[Element]:
+    """What else the sheet holds is then added to `rest`."""
     for _, element in iterparse(archive.open(part)):
-        if element.tag.endswith("}" + tag):
+        if element.tag.endswith("}row"):
             yield element
             element.clear()
+    rest.extend(element)  # The root ends last.
 
 
 def _xlsx_cells(file: File, sheet: str, rows: Iterator[Element]) -> Iterator[tuple[int, int, Element]]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
+import math
 import operator
 import re
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|e[-+]|.', re.IGNORECASE | re.DOTALL)
 _CONDITION = re.compile(r"\[([<>=]+) *(-?[0-9]+(?:\.[0-9]+)?)\]")
 _SIGNS = {"<": operator.lt, "=": operator.eq, ">": operator.gt}
+_MOST_DAYS = 1000  # More are a date, with its time.
 _DIGITS = ("0", "#", "?")
 _WIDE_ENOUGH = Context(prec=1000, rounding=ROUND_HALF_UP)
 
@@ -32,6 +35,27 @@ def formatted(value: float, code: str) -> str:
         return plain_number(value)
     has_own_sign = section is not sections[0] or section.signs == "<"
     return f"-{text}" if value < 0 and not has_own_sign and re.search("[1-9]", text) else text
+
+
+def undated(stored: str | float, code: str) -> float | datetime.timedelta | None:
+    """The value of a number that calamine would wrongly take for a date, as for the `m` in `0.00 m²`."""
+    kind = _kind(code)
+    if kind == "unit":
+        return float(stored)
+    if kind == "clock" and abs(float(stored)) < _MOST_DAYS:
+        return datetime.timedelta(math.fmod(float(stored), 1))
+    return None
+
+
+@functools.lru_cache(maxsize=256)
+def _kind(code: str) -> str | None:
+    if re.search(r"\[[hms]+\]", code.lower()):  # A duration.
+        return None
+    bare = "".join(token for token in _sections(code)[0].tokens if token[0] not in '"[\\_*').lower()
+    bare = bare.replace("general", "0")
+    if re.search("[0#?]", bare) and not re.search(r"yy|[hms0]:[hms0]|\bss?\.0", bare):
+        return "unit" if re.search("[adhmsy]", bare) else None
+    return "clock" if re.search("[hs]", bare) and not re.search("[dy]|mmm", bare) else None
 
 
 @dataclass(frozen=True)
@@ -69,7 +93,7 @@ class _Section:
         for at, digit in zip(decimals, right, strict=False):
             shown[at] = digit
         if point < len(tokens) and (decimals or point == whole[-1] + 1):
-            shown[point] = left + "." * bool(right)
+            shown[point] = left + "." * bool(right or not decimals)  # As in `100.-`.
         return "".join(shown)
 
 

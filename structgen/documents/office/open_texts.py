@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element
 
 from structgen.documents.document import Document, joined
 from structgen.documents.files import File
-from structgen.documents.flow import Flow, Gap, row_text
 from structgen.documents.office.archives import PASSWORD, opened
+from structgen.documents.office.flow import Flow, Gap, row_text
 from structgen.documents.office.xml_parts import parsed_part
 
 _UNREAD = {"tracked-changes", "annotation", "covered-table-cell", "placeholder", "title", "desc", "script"}
@@ -53,11 +53,14 @@ class _OpenText:
         self.page_styles: set[str] = set()
 
     def text(self, element: Element, style: dict[str, str]) -> str:
+        return self._flow(element, style).text
+
+    def _flow(self, element: Element, style: dict[str, str]) -> Flow:
         waiting, self._boxes = self._boxes, []
         self._contents(element, style, flow := Flow())
         self._place_boxes(flow)
         self._boxes = waiting
-        return flow.text
+        return flow
 
     def _contents(self, element: Element, style: dict[str, str], flow: Flow) -> None:
         look = tuple(style.get(name, "none").replace("0% 100%", "none") for name in _LOOK)
@@ -79,8 +82,9 @@ class _OpenText:
                 flow.break_line()
                 self._place_boxes(flow)
             case "table":
-                lines = (row_text(self.text(cell, {}) for cell in row.findall("table-cell")) for row in _rows(element))
-                flow.write_apart("\n".join(filter(None, lines)), Gap.TABLE)
+                cells = (row.findall("table-cell") for row in _rows(element))
+                lines = (row_text(self._flow(cell, {}).lines for cell in row) for row in cells)
+                flow.write_apart("\n".join(filter(None, lines)), Gap.PARAGRAPH)
             case "text-box" | "custom-shape" | "rect":
                 text = self.text(element, {})
                 self._boxes.append(text)

@@ -8,6 +8,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from structgen.documents.document import Document
 from structgen.documents.encodings import Notify
 from structgen.documents.files import LONGEST_TEXT, File
 from structgen.documents.isolation import isolated
+from structgen.documents.office.pictures import is_caption
 from structgen.documents.office.workbooks import Sheets
 from structgen.documents.records import TEXT, Record, listing, matching
 from structgen.errors import InputError, Option, Place
@@ -26,6 +28,7 @@ _ERROR_VALUE = re.compile(r"#N/A|#[A-Z][A-Z_/0]+[!?]")
 def read_workbook(file: File) -> Document:
     """A row is a line, and an empty line stands for any number of empty rows. Several sheets each follow their name."""
     sheets, texts, length, has_text_column = Sheets(file), {}, 0, False
+    has_sizeable_picture = False
     for name in sheets.names:
         lines: list[str] = []
         previous = 0
@@ -40,13 +43,16 @@ def read_workbook(file: File) -> Document:
             has_text_column = has_text_column or (len(lines) <= tables.MOST_TITLE_ROWS and bool(matching(TEXT, cells)))
             lines.append(f"\n{line}" if lines and number > previous + 1 else line)
             previous = number
-        if lines:
-            texts[name] = "\n".join(lines)
+        if text := "\n\n".join(filter(None, [sheets.formats.above, "\n".join(lines), *sheets.formats.below])):
+            texts[name] = text
+        has_sizeable_picture |= sheets.formats.has_sizeable_picture
     if has_text_column:
         sheets.notes.append(
             f"{file.name}: it is read as one document. To read each row as a record, name the column {TEXT!r}."
         )
     text = "\n\n".join(f"{name}\n{text}" if len(texts) > 1 else text for name, text in texts.items())
+    if has_sizeable_picture or (sheets.has_pictures and is_caption(text)):
+        sheets.notes.append(f"{file.name}: its pictures are not read. To read them, save it as a PDF.")
     return Document(text, notes=tuple(sheets.notes))
 
 
@@ -82,7 +88,8 @@ def _saved_table(file: File, column: str, path: Path) -> _SavedTable:
     found: dict[str, _SavedTable] = {}
     refusals: dict[str, InputError] = {}
     for name in sheets.names:
-        place, rows = f"{file.name}[{name}]" if sheets.are_several else file.name, sheets.rows(name)
+        place = f"{file.name}[{name}]" if sheets.are_several else file.name
+        rows = sheets.rows(name, as_records=True)
         first_rows = list(itertools.islice(rows, tables.SAMPLE_ROWS))
         if not (sample := list(tables.filled_rows((number, number, cells) for number, cells in first_rows))):
             continue
@@ -91,6 +98,7 @@ def _saved_table(file: File, column: str, path: Path) -> _SavedTable:
         except InputError as error:
             refusals[name] = error
             continue
+        header = _whole(header, index, sheets.formats.merged.get(header.line - 1, []))
         columns = header.columns(_save(header, itertools.chain(first_rows, rows), path))
         found[name] = _SavedTable(place, index, columns, header.notes(place, "row"))
     if len(found) > 1:
@@ -106,6 +114,17 @@ def _saved_table(file: File, column: str, path: Path) -> _SavedTable:
         sheets.notes.append(f"{file.name}: only {listing(found)} is read, and not {listing(refusals)}.")
     table = next(iter(found.values()), _SavedTable(file.name, 0, {}, []))
     return table._replace(notes=sheets.notes + table.notes)
+
+
+def _whole(header: tables.Header, index: int, merged: list[tuple[int, range]]) -> tables.Header:
+    """A header with merged cells may have several rows. Each column takes its lowest name."""
+    last, names = max((end for end, _ in merged), default=header.line), header.names
+    for row in itertools.takewhile(lambda row: row.line <= last, header.below):
+        if row.cells[index] != header.names[index]:
+            break
+        names = [lower or upper for upper, lower in zip(names, row.cells, strict=True)]
+        header = replace(header, line=row.line, names=names)
+    return header
 
 
 def _save(header: tables.Header, rows: Iterable[tuple[int, list[str]]], path: Path) -> set[int]:

@@ -15,14 +15,13 @@ from xml.etree.ElementTree import Element
 from structgen.documents.attachments import Attachments, Reader, left_out
 from structgen.documents.document import Document, joined
 from structgen.documents.files import File
-from structgen.documents.flow import Flow, Gap, row_text
 from structgen.documents.office.archives import OLE_SIGNATURE, opened
+from structgen.documents.office.flow import Flow, Gap, row_text
+from structgen.documents.office.pictures import is_caption, is_sizeable
 from structgen.documents.office.word_styles import Numbering, WordStyles, is_on, setting, whole_number
 from structgen.documents.office.xml_parts import parsed_part
 from structgen.errors import StructgenError
 
-_FEWEST_WORDS = 20  # A body with fewer is a caption to its pictures.
-_LARGE_PICTURE = 20 * 914400**2  # Square inches, or a fifth of a page.
 _CHARACTERS = {"noBreakHyphen": "-", "br": "\n", "cr": "\n", "tab": "\t", "ptab": "\t"}
 _UNREAD = {"del", "moveFrom", "pPr", "rPr", "sdtPr", "sectPr", "rt"}
 # These fonts have their own signs where others have letters.
@@ -49,8 +48,7 @@ class _Story:
     run: dict[str, str] = field(default_factory=dict)
     fields: list[bool] = field(default_factory=list)  # For each that is open, whether its result has begun.
     boxes: list[str] = field(default_factory=list)  # They wait for the end of the paragraph that holds them.
-    pictures: dict[str, bool] = field(default_factory=dict)  # Whether each is large.
-    extent: int = 0  # The area of the last drawing.
+    is_sizeable: bool = False  # Of the last drawing.
 
 
 class _WordFile:
@@ -66,6 +64,7 @@ class _WordFile:
         self._attachments = Attachments(file, read_attachment)
         self._faults: list[StructgenError] = []
         self._notes: list[str] = []
+        self._pictures: dict[str, bool] = {}  # Whether each is sizeable.
         self._references: dict[tuple[str, str], str] = {}  # The mark of each footnote and endnote that is in use.
 
     def document(self) -> Document:
@@ -75,12 +74,13 @@ class _WordFile:
         body = self._text(content, story := _Story(self._main))
         if not all(story.fields):
             raise self._file.fault("is damaged: the code of one of its fields never ends.")
-        has_few_words = len(body.split(maxsplit=_FEWEST_WORDS)) < _FEWEST_WORDS
-        pictures = [self._inner(part) for part, is_large in story.pictures.items() if is_large or has_few_words]
-        if (self._faults or pictures) and not body and not joined(pictures).text:
-            raise self._faults[0] if self._faults else self._file.fault("holds only pictures without text.")
+        if is_caption(body):
+            self._pictures = dict.fromkeys(self._pictures, True)
         footnotes = "\n".join(self._footnotes())
         headers, footers = (dict.fromkeys(self._margins(content, kind)) for kind in ("header", "footer"))
+        pictures = [self._inner(part) for part, is_read in self._pictures.items() if is_read]
+        if (self._faults or pictures) and not body and not joined(pictures).text:
+            raise self._faults[0] if self._faults else self._file.fault("holds only pictures without text.")
         notes = Document("", notes=(*self._notes, *(left_out(fault, "file") for fault in self._faults)))
         return joined([*headers, body, *pictures, footnotes, *footers, notes])
 
@@ -103,8 +103,11 @@ class _WordFile:
                     yield f"{mark} {self._text(note, _Story(self._linked(self._main, f'{kind}s')))}"
 
     def _text(self, element: Element, story: _Story) -> str:
+        return self._flow(element, story).text
+
+    def _flow(self, element: Element, story: _Story) -> Flow:
         self._children(element, story, flow := Flow())
-        return flow.text
+        return flow
 
     def _children(self, element: Element, story: _Story, flow: Flow) -> None:
         for child in element:
@@ -121,10 +124,9 @@ class _WordFile:
                         self._write(child, story, flow)
             case "tbl":
                 rows = (row for row in _within(element, "tr") if row.find("trPr/del") is None)
-                lines = (
-                    row_text(self._text(cell, story) for cell in _within(row, "tc") if _is_shown(cell)) for row in rows
-                )
-                flow.write_apart("\n".join(filter(None, lines)), Gap.TABLE)
+                cells = (filter(_is_shown, _within(row, "tc")) for row in rows)
+                lines = (row_text(self._flow(cell, story).lines for cell in row) for row in cells)
+                flow.write_apart("\n".join(filter(None, lines)), Gap.PARAGRAPH)
             case "sdt" if _is_placeholder(element):
                 flow.part(Gap.SPACE)
             case "AlternateContent":
@@ -132,7 +134,7 @@ class _WordFile:
                 with_text = (choice for choice in element if choice.find(".//t") is not None)
                 self._children(next(with_text, next(iter(element), element)), story, flow)
             case "txbxContent":
-                story.boxes.append(self._text(element, _Story(story.part, pictures=story.pictures)))
+                story.boxes.append(self._text(element, _Story(story.part)))
             case "fldChar":
                 _field_mark(element, story, flow)
             case "footnoteReference" | "endnoteReference":
@@ -164,12 +166,12 @@ class _WordFile:
     def _embedded(self, element: Element, story: _Story, flow: Flow) -> None:
         part = self._target(story.part, element.get("embed") or element.get("id") or element.get("dm") or "")
         match element.tag:
-            case "extent":
-                story.extent = whole_number(element.get("cx", "")) * whole_number(element.get("cy", ""))
+            case "drawing" | "pict" | "object":  # An object's picture only previews it.
+                story.is_sizeable = element.tag != "object" and is_sizeable(element)
             case "blip" | "imagedata" if part:
-                story.pictures[part] = story.pictures.get(part) or (
-                    element.tag == "blip" and story.extent > _LARGE_PICTURE
-                )
+                self._pictures[part] = self._pictures.get(part) or story.is_sizeable
+            case "blip" | "imagedata" if story.is_sizeable and (element.get("link") or element.get("id")):
+                self._notes.append(f"{self._file.name}: a picture that it only links to is not read.")
             case "altChunk" | "OLEObject" if part:
                 document = self._inner(part)
                 self._notes += document.notes
@@ -228,8 +230,9 @@ def _is_placeholder(element: Element) -> bool:
 
 
 def _is_shown(cell: Element) -> bool:
-    """A cell that is merged into the one above it may still hold text."""
-    return setting(cell, "tcPr/vMerge", "restart") == "restart" and cell.find("tcPr/cellDel") is None
+    """A cell that is merged into the one above or before it may still hold text."""
+    merges = {setting(cell, f"tcPr/{way}Merge", "restart") for way in "vh"}
+    return merges == {"restart"} and cell.find("tcPr/cellDel") is None
 
 
 def _is_hidden(run: dict[str, str]) -> bool:

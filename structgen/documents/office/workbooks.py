@@ -32,6 +32,8 @@ from structgen.errors import InputError, Option, Place
 
 # A minus sign, brackets, or a mark of accountants or of Japan.
 _NEGATIVE = re.compile(r"[-\u2212\u2013(<▲△]|\b[CD][Rr]\b")
+_NO_CENTS = re.compile(r"(?<=[0-9])[.,] ?[-\u2013]+")
+_PICTURE_IN_XLS = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff[\xe0\xe1]..(?:JFIF|Exif)", re.DOTALL)
 
 
 class Sheets:
@@ -40,6 +42,7 @@ class Sheets:
     def __init__(self, file: File) -> None:
         self._file = file
         self.notes: list[str] = []
+        self.formats = CellFormats()  # Of the sheet whose rows were last read.
         with self._plain_errors():
             self._open()
         sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -60,10 +63,13 @@ class Sheets:
                 code=NO_SUCH_COLUMN,
             )
 
-    def rows(self, name: str) -> Iterator[tuple[int, list[str]]]:
-        """The number and the cells of each row that holds anything. All are as wide, from the first column in use."""
+    def rows(self, name: str, *, as_records: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """The number and the cells of each row that holds anything. All are as wide, from the first column in use.
+
+        A merged cell is in its first row, but each of several records that it spans has it.
+        """
         with self._plain_errors():
-            formats = self._formats_of(name)
+            self.formats = formats = self._formats_of(name)
             sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
         # A formula without a result may stand outside the rectangle that calamine knows.
         columns = {column for texts in formats.texts.values() for column in texts}
@@ -72,15 +78,25 @@ class Sheets:
         first = sheet.start[1] if sheet.start else 0
         values = sheet.iter_rows(preserve_errors=True, empty_as_none=True) if sheet.start else iter(())
         self._note_uncalculated(name, formats)
+        merged: list[tuple[int, range, str]] = []  # Those that began above, each with its text.
         for row, (found, _) in enumerate(itertools.zip_longest(values, range(max(formats.texts, default=-1) + 1))):
             allow_for(row)
             texts, codes = formats.texts.get(row, {}), formats.codes.get(row, {})
             filled = texts | {
-                column: _shown(value, texts.get(column), codes.get(column))
+                column: _shown(formats.values.get((row, column), value), texts.get(column), codes.get(column))
                 for column, value in enumerate(found or (), first)
                 if value is not None
             }
+            # The cells that a merged one covers may still hold values.
+            merged = [each for each in merged if row < each[0]]
+            covered = [span for _, span, _ in merged]
+            for end, span in formats.merged.get(row, ()):
+                merged.append((end, span, filled.get(span.start, "")))
+                covered.append(span[1:])
+            for span in covered:
+                filled |= dict.fromkeys(range(span.start, min(span.stop, right)), "")
             if any(map(str.strip, filled.values())):
+                filled |= {span.start: text for _, span, text in merged if as_records}
                 yield row + 1, [filled.get(column, "") for column in range(left, right)]
 
     def _open(self) -> None:
@@ -88,8 +104,10 @@ class Sheets:
         if file.data.startswith(archives.OLE_SIGNATURE) and not archives.has_password(file):
             self._formats_of = xls_formats(file)  # First, since calamine does not tell a password from damage.
             self._book = load_workbook(io.BytesIO(file.data))
+            self.has_pictures = bool(_PICTURE_IN_XLS.search(file.data))
             return
         archive = archives.opened(file)
+        self.has_pictures = any(re.match("(xl/media|Pictures)/.", name) for name in archive.namelist())
         if "content.xml" in archive.namelist():
             self._formats_of = ods_formats(file, archive)  # First, since calamine reads all its sheets at once.
             self._book = load_workbook(io.BytesIO(file.data))
@@ -125,7 +143,8 @@ def _shown(value: object, text: str | None, code: str | None) -> str:
         case int() | float():
             text = text or (formatted(value, code) if code else plain_number(value))
             # Some formats mark a negative number by its colour alone.
-            return f"-{text}" if value < 0 and re.search("[1-9]", text) and not _NEGATIVE.search(text) else text
+            lacks_sign = value < 0 and re.search("[1-9]", text) and not _NEGATIVE.search(_NO_CENTS.sub("", text))
+            return f"-{text}" if lacks_sign else text
         case CellError():
             return value.value
         case datetime.datetime():

@@ -131,6 +131,7 @@ def test_a_column_is_looked_for_in_every_sheet(kind, table):
         (1234567, "0.00E+00", "1234567"),
         (2.675, "# ?/?", "2.675"),
         (7, ";;;", "7"),
+        (100, "#,##0.-", "100.-"),
     ],
 )
 def test_a_number_reads_as_its_format_shows_it(value, code, text):

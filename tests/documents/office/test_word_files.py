@@ -219,7 +219,7 @@ def test_the_strict_format_and_another_name_for_the_main_part_read_alike():
     assert read(zipped(renamed)) == read((SAMPLES / "letter.docx").read_bytes())
 
 
-@pytest.mark.parametrize(("body", "inches", "is_read"), [("", 1, True), (LETTER, 1, False), (LETTER, 7, True)])
+@pytest.mark.parametrize(("body", "inches", "is_read"), [("", 1, True), (LETTER, 1, False), (LETTER, 3, True)])
 def test_a_picture_is_read_if_it_may_be_a_scan(body, inches, is_read):
     document = read(word_file(body, picture("image1_png", inches), image1_png=b"Total"))
     assert ("Total" in document.text, len(document.pages)) == (is_read, is_read)
