@@ -47,7 +47,7 @@ def shaken(placed, seed):
     """As OCR gives them: in any order, and with uneven edges."""
     rng = random.Random(seed)
     return [
-        Placed(it.word, *(edge + rng.uniform(-0.6, 0.6) for edge in it[1:])) for it in rng.sample(placed, len(placed))
+        Placed(it.word, *(edge + rng.uniform(-0.6, 0.6) for edge in it[1:5])) for it in rng.sample(placed, len(placed))
     ]
 
 
@@ -114,6 +114,46 @@ def test_a_row_with_a_wrapped_cell_is_one_line(count, level):
     for top in (18, 24 + 12 * count):
         page += stack(0, top, lines) + table(top + level * 12 * (count - 1), [130, 170], [["2", "80.00"]])
     assert text_of(page) == lines_of([["Item", "Qty", "Amount"], *[[" ".join(lines), "2", "80.00"]] * 2])
+
+
+def test_a_table_of_sentences_keeps_its_cells_side_by_side():
+    rows = [
+        [
+            "Cancellation by the guest more than thirty days before arrival",
+            "The deposit is paid back in full within ten days of the notice",
+        ],
+        [
+            "Cancellation by the guest in the last week before the date of arrival, for whatever reason",
+            "The whole price is due unless the room is let to another guest",
+        ],
+        [
+            "Cancellation by the hotel for any reason other than a disaster",
+            "All payments are returned, and the guest gets a further sum that makes up for the trouble",
+        ],
+    ]
+    page, y = table(0, [0, 200], [["Event", "Consequence"]]), 18
+    for left, right in ([textwrap.wrap(cell, 36) for cell in row] for row in rows):
+        page += stack(0, y, left) + stack(200, y, right)
+        y += 6 + 12 * max(len(left), len(right))
+    assert text_of(page) == lines_of([["Event", "Consequence"], *rows])
+
+
+def test_numbered_clauses_that_happen_to_be_level_are_read_in_turn():
+    clauses = [f"{number}. {PROSE[:95]}" for number in range(1, 9)]
+    places = [(x, y) for x in (0, 200) for y in range(0, 176, 44)]
+    page = [word for it, place in zip(clauses, places, strict=True) for word in stack(*place, textwrap.wrap(it, 36))]
+    assert text_of(page).split() == " ".join(clauses).split()
+
+
+def test_headings_part_numbers_that_could_be_the_groups_of_one():
+    page = words(0, 0, "Item") + words(90, 0, "Qty") + words(116, 0, "Price")
+    page += table(12, [0, 100, 111], [["Pump", "2", "150,00"]] * 9)
+    assert text_of(page) == lines_of([["Item", "Qty", "Price"], *[["Pump", "2", "150,00"]] * 9])
+
+
+def test_a_large_total_beside_two_lines_is_no_stamp():
+    page = stack(0, 0, ["Total", "with tax"]) + words(100, 12, "12.00", 30) + stack(0, 50, ["Thank you for the order"])
+    assert text_of(page).split()[-1] == "order"
 
 
 def test_cells_of_other_sizes_share_a_line():

@@ -16,12 +16,21 @@ from structgen.documents.layout.columns import blocks_of
 from structgen.documents.layout.directions import has_right_to_left, is_right_to_left
 from structgen.documents.layout.rows import Row, rows_of
 
-__all__ = ["Placed", "arranged"]
+__all__ = ["Placed", "arranged", "arranged_apart"]
 
 
 def arranged(words: Iterable[Placed]) -> list[Word | str]:
     """The words, with a space between those of a phrase, two between cells, and an empty line between blocks."""
-    cells = cells_of(words)
+    return arranged_apart([words])
+
+
+def arranged_apart(groups: Iterable[Iterable[Placed]]) -> list[Word | str]:
+    """Each group by itself, such as the words that run in one direction. A stamp follows the text that it stands on."""
+    parts = (cells for words in groups for cells in cells_of(words) if cells)
+    return [piece for cells in parts for piece in ("\n\n", *_pieces(cells))][1:]
+
+
+def _pieces(cells: list[Cell]) -> list[Word | str]:
     is_mirrored = is_right_to_left("".join(cell.text for cell in cells))
     pieces: list[Word | str] = []
     bottom = -math.inf

@@ -20,6 +20,7 @@ UNSPACED = re.compile("[\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f\U00
 
 _WIDE_SPACE = 0.75
 _WIDEST_SPACE = 1.3
+_LARGE = 1.8  # Times the height of other text.
 _ORDINALS = re.compile(r"(?:st|nd|rd|th|er|re|ère|e|ème)\W?")
 _NUMBER = re.compile(r"(?:[A-Z]{3} |[A-Z]{1,2}\$)?[\W_]*\d[\d\W]*(?:[^\W\d]{1,3}\.?)?")
 _AMOUNT = re.compile(r"\W*\d[\d.,']*[.,]\d\d")
@@ -30,13 +31,17 @@ by_left = attrgetter("left")
 
 
 class Placed(NamedTuple):
-    """A word, and its edges once the page is turned so that its lines run level. They span the height of its line."""
+    """A word, and its edges once the page is turned so that its lines run level. They span the height of its line.
+
+    Texts that are printed on each other differ in their `layer`.
+    """
 
     word: Word
     left: float
     top: float
     right: float
     bottom: float
+    layer: int = 0
 
 
 class Cell:
@@ -48,7 +53,7 @@ class Cell:
 
     def __init__(self, words: list[Placed]) -> None:
         self.words = words
-        texts, lefts, tops, rights, bottoms = zip(*words, strict=True)
+        texts, lefts, tops, rights, bottoms, _ = zip(*words, strict=True)
         widths = list(map(sub, rights, lefts))
         widest = widths.index(max(widths))
         self.left: float = lefts[0]
@@ -102,8 +107,26 @@ def _between(before: Placed, after: Placed) -> str:
     return "" if last.isdigit() and _ORDINALS.fullmatch(text) else " "
 
 
-def cells_of(words: Iterable[Placed]) -> list[Cell]:
-    cells = _linked([cell for level in _levels(words) for cell in _split(level)])
+def cells_of(words: Iterable[Placed]) -> tuple[list[Cell], list[Cell]]:
+    """Those of the text, and those of any stamps and watermarks."""
+    cells = [cell for level in _levels(words) for cell in _split(level)]
+    usual = median(word.bottom - word.top for cell in cells for word in cell.words[::4]) if cells else 0
+    stamps = [cell for cell in cells if cell.height > _LARGE * usual and _is_stamp(cell, cells)]
+    return _joined([cell for cell in cells if cell not in stamps]), _joined(stamps)
+
+
+def _is_stamp(large: Cell, cells: list[Cell]) -> bool:
+    """Whether it stands on much smaller text, or amid several rows of a table. A title or a total stands beside."""
+    top, bottom = large.top + 0.1 * large.height, large.bottom - 0.15 * large.height
+    small = [cell for cell in cells if top < cell.middle < bottom and _LARGE * cell.height < large.height]
+    if any(min(cell.right, large.right) - max(cell.left, large.left) > 1.5 * cell.height for cell in small):
+        return True
+    rows = [line for line in lines_of(small) if line[0].left < large.left < line[-1].left and line[-1].is_number]
+    return len(rows) > 1 and len(large.text) > 1 and not large.is_number
+
+
+def _joined(cells: list[Cell]) -> list[Cell]:
+    cells = _linked(cells)
     lines = lines_of(cells)
     for order in (lines, lines[::-1]):
         for index, line in enumerate(order):
@@ -114,10 +137,10 @@ def cells_of(words: Iterable[Placed]) -> list[Cell]:
 
 def _levels(words: Iterable[Placed]) -> list[list[Placed]]:
     """Words at just the same height, which most lines are. `_linked` is slower, and deals with the rest."""
-    levels: dict[tuple[float, float], list[Placed]] = {}
+    levels: dict[tuple[float, float, int], list[Placed]] = {}
     for word in words:
         if word.word.text:
-            levels.setdefault((word.top, word.bottom), []).append(word)
+            levels.setdefault((word.top, word.bottom, word.layer), []).append(word)
     return [sorted(level, key=attrgetter("left", "word")) for level in levels.values()]
 
 
@@ -171,6 +194,8 @@ def _linked(cells: list[Cell]) -> list[Cell]:
 
 
 def _continues(last: Cell, cell: Cell) -> bool:
+    if last.words[0].layer != cell.words[0].layer:
+        return False
     low, high = sorted((last.height, cell.height))
     before = next(word for word in reversed(last.words) if word.left <= cell.left)
     gap, overlap = cell.left - before.right, min(last.bottom, cell.bottom) - max(last.top, cell.top)
@@ -180,7 +205,7 @@ def _continues(last: Cell, cell: Cell) -> bool:
         was_split = (last.top, last.bottom) == (cell.top, cell.bottom)
         return not (was_split or _are_two_numbers(before.word.text, cell.words[0].word.text, False))
     mark = cell.words[0] if cell.height < last.height else before
-    is_mark = abs(gap) < 0.4 * low and low < 0.9 * high and len(mark.word.text) < 5
+    is_mark = abs(gap) < 0.4 * low and low < 0.9 * high and len(mark.word.text) < 5 and high < 5 * low
     return overlap > (0.25 if is_mark else 0.55) * low and (high < 2.2 * low or is_mark)
 
 

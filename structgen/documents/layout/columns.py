@@ -134,7 +134,7 @@ def _partings(strips: list[_Strip], gutter: _Gutter) -> Iterator[_Gutter]:
     for run in filter(None, runs):
         body = _without_margins(strips, run)
         if _are_prose(*(sides := _sides(strips[body.start : body.end], x))):
-            yield body
+            yield from [body] * (not _have_rows(*sides))
         elif sections := list(_sections(strips, run)):
             yield from sections
         elif len(run) > 1 and body.end - body.start < 12 and all(_is_address(lines_of(side)) for side in sides):
@@ -178,6 +178,22 @@ def _is_table(left: list[Cell], right: list[Cell]) -> bool:
 def _are_prose(left: list[Cell], right: list[Cell]) -> bool:
     # The last column may end early.
     return (_is_prose(left, 3) and _is_prose(right, 2)) or (_is_prose(left, 2) and _is_prose(right, 3))
+
+
+def _have_rows(*sides: list[Cell]) -> bool:
+    """Whether short paragraphs start level on both sides, time after time, as the cells of a table of sentences do."""
+    left, right = map(lines_of, sides)
+    ones, others = _paragraph_starts(left), _paragraph_starts(right)
+    pairs = [(a, b) for a in ones for b in others if abs(a.middle - b.middle) < 0.3 * a.height]
+    # Clauses are numbered on from one column to the next.
+    rows = sum(not (a.text[0].isdigit() and b.text[0].isdigit() and a.text[:3] != b.text[:3]) for a, b in pairs)
+    return rows > 1 and rows > 0.6 * max(len(ones), len(others)) and min(len(left), len(right)) < 8 * (rows + 1)
+
+
+def _paragraph_starts(lines: list[Line]) -> list[Cell]:
+    gaps = [(below[0].top - above[0].bottom) / below[0].height for above, below in pairwise(lines)]
+    usual = max(min(gaps, default=0), 0)
+    return [line[0] for line, gap in zip(lines[1:], gaps, strict=True) if gap > usual + 0.3]
 
 
 def _is_prose(side: list[Cell], fewest: int) -> bool:

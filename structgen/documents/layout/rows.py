@@ -28,10 +28,9 @@ def rows_of(block: list[Cell]) -> list[Row]:
     lines = lines_of(block)
     if has_cells := any(len(line) > 1 for line in lines):
         lefts = sorted(cell.left for line in lines if len(line) > 1 for cell in line)
-        lines = [
-            _parted(line, _neighbours(lines, index)) if any(_spans(cell, lefts) for cell in line) else line
-            for index, line in enumerate(lines)
-        ]
+        for index, line in enumerate(lines):  # In place, so that a heading's columns reach down a long table.
+            if any(_spans(cell, lefts) for cell in line):
+                lines[index] = _parted(line, _neighbours(lines, index))
     ends: dict[int, int] = {}  # The last line of each row, by its first.
     free = 0
     for index in range(len(lines)):
@@ -79,11 +78,12 @@ def _is_edge(before: Placed, after: Placed, others: list[Cell], fewest: int) -> 
         for it in others
         if abs(it.left - after.left) < near or (abs(it.right - before.right) < near and it.is_number)
     ]
-    if not edges:
-        return False
-    if after.left - before.right > 0.45 * height and after.word.text[-1].isdigit() and edges[0].is_number:
-        return True
     is_between = any(it.right < x for it in others) and any(it.left > x for it in others)
+    if after.left - before.right > 0.45 * height and after.word.text[-1].isdigit():
+        # Two numbers, each under a heading or a number of its own, are not the groups of one.
+        is_headed = is_between and any(it.right < after.left and it.aligns(Cell([before])) for it in others)
+        if (edges and edges[0].is_number) or (is_headed and before.word.text.isdigit()):
+            return True
     return len(edges) >= fewest and is_between and not any(it.left < x < it.right for it in others)
 
 
@@ -151,6 +151,8 @@ def _last_line(lines: list[Line], start: int, stop: int) -> int:
         return start + 1
     if len(first) < 2:
         return _hanging_end(lines, start, stop)
+    if not first[-2].is_marker and (end := _sentences_end(lines, start, stop)):
+        return end
     if not _has_columns(first):
         return start
     is_item = len(first) > 2 and any(cell.is_number for cell in first[1:])
@@ -166,6 +168,22 @@ def _last_line(lines: list[Line], start: int, stop: int) -> int:
             return index - 1
         cells += lines[index]
     return end - 1
+
+
+def _sentences_end(lines: list[Line], start: int, stop: int) -> int | None:
+    """A row of sentences may wrap in its last cell too. Then only the space around it tells where it ends."""
+    first, leading = lines[start], _gap(lines, start + 1)
+    end = next((index for index in range(start + 1, stop) if _gap(lines, index + 1) > leading + 0.25), None)
+    if not end or leading > _WIDEST_LEADING or _gap(lines, start) <= leading + 0.25:
+        return None
+    for above, line in pairwise(lines[start : end + 1]):
+        for cell in line:
+            before = [other for other in above if other.meets(cell)]
+            if len(before) != 1 or len(before[0].words) < 3 or before[0].text[-1] == ":" or not cell.aligns(before[0]):
+                return None
+    rest = [cell for line in lines[start + 1 : end + 1] for cell in line]
+    runs_on = 2 * sum(cell.text[0].islower() for cell in rest) >= len(rest) and not first[0].text[0].islower()
+    return end if runs_on and _meets(first[-1], rest) else None
 
 
 def _goes_on(cells: list[Cell], first: Line, line: Line, is_item: bool, is_apart: bool) -> bool:

@@ -55,28 +55,30 @@ def _entry(form: Any, annotation: Any) -> FormEntry | None:
     has_area = rect.left != rect.right and rect.top != rect.bottom
     corners = (rect.left, rect.top, rect.right, rect.bottom) if is_shown and has_area else None
     if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_FREETEXT:
-        return corners and FormEntry("", _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"), False, corners)
+        return corners and FormEntry(
+            "", string_of(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"), False, corners
+        )
     if not form or (kind := raw.FPDFAnnot_GetFormFieldType(form, annotation)) < 0:
         return None
     name, value = (
-        _string(get, form, annotation) for get in (raw.FPDFAnnot_GetFormFieldName, raw.FPDFAnnot_GetFormFieldValue)
+        string_of(get, form, annotation) for get in (raw.FPDFAnnot_GetFormFieldName, raw.FPDFAnnot_GetFormFieldValue)
     )
     if kind in _BUTTONS:
         if not raw.FPDFAnnot_IsChecked(form, annotation):
             # PDFium goes by the appearance, which may be missing or have another name than the value.
-            own, state = (_string(raw.FPDFAnnot_GetStringValue, annotation, key) for key in (b"V", b"AS"))
+            own, state = (string_of(raw.FPDFAnnot_GetStringValue, annotation, key) for key in (b"V", b"AS"))
             value = own or state
         value = "" if value == "Off" else value
     elif kind in _CHOICES:
         options = range(raw.FPDFAnnot_GetOptionCount(form, annotation))
         chosen = [option for option in options if raw.FPDFAnnot_IsOptionSelected(form, annotation, option)]
-        value = ", ".join(_string(raw.FPDFAnnot_GetOptionLabel, form, annotation, it) for it in chosen) or value
+        value = ", ".join(string_of(raw.FPDFAnnot_GetOptionLabel, form, annotation, it) for it in chosen) or value
     elif kind != raw.FPDF_FORMFIELD_TEXTFIELD:
         return None
     return FormEntry(name, value, kind in _BUTTONS, corners)
 
 
-def _string(function: Any, *arguments: Any) -> str:
+def string_of(function: Any, *arguments: Any) -> str:
     size = function(*arguments, None, 0)
     buffer = (raw.FPDF_WCHAR * (size // 2))()
     function(*arguments, buffer, size)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from itertools import repeat
 from typing import Any
@@ -71,15 +71,16 @@ class View:
 class Glyphs:
     """In PDFium's order, without spaces. A ligature is one glyph, whose `text` has several letters.
 
-    `index` is PDFium's for its first character, and `rank` counts the glyphs. `origin` is a point on its baseline, and
-    `angle` the direction of that, clockwise in degrees. `space` tells what precedes it: 2 for a space that was drawn,
-    1 for one that PDFium inferred, or else 0.
+    `index` is PDFium's for its first character, and `rank` counts the glyphs. Those that one operator drew have the
+    same `string`. `origin` is a point on its baseline, and `angle` the direction of that, clockwise in degrees. `space`
+    tells what precedes it: 2 for a space that was drawn, 1 for one that PDFium inferred, or else 0.
     """
 
     text: NDArray[np.object_]
     code: Indices
     index: Indices
     rank: Indices
+    string: Indices
     edges: Floats
     origin: Floats
     angle: Floats
@@ -101,15 +102,16 @@ def glyphs_of(page: PdfTextPage, view: View) -> Glyphs | None:
     if not len(index := np.flatnonzero(~np.isin(codes, _BLANKS))):
         return None
     boxes = _filled(raw.FPDFText_GetLooseCharBox, page, index, raw.FS_RECTF)
+    strings = addresses(_each(raw.FPDFText_GetTextObject, page, index))
     texts = np.array(list(text), object)[index]
     _mark_unmapped(page, index, texts, codes)
 
     # The letters of a ligature, and the halves of a surrogate pair, each have the whole glyph's box.
-    is_first = np.r_[True, (boxes[1:] != boxes[:-1]).any(axis=1)]
+    is_first = np.r_[True, (boxes[1:] != boxes[:-1]).any(axis=1) | (strings[1:] != strings[:-1])]
     for later in np.flatnonzero(~is_first)[::-1].tolist():
         texts[later - 1] += texts[later]
     is_ligature = np.r_[~is_first[1:], False][is_first]
-    index, boxes, texts = index[is_first], boxes[is_first], texts[is_first]
+    index, boxes, texts, strings = index[is_first], boxes[is_first], texts[is_first], strings[is_first]
     texts[is_ligature] = np.array(list(map(_as_written, texts[is_ligature])), object)
 
     spaces = np.flatnonzero(np.isin(codes, _SPACES))
@@ -119,8 +121,8 @@ def glyphs_of(page: PdfTextPage, view: View) -> Glyphs | None:
         np.searchsorted(index, spaces),
         2 - np.array(list(_each(raw.FPDFText_IsGenerated, page, spaces)), np.intp),
     )
-    placement = _placement(page, index, boxes, view)
-    glyphs = Glyphs(texts, codes[index], index, np.arange(len(index)), view.edges(boxes), *placement, space[:-1])
+    ranks, placement = np.arange(len(index)), _placement(page, index, boxes, view)
+    glyphs = Glyphs(texts, codes[index], index, ranks, strings, view.edges(boxes), *placement, space[:-1])
     if UNSPACED.search(text):
         _turn_vertical_writing(glyphs)
     return glyphs[np.isfinite(glyphs.edges.sum(axis=1) + glyphs.origin.sum(axis=1) + glyphs.size) & (glyphs.size > 0)]
@@ -131,9 +133,9 @@ def _as_written(ligature: str) -> str:
     return ligature[::-1] if has_right_to_left(ligature) and not _SPELLED_OUT.fullmatch(ligature) else ligature
 
 
-def drawn_together(page: PdfTextPage, one: int, other: int) -> bool:
-    """Whether one operator of the page drew both characters."""
-    return bytes(raw.FPDFText_GetTextObject(page.raw, one)) == bytes(raw.FPDFText_GetTextObject(page.raw, other))
+def addresses(objects: Iterable[Any]) -> Indices:
+    """PDFium's handles as numbers, which can be compared."""
+    return np.frombuffer(b"".join(objects), np.intp)
 
 
 def _each(function: Any, page: PdfTextPage, indices: Indices, *more: Any) -> Iterator[Any]:

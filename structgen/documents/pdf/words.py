@@ -6,18 +6,17 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pypdfium2 import PdfTextPage
 
 from structgen.documents.document import Word
 from structgen.documents.layout import Placed
 from structgen.documents.layout.cells import UNSPACED
 from structgen.documents.layout.directions import has_right_to_left, is_right_to_left, reading_order
-from structgen.documents.pdf.glyphs import UNKNOWN, Flags, Floats, Glyphs, Indices, View, drawn_together, glyphs_of
+from structgen.documents.pdf.glyphs import UNKNOWN, Flags, Floats, Glyphs, Indices
 
 _NARROWEST_SPACE = 0.15
 _ASCENT = 0.8
@@ -50,14 +49,24 @@ class _Level(NamedTuple):
         return _Level(*(values[chosen] for values in self))
 
 
-def directions_of(page: PdfTextPage, view: View) -> Iterator[Direction]:
+def directions_of(layers: list[Glyphs]) -> list[Direction]:
     """The one with the most text comes first."""
-    glyphs = glyphs_of(page, view)
+    directions: list[Direction] = []
+    for layer, glyphs in enumerate(layers):
+        for angle, own in by_angle(glyphs):
+            if same := next((it for it in directions if layer and abs(it.angle - angle) < 1), None):
+                same.words.extend(_words(own, same.angle, layer))
+            else:
+                directions.append(Direction(angle, _words(own, angle, layer)))
+    return directions
+
+
+def by_angle(glyphs: Glyphs) -> Iterator[tuple[float, Glyphs]]:
     while glyphs:
         turns = (glyphs.angle - np.bincount(np.rint(glyphs.angle).astype(int) % 360).argmax() + 180) % 360 - 180
         is_along = np.abs(turns) < 4
         angle = float(glyphs.angle[is_along][np.argsort(turns[is_along])[is_along.sum() // 2]])
-        yield Direction(angle, _words(page, glyphs[is_along], angle))
+        yield angle, glyphs[is_along]
         glyphs = glyphs[~is_along]
 
 
@@ -67,14 +76,14 @@ def axes(angle: float) -> Floats:
     return np.array([[cosine, -sine], [sine, cosine]])
 
 
-def _words(page: PdfTextPage, glyphs: Glyphs, angle: float) -> list[Placed]:
-    level = _levelled(glyphs, angle)
+def _words(glyphs: Glyphs, angle: float, layer: int) -> list[Placed]:
+    level = levelled(glyphs, angle)
     kept = _printed_once(glyphs, level)
     glyphs, level = glyphs[kept], level.at(kept)
     kept = _with_accents(glyphs, level)
     order = np.flatnonzero(kept)[_along_lines(glyphs[kept], level.at(kept))]
     glyphs, level = glyphs[order], level.at(order)
-    is_start, is_new_phrase = _word_starts(page, glyphs, level)
+    is_start, is_new_phrase = _word_starts(glyphs, level)
     if has_right_to_left("".join(glyphs.text.tolist())):
         for start, end in pairwise([*np.flatnonzero(is_new_phrase).tolist(), len(glyphs)]):
             _put_as_read(glyphs.text[start:end], is_start[start:end])
@@ -86,10 +95,10 @@ def _words(page: PdfTextPage, glyphs: Glyphs, angle: float) -> list[Placed]:
     left, right = np.minimum.reduceat(level.left, starts), np.maximum.reduceat(level.right, starts)
     places = np.round([left, base - _ASCENT * size, right, base + (1 - _ASCENT) * size], 2).tolist()
     words = map(Word, _texts(glyphs, is_start), map(tuple, edges.tolist()))
-    return list(map(Placed, words, *places))
+    return list(map(Placed, words, *places, repeat(layer)))
 
 
-def _levelled(glyphs: Glyphs, angle: float) -> _Level:
+def levelled(glyphs: Glyphs, angle: float) -> _Level:
     turn = axes(angle)
     middle = (glyphs.edges[:, :2] + glyphs.edges[:, 2:]) / 2 @ turn[:, 0]
     # PDFium gives the upright box around a turned glyph, which the glyph's height widens.
@@ -101,7 +110,7 @@ def _levelled(glyphs: Glyphs, angle: float) -> _Level:
     return _Level(middle - width / 2, middle + width / 2, glyphs.origin @ turn[:, 1], np.zeros(len(glyphs)))
 
 
-def _clusters(values: Floats, tolerances: Floats) -> Indices:
+def clusters(values: Floats, tolerances: Floats) -> Indices:
     """A number for each value, which it shares with those that a chain of small steps leads to."""
     order = np.argsort(values, kind="stable")
     numbers = np.empty(len(values), np.intp)
@@ -113,7 +122,7 @@ def _clusters(values: Floats, tolerances: Floats) -> Indices:
 def _printed_once(glyphs: Glyphs, level: _Level) -> Flags:
     """Leaves out the copies that make a shadow or a false bold. A true double is level, and a whole width on."""
     left, right, base, spread = level
-    group = glyphs.code * len(glyphs) + _clusters(base, 0.3 * glyphs.size)
+    group = glyphs.code * len(glyphs) + clusters(base, 0.3 * glyphs.size)
     order = np.lexsort((np.round(left, 1), group))
     step, size = np.diff(left[order]), glyphs.size[order][1:]
     is_double = (np.diff(base[order]) == 0) & (step > 0.95 * (right - left)[order][1:])
@@ -185,18 +194,19 @@ def _along_lines(glyphs: Glyphs, level: _Level) -> Indices:
     )
     is_first = np.r_[True, ~goes_on]
     run = np.cumsum(is_first) - 1
-    line = _clusters(level.base[is_first], 0.15 * glyphs.size[is_first])
+    line = clusters(level.base[is_first], 0.15 * glyphs.size[is_first])
     return np.lexsort((level.left[is_first][run], line[run]))
 
 
-def _word_starts(page: PdfTextPage, glyphs: Glyphs, level: _Level) -> tuple[Flags, Flags]:
+def _word_starts(glyphs: Glyphs, level: _Level) -> tuple[Flags, Flags]:
     """Which glyphs start a word, and which a phrase."""
     size = np.maximum(glyphs.size[1:], glyphs.size[:-1])
     gap = (level.left[1:] - level.right[:-1]) / size
     # PDFium has dropped the copies of some glyphs itself, and not always the same one.
     other = gap + np.diff(level.spread) / size
     gap = np.where(np.abs(other) < np.abs(gap), other, gap)
-    is_far = (np.abs(np.diff(level.base)) > 0.15 * size) | (gap > 1.2) | (gap < -0.5)
+    is_over = gap * size < -0.5 * np.minimum(glyphs.size[1:], glyphs.size[:-1])
+    is_far = (np.abs(np.diff(level.base)) > 0.15 * size) | (gap > 1.2) | is_over
     # A space counts between the glyphs that it was drawn between. PDFium turns right-to-left text around.
     step = np.diff(np.searchsorted(np.sort(glyphs.rank), glyphs.rank))
     is_shaped = (glyphs.code >= 0x590) & (glyphs.code < 0x1100)
@@ -212,6 +222,9 @@ def _word_starts(page: PdfTextPage, glyphs: Glyphs, level: _Level) -> tuple[Flag
     )
     are_digits = is_digit[1:] & is_digit[:-1]
     is_start = is_far | (space == 2) | is_unspaced[1:] | is_unspaced[:-1]
+    # A stamp may share a line's baseline. A large initial is a single letter.
+    growth = glyphs.size[1:] / glyphs.size[:-1]
+    is_start |= ((growth > 1.8) & is_letter[1:]) | ((growth < 0.55) & is_letter[:-1] & np.r_[False, ~is_start][:-1])
     # The dots that lead to a value are no part of it, or of its label.
     text = np.minimum(glyphs.code, 127).astype(np.uint8).tobytes().decode()
     for found in _LEADER.finditer(text):
@@ -225,16 +238,10 @@ def _word_starts(page: PdfTextPage, glyphs: Glyphs, level: _Level) -> tuple[Flag
 
     suspects = np.where(are_digits, gap > 0.02, (is_digit[1:] | is_digit[:-1]) & (gap > 0.06))
     suspects[[found.end() - 1 for found in _TWO_AMOUNTS.finditer(text)]] = True
-    for pair in np.flatnonzero(suspects & ~is_start).tolist():
-        is_start[pair] = _are_cells(page, glyphs.index, pair, gap[pair])
+    # Cells that almost touch are drawn one by one, each in a piece.
+    is_joined = np.r_[False, np.diff(glyphs.string) == 0, False]
+    is_start |= suspects & ~is_joined[1:-1] & ((gap > 0.08) | is_joined[:-2] | is_joined[2:])
     return np.r_[True, is_start], np.r_[True, is_far]
-
-
-def _are_cells(page: PdfTextPage, indices: Indices, pair: int, gap: float) -> bool:
-    """Whether a glyph and the next belong to cells that almost touch. Those are drawn one by one, each in a piece."""
-    before, after = indices[pair : pair + 2].tolist()
-    around = [(one, other) for one, other in pairwise(indices[max(pair - 1, 0) : pair + 3].tolist()) if one != before]
-    return not drawn_together(page, before, after) and (gap > 0.08 or any(drawn_together(page, *it) for it in around))
 
 
 def _tracking(gap: Floats, is_start: Flags, are_letters: Flags, is_inferred: Flags) -> Floats:

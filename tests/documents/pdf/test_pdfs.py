@@ -1,5 +1,6 @@
 import io
 import random
+import zlib
 from pathlib import Path
 
 import pypdfium2
@@ -69,7 +70,7 @@ def test_a_page_that_a_browser_printed_keeps_its_rows():
         "$49 99 and 12 50",
         "10 3 m² office 😀 𝐀𝐁 été Small Caps",
         'חשבונית מס (מקור) מספר 12345, סה"כ 1,200.50 ₪ עבור Acme Corp Ltd',
-        "لا (المجموع) 350.75",
+        "لا (المجموع) 350.75 مُحَمَّد\n",
         "The word שלום עולם means hello (world).",
         "2024年3月15日、合計金額は12,000円です。",
         "吾輩は猫であ\nる。名前はまだ\n",
@@ -179,9 +180,10 @@ def test_the_order_of_drawing_does_not_matter(seed):
         ("BT /F 11 Tf 50 Tz 50 700 Td (illl 1111) Tj ET", "illl 1111"),
         ("BT /F 1 Tf 11 0 3 11 50 700 Tm (Slanted text) Tj ET", "Slanted text"),
         ("BT /F 11 Tf 50 700 Td [(Caf) -110 (´) 443 (e au lait)] TJ ET", "Café au lait"),
+        (at(50, 700, "T", 30) + at(50 + width("T", 30), 700, "he end"), "The end"),
         (at(50, 700, "Total.......12.00"), "Total ....... 12.00"),
         (at(50, 700, "pay-") + at(50, 688, "ment in\xad") + at(50, 676, "full"), "pay-\nment in-\nfull"),
-        (at(50, 700, "A long name that overflows") + at(150, 700, "12.50"), "A long name that overflows 12.50"),
+        (at(50, 700, "A long name that overflows") + at(150, 700, "12.50"), "A long name that overflows  12.50"),
     ],
     ids=lambda value: "" if "BT" in value else value,
 )
@@ -221,6 +223,53 @@ def test_turned_text_is_kept_out_of_the_lines(matrix):
     assert text_of(f"{DRAWING} BT /F 11 Tf {matrix} Tm (NOT PAID) Tj ET") == f"{TEXT}\n\nNOT PAID"
 
 
+@pytest.mark.parametrize("size", [24, 40, 90])
+@pytest.mark.parametrize("x", [60, 73, 80, 150])
+def test_so_is_a_level_watermark(x, size):
+    rows = [[f"Item number {number}", "", f"1{number}.00"] for number in range(8)]
+    text = "\n".join(f"{item}  {price}" for item, _, price in rows)
+    assert text_of(placed(*rows) + at(x, 678, "PAID", size)) == f"{text}\n\nPAID"
+
+
+WHITE = "1 g 130 695 100 16 re f 0 g "
+
+
+def ending(x, text):
+    return at(x - width(text), 700, text)
+
+
+@pytest.mark.parametrize(
+    ("drawing", "text"),
+    [
+        (at(140, 700, "1,100.00") + WHITE + at(140, 700, "1,190.00"), "1,190.00"),
+        (at(140, 700, "5") + WHITE + at(140, 700, "7"), "7"),
+        (at(140, 700, "100.00") + WHITE + at(140, 700, "101.00"), "101.00"),
+        (at(140, 700, "01.02.2025") + WHITE + at(142, 702, "17.03.2026"), "17.03.2026"),
+        (at(140, 700, "Jo Bloggs-Smith") + WHITE + at(140, 700, "Al Jones"), "Al Jones"),
+        (ending(200, "1,500.00") + WHITE + ending(200, "500.00"), "500.00"),
+        (at(140, 700, "100") + WHITE + at(140, 700, "200") + WHITE + at(140, 700, "300"), "300"),
+        (at(130 - width("to pay "), 700, "to pay 1,500.00") + WHITE + at(131, 700, "1,200.00"), "to pay 1,200.00"),
+        (at(140, 700, "12.00") + WHITE + at(140, 700, "13.00") * 2, "13.00"),
+        (
+            f"q 0 0 {100 + width('abed 20')} 792 re W n {at(100, 700, 'abed 20 and 1000')}Q {at(150, 700, '10.00')}",
+            "abed 20  10.00",
+        ),
+    ],
+    ids=lambda value: "" if "BT" in value else value,
+)
+def test_of_texts_that_collide_the_one_that_is_covered_or_clipped_is_left_out(drawing, text):
+    document = read(pdf(at(20, 700, "Due") + drawing))
+    assert document.text == f"Due  {text}"
+    assert document.notes == ("t.pdf: text that is covered, cut off or beyond the edge of page 1 is left out.",)
+
+
+@pytest.mark.parametrize("mode", ["0 Tr", "3 Tr"])
+@pytest.mark.parametrize("x", range(52, 200, 7))
+def test_texts_that_are_printed_on_each_other_both_stay_whole(x, mode):
+    document = read(pdf(f"{mode} {at(50, 700, 'Order no 1000200030004000 of 10 May')}{at(x, 700, '100.00')}"))
+    assert (document.text, document.notes) == ("Order no 1000200030004000 of 10 May  100.00", ())
+
+
 def test_a_few_unknown_characters_are_announced():
     document = read(pdf(placed(["Total 1\1.50"])))
     assert document.text == "Total 1\ufffd.50"
@@ -238,6 +287,7 @@ def test_a_pdf_that_is_only_locked_against_editing_is_read(algorithm):
         (pdf(DRAWING, edit=lambda writer: writer.encrypt("secret")), "is a PDF with a password"),
         (pdf(DRAWING)[:200], "is a damaged PDF"),
         (pdf(DRAWING).replace(b"/Count 1", b"/Count 2"), "page 2 cannot be read"),
+        (pdf("\0" * 300), "page 1 cannot be read"),
         (b"", "is a damaged PDF"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -247,6 +297,44 @@ def test_a_pdf_whose_text_cannot_be_had_says_why(data, error):
         read(data)
 
 
+def deflated(data):
+    def edit(writer):
+        writer.pages[-1][NameObject("/Contents")] = writer._add_object(stream(data, Filter="/FlateDecode"))
+
+    return edit
+
+
+PACKED = zlib.compress(placed(*([f"Row {number}", f"{number**3}.00"] for number in range(50))).encode())
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [deflated(PACKED[:300]), deflated(PACKED[:300] + bytes(9) + PACKED[309:]), deflated(bytes(99) + PACKED[99:]), id],
+    ids=["cut off", "changed", "zeroed", "not compressed"],
+)
+def test_a_damaged_page_is_named(edit):
+    document = read(pdf(DRAWING, "\0" * 300, edit=edit))
+    assert document.text.startswith(TEXT)
+    assert "t.pdf: it is damaged, so text may be missing or wrong on page 2." in document.notes
+
+
+@pytest.mark.parametrize("edit", [id, deflated(b""), deflated(zlib.compress(b"")), deflated(zlib.compress(b"q Q"))])
+def test_a_blank_page_is_not_damaged(edit):
+    assert read(pdf(DRAWING, "1 0 0 1 0 0 cm BT /F 12 Tf 14.4 TL ET", edit=edit)).notes == ()
+
+
+def test_an_encrypted_page_is_not_taken_for_a_damaged_one():
+    assert read(pdf(DRAWING, edit=lambda writer: (deflated(PACKED)(writer), writer.encrypt("", "owner")))).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "notes"),
+    [("bill.pdf", ("t.pdf: the files that are embedded in it are not read: bill.pdf.",)), ("factur-x.xml", ())],
+)
+def test_an_embedded_file_is_named_unless_it_is_the_data_of_an_invoice(name, notes):
+    assert read(pdf(DRAWING, edit=lambda writer: writer.add_attachment(name, b"data"))).notes == notes
+
+
 @pytest.mark.parametrize(("limit", "error"), [("MOST_PAGES", "over 1 pages"), ("LONGEST_TEXT", "over 1 characters")])
 def test_a_pdf_past_a_limit_is_refused(limit, error, monkeypatch):
     monkeypatch.setattr(pdfs, limit, 1)
@@ -254,7 +342,7 @@ def test_a_pdf_past_a_limit_is_refused(limit, error, monkeypatch):
         read(pdf(DRAWING, DRAWING))
 
 
-def over_image(pictured, drawn=""):
+def over_image(pictured, drawn="", place="612 0 0 792 0 0"):
     """A page that is an image of the drawing `pictured`, with real text on top."""
     with pypdfium2.PdfDocument(pdf(pictured)) as source:
         pixels = source[0].render(grayscale=True).to_numpy().tobytes()
@@ -264,11 +352,20 @@ def over_image(pictured, drawn=""):
         image = stream(pixels, Subtype="/Image", ColorSpace="/DeviceGray", **sizes)
         writer.pages[0]["/Resources"][NameObject("/XObject")] = names(I=writer._add_object(image))
 
-    return pdf(f"q 612 0 0 792 0 0 cm /I Do Q {drawn}", edit=edit)
+    return pdf(f"q {place} cm /I Do Q {drawn}", edit=edit)
 
 
 BODY = "".join(at(50, 600 - 14 * line, "The supplier shall provide the services with care.") for line in range(5))
 SCAN = over_image(BODY)
+SMALL_PRINT = (
+    "This message is confidential and meant only for the addressee. If it is not for you, please delete it at once."
+)
+FULL = "".join(at(50, 700 - 14 * line, SMALL_PRINT, 9) for line in range(45))
+PASTED = "300 0 0 250 50 300"
+
+
+def disclaimer(y):
+    return "".join(at(30, y - 8 * line, SMALL_PRINT, 6) for line in range(8))
 
 
 @pytest.fixture
@@ -298,6 +395,13 @@ def ocr(monkeypatch):
         (pdf("50 700 m 80 720 l 90 700 l f"), True),
         (pdf("".join(f"{n % 50 * 9} {n // 50 * 20} 3 9 re f " for n in range(300)) + at(300, 770, "1")), True),
         (pdf(placed(["\1\2\3\4"]), edit=meaning(**dict.fromkeys("\1\2\3\4", "\ue000"))), True),
+        (over_image(BODY, disclaimer(70)), True),
+        (over_image(BODY, disclaimer(300)), True),
+        (over_image(BODY, f"3 Tr {at(30, 20, 'DocID 12345')}"), True),
+        (over_image(FULL, at(50, 750, "See below"), PASTED), True),
+        (over_image(FULL, disclaimer(700) + disclaimer(200), PASTED), True),
+        (over_image(FULL, BODY, "150 0 0 150 400 630"), False),
+        (over_image(at(50, 400, "ACME", 99), FULL), False),
         (over_image(BODY, f"3 Tr {BODY}"), False),
         (over_image(at(50, 750, "ACME Ltd", 30) + at(50, 30, "Registered in England"), BODY), False),
         (over_image(""), False),
@@ -309,6 +413,13 @@ def ocr(monkeypatch):
         "outlines",
         "numbered outlines",
         "unnamed glyphs",
+        "disclaimer at the foot",
+        "disclaimer in the middle",
+        "invisible stamp",
+        "pasted",
+        "pasted amid text",
+        "logo",
+        "backdrop",
         "text layer",
         "letterhead",
         "blank scan",
@@ -320,6 +431,18 @@ def test_only_a_page_that_pictures_its_text_goes_to_ocr(data, is_scanned, ocr):
 
 def test_real_text_on_a_scan_replaces_the_guess_at_it_or_follows(ocr):
     assert read(over_image(BODY, at(400, 20, "CamScanner") + at(50, 20, "7"))).text == "CamScanner\n\n7"
+
+
+def test_a_pasted_picture_is_read_in_its_place(ocr, monkeypatch):
+    monkeypatch.setattr(scans, "recognized", lambda pixels, scale: [Word("Receipt", (60, 250, 99, 260))])
+    data = over_image(FULL, at(50, 750, "Above") + at(50, 99, "Below"), PASTED)
+    assert read(data).text == "Above\n\nReceipt\n\nBelow"
+
+
+def test_a_photo_amid_text_is_not_read_and_has_a_note(ocr):
+    photo = "".join(f"{n / 60} g {n * 10} 0 11 792 re f " for n in range(60))
+    document = read(over_image(photo, disclaimer(700), PASTED))
+    assert (document.notes, ocr) == (("t.pdf: any text in the pictures on page 1 is not read.",), [])
 
 
 def test_a_huge_page_is_rendered_within_a_limit(ocr, monkeypatch):
