@@ -6,13 +6,14 @@ import os
 import random
 import shutil
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from benchmarks.limits.cases import growth, limit
 from structgen import Grammar, Model
-from structgen.documents.files import LARGEST_FILE, LONGEST_TEXT, MOST_PAGES
+from structgen.documents.files import LARGEST_FILE, LONGEST_TEXT, MOST_PAGES, File
 from structgen.documents.inputs import InputOptions, Inputs
+from structgen.documents.reading import parsed
 from structgen.documents.records import Record
 from structgen.documents.texts import as_record
 from structgen.errors import InputError, InvalidOutputError, OutputError, PromptError
@@ -59,6 +60,13 @@ def reading(path):
     return read
 
 
+def parsing(file):
+    """In this process, since only its time and memory are measured. The format's library is imported first."""
+    with suppress(InputError):
+        parsed(File(b"", file.name))
+    return lambda: parsed(file)
+
+
 def tiny(**options):
     return Model(write_model(saved("tiny.gguf")), n_threads=1, **options)
 
@@ -91,7 +99,7 @@ def large_file():
 
 @limit("Pages of a PDF", InputError, "has over")
 def many_pages():
-    return reading(saved("t.pdf", pdf(*[""] * (MOST_PAGES + 1))))
+    return parsing(File(name="t.pdf", data=pdf(*[""] * (MOST_PAGES + 1))))
 
 
 @limit("Rows above a table's header", InputError, "has no column 'text'")
@@ -164,12 +172,12 @@ def many_rows(size):
 
 @growth("Reading a PDF, pages", 10)
 def long_pdf(size):
-    return reading(saved("t.pdf", pdf(*[placed(*[words(3, row).split() for row in range(40)])] * size)))
+    return parsing(File(name="t.pdf", data=pdf(*[placed(*[words(3, row).split() for row in range(40)])] * size)))
 
 
 @growth("Reading a web page, table rows", 2000)
 def long_page(size):
-    return reading(saved("t.html", "<table>" + "<tr><td>Tea</td><td>4.50</td></tr>" * size))
+    return parsing(File(name="t.html", data=b"<table>" + b"<tr><td>Tea</td><td>4.50</td></tr>" * size))
 
 
 def journalled(name, size):
