@@ -111,9 +111,12 @@ def single_page(pieces: Iterable[Word | str], width: float, height: float, *, is
     """`pieces` are the page's words in reading order, and whatever stands between them."""
     texts, words, length = [], bytearray(), 0
     for piece in pieces:
-        texts.append(text := piece if isinstance(piece, str) else piece.text)
-        if isinstance(piece, Word):
-            words += _PACKED.pack(length, length + len(text), *piece.edges, piece.confidence)
+        if isinstance(piece, str):
+            text = piece
+        else:
+            text, edges, confidence = piece
+            words += _PACKED.pack(length, length + len(text), *edges, confidence)
+        texts.append(text)
         length += len(text)
     return Document("".join(texts), (Page(1, 0, length, width, height, is_scanned, _words=bytes(words)),))
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import atexit
 import faulthandler
+import gc
 import os
 import pickle
 import subprocess
@@ -70,6 +71,7 @@ def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not pass for an answer.
     _limit_memory()
+    gc.set_threshold(20_000)  # A page makes thousands of small tuples, and no cycles to look for among them.
     answers.write(_READY)
     answers.flush()
     with suppress(EOFError, BrokenPipeError):

@@ -21,6 +21,7 @@ Flags = NDArray[np.bool_]
 
 UNKNOWN = "\ufffd"
 
+_STRIDE = 8
 _NO_LETTER = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffe\uffff]")
 # Word draws its bullets and ticks in Symbol and Wingdings, whose glyphs have only private codes.
 _SIGNS = {
@@ -102,7 +103,7 @@ def glyphs_of(page: PdfTextPage, view: View) -> Glyphs | None:
     if not len(index := np.flatnonzero(~np.isin(codes, _BLANKS))):
         return None
     boxes = _filled(raw.FPDFText_GetLooseCharBox, page, index, raw.FS_RECTF)
-    strings = addresses(_each(raw.FPDFText_GetTextObject, page, index))
+    strings = _strings(page, index)
     texts = np.array(list(text), object)[index]
     _mark_unmapped(page, index, texts, codes)
 
@@ -136,6 +137,16 @@ def _as_written(ligature: str) -> str:
 def addresses(objects: Iterable[Any]) -> Indices:
     """PDFium's handles as numbers, which can be compared."""
     return np.frombuffer(b"".join(objects), np.intp)
+
+
+def _strings(page: PdfTextPage, index: Indices) -> Indices:
+    """The string of each character. PDFium lists a string's characters together, so most need not be asked for."""
+    ends = np.r_[index[::_STRIDE], index[-1]]
+    at_ends = addresses(_each(raw.FPDFText_GetTextObject, page, ends))
+    strings = at_ends[:-1].repeat(_STRIDE)[: len(index)]
+    is_mixed = (at_ends[:-1] != at_ends[1:]).repeat(_STRIDE)[: len(index)]
+    strings[is_mixed] = addresses(_each(raw.FPDFText_GetTextObject, page, index[is_mixed]))
+    return strings
 
 
 def _each(function: Any, page: PdfTextPage, indices: Indices, *more: Any) -> Iterator[Any]:
