@@ -116,7 +116,9 @@ def test_an_option_cannot_quietly_change_a_reply():
     bans = {token: float("-inf") for token, piece in enumerate(model.vocabulary.pieces) if piece.startswith(b"a")}
     for output in None, re.compile("[ax]b"):
         with pytest.raises(ModelError, match="from its reply"):
-            ScriptedModel(["ab"])("Hi", output, sampling=Sampling(logit_bias=bans))
+            ScriptedModel(["ab"])("Hi", output, sampling=Sampling(logit_bias=bans, seed=0))
+    with pytest.raises(ModelError, match="from its reply, to ''"):  # With this seed, it ends at once.
+        ScriptedModel(["ab"])("Hi", sampling=Sampling(logit_bias=bans, seed=11))
 
 
 @pytest.mark.parametrize("think", [None, True])

@@ -21,6 +21,7 @@ from structgen.errors import InvalidOutputError, OptionError, TokenError
 from structgen.masks import Matcher, Tokenizer
 from structgen.requests import Capability, Request, Result
 from structgen.requests.backend import OnChunk
+from structgen.sampling import Stops
 from structgen.tools import ToolCall
 
 T = TypeVar("T")
@@ -56,7 +57,7 @@ class ScriptedLoop(DecodeLoop):
         reply = self._next_reply(self.tokenizer.text_of(prompt.prompts[0]) + prompt.healed)
         replies = reply if isinstance(reply, tuple) and not self._is_strict else (reply,)
         script = Script(self.tokenizer, prompt, [self._wish(one, request, prompt) for one in replies], self._is_strict)
-        return Job(_kept_to(script, work) if self._is_strict else work, request.settings, meter, script)
+        return Job(_kept_to(script, work, request) if self._is_strict else work, request.settings, meter, script)
 
     def _wish(self, reply: Reply, request: Request, prompt: EncodedPrompt) -> Wish:
         form = self._prompter.dialect(request.settings.tool_format).format if request.settings.tools else None
@@ -90,10 +91,14 @@ class ScriptedLoop(DecodeLoop):
         return False
 
 
-def _kept_to(script: Script, work: Work[T]) -> Work[T]:
-    """The context sees a wrong turn only if it is asked for another token."""
+def _kept_to(script: Script, work: Work[T], request: Request) -> Work[T]:
+    """The context sees a wrong turn only if it is asked for another token, which it is not after an early end."""
     result = yield from work
-    if isinstance(result, Result) and result.finish_reason == "stop" and result.text not in script.wishes[0].answer:
+    if not isinstance(result, Result) or result.finish_reason != "stop":
+        return result
+    settings, answer = request.settings, script.wishes[0].answer
+    may_be_a_part = settings.stop != Stops() or settings.stopping_criteria or settings.tools
+    if not (result.text in answer if may_be_a_part else result.text.strip() == answer.strip()):
         raise turned_away(result.text)
     return result
 
