@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,14 @@ def dumps(value: Any, comma: str = ", ", colon: str = ": ") -> str:
 def as_text(value: Any) -> str:
     """A string as it is, null as nothing, and anything else as JSON."""
     return value if isinstance(value, str) else "" if value is None else dumps(value)
+
+
+def leaves_of(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if isinstance(value, dict | list) and value:
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves_of(item, (*path, str(step)))
+    else:
+        yield path, value
 
 
 def is_deeper(value: dict[str, Any] | list[Any], levels: int) -> bool:

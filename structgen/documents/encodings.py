@@ -9,13 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import chardet
 import webencodings
 
 from structgen.documents.document import Document
 from structgen.documents.files import LONGEST_TEXT, File
 from structgen.errors import InputError, Option, Place
+
+if TYPE_CHECKING:
+    from chardet import DetectionDict
 
 Notify = Callable[[str], object]
 
@@ -65,7 +68,7 @@ def unicode_form(data: bytes) -> str | None:
     start = data[:_START_BYTES]
     if 0 not in start and not start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return None
-    found = chardet.detect(start, compat_names=False)["encoding"] or ""
+    found = _detected(start)["encoding"] or ""
     return found if found.startswith((*_WIDE, "utf-8-sig")) else None
 
 
@@ -157,7 +160,7 @@ def _encoding(start: bytes, lines: Iterable[str], name: str, named: str | None, 
     # UTF-8 that is damaged in places, or mixed with lines of another encoding, fails only in those records.
     if named or not stray or valid > stray or has_utf_8_line:
         return named or "utf-8"
-    if not (encoding := chardet.detect(sample, include_encodings=_CODE_PAGES, compat_names=False)["encoding"]):
+    if not (encoding := _detected(sample, _CODE_PAGES)["encoding"]):
         raise _binary(name, start)
     word = next((word for word in sample.decode(encoding, "replace").split() if not word.isascii()), "")
     notify(
@@ -167,8 +170,14 @@ def _encoding(start: bytes, lines: Iterable[str], name: str, named: str | None, 
     return encoding
 
 
+def _detected(data: bytes, among: list[str] | None = None) -> DetectionDict:
+    import chardet  # It is slow to import, and UTF-8 does not need it.
+
+    return chardet.detect(data, include_encodings=among, compat_names=False)
+
+
 def _binary(name: str, start: bytes) -> InputError:
-    kind = chardet.detect(start)["mime_type"]
+    kind = _detected(start)["mime_type"]
     known = "" if kind in (None, "text/plain", "application/octet-stream") else f" ({kind})"
     return InputError(Place(name), f" is binary{known}, not text.")
 

@@ -22,6 +22,7 @@ class InputFormat(StrEnum):
 
 START_BYTES = 1024
 ZIP = b"PK\x03\x04"
+OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 
 _SUFFIXES = {
     InputFormat.pdf: ".pdf",
@@ -38,7 +39,7 @@ _SIGNATURES = {
     InputFormat.pdf: re.compile(rb"[\xef\xbb\xbf \t\r\n]*%PDF-"),
     InputFormat.image: re.compile(rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|RIFF....WEBP|GIF8[79]a", re.DOTALL),
 }
-_WORKBOOK = (ZIP, b"\xd0\xcf\x11\xe0")
+_WORKBOOK = (ZIP, OLE_SIGNATURE)
 
 
 def format_of(name: str, start: bytes, chosen: InputFormat | None = None) -> InputFormat | None:

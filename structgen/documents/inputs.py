@@ -22,6 +22,7 @@ from structgen.documents.formats import START_BYTES, InputFormat, format_of
 from structgen.documents.json_lines import JsonLines, looks_like_json_lines
 from structgen.documents.reading import check_options, contents
 from structgen.documents.records import TEXT, Record
+from structgen.documents.tables import NO_SUCH_COLUMN
 from structgen.documents.texts import Lines, WholeFile, unreadable
 from structgen.errors import InputError, Option, OptionError, Place
 
@@ -150,7 +151,7 @@ class Inputs:
             file = File(contents(path, name), name, self._reading.encoding, self._reading.sheet)
             return Worksheet(file, column, self._scratch, self._note)
         except InputError as error:
-            if error.code == "no_such_column" and not in_folder:
+            if error.code == NO_SUCH_COLUMN and not in_folder:
                 raise
             return [unreadable(name, error)]
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 
 from structgen.documents.document import Box, Document
-from structgen.extraction.values import Leaf, Span, overlap
+from structgen.extraction.places import is_free
+from structgen.extraction.values import Leaf, Span
 
 _NUMBER = re.compile(r'"?-?([0-9]{1,30}(?:\.[0-9]{1,30})?)"?')
 _DATE = re.compile(r'"([0-9]{2})([0-9]{2})-(0[1-9]|1[0-2])-([0-9]{2})"')
@@ -40,7 +41,7 @@ def _placed(values: Mapping[str, Leaf], text: str) -> Iterator[tuple[str, Leaf, 
 
 
 def _cost(place: Span, anchor: int, taken: list[Span], text: str) -> tuple[bool, int]:
-    return any(overlap(place, other) for other in taken), text.count("\n", *sorted((anchor, place[0])))
+    return not is_free(place, taken), text.count("\n", *sorted((anchor, place[0])))
 
 
 def _spellings(json: str) -> re.Pattern[str] | None:

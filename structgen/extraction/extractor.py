@@ -146,7 +146,8 @@ class Extractor:
         if len(findings) > 1:
             tree = merge([finding.tree for finding in findings], self._is_valid)
             value = self._grammar.parse(text := dumps(tree))
-        boxes = box_values(dict(leaves(tree)), document)
+        values = dict(leaves(tree))
+        boxes = box_values(values, document)
         return Extraction(
             value=value,
             text=text,
@@ -154,8 +155,8 @@ class Extractor:
             usage=total_usage(result.usage for result in results),
             reasoning="\n\n".join(result.reasoning for result in results if result.reasoning) or None,
             attempts=tuple(attempt for result in results for attempt in result.attempts),
-            spans={pointer: leaf.span for pointer, leaf in leaves(tree) if leaf.span},
-            confidence={pointer: leaf.confidence for pointer, leaf in leaves(tree)},
+            spans={pointer: leaf.span for pointer, leaf in values.items() if leaf.span},
+            confidence={pointer: leaf.confidence for pointer, leaf in values.items()},
             boxes=boxes,
             chunks=len(findings),
         )

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
@@ -78,7 +77,7 @@ def write_report(path: Path, rows: Iterable[tuple[Record, Outcome]], *, title: s
 
 def _fields(outcome: Outcome, colours: dict[str, int]) -> list[_Field]:
     fields = []
-    for path, value in [] if outcome.json is None else leaves_of(exact_json.loads(outcome.json), ()):
+    for path, value in [] if outcome.json is None else exact_json.leaves_of(exact_json.loads(outcome.json), ()):
         pointer, name = json_pointer(path), "/".join(path) or "value"
         # The items of a list share a colour, and a field has the same one in every record.
         kind = "/".join(step for step in pointer.split("/") if not step.isdigit())
@@ -86,14 +85,6 @@ def _fields(outcome: Outcome, colours: dict[str, int]) -> list[_Field]:
         shown = None if value is None else exact_json.as_text(value)
         fields.append(_Field(name, shown, outcome.confidences.get(pointer), colour, outcome.spans.get(pointer)))
     return fields
-
-
-def leaves_of(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
-    if isinstance(value, dict | list) and value:
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves_of(item, (*path, str(step)))
-    else:
-        yield path, value
 
 
 def _pieces(text: str, fields: list[_Field]) -> Iterator[_Piece]:

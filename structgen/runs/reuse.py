@@ -19,7 +19,6 @@ from structgen.extraction.boxes import box_values
 from structgen.extraction.values import Leaf
 from structgen.runs.journal import Entry, Journal, digest_of
 from structgen.runs.outcomes import Finished, Outcome
-from structgen.runs.report import leaves_of
 from structgen.runs.typed_values import speller_of
 
 
@@ -27,7 +26,7 @@ class EarlierOutcomes:
     """A copy, so the journals that they came from may be replaced. Failures are left out, and get another try."""
 
     def __init__(self, grammar: Grammar) -> None:
-        self._grammar = grammar
+        self._grammar, self._speller = grammar, speller_of(grammar)
         # Without a name, SQLite keeps a private database, which spills to disk and is deleted when it is closed.
         self._database = sqlite3.connect("")
         self._database.execute("CREATE TABLE entries (digest, fingerprint, entry, UNIQUE (digest, fingerprint))")
@@ -60,11 +59,9 @@ class EarlierOutcomes:
             boxes = _boxes(entry.outcome, record.document) if record.document else {}
         else:
             return None
-        value = written = entry.outcome.written or entry.outcome.json or "null"
+        written = entry.outcome.written or entry.outcome.json or "null"
         try:
-            value = (
-                speller.json(self._grammar.parse(written), written) if (speller := speller_of(self._grammar)) else value
-            )
+            value = self._speller.json(self._grammar.parse(written), written) if self._speller else written
         except InvalidOutputError:
             return None
         outcome = replace(entry.outcome, json=value, boxes=boxes, written=None if value == written else written)
@@ -77,7 +74,7 @@ class EarlierOutcomes:
 
 def _boxes(outcome: Outcome, document: Document) -> dict[str, list[Box]]:
     """The same text may stand elsewhere on the pages."""
-    values = leaves_of(exact_json.loads(outcome.written or outcome.json or "null"), ())
+    values = exact_json.leaves_of(exact_json.loads(outcome.written or outcome.json or "null"), ())
     by_pointer = {json_pointer(path): exact_json.dumps(value) for path, value in values}
     return box_values({at: Leaf(json, 1.0, outcome.spans.get(at)) for at, json in by_pointer.items()}, document)
 

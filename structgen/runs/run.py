@@ -125,9 +125,11 @@ def open_run(
         claimed = stack.enter_context(ExitStack())
         run = claimed.enter_context(claim(layout, (begun or spec).settings()))
         if not run.is_continued:
-            claimed.close()
+            claimed_for = begun, layout.optional
             begun, layout = spec.as_begun(reuse), spec.layout(inputs)
-            run = claimed.enter_context(claim(layout, (begun or spec).settings()))
+            if (begun, layout.optional) != claimed_for:
+                claimed.close()
+                run = claimed.enter_context(claim(layout, (begun or spec).settings()))
         if begun:
             notify(f"using {begun.source}, which the earlier records were extracted with.")
             spec = begun

@@ -43,7 +43,8 @@ class Speller:
         listed = self._aliases_of(fields, None)
         for name in (name for name in fields if name not in listed and "properties" in self.schema):
             self.schema["properties"].setdefault(name, True)
-        self.unlisted = [name for name in fields_of(self.schema) or () if name not in (fields_of(asked) or ())]
+        asked_fields = fields_of(asked) or ()
+        self.unlisted = [name for name in fields_of(self.schema) or () if name not in asked_fields]
 
     def json(self, value: object, written: str) -> str:
         """What has not changed keeps the spelling that it has in `written`."""

@@ -13,13 +13,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePath
 
+from structgen._internal.exact_json import leaves_of
 from structgen.documents.formats import InputFormat
 from structgen.documents.records import TEXT, Record
 from structgen.documents.texts import WholeFile
 from structgen.errors import json_pointer
 from structgen.runs.journal import Entry, Items, Journal, Line, digest_of
 from structgen.runs.outcomes import Outcome
-from structgen.runs.report import leaves_of
 
 _READ_OTHERWISE = (InputFormat.pdf, InputFormat.html, InputFormat.email)
 

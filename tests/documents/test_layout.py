@@ -4,7 +4,7 @@ import textwrap
 import pytest
 
 from structgen.documents.document import Word
-from structgen.documents.layout import Placed, arranged
+from structgen.documents.layout import Placed, arranged_apart
 
 PROSE = (
     "The supplier shall provide the services that the schedule describes, with reasonable skill and care and in "
@@ -36,7 +36,7 @@ def table(y, columns, rows, pitch=12):
 
 
 def text_of(placed):
-    return "".join(piece if isinstance(piece, str) else piece.text for piece in arranged(placed))
+    return "".join(piece if isinstance(piece, str) else piece.text for piece in arranged_apart([placed]))
 
 
 def lines_of(rows):
@@ -211,5 +211,7 @@ def test_any_page_keeps_each_word_once_whatever_their_order(seed):
         page += stack(
             rng.randrange(4) * 140, rng.randrange(30) * 6, lines, rng.choice([12, 15]), rng.choice([0, 7, 10, 10, 24])
         )
-    assert sorted(piece for piece in arranged(page) if isinstance(piece, Word)) == sorted(it.word for it in page)
-    assert arranged(rng.sample(page, len(page))) == arranged(page)
+    assert sorted(piece for piece in arranged_apart([page]) if isinstance(piece, Word)) == sorted(
+        it.word for it in page
+    )
+    assert arranged_apart([rng.sample(page, len(page))]) == arranged_apart([page])

@@ -16,16 +16,14 @@ from structgen.documents.layout.columns import blocks_of
 from structgen.documents.layout.directions import has_right_to_left, is_right_to_left
 from structgen.documents.layout.rows import Row, rows_of
 
-__all__ = ["Placed", "arranged", "arranged_apart"]
-
-
-def arranged(words: Iterable[Placed]) -> list[Word | str]:
-    """The words, with a space between those of a phrase, two between cells, and an empty line between blocks."""
-    return arranged_apart([words])
+__all__ = ["Placed", "arranged_apart"]
 
 
 def arranged_apart(groups: Iterable[Iterable[Placed]]) -> list[Word | str]:
-    """Each group by itself, such as the words that run in one direction. A stamp follows the text that it stands on."""
+    """The words, with a space between those of a phrase, two between cells, and an empty line between blocks.
+
+    Each group, such as the words that run in one direction, stands by itself. A stamp follows the text under it.
+    """
     parts = (cells for words in groups for cells in cells_of(words) if cells)
     return [piece for cells in parts for piece in ("\n\n", *_pieces(cells))][1:]
 

@@ -10,7 +10,7 @@ from structgen._internal.extras import missing_extra
 from structgen.documents import isolation
 from structgen.documents.document import Document, Word
 from structgen.documents.files import File
-from structgen.documents.layout import arranged
+from structgen.documents.layout import arranged_apart
 
 LONGEST_SIDE = 6000
 PAGE_SECONDS = 120
@@ -22,10 +22,7 @@ def recognized(pixels: np.ndarray, *, scale: float = 1.0) -> list[Word | str]:
     isolation.allow(PAGE_SECONDS)
     from structgen.documents.ocr.pages import placed_words
 
-    pieces: list[Word | str] = []
-    for group in placed_words(np.ascontiguousarray(pixels), scale):
-        pieces += ["\n\n", *arranged(group)]
-    return pieces[1:]
+    return arranged_apart(placed_words(np.ascontiguousarray(pixels), scale))
 
 
 def require_ocr() -> None:

@@ -7,9 +7,9 @@ import zipfile
 import zlib
 
 from structgen.documents.files import File
+from structgen.documents.formats import OLE_SIGNATURE
 
 LARGEST_UNPACKED = 2**28
-OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 
 # With a password, Office wraps the archive in the container of its older formats, under this name.
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")

@@ -15,7 +15,8 @@ from xml.etree.ElementTree import Element
 from structgen.documents.attachments import Attachments, Reader, left_out
 from structgen.documents.document import Document, joined
 from structgen.documents.files import File
-from structgen.documents.office.archives import OLE_SIGNATURE, opened
+from structgen.documents.formats import OLE_SIGNATURE
+from structgen.documents.office.archives import opened
 from structgen.documents.office.flow import Flow, Gap, row_text
 from structgen.documents.office.pictures import is_caption, is_sizeable
 from structgen.documents.office.word_styles import Numbering, WordStyles, is_on, setting, whole_number

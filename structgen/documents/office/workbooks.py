@@ -16,6 +16,7 @@ from xlrd.compdoc import CompDocError
 
 from structgen.documents.encodings import unify_line_ends
 from structgen.documents.files import File
+from structgen.documents.formats import OLE_SIGNATURE
 from structgen.documents.office import archives
 from structgen.documents.office.cell_formats import (
     UNCALCULATED,
@@ -101,7 +102,7 @@ class Sheets:
 
     def _open(self) -> None:
         file = self._file
-        if file.data.startswith(archives.OLE_SIGNATURE) and not archives.has_password(file):
+        if file.data.startswith(OLE_SIGNATURE) and not archives.has_password(file):
             self._formats_of = xls_formats(file)  # First, since calamine does not tell a password from damage.
             self._book = load_workbook(io.BytesIO(file.data))
             self.has_pictures = bool(_PICTURE_IN_XLS.search(file.data))

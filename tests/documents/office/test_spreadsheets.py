@@ -12,6 +12,7 @@ import pytest
 import xlsxwriter
 
 from structgen.documents.files import File
+from structgen.documents.formats import OLE_SIGNATURE
 from structgen.documents.isolation import isolated
 from structgen.documents.office import archives, spreadsheets
 from structgen.documents.office.number_formats import formatted, plain_number
@@ -254,7 +255,7 @@ BAD = {
     "no workbook": (edited(SAMPLES["xlsx"], "xl/workbook.xml", rb"(?s).+", b"<"), "is damaged, or is no workbook"),
     "bad sheet": (edited(SAMPLES["xlsx"], "xl/worksheets/sheet1.xml", rb"(?s)</sheetData>.*", b""), "is damaged"),
     "understated size": (with_understated_size(SAMPLES["xlsx"]), "its part 'xl/styles.xml' does not unpack"),
-    "xlsx password": (archives.OLE_SIGNATURE + "EncryptedPackage".encode("utf-16-le"), "has a password"),
+    "xlsx password": (OLE_SIGNATURE + "EncryptedPackage".encode("utf-16-le"), "has a password"),
     "xls password": (with_password_record(SAMPLES["xls"]), "has a password"),
     "ods password": (
         edited(SAMPLES["ods"], "META-INF/manifest.xml", b"</manifest:manifest>", rb"<manifest:encryption-data/>\g<0>"),
