@@ -1,0 +1,33 @@
+"""What the parsers return."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Literal
+
+Kind = Literal["number", "date", "time", "datetime", "duration", "currency", "email", "url", "phone"]
+Span = tuple[int, int]
+Parsed = Decimal | date | time | datetime | timedelta | str
+
+LIKELIER = 0.7
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One reading of `text[start:end]`. The weights of the readings of one span add up to 1."""
+
+    span: Span
+    value: Parsed
+    weight: float = 1.0
+
+
+def readings(span: Span, values: Iterable[Parsed]) -> list[Candidate]:
+    """A candidate for each distinct value. The first is the likeliest, and the others share the rest of the weight."""
+    distinct = list(dict.fromkeys(values))
+    if len(distinct) < 2:
+        return [Candidate(span, value) for value in distinct]
+    rest = (1 - LIKELIER) / (len(distinct) - 1)
+    return [Candidate(span, distinct[0], LIKELIER), *(Candidate(span, value, rest) for value in distinct[1:])]

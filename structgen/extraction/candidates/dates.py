@@ -1,0 +1,204 @@
+"""Dates that are written with a day and a month, and the order of the two where both are digits."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+
+from structgen.extraction.candidates.calendar_words import all_words, folded, own_words
+from structgen.extraction.candidates.candidate import Candidate, Span, readings
+from structgen.extraction.candidates.conventions import agreed, locale_order, looks_month_first, reference_day
+from structgen.extraction.candidates.number_words import ordinal
+from structgen.extraction.candidates.scanning import END, GAP, SPACE, START, UNTIL, WORD, Hit, Scan
+
+_ALONE = r"(?<!\d|\d[.,:])"
+_DONE = r"(?:(?!\d|[.,:]\d)|(?=\d\d:\d\d)|(?=[:,]\d\d?:\d\d))"
+_FULL_YEAR = r"(?P<year>(?=[^3-90])\d{4})"
+_DAY = r"(?P<day>\d\d?+)(?:st|nd|rd|th|er|re|\.?[º°ª]|-?го|-?e\b)?"
+_ORDINAL = r"\b(?P<day>(?:(?:twenty|thirty)[-\s]?)?(?:first|second|third|[efnst][a-z]{2,8}th))\b"  # `ordinal` rejects the rest.
+_MONTH = rf"(?P<month>{WORD})"
+_JOINT = r"(?:\s{0,12}+[-–/.,]{1,2}+)?\s{0,12}+"
+_OF = rf"(?:{GAP}(?:day{GAP})?(?:of|de|di){GAP}|{GAP}d['’]|{_JOINT})"
+_YEAR = (
+    rf"(?:(?:,?{GAP}(?:of|del?){GAP}|{_JOINT}){_FULL_YEAR}{_DONE}"
+    rf"|\.?(?P<joint>[-/]|,? ?['’]|,? )?(?P<year>\d\d){_DONE}(?!{SPACE}?(?:[ap]\.?m\b|%|h\d|uhr)))?"
+)
+_WORDED = (
+    rf"(?=\d){_ALONE}{_DAY}{_OF}{_MONTH}{_YEAR}",
+    rf"{_ORDINAL}{_OF}{_MONTH}{_YEAR}",
+    rf"(?<!\p{{L}}){_MONTH}{_JOINT}(?:the{GAP})?(?:{_DAY}(?!\d|[.:]\d\d?(?!\d))|{_ORDINAL}){END}{_YEAR}",
+    rf"(?=\d){_ALONE}{_FULL_YEAR}(?:[-/]|\.? ){_MONTH}(?:[-/]|\.? ){_DAY}{_DONE}",
+    rf"(?=\d)(?<!\d)(?:{_FULL_YEAR} ?[年년] ?)?(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?) ?[日일号]",
+)
+_NUMERIC = r"(?<!\d)(\d{1,4}+)( ?[-–/.] ?)(\d\d?+)( ?[-–/.] ?)(\d{4}|\d\d?)(?:(?=\d\d:\d\d)|(?!\d|\2\d++(?!:)|[.,]\d\d(?![\d:./])))"
+_COMPACT = rf"{START}(?<!\d[.,])((?:19[5-9]|20[0-6])\d)([01]\d)([0-3]\d)(?:(?=T\d{{4}})|{END}(?![.,]\d))"
+
+
+@dataclass
+class WrittenDate:
+    """A date before the document's conventions are applied. One without a year has no `values`."""
+
+    span: Span
+    values: dict[str, date]  # By the order that gives them: `dmy`, `mdy`, `ymd`, or `sure` where it is not in question.
+    no_numbers: list[Span] = field(default_factory=list)
+    month_day: tuple[int, int] | None = None
+    is_loose: bool = False  # Its year is two digits after a space, which may as well start something else.
+
+
+def absolute_dates(scan: Scan) -> Iterator[Candidate]:
+    written = scan.once(written_dates)
+    starts = {each.span[0]: each for each in written}
+    ends = {each.span[1]: each for each in written}
+    for each in written:
+        values = _settled(scan, each) if each.values else _with_year(scan, each, starts, ends)
+        yield from readings(each.span, values)
+        if each.month_day and values:
+            yield from _other_end(scan, each, values, ends)
+
+
+def written_dates(scan: Scan) -> list[WrittenDate]:
+    """Where two overlap, the one with a year wins, and then the first."""
+    found = [*_numeric(scan), *(each for form in _WORDED for each in _worded(scan, form))]
+    for hit in scan.hits(_COMPACT):
+        if day := _date(*map(int, hit.groups())):
+            found.append(WrittenDate(hit.span(), {"sure": day}))
+    kept, taken = [], scan.covered([])
+    for each in sorted(found, key=lambda each: (not each.values, each.is_loose, each.span[0], -each.span[1])):
+        start, end = each.span
+        if not any(taken[start:end]):
+            taken[start:end] = b"\1" * (end - start)
+            kept.append(each)
+    return kept
+
+
+def _numeric(scan: Scan) -> Iterator[WrittenDate]:
+    for hit in scan.hits(_NUMERIC, overlapped=True):
+        first, mark, second, other_mark, third = hit.groups()
+        start, has_full_year = hit.start(), 4 in (len(first), len(third))
+        if mark.strip() != other_mark.strip() or len(first) == 3 or (len(first) < 4 and len(third) == 1):
+            continue
+        is_continued = scan.text[start - 1 : start] == mark and scan.before(start - 1, r"(?<!\d{4}[-/.]\d?)\d")
+        is_code = len(mark + other_mark) > 2 or scan.before(start, r"\p{LC}|\b(?:version|section|clause|§) ?")
+        if is_continued or (is_code and not has_full_year):
+            continue
+        a, b, c = int(first), int(second), int(third)
+        if len(first) == 4:
+            values = {"sure": _date(a, b, c) if len(third) < 3 else None}
+        else:
+            values = {"dmy": _date(_year(third), b, a), "mdy": _date(_year(third), a, b)}
+            if len(first) == len(third) == 2 and locale_order(scan) == "ymd" and (day := _date(_year(first), b, c)):
+                values = {"sure": day}
+            elif "." in mark:
+                values = {"sure": values["dmy"] or (values["mdy"] if len(first) == 2 or has_full_year else None)}
+        if possible := {order: day for order, day in values.items() if day}:
+            yield WrittenDate(hit.span(), possible, [hit.span()])
+
+
+def _worded(scan: Scan, form: str) -> Iterator[WrittenDate]:
+    months, own = all_words(scan.language).months, own_words(scan.language).months
+    for hit in scan.hits(form, overlapped=True):
+        name, parts = folded(hit["month"]), hit.groupdict()
+        if not (month := int(name) if name.isdecimal() else months.get(name)):
+            continue
+        day = int(hit["day"]) if hit["day"].isdecimal() else ordinal(hit["day"].lower()) or 0
+        # Short names of other languages, such as `set` and `out`, are English words too.
+        is_plain = name in own or len(name) > 3 or name.isdecimal()
+        is_loose = len(hit["year"] or "") == 2 and " " in (parts.get("joint") or "") and "'" not in hit["joint"]
+        year = None if is_loose and not (is_plain and hit.start("day") < hit.start("month")) else hit["year"]
+        if year and (value := _date(_year(year), month, day)):
+            yield WrittenDate(hit.span(), {"sure": value}, _without_year(hit), (month, day), is_loose)
+        elif not year and is_plain and _date(2000, month, day) and hit["month"] not in ("may", "mar"):
+            end = hit.end() if not hit["year"] else max(hit.end("day"), hit.end("month"))
+            yield WrittenDate((hit.start(), end), {}, [], (month, day))
+
+
+def _without_year(hit: Hit) -> list[Span]:
+    """A year that stands as a word of its own is a number as well."""
+    start, end = hit.span("year")
+    if end - start == 4 and (start == hit.start() or hit.string[start - 1].isspace()):
+        return [(hit.start(), start), (end, hit.end())]
+    return [hit.span()]
+
+
+def _year(digits: str) -> int:
+    """Two digits are read as POSIX reads them, which needs no clock."""
+    return int(digits) + (0 if len(digits) > 2 else 2000 if int(digits) < 69 else 1900)
+
+
+def _date(year: int, month: int, day: int) -> date | None:
+    try:
+        return date(year, month, day) if 1000 <= year < 3000 else None
+    except ValueError:
+        return None
+
+
+def _settled(scan: Scan, written: WrittenDate) -> list[date]:
+    values = _shown(scan, written)
+    if len(set(values.values())) == 1:
+        return list(values.values())
+    for order in (scan.whole.once(_shown_order), locale_order(scan)):
+        if order in values:
+            return [values[order]]
+    return [values[order] for order in (("mdy", "dmy") if scan.whole.once(looks_month_first) else ("dmy", "mdy"))]
+
+
+def _shown(scan: Scan, written: WrittenDate) -> dict[str, date]:
+    """The readings that are left by a weekday beside the date, or else by the same date in a form beyond doubt."""
+    values = written.values
+    if len(values) > 1:
+        weekdays = _weekdays_beside(scan, written.span)
+        values = {order: day for order, day in values.items() if day.weekday() in weekdays} or values
+        values = {order: day for order, day in values.items() if day in scan.whole.once(_sure_dates)} or values
+    return values
+
+
+def _sure_dates(scan: Scan) -> set[date]:
+    return {written.values["sure"] for written in scan.once(written_dates) if "sure" in written.values}
+
+
+def _shown_order(scan: Scan) -> str | None:
+    shown = (_shown(scan, written) for written in scan.once(written_dates))
+    return agreed(Counter(order for values in shown if len(values) == 1 for order in values if order != "sure"))
+
+
+def _weekdays_beside(scan: Scan, span: Span) -> set[int]:
+    names = all_words(scan.language).weekdays
+    left = scan.before(span[0], r"\b(\p{L}{2,20})\.?,? {0,3}(?:the |den |le )?\(?")
+    right = scan.after(span[1], rf",? {{0,3}}\(?({WORD})")
+    return next(({names[name]} for hit in (left, right) if hit and (name := folded(hit[1])) in names), set())
+
+
+def _with_year(
+    scan: Scan, written: WrittenDate, starts: dict[int, WrittenDate], ends: dict[int, WrittenDate]
+) -> list[date]:
+    """The year is that of the range that the date stands in, or else one that brings it near the reference day."""
+    assert written.month_day
+    month, day = written.month_day
+    right, left = scan.after(written.span[1], UNTIL), scan.before(written.span[0], UNTIL)
+    for other, step in ((right and starts.get(right.end()), -1), (left and ends.get(left.start()), 1)):
+        if other and (known := other.values.get("sure")):
+            is_across_new_year = ((month, day) > (known.month, known.day)) == (step < 0)
+            is_same_day = (month, day) == (known.month, known.day)
+            value = _date(known.year + step * (is_across_new_year and not is_same_day), month, day)
+            return [value] if value else []
+    if not (today := scan.whole.once(reference_day)):
+        return []
+    days = [value for year in range(today.year - 1, today.year + 2) if (value := _date(year, month, day))]
+    days.sort(key=lambda value: abs(value - today))
+    if fitting := [value for value in days[:2] if value.weekday() in _weekdays_beside(scan, written.span)]:
+        return fitting
+    return days[:1] if days and abs(days[0] - today).days <= 92 else days[:2]
+
+
+def _other_end(
+    scan: Scan, written: WrittenDate, values: list[date], ends: dict[int, WrittenDate]
+) -> Iterator[Candidate]:
+    """The bare day that starts a range, as in `3 to 5 March 2026`."""
+    start = written.span[0]
+    hit = scan.text[start].isdecimal() and scan.before(
+        start, rf"{START}(?<!\d[-.,:/])((\d\d?)(?:st|nd|rd|th|er|\.)?){UNTIL}"
+    )
+    if hit and hit.end(1) not in ends and 0 < int(hit[2]) < values[0].day:
+        yield from readings(hit.span(1), [value.replace(day=int(hit[2])) for value in values])

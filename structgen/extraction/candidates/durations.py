@@ -1,0 +1,108 @@
+"""Lengths of time. A month is 30 days and a year 365, as Pydantic reads ISO 8601."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import timedelta
+from decimal import Decimal
+from typing import NamedTuple
+
+from structgen.extraction.candidates.calendar_words import all_words, folded, own_words
+from structgen.extraction.candidates.candidate import Candidate, Span, readings
+from structgen.extraction.candidates.number_words import spelled_numbers
+from structgen.extraction.candidates.numbers import figures, likely_values
+from structgen.extraction.candidates.scanning import GAP, START, Scan, compiled
+
+_DAY = 86400
+_SECONDS = {"year": 365 * _DAY, "month": 30 * _DAY, "fortnight": 14 * _DAY, "week": 7 * _DAY, "day": _DAY}
+_SECONDS |= {"hour": 3600, "minute": 60, "second": 1}
+_SHORT = {"y": "year", "yrs": "year", "w": "week", "wks": "week", "d": "day", "h": "hour", "m": "minute", "s": "second"}
+_SHORT |= {"fortnight": "fortnight", "fortnights": "fortnight", "mins": "minute", "secs": "second", "hrs": "hour"}
+_HALF = rf"{GAP}and{GAP}a{GAP}half\b"
+_UNIT = (
+    rf"(?P<half>{_HALF})?(?:\s{{0,3}}\(\d{{1,4}}\))?(?:-|\s{{0,3}})"
+    rf"(?:(?:(?P<working>business|working)|calendar|consecutive|full){GAP})?"
+    rf"(?P<unit>\p{{L}}{{1,20}}+)(?:\(s\))?(?P<half>{_HALF})?"
+)
+_ARTICLES = rf"\b(?:(?P<half>half(?:{GAP}an?)?|a{GAP}half)|(?P<quarter>(?:a{GAP})?quarter{GAP}of{GAP}an)|an?)\b"
+_AMOUNT = r"(\d{1,9}(?:[.,]\d{1,9})?)"
+_ISO = rf"(?-i:\bP(?=T?\d)(?:{_AMOUNT}Y)?(?:{_AMOUNT}M)?(?:{_AMOUNT}W)?(?:{_AMOUNT}D)?" + (
+    rf"(?:T(?=\d)(?:{_AMOUNT}H)?(?:{_AMOUNT}M)?(?:{_AMOUNT}S)?)?)\b"
+)
+_ISO_UNITS = ("year", "month", "week", "day", "hour", "minute", "second")
+_GLUED = rf"{START}(?:\d{{1,4}}[wdhms]){{2,5}}\b|{START}\d\d?h[0-5]\d(?:min)?\b"
+_LONGEST = 10_000 * _SECONDS["year"]
+
+
+class Period(NamedTuple):
+    span: Span
+    lengths: list[timedelta]  # Two if the decimal mark is in doubt.
+    unit: str  # The smallest.
+    months: int = 0  # If it is a whole number of months, whose length a calendar can tell.
+    is_working_time: bool = False
+
+
+def durations(scan: Scan) -> Iterator[Candidate]:
+    for period in scan.once(periods):
+        yield from readings(period.span, period.lengths)
+    for hit in scan.hits(_ISO):
+        parts = [(Decimal(n.replace(",", ".")), unit) for n, unit in zip(hit.groups(), _ISO_UNITS, strict=True) if n]
+        if parts and (seconds := sum(count * _SECONDS[unit] for count, unit in parts)) < _LONGEST:
+            yield Candidate(hit.span(), timedelta(seconds=float(seconds)))
+    for hit in scan.hits(_GLUED):
+        glued = compiled(r"(\d+)([wdhms]?)").findall(hit[0].lower())
+        seconds = sum(int(count) * _SECONDS[_SHORT.get(unit, "minute")] for count, unit in glued)
+        yield Candidate(hit.span(), timedelta(seconds=seconds))
+
+
+def periods(scan: Scan) -> list[Period]:
+    """Counts with their units. Falling units that follow each other are one period: `1 hour and 30 minutes`."""
+    found: list[Period] = []
+    for part in sorted(_parts(scan), key=lambda part: (part.span[0], -part.span[1])):
+        last = found[-1] if found else None
+        if last and part.span[0] < last.span[1]:
+            continue
+        joint = (
+            last
+            and _SECONDS[part.unit] < _SECONDS[last.unit]
+            and scan.after(last.span[1], r",? (?:(?:and|und|et|y) )?")
+        )
+        if last and joint and joint.end() == part.span[0]:
+            months = last.months + part.months if last.months and part.months else 0
+            lengths = [length + part.lengths[0] for length in last.lengths]
+            found[-1] = Period((last.span[0], part.span[1]), lengths, part.unit, months)
+        else:
+            found.append(part)
+    return found
+
+
+def _parts(scan: Scan) -> Iterator[Period]:
+    every, own = all_words(scan.language).units | _SHORT, own_words(scan.language).units | _SHORT
+    for (start, end), counts in _counts(scan):
+        if not (hit := scan.after(end, _UNIT)):
+            continue
+        name, is_digits = folded(hit["unit"]), scan.text[start].isdecimal()
+        unit = (every if is_digits else own).get(name)
+        # Single letters are units only in lower case, after digits, and not after a currency: `$5m`.
+        if len(name) < 3 and not (is_digits and hit["unit"].islower() and not scan.before(start, r"\p{Sc}")):
+            continue
+        if not unit or scan.after(hit.end(), r"\d") or max(counts) * _SECONDS[unit] > _LONGEST:
+            continue
+        if name == "second" and scan.text[start:end].lower() == "a":
+            continue  # It is mostly the ordinal.
+        counts = [count + Decimal("0.5") * bool(hit["half"]) for count in counts]
+        months = counts[0] * {"year": 12, "month": 1}.get(unit, 0)
+        lengths = [timedelta(seconds=float(count * _SECONDS[unit])) for count in counts]
+        yield Period((start, hit.end()), lengths, unit, 0 if months % 1 else int(months), bool(hit["working"]))
+
+
+def _counts(scan: Scan) -> Iterator[tuple[Span, list[Decimal]]]:
+    for figure in scan.once(figures):
+        start, end = figure.start, figure.end
+        if " " not in scan.text[start:end] and not scan.before(start, r"\d/"):
+            is_bracketed = scan.text[start - 1 : start] == "(" and scan.text[end : end + 1] == ")"
+            yield (start - is_bracketed, end + is_bracketed), likely_values(scan, figure)
+    for span, value in scan.once(spelled_numbers).items():
+        yield span, [value]
+    for hit in scan.hits(_ARTICLES):
+        yield hit.span(), [Decimal("0.5" if hit["half"] else "0.25" if hit["quarter"] else 1)]
