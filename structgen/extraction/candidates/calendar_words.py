@@ -5,10 +5,11 @@ Those hold CLDR's names and their inflections, and load much faster than as many
 
 from __future__ import annotations
 
-import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+
+from structgen.extraction.candidates.scanning import folded
 
 LANGUAGES = "en de fr es it pt nl pl ru uk cs sk sv da nb fi tr id ms ro hu el"
 _MONTHS = "january february march april may june july august september october november december"
@@ -28,13 +29,6 @@ class CalendarWords:
     units: dict[str, str]
     day_offsets: dict[str, int]
     directions: dict[str, int]  # `in` is 1 and `ago` is -1.
-
-
-@lru_cache(maxsize=4096)
-def folded(word: str) -> str:
-    """Without case and accents, which capitals and OCR often lose."""
-    letters = unicodedata.normalize("NFKD", word.casefold().replace("ı", "i").replace("’", "'"))
-    return "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f").rstrip(".")
 
 
 @lru_cache(maxsize=64)

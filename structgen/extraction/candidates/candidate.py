@@ -29,5 +29,5 @@ def readings(span: Span, values: Iterable[Parsed]) -> list[Candidate]:
     distinct = list(dict.fromkeys(values))
     if len(distinct) < 2:
         return [Candidate(span, value) for value in distinct]
-    rest = (1 - LIKELIER) / (len(distinct) - 1)
+    rest = round(1 - LIKELIER, 9) / (len(distinct) - 1)
     return [Candidate(span, distinct[0], LIKELIER), *(Candidate(span, value, rest) for value in distinct[1:])]

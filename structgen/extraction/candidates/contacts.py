@@ -12,14 +12,14 @@ from structgen.extraction.candidates.times import times
 
 _LABELS = r"(?:[\p{LC}\d][\p{LC}\d-]{0,62}+\.){1,8}"
 _URL = r"(?<![\p{LC}\d@.-])(?:(?:https?|ftp)://(?=[\w\[])|www\.(?=\w[\w-]{0,62}\.\w))[^\s<>\"“”«»，。、）|`]++"
-_BARE_HOST = (
-    rf"(?<![\w@./-]){_LABELS}(?-i:com|org|net|gov|edu|io|info|co|eu|de|fr|uk|nl|ch)(?:\.[a-z]{{2}})?(?![\w@-]|\.\w)"
-)
-_PHONE = rf"(?<![\p{{LC}}\d+]|\d[.,/-])(?:\+ ?|\(\+?)?\d++(?:(?:\) ?[-.]?|{SPACE}?[-–/]{SPACE}?|\.|{SPACE}?\(|{SPACE})\d++)*+"
+_ENDINGS = "com|org|net|gov|edu|io|info|co|eu|de|fr|uk|nl|ch"
+_BARE_HOST = rf"(?<![\w@./-]){_LABELS}(?-i:{_ENDINGS})(?:\.[a-z]{{2}})?(?![\w@-]|\.\w)"
+_BETWEEN_DIGITS = rf"\){SPACE}?[-.]?|{SPACE}?[-–/]{SPACE}?|\.|{SPACE}{{0,2}}\(|{SPACE}"
+_PHONE = rf"(?<![\p{{LC}}\d+]|\d[.,/-])(?:\+ ?|\(\+?)?\d++(?:(?:{_BETWEEN_DIGITS})\d++)*+"
 _PHONE_LABEL = r"\b(?:tel|tele(?:phone|fon|fono|fax)|tél|phone|ph|fax|mobile?|cell|call|whatsapp)\b[^\d\n]{0,12}"
 _NATIONAL = (
-    r"\+.*|(?:1[-. ])?(?:\(\d{3}\) ?-?|\d{3}[-. ])\d{3}[-. ]\d{4}|[2-9]\d\d-\d{4}"
-    r"|\(?0\d{1,4}(?:\) ?| ?[-–/] ?| )\d{2,8}(?:[- ]\d{2,5}){0,3}|0\d(?:\.\d\d){4}|1-?[38]00(?:[- ]\d{2,4}){2}"
+    r"\(?\+.*|(?:1[-. ])?(?:\(\d{3}\) ?-?|\d{3}[-. ])\d{3}[-. ]\d{4}|[2-9]\d\d-\d{4}"
+    r"|(?!\d{5}-\d{4}$)\(?0\d{1,4}(?:\) ?| ?[-–/] ?| )\d{2,8}(?:[- ]\d{2,5}){0,3}|0\d(?:\.\d\d){4}|1-?[38]00(?:[- ]\d{2,4}){2}"
 )
 _EXTENSION = r",? ?(?:ext\.?|extension|x) ?\d{1,5}\b"
 
@@ -34,12 +34,12 @@ def emails(scan: Scan) -> list[Candidate]:
 
 def urls(scan: Scan) -> list[Candidate]:
     found = []
-    for hit in scan.hits(_URL):
+    for hit in scan.hits(_URL, needs=":// www."):
         url = _trimmed(hit[0])
         value = f"https://{url}" if url[:4].lower() == "www." else url
         found.append(Candidate((hit.start(), hit.start() + len(url)), value))
     taken = scan.covered(candidate.span for candidate in found + scan.once(emails))
-    for hit in scan.hits(rf"{_BARE_HOST}(?:/[^\s<>\"]{{0,2000}}+)?"):
+    for hit in scan.hits(rf"{_BARE_HOST}(?:/[^\s<>\"]{{0,2000}}+)?", needs="." + _ENDINGS.replace("|", " .")):
         if not taken[hit.start()]:
             url = _trimmed(hit[0])
             found.append(Candidate((hit.start(), hit.start() + len(url)), f"https://{url}"))

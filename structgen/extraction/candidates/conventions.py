@@ -19,7 +19,10 @@ _STATES = (
 )
 _ZIP_CODE = rf"(?-i:\b(?:{_STATES})),? {{1,2}}\d{{5}}\b"
 _MONTH_FIRST = r"\$(?<!\p{L}\$)|\+1[ (.-]"
-_DAY_FIRST = r"[€£₹₽₺]|\+[2-79]\d|(?-i:\b(?:EUR|GBP|CHF|INR|AUD|NZD|SGD|MYR|PLN|BRL|RM|Rs|zł)(?!\p{L}))"
+_DAY_FIRST = (
+    r"[€£₹₽₺]|\+[2-79]\d[\d (-]{6}|\b\d\d\.\d\d\.\d{4}\b"
+    r"|(?-i:\b(?:EUR|GBP|CHF|INR|AUD|NZD|SGD|MYR|PLN|BRL|RM|Rs|zł)(?!\p{L}))"
+)
 _ENGLISH = r"\b(?:the|and|of|with|that|this|for|from|you|your|are|were|have|has|is|to|we|it|please)\b"
 _HEADERS = r"(?:[a-z][\w-]{0,40}+:.*+\n(?:[ \t].*+\n){0,20}+){0,60}?Date:(.{1,100})"
 
@@ -64,11 +67,16 @@ def locale_order(scan: Scan) -> str | None:
     return "".join(sorted("dmy", key=pattern.find))
 
 
+def is_year_first(scan: Scan, mark: str) -> bool:
+    """Swedes write `26-03-04` with the year first, and `04/03/26` as their neighbours do."""
+    return bool(scan.locale and locale_order(scan) == "ymd" and mark in scan.locale.date_formats["short"].pattern)
+
+
 def looks_month_first(scan: Scan) -> bool:
     """A guess, which orders the readings of a date and never removes one."""
     if any(scan.hits(_ZIP_CODE)):
         return True
-    return not any(scan.hits(_DAY_FIRST)) and (any(scan.hits(_MONTH_FIRST)) or locale_order(scan) == "ymd")
+    return not any(scan.hits(_DAY_FIRST)) and any(scan.hits(_MONTH_FIRST))
 
 
 def is_english_prose(scan: Scan) -> bool:
@@ -86,7 +94,7 @@ def reference_day(scan: Scan) -> date | None:
     """The day that `tomorrow` counts from: the user's, or else that on which a mail was sent."""
     from email.utils import parsedate_to_datetime
 
-    if scan.today or not (header := scan.after(0, _HEADERS)):
+    if scan.today or not (header := compiled(_HEADERS).match(scan.text, 0, 20_000)):
         return scan.today
     # A form or a receipt may start with `Date:` too, and that need not be the day of writing.
     if not compiled(r"(?m)^(?:From|To|Subject):").search(scan.text[: header.end() + 1000].partition("\n\n")[0]):

@@ -6,47 +6,28 @@ from collections.abc import Iterator
 from datetime import date
 from functools import lru_cache
 
-from structgen.extraction.candidates.calendar_words import folded
 from structgen.extraction.candidates.candidate import Candidate, Span, readings
 from structgen.extraction.candidates.conventions import country
-from structgen.extraction.candidates.scanning import Scan
+from structgen.extraction.candidates.scanning import Scan, folded, words
 
 # CLDR has each symbol in its own locale only, and does not say which of its currencies is the commonest.
-_SYMBOLS = {
-    "$": "USD CAD AUD NZD SGD HKD MXN",
-    "¥": "JPY CNY",
-    "￥": "JPY CNY",
-    "元": "CNY TWD",
-    "kr": "SEK NOK DKK ISK",
-    "Rs": "INR PKR LKR NPR",
-    "₨": "INR PKR LKR NPR",
-    "US$": "USD", "U$S": "USD", "C$": "CAD", "AU$": "AUD", "S$": "SGD", "円": "JPY", "원": "KRW", "RMB": "CNY",
-    "₽": "RUB", "руб": "RUB", "₴": "UAH", "грн": "UAH", "₺": "TRY", "TL": "TRY", "฿": "THB", "₦": "NGN",
-    "zł": "PLN", "Kč": "CZK", "Ft": "HUF", "lei": "RON", "лв": "BGN", "RM": "MYR", "Rp": "IDR", "R": "ZAR",
-    "Fr": "CHF", "SFr": "CHF", "KSh": "KES", "Dhs": "AED",
-}
-_NOUNS = {
-    "dollar dollars dolares": _SYMBOLS["$"],
-    "euro euros евро": "EUR",
-    "pounds sterling": "GBP",
-    "yen": "JPY",
-    "yuan renminbi": "CNY",
-    "rupee rupees": _SYMBOLS["Rs"],
-    "franc francs franken": "CHF XOF XAF",
-    "peso pesos": "MXN PHP COP ARS CLP",
-    "krona kronor": "SEK ISK",
-    "krone kroner": "NOK DKK",
-    "ruble rubles rouble roubles рублеи": "RUB",
-    "zloty zlotys złoty złotych": "PLN",
-    "dirham dirhams": "AED MAD",
-    "ringgit": "MYR",
-    "rupiah": "IDR",
-    "baht": "THB",
-    "reais": "BRL",
-}
+_SYMBOLS = {"$": "USD CAD AUD NZD SGD HKD MXN", "US$": "USD", "U$S": "USD", "C$": "CAD", "AU$": "AUD", "S$": "SGD"}
+_SYMBOLS |= {"¥": "JPY CNY", "￥": "JPY CNY", "元": "CNY TWD", "円": "JPY", "원": "KRW", "RMB": "CNY", "฿": "THB"}
+_SYMBOLS |= dict.fromkeys(["kr", "Kr", "KR"], "SEK NOK DKK ISK") | dict.fromkeys(["Rs", "RS", "₨"], "INR PKR LKR NPR")
+_SYMBOLS |= {"₽": "RUB", "руб": "RUB", "₴": "UAH", "грн": "UAH", "₺": "TRY", "TL": "TRY", "Fr": "CHF", "SFr": "CHF"}
+_SYMBOLS |= {"zł": "PLN", "ZŁ": "PLN", "Kč": "CZK", "Ft": "HUF", "lei": "RON", "лв": "BGN", "Dhs": "AED"}
+_SYMBOLS |= {"RM": "MYR", "Rp": "IDR", "RP": "IDR", "R": "ZAR", "₦": "NGN", "KSh": "KES"}
+# Nor does it have the names without their countries.
+_NOUNS = {"dollar dollars dolares": _SYMBOLS["$"], "euro euros евро": "EUR", "pounds sterling": "GBP", "yen": "JPY"}
+_NOUNS |= {"rupee rupees": _SYMBOLS["Rs"], "franc francs franken": "CHF XOF XAF", "peso pesos": "MXN PHP COP ARS CLP"}
+_NOUNS |= {"krona kronor": "SEK ISK", "krone kroner": "NOK DKK", "ruble rubles rouble roubles рублей": "RUB"}
+_NOUNS |= {"zloty zlotys złoty złotych": "PLN", "dirham dirhams": "AED MAD", "yuan renminbi": "CNY"}
+_NOUNS |= {"ringgit": "MYR", "rupiah": "IDR", "baht": "THB", "reais": "BRL"}
 _NOUNS_AFTER_AMOUNTS = {"pound": "GBP", "quid": "GBP", "bucks": "USD", "won": "KRW", "rand": "ZAR", "lira": "TRY"}
-_ORDINARY_WORDS = "ALL AMD BAM BOB BSD COP CUP CVE DOP GEL KGS LSL MAD MOP NAD PEN PHP RON RUB SCR SOS SRD STN TOP TRY"
-_TOKEN = r"U\$S|(?-i:\b[A-Z]{1,3})[$¥]|\p{Sc}|(?<=\d ?)[円元원]|[\p{L}\p{M}]++"
+_WORDS = "ALL AMD BAM BOB BSD COP CUP CVE DOP GEL KGS MAD MOP NAD PEN PHP RON RUB SCR SOS STN TOP TRY"
+_ORDINARY_WORDS = set(_WORDS.split())
+_COMMON = {code for meant in (*_SYMBOLS.values(), *_NOUNS.values()) for code in meant.split()}
+_RARER_DOLLARS = {"ARS", "BBD", "BSD", "CLP", "COP", "DOP", "FJD", "JMD", "TTD", "TWD", "UYU"}
 _LONGEST_NAME = 4
 
 
@@ -58,37 +39,49 @@ def currencies(scan: Scan) -> Iterator[Candidate]:
 def mentions(scan: Scan) -> dict[Span, list[str]]:
     """Each mention of a currency with all the codes that it can stand for."""
     codes, symbols, names, last_words = _tables(str(scan.locale or "en"))
-    found: dict[Span, list[str]] = {}
-    for hit in scan.hits(_TOKEN):
-        token, (start, end) = hit[0][:40], hit.span()
-        if token in codes:
-            if token not in _ORDINARY_WORDS or _is_beside(scan, start, end, r"\d[.,]?\d", r"\d[\d.,]\d"):
-                found[start, end] = [token]
+    found: list[tuple[Span, list[str]]] = []
+    for hit in scan.hits(r"(?-i:U\$S|(?<!\p{L})[A-Z]{1,3}[$¥])|[\p{Sc}円元원]"):
+        sign, (start, end) = hit[0], hit.span()
+        if sign in symbols or sign[:-1] in codes:
+            if not sign.isalpha() or scan.before(start, r"\d ?"):
+                found.append(((start, end), symbols.get(sign) or [sign[:-1]]))
+        elif sign[-1] in symbols:
+            found.append(((end - 1, end), symbols[sign[-1]]))
+    for word, hit in scan.once(words):
+        token, (start, end) = hit[0], hit.span()
+        if (code := token.upper()) in codes:
+            if _is_code_here(scan, start, end):
+                found.append(((start, end), [code]))
         elif token in symbols:
-            if token.isalpha() and scan.after(end, r"\.(?: ?\d)"):
-                end += 1
-            if not token.isalpha() or _is_symbol_here(scan, start, end):
-                found[start, end] = symbols[token]
-        elif token[-1] in "$¥":
-            found[(start, end) if token[:3] in codes else (end - 1, end)] = (
-                [token[:3]] if token[:3] in codes else symbols[token[-1]]
-            )
-        elif (word := folded(token)) in last_words and (name := _name(scan, start, end, names)):
-            while found and next(reversed(found))[1] > name[0]:
-                found.popitem()
-            found[name[0], end] = name[1]
+            end += bool(scan.after(end, r"\. ?\d"))
+            if _is_symbol_here(scan, start, end):
+                found.append(((start, end), symbols[token]))
+        elif word in last_words and (name := _name(scan, start, end, names)):
+            found.append(((name[0], end), name[1]))
         elif word in _NOUNS_AFTER_AMOUNTS and scan.before(start, r"\d ?"):
-            found[start, end] = [_NOUNS_AFTER_AMOUNTS[word]]
-        elif len(word) == 3 and (code := token.upper()) in codes and code not in _ORDINARY_WORDS:
-            if _is_beside(scan, start, end, r"\d", r"\d"):
-                found[start, end] = [code]
-    return found
+            found.append(((start, end), [_NOUNS_AFTER_AMOUNTS[word]]))
+    longest, reached = {}, 0
+    for span, meant in sorted(found, key=lambda each: (each[0][0], -each[0][1])):
+        if span[0] >= reached:
+            longest[span], reached = meant, span[1]
+    return longest
 
 
-def _is_beside(scan: Scan, start: int, end: int, amount_before: str, amount_after: str) -> bool:
+def _is_code_here(scan: Scan, start: int, end: int) -> bool:
+    """A code that may be a word needs an amount, and more than the count of `1 CUP` or `TOP 10`."""
+    token = scan.text[start:end]
+    if not token.isupper():
+        return token.upper() in _COMMON - _ORDINARY_WORDS and _is_beside(scan, start, end)
+    # Among other capitals, a rare code is more likely an abbreviation.
+    if token in _ORDINARY_WORDS or (token not in _COMMON and scan.before(start, r"(?-i:\p{Lu}{2})\.? ")):
+        return _is_beside(scan, start, end, r"\d[.,]?\d", r"\d[\d.,]{2,20}+(?![-\w])")
+    return True
+
+
+def _is_beside(scan: Scan, start: int, end: int, amount_before: str = r"\d", amount_after: str = r"\.?\d") -> bool:
     return bool(
         scan.before(start, rf"{amount_before}(?:[.,]-)?[^\S\n]{{0,3}}")
-        or scan.after(end, rf"[):]{{0,2}}[^\S\n]{{0,12}}+[-−(]?{amount_after}")
+        or scan.after(end, rf"[):]{{0,2}}[^\S\n]{{0,12}}+[-−]?{amount_after}")
     )
 
 
@@ -96,7 +89,7 @@ def _is_symbol_here(scan: Scan, start: int, end: int) -> bool:
     """Letters are a symbol beside an amount. A single one is so common in codes that it needs a price after it."""
     if end - start == 1 and scan.text[start].isascii():
         return not scan.before(start, r"\w") and bool(scan.after(end, r" ?\d{1,3}(?:[ ,]?\d{3}){0,4}[.,]\d\d(?!\d)"))
-    return _is_beside(scan, start, end, r"\d", r"\.?\d")
+    return _is_beside(scan, start, end)
 
 
 def _name(scan: Scan, start: int, end: int, names: dict[str, list[str]]) -> tuple[int, list[str]] | None:
@@ -115,18 +108,13 @@ def _settled(scan: Scan, codes: list[str]) -> list[str]:
     """Those of `codes` that the document names outright, or else the locale's own, or else all."""
     from babel.numbers import get_territory_currencies
 
-    family = _family(codes[0]) | set(codes)
+    family = {*codes, *(_RARER_DOLLARS if "USD" in codes else ())}
     if named := [code for code in scan.whole.once(_named_outright) if code in family]:
         return named
-    territory = (scan.locale and scan.locale.territory) or (scan.language != "en" and country(scan))
+    territory = str(scan.locale) != "en" and country(scan)
     # A fixed day, since the result must not depend on the clock.
     own = get_territory_currencies(territory, date.max) if territory else []
     return [code for code in own if code in family] or codes
-
-
-def _family(code: str) -> set[str]:
-    """The less common currencies that are written with the same sign."""
-    return {"ARS", "CLP", "COP", "TWD", "UYU", "DOP", "JMD", "TTD", "FJD", "BBD", "BSD"} if code == "USD" else set()
 
 
 def _named_outright(scan: Scan) -> list[str]:
@@ -152,9 +140,6 @@ def _tables(locale: str) -> tuple[set[str], dict[str, list[str]], dict[str, list
             for count in (None, 1, 2, 5):
                 if (name := get_currency_name(code, count, language)) != code:
                     names[_key(name)] = [code]
-    symbols |= {
-        symbol.upper(): meant.split() for symbol, meant in _SYMBOLS.items() if symbol in ("kr", "Rs", "Rp", "zł")
-    }
-    symbols |= {symbol: meant.split() for symbol, meant in (_SYMBOLS | {"Kr": _SYMBOLS["kr"]}).items()}
-    names |= {noun: meant.split() for nouns, meant in _NOUNS.items() for noun in nouns.split()}
+    symbols |= {symbol: meant.split() for symbol, meant in _SYMBOLS.items()}
+    names |= {_key(noun): meant.split() for nouns, meant in _NOUNS.items() for noun in nouns.split()}
     return codes, symbols, names, {name.split()[-1] for name in names}

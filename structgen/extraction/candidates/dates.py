@@ -7,32 +7,46 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
 
-from structgen.extraction.candidates.calendar_words import all_words, folded, own_words
+from structgen.extraction.candidates.calendar_words import all_words, own_words
 from structgen.extraction.candidates.candidate import Candidate, Span, readings
-from structgen.extraction.candidates.conventions import agreed, locale_order, looks_month_first, reference_day
+from structgen.extraction.candidates.conventions import (
+    agreed,
+    is_year_first,
+    locale_order,
+    looks_month_first,
+    reference_day,
+)
 from structgen.extraction.candidates.number_words import ordinal
-from structgen.extraction.candidates.scanning import END, GAP, SPACE, START, UNTIL, WORD, Hit, Scan
+from structgen.extraction.candidates.scanning import END, GAP, SPACE, START, UNTIL, WORD, Hit, Scan, folded, words
 
 _ALONE = r"(?<!\d|\d[.,:])"
 _DONE = r"(?:(?!\d|[.,:]\d)|(?=\d\d:\d\d)|(?=[:,]\d\d?:\d\d))"
 _FULL_YEAR = r"(?P<year>(?=[^3-90])\d{4})"
 _DAY = r"(?P<day>\d\d?+)(?:st|nd|rd|th|er|re|\.?[º°ª]|-?го|-?e\b)?"
-_ORDINAL = r"\b(?P<day>(?:(?:twenty|thirty)[-\s]?)?(?:first|second|third|[efnst][a-z]{2,8}th))\b"  # `ordinal` rejects the rest.
+_ORDINAL = r"\b(?P<day>(?:(?:twenty|thirty)[-\s]?)?(?:first|second|third|[efnst][a-z]{2,8}th))\b"
 _MONTH = rf"(?P<month>{WORD})"
 _JOINT = r"(?:\s{0,12}+[-–/.,]{1,2}+)?\s{0,12}+"
 _OF = rf"(?:{GAP}(?:day{GAP})?(?:of|de|di){GAP}|{GAP}d['’]|{_JOINT})"
 _YEAR = (
-    rf"(?:(?:,?{GAP}(?:of|del?){GAP}|{_JOINT}){_FULL_YEAR}{_DONE}"
+    rf"(?:(?:[.,]?{GAP}(?:of|del?){GAP}| \d\d:\d\d:\d\d(?: [a-z]{{3,4}})? |{_JOINT}){_FULL_YEAR}{_DONE}"
     rf"|\.?(?P<joint>[-/]|,? ?['’]|,? )?(?P<year>\d\d){_DONE}(?!{SPACE}?(?:[ap]\.?m\b|%|h\d|uhr)))?"
 )
-_WORDED = (
-    rf"(?=\d){_ALONE}{_DAY}{_OF}{_MONTH}{_YEAR}",
-    rf"{_ORDINAL}{_OF}{_MONTH}{_YEAR}",
-    rf"(?<!\p{{L}}){_MONTH}{_JOINT}(?:the{GAP})?(?:{_DAY}(?!\d|[.:]\d\d?(?!\d))|{_ORDINAL}){END}{_YEAR}",
-    rf"(?=\d){_ALONE}{_FULL_YEAR}(?:[-/]|\.? ){_MONTH}(?:[-/]|\.? ){_DAY}{_DONE}",
-    rf"(?=\d)(?<!\d)(?:{_FULL_YEAR} ?[年년] ?)?(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?) ?[日일号]",
+_DAY_FIRST = rf"{_ALONE}{_DAY}{_OF}{_MONTH}{_YEAR}"
+_ORDINAL_FIRST = rf"{_ORDINAL}{_OF}{_MONTH}{_YEAR}"
+_MONTH_FIRST = rf"{_MONTH}{_JOINT}(?:the{GAP})?(?:{_DAY}(?!\d|[.:]\d\d?(?!\d))|{_ORDINAL}){END}{_YEAR}"
+_YEAR_FIRST = rf"{_ALONE}{_FULL_YEAR}(?:[-/]|\.? ){_MONTH}(?:[-/]|\.? ){_DAY}{_DONE}"
+_EAST_ASIAN = rf"(?<!\d)(?:{_FULL_YEAR} ?[年년] ?)?(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?) ?[日일号]"
+# `24.12.` looks like a price that ends a sentence, so it needs a range or a German preposition.
+_DOTTED = (
+    rf"(?=\d\d?\.\d\d?\.){_ALONE}(?:(?<=\b(?:am|vom|zum|bis|den) )|(?=[\d.]{{4,6}}{UNTIL}\d\d?\.\d))"
+    r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?! ?\d)"
 )
-_NUMERIC = r"(?<!\d)(\d{1,4}+)( ?[-–/.] ?)(\d\d?+)( ?[-–/.] ?)(\d{4}|\d\d?)(?:(?=\d\d:\d\d)|(?!\d|\2\d++(?!:)|[.,]\d\d(?![\d:./])))"
+_SECOND_DAY = rf"{UNTIL}{_DAY}(?:,\s{{0,12}}|{GAP}){_FULL_YEAR}{_DONE}"
+_WHOLE_DATE = r"(?:\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4})"
+_NUMERIC = (
+    r"(?<!\d)(\d{1,4}+)( ?[-–/.] ?)(\d\d?+)( ?[-–/.] ?)(\d{4}|\d\d?)"
+    rf"(?:(?=\d\d:\d\d|-{_WHOLE_DATE})|(?!\d|\2\d{{1,4}}+(?!:)|[.,]\d\d(?![\d:./])))"
+)
 _COMPACT = rf"{START}(?<!\d[.,])((?:19[5-9]|20[0-6])\d)([01]\d)([0-3]\d)(?:(?=T\d{{4}})|{END}(?![.,]\d))"
 
 
@@ -60,7 +74,7 @@ def absolute_dates(scan: Scan) -> Iterator[Candidate]:
 
 def written_dates(scan: Scan) -> list[WrittenDate]:
     """Where two overlap, the one with a year wins, and then the first."""
-    found = [*_numeric(scan), *(each for form in _WORDED for each in _worded(scan, form))]
+    found = [*_numeric(scan), *_worded(scan)]
     for hit in scan.hits(_COMPACT):
         if day := _date(*map(int, hit.groups())):
             found.append(WrittenDate(hit.span(), {"sure": day}))
@@ -77,41 +91,63 @@ def _numeric(scan: Scan) -> Iterator[WrittenDate]:
     for hit in scan.hits(_NUMERIC, overlapped=True):
         first, mark, second, other_mark, third = hit.groups()
         start, has_full_year = hit.start(), 4 in (len(first), len(third))
-        if mark.strip() != other_mark.strip() or len(first) == 3 or (len(first) < 4 and len(third) == 1):
+        if mark.strip() != other_mark.strip() or len(first) == 3:
             continue
-        is_continued = scan.text[start - 1 : start] == mark and scan.before(start - 1, r"(?<!\d{4}[-/.]\d?)\d")
-        is_code = len(mark + other_mark) > 2 or scan.before(start, r"\p{LC}|\b(?:version|section|clause|§) ?")
+        is_continued = scan.text[start - 1 : start] == mark and scan.before(start - 1, rf"\d(?<!{_WHOLE_DATE})")
+        is_spaced = len(mark + other_mark) > 2 and not (mark == other_mark == ". " and scan.locale)
+        is_code = is_spaced or scan.before(start, r"\p{LC}|\b(?:version|section|clause|§) ?")
         if is_continued or (is_code and not has_full_year):
             continue
         a, b, c = int(first), int(second), int(third)
-        if len(first) == 4:
-            values = {"sure": _date(a, b, c) if len(third) < 3 else None}
+        if len(first) == 4 or (len(first) == 2 and is_year_first(scan, mark.strip()) and _date(_year(first), b, c)):
+            values = {"sure": _date(_year(first), b, c)}
+        elif len(third) == 1:
+            continue
+        elif "." in mark:
+            may_be_month_first = len(first) == 2 or has_full_year
+            values = {"sure": _date(_year(third), b, a) or (_date(_year(third), a, b) if may_be_month_first else None)}
         else:
             values = {"dmy": _date(_year(third), b, a), "mdy": _date(_year(third), a, b)}
-            if len(first) == len(third) == 2 and locale_order(scan) == "ymd" and (day := _date(_year(first), b, c)):
-                values = {"sure": day}
-            elif "." in mark:
-                values = {"sure": values["dmy"] or (values["mdy"] if len(first) == 2 or has_full_year else None)}
         if possible := {order: day for order, day in values.items() if day}:
             yield WrittenDate(hit.span(), possible, [hit.span()])
 
 
-def _worded(scan: Scan, form: str) -> Iterator[WrittenDate]:
-    months, own = all_words(scan.language).months, own_words(scan.language).months
-    for hit in scan.hits(form, overlapped=True):
+def _worded_hits(scan: Scan) -> Iterator[Hit | None]:
+    """The patterns are slow, so they are tried only around the name of a month."""
+    months = all_words(scan.language).months
+    for name, word in scan.once(words):
+        if name in months:
+            yield scan.after(word.start(), _MONTH_FIRST)
+            if digits := scan.before(word.start(), r"(?<!\d)\d{1,4}\D{0,30}"):
+                yield scan.after(digits.start(), _DAY_FIRST) or scan.after(digits.start(), _YEAR_FIRST)
+            if spelled := scan.before(word.start(), rf"{_ORDINAL}\s{{1,12}}(?:day\s{{1,12}})?(?:of\s{{1,12}})?"):
+                yield scan.after(spelled.start(), _ORDINAL_FIRST)
+    yield from scan.hits(_EAST_ASIAN, needs="月 월")
+    yield from scan.hits(_DOTTED)
+
+
+def _worded(scan: Scan) -> Iterator[WrittenDate]:
+    for hit in filter(None, _worded_hits(scan)):
         name, parts = folded(hit["month"]), hit.groupdict()
-        if not (month := int(name) if name.isdecimal() else months.get(name)):
+        if not (month := int(name) if name.isdecimal() else all_words(scan.language).months.get(name)):
             continue
         day = int(hit["day"]) if hit["day"].isdecimal() else ordinal(hit["day"].lower()) or 0
         # Short names of other languages, such as `set` and `out`, are English words too.
-        is_plain = name in own or len(name) > 3 or name.isdecimal()
-        is_loose = len(hit["year"] or "") == 2 and " " in (parts.get("joint") or "") and "'" not in hit["joint"]
-        year = None if is_loose and not (is_plain and hit.start("day") < hit.start("month")) else hit["year"]
-        if year and (value := _date(_year(year), month, day)):
-            yield WrittenDate(hit.span(), {"sure": value}, _without_year(hit), (month, day), is_loose)
+        is_plain = name in own_words(scan.language).months or len(name) > 3 or name.isdecimal()
+        year, is_loose = parts.get("year"), parts.get("joint") in (" ", ", ")
+        span = hit.span()
+        if hit.start("month") < hit.start("day") and scan.text[hit.start("day") - 1].isspace():
+            second = scan.after(hit.end("day"), rf"(?:st|nd|rd|th)?(){_SECOND_DAY}")
+            if second and (last := _date(int(second["year"]), month, int(second["day"]))) and 0 < day < last.day:
+                yield WrittenDate((hit.start(), second.start(1)), {"sure": last.replace(day=day)}, [hit.span("day")])
+                yield WrittenDate((second.start("day"), second.end()), {"sure": last}, [second.span("day")])
+                continue
+            if parts.get("joint") and "'" not in hit["joint"].replace("’", "'"):
+                year, span = None, (hit.start(), hit.start("joint"))  # `March 3-15` is a range of days.
+        if year and (is_plain or not is_loose) and (value := _date(_year(year), month, day)):
+            yield WrittenDate(span, {"sure": value}, _without_year(hit), (month, day), is_loose)
         elif not year and is_plain and _date(2000, month, day) and hit["month"] not in ("may", "mar"):
-            end = hit.end() if not hit["year"] else max(hit.end("day"), hit.end("month"))
-            yield WrittenDate((hit.start(), end), {}, [], (month, day))
+            yield WrittenDate(span, {}, [], (month, day))
 
 
 def _without_year(hit: Hit) -> list[Span]:

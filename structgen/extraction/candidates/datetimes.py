@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 from structgen.extraction.candidates.candidate import Candidate
 from structgen.extraction.candidates.relative_dates import dates
@@ -18,28 +18,40 @@ _TIME_TO_DATE = r"[^\S\n]{0,12}+[-–,|]?[^\S\n]{0,12}+(?:(?:on|am|le|el)\s{1,3}
 
 
 def datetimes(scan: Scan) -> Iterator[Candidate]:
+    """Each date and each time is in one pair at most, and a pair on one line goes before one across lines."""
     days: dict[int, list[Candidate]] = {}
     for day in dates(scan):
         days.setdefault(day.span[0], []).append(day)
     clocks = {clock.span[0]: clock for clock in scan.once(times)}
-    paired = set()
-    for same_span in days.values():
-        joint = scan.after(same_span[0].span[1], _DATE_TO_TIME)
-        if joint and (clock := clocks.get(joint.end())):
-            paired |= {clock.span, same_span[0].span}
-            yield from _combined(same_span, clock)
-            if (until := scan.after(clock.span[1], UNTIL)) and (closing := clocks.get(until.end())):
-                yield from _combined(same_span, closing)
-    for clock in clocks.values():
-        joint = scan.after(clock.span[1], _TIME_TO_DATE)
-        following = days.get(joint.end()) if joint else None
-        if following and not (clock.span in paired and following[0].span in paired):
-            yield from _combined(following, clock)
+    pairs = []
+    for start, (day, *_) in days.items():
+        # C's `ctime` puts the time before the year, and so inside the date.
+        pairs += [(False, start, start, inside) for inside in range(*day.span) if inside in clocks]
+        if (joint := scan.after(day.span[1], _DATE_TO_TIME)) and joint.end() in clocks:
+            pairs.append(("\n" in joint[0], start, start, joint.end()))
+    for start, clock in clocks.items():
+        if (joint := scan.after(clock.span[1], _TIME_TO_DATE)) and joint.end() in days:
+            pairs.append((False, start, joint.end(), start))
+    dated_clocks = {clock_start for *_, clock_start in pairs}
+    used_days, used_clocks = set(), set()
+    for _, _, day_start, clock_start in sorted(pairs):
+        if day_start in used_days or clock_start in used_clocks:
+            continue
+        used_days.add(day_start)
+        used_clocks.add(clock_start)
+        clock = clocks[clock_start]
+        yield from _combined(days[day_start], clock, clock)
+        until = scan.after(clock.span[1], UNTIL)
+        if until and until.end() in clocks and until.end() not in dated_clocks and day_start < clock_start:
+            yield from _combined(days[day_start], clocks[until.end()], clock)
 
 
-def _combined(days: list[Candidate], clock: Candidate) -> Iterator[Candidate]:
+def _combined(days: list[Candidate], clock: Candidate, opening: Candidate) -> Iterator[Candidate]:
+    """A range that ends at an earlier hour than its `opening` ends on the next day."""
+    assert isinstance(clock.value, time)
+    assert isinstance(opening.value, time)
     for day in days:
         assert isinstance(day.value, date)
-        assert isinstance(clock.value, time)
         span = min(day.span[0], clock.span[0]), max(day.span[1], clock.span[1])
-        yield Candidate(span, datetime.combine(day.value, clock.value), day.weight)
+        is_overnight = clock.value.hour < opening.value.hour and day.value < date.max
+        yield Candidate(span, datetime.combine(day.value + timedelta(days=is_overnight), clock.value), day.weight)

@@ -7,11 +7,11 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-from structgen.extraction.candidates.calendar_words import all_words, folded, own_words
+from structgen.extraction.candidates.calendar_words import all_words, own_words
 from structgen.extraction.candidates.candidate import Candidate, Span, readings
 from structgen.extraction.candidates.number_words import spelled_numbers
 from structgen.extraction.candidates.numbers import figures, likely_values
-from structgen.extraction.candidates.scanning import GAP, START, Scan, compiled
+from structgen.extraction.candidates.scanning import GAP, START, Scan, compiled, folded
 
 _DAY = 86400
 _SECONDS = {"year": 365 * _DAY, "month": 30 * _DAY, "fortnight": 14 * _DAY, "week": 7 * _DAY, "day": _DAY}
@@ -20,7 +20,7 @@ _SHORT = {"y": "year", "yrs": "year", "w": "week", "wks": "week", "d": "day", "h
 _SHORT |= {"fortnight": "fortnight", "fortnights": "fortnight", "mins": "minute", "secs": "second", "hrs": "hour"}
 _HALF = rf"{GAP}and{GAP}a{GAP}half\b"
 _UNIT = (
-    rf"(?P<half>{_HALF})?(?:\s{{0,3}}\(\d{{1,4}}\))?(?:-|\s{{0,3}})"
+    rf"(?P<half>{_HALF})?(?:\s{{0,3}}\((?:\d{{1,4}}|[a-z -]{{3,30}})\))?(?:-|\s{{0,3}})"
     rf"(?:(?:(?P<working>business|working)|calendar|consecutive|full){GAP})?"
     rf"(?P<unit>\p{{L}}{{1,20}}+)(?:\(s\))?(?P<half>{_HALF})?"
 )
@@ -51,8 +51,8 @@ def durations(scan: Scan) -> Iterator[Candidate]:
             yield Candidate(hit.span(), timedelta(seconds=float(seconds)))
     for hit in scan.hits(_GLUED):
         glued = compiled(r"(\d+)([wdhms]?)").findall(hit[0].lower())
-        seconds = sum(int(count) * _SECONDS[_SHORT.get(unit, "minute")] for count, unit in glued)
-        yield Candidate(hit.span(), timedelta(seconds=seconds))
+        total = sum(int(count) * _SECONDS[_SHORT.get(unit, "minute")] for count, unit in glued)
+        yield Candidate(hit.span(), timedelta(seconds=total))
 
 
 def periods(scan: Scan) -> list[Period]:
@@ -88,8 +88,8 @@ def _parts(scan: Scan) -> Iterator[Period]:
             continue
         if not unit or scan.after(hit.end(), r"\d") or max(counts) * _SECONDS[unit] > _LONGEST:
             continue
-        if name == "second" and scan.text[start:end].lower() == "a":
-            continue  # It is mostly the ordinal.
+        if compiled(r"an?\ssecond|\d{3}0s").fullmatch(scan.text, start, hit.end()):
+            continue  # An ordinal, or a decade.
         counts = [count + Decimal("0.5") * bool(hit["half"]) for count in counts]
         months = counts[0] * {"year": 12, "month": 1}.get(unit, 0)
         lengths = [timedelta(seconds=float(count * _SECONDS[unit])) for count in counts]

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
 
-from structgen.extraction.candidates.calendar_words import folded
 from structgen.extraction.candidates.candidate import Span
-from structgen.extraction.candidates.scanning import GAP, Hit, Scan
+from structgen.extraction.candidates.scanning import GAP, WORD, Hit, Scan, folded, words
 
 _MOST_WORDS = 24
+_POWERS = ("hundred", "thousand", "illion")
 _JOINT = rf"(?:,?{GAP}|-\n?)(?:(?:and|y){GAP})?"
 
 
@@ -22,12 +22,12 @@ def spelled_numbers(scan: Scan) -> dict[Span, Decimal]:
         if language in SUPPORTED_LANGUAGES:
             found.update(_numbers(scan, language))
     ends = {end: (start, value) for (start, end), value in found.items()}
-    for hit in scan.hits(r"\bdozen\b"):
+    for hit in scan.hits(r"\bdozen\b", needs="dozen"):
         lead = scan.before(hit.start(), rf"\b(?P<half>half(?:{GAP}a)?[ -])|\ba{GAP}|{GAP}")
         start, count = (lead.start() if lead and lead[0].strip() else hit.start()), Decimal(1)
         if lead and lead.start() in ends:
             start, count = ends[lead.start()]
-            del found[start, lead.start()]
+            found.pop((start, lead.start()), None)
         found[start, hit.end()] = Decimal(6) if lead and lead["half"] else count * 12
     return found
 
@@ -37,35 +37,43 @@ def _numbers(scan: Scan, language: str) -> Iterator[tuple[Span, Decimal]]:
     known = _known_words(language)
     run: list[Hit] = []
     value = 0
-    for word in scan.hits(r"[\p{L}\p{M}]++"):
-        if folded(word[0][:40]) not in known:
+    for name, word in scan.once(words):
+        if name not in known:
             continue
+        if word[0].lower().endswith(_POWERS) and scan.before(word.start(), r"\d\s?"):
+            continue  # It belongs to the digits: `2 million`.
         if run:
-            joint = scan.after(run[-1].end(), _JOINT)
-            # Only a round number goes on after a comma or `and`: `one hundred and two`, but not `twenty and two`.
-            if joint and joint.end() == word.start() and (value % 100 == 0 or joint[0].strip() in ("", "-", "y")):
-                longer = _value(" ".join(hit[0] for hit in [*run, word]), language)
-                if longer is not None and len(run) < _MOST_WORDS:
-                    run, value = [*run, word], longer
-                    continue
-            yield _span(scan, run, value), Decimal(value)
-        alone = _value(word[0], language)
+            if _goes_on(scan, run, value, word) and (longer := _value((*(hit[0] for hit in run), word[0]), language)):
+                run, value = [*run, word], longer
+                continue
+            yield _span(scan, run), Decimal(value)
+        alone = _value((word[0],), language)
         run, value = ([], 0) if alone is None else ([word], alone)
     if run:
-        yield _span(scan, run, value), Decimal(value)
+        yield _span(scan, run), Decimal(value)
 
 
-def _span(scan: Scan, run: list[Hit], value: int) -> Span:
-    article = value >= 100 and scan.before(run[0].start(), r"\ba ")
-    is_power = run[0][0].lower().endswith(("hundred", "thousand", "illion"))
-    return (article.start() if article and is_power else run[0].start()), run[-1].end()
+def _goes_on(scan: Scan, run: list[Hit], value: int, word: Hit) -> bool:
+    joint = scan.after(run[-1].end(), _JOINT)
+    if not joint or joint.end() != word.start() or len(run) >= _MOST_WORDS or not value:
+        return False
+    if joint[0].strip() in ("", "-", "y"):
+        return True
+    # `one hundred and two` is one number. `twenty and two` and `one hundred and two hundred` are two.
+    following = scan.after(word.end(), rf"{GAP}({WORD})")
+    return value % 100 == 0 and not (following and following[1] == run[-1][0])
+
+
+def _span(scan: Scan, run: list[Hit]) -> Span:
+    article = run[0][0].lower().endswith(_POWERS) and scan.before(run[0].start(), r"\ba ")
+    return (article or run[0]).start(), run[-1].end()
 
 
 @lru_cache(maxsize=1024)
-def _value(words: str, language: str) -> int | None:
+def _value(spelled: tuple[str, ...], language: str) -> int | None:
     from number_parser import parse_number
 
-    value: int | None = parse_number(words, language)
+    value: int | None = parse_number(" ".join(spelled), language)
     return value
 
 
@@ -77,9 +85,9 @@ def _known_words(language: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=256)
-def ordinal(words: str) -> int | None:
+def ordinal(spelled: str) -> int | None:
     """The value of English words such as `twenty-first`."""
     from number_parser import parse_ordinal
 
-    value: int | None = parse_ordinal(words, "en")
+    value: int | None = parse_ordinal(spelled, "en")
     return value

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
+from unicodedata import numeric
 
 from structgen.extraction.candidates.candidate import Candidate, readings
 from structgen.extraction.candidates.contacts import emails, urls
@@ -19,8 +20,11 @@ from structgen.extraction.candidates.times import times
 
 _LONGEST = 60
 _THIN = "\u00a0\u2009\u202f"
+_SPACES = set(f" {_THIN}")
 _MARKS = str.maketrans({"٫": ".", "．": ".", "，": ","} | dict.fromkeys(f"’٬ {_THIN}", "'"))
 _RUN = rf"(?:(?<![\w.,)])\.)?\d++(?:[.,٫．]\d++|(?<!\d{{4}}|[.,]\d{{1,3}})['’٬，{_THIN}](?=\d{{3}}(?!\d))\d++)*+"
+_SPECIAL = r"(?<![\w.,])(?:(?:(?P<whole>\d{1,4}) ?)?(?P<part>[¼½¾⅛⅜⅝⅞])|\d(?:\.\d{1,20}e[-+]?|e[-+])\d\d?\b)"
+_SPECIAL_SIGNS = "¼ ½ ¾ ⅛ ⅜ ⅝ ⅞ " + " ".join(f"{digit}e" for digit in range(10))
 _SHAPES = {
     mark: rf"(?:\d*|(?!0)\d{{1,3}}(?:([{group}'])\d{{3}})(?:\1\d{{3}})*|(?!0)\d\d?(?:,\d\d)+,\d{{3}})(?:[{mark}]\d+)?"
     for mark, group in (".,", ",.")
@@ -28,7 +32,7 @@ _SHAPES = {
 _IP_ADDRESS = r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.|$)){4}"
 _POWERS = {"thousand": 3, "million": 6, "millions": 6, "millionen": 6, "millones": 6, "mio": 6, "mln": 6, "billion": 9}
 _POWERS |= {"milliard": 9, "milliards": 9, "milliarden": 9, "mrd": 9, "bn": 9, "trillion": 12}
-_POWERS |= {"lakh": 5, "lakhs": 5, "crore": 7, "crores": 7}
+_POWERS |= {"hundred": 2, "lakh": 5, "lakhs": 5, "crore": 7, "crores": 7}
 # Without a currency these are kilometres, metres and so on.
 _MONEY_POWERS = {"k": 3, "m": 6, "mm": 6, "mn": 6, "b": 9}
 _ENDING = rf"(?P<whole>[.,][-–—]{{1,2}}(?!\d))|{SPACE}?(?P<percent>[%％])|(?P<gap>\s?)(?P<word>[a-z]{{1,10}}+){END}"
@@ -45,25 +49,28 @@ class Figure(NamedTuple):
 
 def numbers(scan: Scan) -> Iterator[Candidate]:
     money = scan.once(mentions)
-    before = {end + bool(scan.text[end : end + 1] in f" {_THIN}"): start for start, end in money}
-    after = {start - bool(scan.text[start - 1 : start] in f" {_THIN}"): end for start, end in money}
-    powers = []
+    before = {end + (scan.text[end : end + 1] in _SPACES): start for start, end in money}
+    after = {start - (scan.text[start - 1 : start] in _SPACES): end for start, end in money}
     for figure in scan.once(figures):
-        found = list(_amount(scan, figure, before, after))
-        powers += [candidate.span for candidate in found if scan.text[candidate.span[1] - 1].isalpha()]
-        yield from found
-    taken = scan.covered(powers)
-    taken_otherwise = scan.once(_other_values)
-    for (start, end), value in scan.once(spelled_numbers).items():
-        if not taken[start] and not taken_otherwise[start]:
-            yield Candidate((start, end), value)
+        yield from _amount(scan, figure, before, after)
+    taken = scan.once(_other_values)
+    for span, value in scan.once(spelled_numbers).items():
+        if not taken[span[0]]:
+            yield Candidate(span, value)
 
 
 def figures(scan: Scan) -> list[Figure]:
     """The runs of digits that are numbers, and those that single spaces may join into one."""
-    text, taken = scan.text, scan.once(_other_values)
+    text, taken = scan.text, bytearray(scan.once(_other_values))
     money = {end for _, end in scan.once(mentions)}
     found: list[Figure] = []
+    special = []
+    for hit in scan.hits(_SPECIAL, needs=_SPECIAL_SIGNS):
+        start, end = hit.span()
+        if not taken[start]:
+            taken[start:end] = b"\1" * (end - start)
+            value = int(hit["whole"] or 0) + Decimal(str(numeric(hit["part"]))) if hit["part"] else Decimal(hit[0])
+            special.append(Figure(start, end, dict.fromkeys(".,", value)))
     for hit in scan.hits(_RUN):
         start, end = hit.span()
         if end - start > _LONGEST or taken[start] or taken[end - 1] or _is_in_code(scan, start, end, start in money):
@@ -76,13 +83,15 @@ def figures(scan: Scan) -> list[Figure]:
     joined = []
     for index, first in enumerate(found):
         last = first
+        if text[first.end : first.end + 1] != " " or first.end - first.start > 3:
+            continue
         for following in found[index + 1 : index + 5]:
             if following.start != last.end + 1 or text[last.end] != " ":
                 break
             if not (values := _values(text[first.start : following.end])):
                 break
             joined.append(last := Figure(first.start, following.end, values))
-    return found + joined
+    return found + joined + special
 
 
 def likely_values(scan: Scan, figure: Figure) -> list[Decimal]:

@@ -6,9 +6,10 @@ run of its characters.
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import regex
@@ -28,6 +29,8 @@ WORD = r"[\p{L}\p{M}]{2,20}+"
 GAP = r"\s{1,12}+"
 SPACE = r"[ \u00a0\u2009\u202f]"
 UNTIL = r"\s{0,3}(?:[-–—&]|\b(?:to|and|through|thru|until|till|bis|und|au|et|al?|tot)\b)\s{0,3}"
+# Before it tries a match, `regex` may look for one of the pattern's literals as far as it is allowed to.
+_REACH = 200
 
 
 class Scan:
@@ -48,16 +51,19 @@ class Scan:
             self._results[work] = work(self)
         return cast("T", self._results[work])
 
-    def hits(self, pattern: str, *, overlapped: bool = False) -> Iterator[Hit]:
+    def hits(self, pattern: str, *, overlapped: bool = False, needs: str = "") -> Iterator[Hit]:
+        """`needs` lists strings in lower case, of which each match holds one. Looking for them first is much faster."""
+        if needs and not any(part in self.once(_lowered) for part in needs.split()):
+            return iter(())
         return compiled(pattern).finditer(self.text, overlapped=overlapped)
 
     def after(self, offset: int, pattern: str) -> Hit | None:
         """The match that starts at `offset`."""
-        return compiled(pattern).match(self.text, offset)
+        return compiled(pattern).match(self.text, offset, offset + _REACH)
 
     def before(self, offset: int, pattern: str) -> Hit | None:
         """The match that ends at `offset`."""
-        return compiled(pattern, regex.REVERSE).match(self.text, 0, offset)
+        return compiled(pattern, regex.REVERSE).match(self.text, max(0, offset - _REACH), offset)
 
     def covered(self, spans: Iterable[Span]) -> bytearray:
         """For each character, whether it is in one of `spans`."""
@@ -65,6 +71,22 @@ class Scan:
         for start, end in spans:
             marks[start:end] = b"\1" * (end - start)
         return marks
+
+
+def words(scan: Scan) -> list[tuple[str, Hit]]:
+    """Each run of letters, with its `folded` form."""
+    return [(folded(hit[0][:40]), hit) for hit in scan.hits(r"[\p{L}\p{M}]++")]
+
+
+@lru_cache(maxsize=8192)
+def folded(word: str) -> str:
+    """Without case and accents, which capitals and OCR often lose."""
+    letters = unicodedata.normalize("NFKD", word.casefold().replace("ı", "i").replace("’", "'"))
+    return "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f").rstrip(".")
+
+
+def _lowered(scan: Scan) -> str:
+    return scan.text.lower()
 
 
 @cache

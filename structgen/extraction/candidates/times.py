@@ -20,23 +20,30 @@ _ZONE = (
 )
 _HALF = rf"{SPACE}{{0,2}}(?P<half>[ap])(?:\. ?m\.|\.?m{END})"
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?(?!:?\d)"
+_OPEN = r"(?<![\p{LC}\d]|\d[.,:])"
 _LOOSE = r"(?P<hour>\d\d?)(?:[.:](?P<minute>\d\d))?"
-_FORMS = (
-    rf"(?=\d)(?:(?<!\d|(?<![-/.]\d{{3}})\d[:.]|\d:\d\d ?\+)|(?<=[-/.]\d{{4}})){_CLOCK}(?:{_HALF}|{SPACE}?(?:Uhr|hrs)\b)?{_ZONE}",
-    rf"(?=\d)(?<![\p{{LC}}\d]|\d[.,:]){_LOOSE}(?:{SPACE}o['’]clock\b(?:{_HALF})?|{_HALF}|{SPACE}?(?:Uhr|uur)\b){_ZONE}",
-    rf"(?=\d)(?<![\p{{LC}}\d]|\d[.,:])(?P<hour>\d\d?)(?:h| h )(?P<minute>\d\d){END}(?! ?m(?:in)?\b){_ZONE}",
-    rf"(?=\d)(?<=\b[àa] )(?P<hour>\d\d?) ?h(?:eures?)?{END}(?! \d\d)",
-    rf"T(?<=\d{{8}}T)\K(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?(?!\d){_ZONE}",
-    r"(?P<half>午[前後]|[上下]午)?(?<!\d)(?P<hour>\d\d?)[時时点](?!間)(?:(?P<minute>\d\d?)分(?:(?P<second>\d\d?)秒)?)?",
-    rf"\b(?:12 ?)?(?P<name>noon|midday|midnight)\b{_ZONE}",
-)
+# Each form, with what it `needs`.
+_FORMS = {
+    rf"(?=\d)(?:(?<!\d|(?<![-/.]\d{{3}})\d[:.]|\d:\d\d ?\+)|(?<=[-/.]\d{{4}}))"
+    rf"{_CLOCK}(?:{_HALF}|{SPACE}?(?:Uhr|hrs)\b)?{_ZONE}": ":",
+    rf"(?=\d[\d.:]{{0,4}}+{SPACE}{{0,2}}[apou]){_OPEN}{_LOOSE}"
+    rf"(?:{SPACE}o['’]clock\b(?:{_HALF})?|{_HALF}|{SPACE}?(?:Uhr|uur)\b){_ZONE}": "",
+    rf"(?=\d\d? ?h){_OPEN}(?P<hour>\d\d?)(?:h| h )(?P<minute>\d\d){END}(?! ?m(?:in)?\b){_ZONE}": "h",
+    rf"(?=\d)(?<=\b[àa] )(?P<hour>\d\d?) ?h(?:eures?)?{END}(?! \d\d)": "à a",
+    # Without `at` or a leading zero, `1400 hours` is a duration.
+    rf"(?=\d{{4}} ?h)(?:(?<=\bat )|{_OPEN}(?=0))(?P<hour>\d\d)(?P<minute>\d\d) ?h(?:ou)?rs\b{_ZONE}": "hrs hours",
+    rf"T(?<=\d{{8}}T)\K(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?(?!\d){_ZONE}": "t",
+    r"(?P<half>午[前後]|[上下]午)?(?<!\d)(?P<hour>\d\d?)[時时点](?!間)"
+    r"(?:(?P<minute>\d\d?)分(?:(?P<second>\d\d?)秒)?)?": "時 时 点",
+    rf"\b(?:12 ?)?(?P<name>noon|midday|midnight)\b{_ZONE}": "noon mid",
+}
 
 
 def times(scan: Scan) -> list[Candidate]:
     found: dict[int, Candidate] = {}
     taken = scan.covered([])
-    for form in _FORMS:
-        for hit in scan.hits(form):
+    for form, needs in _FORMS.items():
+        for hit in scan.hits(form, needs=needs):
             start, end = hit.span()
             if not any(taken[start:end]) and (value := _time(hit)):
                 taken[start:end] = b"\1" * (end - start)
