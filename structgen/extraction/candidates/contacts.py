@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from structgen.extraction.candidates.candidate import Candidate, Span
 from structgen.extraction.candidates.conventions import country
 from structgen.extraction.candidates.dates import written_dates
-from structgen.extraction.candidates.scanning import SPACE, Scan, compiled
+from structgen.extraction.candidates.search import SPACE, Search, compiled
 from structgen.extraction.candidates.times import times
 
 _LABELS = r"(?:[\p{LC}\d][\p{LC}\d-]{0,62}+\.){1,8}"
@@ -19,27 +19,28 @@ _PHONE = rf"(?<![\p{{LC}}\d+]|\d[.,/-])(?:\+ ?|\(\+?)?\d++(?:(?:{_BETWEEN_DIGITS
 _PHONE_LABEL = r"\b(?:tel|tele(?:phone|fon|fono|fax)|tél|phone|ph|fax|mobile?|cell|call|whatsapp)\b[^\d\n]{0,12}"
 _NATIONAL = (
     r"\(?\+.*|(?:1[-. ])?(?:\(\d{3}\) ?-?|\d{3}[-. ])\d{3}[-. ]\d{4}|[2-9]\d\d-\d{4}"
-    r"|(?!\d{5}-\d{4}$)\(?0\d{1,4}(?:\) ?| ?[-–/] ?| )\d{2,8}(?:[- ]\d{2,5}){0,3}|0\d(?:\.\d\d){4}|1-?[38]00(?:[- ]\d{2,4}){2}"
+    r"|(?!\d{5}-\d{4}$)\(?0\d{1,4}(?:\) ?| ?[-–/] ?| )\d{2,8}(?:[- ]\d{2,5}){0,3}"
+    r"|0\d(?:\.\d\d){4}|1-?[38]00(?:[- ]\d{2,4}){2}"
 )
 _EXTENSION = r",? ?(?:ext\.?|extension|x) ?\d{1,5}\b"
 
 
-def emails(scan: Scan) -> list[Candidate]:
+def emails(search: Search) -> list[Candidate]:
     found = []
-    for at in scan.hits(rf"@{_LABELS}\p{{LC}}{{2,24}}(?![\p{{LC}}\d])"):
-        if name := scan.before(at.start(), r"[\p{LC}\d_](?:[\p{LC}\d_%+'-]|\.(?!\.)){0,63}"):
+    for at in search.hits(rf"@{_LABELS}\p{{LC}}{{2,24}}(?![\p{{LC}}\d])"):
+        if name := search.before(at.start(), r"[\p{LC}\d_](?:[\p{LC}\d_%+'-]|\.(?!\.)){0,63}"):
             found.append(Candidate((name.start(), at.end()), name[0] + at[0]))
     return found
 
 
-def urls(scan: Scan) -> list[Candidate]:
+def urls(search: Search) -> list[Candidate]:
     found = []
-    for hit in scan.hits(_URL, needs=":// www."):
+    for hit in search.hits(_URL, needs=":// www."):
         url = _trimmed(hit[0])
         value = f"https://{url}" if url[:4].lower() == "www." else url
         found.append(Candidate((hit.start(), hit.start() + len(url)), value))
-    taken = scan.covered(candidate.span for candidate in found + scan.once(emails))
-    for hit in scan.hits(rf"{_BARE_HOST}(?:/[^\s<>\"]{{0,2000}}+)?", needs="." + _ENDINGS.replace("|", " .")):
+    taken = search.covered(candidate.span for candidate in found + search.once(emails))
+    for hit in search.hits(rf"{_BARE_HOST}(?:/[^\s<>\"]{{0,2000}}+)?", needs="." + _ENDINGS.replace("|", " .")):
         if not taken[hit.start()]:
             url = _trimmed(hit[0])
             found.append(Candidate((hit.start(), hit.start() + len(url)), f"https://{url}"))
@@ -56,50 +57,50 @@ def _trimmed(url: str) -> str:
     return url[:end]
 
 
-def phones(scan: Scan) -> Iterator[Candidate]:
-    spans = [span for written in scan.once(written_dates) for span in written.no_numbers]
-    taken = scan.covered(spans + [each.span for kind in (times, emails, urls) for each in scan.once(kind)])
-    for hit in scan.hits(_PHONE):
-        if len(hit[0]) > 100 or scan.after(hit.end(), r",\d\d?\b|%"):
+def phones(search: Search) -> Iterator[Candidate]:
+    spans = [span for written in search.once(written_dates) for span in written.no_numbers]
+    taken = search.covered(spans + [each.span for kind in (times, emails, urls) for each in search.once(kind)])
+    for hit in search.hits(_PHONE):
+        if len(hit[0]) > 100 or search.after(hit.end(), r",\d\d?\b|%"):
             continue
-        for start, end in _phones_in(scan, *hit.span(), taken):
-            if extension := scan.after(end, _EXTENSION):
+        for start, end in _phones_in(search, *hit.span(), taken):
+            if extension := search.after(end, _EXTENSION):
                 end = extension.end()
-            yield Candidate((start, end), " ".join(scan.text[start:end].split()))
+            yield Candidate((start, end), " ".join(search.text[start:end].split()))
 
 
-def _phones_in(scan: Scan, start: int, end: int, taken: bytearray) -> Iterator[Span]:
+def _phones_in(search: Search, start: int, end: int, taken: bytearray) -> Iterator[Span]:
     """A run of digits may hold several numbers, or one beside a postcode. The longest from each group on is taken."""
-    groups = [group.span() for group in compiled(r"[^\s/]+").finditer(scan.text, start, end)]
+    groups = [group.span() for group in compiled(r"[^\s/]+").finditer(search.text, start, end)]
     reached = start
     for index, (left, _) in enumerate(groups):
-        if left < reached or (index and not scan.after(left, r"[(0]|\d++[-.]\d")):
+        if left < reached or (index and not search.after(left, r"[(0]|\d++[-.]\d")):
             continue
         for _, right in reversed(groups[index : index + 7]):
-            is_free = scan.text[left] == "+" or not any(taken[left:right])
-            if is_free and _is_phone(scan, left, right, is_alone=(left, right) == (start, end)):
+            is_free = search.text[left] == "+" or not any(taken[left:right])
+            if is_free and _is_phone(search, left, right, is_alone=(left, right) == (start, end)):
                 yield left, right
                 reached = right
                 break
 
 
-def _is_phone(scan: Scan, start: int, end: int, *, is_alone: bool) -> bool:
+def _is_phone(search: Search, start: int, end: int, *, is_alone: bool) -> bool:
     import phonenumbers
 
-    written = " ".join(scan.text[start:end].split())
+    written = " ".join(search.text[start:end].split())
     digits = sum(map(str.isdecimal, written))
     if not 7 <= digits <= 15 or not written[-1].isdecimal() or written.count("(") != written.count(")"):
         return False
     if compiled(r"[^.]*\.\d\d?|\d{1,3}(?:\.\d{3})+(?<!^.{12})|(?:(?:19|20)\d\d ?[-–/]? ?){2}").fullmatch(written):
         return False  # An amount, or a range of years.
-    if scan.before(start, r"\p{Sc} ?") or scan.after(end, r" ?\p{Sc}(?! ?\d)"):
+    if search.before(start, r"\p{Sc} ?") or search.after(end, r" ?\p{Sc}(?! ?\d)"):
         return False
-    region = scan.once(country)
+    region = search.once(country)
     if (region or written[0] == "+") and any(
         match.raw_string == written for match in phonenumbers.PhoneNumberMatcher(written, region)
     ):
         return True
-    if is_alone and scan.before(start, _PHONE_LABEL):
+    if is_alone and search.before(start, _PHONE_LABEL):
         return True
     return (
         bool(compiled(_NATIONAL).fullmatch(written))

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from structgen.errors import Option, OptionError
-from structgen.extraction.candidates.scanning import Scan, compiled
+from structgen.extraction.candidates.search import Search, compiled
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -50,37 +50,37 @@ def load_locale(name: str) -> Locale:
         ) from None
 
 
-def country(scan: Scan) -> str | None:
+def country(search: Search) -> str | None:
     """The locale's country, or the one where most speakers of its language live."""
     from babel.core import get_global, parse_locale
 
-    if not scan.locale:
+    if not search.locale:
         return None
-    return scan.locale.territory or parse_locale(get_global("likely_subtags").get(scan.language, "und"))[1]
+    return search.locale.territory or parse_locale(get_global("likely_subtags").get(search.language, "und"))[1]
 
 
-def locale_order(scan: Scan) -> str | None:
+def locale_order(search: Search) -> str | None:
     """`dmy`, `mdy` or `ymd`. English without a country says nothing, since its countries differ."""
-    if not scan.locale or str(scan.locale) == "en":
+    if not search.locale or str(search.locale) == "en":
         return None
-    pattern = scan.locale.date_formats["short"].pattern.lower()
+    pattern = search.locale.date_formats["short"].pattern.lower()
     return "".join(sorted("dmy", key=pattern.find))
 
 
-def is_year_first(scan: Scan, mark: str) -> bool:
+def is_year_first(search: Search, mark: str) -> bool:
     """Swedes write `26-03-04` with the year first, and `04/03/26` as their neighbours do."""
-    return bool(scan.locale and locale_order(scan) == "ymd" and mark in scan.locale.date_formats["short"].pattern)
+    return bool(search.locale and locale_order(search) == "ymd" and mark in search.locale.date_formats["short"].pattern)
 
 
-def looks_month_first(scan: Scan) -> bool:
+def looks_month_first(search: Search) -> bool:
     """A guess, which orders the readings of a date and never removes one."""
-    if any(scan.hits(_ZIP_CODE)):
+    if any(search.hits(_ZIP_CODE)):
         return True
-    return not any(scan.hits(_DAY_FIRST)) and any(scan.hits(_MONTH_FIRST))
+    return not any(search.hits(_DAY_FIRST)) and any(search.hits(_MONTH_FIRST))
 
 
-def is_english_prose(scan: Scan) -> bool:
-    opening = scan.text[:5000]
+def is_english_prose(search: Search) -> bool:
+    opening = search.text[:5000]
     words = [word.lower() for word in compiled(_ENGLISH).findall(opening)]
     return len(set(words)) >= 2 and len(words) * 10 >= len(opening.split())
 
@@ -90,14 +90,14 @@ def agreed(votes: Counter[str]) -> str | None:
     return next((choice for choice, count in votes.items() if count >= 0.8 * votes.total()), None)
 
 
-def reference_day(scan: Scan) -> date | None:
+def reference_day(search: Search) -> date | None:
     """The day that `tomorrow` counts from: the user's, or else that on which a mail was sent."""
     from email.utils import parsedate_to_datetime
 
-    if scan.today or not (header := compiled(_HEADERS).match(scan.text, 0, 20_000)):
-        return scan.today
+    if search.today or not (header := compiled(_HEADERS).match(search.text, 0, 20_000)):
+        return search.today
     # A form or a receipt may start with `Date:` too, and that need not be the day of writing.
-    if not compiled(r"(?m)^(?:From|To|Subject):").search(scan.text[: header.end() + 1000].partition("\n\n")[0]):
+    if not compiled(r"(?m)^(?:From|To|Subject):").search(search.text[: header.end() + 1000].partition("\n\n")[0]):
         return None
     try:
         return parsedate_to_datetime(header[1]).date()

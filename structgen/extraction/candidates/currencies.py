@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from structgen.extraction.candidates.candidate import Candidate, Span, readings
 from structgen.extraction.candidates.conventions import country
-from structgen.extraction.candidates.scanning import Scan, folded, words
+from structgen.extraction.candidates.search import Search, folded, words
 
 # CLDR has each symbol in its own locale only, and does not say which of its currencies is the commonest.
 _SYMBOLS = {"$": "USD CAD AUD NZD SGD HKD MXN", "US$": "USD", "U$S": "USD", "C$": "CAD", "AU$": "AUD", "S$": "SGD"}
@@ -31,34 +31,34 @@ _RARER_DOLLARS = {"ARS", "BBD", "BSD", "CLP", "COP", "DOP", "FJD", "JMD", "TTD",
 _LONGEST_NAME = 4
 
 
-def currencies(scan: Scan) -> Iterator[Candidate]:
-    for span, codes in scan.once(mentions).items():
-        yield from readings(span, _settled(scan, codes) if len(codes) > 1 else codes)
+def currencies(search: Search) -> Iterator[Candidate]:
+    for span, codes in search.once(mentions).items():
+        yield from readings(span, _settled(search, codes) if len(codes) > 1 else codes)
 
 
-def mentions(scan: Scan) -> dict[Span, list[str]]:
+def mentions(search: Search) -> dict[Span, list[str]]:
     """Each mention of a currency with all the codes that it can stand for."""
-    codes, symbols, names, last_words = _tables(str(scan.locale or "en"))
+    codes, symbols, names, last_words = _tables(str(search.locale or "en"))
     found: list[tuple[Span, list[str]]] = []
-    for hit in scan.hits(r"(?-i:U\$S|(?<!\p{L})[A-Z]{1,3}[$¥])|[\p{Sc}円元원]"):
+    for hit in search.hits(r"(?-i:U\$S|(?<!\p{L})[A-Z]{1,3}[$¥])|[\p{Sc}円元원]"):
         sign, (start, end) = hit[0], hit.span()
         if sign in symbols or sign[:-1] in codes:
-            if not sign.isalpha() or scan.before(start, r"\d ?"):
+            if not sign.isalpha() or search.before(start, r"\d ?"):
                 found.append(((start, end), symbols.get(sign) or [sign[:-1]]))
         elif sign[-1] in symbols:
             found.append(((end - 1, end), symbols[sign[-1]]))
-    for word, hit in scan.once(words):
+    for word, hit in search.once(words):
         token, (start, end) = hit[0], hit.span()
         if (code := token.upper()) in codes:
-            if _is_code_here(scan, start, end):
+            if _is_code_here(search, start, end):
                 found.append(((start, end), [code]))
         elif token in symbols:
-            end += bool(scan.after(end, r"\. ?\d"))
-            if _is_symbol_here(scan, start, end):
+            end += bool(search.after(end, r"\. ?\d"))
+            if _is_symbol_here(search, start, end):
                 found.append(((start, end), symbols[token]))
-        elif word in last_words and (name := _name(scan, start, end, names)):
+        elif word in last_words and (name := _name(search, start, end, names)):
             found.append(((name[0], end), name[1]))
-        elif word in _NOUNS_AFTER_AMOUNTS and scan.before(start, r"\d ?"):
+        elif word in _NOUNS_AFTER_AMOUNTS and search.before(start, r"\d ?"):
             found.append(((start, end), [_NOUNS_AFTER_AMOUNTS[word]]))
     longest, reached = {}, 0
     for span, meant in sorted(found, key=lambda each: (each[0][0], -each[0][1])):
@@ -67,58 +67,60 @@ def mentions(scan: Scan) -> dict[Span, list[str]]:
     return longest
 
 
-def _is_code_here(scan: Scan, start: int, end: int) -> bool:
+def _is_code_here(search: Search, start: int, end: int) -> bool:
     """A code that may be a word needs an amount, and more than the count of `1 CUP` or `TOP 10`."""
-    token = scan.text[start:end]
+    token = search.text[start:end]
     if not token.isupper():
-        return token.upper() in _COMMON - _ORDINARY_WORDS and _is_beside(scan, start, end)
+        return token.upper() in _COMMON - _ORDINARY_WORDS and _is_beside(search, start, end)
     # Among other capitals, a rare code is more likely an abbreviation.
-    if token in _ORDINARY_WORDS or (token not in _COMMON and scan.before(start, r"(?-i:\p{Lu}{2})\.? ")):
-        return _is_beside(scan, start, end, r"\d[.,]?\d", r"\d[\d.,]{2,20}+(?![-\w])")
+    if token in _ORDINARY_WORDS or (token not in _COMMON and search.before(start, r"(?-i:\p{Lu}{2})\.? ")):
+        return _is_beside(search, start, end, r"\d[.,]?\d", r"\d[\d.,]{2,20}+(?![-\w])")
     return True
 
 
-def _is_beside(scan: Scan, start: int, end: int, amount_before: str = r"\d", amount_after: str = r"\.?\d") -> bool:
+def _is_beside(search: Search, start: int, end: int, amount_before: str = r"\d", amount_after: str = r"\.?\d") -> bool:
     return bool(
-        scan.before(start, rf"{amount_before}(?:[.,]-)?[^\S\n]{{0,3}}")
-        or scan.after(end, rf"[):]{{0,2}}[^\S\n]{{0,12}}+[-−]?{amount_after}")
+        search.before(start, rf"{amount_before}(?:[.,]-)?[^\S\n]{{0,3}}")
+        or search.after(end, rf"[):]{{0,2}}[^\S\n]{{0,12}}+[-−]?{amount_after}")
     )
 
 
-def _is_symbol_here(scan: Scan, start: int, end: int) -> bool:
+def _is_symbol_here(search: Search, start: int, end: int) -> bool:
     """Letters are a symbol beside an amount. A single one is so common in codes that it needs a price after it."""
-    if end - start == 1 and scan.text[start].isascii():
-        return not scan.before(start, r"\w") and bool(scan.after(end, r" ?\d{1,3}(?:[ ,]?\d{3}){0,4}[.,]\d\d(?!\d)"))
-    return _is_beside(scan, start, end)
+    if end - start == 1 and search.text[start].isascii():
+        return not search.before(start, r"\w") and bool(
+            search.after(end, r" ?\d{1,3}(?:[ ,]?\d{3}){0,4}[.,]\d\d(?!\d)")
+        )
+    return _is_beside(search, start, end)
 
 
-def _name(scan: Scan, start: int, end: int, names: dict[str, list[str]]) -> tuple[int, list[str]] | None:
+def _name(search: Search, start: int, end: int, names: dict[str, list[str]]) -> tuple[int, list[str]] | None:
     """The start and the codes of the longest name that ends with this word."""
     starts = [start]
-    while len(starts) < _LONGEST_NAME and (word := scan.before(starts[-1], r"[\p{L}\p{M}.]{1,20}(?:\s{1,3}|-)")):
+    while len(starts) < _LONGEST_NAME and (word := search.before(starts[-1], r"[\p{L}\p{M}.]{1,20}(?:\s{1,3}|-)")):
         starts.append(word.start())
-    return next(((at, names[key]) for at in reversed(starts) if (key := _key(scan.text[at:end])) in names), None)
+    return next(((at, names[key]) for at in reversed(starts) if (key := _key(search.text[at:end])) in names), None)
 
 
 def _key(name: str) -> str:
     return " ".join(folded(name).replace(".", "").replace("-", " ").split())
 
 
-def _settled(scan: Scan, codes: list[str]) -> list[str]:
+def _settled(search: Search, codes: list[str]) -> list[str]:
     """Those of `codes` that the document names outright, or else the locale's own, or else all."""
     from babel.numbers import get_territory_currencies
 
     family = {*codes, *(_RARER_DOLLARS if "USD" in codes else ())}
-    if named := [code for code in scan.whole.once(_named_outright) if code in family]:
+    if named := [code for code in search.whole.once(_named_outright) if code in family]:
         return named
-    territory = str(scan.locale) != "en" and country(scan)
+    territory = str(search.locale) != "en" and country(search)
     # A fixed day, since the result must not depend on the clock.
     own = get_territory_currencies(territory, date.max) if territory else []
     return [code for code in own if code in family] or codes
 
 
-def _named_outright(scan: Scan) -> list[str]:
-    return list(dict.fromkeys(codes[0] for codes in scan.once(mentions).values() if len(codes) == 1))
+def _named_outright(search: Search) -> list[str]:
+    return list(dict.fromkeys(codes[0] for codes in search.once(mentions).values() if len(codes) == 1))
 
 
 @lru_cache(maxsize=16)

@@ -17,7 +17,7 @@ from structgen.extraction.candidates.conventions import (
     reference_day,
 )
 from structgen.extraction.candidates.number_words import ordinal
-from structgen.extraction.candidates.scanning import END, GAP, SPACE, START, UNTIL, WORD, Hit, Scan, folded, words
+from structgen.extraction.candidates.search import END, GAP, SPACE, START, UNTIL, WORD, Hit, Search, folded, words
 
 _ALONE = r"(?<!\d|\d[.,:])"
 _DONE = r"(?:(?!\d|[.,:]\d)|(?=\d\d:\d\d)|(?=[:,]\d\d?:\d\d))"
@@ -29,7 +29,8 @@ _JOINT = r"(?:\s{0,12}+[-–/.,]{1,2}+)?\s{0,12}+"
 _OF = rf"(?:{GAP}(?:day{GAP})?(?:of|de|di){GAP}|{GAP}d['’]|{_JOINT})"
 _YEAR = (
     rf"(?:(?:[.,]?{GAP}(?:of|del?){GAP}| \d\d:\d\d:\d\d(?: [a-z]{{3,4}})? |{_JOINT}){_FULL_YEAR}{_DONE}"
-    rf"|\.?(?P<joint>[-/]|,? ?['’]|,? )?(?P<year>\d\d){_DONE}(?!{SPACE}?(?:[ap]\.?m\b|%|h\d|uhr)))?"
+    rf"|\.?(?P<joint>[-/]|,? ?['’]|,? )?(?P<year>\d\d){_DONE}(?!{SPACE}?(?:[ap]\.?m\b|%|h\d|uhr)"
+    r"|(?<= \d\d) (?!at\b)(?-i:\p{Ll})))?"
 )
 _DAY_FIRST = rf"{_ALONE}{_DAY}{_OF}{_MONTH}{_YEAR}"
 _ORDINAL_FIRST = rf"{_ORDINAL}{_OF}{_MONTH}{_YEAR}"
@@ -61,24 +62,24 @@ class WrittenDate:
     is_loose: bool = False  # Its year is two digits after a space, which may as well start something else.
 
 
-def absolute_dates(scan: Scan) -> Iterator[Candidate]:
-    written = scan.once(written_dates)
+def absolute_dates(search: Search) -> Iterator[Candidate]:
+    written = search.once(written_dates)
     starts = {each.span[0]: each for each in written}
     ends = {each.span[1]: each for each in written}
     for each in written:
-        values = _settled(scan, each) if each.values else _with_year(scan, each, starts, ends)
+        values = _settled(search, each) if each.values else _with_year(search, each, starts, ends)
         yield from readings(each.span, values)
         if each.month_day and values:
-            yield from _other_end(scan, each, values, ends)
+            yield from _other_end(search, each, values, ends)
 
 
-def written_dates(scan: Scan) -> list[WrittenDate]:
+def written_dates(search: Search) -> list[WrittenDate]:
     """Where two overlap, the one with a year wins, and then the first."""
-    found = [*_numeric(scan), *_worded(scan)]
-    for hit in scan.hits(_COMPACT):
+    found = [*_numeric(search), *_worded(search)]
+    for hit in search.hits(_COMPACT):
         if day := _date(*map(int, hit.groups())):
             found.append(WrittenDate(hit.span(), {"sure": day}))
-    kept, taken = [], scan.covered([])
+    kept, taken = [], search.covered([])
     for each in sorted(found, key=lambda each: (not each.values, each.is_loose, each.span[0], -each.span[1])):
         start, end = each.span
         if not any(taken[start:end]):
@@ -87,19 +88,19 @@ def written_dates(scan: Scan) -> list[WrittenDate]:
     return kept
 
 
-def _numeric(scan: Scan) -> Iterator[WrittenDate]:
-    for hit in scan.hits(_NUMERIC, overlapped=True):
+def _numeric(search: Search) -> Iterator[WrittenDate]:
+    for hit in search.hits(_NUMERIC, overlapped=True):
         first, mark, second, other_mark, third = hit.groups()
         start, has_full_year = hit.start(), 4 in (len(first), len(third))
         if mark.strip() != other_mark.strip() or len(first) == 3:
             continue
-        is_continued = scan.text[start - 1 : start] == mark and scan.before(start - 1, rf"\d(?<!{_WHOLE_DATE})")
-        is_spaced = len(mark + other_mark) > 2 and not (mark == other_mark == ". " and scan.locale)
-        is_code = is_spaced or scan.before(start, r"\p{LC}|\b(?:version|section|clause|§) ?")
+        is_continued = search.text[start - 1 : start] == mark and search.before(start - 1, rf"\d(?<!{_WHOLE_DATE})")
+        is_spaced = len(mark + other_mark) > 2 and not (mark == other_mark == ". " and search.locale)
+        is_code = is_spaced or search.before(start, r"\p{LC}|\b(?:version|section|clause|§) ?")
         if is_continued or (is_code and not has_full_year):
             continue
         a, b, c = int(first), int(second), int(third)
-        if len(first) == 4 or (len(first) == 2 and is_year_first(scan, mark.strip()) and _date(_year(first), b, c)):
+        if len(first) == 4 or (len(first) == 2 and is_year_first(search, mark.strip()) and _date(_year(first), b, c)):
             values = {"sure": _date(_year(first), b, c)}
         elif len(third) == 1:
             continue
@@ -112,32 +113,32 @@ def _numeric(scan: Scan) -> Iterator[WrittenDate]:
             yield WrittenDate(hit.span(), possible, [hit.span()])
 
 
-def _worded_hits(scan: Scan) -> Iterator[Hit | None]:
+def _worded_hits(search: Search) -> Iterator[Hit | None]:
     """The patterns are slow, so they are tried only around the name of a month."""
-    months = all_words(scan.language).months
-    for name, word in scan.once(words):
+    months = all_words(search.language).months
+    for name, word in search.once(words):
         if name in months:
-            yield scan.after(word.start(), _MONTH_FIRST)
-            if digits := scan.before(word.start(), r"(?<!\d)\d{1,4}\D{0,30}"):
-                yield scan.after(digits.start(), _DAY_FIRST) or scan.after(digits.start(), _YEAR_FIRST)
-            if spelled := scan.before(word.start(), rf"{_ORDINAL}\s{{1,12}}(?:day\s{{1,12}})?(?:of\s{{1,12}})?"):
-                yield scan.after(spelled.start(), _ORDINAL_FIRST)
-    yield from scan.hits(_EAST_ASIAN, needs="月 월")
-    yield from scan.hits(_DOTTED)
+            yield search.after(word.start(), _MONTH_FIRST)
+            if digits := search.before(word.start(), r"(?<!\d)\d{1,4}\D{0,30}"):
+                yield search.after(digits.start(), _DAY_FIRST) or search.after(digits.start(), _YEAR_FIRST)
+            if spelled := search.before(word.start(), rf"{_ORDINAL}\s{{1,12}}(?:day\s{{1,12}})?(?:of\s{{1,12}})?"):
+                yield search.after(spelled.start(), _ORDINAL_FIRST)
+    yield from search.hits(_EAST_ASIAN, needs="月 월")
+    yield from search.hits(_DOTTED)
 
 
-def _worded(scan: Scan) -> Iterator[WrittenDate]:
-    for hit in filter(None, _worded_hits(scan)):
+def _worded(search: Search) -> Iterator[WrittenDate]:
+    for hit in filter(None, _worded_hits(search)):
         name, parts = folded(hit["month"]), hit.groupdict()
-        if not (month := int(name) if name.isdecimal() else all_words(scan.language).months.get(name)):
+        if not (month := int(name) if name.isdecimal() else all_words(search.language).months.get(name)):
             continue
         day = int(hit["day"]) if hit["day"].isdecimal() else ordinal(hit["day"].lower()) or 0
         # Short names of other languages, such as `set` and `out`, are English words too.
-        is_plain = name in own_words(scan.language).months or len(name) > 3 or name.isdecimal()
+        is_plain = name in own_words(search.language).months or len(name) > 3 or name.isdecimal()
         year, is_loose = parts.get("year"), parts.get("joint") in (" ", ", ")
         span = hit.span()
-        if hit.start("month") < hit.start("day") and scan.text[hit.start("day") - 1].isspace():
-            second = scan.after(hit.end("day"), rf"(?:st|nd|rd|th)?(){_SECOND_DAY}")
+        if hit.start("month") < hit.start("day") and search.text[hit.start("day") - 1].isspace():
+            second = search.after(hit.end("day"), rf"(?:st|nd|rd|th)?(){_SECOND_DAY}")
             if second and (last := _date(int(second["year"]), month, int(second["day"]))) and 0 < day < last.day:
                 yield WrittenDate((hit.start(), second.start(1)), {"sure": last.replace(day=day)}, [hit.span("day")])
                 yield WrittenDate((second.start("day"), second.end()), {"sure": last}, [second.span("day")])
@@ -170,70 +171,70 @@ def _date(year: int, month: int, day: int) -> date | None:
         return None
 
 
-def _settled(scan: Scan, written: WrittenDate) -> list[date]:
-    values = _shown(scan, written)
+def _settled(search: Search, written: WrittenDate) -> list[date]:
+    values = _shown(search, written)
     if len(set(values.values())) == 1:
         return list(values.values())
-    for order in (scan.whole.once(_shown_order), locale_order(scan)):
+    for order in (search.whole.once(_shown_order), locale_order(search)):
         if order in values:
             return [values[order]]
-    return [values[order] for order in (("mdy", "dmy") if scan.whole.once(looks_month_first) else ("dmy", "mdy"))]
+    return [values[order] for order in (("mdy", "dmy") if search.whole.once(looks_month_first) else ("dmy", "mdy"))]
 
 
-def _shown(scan: Scan, written: WrittenDate) -> dict[str, date]:
+def _shown(search: Search, written: WrittenDate) -> dict[str, date]:
     """The readings that are left by a weekday beside the date, or else by the same date in a form beyond doubt."""
     values = written.values
     if len(values) > 1:
-        weekdays = _weekdays_beside(scan, written.span)
+        weekdays = _weekdays_beside(search, written.span)
         values = {order: day for order, day in values.items() if day.weekday() in weekdays} or values
-        values = {order: day for order, day in values.items() if day in scan.whole.once(_sure_dates)} or values
+        values = {order: day for order, day in values.items() if day in search.whole.once(_sure_dates)} or values
     return values
 
 
-def _sure_dates(scan: Scan) -> set[date]:
-    return {written.values["sure"] for written in scan.once(written_dates) if "sure" in written.values}
+def _sure_dates(search: Search) -> set[date]:
+    return {written.values["sure"] for written in search.once(written_dates) if "sure" in written.values}
 
 
-def _shown_order(scan: Scan) -> str | None:
-    shown = (_shown(scan, written) for written in scan.once(written_dates))
+def _shown_order(search: Search) -> str | None:
+    shown = (_shown(search, written) for written in search.once(written_dates))
     return agreed(Counter(order for values in shown if len(values) == 1 for order in values if order != "sure"))
 
 
-def _weekdays_beside(scan: Scan, span: Span) -> set[int]:
-    names = all_words(scan.language).weekdays
-    left = scan.before(span[0], r"\b(\p{L}{2,20})\.?,? {0,3}(?:the |den |le )?\(?")
-    right = scan.after(span[1], rf",? {{0,3}}\(?({WORD})")
+def _weekdays_beside(search: Search, span: Span) -> set[int]:
+    names = all_words(search.language).weekdays
+    left = search.before(span[0], r"\b(\p{L}{2,20})\.?,? {0,3}(?:the |den |le )?\(?")
+    right = search.after(span[1], rf",? {{0,3}}\(?({WORD})")
     return next(({names[name]} for hit in (left, right) if hit and (name := folded(hit[1])) in names), set())
 
 
 def _with_year(
-    scan: Scan, written: WrittenDate, starts: dict[int, WrittenDate], ends: dict[int, WrittenDate]
+    search: Search, written: WrittenDate, starts: dict[int, WrittenDate], ends: dict[int, WrittenDate]
 ) -> list[date]:
     """The year is that of the range that the date stands in, or else one that brings it near the reference day."""
     assert written.month_day
     month, day = written.month_day
-    right, left = scan.after(written.span[1], UNTIL), scan.before(written.span[0], UNTIL)
+    right, left = search.after(written.span[1], UNTIL), search.before(written.span[0], UNTIL)
     for other, step in ((right and starts.get(right.end()), -1), (left and ends.get(left.start()), 1)):
         if other and (known := other.values.get("sure")):
             is_across_new_year = ((month, day) > (known.month, known.day)) == (step < 0)
             is_same_day = (month, day) == (known.month, known.day)
             value = _date(known.year + step * (is_across_new_year and not is_same_day), month, day)
             return [value] if value else []
-    if not (today := scan.whole.once(reference_day)):
+    if not (today := search.whole.once(reference_day)):
         return []
     days = [value for year in range(today.year - 1, today.year + 2) if (value := _date(year, month, day))]
     days.sort(key=lambda value: abs(value - today))
-    if fitting := [value for value in days[:2] if value.weekday() in _weekdays_beside(scan, written.span)]:
+    if fitting := [value for value in days[:2] if value.weekday() in _weekdays_beside(search, written.span)]:
         return fitting
     return days[:1] if days and abs(days[0] - today).days <= 92 else days[:2]
 
 
 def _other_end(
-    scan: Scan, written: WrittenDate, values: list[date], ends: dict[int, WrittenDate]
+    search: Search, written: WrittenDate, values: list[date], ends: dict[int, WrittenDate]
 ) -> Iterator[Candidate]:
     """The bare day that starts a range, as in `3 to 5 March 2026`."""
     start = written.span[0]
-    hit = scan.text[start].isdecimal() and scan.before(
+    hit = search.text[start].isdecimal() and search.before(
         start, rf"{START}(?<!\d[-.,:/])((\d\d?)(?:st|nd|rd|th|er|\.)?){UNTIL}"
     )
     if hit and hit.end(1) not in ends and 0 < int(hit[2]) < values[0].day:

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 
 from structgen.extraction.candidates.candidate import Candidate
 from structgen.extraction.candidates.relative_dates import dates
-from structgen.extraction.candidates.scanning import UNTIL, Scan
+from structgen.extraction.candidates.search import UNTIL, Search
 from structgen.extraction.candidates.times import times
 
 _DATE_TO_TIME = (
@@ -17,20 +17,20 @@ _DATE_TO_TIME = (
 _TIME_TO_DATE = r"[^\S\n]{0,12}+[-–,|]?[^\S\n]{0,12}+(?:(?:on|am|le|el)\s{1,3})?(?:\p{L}{3,6}day,? )?(?:the )?"
 
 
-def datetimes(scan: Scan) -> Iterator[Candidate]:
+def datetimes(search: Search) -> Iterator[Candidate]:
     """Each date and each time is in one pair at most, and a pair on one line goes before one across lines."""
     days: dict[int, list[Candidate]] = {}
-    for day in dates(scan):
+    for day in dates(search):
         days.setdefault(day.span[0], []).append(day)
-    clocks = {clock.span[0]: clock for clock in scan.once(times)}
+    clocks = {clock.span[0]: clock for clock in search.once(times)}
     pairs = []
     for start, (day, *_) in days.items():
         # C's `ctime` puts the time before the year, and so inside the date.
         pairs += [(False, start, start, inside) for inside in range(*day.span) if inside in clocks]
-        if (joint := scan.after(day.span[1], _DATE_TO_TIME)) and joint.end() in clocks:
+        if (joint := search.after(day.span[1], _DATE_TO_TIME)) and joint.end() in clocks:
             pairs.append(("\n" in joint[0], start, start, joint.end()))
     for start, clock in clocks.items():
-        if (joint := scan.after(clock.span[1], _TIME_TO_DATE)) and joint.end() in days:
+        if (joint := search.after(clock.span[1], _TIME_TO_DATE)) and joint.end() in days:
             pairs.append((False, start, joint.end(), start))
     dated_clocks = {clock_start for *_, clock_start in pairs}
     used_days, used_clocks = set(), set()
@@ -41,7 +41,7 @@ def datetimes(scan: Scan) -> Iterator[Candidate]:
         used_clocks.add(clock_start)
         clock = clocks[clock_start]
         yield from _combined(days[day_start], clock, clock)
-        until = scan.after(clock.span[1], UNTIL)
+        until = search.after(clock.span[1], UNTIL)
         if until and until.end() in clocks and until.end() not in dated_clocks and day_start < clock_start:
             yield from _combined(days[day_start], clocks[until.end()], clock)
 

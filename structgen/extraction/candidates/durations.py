@@ -11,7 +11,7 @@ from structgen.extraction.candidates.calendar_words import all_words, own_words
 from structgen.extraction.candidates.candidate import Candidate, Span, readings
 from structgen.extraction.candidates.number_words import spelled_numbers
 from structgen.extraction.candidates.numbers import figures, likely_values
-from structgen.extraction.candidates.scanning import GAP, START, Scan, compiled, folded
+from structgen.extraction.candidates.search import GAP, START, Search, compiled, folded
 
 _DAY = 86400
 _SECONDS = {"year": 365 * _DAY, "month": 30 * _DAY, "fortnight": 14 * _DAY, "week": 7 * _DAY, "day": _DAY}
@@ -42,30 +42,30 @@ class Period(NamedTuple):
     is_working_time: bool = False
 
 
-def durations(scan: Scan) -> Iterator[Candidate]:
-    for period in scan.once(periods):
+def durations(search: Search) -> Iterator[Candidate]:
+    for period in search.once(periods):
         yield from readings(period.span, period.lengths)
-    for hit in scan.hits(_ISO):
+    for hit in search.hits(_ISO):
         parts = [(Decimal(n.replace(",", ".")), unit) for n, unit in zip(hit.groups(), _ISO_UNITS, strict=True) if n]
         if parts and (seconds := sum(count * _SECONDS[unit] for count, unit in parts)) < _LONGEST:
             yield Candidate(hit.span(), timedelta(seconds=float(seconds)))
-    for hit in scan.hits(_GLUED):
+    for hit in search.hits(_GLUED):
         glued = compiled(r"(\d+)([wdhms]?)").findall(hit[0].lower())
         total = sum(int(count) * _SECONDS[_SHORT.get(unit, "minute")] for count, unit in glued)
         yield Candidate(hit.span(), timedelta(seconds=total))
 
 
-def periods(scan: Scan) -> list[Period]:
+def periods(search: Search) -> list[Period]:
     """Counts with their units. Falling units that follow each other are one period: `1 hour and 30 minutes`."""
     found: list[Period] = []
-    for part in sorted(_parts(scan), key=lambda part: (part.span[0], -part.span[1])):
+    for part in sorted(_parts(search), key=lambda part: (part.span[0], -part.span[1])):
         last = found[-1] if found else None
         if last and part.span[0] < last.span[1]:
             continue
         joint = (
             last
             and _SECONDS[part.unit] < _SECONDS[last.unit]
-            and scan.after(last.span[1], r",? (?:(?:and|und|et|y) )?")
+            and search.after(last.span[1], r",? (?:(?:and|und|et|y) )?")
         )
         if last and joint and joint.end() == part.span[0]:
             months = last.months + part.months if last.months and part.months else 0
@@ -76,19 +76,19 @@ def periods(scan: Scan) -> list[Period]:
     return found
 
 
-def _parts(scan: Scan) -> Iterator[Period]:
-    every, own = all_words(scan.language).units | _SHORT, own_words(scan.language).units | _SHORT
-    for (start, end), counts in _counts(scan):
-        if not (hit := scan.after(end, _UNIT)):
+def _parts(search: Search) -> Iterator[Period]:
+    every, own = all_words(search.language).units | _SHORT, own_words(search.language).units | _SHORT
+    for (start, end), counts in _counts(search):
+        if not (hit := search.after(end, _UNIT)):
             continue
-        name, is_digits = folded(hit["unit"]), scan.text[start].isdecimal()
+        name, is_digits = folded(hit["unit"]), search.text[start].isdecimal()
         unit = (every if is_digits else own).get(name)
         # Single letters are units only in lower case, after digits, and not after a currency: `$5m`.
-        if len(name) < 3 and not (is_digits and hit["unit"].islower() and not scan.before(start, r"\p{Sc}")):
+        if len(name) < 3 and not (is_digits and hit["unit"].islower() and not search.before(start, r"\p{Sc}")):
             continue
-        if not unit or scan.after(hit.end(), r"\d") or max(counts) * _SECONDS[unit] > _LONGEST:
+        if not unit or search.after(hit.end(), r"\d") or max(counts) * _SECONDS[unit] > _LONGEST:
             continue
-        if compiled(r"an?\ssecond|\d{3}0s").fullmatch(scan.text, start, hit.end()):
+        if compiled(r"an?\ssecond|\d{3}0s").fullmatch(search.text, start, hit.end()):
             continue  # An ordinal, or a decade.
         counts = [count + Decimal("0.5") * bool(hit["half"]) for count in counts]
         months = counts[0] * {"year": 12, "month": 1}.get(unit, 0)
@@ -96,13 +96,13 @@ def _parts(scan: Scan) -> Iterator[Period]:
         yield Period((start, hit.end()), lengths, unit, 0 if months % 1 else int(months), bool(hit["working"]))
 
 
-def _counts(scan: Scan) -> Iterator[tuple[Span, list[Decimal]]]:
-    for figure in scan.once(figures):
+def _counts(search: Search) -> Iterator[tuple[Span, list[Decimal]]]:
+    for figure in search.once(figures):
         start, end = figure.start, figure.end
-        if " " not in scan.text[start:end] and not scan.before(start, r"\d/"):
-            is_bracketed = scan.text[start - 1 : start] == "(" and scan.text[end : end + 1] == ")"
-            yield (start - is_bracketed, end + is_bracketed), likely_values(scan, figure)
-    for span, value in scan.once(spelled_numbers).items():
+        if " " not in search.text[start:end] and not search.before(start, r"\d/"):
+            is_bracketed = search.text[start - 1 : start] == "(" and search.text[end : end + 1] == ")"
+            yield (start - is_bracketed, end + is_bracketed), likely_values(search, figure)
+    for span, value in search.once(spelled_numbers).items():
         yield span, [value]
-    for hit in scan.hits(_ARTICLES):
+    for hit in search.hits(_ARTICLES):
         yield hit.span(), [Decimal("0.5" if hit["half"] else "0.25" if hit["quarter"] else 1)]

@@ -13,11 +13,11 @@ from structgen.extraction.candidates.datetimes import datetimes
 from structgen.extraction.candidates.durations import durations
 from structgen.extraction.candidates.numbers import numbers
 from structgen.extraction.candidates.relative_dates import dates
-from structgen.extraction.candidates.scanning import Scan
+from structgen.extraction.candidates.search import Search
 from structgen.extraction.candidates.times import times
 
 # A parser gives the readings of one span together, the likeliest first. The spans may come in any order.
-PARSERS: dict[Kind, Callable[[Scan], Iterable[Candidate]]] = {
+PARSERS: dict[Kind, Callable[[Search], Iterable[Candidate]]] = {
     "number": numbers,
     "date": dates,
     "time": times,
@@ -38,7 +38,7 @@ class Finder:
 
     def __init__(self, text: str, *, locale: str | None = None, today: date | None = None) -> None:
         day = today.date() if isinstance(today, datetime) else today
-        self._scan = Scan(text, None if locale is None else load_locale(check_locale(locale)), day)
+        self._scan = Search(text, None if locale is None else load_locale(check_locale(locale)), day)
         self._found: dict[Kind, dict[Span, list[Candidate]]] = {}
 
     def find(self, kind: Kind) -> list[Candidate]:
@@ -52,24 +52,24 @@ class Finder:
         as if its words stood alone.
         """
         start, end = span
-        scan = self._scan
-        if not 0 <= start < end <= len(scan.text):
+        search = self._scan
+        if not 0 <= start < end <= len(search.text):
             return []
         if found := self._by_span(kind).get((start, end)):
             return list(found)
-        alone = _search(kind, Scan(scan.text[start:end], scan.locale, scan.today, scan))
+        alone = _spans(kind, Search(search.text[start:end], search.locale, search.today, search))
         return [Candidate((start, end), each.value, each.weight) for each in alone.get((0, end - start), [])]
 
     def _by_span(self, kind: Kind) -> dict[Span, list[Candidate]]:
         if kind not in self._found:
-            self._found[kind] = _search(kind, self._scan)
+            self._found[kind] = _spans(kind, self._scan)
         return self._found[kind]
 
 
-def _search(kind: Kind, scan: Scan) -> dict[Span, list[Candidate]]:
+def _spans(kind: Kind, search: Search) -> dict[Span, list[Candidate]]:
     """Where two forms read the same span, the first stands."""
     found: dict[Span, list[Candidate]] = {}
-    for candidate in PARSERS[kind](scan):
+    for candidate in PARSERS[kind](search):
         same_span = found.setdefault(candidate.span, [])
         if not same_span or sum(each.weight for each in same_span) + candidate.weight < 1.001:
             same_span.append(candidate)

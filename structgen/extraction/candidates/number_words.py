@@ -7,23 +7,23 @@ from decimal import Decimal
 from functools import lru_cache
 
 from structgen.extraction.candidates.candidate import Span
-from structgen.extraction.candidates.scanning import GAP, WORD, Hit, Scan, folded, words
+from structgen.extraction.candidates.search import GAP, WORD, Hit, Search, folded, words
 
 _MOST_WORDS = 24
 _POWERS = ("hundred", "thousand", "illion")
 _JOINT = rf"(?:,?{GAP}|-\n?)(?:(?:and|y){GAP})?"
 
 
-def spelled_numbers(scan: Scan) -> dict[Span, Decimal]:
+def spelled_numbers(search: Search) -> dict[Span, Decimal]:
     from number_parser.parser import SUPPORTED_LANGUAGES
 
     found: dict[Span, Decimal] = {}
-    for language in dict.fromkeys(["en", scan.language]):
+    for language in dict.fromkeys(["en", search.language]):
         if language in SUPPORTED_LANGUAGES:
-            found.update(_numbers(scan, language))
+            found.update(_numbers(search, language))
     ends = {end: (start, value) for (start, end), value in found.items()}
-    for hit in scan.hits(r"\bdozen\b", needs="dozen"):
-        lead = scan.before(hit.start(), rf"\b(?P<half>half(?:{GAP}a)?[ -])|\ba{GAP}|{GAP}")
+    for hit in search.hits(r"\bdozen\b", needs="dozen"):
+        lead = search.before(hit.start(), rf"\b(?P<half>half(?:{GAP}a)?[ -])|\ba{GAP}|{GAP}")
         start, count = (lead.start() if lead and lead[0].strip() else hit.start()), Decimal(1)
         if lead and lead.start() in ends:
             start, count = ends[lead.start()]
@@ -32,40 +32,40 @@ def spelled_numbers(scan: Scan) -> dict[Span, Decimal]:
     return found
 
 
-def _numbers(scan: Scan, language: str) -> Iterator[tuple[Span, Decimal]]:
+def _numbers(search: Search, language: str) -> Iterator[tuple[Span, Decimal]]:
     """Each longest run of words that is one number, so that `two three` is two numbers."""
     known = _known_words(language)
     run: list[Hit] = []
     value = 0
-    for name, word in scan.once(words):
+    for name, word in search.once(words):
         if name not in known:
             continue
-        if word[0].lower().endswith(_POWERS) and scan.before(word.start(), r"\d\s?"):
+        if word[0].lower().endswith(_POWERS) and search.before(word.start(), r"\d\s?"):
             continue  # It belongs to the digits: `2 million`.
         if run:
-            if _goes_on(scan, run, value, word) and (longer := _value((*(hit[0] for hit in run), word[0]), language)):
+            if _goes_on(search, run, value, word) and (longer := _value((*(hit[0] for hit in run), word[0]), language)):
                 run, value = [*run, word], longer
                 continue
-            yield _span(scan, run), Decimal(value)
+            yield _span(search, run), Decimal(value)
         alone = _value((word[0],), language)
         run, value = ([], 0) if alone is None else ([word], alone)
     if run:
-        yield _span(scan, run), Decimal(value)
+        yield _span(search, run), Decimal(value)
 
 
-def _goes_on(scan: Scan, run: list[Hit], value: int, word: Hit) -> bool:
-    joint = scan.after(run[-1].end(), _JOINT)
+def _goes_on(search: Search, run: list[Hit], value: int, word: Hit) -> bool:
+    joint = search.after(run[-1].end(), _JOINT)
     if not joint or joint.end() != word.start() or len(run) >= _MOST_WORDS or not value:
         return False
     if joint[0].strip() in ("", "-", "y"):
         return True
     # `one hundred and two` is one number. `twenty and two` and `one hundred and two hundred` are two.
-    following = scan.after(word.end(), rf"{GAP}({WORD})")
+    following = search.after(word.end(), rf"{GAP}({WORD})")
     return value % 100 == 0 and not (following and following[1] == run[-1][0])
 
 
-def _span(scan: Scan, run: list[Hit]) -> Span:
-    article = run[0][0].lower().endswith(_POWERS) and scan.before(run[0].start(), r"\ba ")
+def _span(search: Search, run: list[Hit]) -> Span:
+    article = run[0][0].lower().endswith(_POWERS) and search.before(run[0].start(), r"\ba ")
     return (article or run[0]).start(), run[-1].end()
 
 

@@ -15,7 +15,7 @@ from structgen.extraction.candidates.conventions import agreed, is_english_prose
 from structgen.extraction.candidates.currencies import mentions
 from structgen.extraction.candidates.dates import written_dates
 from structgen.extraction.candidates.number_words import spelled_numbers
-from structgen.extraction.candidates.scanning import END, SPACE, Scan, compiled
+from structgen.extraction.candidates.search import END, SPACE, Search, compiled
 from structgen.extraction.candidates.times import times
 
 _LONGEST = 60
@@ -36,7 +36,7 @@ _POWERS |= {"hundred": 2, "lakh": 5, "lakhs": 5, "crore": 7, "crores": 7}
 # Without a currency these are kilometres, metres and so on.
 _MONEY_POWERS = {"k": 3, "m": 6, "mm": 6, "mn": 6, "b": 9}
 _ENDING = rf"(?P<whole>[.,][-–—]{{1,2}}(?!\d))|{SPACE}?(?P<percent>[%％])|(?P<gap>\s?)(?P<word>[a-z]{{1,10}}+){END}"
-_MINUS = rf"(?<![\p{{LC}}\d_%)/–-])[-–]|−{SPACE}?"
+_MINUS = rf"(?<![\p{{LC}}\p{{Sc}}\d_%)/–-])[-–]|−{SPACE}?"
 
 
 class Figure(NamedTuple):
@@ -47,33 +47,33 @@ class Figure(NamedTuple):
     values: dict[str, Decimal]
 
 
-def numbers(scan: Scan) -> Iterator[Candidate]:
-    money = scan.once(mentions)
-    before = {end + (scan.text[end : end + 1] in _SPACES): start for start, end in money}
-    after = {start - (scan.text[start - 1 : start] in _SPACES): end for start, end in money}
-    for figure in scan.once(figures):
-        yield from _amount(scan, figure, before, after)
-    taken = scan.once(_other_values)
-    for span, value in scan.once(spelled_numbers).items():
+def numbers(search: Search) -> Iterator[Candidate]:
+    money = search.once(mentions)
+    before = {end + (search.text[end : end + 1] in _SPACES): start for start, end in money}
+    after = {start - (search.text[start - 1 : start] in _SPACES): end for start, end in money}
+    for figure in search.once(figures):
+        yield from _amount(search, figure, before, after)
+    taken = search.once(_other_values)
+    for span, value in search.once(spelled_numbers).items():
         if not taken[span[0]]:
             yield Candidate(span, value)
 
 
-def figures(scan: Scan) -> list[Figure]:
+def figures(search: Search) -> list[Figure]:
     """The runs of digits that are numbers, and those that single spaces may join into one."""
-    text, taken = scan.text, bytearray(scan.once(_other_values))
-    money = {end for _, end in scan.once(mentions)}
+    text, taken = search.text, bytearray(search.once(_other_values))
+    money = {end for _, end in search.once(mentions)}
     found: list[Figure] = []
     special = []
-    for hit in scan.hits(_SPECIAL, needs=_SPECIAL_SIGNS):
+    for hit in search.hits(_SPECIAL, needs=_SPECIAL_SIGNS):
         start, end = hit.span()
         if not taken[start]:
             taken[start:end] = b"\1" * (end - start)
             value = int(hit["whole"] or 0) + Decimal(str(numeric(hit["part"]))) if hit["part"] else Decimal(hit[0])
             special.append(Figure(start, end, dict.fromkeys(".,", value)))
-    for hit in scan.hits(_RUN):
+    for hit in search.hits(_RUN):
         start, end = hit.span()
-        if end - start > _LONGEST or taken[start] or taken[end - 1] or _is_in_code(scan, start, end, start in money):
+        if end - start > _LONGEST or taken[start] or taken[end - 1] or _is_in_code(search, start, end, start in money):
             continue
         if values := _values(hit[0]):
             found.append(Figure(start, end, values))
@@ -94,17 +94,19 @@ def figures(scan: Scan) -> list[Figure]:
     return found + joined + special
 
 
-def likely_values(scan: Scan, figure: Figure) -> list[Decimal]:
+def likely_values(search: Search, figure: Figure) -> list[Decimal]:
     """One value, or two if nothing settles which mark is the decimal one."""
     if len(set(figure.values.values())) == 1:
         return [next(iter(figure.values.values()))]
-    if mark := scan.whole.once(_decimal_mark):
+    if mark := search.whole.once(_decimal_mark):
         return [figure.values[mark]]
-    has_comma = "," in scan.text[figure.start : figure.end]
-    if has_comma and scan.whole.once(is_english_prose):
+    has_comma = "," in search.text[figure.start : figure.end]
+    if has_comma and search.whole.once(is_english_prose):
         return [figure.values["."]]
     # A price seldom has three decimals.
-    is_price = scan.before(figure.start, r"(?:\p{Sc}|EUR|Rp\.?)\s?") or scan.after(figure.end, r"\s?(?:\p{Sc}|EUR|,-)")
+    is_price = search.before(figure.start, r"(?:\p{Sc}|EUR|Rp\.?)\s?") or search.after(
+        figure.end, r"\s?(?:\p{Sc}|EUR|,-)"
+    )
     return [figure.values[mark] for mark in (",." if is_price and not has_comma else ".,")]
 
 
@@ -122,45 +124,45 @@ def _values(written: str) -> dict[str, Decimal]:
     }
 
 
-def _other_values(scan: Scan) -> bytearray:
+def _other_values(search: Search) -> bytearray:
     """The characters of dates, times and addresses, whose digits are no numbers."""
-    spans = [candidate.span for kind in (times, emails, urls) for candidate in scan.once(kind)]
-    return scan.covered(spans + [span for written in scan.once(written_dates) for span in written.no_numbers])
+    spans = [candidate.span for kind in (times, emails, urls) for candidate in search.once(kind)]
+    return search.covered(spans + [span for written in search.once(written_dates) for span in written.no_numbers])
 
 
-def _is_in_code(scan: Scan, start: int, end: int, follows_currency: bool) -> bool:
+def _is_in_code(search: Search, start: int, end: int, follows_currency: bool) -> bool:
     """Whether the digits belong to an identifier or a version. An `x` between numbers multiplies them."""
-    left, right = scan.text[start - 1 : start], scan.text[end : end + 1]
-    if (left.isalpha() or left == "_") and not follows_currency and scan.before(start, r"[\p{LC}_]"):
-        is_factor = scan.before(start, r"(?<!\p{LC})x")
-        is_labelled_price = scan.before(start, r"\p{L}{3}") and scan.before(end, r"\d[.,]\d\d")
+    left, right = search.text[start - 1 : start], search.text[end : end + 1]
+    if (left.isalpha() or left == "_") and not follows_currency and search.before(start, r"[\p{LC}_]"):
+        is_factor = search.before(start, r"(?<!\p{LC})x")
+        is_labelled_price = search.before(start, r"\p{L}{3}") and search.before(end, r"\d[.,]\d\d")
         if not is_factor and not is_labelled_price:
             return True
-    return (right.isalpha() or right == "_") and bool(scan.after(end, r"(?!x\d|[cdkm]?m[23]\b)[\p{LC}_]{1,20}+\d"))
+    return (right.isalpha() or right == "_") and bool(search.after(end, r"(?!x\d|[cdkm]?m[23]\b)[\p{LC}_]{1,20}+\d"))
 
 
-def _decimal_mark(scan: Scan) -> str | None:
+def _decimal_mark(search: Search) -> str | None:
     from babel.numbers import get_decimal_symbol
 
     sure: Counter[str] = Counter()
     likely: Counter[str] = Counter()
-    for start, end, values in scan.once(figures):
-        if len(values) == 1 and " " not in (written := scan.text[start:end]):
+    for start, end, values in search.once(figures):
+        if len(values) == 1 and " " not in (written := search.text[start:end]):
             # `2.1` may number a section in any language, and `24.12.` is a German date.
-            is_doubtful = compiled(r"\d+\.\d").fullmatch(written) or scan.after(start, r"[0-3]\d\.[01]\d\.")
+            is_doubtful = compiled(r"\d+\.\d").fullmatch(written) or search.after(start, r"[0-3]\d\.[01]\d\.")
             (likely if is_doubtful else sure).update(values.keys())
-    by_locale = scan.locale and get_decimal_symbol(scan.locale).translate(_MARKS)
+    by_locale = search.locale and get_decimal_symbol(search.locale).translate(_MARKS)
     return agreed(sure) or by_locale or (None if sure else agreed(likely))
 
 
-def _amount(scan: Scan, figure: Figure, before: dict[int, int], after: dict[int, int]) -> Iterator[Candidate]:
+def _amount(search: Search, figure: Figure, before: dict[int, int], after: dict[int, int]) -> Iterator[Candidate]:
     """The figure with its ending and its sign. `before` and `after` lead from an offset across a currency there."""
-    text, (start, end, _) = scan.text, figure
-    values = likely_values(scan, figure)
+    text, (start, end, _) = search.text, figure
+    values = likely_values(search, figure)
     left = before.get(start, start)
     is_money = left < start or end in after
     has_decimals = values[0].as_tuple().exponent != 0
-    ending = scan.after(end, _ENDING)
+    ending = search.after(end, _ENDING)
     if ending and ending["word"]:
         word = ending["word"].lower()
         is_short = left < start and not ending["gap"]
@@ -171,18 +173,19 @@ def _amount(scan: Scan, figure: Figure, before: dict[int, int], after: dict[int,
     right = after.get(end, end)
     negated = [value.copy_negate() if value else value for value in values]
 
-    if text[start - 1 : start] in ("-", "−") and start - 1 in before and not scan.before(before[start - 1], r"\d\s?"):
+    # A hyphen after a currency is a minus in `$-5`, and none in `10€-12€`.
+    if text[start - 1 : start] in ("-", "−") and start - 1 in before and end not in after:
         yield from readings((start - 1, end), negated)
-    elif minus := scan.before(left, _MINUS):
+    elif minus := search.before(left, _MINUS):
         yield from readings((minus.start(), end), negated)
-        if not (has_decimals or is_money) and scan.before(left, r"(?m)^ {0,8}[-–]") and scan.after(end, r" ?\p{L}"):
+        if not (has_decimals or is_money) and search.before(left, r"(?m)^ {0,8}[-–]") and search.after(end, r" ?\p{L}"):
             yield from readings((start, end), values)  # The hyphen may be a bullet.
-    elif (has_decimals or is_money) and text[end : end + 1] in ("-", "−") and not scan.after(end + 1, r"[\w\p{Sc}-]"):
+    elif (has_decimals or is_money) and text[end : end + 1] in ("-", "−") and not search.after(end + 1, r"[\w\p{Sc}-]"):
         yield from readings((start, end + 1), negated)
     elif text[left - 1 : left] == "(" and text[right : right + 1] == ")" and not (ending and ending["percent"]):
         is_money = is_money or left - 1 in before
         # A contract repeats an amount in brackets after its words.
-        if scan.before(left - 1, r"\b(?:dollars?|euros?|pounds?|sterling|cents)\s{0,3}"):
+        if search.before(left - 1, r"\b(?:dollars?|euros?|pounds?|sterling|cents)\s{0,3}"):
             yield from readings((start, end), values)
         elif has_decimals or is_money:
             yield from readings((left - 1, right + 1), negated)
@@ -192,5 +195,5 @@ def _amount(scan: Scan, figure: Figure, before: dict[int, int], after: dict[int,
             yield from readings((start, end), values)
     else:
         yield from readings((start, end), values)
-        if (has_decimals or is_money) and (minus := scan.before(left, r"(?<=\t|  |: )[-–] ")):
+        if (has_decimals or is_money) and (minus := search.before(left, r"(?<=\t|  |: )[-–] ")):
             yield from readings((minus.start(), end), negated)  # A minus set apart in its cell, or only a dash.

@@ -13,39 +13,39 @@ from structgen.extraction.candidates.candidate import Candidate, Span, readings
 from structgen.extraction.candidates.conventions import reference_day
 from structgen.extraction.candidates.dates import absolute_dates, written_dates
 from structgen.extraction.candidates.durations import periods
-from structgen.extraction.candidates.scanning import END, GAP, START, WORD, Scan, folded
+from structgen.extraction.candidates.search import END, GAP, START, WORD, Search, folded
 
 _ENGLISH_OFFSETS = {"day after tomorrow": 2, "day before yesterday": -2, "tonight": 0}
 _ENGLISH_OFFSETS |= dict.fromkeys(["this morning", "this afternoon", "this evening"], 0)
 
 
-def dates(scan: Scan) -> Iterator[Candidate]:
-    yield from absolute_dates(scan)
-    if not (today := scan.whole.once(reference_day)):
+def dates(search: Search) -> Iterator[Candidate]:
+    yield from absolute_dates(search)
+    if not (today := search.whole.once(reference_day)):
         return
     for form in (_named_days, _weekdays, _distances):
-        for span, offsets in form(scan, today):
+        for span, offsets in form(search, today):
             days = [today.toordinal() + offset for offset in offsets]
             yield from readings(span, [date.fromordinal(day) for day in days if 0 < day <= date.max.toordinal()])
 
 
-def _named_days(scan: Scan, today: date) -> Iterator[tuple[Span, list[int]]]:
-    offsets = own_words(scan.language).day_offsets | _ENGLISH_OFFSETS
+def _named_days(search: Search, today: date) -> Iterator[tuple[Span, list[int]]]:
+    offsets = own_words(search.language).day_offsets | _ENGLISH_OFFSETS
     names = sorted(offsets, key=len, reverse=True)
     choices = "|".join("(" + GAP.join(map(regex.escape, name.split())).replace("'", "['’]") + ")" for name in names)
-    for hit in scan.hits(rf"{START}(?<!guten )(?:{choices}){END}"):
+    for hit in search.hits(rf"{START}(?<!guten )(?:{choices}){END}"):
         yield hit.span(), [offsets[names[(hit.lastindex or 1) - 1]]]
 
 
-def _weekdays(scan: Scan, today: date) -> Iterator[tuple[Span, list[int]]]:
-    names = own_words(scan.language).weekdays
-    dated = scan.covered(written.span for written in scan.once(written_dates))
-    for hit in scan.hits(rf"{START}(?:(next|last|this|coming){GAP})?({WORD})(?:{GAP}(next|last|this){GAP}week\b)?"):
+def _weekdays(search: Search, today: date) -> Iterator[tuple[Span, list[int]]]:
+    names = own_words(search.language).weekdays
+    dated = search.covered(written.span for written in search.once(written_dates))
+    for hit in search.hits(rf"{START}(?:(next|last|this|coming){GAP})?({WORD})(?:{GAP}(next|last|this){GAP}week\b)?"):
         name, (start, end) = folded(hit[2]), hit.span()
         # Short names are words as well: `sat`, `sun`, `wed`.
         if name not in names or len(name) < (3 if hit[1] else 5):
             continue
-        following, preceding = scan.after(end, r",?\s{0,3}(?:the |den |le )?\(?"), scan.before(start, r",? ?\(?")
+        following, preceding = search.after(end, r",?\s{0,3}(?:the |den |le )?\(?"), search.before(start, r",? ?\(?")
         if (following and dated[following.end()]) or (preceding and dated[preceding.start() - 1]):
             continue
         this_week = names[name] - today.weekday()
@@ -58,13 +58,13 @@ def _weekdays(scan: Scan, today: date) -> Iterator[tuple[Span, list[int]]]:
         yield hit.span(), choices.get(folded(hit[1] or ""), [ahead, behind if this_week else 0])
 
 
-def _distances(scan: Scan, today: date) -> Iterator[tuple[Span, list[int]]]:
-    directions = own_words(scan.language).directions | {"within": 1}
-    for period in scan.once(periods):
+def _distances(search: Search, today: date) -> Iterator[tuple[Span, list[int]]]:
+    directions = own_words(search.language).directions | {"within": 1}
+    for period in search.once(periods):
         start, end = period.span
-        if right := scan.after(end, rf"{GAP}(?:(ago)|from{GAP}(?:now|today))\b"):
+        if right := search.after(end, rf"{GAP}(?:(ago)|from{GAP}(?:now|today))\b"):
             span, sign = (start, right.end()), -1 if right[1] else 1
-        elif (left := scan.before(start, r"\b(il y a|\p{L}{2,12})\s{1,3}")) and folded(left[1]) in directions:
+        elif (left := search.before(start, r"\b(il y a|\p{L}{2,12})\s{1,3}")) and folded(left[1]) in directions:
             # `before` and `after` count from some event, and not from today.
             if folded(left[1]) in ("before", "after", "ago"):
                 continue

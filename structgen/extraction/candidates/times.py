@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import time, timedelta, timezone
 
 from structgen.extraction.candidates.candidate import Candidate
-from structgen.extraction.candidates.scanning import END, SPACE, UNTIL, Hit, Scan
+from structgen.extraction.candidates.search import END, SPACE, UNTIL, Hit, Search
 
 # An abbreviation that several zones share, such as IST, is left out. CST and BST have their commonest meanings.
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "BST": 1, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2, "EET": 2, "EEST": 3}
@@ -39,16 +39,16 @@ _FORMS = {
 }
 
 
-def times(scan: Scan) -> list[Candidate]:
+def times(search: Search) -> list[Candidate]:
     found: dict[int, Candidate] = {}
-    taken = scan.covered([])
+    taken = search.covered([])
     for form, needs in _FORMS.items():
-        for hit in scan.hits(form, needs=needs):
+        for hit in search.hits(form, needs=needs):
             start, end = hit.span()
             if not any(taken[start:end]) and (value := _time(hit)):
                 taken[start:end] = b"\1" * (end - start)
                 found[start] = Candidate((start, end), value)
-                if opening := _range_start(scan, hit, value):
+                if opening := _range_start(search, hit, value):
                     found[opening.span[0]] = opening
     return list(found.values())
 
@@ -77,12 +77,12 @@ def _zone(parts: dict[str, str]) -> timezone | None:
     return timezone(timedelta(hours=_ZONES[parts["zone"]])) if parts.get("zone") else None
 
 
-def _range_start(scan: Scan, hit: Hit, end: time) -> Candidate | None:
+def _range_start(search: Search, hit: Hit, end: time) -> Candidate | None:
     """The start of `2-4pm` or `9 bis 17 Uhr`, which takes its half of the day from the end."""
     half = hit.groupdict().get("half")
     if not half and "uhr" not in hit[0].lower():
         return None
-    opening = scan.before(hit.start(), rf"(?<![\p{{LC}}\d]|\d[-.,:/])(?P<time>{_LOOSE}){UNTIL}")
+    opening = search.before(hit.start(), rf"(?<![\p{{LC}}\d]|\d[-.,:/])(?P<time>{_LOOSE}){UNTIL}")
     if not opening or not (start := _time(opening)) or (half and not 0 < start.hour <= 12):
         return None
     hour = start.hour

@@ -126,6 +126,7 @@ def test_a_relative_date_counts_from_today(written, locale, expected):
     ("text", "expected"),
     [
         ("Friday, 6 March 2026", "2026-03-06"),
+        ("on 3 March 20 people came", "2026-03-03"),
         ("Tuesday 1 July", "2025-07-01"),
         ("these 2 may differ, she sat in the sun", ""),
         ("in 99999 years, in 5 business days, in 2 hours, after 3 days", ""),

@@ -33,19 +33,19 @@ UNTIL = r"\s{0,3}(?:[-–—&]|\b(?:to|and|through|thru|until|till|bis|und|au|et
 _REACH = 200
 
 
-class Scan:
+class Search:
     """A text with the user's options. `whole` is the document that it is a part of, whose conventions hold for it."""
 
-    def __init__(self, text: str, locale: Locale | None, today: date | None, whole: Scan | None = None) -> None:
+    def __init__(self, text: str, locale: Locale | None, today: date | None, whole: Search | None = None) -> None:
         self.text, self.locale, self.today, self._whole = text, locale, today, whole
         self.language = locale.language if locale else "en"
         self._results: dict[object, Any] = {}
 
     @property
-    def whole(self) -> Scan:
+    def whole(self) -> Search:
         return self._whole or self
 
-    def once(self, work: Callable[[Scan], T]) -> T:
+    def once(self, work: Callable[[Search], T]) -> T:
         """`work(self)`, which is kept for the parsers that build on it."""
         if work not in self._results:
             self._results[work] = work(self)
@@ -73,9 +73,9 @@ class Scan:
         return marks
 
 
-def words(scan: Scan) -> list[tuple[str, Hit]]:
+def words(search: Search) -> list[tuple[str, Hit]]:
     """Each run of letters, with its `folded` form."""
-    return [(folded(hit[0][:40]), hit) for hit in scan.hits(r"[\p{L}\p{M}]++")]
+    return [(folded(hit[0][:40]), hit) for hit in search.hits(r"[\p{L}\p{M}]++")]
 
 
 @lru_cache(maxsize=8192)
@@ -85,8 +85,8 @@ def folded(word: str) -> str:
     return "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f").rstrip(".")
 
 
-def _lowered(scan: Scan) -> str:
-    return scan.text.lower()
+def _lowered(search: Search) -> str:
+    return search.text.lower()
 
 
 @cache
