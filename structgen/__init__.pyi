@@ -25,6 +25,7 @@ from .documents.reading import read as read
 from .errors import StructgenError as StructgenError
 from .extraction import Extraction as Extraction
 from .extraction import ExtractOptions as ExtractOptions
+from .extraction import Free as Free
 from .extraction import Verbatim as Verbatim
 from .integrations import LogitsProcessor as LogitsProcessor
 from .integrations import StoppingCriteria as StoppingCriteria

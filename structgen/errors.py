@@ -212,7 +212,7 @@ class RefusedOutputError(InvalidOutputError):
 
 
 class NoSpanError(GenerationError):
-    """A required verbatim field has no span of the text that fits it."""
+    """The text gives no value for a required field."""
 
     code = "no_span"
 

@@ -212,9 +212,10 @@ class Model:
     def extract(self, text: str | Document, output: object, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
         """Reads `output`, a type or a JSON Schema, out of a `text` of any length. `ExtractOptions` lists the `options`.
 
-        Given a `Document` from `structgen.read`, the record also has each value's page and box.
+        Every value comes from the text, unless its field is marked `Free`. Given a `Document` from `structgen.read`,
+        the record also has each value's page and box.
 
-        >>> record = model.extract("Ada Lovelace died at 36.", Person, verbatim=True)
+        >>> record = model.extract("Ada Lovelace died at 36.", Person)
         """
         [record] = self.extract_many([text], output, **options)
         return record
@@ -282,7 +283,7 @@ class Model:
         A text's own error is raised in its turn, or with `return_errors` yielded in its place. Text i uses the
         seed plus i.
 
-        >>> ada, alan = model.extract_many(["Ada died at 36.", "Alan died at 41."], Person, verbatim=True)
+        >>> ada, alan = model.extract_many(["Ada died at 36.", "Alan died at 41."], Person)
         """
         extractor = Extractor(self._backend, self._extraction_vocabulary, output, options, self._whitespace)
         return extractor.run(texts, return_errors)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -67,12 +68,22 @@ def extract(
     encoding: Annotated[
         str | None, option("For files that are not Unicode, such as cp1251.", default="guessed", metavar="NAME")
     ] = None,
-    verbatim: Annotated[bool, option("Allow only spans of the text in strings.", "--verbatim")] = False,
+    verbatim: Annotated[
+        bool | None, option("Whether every value must come from the text.", "--verbatim/--no-verbatim", default="yes")
+    ] = None,
+    locale: Annotated[
+        str | None, option("Settles 03/04/2026 and 1.234 where the text does not, such as en_GB.", metavar="NAME")
+    ] = None,
+    today: Annotated[
+        datetime | None, option('The day that "tomorrow" counts from.', metavar="YYYY-MM-DD", formats=["%Y-%m-%d"])
+    ] = None,
     instructions: Annotated[str | None, option("More for the model to know.", metavar="TEXT")] = None,
     examples: Annotated[
         str | None, option('A JSON or YAML list of {"text": ..., "value": ...}.', metavar="FILE")
     ] = None,
-    chunk_tokens: Annotated[int | None, integer("Read longer texts in parts.", default="as many as fit")] = None,
+    chunk_tokens: Annotated[
+        int | None, integer("Read longer texts in parts.", default="chosen by the context's size")
+    ] = None,
     constraint: ConstraintFlags,
     model: ModelFlags,
     generation: GenerationFlags,
@@ -83,7 +94,7 @@ def extract(
 
     Examples:
       structgen extract invoices/ --builtin invoice -o invoices.xlsx
-      structgen extract mail/ --type models.py:Booking --verbatim -o out.jsonl
+      structgen extract mail/ --type models.py:Booking --locale en_GB -o out.jsonl
       structgen extract tickets.csv --column body -j ticket.json -o out.csv
     """
     if [*files, examples, constraint.json_schema].count(STANDARD_INPUT) > 1:
@@ -104,6 +115,8 @@ def extract(
         raise OptionError("extract needs a JSON Schema or a type, since a regex or a grammar has no fields.")
     options: dict[str, Any] = {
         "verbatim": verbatim,
+        "locale": locale,
+        "today": today and today.date(),
         "instructions": instructions,
         "examples": [] if examples is None else _read_examples(examples),
         "sampling": sampling.load(),

@@ -5,7 +5,6 @@ from __future__ import annotations
 import pickle
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
@@ -13,7 +12,6 @@ from structgen.constraints.grammar import Grammar, from_node, origin_of
 from structgen.constraints.ir import ANY_TEXT
 from structgen.constraints.schema.options import SchemaOptions, check_options
 from structgen.constraints.schema.origins import TypeOrigin, snapshot
-from structgen.constraints.schema.verbatim import Template
 from structgen.errors import OptionError
 
 if TYPE_CHECKING:
@@ -56,14 +54,6 @@ def compile_output(output: object, **options: Unpack[SchemaOptions]) -> Grammar:
     grammar = _remembered(Grammar.from_type, output, repr(output), **options)
     is_stale = isinstance(origin := origin_of(grammar), TypeOrigin) and origin.type.depends_on_clock
     return Grammar.from_type(output, **options) if is_stale else grammar
-
-
-@lru_cache(maxsize=_REMEMBERED)
-def verbatim_template(grammar: Grammar, everywhere: bool) -> Template:
-    """The grammar of a type or a schema again, with blanks. It is spaced as `json.dumps`, so more of it is forced."""
-    if (origin := origin_of(grammar)) is None:
-        raise OptionError("Extraction needs a type or a JSON Schema, since a regex or a grammar has no fields.")
-    return Template(origin.documents(), replace(origin.settings, whitespace="spaced"), everywhere)
 
 
 def _from_snapshot(schema: bytes, **options: Unpack[SchemaOptions]) -> Grammar:

@@ -58,22 +58,23 @@ class Cache:
         """The idle slots that may be borrowed for one call. Named ones and the more recent half keep their tokens."""
         return [slot for slot in self.idle()[:-1] if not slot.is_named][: len(self.slots) // 2]
 
-    def branch(self, source: Slot, target: Slot, read: Read, reserved: int) -> bool:
-        """Makes `target` a busy copy of `source`, if `read` can go straight on from there and has room to."""
-        if self._usable(source, read) < read.reusable:
+    def branch(self, source: Slot, target: Slot, read: Read, reserved: int, most: int) -> bool:
+        """Makes `target` a busy copy of `source`, if `read` then lacks at `most` so many tokens, and they fit."""
+        length = self._usable(source, read)
+        if (missing := len(read.tokens) - length) > most:
             return False
         self.truncate(target, 0)
-        if self.used + reserved + read.outputs <= self.context.size:
-            self._copy(source, target, read.reusable)
+        if self.used + reserved + missing <= self.context.size:
+            self._copy(source, target, length)
             target.is_busy = True
         return target.is_busy
 
     def release(self, slot: Slot) -> None:
         slot.is_busy, slot.last_used = False, next(self._counter)
 
-    def checkpoint(self, source: Slot) -> None:
-        """Keeps what `source` holds now in an idle slot, for a model that could not go back to it."""
-        for slot in self.idle()[:1]:
+    def checkpoint(self, source: Slot, sparing: Slot | None = None) -> None:
+        """Keeps what `source` holds now in an idle slot, for a request or a model that could not go back to it."""
+        for slot in [slot for slot in self.idle() if slot is not sparing][:1]:
             self._copy(source, slot, len(source.tokens))
             slot.is_named = False
             self.release(slot)
@@ -86,7 +87,9 @@ class Cache:
     def align(self, slot: Slot, read: Read) -> None:
         """Drops what `read` cannot use. A slot that cannot go back so far loses it all, and takes another's."""
         if (length := self._usable(slot, read)) < len(slot.tokens):
-            source, length = (slot, length) if length else self.best_source(read)
+            source, length = (slot, length) if length and not read.is_switch else self.best_source(read)
+            if read.is_switch:
+                self.checkpoint(slot, sparing=source)
             self._copy(source, slot, length)
 
     def extend(self, slot: Slot, tokens: list[int], outputs: int, tag: object = None) -> Feed:

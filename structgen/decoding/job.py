@@ -27,7 +27,8 @@ class Read:
     `guesses` are runs of tokens that may follow, one after another. For each that there is room for, `logits` gets one
     more row. `snapshot` is the state after `tokens`, which saves reading them. `slot` is where they were read.
     `branches` are other reads that start alike. Those for which there are idle slots are done in the same call. If
-    this read `is_root`, later ones will start from its end.
+    this read `is_root`, later ones will start from its end. If it `is_switch` to another prompt, what its slot holds
+    is kept in an idle one, to come back to.
     """
 
     tokens: list[int]
@@ -35,6 +36,7 @@ class Read:
     guesses: list[list[int]] = field(default_factory=list)
     branches: list[Read] = field(default_factory=list)
     is_root: bool = False
+    is_switch: bool = False
     snapshot: bytes = b""
     logits: list[Logits] = field(default_factory=list)
     slot: int | None = None

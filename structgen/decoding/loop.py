@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from structgen.chat.calls import Turn, compile_turn
 from structgen.constraints.outputs import FREE_TEXT
-from structgen.decoding import scoring, snapshots
+from structgen.decoding import labels, scoring, snapshots
 from structgen.decoding.cache import shared_length
 from structgen.decoding.calling import CallingGeneration
 from structgen.decoding.context import Context
 from structgen.decoding.drafts import Drafts
 from structgen.decoding.engine import Engine
 from structgen.decoding.generation import Generation
-from structgen.decoding.job import Job, Meter, Work
+from structgen.decoding.job import Job, Meter, Overdue, Read, Work
 from structgen.decoding.picker import Picker
 from structgen.decoding.prompts import EncodedPrompt, Prompter, extended
 from structgen.decoding.writer import RequestState
@@ -25,6 +26,8 @@ from structgen.requests import (
     Activity,
     Backend,
     Capability,
+    Probed,
+    ProbeRequest,
     Request,
     Result,
     ScoreRequest,
@@ -93,7 +96,7 @@ class DecodeLoop(Backend):
 
     def chain(self, request: Request, steps: Steps[T]) -> Future[T]:
         prompt, meter = self._prompter.open(request), Meter()
-        return self._engine.start(self._job(self._follow(steps, prompt, meter), request, prompt, meter))
+        return self._engine.start(self._job(self._follow(steps, request, prompt, meter), request, prompt, meter))
 
     def count_tokens(self, request: Request | str) -> int:
         return len(
@@ -137,7 +140,18 @@ class DecodeLoop(Backend):
         state = RequestState(self.tokenizer, vocabulary, self.n_ctx, settings, Picker(settings), drafts, meter)
         if settings.tools:
             return CallingGeneration(state, prompt, request, self._turn(request), on_chunk).run()
-        return Generation(state, prompt, request, on_chunk).run()
+        generation = Generation(state, prompt, request, on_chunk)
+        if not (Capability.SCORES in self.capabilities and labels.may_choose(request, prompt)):
+            return generation.run()
+
+        def by_label() -> Work[Result[Any]]:
+            try:
+                chosen = yield from self._follow(labels.with_label(request, self.tokenizer), request, prompt, meter)
+            except PromptError:  # The longest label does not fit, but another may.
+                chosen = request
+            return (yield from Generation(state, prompt, chosen, on_chunk).run())
+
+        return by_label()
 
     def _turn(self, request: Request) -> Turn:
         """The calls that the request allows, or an answer in its grammar."""
@@ -157,19 +171,34 @@ class DecodeLoop(Backend):
             start, texts = len(prefix), {it: prefix + self.tokenizer.encode_continuation(it.encode()) for it in texts}
         rest = prefix[start:]
         tails = [tuple(texts[it][start:] if isinstance(it, str) else [*rest, *it]) for it in request.continuations]
-        if (longest := start + max(map(len, tails), default=0)) > self.n_ctx:
-            reason = f"a continuation ends at token {longest:,}, beyond the context's {self.n_ctx:,}"
-            raise PromptError(reason, code="context_length_exceeded")
+        self._check_fits(start + max(map(len, tails), default=0))
         ends = self.tokenizer.end_tokens if request.to_end else ()
         return scoring.score(prefix[:start], tails, ends, meter, len(prefix) - len(prefill))
 
-    def _follow(self, steps: Steps[T], prompt: EncodedPrompt, meter: Meter) -> Work[T]:
+    def _probe(self, request: ProbeRequest, prompt: EncodedPrompt, meter: Meter) -> Work[Probed]:
+        tokens = self._prompter.encode(prompt.parts) if prompt.healed else prompt.prompts[0]
+        self._check_fits(len(tokens) + max((len(probe.tokens) for probe in request.probes), default=0))
+        return scoring.probe(tokens, request.probes, request.watched, meter)
+
+    def _check_fits(self, longest: int) -> None:
+        if longest > self.n_ctx:
+            reason = f"a continuation ends at token {longest:,}, beyond the context's {self.n_ctx:,}"
+            raise PromptError(reason, code="context_length_exceeded")
+
+    def _follow(self, steps: Steps[T], request: Request, prompt: EncodedPrompt, meter: Meter) -> Work[T]:
         try:
             step = next(steps)
             while True:
                 try:
-                    if isinstance(step, ScoreRequest):
-                        answer: Scores | Result[Any] = yield from self._score(step, prompt, meter)
+                    asked = step if isinstance(step, Request) else step.prefix
+                    if asked.prompt is not request.prompt:
+                        request, prompt = asked, self._prompter.open(asked)
+                        with suppress(Overdue):
+                            yield [Read(prompt.prompts[0][:-1] or prompt.prompts[0], 0, is_root=True, is_switch=True)]
+                    if isinstance(step, ProbeRequest):
+                        answer: Probed | Scores | Result[Any] = yield from self._probe(step, prompt, meter)
+                    elif isinstance(step, ScoreRequest):
+                        answer = yield from self._score(step, prompt, meter)
                     else:
                         answer = yield from self._generate(step, prompt, meter)
                 except StructgenError as error:

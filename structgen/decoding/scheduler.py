@@ -110,7 +110,7 @@ class Scheduler:
             # With a width of 1 the second slot is only a spare, which users cannot name.
             first = 0 if self._width == 1 else job.slot
             slot = self.cache.take(read, None if number else first, shares=job.shares)
-            slot.is_named = not number and (job.slot is not None or not read.outputs)
+            slot.is_named = not number and (job.slot is not None or not (read.outputs or read.is_root))
             seen = min(seen, read.reusable)
             tasks.append(SlotTask(job, number, slot, seen if seen >= len(slot.tokens) + _WORTH_SHARING else 0))
 
@@ -189,9 +189,10 @@ class Scheduler:
         spare = self.cache.spare() if any(task.read.branches for task in shares) else []
         for task in shares:
             for read in (read for read in task.read.branches if not read.is_done):
-                if spare and read.outputs <= room and self.cache.branch(task.slot, spare[0], read, reserved):
-                    branches.append((read, spare[0], self._feed(task.job, read, spare.pop(0), read.outputs)))
-                    room -= read.outputs
+                if spare and self.cache.branch(task.slot, spare[0], read, reserved, room):
+                    count = len(read.tokens) - len(spare[0].tokens)
+                    branches.append((read, spare[0], self._feed(task.job, read, spare.pop(0), count)))
+                    room -= count
         return branches
 
     def _feed(self, job: Job[Any], read: Read, slot: Slot, count: int) -> Feed:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
 
+from structgen.decoding.cache import shared_length
 from structgen.decoding.job import Meter, Overdue, Read, Work
-from structgen.requests import Score, Scores
+from structgen.requests import Probe, Probed, Score, Scores
 from structgen.sampling import samplers
 
 _ROWS = 16  # Each row of logits takes up to a megabyte, so a long continuation is read in parts.
@@ -45,6 +46,31 @@ def score(
                         found[length] = float(logprobs[tokens[length]] if length < len(tokens) else of_ends)
     usage = meter.usage(prompt_tokens=prompt_tokens, sampled_tokens=0, forced_tokens=0)
     return Scores(scores, usage, "length" if waiting else "stop")
+
+
+def probe(prompt: list[int], probes: Sequence[Probe], watched: Sequence[int], meter: Meter) -> Work[Probed]:
+    """Each row of logits is cut down to the `watched` tokens as soon as it is read."""
+    found = [np.full((one.outputs, len(watched)), -np.inf) for one in probes]
+    waiting = deque(zip((Read([*prompt, *tokens], outputs) for tokens, outputs in probes), found, strict=True))
+    columns = np.asarray(watched, dtype=np.intp)
+    with suppress(Overdue):
+        if len(waiting) > 1:  # What all share goes into a slot first, from which they branch.
+            first = waiting[0][0].tokens
+            if shared := min(min(shared_length(first, read.tokens), read.reusable) for read, _ in waiting):
+                yield [Read(first[:shared], 0, is_root=True)]
+        while waiting:
+            batch = [waiting.popleft() for _ in range(min(len(waiting), _MOST_BRANCHES))]
+            reads = [read for read, _ in batch]
+            reads[0].branches = reads[1:]
+            yield reads[:1]
+            reads[0].branches = []
+            waiting.extendleft(pair for pair in reversed(batch) if not pair[0].is_done)
+            for read, rows in batch:
+                if read.is_done:
+                    rows[:] = [samplers.log_softmax(row)[columns] for row in read.logits]
+                    read.logits.clear()
+    usage = meter.usage(prompt_tokens=len(prompt), sampled_tokens=0, forced_tokens=0)
+    return Probed(found, usage, "length" if any(np.isneginf(rows).all() for rows in found) else "stop")
 
 
 def _runs(tails: Iterable[tuple[int, ...]]) -> list[tuple[tuple[int, ...], int]]:

@@ -32,7 +32,7 @@ def read(
     raises `InputError`. Scans and photos need the `ocr` extra.
 
     >>> document = structgen.read("invoice.pdf")
-    >>> record = model.extract(document, Person, verbatim=True)
+    >>> record = model.extract(document, Person)
     """
     name, format = check_path("path", path), check_choice("input_format", input_format, InputFormat)
     check_options(encoding, sheet)

@@ -1,8 +1,8 @@
 """Typed records from texts, with values that are copied and not invented, their places, and their confidence."""
 
-from structgen.constraints.schema.verbatim import Verbatim
 from structgen.extraction.extractor import Extractor, small_vocabulary
+from structgen.extraction.marks import Free, Verbatim
 from structgen.extraction.options import ExtractOptions
 from structgen.extraction.result import Extraction
 
-__all__ = ["ExtractOptions", "Extraction", "Extractor", "Verbatim", "small_vocabulary"]
+__all__ = ["ExtractOptions", "Extraction", "Extractor", "Free", "Verbatim", "small_vocabulary"]

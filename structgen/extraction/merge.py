@@ -15,6 +15,30 @@ def merge(trees: Sequence[Tree], is_valid: Callable[[Tree], bool]) -> Tree:
     return _approach(max(trees, key=_weight), _join(dict(enumerate(trees))), is_valid)
 
 
+def joined(lists: Sequence[list[Tree]], *, is_set: bool) -> list[Tree]:
+    """The items of each chunk's list. If it `is_set`, a value that a later chunk has again is left out."""
+    items = _concatenated(dict(enumerate(lists)))
+    return unique(items) if is_set else items
+
+
+def unique(items: list[Tree]) -> list[Tree]:
+    first: dict[str, Tree] = {}
+    for item in items:
+        first.setdefault(dumps(item).casefold(), item)
+    return list(first.values())
+
+
+def distinct(tree: Tree, is_valid: Callable[[Tree], bool]) -> Tree:
+    """`tree` without the items that have no place of their own, if it is valid so."""
+
+    def pruned(part: Tree) -> Tree:
+        if isinstance(part, list):
+            return [pruned(item) for item in part if not all(leaf.is_borrowed for _, leaf in leaves(item))] or part
+        return {key: pruned(child) for key, child in part.items()} if isinstance(part, dict) else part
+
+    return tree if (goal := pruned(tree)) == tree else _approach(tree, goal, is_valid)
+
+
 def _join(versions: dict[int, Tree]) -> Tree:
     """`versions` holds one value for each chunk that has it, by the chunk's number."""
     best = max(versions.values(), key=_weight)

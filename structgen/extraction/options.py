@@ -5,10 +5,13 @@ from __future__ import annotations
 import difflib
 import threading
 from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import Any, TypedDict
 
+from structgen._internal.arguments import check_type
 from structgen.documents.document import Document
 from structgen.errors import Option, OptionError
+from structgen.extraction.candidates import check_locale
 from structgen.requests import Options
 from structgen.requests.backend import Backend, settings_for
 from structgen.requests.options import Settings
@@ -18,14 +21,17 @@ from structgen.sampling import Processor, Sampling
 class ExtractOptions(TypedDict, total=False):
     """The keyword arguments of `Model.extract` and `Model.extract_many`.
 
-    With `verbatim`, every plain string is a span of the text. `instructions` are words for the model, and `examples`
-    are pairs of a text or a `Document` and its value. A text of over `chunk_tokens` is read in parts, as is one that
-    does not fit.
+    Every value comes from the text, unless its field is marked `Free` or `verbatim` is false. `locale`, such as
+    "en_GB", settles the dates and numbers that the text leaves in doubt, and "tomorrow" counts from `today`.
+    `instructions` are words for the model, and `examples` are pairs of a text or a `Document` and its value. A text of
+    over `chunk_tokens` is read in parts, as is a long one.
 
     The others are as in `Options`, but `max_tokens` and `time_limit` apply to each part, and `think` is off by default.
     """
 
     verbatim: bool
+    locale: str | None
+    today: date | None
     instructions: str | None
     examples: Iterable[tuple[str | Document, object]]
     chunk_tokens: int | None
@@ -54,3 +60,13 @@ def generation_settings(options: Mapping[str, Any], backend: Backend) -> Setting
         for close in difflib.get_close_matches(name, _OWN, n=1, cutoff=0.8):
             raise OptionError(f"there is no option {name}. Did you mean {close}?", option=name)
     return settings_for(backend, {"think": False, "logprobs": 0} | given)
+
+
+def grounding_options(options: Mapping[str, Any]) -> tuple[bool, str | None, date | None]:
+    """`verbatim`, `locale` and `today`, checked."""
+    verbatim, locale, today = (options.get(name) for name in ("verbatim", "locale", "today"))
+    return (
+        verbatim is None or check_type("verbatim", verbatim, bool),
+        None if locale is None else check_locale(locale),
+        None if today is None else check_type("today", today, date),
+    )

@@ -1,86 +1,102 @@
-"""A text in chunks, and what each chunk has to offer to a schema's blanks."""
+"""One part of a document, and what it has to offer to a schema's blanks."""
 
 from __future__ import annotations
 
+import bisect
 import json
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator
+from decimal import Decimal, InvalidOperation
+from typing import NamedTuple
 
 from structgen.constraints.grammar import from_node
-from structgen.constraints.ir import NOTHING, Literal, Node
-from structgen.constraints.schema.verbatim import Blank, Template
-from structgen.errors import GrammarError, NoSpanError
-from structgen.extraction.values import Leaf, Span
-from structgen.extraction.words import boundaries, span_automaton
+from structgen.constraints.ir import NOTHING, Literal, Node, alternation
+from structgen.errors import GrammarError
+from structgen.extraction.blanks import Blank
+from structgen.extraction.candidates import Finder, Kind, Reading
+from structgen.extraction.folding import Folded, fold
+from structgen.extraction.template import Template
+from structgen.extraction.values import Span
+from structgen.extraction.words import span_automaton
 from structgen.masks import Matcher, Vocabulary
 
 
-class Passage:
-    """The part of a document from `start` on. `strings` holds what may fill each blank, which may be nothing."""
+class Offer(NamedTuple):
+    """A parsed value that fits a blank, with its `span` in the folded text. A `weight` below 1 shows doubt."""
 
-    def __init__(self, text: str, start: int, template: Template, vocabulary: Vocabulary) -> None:
-        self.text, self.start = text, start
-        self._template, self._vocabulary = template, vocabulary
+    span: Span
+    json: str
+    weight: float
+
+
+class Passage(Folded):
+    """The `stretch` of a document's text that the model reads at once. `finder` searches the whole text."""
+
+    def __init__(self, text: str, stretch: Span, finder: Finder, template: Template, vocabulary: Vocabulary) -> None:
+        super().__init__(text[slice(*stretch)], stretch[0])
+        self.document = text
+        self.template, self._vocabulary, self._finder = template, vocabulary, finder
         self.borrowed: dict[str, Span | None] = {}
-        spans = span_automaton(text) if template.blanks else NOTHING
-        self.strings = {blank: blank.among(spans) for blank in template.blanks}
-        self.samples = {blank: sample for blank, node in self.strings.items() if (sample := self._sample(node))}
-        self.strings |= dict.fromkeys(self.strings.keys() - self.samples.keys(), NOTHING)
+        self._offers: dict[Blank, list[Offer]] = {}
 
-    def borrow(self, lend: Callable[[Blank], Leaf | None]) -> None:
-        """Fills the blanks that no value can do without from other chunks, since this one may hold other fields."""
-        empty = self.strings.keys() - self.samples.keys()
-        while empty and (obstacle := self._template.obstacle(empty)):
-            # The obstacle may lie in one branch of a union, while a loan opens another.
-            loans = (
-                (blank, loan) for blank in (obstacle[0], *self.strings) if blank in empty and (loan := lend(blank))
+    def readings(self, kind: Kind) -> list[tuple[Span, Reading]]:
+        """The typed values that lie wholly here, each with its span in the folded text."""
+        found, end = self._finder.find(kind), self.start + len(self.source)
+        low, high = (bisect.bisect_left(found, at, key=lambda it: it.span[0]) for at in (self.start, end))
+        return [
+            ((self.position(it.span[0]), self.position(it.span[1])), it) for it in found[low:high] if it.span[1] <= end
+        ]
+
+    def offers(self, blank: Blank) -> list[Offer]:
+        """The values for a blank that has a kind, in the order of the text."""
+        if blank not in self._offers:
+            spelled = (
+                [(span, it, blank.spell(it.value)) for span, it in self.readings(blank.kind)] if blank.kind else []
             )
-            if not (found := next(loans, None)):
-                raise NoSpanError(
-                    f"no span of the text fits {obstacle[1] or 'the value'}, which is verbatim and required. "
-                    "Allow null there, or loosen its constraints."
-                )
-            blank, loan = found
-            self.strings[blank], self.borrowed[loan.json] = Literal(loan.json), loan.span
-            empty.remove(blank)
+            self._offers[blank] = [
+                Offer(span, text.json, it.weight * text.weight) for span, it, text in spelled if text
+            ]
+        return self._offers[blank]
 
-    def places(self, string: str) -> Iterator[Span]:
-        """Where a JSON value, if it is a string, stands here as whole words. Offsets are into the document."""
-        wanted = json.loads(string) if string.startswith('"') else ""
-        at = self.text.find(wanted) if wanted else -1
-        while at >= 0:
-            if at in self._boundaries and at + len(wanted) in self._boundaries:
-                yield self.start + at, self.start + at + len(wanted)
-            at = self.text.find(wanted, at + 1)
+    def values(self) -> dict[Blank, Node]:
+        """The grammar of what may fill each blank, which may be nothing."""
+        spans = span_automaton(self.text) if any(not blank.kind for blank in self.template.blanks) else NOTHING
+        nodes = {
+            blank: alternation(map(Literal, dict.fromkeys(offer.json for offer in self.offers(blank))))
+            if blank.kind
+            else blank.among(spans)
+            for blank in self.template.blanks
+        }
+        return {blank: node if self.shortest(node) else NOTHING for blank, node in nodes.items()}
 
-    def _sample(self, strings: Node) -> str | None:
-        """One of `strings` that the vocabulary can spell."""
+    def shortest(self, node: Node) -> str | None:
+        """A text of `node` that the vocabulary can spell, if there is one."""
         try:
-            tokens = Matcher(from_node(strings), self._vocabulary).completion()
+            tokens = Matcher(from_node(node), self._vocabulary).completion()
         except GrammarError as error:
             if type(error) is not GrammarError:  # A limit was reached, so there may well be one.
                 raise
             return None
         return b"".join(self._vocabulary.pieces[token] for token in tokens).decode()
 
-    @cached_property
-    def _boundaries(self) -> set[int]:
-        return boundaries(self.text)
+    def sources(self, value: str) -> dict[Span, float]:
+        """Each span of the document that a JSON value may come from, and the weight of that reading."""
+        found = {self.unfold(span): 1.0 for span in self._copies(value)}
+        typed = [offer for blank in self.template.blanks for offer in self.offers(blank) if offer.json == value]
+        parsed = {self.unfold(offer.span): offer.weight for offer in typed}
+        return dict(sorted((found | parsed or dict(self._free_sources(value))).items()))
 
+    def _copies(self, value: str) -> Iterator[Span]:
+        if value.startswith('"'):
+            words = json.loads(value)
+            yield from self.places(words) if words in self.text else self.places(fold(words))
 
-def passages(text: str, chunks: Sequence[Span], template: Template, vocabulary: Vocabulary) -> Iterator[Passage]:
-    """Raises `NoSpanError`, before it gives any, if no chunk has a span for a field that needs one."""
-    loans: dict[Blank, Leaf | None] = {}
-
-    def each() -> Iterator[Passage]:
-        return (Passage(text[start:end], start, template, vocabulary) for start, end in chunks)
-
-    def lend(blank: Blank) -> Leaf | None:
-        if blank not in loans:
-            offers = ((passage, sample) for passage in each() if (sample := passage.samples.get(blank)))
-            loans[blank] = next((Leaf(sample, 0.0, next(lender.places(sample))) for lender, sample in offers), None)
-        return loans[blank]
-
-    for passage in each():
-        passage.borrow(lend)
-        yield passage
+    def _free_sources(self, value: str) -> Iterator[tuple[Span, float]]:
+        """A number or a date that the model wrote freely may stand in the text all the same."""
+        try:
+            kind: Kind = "number"
+            wanted: object = Decimal(value.strip('"'))
+        except InvalidOperation:
+            kind, wanted = "date", value.strip('"')
+        for _, it in self.readings(kind) if value.strip('"-')[:1].isdigit() else ():
+            if wanted in (it.value, str(it.value)):
+                yield it.span, it.weight

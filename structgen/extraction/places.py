@@ -1,4 +1,4 @@
-"""Which occurrence in the text each string of a value stands for."""
+"""Which occurrence in the text each leaf of a written value stands for."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from structgen.extraction.passage import Passage
-from structgen.extraction.values import Leaf, Span, Tree, leaves, overlap
+from structgen.extraction.values import Leaf, Span, Tree, dumps, leaves, overlap
 
 
 def locate(tree: Tree, passage: Passage) -> None:
-    """Gives a span to each string that lacks one and stands in the text."""
+    """Gives a span to each leaf that lacks one and stands in the text."""
     locator = _Locator(passage, [leaf.span for _, leaf in leaves(tree) if leaf.span])
     locator.place(tree, None)
 
@@ -44,31 +44,35 @@ class _Locator:
         """An item is placed as a unit, by its most telling string, and after the item before it if that can be."""
         uses = Counter(leaf.json for item in items for leaf in _own_leaves(item))
         anchors: set[Span | None] = set()
-        for item in items:
+        for index, item in enumerate(items):
+            is_repeat = False
             options = [(leaf, places) for leaf in _own_leaves(item) if (places := self._places(leaf))]
             anchor = None
             if options:
                 # A string that several items share, such as a currency in the heading, tells nothing about this one.
                 leaf, places = min(options, key=lambda option: (uses[option[0].json] > len(option[1]), len(option[1])))
                 anchor = self._take(leaf, [place for place in places if place[0] >= after] + places)
-                if item is leaf and anchor in anchors:
-                    leaf.confidence = 0.0  # The list has it more often than the text does.
+                is_repeat = anchor in anchors and dumps(item) in map(dumps, items[:index])
                 anchors.add(anchor)
                 after = anchor[0] if anchor else after
             self.place(item, anchor)
+            for _, repeated in leaves(item) if is_repeat else ():  # The list has it more often than the text does.
+                repeated.confidence, repeated.is_borrowed = 0.0, True
 
     def _places(self, leaf: Leaf) -> list[Span]:
-        return [] if leaf.span else list(self._passage.places(leaf.json))
+        return [] if leaf.span else list(self._passage.sources(leaf.json))
 
     def _take(self, leaf: Leaf, places: list[Span]) -> Span | None:
         leaf.span = best_place(places, self._taken)
-        self._taken += [leaf.span] if leaf.span else []
+        if leaf.span:
+            leaf.confidence *= self._passage.sources(leaf.json)[leaf.span]
+            self._taken.append(leaf.span)
         return leaf.span
 
     def _distance(self, one: Span, other: Span) -> tuple[int, int]:
         """The lines, and then the characters, that lie between two spans."""
         start, end = min(one[1], other[1]) - self._passage.start, max(one[0], other[0]) - self._passage.start
-        return self._passage.text.count("\n", start, end), max(0, end - start)
+        return self._passage.source.count("\n", start, end), max(0, end - start)
 
 
 def _own_leaves(tree: Tree) -> Iterator[Leaf]:

@@ -22,9 +22,9 @@ _TASK = (
 # fields' values. Few start with null, since every field is asked for as the first and would then be null too often.
 _BUILTIN_EXAMPLES: list[tuple[str, str, tuple[Any, ...]]] = [
     (
-        'Expense\n- payee\n- amount (number)\n- date (YYYY-MM-DD)\n- kind (one of "office", "travel")\n- people (list)',
+        'Expense\n- payee\n- amount (number)\n- date (date)\n- kind (one of "office", "travel")\n- people (list)',
         "On 4 May 2021 I paid Norline 86.50 for the ferry, for Ines and Karl.",
-        ("Norline", 86.5, "2021-05-04", "travel", ["Ines", "Karl"]),
+        ("Norline", "86.50", "4 May 2021", "travel", ["Ines", "Karl"]),
     ),
     (
         "Application\n- applicant\n- salary\n- job_title\n- start_date\n- website",
@@ -48,6 +48,17 @@ _BUILTIN_EXAMPLES: list[tuple[str, str, tuple[Any, ...]]] = [
         ("blue", None, "gloves", "two", None, "boxes"),
     ),
 ]
+# For a schema with several lists of names, this shows how to give each name to its list.
+_MENTIONS = (
+    "Entities\n- city (list)\n- company (list)\n- film (list)\n- metal (list)\n- person (list)",
+    "Last May, Ana Ruiz and Chen of Norline shot Tides of the North in Porto, with a copper boat from the Hull Boat "
+    "Company (HBC).",
+    '{"Ana Ruiz": "person", "Chen": "person", "Norline": "company", "Tides of the North": "film", "Porto": "city", '
+    '"copper": "metal", "Hull Boat Company": "company", "HBC": "company"}',
+)
+_MENTIONS_TASK = (
+    "List everything in the text that belongs to one of the fields, in the order of the text. Copy each name whole."
+)
 
 
 class ExtractionPrompt:
@@ -62,16 +73,28 @@ class ExtractionPrompt:
             raise OptionError(
                 Option("examples"), f" must be a list of (text, value) pairs, not {type(examples).__name__}"
             )
+        self.has_builtin_examples = True
         self._brief = "\n".join(filter(None, [outline(grammar.schema), instructions]))
         self._examples = [_checked(example, index, grammar) for index, example in enumerate(examples)]
+        self.is_plain = not instructions and not self._examples
 
-    def about(self, text: str, *, with_builtin_examples: bool) -> list[Message]:
+    def about(self, text: str) -> list[Message]:
         messages = [{"role": "system", "content": _TASK}]
-        for brief, source, values in _BUILTIN_EXAMPLES if with_builtin_examples else ():
+        for brief, source, values in _BUILTIN_EXAMPLES if self.has_builtin_examples else ():
             keys = [line.split()[1] for line in brief.splitlines()[1:]]
             messages += _exchange(brief, source, json.dumps(dict(zip(keys, values, strict=True))))
         for index, (source, answer) in enumerate([*self._examples, (text, "")]):
             messages += _exchange("" if index else self._brief, source, answer)
+        return messages[:-1]
+
+    def about_names(self, text: str) -> list[Message]:
+        """The conversation in which the model pairs each name in `text` with the key of its list."""
+        messages = [{"role": "system", "content": _MENTIONS_TASK}, *_exchange(*_MENTIONS)]
+        for index, (source, answer) in enumerate([*self._examples, (text, "{}")]):
+            lists = [(key, value) for key, value in json.loads(answer).items() if isinstance(value, list)]
+            pairs = [(name, key) for key, names in lists for name in names if isinstance(name, str)]
+            pairs.sort(key=lambda pair: source.find(pair[0]))
+            messages += _exchange("" if index else self._brief, source, json.dumps(dict(pairs), ensure_ascii=False))
         return messages[:-1]
 
 

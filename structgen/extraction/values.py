@@ -6,7 +6,7 @@ import bisect
 import json
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, TypeAlias
 
@@ -25,13 +25,15 @@ _DEEPEST = 100  # Trees are walked by recursion.
 class Leaf:
     """A scalar or an empty container, as the JSON that the model wrote, so that no number is rounded.
 
-    One that `is_borrowed` comes from another chunk, only to make this chunk's value valid.
+    One that `is_borrowed` has no place of its own: it repeats an item, or comes from another passage only to make this
+    passage's value valid. `others` are the next best values for its field.
     """
 
     json: str
     confidence: float
     span: Span | None = None
     is_borrowed: bool = False
+    others: list[Leaf] = field(default_factory=list, compare=False, repr=False)
 
     @property
     def is_absent(self) -> bool:
@@ -60,34 +62,49 @@ def dumps(tree: Tree) -> str:
     return tree.json if isinstance(tree, Leaf) else f"[{', '.join(map(dumps, tree))}]"
 
 
-def scored(result: Result[Any], is_copy: Callable[[str], bool]) -> Tree:
-    """The value of a result that has logprobs. A leaf's confidence is the probability of its key and its tokens.
+def unsure(text: str) -> Tree:
+    """A JSON text as a value that has no confidence."""
+    return _tree(text.encode(), lambda _: 0.0)
 
-    The words of a copy are measured without the masks, which would hide that the model wanted others.
+
+def scored(result: Result[Any], is_copy: Callable[[str], bool], part: Span | None = None) -> Tree:
+    """The value of a result that has logprobs, or of a `part` of its text.
+
+    A leaf's confidence is the probability of its key and its tokens. The words of a copy are measured without the
+    masks, which would hide that the model wanted others.
     """
-    data, tokens = result.text.encode(), result.logprobs or ()
-    starts = list(accumulate((len(token.piece) for token in tokens), initial=0))
+    low, high = part or (0, len(result.text))
+    data, tokens = result.text[low:high].encode(), result.logprobs or ()
+    # The tokens spell the end of the text, since a prefill has none here.
+    skipped = sum(len(token.piece) for token in tokens) - len(result.text[low:].encode()) if part else 0
+    starts = list(accumulate((len(token.piece) for token in tokens), initial=-skipped))
     logprobs = [token.logprob for token in tokens]
     if result.finish_reason == "length":
         # What closed the output was forced, but by a limit and not because nothing else could be right.
         chosen = max((index + 1 for index, token in enumerate(tokens) if not token.forced), default=0)
         logprobs[chosen:] = [-math.inf] * (len(tokens) - chosen)
 
+    def confidence(span: json_spans.JsonSpan) -> float:
+        # It is the token after a number that says that it has no more digits.
+        end = span.end or len(data)
+        first = max(0, bisect.bisect_right(starts, (span.key or span).start) - 1)
+        last = bisect.bisect_left(starts, end + span.is_number, hi=len(tokens))
+        words = range(span.start + 1, end - 1) if is_copy(data[span.start : end].decode()) else range(0)
+        terms = (min(logprobs[at], _unmasked(tokens[at]) if starts[at] in words else 0) for at in range(first, last))
+        return math.exp(sum(terms))
+
+    return _tree(data, confidence)
+
+
+def _tree(data: bytes, confidence: Callable[[json_spans.JsonSpan], float]) -> Tree:
     def tree(span: json_spans.JsonSpan) -> Tree:
         if len(span.path) > _DEEPEST:
-            raise InvalidOutputError(f"the value is nested more than {_DEEPEST} deep", result.text)
+            raise InvalidOutputError(f"the value is nested more than {_DEEPEST} deep", data.decode())
         if span.opener == b"[" and span.children:
             return [tree(child) for child in span.children.values()]
         if span.children:
             return {str(key): tree(child) for key, child in span.children.items()}
-        # It is the token after a number that says that it has no more digits.
-        end = span.end or len(data)
-        first = bisect.bisect_right(starts, (span.key or span).start) - 1
-        last = bisect.bisect_left(starts, end + span.is_number, hi=len(tokens))
-        text = data[span.start : end].decode()
-        words = range(span.start + 1, end - 1) if is_copy(text) else range(0)
-        terms = (min(logprobs[at], _unmasked(tokens[at]) if starts[at] in words else 0) for at in range(first, last))
-        return Leaf(text, math.exp(sum(terms)))
+        return Leaf(data[span.start : span.end or len(data)].decode(), confidence(span))
 
     root = json_spans.scan(data)
     assert root

@@ -11,13 +11,66 @@ from structgen.constraints.ir import Automaton, Literal
 
 # Any character of these may be a word. Korean has spaces, but joins its particles to the word before.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Tibetan}\p{Yi}\p{Line_Break=Complex_Context}ー]"
-# A word of a script that has spaces, or else one character with its accents.
-_UNIT = regex.compile(rf"(?V1)(?:(?=[\w--{_UNSPACED}])\X)+|\X")
+# A word of a script that has spaces, or else one character with its accents. A number keeps its separators.
+_UNIT = regex.compile(rf"(?V1)(?:(?=[\w--{_UNSPACED}])\X|(?<=\d)[.,'’](?=\d))+|\X")
+_NAME_WORD = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{M}]+|[\p{Lo}\p{Lm}\p{M}]+|\d+")
+_STEM = 5  # characters
+FUNCTION_WORDS = frozenset(
+    [
+        "a",
+        "an",
+        "and",
+        "are",
+        "as",
+        "at",
+        "be",
+        "by",
+        "for",
+        "from",
+        "he",
+        "in",
+        "is",
+        "it",
+        "its",
+        "of",
+        "on",
+        "or",
+        "s",
+        "she",
+        "that",
+        "the",
+        "they",
+        "to",
+        "was",
+        "were",
+        "what",
+        "when",
+        "which",
+        "who",
+        "whose",
+        "with",
+    ]
+)
 
 
 def units(text: str) -> list[str]:
     """`text`, cut at every word boundary."""
     return _UNIT.findall(text)
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a name such as `dueDate` or `due_date`, or of a sentence, in small letters."""
+    return [word.casefold() for word in _NAME_WORD.findall(name)]
+
+
+def stem_list(text: str) -> list[str]:
+    """The beginnings of the words that carry meaning, so that `governs` meets `governed` and `laws` meets `law`."""
+    words = (word for word in name_words(text) if word not in FUNCTION_WORDS and not word.isdigit())
+    return [word.removesuffix("s")[:_STEM] for word in words]
+
+
+def stems(text: str) -> set[str]:
+    return set(stem_list(text))
 
 
 def boundaries(text: str) -> set[int]:

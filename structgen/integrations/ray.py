@@ -8,10 +8,11 @@ from typing import Any, Unpack
 from structgen._internal.arguments import check_type
 from structgen._internal.extras import missing_extra
 from structgen.constraints.grammar import Grammar
-from structgen.constraints.outputs import compile_output, verbatim_template
+from structgen.constraints.outputs import compile_output
 from structgen.documents.records import TEXT, Record, listing, matching
 from structgen.errors import InputError
 from structgen.extraction import ExtractOptions
+from structgen.extraction.template import template_of
 from structgen.runs.layout import Layout
 from structgen.runs.outcomes import with_outcomes
 
@@ -51,7 +52,7 @@ def extract(
     check_type("column", column, str)
     actors = Actors() if actors is None else check_type("actors", actors, Actors)
     grammar = compile_output(output)
-    verbatim_template(grammar, bool(options.get("verbatim")))  # A bad schema is refused here, and not in each actor.
+    template_of(grammar, options.get("verbatim") is not False)  # A bad schema is refused here, and not in each actor.
     with warnings.catch_warnings():
         # Ray has no other way yet to limit retries. The extra's upper bound keeps this one available.
         warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")

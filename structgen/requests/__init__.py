@@ -2,7 +2,17 @@
 
 from structgen.requests.backend import Backend, Capability
 from structgen.requests.options import Options, Settings
-from structgen.requests.request import AnyPrompt, Request, Score, ScoreRequest, Scores, Steps
+from structgen.requests.request import (
+    AnyPrompt,
+    Probe,
+    Probed,
+    ProbeRequest,
+    Request,
+    Score,
+    ScoreRequest,
+    Scores,
+    Steps,
+)
 from structgen.requests.result import Activity, Attempt, Candidate, Chunk, Result, TokenLogprob, ToolCallDelta, Usage
 from structgen.requests.state import State
 from structgen.requests.stream import Stream
@@ -16,6 +26,9 @@ __all__ = [
     "Capability",
     "Chunk",
     "Options",
+    "Probe",
+    "ProbeRequest",
+    "Probed",
     "Request",
     "Result",
     "Score",

@@ -68,7 +68,7 @@ class Backend(Protocol):
         raise self.lacks(Capability.SCORES)
 
     def chain(self, request: Request, steps: Steps[T]) -> Future[T]:
-        """Runs steps that all have the prompt of `request`, which stays in the cache from the first to the last.
+        """Runs steps in one slot, so a prompt that they share is read once. `request` has the first prompt.
 
         They share its time limit. Each step's `usage` has its own tokens, and how the chain has been served so far.
         """

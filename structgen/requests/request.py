@@ -15,6 +15,7 @@ from structgen.masks import Vocabulary
 from structgen.requests.options import Settings
 from structgen.requests.result import Usage
 from structgen.sampling import offset_seed
+from structgen.sampling.samplers import Logits
 
 T = TypeVar("T")
 
@@ -80,8 +81,35 @@ class Scores(NamedTuple):
     finish_reason: Literal["stop", "length"]
 
 
-# Requests that depend on one another. Each is answered with its `Result` or its `Scores`, or has its error thrown in.
-Steps: TypeAlias = Generator[Request | ScoreRequest, Any, T]
+class Probe(NamedTuple):
+    """Tokens that follow a prompt. The model's opinion is wanted after each of the last `outputs` of them."""
+
+    tokens: Sequence[int]
+    outputs: int = 1
+
+
+@dataclass(frozen=True)
+class ProbeRequest:
+    """Asks how likely each of the `watched` tokens is to come next, with no mask, at each output of `probes`.
+
+    They follow the prompt of `prefix`. An empty probe asks what follows the prompt itself.
+    """
+
+    prefix: Request
+    probes: Sequence[Probe]
+    watched: Sequence[int]
+
+
+class Probed(NamedTuple):
+    """For each probe, a row of log-probabilities for each output. Those that the time limit left unread are -inf."""
+
+    logprobs: list[Logits]
+    usage: Usage
+    finish_reason: Literal["stop", "length"]
+
+
+# Requests that depend on one another. Each is sent its `Result`, `Scores` or `Probed`, or has its error thrown in.
+Steps: TypeAlias = Generator[Request | ScoreRequest | ProbeRequest, Any, T]
 
 
 def describe(schema: Any, has_tools: bool = False) -> str:

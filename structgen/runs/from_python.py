@@ -12,13 +12,14 @@ from pydantic_core import to_jsonable_python
 
 from structgen._internal.arguments import check_choice, check_path, check_type
 from structgen.constraints.grammar import Grammar, origin_of
-from structgen.constraints.outputs import compile_output, verbatim_template
+from structgen.constraints.outputs import compile_output
 from structgen.constraints.schema.options import SchemaSettings
 from structgen.documents.document import Document
 from structgen.documents.formats import InputFormat
 from structgen.documents.inputs import InputOptions
 from structgen.errors import Option, OptionError
 from structgen.extraction import ExtractOptions
+from structgen.extraction.template import template_of
 from structgen.model import Model
 from structgen.runs.destination import Destination
 from structgen.runs.run import RunSpec, open_run
@@ -67,7 +68,7 @@ def extract_files(
     `report`, `overwrite`, `reuse`, `column`, `sheet`, `input_format`, `delimiter`, `encoding`, `output_format` and
     `bom` are as the flags of `structgen extract`, and `options` are those of `Model.extract_many`.
 
-    >>> structgen.extract_files("invoice.pdf", Person, "people.csv", model=model, verbatim=True).records
+    >>> structgen.extract_files("invoice.pdf", Person, "people.csv", model=model).records
     1
     """
     is_one = isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
@@ -105,7 +106,7 @@ def _optional_path(name: str, path: object) -> Path | None:
 
 def _spec(grammar: Grammar, model: Model | _Path | None, options: dict[str, Any]) -> RunSpec:
     """Its settings are spelled as the command's, so that either can resume the other's run."""
-    verbatim_template(grammar, bool(options.get("verbatim")))  # It refuses a regex or a grammar.
+    template_of(grammar, options.get("verbatim") is not False)  # It refuses a regex or a grammar.
     origin = origin_of(grammar)
     assert origin
     if isinstance(examples := options.get("examples"), Iterable):

@@ -133,7 +133,8 @@ class Journal:
         return dataclasses.replace(self, path=path, version=VERSION)
 
     def has_setting(self, name: str, text: str) -> bool:
-        return self.settings.get(name) == _digest(text)
+        """A setting that the journal does not name was empty."""
+        return self.settings.get(name, _digest("")) == _digest(text)
 
     def check_settings(self, settings: Mapping[str, str]) -> None:
         for name, text in settings.items():

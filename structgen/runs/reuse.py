@@ -9,16 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from structgen._internal import exact_json
 from structgen.constraints.grammar import Grammar
-from structgen.documents.document import Box, Document
 from structgen.documents.records import Record
 from structgen.documents.texts import WholeFile, as_record
-from structgen.errors import InvalidOutputError, OutputError, json_pointer, reframed
-from structgen.extraction.boxes import box_values
-from structgen.extraction.values import Leaf
+from structgen.errors import InvalidOutputError, OutputError, reframed
+from structgen.extraction.boxes import boxes_of
 from structgen.runs.journal import Entry, Journal, digest_of
-from structgen.runs.outcomes import Finished, Outcome
+from structgen.runs.outcomes import Finished
 from structgen.runs.typed_values import speller_of
 
 
@@ -56,7 +53,7 @@ class EarlierOutcomes:
         if isinstance(item, WholeFile) and item.fingerprint and (entry := self._find("fingerprint", item.fingerprint)):
             record, boxes = entry.record_of(item), entry.outcome.boxes
         elif (record := as_record(item)).error is None and (entry := self._find("digest", digest_of(record))):
-            boxes = _boxes(entry.outcome, record.document) if record.document else {}
+            boxes = boxes_of(entry.outcome.spans, record.document) if record.document else {}
         else:
             return None
         written = entry.outcome.written or entry.outcome.json or "null"
@@ -70,13 +67,6 @@ class EarlierOutcomes:
     def _find(self, key: str, value: str) -> Entry | None:
         found = self._database.execute(f"SELECT entry FROM entries WHERE {key} = ? LIMIT 1", [_key(value)])
         return next((pickle.loads(entry) for (entry,) in found), None)
-
-
-def _boxes(outcome: Outcome, document: Document) -> dict[str, list[Box]]:
-    """The same text may stand elsewhere on the pages."""
-    values = exact_json.leaves_of(exact_json.loads(outcome.written or outcome.json or "null"), ())
-    by_pointer = {json_pointer(path): exact_json.dumps(value) for path, value in values}
-    return box_values({at: Leaf(json, 1.0, outcome.spans.get(at)) for at, json in by_pointer.items()}, document)
 
 
 def _key(text: str | None) -> bytes:

@@ -17,6 +17,7 @@ from structgen.constraints.grammar import Grammar
 from structgen.documents.encodings import Notify
 from structgen.documents.inputs import InputOptions, Inputs
 from structgen.errors import Option, OptionError, OutputError
+from structgen.extraction.options import grounding_options
 from structgen.model import Model, identity_of
 from structgen.runs.destination import Destination, Run
 from structgen.runs.earlier_models import earlier_model, fingerprint
@@ -25,6 +26,8 @@ from structgen.runs.layout import BOXES, Layout
 from structgen.runs.outcomes import Extractor, extract_outcomes, with_outcomes
 from structgen.runs.reuse import EarlierOutcomes
 from structgen.runs.typed_values import speller_of
+
+_VERBATIM = "choice of --verbatim"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,23 +58,31 @@ class RunSpec:
             file, template = identity_of(self.model)
         else:
             file, template = self.fingerprint or hub.pull(self.source), self.model.get("chat_template", "")
+        verbatim, locale, today = grounding_options(self.options)
         return {
             "schema": _spelled([self.grammar.schema, sorted(map(_spelled, self.referenced)), self.schema_options]),
             "model": fingerprint(file) if isinstance(file, Path) else file,
             "chat template": template,
-            "choice of --verbatim": _spelled(self.options.get("verbatim", False)),
+            _VERBATIM: _spelled(verbatim),
             "text for --instructions": self.options.get("instructions") or "",
             "set of --examples": _spelled(self.options.get("examples", [])),
             "choice of sampling": _spelled(self.sampling),
             "choice of --think": _spelled(self.options.get("think", False)),
+            "choice of --locale": locale or "",
+            "choice of --today": str(today or ""),
         }
 
-    def as_begun(self, output: Path | None) -> RunSpec | None:
-        """With the model that `output` was made with, if its name stood for that one in an earlier release."""
-        if isinstance(self.model, Model) or output is None:
-            return None
-        found = earlier_model(self.source, output)
-        return found and replace(self, model=self.model | {"source": found[0]}, fingerprint=found[1])
+    def as_begun(self, output: Path | None) -> RunSpec:
+        """With the defaults that `output` was made with: the model that its name stood for then, and free values."""
+        if output is None:
+            return self
+        spec = self
+        with suppress(OutputError):  # Whoever needs the journal says what is wrong with it.
+            if self.options.get("verbatim") is None and Journal.of(output).has_setting(_VERBATIM, "false"):
+                spec = replace(self, options=self.options | {"verbatim": False})
+        if isinstance(self.model, Model) or not (found := earlier_model(self.source, output)):
+            return spec
+        return replace(spec, model=self.model | {"source": found[0]}, fingerprint=found[1])
 
     def layout(self, inputs: Inputs, begun_in: Path | None = None) -> Layout:
         """With the optional columns of the output `begun_in`, if there is one, and else with all that apply."""
@@ -123,16 +134,18 @@ def open_run(
         # A run is finished with the model and the columns that it was begun with.
         begun, layout = spec.as_begun(destination.path), spec.layout(inputs, begun_in=destination.path)
         claimed = stack.enter_context(ExitStack())
-        run = claimed.enter_context(claim(layout, (begun or spec).settings()))
+        run = claimed.enter_context(claim(layout, begun.settings()))
         if not run.is_continued:
             claimed_for = begun, layout.optional
             begun, layout = spec.as_begun(reuse), spec.layout(inputs)
             if (begun, layout.optional) != claimed_for:
                 claimed.close()
-                run = claimed.enter_context(claim(layout, (begun or spec).settings()))
-        if begun:
+                run = claimed.enter_context(claim(layout, begun.settings()))
+        if begun.model != spec.model:
             notify(f"using {begun.source}, which the earlier records were extracted with.")
-            spec = begun
+        if begun.options.get("verbatim") != spec.options.get("verbatim"):
+            notify("values need not come from the text, as with the earlier records (--no-verbatim).")
+        spec = begun
         for name, new_name in layout.renamed.items():
             notify(f"the column {name!r} is taken, so the extracted one is named {new_name!r}.")
         if reuse:

@@ -1,7 +1,7 @@
 """Every typed value that a text holds, with its span and its parsed form. No model is involved."""
 
-from structgen.extraction.candidates.candidate import Candidate, Kind
 from structgen.extraction.candidates.conventions import check_locale
 from structgen.extraction.candidates.finder import Finder
+from structgen.extraction.candidates.reading import Kind, Reading
 
-__all__ = ["Candidate", "Finder", "Kind", "check_locale"]
+__all__ = ["Finder", "Kind", "Reading", "check_locale"]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from structgen.extraction.candidates.candidate import Candidate, Span
 from structgen.extraction.candidates.conventions import country
 from structgen.extraction.candidates.dates import written_dates
+from structgen.extraction.candidates.reading import Reading, Span
 from structgen.extraction.candidates.search import SPACE, Search, compiled
 from structgen.extraction.candidates.times import times
 
@@ -25,25 +25,25 @@ _NATIONAL = (
 _EXTENSION = r",? ?(?:ext\.?|extension|x) ?\d{1,5}\b"
 
 
-def emails(search: Search) -> list[Candidate]:
+def emails(search: Search) -> list[Reading]:
     found = []
     for at in search.hits(rf"@{_LABELS}\p{{LC}}{{2,24}}(?![\p{{LC}}\d])"):
         if name := search.before(at.start(), r"[\p{LC}\d_](?:[\p{LC}\d_%+'-]|\.(?!\.)){0,63}"):
-            found.append(Candidate((name.start(), at.end()), name[0] + at[0]))
+            found.append(Reading((name.start(), at.end()), name[0] + at[0]))
     return found
 
 
-def urls(search: Search) -> list[Candidate]:
+def urls(search: Search) -> list[Reading]:
     found = []
     for hit in search.hits(_URL, needs=":// www."):
         url = _trimmed(hit[0])
         value = f"https://{url}" if url[:4].lower() == "www." else url
-        found.append(Candidate((hit.start(), hit.start() + len(url)), value))
+        found.append(Reading((hit.start(), hit.start() + len(url)), value))
     taken = search.covered(candidate.span for candidate in found + search.once(emails))
     for hit in search.hits(rf"{_BARE_HOST}(?:/[^\s<>\"]{{0,2000}}+)?", needs="." + _ENDINGS.replace("|", " .")):
         if not taken[hit.start()]:
             url = _trimmed(hit[0])
-            found.append(Candidate((hit.start(), hit.start() + len(url)), f"https://{url}"))
+            found.append(Reading((hit.start(), hit.start() + len(url)), f"https://{url}"))
     return found
 
 
@@ -57,7 +57,7 @@ def _trimmed(url: str) -> str:
     return url[:end]
 
 
-def phones(search: Search) -> Iterator[Candidate]:
+def phones(search: Search) -> Iterator[Reading]:
     spans = [span for written in search.once(written_dates) for span in written.no_numbers]
     taken = search.covered(spans + [each.span for kind in (times, emails, urls) for each in search.once(kind)])
     for hit in search.hits(_PHONE):
@@ -66,7 +66,7 @@ def phones(search: Search) -> Iterator[Candidate]:
         for start, end in _phones_in(search, *hit.span(), taken):
             if extension := search.after(end, _EXTENSION):
                 end = extension.end()
-            yield Candidate((start, end), " ".join(search.text[start:end].split()))
+            yield Reading((start, end), " ".join(search.text[start:end].split()))
 
 
 def _phones_in(search: Search, start: int, end: int, taken: bytearray) -> Iterator[Span]:

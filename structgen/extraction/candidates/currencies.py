@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from datetime import date
 from functools import lru_cache
 
-from structgen.extraction.candidates.candidate import Candidate, Span, readings
 from structgen.extraction.candidates.conventions import country
+from structgen.extraction.candidates.reading import Reading, Span, readings
 from structgen.extraction.candidates.search import Search, folded, words
 
 # CLDR has each symbol in its own locale only, and does not say which of its currencies is the commonest.
@@ -31,7 +31,7 @@ _RARER_DOLLARS = {"ARS", "BBD", "BSD", "CLP", "COP", "DOP", "FJD", "JMD", "TTD",
 _LONGEST_NAME = 4
 
 
-def currencies(search: Search) -> Iterator[Candidate]:
+def currencies(search: Search) -> Iterator[Reading]:
     for span, codes in search.once(mentions).items():
         yield from readings(span, _settled(search, codes) if len(codes) > 1 else codes)
 

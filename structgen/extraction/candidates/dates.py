@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from structgen.extraction.candidates.calendar_words import all_words, own_words
-from structgen.extraction.candidates.candidate import Candidate, Span, readings
 from structgen.extraction.candidates.conventions import (
     agreed,
     is_year_first,
@@ -17,6 +16,7 @@ from structgen.extraction.candidates.conventions import (
     reference_day,
 )
 from structgen.extraction.candidates.number_words import ordinal
+from structgen.extraction.candidates.reading import Reading, Span, readings
 from structgen.extraction.candidates.search import END, GAP, SPACE, START, UNTIL, WORD, Hit, Search, folded, words
 
 _ALONE = r"(?<!\d|\d[.,:])"
@@ -62,7 +62,7 @@ class WrittenDate:
     is_loose: bool = False  # Its year is two digits after a space, which may as well start something else.
 
 
-def absolute_dates(search: Search) -> Iterator[Candidate]:
+def absolute_dates(search: Search) -> Iterator[Reading]:
     written = search.once(written_dates)
     starts = {each.span[0]: each for each in written}
     ends = {each.span[1]: each for each in written}
@@ -231,7 +231,7 @@ def _with_year(
 
 def _other_end(
     search: Search, written: WrittenDate, values: list[date], ends: dict[int, WrittenDate]
-) -> Iterator[Candidate]:
+) -> Iterator[Reading]:
     """The bare day that starts a range, as in `3 to 5 March 2026`."""
     start = written.span[0]
     hit = search.text[start].isdecimal() and search.before(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 
-from structgen.extraction.candidates.candidate import Candidate
+from structgen.extraction.candidates.reading import Reading
 from structgen.extraction.candidates.relative_dates import dates
 from structgen.extraction.candidates.search import UNTIL, Search
 from structgen.extraction.candidates.times import times
@@ -17,9 +17,9 @@ _DATE_TO_TIME = (
 _TIME_TO_DATE = r"[^\S\n]{0,12}+[-–,|]?[^\S\n]{0,12}+(?:(?:on|am|le|el)\s{1,3})?(?:\p{L}{3,6}day,? )?(?:the )?"
 
 
-def datetimes(search: Search) -> Iterator[Candidate]:
+def datetimes(search: Search) -> Iterator[Reading]:
     """Each date and each time is in one pair at most, and a pair on one line goes before one across lines."""
-    days: dict[int, list[Candidate]] = {}
+    days: dict[int, list[Reading]] = {}
     for day in dates(search):
         days.setdefault(day.span[0], []).append(day)
     clocks = {clock.span[0]: clock for clock in search.once(times)}
@@ -46,7 +46,7 @@ def datetimes(search: Search) -> Iterator[Candidate]:
             yield from _combined(days[day_start], clocks[until.end()], clock)
 
 
-def _combined(days: list[Candidate], clock: Candidate, opening: Candidate) -> Iterator[Candidate]:
+def _combined(days: list[Reading], clock: Reading, opening: Reading) -> Iterator[Reading]:
     """A range that ends at an earlier hour than its `opening` ends on the next day."""
     assert isinstance(clock.value, time)
     assert isinstance(opening.value, time)
@@ -54,4 +54,4 @@ def _combined(days: list[Candidate], clock: Candidate, opening: Candidate) -> It
         assert isinstance(day.value, date)
         span = min(day.span[0], clock.span[0]), max(day.span[1], clock.span[1])
         is_overnight = clock.value.hour < opening.value.hour and day.value < date.max
-        yield Candidate(span, datetime.combine(day.value + timedelta(days=is_overnight), clock.value), day.weight)
+        yield Reading(span, datetime.combine(day.value + timedelta(days=is_overnight), clock.value), day.weight)

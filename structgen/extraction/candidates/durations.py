@@ -8,9 +8,9 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from structgen.extraction.candidates.calendar_words import all_words, own_words
-from structgen.extraction.candidates.candidate import Candidate, Span, readings
 from structgen.extraction.candidates.number_words import spelled_numbers
 from structgen.extraction.candidates.numbers import figures, likely_values
+from structgen.extraction.candidates.reading import Reading, Span, readings
 from structgen.extraction.candidates.search import GAP, START, Search, compiled, folded
 
 _DAY = 86400
@@ -42,17 +42,17 @@ class Period(NamedTuple):
     is_working_time: bool = False
 
 
-def durations(search: Search) -> Iterator[Candidate]:
+def durations(search: Search) -> Iterator[Reading]:
     for period in search.once(periods):
         yield from readings(period.span, period.lengths)
     for hit in search.hits(_ISO):
         parts = [(Decimal(n.replace(",", ".")), unit) for n, unit in zip(hit.groups(), _ISO_UNITS, strict=True) if n]
         if parts and (seconds := sum(count * _SECONDS[unit] for count, unit in parts)) < _LONGEST:
-            yield Candidate(hit.span(), timedelta(seconds=float(seconds)))
+            yield Reading(hit.span(), timedelta(seconds=float(seconds)))
     for hit in search.hits(_GLUED):
         glued = compiled(r"(\d+)([wdhms]?)").findall(hit[0].lower())
         total = sum(int(count) * _SECONDS[_SHORT.get(unit, "minute")] for count, unit in glued)
-        yield Candidate(hit.span(), timedelta(seconds=total))
+        yield Reading(hit.span(), timedelta(seconds=total))
 
 
 def periods(search: Search) -> list[Period]:

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
 
-from structgen.extraction.candidates.candidate import Candidate, Kind, Span
 from structgen.extraction.candidates.contacts import emails, phones, urls
 from structgen.extraction.candidates.conventions import check_locale, load_locale
 from structgen.extraction.candidates.currencies import currencies
 from structgen.extraction.candidates.datetimes import datetimes
 from structgen.extraction.candidates.durations import durations
 from structgen.extraction.candidates.numbers import numbers
+from structgen.extraction.candidates.reading import Kind, Reading, Span
 from structgen.extraction.candidates.relative_dates import dates
 from structgen.extraction.candidates.search import Search
 from structgen.extraction.candidates.times import times
 
 # A parser gives the readings of one span together, the likeliest first. The spans may come in any order.
-PARSERS: dict[Kind, Callable[[Search], Iterable[Candidate]]] = {
+PARSERS: dict[Kind, Callable[[Search], Iterable[Reading]]] = {
     "number": numbers,
     "date": dates,
     "time": times,
@@ -39,13 +39,13 @@ class Finder:
     def __init__(self, text: str, *, locale: str | None = None, today: date | None = None) -> None:
         day = today.date() if isinstance(today, datetime) else today
         self._scan = Search(text, None if locale is None else load_locale(check_locale(locale)), day)
-        self._found: dict[Kind, dict[Span, list[Candidate]]] = {}
+        self._found: dict[Kind, dict[Span, list[Reading]]] = {}
 
-    def find(self, kind: Kind) -> list[Candidate]:
+    def find(self, kind: Kind) -> list[Reading]:
         """Every value of this kind in the order of the text, with the likelier reading of a span first."""
         return [candidate for same_span in self._by_span(kind).values() for candidate in same_span]
 
-    def parse(self, kind: Kind, span: Span) -> list[Candidate]:
+    def parse(self, kind: Kind, span: Span) -> list[Reading]:
         """The readings of exactly this span, under the conventions of the whole text.
 
         A value that `find` gives is read with its neighbours, as the `2` of `2-4pm` must be. Any other span is read
@@ -58,17 +58,17 @@ class Finder:
         if found := self._by_span(kind).get((start, end)):
             return list(found)
         alone = _spans(kind, Search(search.text[start:end], search.locale, search.today, search))
-        return [Candidate((start, end), each.value, each.weight) for each in alone.get((0, end - start), [])]
+        return [Reading((start, end), each.value, each.weight) for each in alone.get((0, end - start), [])]
 
-    def _by_span(self, kind: Kind) -> dict[Span, list[Candidate]]:
+    def _by_span(self, kind: Kind) -> dict[Span, list[Reading]]:
         if kind not in self._found:
             self._found[kind] = _spans(kind, self._scan)
         return self._found[kind]
 
 
-def _spans(kind: Kind, search: Search) -> dict[Span, list[Candidate]]:
+def _spans(kind: Kind, search: Search) -> dict[Span, list[Reading]]:
     """Where two forms read the same span, the first stands."""
-    found: dict[Span, list[Candidate]] = {}
+    found: dict[Span, list[Reading]] = {}
     for candidate in PARSERS[kind](search):
         same_span = found.setdefault(candidate.span, [])
         if not same_span or sum(each.weight for each in same_span) + candidate.weight < 1.001:

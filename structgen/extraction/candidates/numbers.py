@@ -9,12 +9,12 @@ from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import numeric
 
-from structgen.extraction.candidates.candidate import Candidate, readings
 from structgen.extraction.candidates.contacts import emails, urls
 from structgen.extraction.candidates.conventions import agreed, is_english_prose
 from structgen.extraction.candidates.currencies import mentions
 from structgen.extraction.candidates.dates import written_dates
 from structgen.extraction.candidates.number_words import spelled_numbers
+from structgen.extraction.candidates.reading import Reading, readings
 from structgen.extraction.candidates.search import END, SPACE, Search, compiled
 from structgen.extraction.candidates.times import times
 
@@ -47,7 +47,7 @@ class Figure(NamedTuple):
     values: dict[str, Decimal]
 
 
-def numbers(search: Search) -> Iterator[Candidate]:
+def numbers(search: Search) -> Iterator[Reading]:
     money = search.once(mentions)
     before = {end + (search.text[end : end + 1] in _SPACES): start for start, end in money}
     after = {start - (search.text[start - 1 : start] in _SPACES): end for start, end in money}
@@ -56,7 +56,7 @@ def numbers(search: Search) -> Iterator[Candidate]:
     taken = search.once(_other_values)
     for span, value in search.once(spelled_numbers).items():
         if not taken[span[0]]:
-            yield Candidate(span, value)
+            yield Reading(span, value)
 
 
 def figures(search: Search) -> list[Figure]:
@@ -155,7 +155,7 @@ def _decimal_mark(search: Search) -> str | None:
     return agreed(sure) or by_locale or (None if sure else agreed(likely))
 
 
-def _amount(search: Search, figure: Figure, before: dict[int, int], after: dict[int, int]) -> Iterator[Candidate]:
+def _amount(search: Search, figure: Figure, before: dict[int, int], after: dict[int, int]) -> Iterator[Reading]:
     """The figure with its ending and its sign. `before` and `after` lead from an offset across a currency there."""
     text, (start, end, _) = search.text, figure
     values = likely_values(search, figure)

@@ -9,17 +9,17 @@ from datetime import date, timedelta
 import regex
 
 from structgen.extraction.candidates.calendar_words import own_words
-from structgen.extraction.candidates.candidate import Candidate, Span, readings
 from structgen.extraction.candidates.conventions import reference_day
 from structgen.extraction.candidates.dates import absolute_dates, written_dates
 from structgen.extraction.candidates.durations import periods
+from structgen.extraction.candidates.reading import Reading, Span, readings
 from structgen.extraction.candidates.search import END, GAP, START, WORD, Search, folded
 
 _ENGLISH_OFFSETS = {"day after tomorrow": 2, "day before yesterday": -2, "tonight": 0}
 _ENGLISH_OFFSETS |= dict.fromkeys(["this morning", "this afternoon", "this evening"], 0)
 
 
-def dates(search: Search) -> Iterator[Candidate]:
+def dates(search: Search) -> Iterator[Reading]:
     yield from absolute_dates(search)
     if not (today := search.whole.once(reference_day)):
         return

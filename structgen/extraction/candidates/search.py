@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import regex
 
-from structgen.extraction.candidates.candidate import Span
+from structgen.extraction.candidates.reading import Span
 
 if TYPE_CHECKING:
     from babel import Locale

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import time, timedelta, timezone
 
-from structgen.extraction.candidates.candidate import Candidate
+from structgen.extraction.candidates.reading import Reading
 from structgen.extraction.candidates.search import END, SPACE, UNTIL, Hit, Search
 
 # An abbreviation that several zones share, such as IST, is left out. CST and BST have their commonest meanings.
@@ -39,15 +39,15 @@ _FORMS = {
 }
 
 
-def times(search: Search) -> list[Candidate]:
-    found: dict[int, Candidate] = {}
+def times(search: Search) -> list[Reading]:
+    found: dict[int, Reading] = {}
     taken = search.covered([])
     for form, needs in _FORMS.items():
         for hit in search.hits(form, needs=needs):
             start, end = hit.span()
             if not any(taken[start:end]) and (value := _time(hit)):
                 taken[start:end] = b"\1" * (end - start)
-                found[start] = Candidate((start, end), value)
+                found[start] = Reading((start, end), value)
                 if opening := _range_start(search, hit, value):
                     found[opening.span[0]] = opening
     return list(found.values())
@@ -77,7 +77,7 @@ def _zone(parts: dict[str, str]) -> timezone | None:
     return timezone(timedelta(hours=_ZONES[parts["zone"]])) if parts.get("zone") else None
 
 
-def _range_start(search: Search, hit: Hit, end: time) -> Candidate | None:
+def _range_start(search: Search, hit: Hit, end: time) -> Reading | None:
     """The start of `2-4pm` or `9 bis 17 Uhr`, which takes its half of the day from the end."""
     half = hit.groupdict().get("half")
     if not half and "uhr" not in hit[0].lower():
@@ -90,4 +90,4 @@ def _range_start(search: Search, hit: Hit, end: time) -> Candidate | None:
         hour = hour % 12 + end.hour // 12 * 12
         if (hour, start.minute) > (end.hour, end.minute):
             hour = (hour + 12) % 24
-    return Candidate(opening.span("time"), start.replace(hour=hour, tzinfo=end.tzinfo))
+    return Reading(opening.span("time"), start.replace(hour=hour, tzinfo=end.tzinfo))

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from structgen.errors import OptionError
-from structgen.extraction.candidates import Candidate, Finder, Kind, check_locale
+from structgen.extraction.candidates import Finder, Kind, Reading, check_locale
 
 KINDS = get_args(Kind)
 COMMON = "en_US en_GB en_IN de de_AT de_CH fr es it pt pt_PT nl pl ru uk cs sk sv da nb fi tr id ms ro hu el ja zh ko"
@@ -45,7 +45,7 @@ def test_a_bad_locale_is_refused_with_the_cause(name, cause):
 
 
 def test_doubt_shows_in_the_weights():
-    assert Finder("1,234").find("number") == [Candidate((0, 5), 1234, 0.7), Candidate((0, 5), Decimal("1.234"), 0.3)]
+    assert Finder("1,234").find("number") == [Reading((0, 5), 1234, 0.7), Reading((0, 5), Decimal("1.234"), 0.3)]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_doubt_shows_in_the_weights():
     ],
 )
 def test_any_span_is_read_under_the_conventions_of_the_document(kind, text, span, expected):
-    assert Finder(text).parse(kind, span) == [Candidate(span, value) for value in expected]
+    assert Finder(text).parse(kind, span) == [Reading(span, value) for value in expected]
 
 
 def test_the_libraries_are_imported_on_first_use():
@@ -74,7 +74,7 @@ def test_the_libraries_are_imported_on_first_use():
 @given(st.decimals(-(10**9), 10**9, places=3), LOCALES)
 def test_a_formatted_number_is_found_again(number, locale):
     written = format_decimal(number, locale=locale)
-    assert Finder(f"x: {written}.", locale=locale).find("number") == [Candidate((3, 3 + len(written)), number)]
+    assert Finder(f"x: {written}.", locale=locale).find("number") == [Reading((3, 3 + len(written)), number)]
 
 
 @quick

@@ -14,11 +14,12 @@ from pydantic_core import PydanticOmit, SchemaValidator, to_jsonable_python
 
 from structgen.constraints.schema.python_types import aliases, network, numbers, temporal, text
 from structgen.constraints.schema.python_types.constraints import WRAPPERS, choices_of, lower_constraints
-from structgen.constraints.schema.python_types.patterns import Schema, any_of, string
+from structgen.constraints.schema.python_types.patterns import TYPE_KEYWORD, Schema, any_of, string
 from structgen.constraints.schema.reading import is_number
 
 _SCALARS = ["string", "number", "boolean", "null"]
 _UNHASHABLE = ("list", "dict", "set", "deque", "typed-dict")
+_SPELLED = ("decimal", "date", "time", "datetime", "timedelta", "url")
 _KEYS = {"int": numbers.integer_text, "float": numbers.float_text, "decimal": numbers.decimal_text}
 
 
@@ -61,6 +62,8 @@ class NarrowingGenerator(GenerateJsonSchema):
             result = super().generate_inner({**schema, "metadata": {}})
         finally:
             self._configs.pop()
+        if schema["type"] in _SPELLED and result != {"not": {}}:
+            result = {**result, TYPE_KEYWORD: schema["type"]}
         # Types that validate by a function add their format last, when the methods below have returned.
         name = result.get("format")
         if name in ("base64", "base64url") and schema["type"] == "function-after":

@@ -6,19 +6,20 @@ import re
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from structgen.constraints.schema.verbatim import KEYWORD
-
 Schema: TypeAlias = dict[str, Any]
+
+# Names the type whose values a pattern spells. Only extraction reads it.
+TYPE_KEYWORD = "x-python-type"
 
 _DIGIT = re.compile("[0-9]")
 
 
 def string(*patterns: str | None) -> Schema:
-    """The strings that each of `patterns` matches in full. They spell values, so none is copied from a text."""
+    """The strings that each of `patterns` matches in full."""
     if None in patterns:
         return {"not": {}}
     parts = [{"pattern": f"^(?:{pattern})$"} for pattern in patterns]
-    return {"type": "string", **(parts[0] if len(parts) == 1 else {"allOf": parts}), KEYWORD: False}
+    return {"type": "string", **(parts[0] if len(parts) == 1 else {"allOf": parts})}
 
 
 def any_of(schemas: Iterable[Schema]) -> Schema:

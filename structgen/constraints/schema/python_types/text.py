@@ -12,7 +12,7 @@ from typing import Any
 from structgen.constraints.schema.formats import IPV4, IPV6
 from structgen.constraints.schema.python_types import network, numbers
 from structgen.constraints.schema.python_types.constraints import Core, each_pattern
-from structgen.constraints.schema.python_types.patterns import Schema, either, string
+from structgen.constraints.schema.python_types.patterns import TYPE_KEYWORD, Schema, either, string
 
 _ASCII = r"[\x00-\x7f]*"
 _STRIPPED = r"(?:\S(?:[\s\S]*\S)?)?"
@@ -88,7 +88,7 @@ def encoded(name: str, core: Core) -> Schema:
 
 
 _FORMATS: dict[str, Callable[[], Schema]] = {
-    "email": lambda: string(network.EMAIL),
+    "email": lambda: string(network.EMAIL) | {TYPE_KEYWORD: "email"},
     "fraction": lambda: numbers.fraction({}),
     "ipv4interface": lambda: string(network.IPV4_INTERFACE),
     "ipv4network": lambda: string(network.ipv4_network()),

@@ -16,7 +16,7 @@ LIKELIER = 0.7
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Reading:
     """One reading of `text[start:end]`. The weights of the readings of one span add up to 1."""
 
     span: Span
@@ -24,10 +24,10 @@ class Candidate:
     weight: float = 1.0
 
 
-def readings(span: Span, values: Iterable[Parsed]) -> list[Candidate]:
+def readings(span: Span, values: Iterable[Parsed]) -> list[Reading]:
     """A candidate for each distinct value. The first is the likeliest, and the others share the rest of the weight."""
     distinct = list(dict.fromkeys(values))
     if len(distinct) < 2:
-        return [Candidate(span, value) for value in distinct]
+        return [Reading(span, value) for value in distinct]
     rest = round(1 - LIKELIER, 9) / (len(distinct) - 1)
-    return [Candidate(span, distinct[0], LIKELIER), *(Candidate(span, value, rest) for value in distinct[1:])]
+    return [Reading(span, distinct[0], LIKELIER), *(Reading(span, value, rest) for value in distinct[1:])]

@@ -1,0 +1,1 @@
+"""What the model is asked about a passage. Code finds the possible answers, and the model only scores them."""

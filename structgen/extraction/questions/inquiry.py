@@ -1,0 +1,67 @@
+"""The questions about one passage, and the options that they turn up."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from structgen.chat.messages import Message
+from structgen.extraction.forms import Keys
+from structgen.extraction.passage import Passage
+from structgen.extraction.questions.cues import Cues
+from structgen.extraction.values import Span
+from structgen.requests.answers import Asker
+
+
+@dataclass(frozen=True)
+class Option:
+    """A possible value. Its `odds` are the logarithm of how much likelier it is than no value at all.
+
+    `span` is in the document, and `words` are what the model was shown. A `weight` below 1 says that the words can be
+    read in other ways too.
+    """
+
+    json: str
+    odds: float
+    span: Span | None = None
+    words: str = ""
+    weight: float = 1.0
+
+
+@dataclass
+class Inquiry:
+    """`names_prompt` gives the prompt under which several lists of names are asked for at once.
+
+    `prior` is added to the odds of each item of a list. If there are `excerpts`, the model is shown only those.
+    `passed_over` has, by a field's key, the best odds of any value that was left out of its list.
+    """
+
+    asker: Asker
+    passage: Passage
+    names_prompt: Callable[[str], list[Message]]
+    prior: float = 0.0
+    excerpts: list[Span] | None = None
+    passed_over: dict[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def cues(self) -> Cues:
+        return Cues(self.passage)
+
+    def pass_over(self, key: str, odds: float) -> None:
+        self.passed_over[key] = max(odds, self.passed_over.get(key, odds))
+
+    def folded(self, option: Option) -> Span:
+        assert option.span
+        return self.passage.position(option.span[0]), self.passage.position(option.span[1])
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def member(keys: Keys, siblings: Sequence[tuple[str, str]] = ()) -> str:
+    """JSON up to the value at `keys`, as if that came first but for `siblings`, which are keys and their JSON."""
+    earlier = "".join(f"{quoted(key)}: {value}, " for key, value in siblings)
+    return "".join(f"{{{'' if index else earlier}{quoted(key)}: " for index, key in enumerate(keys))
