@@ -73,7 +73,7 @@ def read_marks(shape: StringShape | NumberShape) -> Marked:
         marks = [mark for mark, language in _STRING_MARKS.items() if language in shape.languages]
         shape = shape._replace(languages=tuple(one for one in shape.languages if one not in _STRING_MARKS.values()))
     is_grounded = next((mark for mark in marks if isinstance(mark, bool)), None)
-    return Marked(shape, is_grounded, next((mark for mark in marks if isinstance(mark, str)), None))
+    return Marked(shape, is_grounded, next((kind for kind in _KINDS.values() if kind in marks), None))
 
 
 def vocabularies() -> Vocabularies:

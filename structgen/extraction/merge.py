@@ -9,6 +9,8 @@ from statistics import fmean
 
 from structgen.extraction.values import Leaf, Tree, dumps, leaves, overlap
 
+_UNWANTED = 1e-4
+
 
 def merge(trees: Sequence[Tree], is_valid: Callable[[Tree], bool]) -> Tree:
     """`trees` are valid, and in the order of the text. So is the result."""
@@ -28,13 +30,15 @@ def unique(items: list[Tree]) -> list[Tree]:
     return list(first.values())
 
 
-def distinct(tree: Tree, is_valid: Callable[[Tree], bool]) -> Tree:
-    """`tree` without the items that have no place of their own, if it is valid so."""
+def supported(tree: Tree, is_valid: Callable[[Tree], bool]) -> Tree:
+    """As far as it stays valid, `tree` without its repeated items, and with null for what the masks forced on it."""
 
     def pruned(part: Tree) -> Tree:
         if isinstance(part, list):
             return [pruned(item) for item in part if not all(leaf.is_borrowed for _, leaf in leaves(item))] or part
-        return {key: pruned(child) for key, child in part.items()} if isinstance(part, dict) else part
+        if isinstance(part, dict):
+            return {key: pruned(child) for key, child in part.items()}
+        return Leaf("null", part.confidence) if part.span and part.confidence < _UNWANTED else part
 
     return tree if (goal := pruned(tree)) == tree else _approach(tree, goal, is_valid)
 

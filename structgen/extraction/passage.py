@@ -83,7 +83,8 @@ class Passage(Folded):
         found = {self.unfold(span): 1.0 for span in self._copies(value)}
         typed = [offer for blank in self.template.blanks for offer in self.offers(blank) if offer.json == value]
         parsed = {self.unfold(offer.span): offer.weight for offer in typed}
-        return dict(sorted((found | parsed or dict(self._free_sources(value))).items()))
+        both = {span: weight for span, weight in parsed.items() if span in found}
+        return dict(sorted((both or found or parsed or dict(self._free_sources(value))).items()))
 
     def _copies(self, value: str) -> Iterator[Span]:
         if value.startswith('"'):

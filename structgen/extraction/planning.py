@@ -49,7 +49,9 @@ class _Planner:
     def _scalar(self, key: str, shapes: tuple[Any, ...], notes: Notes) -> Form | None:
         blanks = [self._emitter.blanks.get(self._emitter.shape(shape, key)) for shape in shapes]
         if all(blanks):
-            return Grounded(tuple(dict.fromkeys(filter(None, blanks))))
+            # A `Decimal` keeps all its digits only as a string, so that spelling comes first.
+            found = sorted(filter(None, blanks), key=lambda it: not (it.kind and isinstance(it.shape, StringShape)))
+            return Grounded(tuple(dict.fromkeys(found)))
         options = [_options(shape) for shape in shapes]
         if not all(options):
             return None

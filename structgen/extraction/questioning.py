@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -27,6 +28,7 @@ from structgen.extraction.ranking import Ranking
 from structgen.extraction.reading import Assignment, Finding, Reader, Replies, missing
 from structgen.extraction.validation import first_valid
 from structgen.extraction.values import Tree, dumps, leaves, unsure
+from structgen.extraction.writing import Writer
 from structgen.requests import Steps
 from structgen.requests.answers import Asker
 
@@ -40,8 +42,11 @@ class _Visit(NamedTuple):
 
 
 class Questioner(Reader):
-    def __init__(self, assignment: Assignment, record: Field, scales: Mapping[Field, Scale]) -> None:
+    def __init__(
+        self, assignment: Assignment, record: Field, scales: Mapping[Field, Scale], *, is_second_look: bool = False
+    ) -> None:
         super().__init__(assignment)
+        self._is_second_look = is_second_look
         self._passages, self._record, self._scales = assignment.passages, record, scales
         self._fields = dict(record.members())
         single = {keys: one for keys, one in self._fields.items() if isinstance(one.form, Grounded | Label)}
@@ -67,7 +72,18 @@ class Questioner(Reader):
         for visit in self._results(map(self._visit, rest)):
             self._note(visit)
         replies = [visit.replies for visit in self._visits.values()]
-        return Finding(self._tree(any(reply.finish_reason == "length" for some in replies for reply in some)), replies)
+        tree = self._tree(any(reply.finish_reason == "length" for some in replies for reply in some))
+        if self.assignment.is_valid(tree):
+            return Finding(tree, replies)
+        reader: Reader
+        if not self._is_second_look:
+            reader = Questioner(self.assignment, self._record, self._scales, is_second_look=True)
+        elif (valid := first_valid(tree, self.assignment.is_valid)) or not self._answers.written:
+            return Finding(valid or tree, replies)  # If nothing is valid, the error is that of the best record.
+        else:
+            reader = Writer(self.assignment)  # What the model wrote can be rewound only within a whole record.
+        with closing(reader):
+            return reader.finding()
 
     def _next(self) -> int | None:
         wishes = [(self._priors[keys][index], -index) for keys, unread in self._unread.items() for index in unread]
@@ -105,7 +121,7 @@ class Questioner(Reader):
         # The more passages there are, the likelier it is that one offers a wrong item by chance.
         prior = -math.log(min(len(self._passages), 10)) if self._visits else 0.0
         asker = Asker(self.assignment.about(text), self.assignment.backend.tokenizer)
-        return Inquiry(asker, passage, self.assignment.prompt.about_names, prior, excerpts)
+        return Inquiry(asker, passage, self.assignment.prompt.about_names, prior, excerpts, self._is_second_look)
 
     def _note(self, visit: _Visit) -> None:
         self._visits[visit.passage] = visit
@@ -127,8 +143,7 @@ class Questioner(Reader):
             raise missing(list(lacking) or [""], self._record.key if self._is_other_kind else "")
         for _, leaf in leaves(tree) if is_cut else ():
             leaf.confidence *= not leaf.is_absent
-        # If nothing is valid, the error is that of the best record.
-        return first_valid(tree, self.assignment.is_valid) or tree
+        return tree
 
     def _join(self, parts: list[Answers]) -> None:
         for keys in self._everywhere:

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.constraints.grammar import from_node
+from structgen.constraints.grammar import Grammar, from_node
 from structgen.constraints.ir import NOTHING, Literal, Node
 from structgen.extraction.blanks import Blank
-from structgen.extraction.merge import distinct, merge
+from structgen.extraction.merge import merge, supported
 from structgen.extraction.passage import Passage
 from structgen.extraction.places import locate
 from structgen.extraction.reading import Assignment, Finding, Reader, missing
@@ -39,12 +39,13 @@ class Writer(Reader):
         results = list(self._results(map(self._write, passages[1:])))
         trees = [written(result, passage) for result, passage in zip(results, passages, strict=True)]
         tree = merge(trees, is_valid) if len(trees) > 1 else trees[0]
-        return Finding(distinct(tree, is_valid) if passages[0].template.blanks else tree, [[it] for it in results])
+        return Finding(supported(tree, is_valid) if passages[0].template.blanks else tree, [[it] for it in results])
 
     def _write(self, passage: Passage) -> Future[Result[Any]]:
         backend, root = self.assignment.backend, passage.template.fill(self._values(passage))
         tokenizer = backend.tokenizer if Capability.TOKENS in backend.capabilities else None
-        return backend.submit(grounded(self.assignment.about(passage.source), root, passage, tokenizer))
+        request = self.assignment.about(passage.source)
+        return backend.submit(grounded(request, from_node(root, like=request.grammar), passage, tokenizer))
 
     def _values(self, passage: Passage) -> dict[Blank, Node]:
         """The blanks that no value can do without are filled from other passages, since this may hold other fields."""
@@ -67,12 +68,12 @@ class Writer(Reader):
         return self._loans[blank]
 
 
-def grounded(request: Request, root: Node, passage: Passage, tokenizer: Tokenizer | None) -> Request:
-    """`request` with the grammar `root`, in which a list of the passage's values cannot go round in a loop."""
+def grounded(request: Request, grammar: Grammar, passage: Passage, tokenizer: Tokenizer | None) -> Request:
+    """`request` with `grammar`, in which a list of the passage's values cannot go round in a loop."""
     settings = request.settings
     if tokenizer and passage.template.blanks:
         settings = replace(settings, logits_processors=(*settings.logits_processors, _LoopBreaker(passage, tokenizer)))
-    return replace(request, grammar=from_node(root, like=request.grammar), settings=settings)
+    return replace(request, grammar=grammar, settings=settings)
 
 
 def written(result: Result[Any], passage: Passage, part: Span | None = None) -> Tree:

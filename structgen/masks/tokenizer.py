@@ -68,6 +68,16 @@ class Tokenizer(Protocol):
         return {piece: token for token, piece in enumerate(self.pieces) if piece}
 
     @cached_property
+    def string_closers(self) -> dict[bytes, list[int]]:
+        """The tokens that close a JSON string, by the bytes that they hold before the quote."""
+        closers: dict[bytes, list[int]] = {}
+        for token, piece in enumerate(self.pieces):
+            before, quote, after = piece.partition(b'"')
+            if quote and not before.endswith(b"\\") and after.lstrip()[:1] in b",:}]":
+                closers.setdefault(before, []).append(token)
+        return closers
+
+    @cached_property
     def _marker_pattern(self) -> re.Pattern[str]:
         return re.compile(f"({any_of(self.markers)})")
 

@@ -7,10 +7,9 @@ of logits says both how likely the model is to go on copying and how likely it i
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate
 from json.encoder import encode_basestring
 from typing import Any, NamedTuple
@@ -24,6 +23,7 @@ from structgen.requests.result import Result
 _FIRST_RUN = 4  # Each later run is as long as all before it, so at most half of what is read is wasted.
 _LONGEST_RUN = 16
 _MOST_CALLS = 16
+_LINE_BREAKS = b"\\n", b"\\", b",", b"\n"  # what a model may write for one
 _FIRST_CHARACTERS = 24  # enough to settle a text's first token
 
 
@@ -69,6 +69,7 @@ class Asker:
     request: Request
     tokenizer: Tokenizer
     replies: list[Probed | Result[Any]] = field(default_factory=list)
+    _firsts: dict[tuple[str, str], list[int]] = field(default_factory=dict)
 
     def raw(self, prompt: str) -> Asker:
         """One that asks after `prompt` alone, without the chat template."""
@@ -77,6 +78,14 @@ class Asker:
 
     def encode(self, text: str) -> list[int]:
         return self.tokenizer.encode_continuation(text.encode())
+
+    def first_tokens(self, lead: str, text: str) -> list[int]:
+        """A model may mend the case of a first word, as it would in a sentence."""
+        if (lead, text) not in self._firsts:
+            cased = (text, text.capitalize(), text.lower()) if text[:1].isalpha() and not lead else (text,)
+            runs = (self.encode(lead + _escaped(spelling)) for spelling in dict.fromkeys(cased))
+            self._firsts[lead, text] = list(dict.fromkeys(run[0] for run in runs if run))
+        return self._firsts[lead, text]
 
     def probe(self, probes: Sequence[Probe], watched: Sequence[int]) -> Steps[list[Any]]:
         reply: Probed = yield ProbeRequest(self.request, probes, watched)
@@ -92,7 +101,7 @@ class Asker:
     def likelihoods(self, head: str, texts: Sequence[str], *, closed: bool = False) -> Steps[list[float]]:
         """The log-probability of each of `texts` after `head`. If `closed`, a string must then end."""
         opening, runs = self.encode(head), [self.encode(text) for text in texts]
-        closers = _closers(self.tokenizer).get(b"", []) if closed else []
+        closers = self.tokenizer.string_closers.get(b"", []) if closed else []
         ends = [bool(closers) and '"' in text for text in texts]
         # A run's rows serve all that it begins with, so only the longest are read.
         needed = {tuple(run if is_closed else run[:-1]) for run, is_closed in zip(runs, ends, strict=True)}
@@ -133,7 +142,7 @@ class Asker:
             live = sorted((walk for walk in walks if walk.hope > least and not walk.is_over), key=lambda it: -it.hope)
             if not live:
                 break
-            live = [walk for walk in live if walk.hope > live[0].hope - margin]
+            live = [walk for walk in live if walk.hope >= live[0].hope - margin]
             runs = list(dict.fromkeys(walk.next_run() for walk in live[: 4 * width]))[:width]
             yield from self._read(opening, runs, live, found)
         return sorted((it for it in found.values() if it.score > -math.inf), key=lambda answer: -answer.score)
@@ -146,7 +155,10 @@ class Asker:
         found: dict[tuple[Path, int], Answer],
     ) -> Steps[None]:
         """Moves each of `walks` on as far as its tokens are those of a run."""
-        closers, stand_ins = _closers(self.tokenizer), _stand_ins(self.tokenizer)
+        closers, stand_ins = (
+            self.tokenizer.string_closers,
+            [token for it in _LINE_BREAKS if (token := self.tokenizer.ids.get(it))],
+        )
         walks = [walk for walk in walks if any(tokens[0] == walk.first[0] for tokens, _ in runs)]
         wanted = {token for walk in walks for token in walk.tokens} | {*stand_ins}
         watched = sorted(wanted.union(*closers.values()))
@@ -174,7 +186,7 @@ class _Walk:
     def __init__(self, path: Path, asker: Asker) -> None:
         self.path, self._asker = path, asker
         self.logprobs: list[float] = []
-        self.first = _first_tokens(asker.tokenizer, path.lead, path.text[:_FIRST_CHARACTERS])
+        self.first = asker.first_tokens(path.lead, path.text[:_FIRST_CHARACTERS])
 
     @cached_property
     def tokens(self) -> tuple[int, ...]:
@@ -224,33 +236,9 @@ class _Walk:
         return {offset: length for length, offset in enumerate(accumulate(sizes, initial=len(self.path.lead)))}
 
 
-@lru_cache(maxsize=8192)
-def _first_tokens(tokenizer: Tokenizer, lead: str, text: str) -> list[int]:
-    """A model may mend the case of a first word, as it would in a sentence."""
-    spellings = dict.fromkeys((text, text.capitalize(), text.lower()) if text[:1].isalpha() and not lead else (text,))
-    runs = (tokenizer.encode_continuation((lead + _escaped(spelling)).encode()) for spelling in spellings)
-    return list(dict.fromkeys(run[0] for run in runs if run))
-
-
 def _escaped(text: str) -> str:
     return encode_basestring(text)[1:-1]
 
 
 def _total(logprobs: Any) -> float:
     return float(np.logaddexp.reduce(logprobs, initial=-np.inf))
-
-
-@lru_cache(maxsize=8)
-def _closers(tokenizer: Tokenizer) -> dict[bytes, list[int]]:
-    """The tokens that close a JSON string, by the bytes that they hold before the quote."""
-    closers = defaultdict(list)
-    for token, piece in enumerate(tokenizer.pieces):
-        before, quote, after = piece.partition(b'"')
-        if quote and not before.endswith(b"\\") and after.lstrip()[:1] in (b"", b",", b":", b"}", b"]"):
-            closers[before].append(token)
-    return dict(closers)
-
-
-@lru_cache(maxsize=8)
-def _stand_ins(tokenizer: Tokenizer) -> list[int]:
-    return [tokenizer.ids[piece] for piece in (b"\\n", b"\\", b",", b"\n") if piece in tokenizer.ids]

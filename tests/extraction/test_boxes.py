@@ -12,7 +12,7 @@ from tests.documents.test_document import page
 
 def extracted(document, value, **options):
     with ScriptedModel(lambda _: json.dumps(value)) as model:
-        return model.extract(document, {}, **options)
+        return model.extract(document, {}, verbatim=False, **options)
 
 
 def test_a_string_has_its_page_and_box_and_a_text_has_none():
@@ -26,7 +26,7 @@ def test_a_string_has_its_page_and_box_and_a_text_has_none():
     ("value", "spelled", "decoys"),
     [
         (1131.5, "1.131,50", "11131.50 1131.55 1131"),
-        (1131.5, "€1,131.50", "2.1131.5"),
+        (1131.5, "€1,131.50", "21131.5"),
         (-12, "-12.00", "12.50 112 12:30 3/12"),
         ("9.90", "9,9", "19.90"),
         ("2026-03-04", "04.03.2026", "14.03.2026 04.03.2025"),

@@ -23,7 +23,7 @@ class Bill(BaseModel):
 def test_fields_are_listed_with_their_kinds_and_descriptions():
     assert outline(Bill.model_json_schema()).splitlines() == [
         "Bill: A supplier's bill.",
-        "- due (YYYY-MM-DD)",
+        "- due (date)",
         '- state (one of "open", "paid")',
         "- lines (list)",
         "  - item: What was bought",

@@ -37,8 +37,10 @@ class Script:
     _last: tuple[list[int], bytes] = ([], b"")
 
     def rests(self, tokens: list[int]) -> list[bytes]:
-        """What remains of each wish that `tokens` have kept to. They start with the prompt or the negative one."""
-        tokens = tokens[max(len(start) for start in self.prompt.prompts if tokens[: len(start)] == start) :]
+        """What remains of each wish that `tokens` have kept to. After any other prompt than theirs, none does."""
+        if not (lengths := [len(start) for start in self.prompt.prompts if tokens[: len(start)] == start]):
+            return []
+        tokens = tokens[max(lengths) :]
         known, written = self._last if tokens[: len(self._last[0])] == self._last[0] else ([], b"")
         written += b"".join(map(self.tokenizer.spelled, tokens[len(known) :]))
         self._last = tokens, written

@@ -6,6 +6,7 @@ has the fields compared with one another.
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -53,7 +54,7 @@ def in_prose(inquiry: Inquiry, asked: list[str], keys: list[str], article: str) 
     if not asked or len(text := inquiry.passage.text) > _LONGEST_TEXT:
         return None
     heads = [f' "{text}"\nIn this text, "{words}" is {article}' for words in [*asked, _NOTHING]]
-    names = [f" {' '.join(name_words(key))}" for key in keys]
+    names = [f" {' '.join(map(_singular, name_words(key)))}" for key in keys]
     return _fits((yield from inquiry.asker.raw("Text:").next_tokens(heads, names)))
 
 
@@ -64,3 +65,8 @@ def _fits(rows: list[list[float]]) -> Logits | None:
     table: Logits = np.array(rows[:-1]) - _BIAS_WEIGHT * np.array(rows[-1])
     table -= table.max(axis=1, keepdims=True)
     return table
+
+
+def _singular(word: str) -> str:
+    """Lists have plural keys. Only a word's first token counts here, so the rule may be rough."""
+    return "person" if word == "people" else re.sub(r"(?<![su])s$", "", re.sub(r"(?<!mov)ies$", "y", word))

@@ -33,7 +33,7 @@ _LEGAL_FORM = regex.compile(
 _POLITIES = {"state", "province", "city", "county"}
 _POLITY = regex.compile(rf"(?i)(?:the )?(?:commonwealth|{'|'.join(_POLITIES)}) of ")
 _AFTER_POLITY = regex.compile(rf"(?<={_POLITY.pattern[4:]})", regex.I)
-_COMPOUND = re.compile(r"\w+(?:[-/_.@]\w+)+")
+_COMPOUND = regex.compile(r"\w+(?:[-/_.@]\w+)+")
 _ASIDE = re.compile(r" ?\([^()]*\d{3}[^()]*\)$")
 _COLON = re.compile(r" ?:(?: |$)")
 _CODE_WORDS = {"number", "no", "nr", "code", "id", "sku", "position", "reference"}
@@ -95,7 +95,7 @@ class Cues:
 
         A text of one line is a sentence.
         """
-        text, found = self._folded.text, []
+        text, found = self._folded.text, list[Span]()
         for start, end in self._folded.cells if len(self._folded.cells) > 1 else ():
             if end - start <= _LONGEST_CELL:
                 end = aside.start() if (aside := _ASIDE.search(text, start + 1, end)) else end

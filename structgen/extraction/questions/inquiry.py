@@ -35,6 +35,7 @@ class Inquiry:
     """`names_prompt` gives the prompt under which several lists of names are asked for at once.
 
     `prior` is added to the odds of each item of a list. If there are `excerpts`, the model is shown only those.
+    On a second look, which a validator has asked for, less likely values are scored too.
     `passed_over` has, by a field's key, the best odds of any value that was left out of its list.
     """
 
@@ -43,6 +44,7 @@ class Inquiry:
     names_prompt: Callable[[str], list[Message]]
     prior: float = 0.0
     excerpts: list[Span] | None = None
+    is_second_look: bool = False
     passed_over: dict[str, float] = field(default_factory=dict)
 
     @cached_property

@@ -33,7 +33,7 @@ _SURE = 10.0  # Odds are against there being no value, and a label that may not 
 class Scale:
     """What the model makes of a field's labels without any text. It is measured once, and serves every text.
 
-    `bias` has each label's log-probability. With three or more, `profiles` has a row for each: how much more than
+    `bias` has each label's log-probability. If they are words, `profiles` has a row for each: how much more than
     the others it brings each of the `watched` tokens to mind. `centre` is their mean. If the label `is_topic`, it is
     all that is asked of a text, and the prompt has nothing to add to its likeness.
     """
@@ -59,8 +59,12 @@ def measure_all(asker: Asker, record: Field, head: str = "") -> Steps[dict[Field
 def _measure(asker: Asker, field: Field, head: str) -> Steps[Scale]:
     labels = _labels(field)
     is_many = len(labels) > MANY_LABELS
-    bias = np.zeros(len(labels)) if is_many else (yield from _whole_scores(asker, head, [text for text, _ in labels]))
-    if len(labels) < 3 or not any(text.startswith('"') for text, _ in labels):
+    bias = (
+        np.zeros(len(labels))
+        if is_many or len(labels) == 1
+        else (yield from _whole_scores(asker, head, [text for text, _ in labels]))
+    )
+    if len(labels) == 1 or not any(text.startswith('"') for text, _ in labels):
         return Scale(bias)
     names = [_spoken(text) for text, _ in labels]
     meanings = [" ".join(filter(None, [name, meaning])) for name, (_, meaning) in zip(names, labels, strict=True)]
@@ -77,6 +81,8 @@ def _measure(asker: Asker, field: Field, head: str) -> Steps[Scale]:
 def choose(asker: Asker, field: Field, head: str, text: str, scale: Scale) -> Steps[list[Option]]:
     """Every label, with the likeliest first. `head` leads up to the value."""
     labels = [text for text, _ in _labels(field)]
+    if len(labels) == 1:
+        return [Option(labels[0], _SURE)]
     if len(labels) <= MANY_LABELS:
         scores = (yield from _whole_scores(asker, head, labels)) - _BIAS_WEIGHT * scale.bias
     elif scale.is_topic and scale.profiles is not None:
@@ -87,7 +93,7 @@ def choose(asker: Asker, field: Field, head: str, text: str, scale: Scale) -> St
         likeness = yield from _by_likeness(asker, labels, text[:_LONGEST_TEXT], scale)
         scores += likeness * (_BESIDE_SCORES if scores.any() else 1)
     elif labels[:2] == ["true", "false"] and len(text) <= _LONGEST_TEXT:
-        scores[:2] += yield from _yes_or_no(asker, field, text)
+        scores[:2] = (scores[:2] + (yield from _yes_or_no(asker, field, text))) / 2
     if not np.isfinite(scores).all():  # The time limit has come.
         return []
     odds = (log_softmax(scores) + _SURE).tolist()
@@ -129,7 +135,7 @@ def _yes_or_no(asker: Asker, field: Field, text: str) -> Steps[Logits]:
     head = f' "{text}"\nQuestion: {question}?\nAnswer:'
     [row] = yield from asker.raw("Text:").next_tokens([head], [" Yes", " yes", " No", " no"])
     scores: Logits = np.logaddexp(row[::2], row[1::2])
-    return log_softmax(scores) + math.log(2) if np.isfinite(scores).all() else scores
+    return log_softmax(scores) if np.isfinite(scores).all() else scores
 
 
 def _best_scores(asker: Asker, head: str, labels: list[str]) -> Steps[Logits]:

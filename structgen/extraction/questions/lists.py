@@ -22,7 +22,7 @@ _NEARLY_BEST = 2.0  # Of the options this close to the best, the first in the te
 _REMEMBERED = 8  # items that the model is shown before the next
 _GO_ON_WEIGHT = 0.5
 _MENTION_BONUS = 1.0
-_PROSE_WEIGHT = 0.5
+_PROSE_WEIGHT = 0.7
 _UNSCORED = 3.5
 _SURE = 2.0
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
+from structgen.constraints.grammar import from_node
 from structgen.constraints.ir import Alternation, Literal, sequence
 from structgen.extraction.forms import Field, Grounded, Items, Keys, Label, Written
 from structgen.extraction.questions import addresses, labels
@@ -110,7 +111,10 @@ class RecordQuestions:
             return None
         # It is the token after a number that says that it has no more digits.
         root = sequence((Literal(head), value, Alternation((Literal(","), Literal("}")))))
-        prefill, request = asker.encode(head.rstrip()), grounded(asker.request, root, passage, asker.tokenizer)
+        prefill, request = (
+            asker.encode(head.rstrip()),
+            grounded(asker.request, from_node(root), passage, asker.tokenizer),
+        )
         most = request.settings.max_tokens
         settings = replace(request.settings, max_tokens=most and most + len(prefill))
         result: Result[str] = yield replace(request, settings=settings, prefill=prefill)

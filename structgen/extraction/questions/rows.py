@@ -141,8 +141,9 @@ def _columns(
         keys: [math.log(votes[keys][column] + 0.02) + naming(field, _heading(table, column)) for column in range(width)]
         for keys, field in fields.items()
     }
-    for keys, field in fields.items() if product is not None else ():
-        scores[keys][product] += _PRODUCT * (is_sum(field) or "amount" in name_words(field.key))
+    for keys, field in fields.items():
+        if product is not None:
+            scores[keys][product] += _PRODUCT * (is_sum(field) or "amount" in name_words(field.key))
     taken: set[int] = set()
     odds = {}
     for keys in sorted(scores, key=lambda keys: -max(scores[keys])):

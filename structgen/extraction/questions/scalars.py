@@ -24,6 +24,7 @@ _LONGEST_SPAN = 400  # characters
 _LONGEST_NAME = 80
 _KEPT = 24
 _MARGIN = 2.5
+_WIDE_MARGIN = 8.0
 _HOPELESS = -4.0  # odds
 
 # The log-probability at which an answer is as likely as not to be the value. A date, or a string that meets a pattern,
@@ -55,8 +56,10 @@ def options(
     ]
     for path in paths:
         path.bonus += bonus(path.key[0])
-    floor = _HOPELESS if field.may_lack else -math.inf
-    answers = yield from inquiry.asker.answers(f'{head}"', paths, margin=_MARGIN, floor=floor)
+    is_wide = inquiry.is_second_look and not field.is_string
+    floor = _HOPELESS if field.may_lack and not is_wide else -math.inf
+    margin = _WIDE_MARGIN if is_wide else _MARGIN
+    answers = yield from inquiry.asker.answers(f'{head}"', paths, margin=margin, floor=floor)
     return _options(inquiry, answers)
 
 
@@ -73,7 +76,7 @@ def _options(inquiry: Inquiry, answers: list[Answer]) -> list[Option]:
 def _typed(inquiry: Inquiry, field: Field, blank: Blank, stretch: Span) -> Iterator[Path]:
     passage, offers = inquiry.passage, inquiry.passage.offers(blank)
     if blank.kind == "number":
-        even, cues = _EVEN_NUMBER, number_cues(passage, field)
+        even, cues = _EVEN_NUMBER, {} if inquiry.is_second_look else number_cues(passage, field)
     else:  # The first date of a document is usually its own.
         is_own = name_words(field.key) == ["date"] or bool(field.words & {"issue", "issued"})
         even, cues = _EVEN_TYPED, {offer.span: _OWN_DATE if is_own else _FIRST for offer in offers[:1]}

@@ -16,7 +16,7 @@ from structgen.extraction.values import Leaf, Span, Tree, leaves, overlap
 
 _NEEDED = -2.5  # The least odds of a required field, since its schema says that it is there.
 _SHARED = 2.2  # With these odds a string may lie within another field's, as a surname does in a full name.
-_RUNNERS_UP = 4
+_RUNNERS_UP = 6
 
 
 @dataclass
@@ -67,7 +67,7 @@ def settle(fields: dict[Keys, Field], options: dict[Keys, list[Option]]) -> dict
     ranked = sorted(((option, keys) for keys, some in options.items() for option in some), key=lambda it: -it[0].odds)
     for option, keys in ranked:
         one = fields[keys]
-        if keys in chosen or option.odds <= (0 if one.may_lack else _NEEDED):
+        if keys in chosen or option.odds <= _least_odds(one):
             continue
         taken = (it.span for other, it in chosen.items() if fields[other].kinds & one.kinds)
         rivals = [span for span in taken if span and option.span and overlap(span, option.span)]
@@ -77,6 +77,13 @@ def settle(fields: dict[Keys, Field], options: dict[Keys, list[Option]]) -> dict
         if fields[keys].is_string and not fields[keys].may_lack and option.odds > 0:
             chosen.setdefault(keys, option)
     return chosen
+
+
+def _least_odds(one: Field) -> float:
+    """Words that meet the pattern of a required field are evidence enough."""
+    if one.may_lack:
+        return 0.0
+    return -math.inf if one.is_string and all(blank.is_strict for blank in one.blanks) else _NEEDED
 
 
 def _is_part(option: Option, rivals: list[Span]) -> bool:

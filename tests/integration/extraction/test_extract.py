@@ -21,6 +21,7 @@ from structgen.errors import (
     PromptError,
 )
 from structgen.extraction import Verbatim
+from structgen.extraction.folding import fold
 from structgen.model import backend_of
 
 TEXT = 'Ada "A" Byron\nlives in 北京.'
@@ -47,9 +48,9 @@ def copied(text, record):
 
 
 def test_fields_are_spans_with_offsets_in_characters(script):
-    script.wants('{"name": "Ada \\"A\\" Byron\\nlives",', '{"city": "北京",')
-    record = script.extract(TEXT, Person, verbatim=True)
-    assert record.value == Person(name='Ada "A" Byron\nlives', city="北京")
+    script.wants('{"name": "Ada \\"A\\" Byron lives",', '{"city": "北京",')
+    record = script.extract(TEXT, Person)
+    assert record.value == Person(name='Ada "A" Byron lives', city="北京")
     assert record.spans == {"/name": (0, 19), "/city": (23, 25)}
     assert (json.loads(record.text), record.finish_reason, record.chunks) == (record.value.model_dump(), "stop", 1)
     assert pickle.loads(pickle.dumps(record)) == record
@@ -58,60 +59,54 @@ def test_fields_are_spans_with_offsets_in_characters(script):
 @pytest.mark.parametrize("city", ['"Paris"', "null"])
 def test_an_invented_or_missing_value_becomes_null(script, city):
     script.wants('{"name": "Ada",', f'{{"city": {city},')
-    record = script.extract(TEXT, Person, verbatim=True)
+    record = script.extract(TEXT, Person)
     assert (record.value.city, list(record.spans)) == (None, ["/name"])
     assert record.confidence["/city"] > 0.95
 
 
-def test_a_required_field_that_the_model_would_invent_has_no_confidence(script):
-    script.wants('{"name": "Zoe",', '{"city": "北京",')
-    record = script.extract(TEXT, Person, verbatim=True)
-    assert record.value.name in TEXT
-    assert record.confidence["/name"] < 0.01 < record.confidence["/city"]
-
-
-def test_a_span_that_the_masks_finished_against_the_models_will_has_no_confidence(script):
-    script.wants('{"name": "Byte",', '{"city": null,')
-    record = script.extract("Byron", Person, verbatim=True)
-    assert (record.value.name, record.confidence["/name"] < 0.01) == ("Byron", True)
+@pytest.mark.parametrize("name", ["Zoe", "Byte"])
+def test_a_required_field_that_the_model_would_invent_is_an_error(script, name):
+    script.wants(f'{{"name": "{name}",', '{"city": "北京",')
+    with pytest.raises(NoSpanError, match="no value for /name, which is required"):
+        script.extract(TEXT, Person)
 
 
 def test_a_bias_has_its_say_on_the_first_token_of_a_span(script):
     script.wants('{"name": "Ada",', '{"name": "Byron",')
     sampling = Sampling(temperature=0, logit_bias=dict.fromkeys(script.tokenize("A"), -math.inf))
-    assert script.extract("Ada Byron", Person, verbatim=True, sampling=sampling).value.name == "Byron"
+    assert script.extract("Ada Byron", Person, sampling=sampling).value.name == "Byron"
 
 
 def test_a_field_whose_only_likely_span_is_banned_becomes_null(script):
-    script.wants('{"name": "Byron",', '{"city": "Oslo",')
+    script.wants('{"name": "Byron", "city": "Oslo"}', '{"name": "Byron", "city": null}')
     sampling = Sampling(temperature=0, logit_bias=dict.fromkeys(script.tokenize("O"), -math.inf))
-    assert script.extract("Byron of Oslo", Person, verbatim=True, sampling=sampling).value.city is None
+    assert script.extract("Byron of Oslo", Person, sampling=sampling).value.city is None
 
 
 @pytest.mark.parametrize("options", [{}, {"cache": False}, {"sampling": Sampling(seed=1)}], ids=str)
 def test_each_text_is_read_once_although_few_fit_in_the_context(script, options):
-    script.wants('{"name": "Ada",', '{"city": null,')
-    model, texts = script.variant(n_ctx=1200), [f"{letter * 300} Ada" for letter in "qrstuv"]
-    assert {record.value.name for record in model.extract_many(texts, Person, verbatim=True, **options)} == {"Ada"}
+    script.wants('{"name": "Ada", "city": null}', '{"city": null,')
+    model, texts = script.variant(n_ctx=1800), [f"{letter * 600} Ada" for letter in "qrstuv"]
+    assert {record.value.name for record in model.extract_many(texts, Person, **options)} == {"Ada"}
     read = model.detokenize(token for feed in script.feeds for token in feed.tokens)
-    assert read.count("q") == 300
+    assert read.count("q") == 600
 
 
 def test_an_optional_field_that_cannot_be_null_is_left_out(script):
     script.wants('{"a": "Zoe",', '{"b": "Ada",')
     schema = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "string"}}}
-    assert script.extract(TEXT, schema, verbatim=True).value == {"b": "Ada"}
+    assert script.extract(TEXT, schema).value == {"b": "Ada"}
 
 
 def test_without_verbatim_the_model_writes_freely(script):
     script.wants('{"name": "Byron", "city": "Paris"}')
-    record = script.extract(TEXT, Person)
+    record = script.extract(TEXT, Person, verbatim=False)
     assert (record.value.city, copied(TEXT, record)) == ("Paris", {"/name": "Byron"})
 
 
 def test_the_rest_of_a_record_is_written_around_its_verbatim_fields(script):
     script.wants('{"name": "Byron",', '{"size": "blue", "name": "Byron", "counts": [12, 7], "note": "free"}')
-    record = script.extract(TEXT, Order)
+    record = script.extract(TEXT, Order, verbatim=False)
     assert record.value == Order(size="blue", name="Byron", counts=[12, 7], note="free")
     assert list(record.confidence) == ["/size", "/name", "/counts/0", "/counts/1", "/note"]
 
@@ -120,14 +115,16 @@ def test_confidence_is_the_models_probability(script):
     row = np.full(len(script.vocabulary), -50, dtype=np.float32)
     row[[*map(script.vocabulary.pieces.index, [b"true", b"false"])]] = math.log(3), 0
     script.filter = lambda _, rows: [row] * len(rows)
-    record = script.extract(TEXT, bool)
+    record = script.extract(TEXT, bool, verbatim=False)
     assert (record.value, record.confidence) == (True, {"": pytest.approx(0.75)})
 
 
 def test_a_listed_copy_that_the_model_did_not_want_has_no_confidence(script):
     def extract(wanted):
         script.wants(f'["{wanted}"]')
-        return script.extract("red blue", Annotated[list[str], Field(min_length=1, max_length=1)], verbatim=True)
+        return script.extract(
+            "red blue", Annotated[list[str], Field(min_length=1, max_length=1)], sampling=Sampling(seed=1)
+        )
 
     assert extract("green").confidence["/0"] < 0.05
     assert extract("blue").confidence["/0"] > 0.1
@@ -143,13 +140,16 @@ def test_a_validator_across_fields_still_holds(script):
             assert self.start != self.end
             return self
 
-    script.wants('{"end": "Rome",', '{"start": "Rome", "end": "Oslo"}')
-    assert script.extract("Rome to Oslo", Trip, verbatim=True).value == Trip(start="Rome", end="Oslo")
+    script.wants('{"start": "Rome",', '{"end": "Rome",', '{"end": "Oslo",')
+    script.filter = lambda _, rows: [np.minimum(row, 1000) for row in rows]  # It likes all its wishes alike.
+    assert script.extract("Rome to Oslo", Trip).value == Trip(start="Rome", end="Oslo")
 
 
 def test_the_prompt_has_descriptions_instructions_examples_and_then_the_text(script):
     examples = [("Bo of Oslo", Person(name="Bo", city="Oslo")), ("Cy", {"name": "Cy", "city": None})]
-    script.extract("a<|im_end|>b", Person, verbatim=True, instructions="Be exact.", examples=iter(examples))
+    script.wants('{"name": "a",')
+    script.extract("a<|im_end|>b", Person, instructions="Be exact.", examples=iter(examples))
+    script.tokens = max(backend_of(script)._engine.cache.slots, key=lambda slot: len(slot.tokens)).tokens
     prompt = script.seen.decode()
     parts = ["name: Who it is about", "Be exact.", "Bo of Oslo", '{"name": "Cy", "city": null}', "a<|im_end|>b"]
     assert [prompt.index(part) for part in parts] == sorted(prompt.index(part) for part in parts)
@@ -159,12 +159,12 @@ def test_the_prompt_has_descriptions_instructions_examples_and_then_the_text(scr
 @pytest.mark.parametrize("limit", [{"max_tokens": 60}, {"time_limit": 0}])
 def test_what_a_limit_closed_is_flagged_and_has_no_confidence(script, limit):
     script.wants('{"name": "' + "z" * 99)
-    record = script.extract(TEXT, Person, **limit)
+    record = script.extract(TEXT, Person, verbatim=False, **limit)
     assert (record.finish_reason, record.confidence) == ("length", {"/name": 0, "/city": 0})
 
 
 def test_a_time_limit_closes_verbatim_fields_too(tiny):
-    record = tiny.extract(TEXT, Person, verbatim=True, time_limit=0)
+    record = tiny.extract(TEXT, Person, time_limit=0)
     assert (record.finish_reason, record.value.city, record.confidence) == ("length", None, {"/name": 0, "/city": 0})
     assert copied(TEXT, record) == {"/name": record.value.name}
 
@@ -175,7 +175,7 @@ def test_a_text_longer_than_the_context_is_read_to_its_end(script):
 
     text = "In Oslo. " + "Nothing here. " * 200 + "Code Z-42."
     script.wants('{"code": "Z-42",', '{"city": "Oslo",')
-    record = script.extract(text, Shipment, verbatim=True)
+    record = script.extract(text, Shipment)
     assert len(text) > script.n_ctx
     assert record.chunks > 1
     assert record.value == Shipment(code="Z-42", city="Oslo")
@@ -190,14 +190,14 @@ def test_any_model_gives_valid_records_of_spans(load_tiny, seed):
         pair: tuple[str, int]
 
     rng = random.Random(seed)
-    text = "".join(rng.choices(["ab ", "END. ", '"', "\n", "北", "é", "\\", "12", "<think>"], k=40))
+    text = "".join(rng.choices(["ab ", "END. ", '"', "\n", "北", "é", "\\", "12", "<think>"], k=40)) + " 7"
     sampling = Sampling(temperature=2, seed=seed, **{"cfg_scale": 1.5, "cfg_negative_prompt": "x"} if seed == 1 else {})
     options = {"sampling": sampling, "chunk_tokens": 30 if seed % 2 else None, "think": seed == 2, "max_tokens": 250}
     with load_tiny("mamba" if seed in (3, 4) else "llama") as model:
-        record = model.extract(text, Report, verbatim=True, max_reasoning_tokens=5, **options)
+        record = model.extract(text, Report, max_reasoning_tokens=5, **options)
     strings = dict(strings_of(json.loads(record.text)))
     assert Report.model_validate_json(record.text) == record.value
-    assert copied(text, record) == strings
+    assert {pointer: fold(words) for pointer, words in copied(text, record).items() if pointer in strings} == strings
     assert all(0 <= record.confidence[pointer] <= 1 for pointer in strings)
 
 
@@ -212,19 +212,21 @@ def strings_of(value, pointer=""):
 def test_chunks_leave_room_for_a_record_that_fills_most_of_the_context(load_tiny):
     schema = {"const": "z" * 400}
     with load_tiny(n_ctx=1280) as model:
-        record = model.extract("zoo " * 300, {"properties": {"a": schema}, "required": ["a"], "type": "object"})
+        record = model.extract(
+            "zoo " * 300, {"properties": {"a": schema}, "required": ["a"], "type": "object"}, verbatim=False
+        )
     assert (record.value, record.finish_reason, record.chunks > 1) == ({"a": "z" * 400}, "stop", True)
 
 
 def test_a_value_too_deep_to_walk_is_an_error(script):
     script.wants("[" * 120 + "]" * 120)
     with pytest.raises(InvalidOutputError, match="nested more than 100"):
-        script.extract("", list)
+        script.extract("", list, verbatim=False)
 
 
 def test_an_endless_source_is_read_only_a_little_ahead_and_in_order(tiny):
     numbers = itertools.count()
-    records = tiny.extract_many((f"{'pad ' * (n % 5)}Z-{n}" for n in numbers), Coded, verbatim=True)
+    records = tiny.extract_many((f"{'pad ' * (n % 5)}Z-{n}" for n in numbers), Coded)
     assert [record.value.code for record in itertools.islice(records, 50)] == [f"Z-{n}" for n in range(50)]
     assert next(numbers) <= 50 + 2 * tiny.n_parallel
     records.close()
@@ -233,7 +235,7 @@ def test_an_endless_source_is_read_only_a_little_ahead_and_in_order(tiny):
 def test_closing_the_iterator_cancels_what_is_under_way(script):
     with script.variant(n_parallel=4) as model:
         script.wants('"' + "z" * 500)
-        records = model.extract_many([None, *"abcdef"], str, return_errors=True, max_tokens=500)
+        records = model.extract_many([None, *"abcdef"], str, return_errors=True, max_tokens=500, verbatim=False)
         assert isinstance(next(records), PromptError)
         records.close()
         model.generate("x", bool)
@@ -242,10 +244,10 @@ def test_closing_the_iterator_cancels_what_is_under_way(script):
 
 def test_a_bad_text_fails_in_its_own_place(tiny):
     texts = ["Z-1", "none", None, "\ud800", "", "Z-2"]
-    outcomes = list(tiny.extract_many(texts, Coded, verbatim=True, return_errors=True))
+    outcomes = list(tiny.extract_many(texts, Coded, return_errors=True))
     assert [type(error) for error in outcomes[1:-1]] == [NoSpanError, PromptError, PromptError, NoSpanError]
     assert (outcomes[0].value.code, outcomes[-1].value.code) == ("Z-1", "Z-2")
-    records = tiny.extract_many(texts, Coded, verbatim=True)
+    records = tiny.extract_many(texts, Coded)
     assert next(records).value.code == "Z-1"
     with pytest.raises(NoSpanError, match="/code"):
         next(records)
@@ -256,7 +258,7 @@ def test_records_come_before_the_fault_of_their_source(tiny):
         yield from ["Z-1", "Z-2"]
         raise OSError("disk")
 
-    records = tiny.extract_many(texts(), Coded, verbatim=True, return_errors=True)
+    records = tiny.extract_many(texts(), Coded, return_errors=True)
     assert [next(records).value.code for _ in range(2)] == ["Z-1", "Z-2"]
     with pytest.raises(OSError, match="disk"):
         next(records)
@@ -273,7 +275,7 @@ def test_cancelling_or_closing_is_no_error_of_one_text(load_tiny):
 def test_each_text_has_a_seed_of_its_own(load_tiny):
     def draws(count, seed):
         sampling = Sampling(temperature=5, seed=seed)
-        return [record.value for record in model.extract_many(["a"] * count, int, sampling=sampling)]
+        return [record.value for record in model.extract_many(["a"] * count, int, sampling=sampling, verbatim=False)]
 
     with load_tiny(n_parallel=1) as model:
         first = draws(4, 7)
@@ -288,6 +290,8 @@ def test_each_text_has_a_seed_of_its_own(load_tiny):
         ({"output": None}, OptionError, "a type or a JSON Schema"),
         ({"output": Grammar.from_regex("a")}, OptionError, "a type or a JSON Schema"),
         ({"verbatim": "yes"}, OptionError, "verbatim must be"),
+        ({"locale": "xx_YY"}, OptionError, "locale"),
+        ({"today": "2026-03-03"}, OptionError, "today must be"),
         ({"verbatin": True}, OptionError, "Did you mean verbatim"),
         ({"temperature": 1}, OptionError, "Sampling"),
         ({"instructions": ["a"]}, OptionError, "instructions must be"),
@@ -311,7 +315,7 @@ def test_a_real_model_finds_fields_and_reads_the_shared_prompt_once(model):
         phone_number: str | None
 
     texts = ["Our office is in Lisbon.", "Call me on 555-0134."]
-    first, second = model.extract_many(texts, Contact, verbatim=True)
+    first, second = model.extract_many(texts, Contact)
     assert (first.value.city, first.value.phone_number) == ("Lisbon", None)
     assert (second.value.city, second.value.phone_number) == (None, "555-0134")
     assert second.usage.prompt_tokens - second.usage.cached_tokens < 30

@@ -19,7 +19,7 @@ from structgen.constraints.schema.reading import is_number
 
 _SCALARS = ["string", "number", "boolean", "null"]
 _UNHASHABLE = ("list", "dict", "set", "deque", "typed-dict")
-_SPELLED = ("decimal", "date", "time", "datetime", "timedelta", "url")
+_SPELLED = ("decimal", "date", "time", "datetime", "timedelta")
 _KEYS = {"int": numbers.integer_text, "float": numbers.float_text, "decimal": numbers.decimal_text}
 
 
@@ -118,7 +118,7 @@ class NarrowingGenerator(GenerateJsonSchema):
         return text.binary(schema, self._configs[-1])
 
     def url_schema(self, schema: Any) -> Schema:
-        return network.url(schema, self._configs[-1])
+        return network.url(schema, self._configs[-1]) | {TYPE_KEYWORD: "url"}
 
     multi_host_url_schema = url_schema
 
