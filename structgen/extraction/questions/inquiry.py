@@ -6,10 +6,12 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 
 from structgen.chat.messages import Message
-from structgen.extraction.forms import Keys
-from structgen.extraction.passage import Passage
+from structgen.extraction.candidates import Kind
+from structgen.extraction.forms import Field, Keys
+from structgen.extraction.passage import Offer, Passage
 from structgen.extraction.questions.cues import Cues
 from structgen.extraction.values import Span
 from structgen.requests.answers import Asker
@@ -50,6 +52,14 @@ class Inquiry:
     @cached_property
     def cues(self) -> Cues:
         return Cues(self.passage)
+
+    def offers(self, one: Field, kind: Kind) -> list[Offer]:
+        """A span that fits several of a field's blanks is spelled for the first."""
+        found: dict[Span, list[Offer]] = {}
+        for blank in (blank for blank in one.blanks if blank.kind == kind):
+            offers = self.passage.offers(blank)
+            found = {span: list(same) for span, same in groupby(offers, key=lambda offer: offer.span)} | found
+        return [offer for span in sorted(found) for offer in found[span]]
 
     def pass_over(self, key: str, odds: float) -> None:
         self.passed_over[key] = max(odds, self.passed_over.get(key, odds))

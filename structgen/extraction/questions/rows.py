@@ -155,7 +155,7 @@ def _columns(
 
 def _cell_options(inquiry: Inquiry, row: Row, field: Field, odds: list[float]) -> list[Option]:
     passage, (start, end) = inquiry.passage, row.span
-    offers = [it for blank in field.blanks for it in passage.offers(blank) if start <= it.span[0] < end]
+    offers = [it for it in inquiry.offers(field, "number") if start <= it.span[0] < end]
     found = [
         Option(
             text, odds[row.column(span[0])] + math.log(weight), passage.unfold(span), passage.text[slice(*span)], weight

@@ -10,6 +10,7 @@ from functools import partial
 
 from structgen.constraints.schema.shapes import StringShape
 from structgen.extraction.blanks import Blank
+from structgen.extraction.candidates import Kind
 from structgen.extraction.forms import Field
 from structgen.extraction.questions.amounts import number_cues
 from structgen.extraction.questions.cues import BEST_END, is_code
@@ -48,12 +49,10 @@ def options(
 
     `bonus` adds to the odds of a value by where it starts.
     """
-    paths = [
-        path
-        for blank in field.blanks
-        for stretch in stretches
-        for path in (_typed(inquiry, field, blank, stretch) if blank.kind else _Spans(inquiry, field, blank, stretch))
-    ]
+    kinds = dict.fromkeys(blank.kind for blank in field.blanks if blank.kind)
+    paths = [path for kind in kinds for stretch in stretches for path in _typed(inquiry, field, kind, stretch)]
+    for blank in (blank for blank in field.blanks if not blank.kind):
+        paths += [path for stretch in stretches for path in _Spans(inquiry, field, blank, stretch)]
     for path in paths:
         path.bonus += bonus(path.key[0])
     is_wide = inquiry.is_second_look and not field.is_string
@@ -73,9 +72,9 @@ def _options(inquiry: Inquiry, answers: list[Answer]) -> list[Option]:
     return list(found.values())[:_KEPT]
 
 
-def _typed(inquiry: Inquiry, field: Field, blank: Blank, stretch: Span) -> Iterator[Path]:
-    passage, offers = inquiry.passage, inquiry.passage.offers(blank)
-    if blank.kind == "number":
+def _typed(inquiry: Inquiry, field: Field, kind: Kind, stretch: Span) -> Iterator[Path]:
+    passage, offers = inquiry.passage, inquiry.offers(field, kind)
+    if kind == "number":
         even, cues = _EVEN_NUMBER, {} if inquiry.is_second_look else number_cues(passage, field)
     else:  # The first date of a document is usually its own.
         is_own = name_words(field.key) == ["date"] or bool(field.words & {"issue", "issued"})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +57,11 @@ def assemble(record: Field, answers: Answers) -> Assembly:
         elif isinstance(one.form, Items):
             values[keys] = _listed(one.form, answers.items.get(keys, []), answers.passed_over.get(keys, -math.inf))
         elif keys in answers.options:
-            values[keys] = _leaf(one, answers.options[keys], chosen.get(keys))
+            rivals = [it for other, it in chosen.items() if other != keys and fields[other].kinds & one.kinds]
+            own = chosen.get(keys)
+            values[keys] = _leaf(
+                one, [it if it is own else _contested(it, rivals) for it in answers.options[keys]], own
+            )
     return _build(record, (), values)
 
 
@@ -89,6 +93,12 @@ def _least_odds(one: Field) -> float:
 def _is_part(option: Option, rivals: list[Span]) -> bool:
     own = option.span
     return own is not None and all(own != span and span[0] <= own[0] and own[1] <= span[1] for span in rivals)
+
+
+def _contested(option: Option, rivals: list[Option]) -> Option:
+    """Words that another field has taken are the less likely here, the likelier they are there."""
+    taken = (it.odds for it in rivals if it.span and option.span and overlap(it.span, option.span))
+    return replace(option, odds=option.odds - max(taken, default=0.0))
 
 
 def _leaf(one: Field, options: list[Option], chosen: Option | None) -> Leaf:

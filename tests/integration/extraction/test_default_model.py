@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field, model_validator
 
-from structgen import Free, Grammar
+from structgen import Free, Grammar, Model
 from structgen.errors import NoSpanError
 
 INVOICE = """\
@@ -29,6 +29,12 @@ Net  1,303.00
 VAT  260.60
 Total  £1,563.60
 """
+
+
+@pytest.fixture(scope="module")
+def model():
+    with Model() as loaded:
+        yield loaded
 
 
 class Line(BaseModel):
@@ -61,6 +67,7 @@ def test_an_invoice_gives_what_it_says_in_natural_types(model):
         lines=[Line(item=item, quantity=quantity, amount=amount) for item, quantity, amount in rows],
         total="1563.60",
     )
+    assert min(record.confidence.values()) > 0.4
     words = {pointer: INVOICE[start:end] for pointer, (start, end) in record.spans.items()}
     assert [words[it] for it in ("/address", "/date", "/currency")] == [
         "12 Dock Road,\nHull HU1 2AB",
@@ -86,6 +93,7 @@ def test_a_validator_chooses_among_the_best_few(model):
 def test_texts_that_are_no_invoice_get_no_total(model):
     texts = json.loads(Path(__file__).with_name("other_texts.json").read_text())
     totals = [record.value["total"] for record in model.extract_many(texts, Grammar.builtin("invoice"))]
+    print(totals)
     assert len(totals) == 30
     assert sum(total is not None for total in totals) <= 1, totals
 
