@@ -1,4 +1,4 @@
-"""Slot F1, time and the worth of `confidence`, for verbatim extraction on labelled texts.
+"""Slot F1, time and the worth of `confidence`, for extraction on labelled texts.
 
     python benchmarks/extraction.py CASES.jsonl[.xz] [MODEL ...] [--every N] [--offset K]
 
@@ -21,7 +21,7 @@ def measure(source, cases):
         began = time.perf_counter()
         for schema, group in itertools.groupby(cases, lambda case: case["schema"]):
             group = list(group)
-            records = model.extract_many([case["text"] for case in group], schema, verbatim=True)
+            records = model.extract_many([case["text"] for case in group], schema)
             for case, record in zip(group, records, strict=True):
                 fields += [
                     (record.confidence[f"/{key}"], value.lower() == case["expected"].get(key, "").lower())

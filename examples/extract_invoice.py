@@ -1,6 +1,7 @@
-"""An invoice as a typed record. Its strings are copied from the text, so each has a place and none is invented."""
+"""An invoice as a typed record. Each value comes from the text, so it has a place and none is invented."""
 
 from datetime import date
+from decimal import Decimal
 
 from pydantic import BaseModel, Field
 
@@ -17,8 +18,8 @@ Total due: 214.50 EUR
 
 
 class Line(BaseModel):
-    quantity: int = Field(ge=1)
-    item: str = Field(max_length=40)
+    quantity: int
+    item: str
 
 
 class Invoice(BaseModel):
@@ -26,12 +27,12 @@ class Invoice(BaseModel):
     invoice_number: str = Field(pattern=r"^[A-Z]+-[0-9]+$")
     iban: str | None
     issue_date: date
-    lines: list[Line] = Field(max_length=5)
-    total: float
+    lines: list[Line]
+    total: Decimal
 
 
 model = structgen.Model()
-record = model.extract(TEXT, Invoice, verbatim=True)
+record = model.extract(TEXT, Invoice)
 print(repr(record.value), end="\n\n")
 for pointer, confidence in record.confidence.items():
     start, end = record.spans.get(pointer, (0, 0))

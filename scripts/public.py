@@ -17,7 +17,7 @@ MODULES = [
 ]
 # Users get instances of the other classes from us, so their constructors are free to change.
 CONSTRUCTED = {
-    *("Model", "Sampling", "Vocabulary", "Matcher", "LogitsProcessor", "StoppingCriteria", "Verbatim"),
+    *("Model", "Sampling", "Vocabulary", "Matcher", "LogitsProcessor", "StoppingCriteria", "Free", "Verbatim"),
     *("Agent", "Tool", "ToolCall", "ToolFormat", "Transcript", "ServerSettings", "Actors", "ScriptedModel"),
 }
 PROTOCOL_METHODS = {"__call__", "__len__", "__iter__", "__aiter__", "__enter__", "__aenter__"}

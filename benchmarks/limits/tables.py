@@ -136,12 +136,12 @@ def long_instructions():
 
 def extraction(texts, schema, n_ctx=2048, **options):
     model = tiny(n_ctx=n_ctx)
-    return lambda: list(model.extract_many(texts, schema, **options))
+    return lambda: list(model.extract_many(texts, schema, return_errors=True, **options))
 
 
 @growth("Extraction, words of text", 2000)
 def long_document(size):
-    return extraction([words(size)], record_of(3))
+    return extraction([words(size)], record_of(3), verbatim=False)
 
 
 @growth("Verbatim extraction, words of text", 2000)

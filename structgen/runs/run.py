@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,8 @@ class RunSpec:
 
     `schema_options` and `sampling` are as the user gave them, and `referenced` holds the schemas that the grammar's own
     refers to. `ray` is the number of actors and the GPUs of each, either of which may be `None`. With the
-    model's `fingerprint`, its file is not needed until there is work for it.
+    model's `fingerprint`, its file is not needed until there is work for it. `recorded_schema` is the earlier form of a
+    bundled schema, by which a journal knows it.
     """
 
     grammar: Grammar
@@ -47,6 +49,7 @@ class RunSpec:
     referenced: Sequence[Any] = ()
     ray: tuple[int | None, float | None] | None = None
     fingerprint: str | None = None
+    recorded_schema: Any = None
 
     @property
     def source(self) -> str | None:
@@ -60,7 +63,7 @@ class RunSpec:
             file, template = self.fingerprint or hub.pull(self.source), self.model.get("chat_template", "")
         verbatim, locale, today = grounding_options(self.options)
         return {
-            "schema": _spelled([self.grammar.schema, sorted(map(_spelled, self.referenced)), self.schema_options]),
+            "schema": self._schema_setting(self.recorded_schema or self.grammar.schema),
             "model": fingerprint(file) if isinstance(file, Path) else file,
             "chat template": template,
             _VERBATIM: _spelled(verbatim),
@@ -78,11 +81,17 @@ class RunSpec:
             return self
         spec = self
         with suppress(OutputError):  # Whoever needs the journal says what is wrong with it.
-            if self.options.get("verbatim") is None and Journal.of(output).has_setting(_VERBATIM, "false"):
-                spec = replace(self, options=self.options | {"verbatim": False})
+            journal, first = Journal.of(output), _first_form(self.grammar.schema)
+            if self.options.get("verbatim") is None and journal.has_setting(_VERBATIM, "false"):
+                spec = replace(spec, options=self.options | {"verbatim": False})
+            if first and journal.has_setting("schema", self._schema_setting(first)):
+                spec = replace(spec, recorded_schema=first)
         if isinstance(self.model, Model) or not (found := earlier_model(self.source, output)):
             return spec
         return replace(spec, model=self.model | {"source": found[0]}, fingerprint=found[1])
+
+    def _schema_setting(self, schema: Any) -> str:
+        return _spelled([schema, sorted(map(_spelled, self.referenced)), self.schema_options])
 
     def layout(self, inputs: Inputs, begun_in: Path | None = None) -> Layout:
         """With the optional columns of the output `begun_in`, if there is one, and else with all that apply."""
@@ -158,6 +167,16 @@ def open_run(
             extract = stack.enter_context(spec.extractor())
             run.remaining = stack.enter_context(closing(with_outcomes(inputs, extract, start=done, recall=recall)))
         yield run
+
+
+def _first_form(schema: Any) -> Any:
+    """That of a bundled schema in the first release. Today's form has the same fields, and accepts all that it did."""
+    firsts = json.loads(resources.files(__package__).joinpath("first_schemas.json").read_text())
+    title = schema.get("title") if isinstance(schema, dict) else None
+    same = (
+        first for name, first in firsts.items() if first["title"] == title and Grammar.builtin(name).schema == schema
+    )
+    return next(same, None)
 
 
 def _spelled(value: Any) -> str:

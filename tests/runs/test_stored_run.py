@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 from contextlib import nullcontext
+from datetime import date
+from importlib import resources
 from pathlib import Path
 from typing import Annotated
 
@@ -104,3 +106,41 @@ def test_a_reused_value_of_version_1_goes_through_the_types_validators():
     earlier.add(Entry.of(record, Outcome(json.dumps(record.text))) for record in records)
     assert [(found := earlier.recall(record)) and found[1].json for record in records] == ['"ADA"', None]
     earlier.close()
+
+
+@pytest.fixture
+def options_used(monkeypatch):
+    """The options of each run that had work to do. Every record is the same invoice."""
+    used = []
+    value = dict.fromkeys(Grammar.builtin("invoice").schema["required"]) | {"seller": "A", "total": 1}
+    value["lines"] = [{"description": "B", "quantity": 1, "unit_price": 1}]
+
+    def extractor(spec):
+        used.append(spec.options)
+        return nullcontext(lambda texts: (Outcome(json.dumps(value)) for _ in texts))
+
+    monkeypatch.setattr(RunSpec, "extractor", extractor)
+    return used
+
+
+def test_a_run_that_was_begun_with_free_values_and_an_earlier_bundled_schema_is_finished_so(options_used):
+    first = json.loads(resources.files("structgen.runs").joinpath("first_schemas.json").read_text())["invoice"]
+    write({"in/1.txt": "one", "first.json": json.dumps(first)})
+    command = ["extract", "in", "-m", str(MODEL), "-o", "out.jsonl"]
+    assert run(*command, "-j", "first.json", "--no-verbatim").status == 0
+    write({"in/2.txt": "two"})
+    assert "another choice of --verbatim" in run(*command, "--builtin", "invoice", "--verbatim").err
+    status, _, err = run(*command, "--builtin", "invoice")
+    assert (status, "--no-verbatim" in err, len(rows_of("out.jsonl"))) == (0, True, 2), err
+    assert run(*command, "--builtin", "invoice", "--overwrite").status == 0
+    assert [options["verbatim"] for options in options_used] == [False, False, None]
+
+
+@pytest.mark.parametrize(
+    ("flag", "text", "value"), [("locale", "en_GB", "en_GB"), ("today", "2026-03-04", date(2026, 3, 4))]
+)
+def test_the_locale_and_the_day_belong_to_a_run(options_used, flag, text, value):
+    write({"in/1.txt": "one"})
+    command = ["extract", "in", "-m", str(MODEL), "-o", "out.jsonl", "--builtin", "invoice"]
+    assert (run(*command, f"--{flag}", text).status, options_used[0][flag]) == (0, value)
+    assert f"another choice of --{flag}" in run(*command).err

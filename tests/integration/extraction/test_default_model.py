@@ -93,7 +93,6 @@ def test_a_validator_chooses_among_the_best_few(model):
 def test_texts_that_are_no_invoice_get_no_total(model):
     texts = json.loads(Path(__file__).with_name("other_texts.json").read_text())
     totals = [record.value["total"] for record in model.extract_many(texts, Grammar.builtin("invoice"))]
-    print(totals)
     assert len(totals) == 30
     assert sum(total is not None for total in totals) <= 1, totals
 
