@@ -178,7 +178,9 @@ class DecodeLoop(Backend):
     def _probe(self, request: ProbeRequest, prompt: EncodedPrompt, meter: Meter) -> Work[Probed]:
         tokens = self._prompter.encode(prompt.parts) if prompt.healed else prompt.prompts[0]
         self._check_fits(len(tokens) + max((len(probe.tokens) for probe in request.probes), default=0))
-        return scoring.probe(tokens, request.probes, request.watched, meter)
+        return scoring.probe(
+            tokens, request.probes, request.watched, meter, can_rewind=self._engine.cache.context.can_rewind
+        )
 
     def _check_fits(self, longest: int) -> None:
         if longest > self.n_ctx:

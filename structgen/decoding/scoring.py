@@ -48,14 +48,17 @@ def score(
     return Scores(scores, usage, "length" if waiting else "stop")
 
 
-def probe(prompt: list[int], probes: Sequence[Probe], watched: Sequence[int], meter: Meter) -> Work[Probed]:
+def probe(
+    prompt: list[int], probes: Sequence[Probe], watched: Sequence[int], meter: Meter, *, can_rewind: bool
+) -> Work[Probed]:
     """Each row of logits is cut down to the `watched` tokens as soon as it is read."""
     found = [np.full((one.outputs, len(watched)), -np.inf) for one in probes]
     waiting = deque(zip((Read([*prompt, *tokens], outputs) for tokens, outputs in probes), found, strict=True))
     columns = np.asarray(watched, dtype=np.intp)
     with suppress(Overdue):
-        if len(waiting) > 1:  # What all share goes into a slot first, from which they branch.
-            first = waiting[0][0].tokens
+        # What all share goes into a slot first. A model that cannot rewind keeps the prompt for later probes too.
+        if len(waiting) > can_rewind:
+            first = waiting[0][0].tokens if can_rewind else prompt
             if shared := min(min(shared_length(first, read.tokens), read.reusable) for read, _ in waiting):
                 yield [Read(first[:shared], 0, is_root=True)]
         while waiting:

@@ -245,4 +245,8 @@ def _usage(replies: Replies) -> Usage:
     """Each step of a chain counts its own tokens, and how the chain has been served so far."""
     sampled = sum(reply.usage.sampled_tokens for reply in replies)
     forced = sum(reply.usage.forced_tokens for reply in replies)
-    return replace(replies[-1].usage, sampled_tokens=sampled, forced_tokens=forced)
+    longest = max(reply.usage.prompt_tokens for reply in replies)
+    cached = min(longest, max(reply.usage.cached_tokens for reply in replies))
+    return replace(
+        replies[-1].usage, prompt_tokens=longest, cached_tokens=cached, sampled_tokens=sampled, forced_tokens=forced
+    )

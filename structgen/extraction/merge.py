@@ -20,13 +20,13 @@ def merge(trees: Sequence[Tree], is_valid: Callable[[Tree], bool]) -> Tree:
 def joined(lists: Sequence[list[Tree]], *, is_set: bool) -> list[Tree]:
     """The items of each chunk's list. If it `is_set`, a value that a later chunk has again is left out."""
     items = _concatenated(dict(enumerate(lists)))
-    return unique(items) if is_set else items
+    return unique(items, str.casefold if len(lists) > 1 else str) if is_set else items
 
 
-def unique(items: list[Tree]) -> list[Tree]:
+def unique(items: list[Tree], key: Callable[[str], str] = str) -> list[Tree]:
     first: dict[str, Tree] = {}
     for item in items:
-        first.setdefault(dumps(item).casefold(), item)
+        first.setdefault(key(dumps(item)), item)
     return list(first.values())
 
 

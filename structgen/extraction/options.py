@@ -26,7 +26,8 @@ class ExtractOptions(TypedDict, total=False):
     `instructions` are words for the model, and `examples` are pairs of a text or a `Document` and its value. A text of
     over `chunk_tokens` is read in parts, as is a long one.
 
-    The others are as in `Options`, but `max_tokens` and `time_limit` apply to each part, and `think` is off by default.
+    The others are as in `Options`, but `time_limit` applies to each part, `max_tokens` only to what the model writes
+    and not to what it chooses, and `think` is off by default.
     """
 
     verbatim: bool

@@ -75,7 +75,9 @@ class _Planner:
         if shape.prefix or shape.contains or shape.repeated:
             return None
         item = self.field(key, shape.rest, self._emitter.value(shape.rest, key), notes, above)
-        if isinstance(item.form, Label) or any(isinstance(field.form, Grounded) for _, field in item.members()):
+        labels = [text for text, _ in item.form.options] if isinstance(item.form, Label) else []
+        is_tags = len(labels) >= max(1, shape.least) and all(text.startswith('"') for text in labels)
+        if is_tags or any(isinstance(field.form, Grounded) for _, field in item.members()):
             return Items(item, shape.least, shape.most, shape.unique is not None)
         return None
 

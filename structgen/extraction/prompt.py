@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pydantic_core
@@ -91,11 +91,16 @@ class ExtractionPrompt:
         """The conversation in which the model pairs each name in `text` with the key of its list."""
         messages = [{"role": "system", "content": _MENTIONS_TASK}, *_exchange(*_MENTIONS)]
         for index, (source, answer) in enumerate([*self._examples, (text, "{}")]):
-            lists = [(key, value) for key, value in json.loads(answer).items() if isinstance(value, list)]
-            pairs = [(name, key) for key, names in lists for name in names if isinstance(name, str)]
-            pairs.sort(key=lambda pair: source.find(pair[0]))
+            pairs = sorted(_listed_names(json.loads(answer)), key=lambda pair: source.find(pair[0]))
             messages += _exchange("" if index else self._brief, source, json.dumps(dict(pairs), ensure_ascii=False))
         return messages[:-1]
+
+
+def _listed_names(value: object) -> Iterator[tuple[str, str]]:
+    """Each string in a list, with the key of that list."""
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        yield from ((name, key) for name in inner if isinstance(name, str)) if isinstance(inner, list) else ()
+        yield from _listed_names(inner)
 
 
 def _exchange(brief: str, text: str, answer: str) -> list[Message]:

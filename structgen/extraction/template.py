@@ -96,7 +96,12 @@ class BlankEmitter(Emitter):
         super().__init__(reader, settings)
         self.blanks: dict[Node, Blank] = {}
         self._placeholders: dict[tuple[object, ...], Node] = {}
-        self._everywhere = everywhere
+        self._names: dict[int, dict[str, None]] = {}
+        self._everywhere, self._is_finished = everywhere, False
+
+    def finish(self) -> None:
+        super().finish()
+        self._is_finished = True
 
     def meant(self, term: Term) -> Shapes:
         """Whoever lists `properties` and leaves out `type` means an object, though any other value would be valid."""
@@ -119,6 +124,11 @@ class BlankEmitter(Emitter):
     def shape(self, shape: Any, name: str) -> Node:
         if not isinstance(shape, StringShape | NumberShape):
             return super().shape(shape, name)
+        # A name can imply a kind, so whoever asks again afterwards gets what the grammar has.
+        names = self._names.setdefault(id(shape), {})
+        if self._is_finished and names and name not in names:
+            name = next(iter(names))
+        names[name] = None
         bare, is_grounded, kind = read_marks(shape)
         if isinstance(bare, StringShape):
             kind = implied_kind(bare, name) if bare.values is not None else kind or implied_kind(bare, name)

@@ -134,8 +134,10 @@ class Asker:
         watched = sorted({token for walk in walks for token in walk.first})
         [rows] = yield from self.probe([Probe(opening)], watched)
         firsts = dict(zip(watched, rows[0].tolist(), strict=True))
+        own = {walk.first[0] for walk in walks}  # Another case counts only if no path begins so.
         for walk in walks:
-            walk.logprobs.append(_total([firsts[token] for token in walk.first]))
+            spellings = [walk.first[0], *(token for token in walk.first if token not in own)]
+            walk.logprobs.append(_total([firsts[token] for token in spellings]))
         found: dict[tuple[Path, int], Answer] = {}
         for _ in range(_MOST_CALLS):
             least = max(floor, max((answer.score for answer in found.values()), default=-math.inf) - margin)

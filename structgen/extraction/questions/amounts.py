@@ -56,7 +56,7 @@ def number_cues(passage: Passage, field: Field) -> dict[Span, float]:
 
 def is_product(numbers: Sequence[Decimal], index: int) -> bool:
     """Whether one of a row's numbers is, to the cent, two of those before it multiplied."""
-    earlier = numbers[:index]
+    earlier = numbers[max(0, index - _LOOK_BACK) : index]
     products = (one * other for at, one in enumerate(earlier) for other in earlier[:at])
     return bool(numbers[index]) and any(abs(product - numbers[index]) <= Decimal("0.01") for product in products)
 

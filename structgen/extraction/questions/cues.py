@@ -33,7 +33,7 @@ _LEGAL_FORM = regex.compile(
 _POLITIES = {"state", "province", "city", "county"}
 _POLITY = regex.compile(rf"(?i)(?:the )?(?:commonwealth|{'|'.join(_POLITIES)}) of ")
 _AFTER_POLITY = regex.compile(rf"(?<={_POLITY.pattern[4:]})", regex.I)
-_COMPOUND = regex.compile(r"\w+(?:[-/_.@]\w+)+")
+_COMPOUND = regex.compile(r"(?<!\w)\w++(?:[-/.@]\w++)+")
 _ASIDE = re.compile(r" ?\([^()]*\d{3}[^()]*\)$")
 _COLON = re.compile(r" ?:(?: |$)")
 _CODE_WORDS = {"number", "no", "nr", "code", "id", "sku", "position", "reference"}

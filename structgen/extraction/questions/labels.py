@@ -118,14 +118,18 @@ def choose_several(inquiry: Inquiry, field: Field, head: str, text: str, scale: 
 
 def _labels(field: Field) -> list[tuple[str, str]]:
     assert isinstance(field.form, Label)
-    return [*field.form.options, *[("null", "")] * field.is_nullable]
+    return [*field.form.options, *[("null", "")] * field.may_lack]
 
 
 def _whole_scores(asker: Asker, head: str, labels: list[str]) -> Steps[Logits]:
     """A label that begins another, as `card` does `card_fee`, is told from it by what follows."""
     lead = head[len(head.rstrip()) :]
     return np.array(
-        (yield from asker.likelihoods(head.rstrip(), [lead + it.removesuffix('"') for it in labels], closed=True))
+        (
+            yield from asker.likelihoods(
+                head.rstrip(), [lead + it.removesuffix('"') + "," * it[-1].isdigit() for it in labels], closed=True
+            )
+        )
     )
 
 

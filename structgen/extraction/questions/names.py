@@ -14,6 +14,9 @@ from structgen.extraction.values import Span
 _LONG = 4000  # characters. A text this long is edited prose, where a name has its capitals.
 _FEWEST_USES = 3
 _CONTEXT = 50  # characters
+_TERMS = {"short", "alias", "abbreviation", "role", "roles", "term", "terms", "defined"}
+_LABELS = {*_TERMS, "file", "user", "domain", "host", "field", "column", "function", "variable", "package", "drug"}
+_UNCASED = regex.compile(r"\p{Lo}{2}")
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 _QUOTED = regex.compile(r"[“\"](\p{Lu}[^”\"“]{1,40}?)[,.]?[”\"](?=[^()]{0,120}\)|\s+(?:means|shall))")
 _CAPITALISED = regex.compile(r"(?<!\w)\p{Lu}\w*(?: \p{Lu}\w*)*")
@@ -61,13 +64,13 @@ class Glossary:
 
 def wants_name(passage: Passage, field: Field) -> bool:
     """Whether only a name will do for `field`, and the passage shows its names by their capitals."""
-    is_cased = passage.text.lower() != passage.text
-    return (
-        field.is_string
-        and bool(field.words & {"name", "names"})
-        and is_cased
-        and glossary_of(passage.document).is_edited
-    )
+    if not field.words & {"name", "names"} or field.words & _LABELS or not glossary_of(passage.document).is_edited:
+        return False
+    return field.is_string and not _UNCASED.search(passage.text) and passage.text.lower() != passage.text
+
+
+def wants_term(field: Field) -> bool:
+    return bool(field.words & _TERMS)
 
 
 @lru_cache(maxsize=4)

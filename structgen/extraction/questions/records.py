@@ -84,7 +84,7 @@ class RecordQuestions:
         """Asked one by one, each of several lists would take every name in the text."""
         items = {keys: one.form.item for keys, one in fields.items() if isinstance(one.form, Items)}
         names = {keys: item for keys, item in items.items() if item.is_string and item.blanks[0].is_plain}
-        if len(names) > 1:
+        if len(names) == len({item.key for item in names.values()}) > 1:
             lists = yield from mentions(self.inquiry, list(names.values()), stretch)
             found.items |= {keys: [*map(item_of, some)] for keys, some in zip(names, lists, strict=True)}
 

@@ -61,11 +61,14 @@ def _best_table(inquiry: Inquiry, anchor: Field, head: str, within: Span, *, has
     if not found:
         return None
 
+    # Of a bill's tables, that of its items multiplies a quantity by a price. That of its taxes does not.
+    is_priced = [_product_column(inquiry, table) is not None for table in found]
+
     def holder(at: int) -> int:
         return next((index for index, it in enumerate(found) for row in it.rows if row.span[0] <= at < row.span[1]), -1)
 
     def bonus(at: int) -> float:
-        return 0.0 if holder(at) < 0 else _IN_TABLE * (1 + has_numbers)
+        return 0.0 if (index := holder(at)) < 0 else _IN_TABLE * (1 + has_numbers * (1 + is_priced[index]))
 
     weights: dict[int, float] = defaultdict(float)
     for option in (yield from options(inquiry, replace(anchor, is_nullable=True), head, [within], bonus)):

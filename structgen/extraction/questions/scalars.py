@@ -15,7 +15,7 @@ from structgen.extraction.forms import Field
 from structgen.extraction.questions.amounts import number_cues
 from structgen.extraction.questions.cues import BEST_END, is_code
 from structgen.extraction.questions.inquiry import Inquiry, Option, quoted
-from structgen.extraction.questions.names import glossary_of, wants_name
+from structgen.extraction.questions.names import glossary_of, wants_name, wants_term
 from structgen.extraction.values import Span
 from structgen.extraction.words import name_words
 from structgen.requests import Steps
@@ -38,7 +38,9 @@ _DILUTION = 0.5
 
 _FIRST = 0.5
 _OWN_DATE = 2.5
+_NO_NAME = -6.5
 _CODE = 3.0
+_AMOUNT = re.compile(r"[\d,.]+[.,]\d\d")
 _CODE_START = re.compile(r"\S*\d|\S{1,4} \S*\d")
 
 
@@ -50,9 +52,10 @@ def options(
     `bonus` adds to the odds of a value by where it starts.
     """
     kinds = dict.fromkeys(blank.kind for blank in field.blanks if blank.kind)
-    paths = [path for kind in kinds for stretch in stretches for path in _typed(inquiry, field, kind, stretch)]
+    paths = [path for kind in kinds for path in _typed(inquiry, field, kind, stretches)]
     for blank in (blank for blank in field.blanks if not blank.kind):
-        paths += [path for stretch in stretches for path in _Spans(inquiry, field, blank, stretch)]
+        spans = _Spans(inquiry, field, blank)
+        paths += [path for stretch in stretches for path in spans.within(*stretch)]
     for path in paths:
         path.bonus += bonus(path.key[0])
     is_wide = inquiry.is_second_look and not field.is_string
@@ -72,7 +75,7 @@ def _options(inquiry: Inquiry, answers: list[Answer]) -> list[Option]:
     return list(found.values())[:_KEPT]
 
 
-def _typed(inquiry: Inquiry, field: Field, kind: Kind, stretch: Span) -> Iterator[Path]:
+def _typed(inquiry: Inquiry, field: Field, kind: Kind, stretches: Sequence[Span]) -> Iterator[Path]:
     passage, offers = inquiry.passage, inquiry.offers(field, kind)
     if kind == "number":
         even, cues = _EVEN_NUMBER, {} if inquiry.is_second_look else number_cues(passage, field)
@@ -81,38 +84,37 @@ def _typed(inquiry: Inquiry, field: Field, kind: Kind, stretch: Span) -> Iterato
         even, cues = _EVEN_TYPED, {offer.span: _OWN_DATE if is_own else _FIRST for offer in offers[:1]}
     for offer in offers:
         start, end = offer.span
-        if stretch[0] <= start and end <= stretch[1]:
+        if any(low <= start and end <= high for low, high in stretches):
             bonus = inquiry.cues.label(field, start) + math.log(offer.weight) + cues.get(offer.span, 0) - even
             for text in dict.fromkeys([passage.text[start:end], offer.json.strip('"')]):
                 yield Path(text, bonus=bonus, key=(start, offer))
 
 
 class _Spans:
-    """A path from each place in a stretch where a string could begin."""
+    """A path from each place where a string could begin."""
 
-    def __init__(self, inquiry: Inquiry, field: Field, blank: Blank, stretch: Span) -> None:
+    def __init__(self, inquiry: Inquiry, field: Field, blank: Blank) -> None:
         shape = blank.shape
         assert isinstance(shape, StringShape)
-        self._passage, self._cues, self._field, self._stretch = inquiry.passage, inquiry.cues, field, stretch
+        self._passage, self._cues, self._field = inquiry.passage, inquiry.cues, field
         self._shape, self._glossary = shape, glossary_of(inquiry.passage.document)
-        self._is_name = wants_name(inquiry.passage, field)
+        self._is_name, self._is_term = wants_name(inquiry.passage, field), wants_term(field)
         self._is_code = is_code(field) and len(inquiry.passage.lines) > 1  # In a sentence, a number may be a word.
         self._has_rules = bool(shape.languages or shape.forbidden or shape.excluded)
         self._dates = {span for span, _ in inquiry.passage.readings("date")} if self._is_code else set()
         self._even = _EVEN_TYPED if blank.is_strict else _EVEN_SPAN
         self._even -= _DILUTION * math.log(max(1, len(inquiry.passage.starts) / _USUAL_STARTS))
 
-    def __iter__(self) -> Iterator[Path]:
-        passage, cues, shape, (low, high) = self._passage, self._cues, self._shape, self._stretch
+    def within(self, low: int, high: int) -> Iterator[Path]:
+        passage, cues, shape = self._passage, self._cues, self._shape
         usual = _LONGEST_NAME if self._is_name else _LONGEST_SPAN
         longest = min(shape.most or math.inf, max(usual, 2 * shape.least))
         breaks = [end for _, end in passage.lines]
         for start in _within(passage.starts, low, high - 1):
-            if self._is_name and not passage.text[start].isupper():
-                continue
             ends = _within(passage.ends, start + max(1, shape.least), int(min(start + longest, high)))
             if last := next((end for end in reversed(ends) if self._end(start, end - start) > -math.inf), None):
                 label = cues.label(self._field, start) if start in cues.after_labels else 0
+                label += _NO_NAME * (self._is_name and not passage.text[start].isupper())
                 yield Path(
                     passage.text[start:last],
                     bonus=label + cues.start(self._field, start) - self._even,
@@ -128,16 +130,18 @@ class _Spans:
             end in self._cues.ends
             and length >= self._shape.least
             and (not self._has_rules or self._shape.surely_holds(words))
-            and (not self._is_name or self._glossary.is_name(words))
-            and not self._glossary.is_term(words)
         )
-        return self._cues.end(start, end) + self._as_code(start, words) if is_allowed else -math.inf
+        if not is_allowed:
+            return -math.inf
+        is_other = self._is_name and words[0].isupper() and not self._glossary.is_name(words)
+        is_term = not self._is_term and self._glossary.is_term(words)
+        return self._cues.end(start, end) + self._as_code(start, words) + _NO_NAME * (is_other or is_term)
 
     def _as_code(self, start: int, words: str) -> float:
-        """An identifier has a digit near its start, and is no date."""
+        """An identifier has a digit near its start, and is no date or amount."""
         if not self._is_code:
             return 0.0
-        if (start, start + len(words)) in self._dates or not _CODE_START.match(words):
+        if (start, start + len(words)) in self._dates or not _CODE_START.match(words) or _AMOUNT.fullmatch(words):
             return -_CODE
         return _CODE / 2 * (" " not in words and len(words) > 3)
 

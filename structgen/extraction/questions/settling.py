@@ -132,7 +132,12 @@ def _build(one: Field, keys: Keys, values: dict[Keys, Tree | None]) -> Assembly:
     parts = {it.key: _build(it, (*keys, it.key), values) for it in one.form.fields}
     record: dict[str, Tree] = {key: part.partial for key, part in parts.items() if part.partial is not None}
     missing = {pointer: it for part in parts.values() for pointer, it in part.missing.items()}
-    if missing or (keys and one.may_lack and all(leaf.is_absent for _, leaf in leaves(record))):
+    # A label always has a value, so it says nothing of whether its record is there.
+    telling = [values.get(at) for at, it in one.members(keys) if isinstance(it.form, Grounded | Items)]
+    is_empty = all(
+        leaf.is_absent for _, leaf in leaves([it for it in telling if it is not None] if telling else record)
+    )
+    if missing or (keys and one.may_lack and is_empty):
         return _absent(one, missing, record)
     nulls = [values[at] for at, _ in one.members(keys) if isinstance(values.get(at), Leaf)]
     return Assembly(record or Leaf("{}", _absence([it for it in nulls if it is not None])), {})

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from structgen.extraction.passage import Passage
-from structgen.extraction.values import Span
+from structgen.extraction.values import Span, overlap
 
 _LONGEST_UNIT = 6  # characters beside a number in its cell, such as ` pcs` or `EUR `
 _FEWEST_NUMBERS = 2
@@ -67,7 +67,8 @@ def tables(passage: Passage) -> list[Table]:
 
 
 def _rows(passage: Passage) -> list[Row]:
-    numbers = [span for span, _ in passage.readings("number")]
+    phones = [span for span, _ in passage.readings("phone") if passage.text[span[0]] in "+(0"]
+    numbers = [span for span, _ in passage.readings("number") if not any(overlap(span, it) for it in phones)]
     rows = []
     for start, end in passage.lines:
         own = [span for span in numbers if start <= span[0] < end]

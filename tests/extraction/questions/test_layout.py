@@ -4,7 +4,7 @@ import pytest
 
 from structgen.extraction.questions.addresses import blocks, is_address
 from structgen.extraction.questions.amounts import number_cues
-from structgen.extraction.questions.names import Glossary
+from structgen.extraction.questions.names import Glossary, wants_name
 from structgen.extraction.questions.tables import tables
 from tests.extraction.passages import NUMBER, field_named, passage_of
 
@@ -83,3 +83,16 @@ def test_a_role_that_a_long_document_defines_is_no_name():
     assert [glossary.is_name(words) for words in ("Ana Ruiz", "Notice", "give notice")] == [True, False, False]
     shown = " ".join(text[start:end] for start, end in glossary.excerpts(text))
     assert ("Harbour Tools" in shown, "Ana Ruiz" in shown, len(shown) < 300) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "is_name"),
+    [
+        ("name", "Ana signs. ", True),
+        ("file_name", "Ana signs. ", False),
+        ("name", "北京 A ", False),
+        ("name", "ana ", False),
+    ],
+)
+def test_only_a_proper_name_in_a_cased_script_needs_its_capitals(key, text, is_name):
+    assert wants_name(passage_of(text * 1100), field_named(key)) == is_name

@@ -59,3 +59,8 @@ def test_a_list_keeps_its_surest_items_in_order_and_within_its_bounds():
     schema = {"type": "array", "items": STRING}
     assert dumps(assemble(planned(schema | {"maxItems": 2}), Answers(items=items)).tree) == '["a", "c"]'
     assert list(assemble(planned(schema | {"minItems": 4}), Answers(items=items)).missing) == [""]
+
+
+def test_a_label_alone_does_not_make_an_optional_record_present():
+    schema = record(payment=record(amount=NUMBER, paid={"type": "boolean"}) | {"type": ["object", "null"]})
+    assert value_of(schema, payment__amount=[], payment__paid=[Option("false", 9.0)]) == {"payment": None}

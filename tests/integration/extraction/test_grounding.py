@@ -4,7 +4,7 @@ import datetime
 import json
 import random
 from decimal import Decimal
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
 from pydantic import BaseModel, EmailStr, Field, HttpUrl, TypeAdapter
@@ -22,6 +22,11 @@ PARTS += ["+44 20 7946 0958", "Tea  2  1.50  3.00", "Total:", "12 High Street\nL
 class Row(BaseModel):
     string: str
     number: Decimal | None
+
+
+class Lists(BaseModel):
+    people: list[str]
+    places: list[str]
 
 
 class Everything(BaseModel):
@@ -74,3 +79,22 @@ def test_no_value_lacks_a_span_that_parses_to_it(load_tiny, monkeypatch, seed):
         ends = ("/string", *map(str, range(3)))
         spans = [span for at, span in record.spans.items() if at.startswith(f"/{key}/") and at.endswith(ends)]
         assert len(set(spans)) == len(spans)
+
+
+@pytest.mark.parametrize(
+    ("output", "options"),
+    [
+        ({"title": "Currency", "enum": ["EUR", "USD"]}, {}),
+        ({"title": "Date", "type": ["string", "null"], "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$"}, {}),
+        (Annotated[list[bool], Field(min_length=3, max_length=4)], {}),
+        (Lists | None, {"examples": [("nothing", None)]}),
+    ],
+)
+def test_an_unusual_schema_gives_a_valid_record(tiny, output, options):
+    assert tiny.extract("Ana paid 5 EUR on 2026-03-04.", output, **options).finish_reason == "stop"
+
+
+def test_a_model_that_cannot_rewind_reads_its_prompt_once(load_tiny):
+    with load_tiny("mamba") as model:
+        record = model.extract("Ana paid 5 EUR to Bo on 2026-03-04.", Row | None)
+        assert model.activity().decoded_tokens < 2 * record.usage.prompt_tokens
