@@ -58,6 +58,10 @@ class _Task(NamedTuple):
     reader: Reader
     document: Document
 
+    @property
+    def size(self) -> int:
+        return self.reader.load * len(self.reader.assignment.passages)
+
 
 def small_vocabulary(backend: Backend) -> Vocabulary:
     """The backend's tokens, or else single bytes, with a small mask cache of their own.
@@ -127,10 +131,7 @@ class Extractor:
             try:
                 for task in tasks:
                     started.append(task)
-                    while (
-                        sum(len(it.reader.assignment.passages) if isinstance(it, _Task) else 1 for it in started)
-                        >= self._most_ahead
-                    ):
+                    while sum(it.size if isinstance(it, _Task) else 1 for it in started) >= self._most_ahead:
                         yield started.popleft()
             except Exception:  # The caller's iterator has failed, and the texts that it gave before are not lost.
                 yield from (started.popleft() for _ in range(len(started)))

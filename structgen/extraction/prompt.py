@@ -78,9 +78,10 @@ class ExtractionPrompt:
         self._examples = [_checked(example, index, grammar) for index, example in enumerate(examples)]
         self.is_plain = not instructions and not self._examples
 
-    def about(self, text: str) -> list[Message]:
+    def about(self, text: str, *, is_bare: bool = False) -> list[Message]:
+        """A bare prompt has none of the built-in examples."""
         messages = [{"role": "system", "content": _TASK}]
-        for brief, source, values in _BUILTIN_EXAMPLES if self.has_builtin_examples else ():
+        for brief, source, values in _BUILTIN_EXAMPLES if self.has_builtin_examples and not is_bare else ():
             keys = [line.split()[1] for line in brief.splitlines()[1:]]
             messages += _exchange(brief, source, json.dumps(dict(zip(keys, values, strict=True))))
         for index, (source, answer) in enumerate([*self._examples, (text, "")]):

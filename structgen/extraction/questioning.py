@@ -32,6 +32,8 @@ from structgen.extraction.writing import Writer
 from structgen.requests import Steps
 from structgen.requests.answers import Asker
 
+_SHORT = 300  # characters. The built-in examples help with a sentence, and only slow the reading of a document.
+_CHARACTERS_A_SLOT = 80
 _FOUND = 1.0  # With these odds a value ends the search, or with up to 1 more while a likely passage is unread.
 
 
@@ -62,6 +64,11 @@ class Questioner(Reader):
         self._visits: dict[int, _Visit] = {}
         self._is_other_kind = False
         self._started.append(self._visit(0 if self._everywhere else self._next() or 0))
+
+    @property
+    def load(self) -> int:
+        """Questions fill a batch with few texts, and each further text in the context slows the reading of all."""
+        return max(1, len(self._passages[0].source) // _CHARACTERS_A_SLOT)
 
     def finding(self) -> Finding:
         while self._started:
@@ -120,7 +127,9 @@ class Questioner(Reader):
                 text = "\n".join(passage.text[start:end] for start, end in excerpts)
         # The more passages there are, the likelier it is that one offers a wrong item by chance.
         prior = -math.log(min(len(self._passages), 10)) if self._visits else 0.0
-        asker = Asker(self.assignment.about(text), self.assignment.backend.tokenizer)
+        asker = Asker(
+            self.assignment.about(text, is_bare=len(passage.document) > _SHORT), self.assignment.backend.tokenizer
+        )
         return Inquiry(asker, passage, self.assignment.prompt.about_names, prior, excerpts, self._is_second_look)
 
     def _note(self, visit: _Visit) -> None:

@@ -37,8 +37,8 @@ class Assignment:
     prompt: ExtractionPrompt
     passages: Sequence[Passage]
 
-    def about(self, text: str) -> Request:
-        return replace(self.request, prompt=self.prompt.about(text))
+    def about(self, text: str, *, is_bare: bool = False) -> Request:
+        return replace(self.request, prompt=self.prompt.about(text, is_bare=is_bare))
 
     def is_valid(self, tree: Tree) -> bool:
         try:
@@ -55,6 +55,11 @@ class Reader(ABC):
         self.assignment = assignment
         self._started: deque[Future[Any]] = deque()
 
+    @property
+    def load(self) -> int:
+        """How many slots' worth of work each of its passages is."""
+        return 1
+
     @abstractmethod
     def finding(self) -> Finding: ...
 
@@ -66,7 +71,7 @@ class Reader(ABC):
         """Of the work that has been started and then of `works`, of which only enough to fill a batch run ahead."""
         for work in works:
             self._started.append(work)
-            if len(self._started) >= 2 * self.assignment.backend.n_parallel:
+            if len(self._started) * self.load >= 2 * self.assignment.backend.n_parallel:
                 yield wait(self._started.popleft())
         while self._started:
             yield wait(self._started.popleft())

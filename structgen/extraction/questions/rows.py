@@ -28,6 +28,7 @@ _IN_TABLE = 3.0  # the bonus of a value for standing in a table, where the items
 _SAMPLED_ROWS = 2
 _PRODUCT = 4.0
 _WORDS = 5.0
+_INSIDE_CELL = -2.0
 _COLUMN_ODDS = 6.0
 _SENTENCE_END = regex.compile(r"(?<=[\p{Ll}\d)]{2}[.!?;]) |(?<=[。！？])")
 
@@ -115,9 +116,8 @@ def _wordiness(inquiry: Inquiry, table: Table, row: Row, field: Field, at: int) 
         for it in (cell, *row.cells)
     ]
     share = letters[0] / max(1, *letters)
-    return naming(field, _heading(table, row.column(at))) + (
-        0.0 if is_code(field) else _WORDS * (min(1.0, 3 * share) - 1)
-    )
+    words = 0.0 if is_code(field) else _WORDS * (min(1.0, 3 * share) - 1)
+    return naming(field, _heading(table, row.column(at))) + words + _INSIDE_CELL * (at > cell[0])
 
 
 def _product_column(inquiry: Inquiry, table: Table) -> int | None:
