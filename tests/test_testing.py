@@ -155,8 +155,8 @@ def test_a_turn_may_hold_several_calls():
 
 def test_extraction_takes_one_reply_for_each_record_and_refuses_an_invention():
     model = ScriptedModel([ADA.model_dump_json(), ADA.model_dump_json()])
-    record, invented = model.extract_many(["Dear Adé, 36.", "Dear Bo."], Person, verbatim=True, return_errors=True)
-    assert (record.value, record.spans) == (ADA, {"/name": (5, 8)})
+    record, invented = model.extract_many(["Dear Adé, 36.", "Dear Bo, 36."], Person, return_errors=True)
+    assert (record.value, record.spans) == (ADA, {"/name": (5, 8), "/age": (10, 12)})
     assert isinstance(invented, InvalidOutputError)
 
 

@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import pydantic_core
-from babel.numbers import is_currency
 
 from structgen.constraints.ir import Node
 from structgen.constraints.kernel import Program
@@ -59,12 +58,12 @@ class Blank:
         assert isinstance(self.shape, StringShape)
         return emit_string(self.shape, "span", texts)
 
-    def spell(self, value: Parsed) -> Spelling | None:
-        """The first way to write `value` that meets the constraints."""
+    def spell(self, value: Parsed) -> list[Spelling]:
+        """The ways to write `value` that meet the constraints, with the closest to the text first."""
         if isinstance(self.shape, NumberShape):
-            return next((Spelling(text) for text in _numerals(value) if self._program.matches(text)), None)
-        fitting = (it for it in _strings(value) if self.shape.surely_holds(it.json))
-        return next((Spelling(json.dumps(text, ensure_ascii=False), weight) for text, weight in fitting), None)
+            return [Spelling(text) for text in dict.fromkeys(_numerals(value)) if self._program.matches(text)]
+        fitting = (it for it in dict.fromkeys(_strings(value)) if self.shape.surely_holds(it.json))
+        return [Spelling(json.dumps(text, ensure_ascii=False), weight) for text, weight in fitting]
 
     @cached_property
     def _program(self) -> Program:
@@ -74,6 +73,8 @@ class Blank:
 def implied_kind(shape: StringShape, name: str) -> Kind | None:
     """The kind of a string that has no format, where its constraints leave no doubt."""
     if shape.values is not None:
+        from babel.numbers import is_currency  # It is slow to import.
+
         is_named = "currency" in name_words(name) or len(shape.values) > 2
         return "currency" if len(shape.values) > 1 and is_named and all(map(is_currency, shape.values)) else None
     for kind, sample in _SAMPLES.items():
@@ -91,16 +92,18 @@ def _is_strict(shape: StringShape) -> bool:
 
 
 def _numerals(value: Parsed) -> Iterator[str]:
-    """As the text has it, and then without the zeros that end a fraction."""
+    """As the text has it, without the zeros that end a fraction, and as a float would be."""
     assert isinstance(value, Decimal)
     yield (text := f"{value if value else abs(value):f}")
-    yield re.sub(r"\.0*$|(\.\d*?)0+$", r"\1", text)
+    yield (short := re.sub(r"\.0*$|(\.\d*?)0+$", r"\1", text))
+    yield short if "." in short else f"{short}.0"
 
 
 def _strings(value: Parsed) -> Iterator[Spelling]:
     match value:
         case str():
             yield Spelling(value)
+            yield Spelling(re.sub(r"^\w+://[^/?#]+$", r"\g<0>/", value))  # as Pydantic ends a bare host
         case Decimal():
             yield from map(Spelling, _numerals(value))
         case timedelta():
@@ -109,6 +112,7 @@ def _strings(value: Parsed) -> Iterator[Spelling]:
             yield Spelling(f"PT{minutes // 60}H{minutes % 60}M{seconds}S")  # RFC 3339 skips no unit.
         case datetime() | time():
             yield Spelling(value.isoformat())
+            yield Spelling(pydantic_core.to_jsonable_python(value))
             if isinstance(value, time) and not value.second:
                 yield Spelling(value.replace(tzinfo=None).isoformat("minutes"))
             if value.tzinfo:

@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from structgen._internal.arguments import check_number, check_type
 from structgen.chat.messages import checked_text, with_last_user_turn
@@ -28,7 +29,7 @@ from structgen.errors import (
 from structgen.extraction.boxes import boxes_of
 from structgen.extraction.candidates import Finder
 from structgen.extraction.chunks import split
-from structgen.extraction.forms import Field, Written
+from structgen.extraction.forms import Composed, Field
 from structgen.extraction.options import ExtractOptions, generation_settings, grounding_options
 from structgen.extraction.passage import Passage
 from structgen.extraction.planning import plan
@@ -39,7 +40,7 @@ from structgen.extraction.reading import Assignment, Reader, Replies
 from structgen.extraction.result import Extraction
 from structgen.extraction.template import template_of
 from structgen.extraction.values import Span, dumps, leaves
-from structgen.extraction.writing import Writer
+from structgen.extraction.writing import RecordWriter
 from structgen.masks import Matcher, Vocabulary, vocabulary_of
 from structgen.requests import Backend, Capability, Request, Result, Usage
 from structgen.requests.answers import Asker
@@ -52,6 +53,8 @@ _CACHED_MASKS = 1024
 _SLACK = 8  # A text's first and last tokens may be cut otherwise within the prompt, and a question adds a few.
 _PASSAGE_TOKENS = 512
 _QUESTION_TOKENS = 512
+_REMEMBERED = 16
+_SCALES: WeakKeyDictionary[Backend, dict[tuple[Field, str], dict[Field, Scale]]] = WeakKeyDictionary()
 
 
 class _Task(NamedTuple):
@@ -91,7 +94,6 @@ class Extractor:
         self._prompt.has_builtin_examples = self._overhead() <= backend.n_ctx // 2
         self._record = self._questions(verbatim)
         self._chunk_tokens = self._chunk_size(options.get("chunk_tokens"))
-        self._scales: dict[Field, Scale] | None = None
 
     def run(
         self, texts: Iterable[str | Document], return_errors: bool
@@ -105,8 +107,8 @@ class Extractor:
         can_ask = Capability.SCORES in self._backend.capabilities and self._settings.is_greedy
         if not can_ask or self._settings.think or not (verbatim or self._template.blanks):
             return None
-        record = plan(self._template, self._grammar.schema)
-        return None if all(isinstance(one.form, Written) for _, one in record.members()) else record
+        record = plan(self._template, self._grammar)
+        return None if all(isinstance(one.form, Composed) for _, one in record.members()) else record
 
     def _records(
         self, texts: Iterable[str | Document], return_errors: bool
@@ -158,8 +160,8 @@ class Extractor:
             request = Request("", self._settings, self._grammar, vocabulary=self._vocabulary).reseeded(index)
             assignment = Assignment(self._backend, request, self._prompt, passages)
             if self._record:
-                return _Task(Questioner(assignment, self._record, self._label_scales()), document)
-            return _Task(Writer(assignment), document)
+                return _Task(Questioner(assignment, self._record, self._label_scales(self._record)), document)
+            return _Task(RecordWriter(assignment), document)
         except StructgenError as error:
             return error
 
@@ -171,15 +173,16 @@ class Extractor:
             chunks = list(split(text, min(size, _PASSAGE_TOKENS), count))
         return [(start, end) for start, end in chunks if not text[start:end].isspace()] or chunks[:1]
 
-    def _label_scales(self) -> dict[Field, Scale]:
-        if self._scales is None:
-            assert self._record
-            request = Request(self._prompt.about("N/A"), replace(self._settings, time_limit=None))
-            steps = measure_all(Asker(request, self._backend.tokenizer), self._record)
-            scales = wait(self._backend.chain(request, steps))
-            is_topic = len(list(self._record.members())) == 1 and self._prompt.is_plain
-            self._scales = {one: replace(scale, is_topic=is_topic) for one, scale in scales.items()}
-        return self._scales
+    def _label_scales(self, record: Field) -> dict[Field, Scale]:
+        """They take as long as many texts, so those of the last few prompts are kept with the backend."""
+        prompt, known = self._prompt.about("N/A"), _SCALES.setdefault(self._backend, {})
+        if (scales := known.get(key := (record, repr(prompt)))) is None:
+            request = Request(prompt, replace(self._settings, time_limit=None))
+            measured = wait(self._backend.chain(request, measure_all(Asker(request, self._backend.tokenizer), record)))
+            is_topic = len(list(record.members())) == 1 and self._prompt.is_plain
+            scales = {one: replace(scale, is_topic=is_topic) for one, scale in measured.items()}
+            _SCALES[self._backend] = dict([*known.items(), (key, scales)][-_REMEMBERED:])
+        return scales
 
     def _extraction(self, task: _Task) -> Extraction[Any]:
         tree, replies = task.reader.finding()

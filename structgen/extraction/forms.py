@@ -30,7 +30,7 @@ class Label:
 
 
 @dataclass(frozen=True)
-class Record:
+class Group:
     fields: tuple[Field, ...]
 
 
@@ -45,11 +45,11 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Written:
+class Composed:
     """Anything else, which the model writes under the masks."""
 
 
-Form: TypeAlias = Grounded | Label | Record | Items | Written
+Form: TypeAlias = Grounded | Label | Group | Items | Composed
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ class Field:
 
     def members(self, keys: Keys = ()) -> Iterator[tuple[Keys, Field]]:
         """Each field within this one that is no record, by the keys that lead to it. It does not go into lists."""
-        if isinstance(self.form, Record):
+        if isinstance(self.form, Group):
             for field in self.form.fields:
                 yield from field.members((*keys, field.key))
         else:

@@ -6,6 +6,7 @@ import bisect
 import json
 from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
+from itertools import chain
 from typing import NamedTuple
 
 from structgen.constraints.grammar import from_node
@@ -36,7 +37,7 @@ class Passage(Folded):
         self.document = text
         self.template, self._vocabulary, self._finder = template, vocabulary, finder
         self.borrowed: dict[str, Span | None] = {}
-        self._offers: dict[Blank, list[Offer]] = {}
+        self._offers: dict[Blank, list[list[Offer]]] = {}
 
     def readings(self, kind: Kind) -> list[tuple[Span, Reading]]:
         """The typed values that lie wholly here, each with its span in the folded text."""
@@ -47,21 +48,23 @@ class Passage(Folded):
         ]
 
     def offers(self, blank: Blank) -> list[Offer]:
-        """The values for a blank that has a kind, in the order of the text."""
+        """The values for a blank that has a kind, in the order of the text, each in its first spelling."""
+        return [spellings[0] for spellings in self._spelled(blank)]
+
+    def _spelled(self, blank: Blank) -> list[list[Offer]]:
         if blank not in self._offers:
-            spelled = (
-                [(span, it, blank.spell(it.value)) for span, it in self.readings(blank.kind)] if blank.kind else []
+            every = (
+                [Offer(span, text, it.weight * weight) for text, weight in blank.spell(it.value)]
+                for span, it in (self.readings(blank.kind) if blank.kind else ())
             )
-            self._offers[blank] = [
-                Offer(span, text.json, it.weight * text.weight) for span, it, text in spelled if text
-            ]
+            self._offers[blank] = list(filter(None, every))
         return self._offers[blank]
 
     def values(self) -> dict[Blank, Node]:
         """The grammar of what may fill each blank, which may be nothing."""
         spans = span_automaton(self.text) if any(not blank.kind for blank in self.template.blanks) else NOTHING
         nodes = {
-            blank: alternation(map(Literal, dict.fromkeys(offer.json for offer in self.offers(blank))))
+            blank: alternation(map(Literal, dict.fromkeys(it.json for it in chain(*self._spelled(blank)))))
             if blank.kind
             else blank.among(spans)
             for blank in self.template.blanks
@@ -81,7 +84,9 @@ class Passage(Folded):
     def sources(self, value: str) -> dict[Span, float]:
         """Each span of the document that a JSON value may come from, and the weight of that reading."""
         found = {self.unfold(span): 1.0 for span in self._copies(value)}
-        typed = [offer for blank in self.template.blanks for offer in self.offers(blank) if offer.json == value]
+        typed = [
+            offer for blank in self.template.blanks for offer in chain(*self._spelled(blank)) if offer.json == value
+        ]
         parsed = {self.unfold(offer.span): offer.weight for offer in typed}
         both = {span: weight for span, weight in parsed.items() if span in found}
         return dict(sorted((both or found or parsed or dict(self._free_sources(value))).items()))

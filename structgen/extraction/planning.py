@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+from functools import lru_cache
 from typing import Any
 
 from structgen._internal import exact_json
+from structgen.constraints.grammar import Grammar
 from structgen.constraints.ir import NOTHING, Members, Node
 from structgen.constraints.ir.nodes import children
 from structgen.constraints.schema.emit import strings
 from structgen.constraints.schema.shapes import ArrayShape, ConstantShape, NumberShape, ObjectShape, StringShape
 from structgen.constraints.schema.terms import Term
-from structgen.extraction.forms import Field, Form, Grounded, Items, Label, Record, Written
+from structgen.extraction.forms import Composed, Field, Form, Grounded, Group, Items, Label
 from structgen.extraction.outline import Notes
 from structgen.extraction.template import Template, member_of
 
@@ -19,9 +21,10 @@ _MOST_FIELDS = 400  # References can multiply a small schema.
 _DEEPEST = 8
 
 
-def plan(template: Template, schema: Any) -> Field:
-    """`schema` is the one that users see, which has the descriptions."""
-    notes = Notes.of(schema)
+@lru_cache(maxsize=64)
+def plan(template: Template, grammar: Grammar) -> Field:
+    """`grammar` has the schema that users see, with the descriptions."""
+    notes = Notes.of(grammar.schema)
     return _Planner(template).field(notes.title or "value", template.emitter.reader.root(), template.root, notes, ())
 
 
@@ -44,7 +47,7 @@ class _Planner:
                     form = within(key, shape, notes, (*above, id(shape)))
             case [_, *_]:
                 form = self._scalar(key, shapes, notes)
-        return Field(key, notes.description, form or Written(), node, is_nullable, is_required)
+        return Field(key, notes.description, form or Composed(), node, is_nullable, is_required)
 
     def _scalar(self, key: str, shapes: tuple[Any, ...], notes: Notes) -> Form | None:
         blanks = [self._emitter.blanks.get(self._emitter.shape(shape, key)) for shape in shapes]
@@ -68,7 +71,7 @@ class _Planner:
                     for name, node in [member]
                     if node is not NOTHING
                 ]
-                return Record(tuple(fields)) if fields else None
+                return Group(tuple(fields)) if fields else None
         return None
 
     def _items(self, key: str, shape: Any, notes: Notes, above: tuple[int, ...]) -> Form | None:

@@ -28,13 +28,14 @@ from structgen.extraction.ranking import Ranking
 from structgen.extraction.reading import Assignment, Finding, Reader, Replies, missing
 from structgen.extraction.validation import first_valid
 from structgen.extraction.values import Tree, dumps, leaves, unsure
-from structgen.extraction.writing import Writer
+from structgen.extraction.writing import RecordWriter
 from structgen.requests import Steps
 from structgen.requests.answers import Asker
 
 _SHORT = 300  # characters. The built-in examples help with a sentence, and only slow the reading of a document.
 _CHARACTERS_A_SLOT = 80
-_FOUND = 1.0  # With these odds a value ends the search, or with up to 1 more while a likely passage is unread.
+_LATER = 1.0
+_FOUND = 1.0  # With these odds a value ends the search, unless the likeliest passage is still unread.
 
 
 class _Visit(NamedTuple):
@@ -88,7 +89,7 @@ class Questioner(Reader):
         elif (valid := first_valid(tree, self.assignment.is_valid)) or not self._answers.written:
             return Finding(valid or tree, replies)  # If nothing is valid, the error is that of the best record.
         else:
-            reader = Writer(self.assignment)  # What the model wrote can be rewound only within a whole record.
+            reader = RecordWriter(self.assignment)  # What the model wrote can be rewound only within a whole record.
         with closing(reader):
             return reader.finding()
 
@@ -126,7 +127,7 @@ class Questioner(Reader):
                 excerpts = glossary_of(passage.document).excerpts(passage.text)
                 text = "\n".join(passage.text[start:end] for start, end in excerpts)
         # The more passages there are, the likelier it is that one offers a wrong item by chance.
-        prior = -math.log(min(len(self._passages), 10)) if self._visits else 0.0
+        prior = -_LATER * math.log(min(len(self._passages), 10)) if self._visits else 0.0
         asker = Asker(
             self.assignment.about(text, is_bare=len(passage.document) > _SHORT), self.assignment.backend.tokenizer
         )
@@ -139,7 +140,7 @@ class Questioner(Reader):
             pool += [replace(option, odds=option.odds + priors[visit.passage]) for option in options]
             pool.sort(key=lambda option: -option.odds)
             rival = max((priors[index] for index in self._unread[keys]), default=0.0)
-            if pool and pool[0].odds > _FOUND + max(0.0, 1 + rival):
+            if pool and pool[0].odds > _FOUND and rival <= max(priors[index] for index in self._visits):
                 self._unread[keys].clear()
 
     def _tree(self, is_cut: bool) -> Tree:

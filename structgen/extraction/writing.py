@@ -28,7 +28,7 @@ _LONGEST_LOOP = 200  # tokens
 _TURNS = 3
 
 
-class Writer(Reader):
+class RecordWriter(Reader):
     def __init__(self, assignment: Assignment) -> None:
         super().__init__(assignment)
         self._loans: dict[Blank, Leaf | None] = {}

@@ -127,7 +127,7 @@ class Asker:
 
         A path is given up once it is `margin` behind the best answer or below `floor`. Each call follows `width` paths.
         """
-        opening, walks = self.encode(head), [_Walk(path, self) for path in paths]
+        opening, walks = self.encode(head), [_Progress(path, self) for path in paths]
         walks = [walk for walk in walks if walk.first]
         if not walks:
             return []
@@ -153,7 +153,7 @@ class Asker:
         self,
         opening: list[int],
         runs: list[tuple[tuple[int, ...], int]],
-        walks: list[_Walk],
+        walks: list[_Progress],
         found: dict[tuple[Path, int], Answer],
     ) -> Steps[None]:
         """Moves each of `walks` on as far as its tokens are those of a run."""
@@ -182,7 +182,7 @@ class Asker:
                 walk.logprobs.append(walk.logprobs[-1] + _total(row[[columns[token] for token in onward]]))
 
 
-class _Walk:
+class _Progress:
     """How far a path has been followed. `logprobs` has the log-probability of each of its beginnings in tokens."""
 
     def __init__(self, path: Path, asker: Asker) -> None:

@@ -22,7 +22,7 @@ def passage_of(text, output=str, everywhere=True, **conventions):
 
 def planned(output, everywhere=True):
     grammar = compile_output(output)
-    return plan(template_of(grammar, everywhere), grammar.schema)
+    return plan(template_of(grammar, everywhere), grammar)
 
 
 def field_named(key, schema=MAYBE, **more):

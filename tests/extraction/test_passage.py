@@ -85,6 +85,7 @@ def test_a_mark_makes_one_field_verbatim(key, spell):
         (datetime.timedelta, '"P30D"', '"P3D"'),
         (decimal.Decimal, '"1321.45"', '"321.45"'),
         (float, "1321.45", "1321"),
+        (float, "3.0", "3.5"),
         (Annotated[int, Field(le=9)], "3", "4"),
         (EmailStr, '"zoe@example.com"', '"bo@example.com"'),
         (Literal["EUR", "USD", "GBP"], '"GBP"', '"EUR"'),

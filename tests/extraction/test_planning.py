@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel, EmailStr, Field, HttpUrl
 
 from structgen import Free
-from structgen.extraction.forms import Grounded, Items, Label, Record, Written
+from structgen.extraction.forms import Composed, Grounded, Group, Items, Label
 from tests.extraction.passages import MAYBE, STRING, field_named, planned, record
 
 
@@ -24,18 +24,18 @@ class Part(BaseModel):
     ("output", "form"),
     [
         (str | None, Grounded),
-        (Annotated[str, Free], Written),
-        (Annotated[int | None, Free], Written),
-        (Annotated[list[datetime.date], Free], Written),
+        (Annotated[str, Free], Composed),
+        (Annotated[int | None, Free], Composed),
+        (Annotated[list[datetime.date], Free], Composed),
         (bool, Label),
         (Literal["a", 1] | None, Label),
         (list[Literal["a", "b"]], Items),
         (list[Line], Items),
-        (Line, Record),
-        (Line | Part, Written),
-        (dict[str, int], Written),
-        (tuple[str, int], Written),
-        (list[list[int]], Written),
+        (Line, Group),
+        (Line | Part, Composed),
+        (dict[str, int], Composed),
+        (tuple[str, int], Composed),
+        (list[list[int]], Composed),
     ],
 )
 def test_each_type_has_its_form(output, form):
@@ -81,7 +81,7 @@ def test_a_name_and_a_pattern_together_say_it_too(key, pattern, kind):
 
 
 def test_a_type_within_itself_is_left_to_be_written():
-    assert [type(field.form) for field in planned(Part).form.fields] == [Grounded, Written]
+    assert [type(field.form) for field in planned(Part).form.fields] == [Grounded, Composed]
 
 
 @pytest.mark.parametrize(

@@ -288,8 +288,9 @@ def test_a_file_with_a_note_is_read_again_for_reuse(model, asked):
 
 def test_files_that_vanish_once_they_are_read_keep_their_rows():
     def reply(prompt):
-        Path("in", prompt.rpartition("Text: ")[2][:2] + ".txt").unlink(missing_ok=True)
-        return '{"word": "w"}'
+        word = prompt.rpartition("Text: ")[2][:2]
+        Path("in", f"{word}.txt").unlink(missing_ok=True)
+        return f'{{"word": "{word}"}}'
 
     write({f"in/w{number}.txt": f"w{number}" for number in range(5)})
     with ScriptedModel(reply, n_parallel=1) as model:

@@ -48,5 +48,9 @@ def _has_heading(inquiry: Inquiry) -> bool:
 def _has_form_field(inquiry: Inquiry, record: Field) -> bool:
     """Such as `Total: £80`, for a field that is called so."""
     keys = {stem for _, one in record.members() if "number" in one.kinds for stem in stems(one.key)}
-    labels = (inquiry.passage.before(start) for (start, _), _ in inquiry.passage.readings("number"))
-    return any(len(label.split()) <= _LONGEST_LABEL and ":" in label and stems(label) & keys for label in labels)
+    ends = {end for _, end in inquiry.passage.lines}
+    for (start, end), _ in inquiry.passage.readings("number"):
+        label = inquiry.passage.before(start)
+        if len(label.split()) <= _LONGEST_LABEL and (":" in label or end in ends) and stems(label) & keys:
+            return True
+    return False

@@ -9,10 +9,10 @@ from functools import partial
 
 from structgen.constraints.grammar import from_node
 from structgen.constraints.ir import Alternation, Literal, sequence
-from structgen.extraction.forms import Field, Grounded, Items, Keys, Label, Written
+from structgen.extraction.forms import Composed, Field, Grounded, Items, Keys, Label
 from structgen.extraction.questions import addresses, labels
 from structgen.extraction.questions.asking_back import asked_back
-from structgen.extraction.questions.inquiry import Inquiry, Option, member, quoted
+from structgen.extraction.questions.inquiry import Guess, Inquiry, member, quoted
 from structgen.extraction.questions.lists import mentions, walk
 from structgen.extraction.questions.rows import find_items
 from structgen.extraction.questions.scalars import options
@@ -61,7 +61,7 @@ class RecordQuestions:
             if isinstance(one.form, Label):
                 before, text = head + member(keys, composed), self._text(stretch)
                 found.options[keys] = yield from labels.choose(self.inquiry.asker, one, before, text, self.scales[one])
-            elif isinstance(one.form, Written):
+            elif isinstance(one.form, Composed):
                 tree = yield from self._write(one, head + member(keys, _so_far(record, keys, found)))
                 if tree is not None:
                     found.written[keys] = tree
@@ -71,7 +71,7 @@ class RecordQuestions:
     def _text(self, stretch: Span) -> str:
         return self.inquiry.passage.text[slice(*stretch)] or self.inquiry.passage.text
 
-    def _grounded(self, one: Field, head: str, stretch: Span) -> Steps[list[Option]]:
+    def _grounded(self, one: Field, head: str, stretch: Span) -> Steps[list[Guess]]:
         if not (one.is_string and addresses.is_address(one)):
             return (yield from options(self.inquiry, one, head, [stretch]))
         every = addresses.blocks(self.inquiry.passage)

@@ -16,10 +16,10 @@ import regex
 from structgen.extraction.forms import Field, Grounded, Keys
 from structgen.extraction.questions.amounts import is_product, is_sum
 from structgen.extraction.questions.cues import is_code, naming
-from structgen.extraction.questions.inquiry import Inquiry, Option, member, quoted
+from structgen.extraction.questions.inquiry import Guess, Inquiry, member, quoted
 from structgen.extraction.questions.lists import walk
 from structgen.extraction.questions.scalars import options
-from structgen.extraction.questions.tables import Row, Table, tables
+from structgen.extraction.questions.tables import Table, TableRow, tables
 from structgen.extraction.values import Span
 from structgen.extraction.words import name_words
 from structgen.requests import Steps
@@ -30,6 +30,7 @@ _PRODUCT = 4.0
 _WORDS = 5.0
 _INSIDE_CELL = -2.0
 _COLUMN_ODDS = 6.0
+_LEAST_VOTE = math.log(0.08)
 _SENTENCE_END = regex.compile(r"(?<=[\p{Ll}\d)]{2}[.!?;]) |(?<=[。！？])")
 
 
@@ -37,7 +38,7 @@ class Item(NamedTuple):
     """An item's `stretch` of the folded text, and the options for those of its fields that are known already."""
 
     stretch: Span
-    known: dict[Keys, list[Option]]
+    known: dict[Keys, list[Guess]]
 
 
 def find_items(inquiry: Inquiry, item: Field, head: str, stretch: Span) -> Steps[list[Item]]:
@@ -108,7 +109,7 @@ def _read_table(
     return [Item(row.span, found) for row, found in items]
 
 
-def _wordiness(inquiry: Inquiry, table: Table, row: Row, field: Field, at: int) -> float:
+def _wordiness(inquiry: Inquiry, table: Table, row: TableRow, field: Field, at: int) -> float:
     """Position numbers and article codes come first in a row, and a small model takes what comes first."""
     cell = row.cells[-1 - row.column(at)]
     letters = [
@@ -151,16 +152,18 @@ def _columns(
     odds = {}
     for keys in sorted(scores, key=lambda keys: -max(scores[keys])):
         free = [-math.inf if column in taken else score for column, score in enumerate(scores[keys])]
-        taken.add(int(np.argmax(free)))
-        odds[keys] = [_COLUMN_ODDS + score - max(free) if score > -math.inf else score for score in free]
+        # A field that may be null needs some sign that the table has a column for it at all.
+        best = min(_COLUMN_ODDS, 3 * (max(free) - _LEAST_VOTE)) if fields[keys].may_lack else _COLUMN_ODDS
+        odds[keys] = [best + score - max(free) if score > -math.inf else score for score in free]
+        taken |= {int(np.argmax(free))} if best > 0 else set()
     return odds
 
 
-def _cell_options(inquiry: Inquiry, row: Row, field: Field, odds: list[float]) -> list[Option]:
+def _cell_options(inquiry: Inquiry, row: TableRow, field: Field, odds: list[float]) -> list[Guess]:
     passage, (start, end) = inquiry.passage, row.span
     offers = [it for it in inquiry.offers(field, "number") if start <= it.span[0] < end]
     found = [
-        Option(
+        Guess(
             text, odds[row.column(span[0])] + math.log(weight), passage.unfold(span), passage.text[slice(*span)], weight
         )
         for span, text, weight in offers
@@ -168,14 +171,15 @@ def _cell_options(inquiry: Inquiry, row: Row, field: Field, odds: list[float]) -
     return sorted((option for option in found if option.odds > -math.inf), key=lambda option: -option.odds)
 
 
-def _without_total(inquiry: Inquiry, rows: list[Row]) -> list[Row]:
+def _without_total(inquiry: Inquiry, rows: list[TableRow]) -> list[TableRow]:
     """The rows before one that only adds up their last column."""
     numbers = inquiry.passage.readings("number")
     total = Decimal(0)
     for index, row in enumerate(rows):
         value = next((it.value for span, it in numbers if row.cells[-1][0] <= span[0] < row.span[1]), None)
         if isinstance(value, Decimal) and row.numbers:
-            if index > 1 and value == total and row.numbers < rows[0].numbers + (index == len(rows) - 1):
+            is_apart = row.numbers < rows[0].numbers + (index == len(rows) - 1)
+            if index > 1 and value == total and is_apart and _product_column(inquiry, Table([], [row])) is None:
                 return rows[:index]
             total += value
     return rows

@@ -14,7 +14,7 @@ from structgen.extraction.candidates import Kind
 from structgen.extraction.forms import Field
 from structgen.extraction.questions.amounts import number_cues
 from structgen.extraction.questions.cues import BEST_END, is_code
-from structgen.extraction.questions.inquiry import Inquiry, Option, quoted
+from structgen.extraction.questions.inquiry import Guess, Inquiry, quoted
 from structgen.extraction.questions.names import glossary_of, wants_name, wants_term
 from structgen.extraction.values import Span
 from structgen.extraction.words import name_words
@@ -46,7 +46,7 @@ _CODE_START = re.compile(r"\S*\d|\S{1,4} \S*\d")
 
 def options(
     inquiry: Inquiry, field: Field, head: str, stretches: Sequence[Span], bonus: Callable[[int], float] = lambda _: 0.0
-) -> Steps[list[Option]]:
+) -> Steps[list[Guess]]:
     """The best values for `field` within `stretches` of the folded text, best first. `head` leads up to the value.
 
     `bonus` adds to the odds of a value by where it starts.
@@ -65,13 +65,13 @@ def options(
     return _options(inquiry, answers)
 
 
-def _options(inquiry: Inquiry, answers: list[Answer]) -> list[Option]:
+def _options(inquiry: Inquiry, answers: list[Answer]) -> list[Guess]:
     """The model may spell a typed value as the text does or as JSON would, and the better of the two counts."""
-    found: dict[tuple[Span, str], Option] = {}
+    found: dict[tuple[Span, str], Guess] = {}
     for answer in answers:
         start, offer = answer.path.key
         span, text, weight = offer or ((start, start + answer.length), quoted(answer.text), 1.0)
-        found.setdefault((span, text), Option(text, answer.score, inquiry.passage.unfold(span), answer.text, weight))
+        found.setdefault((span, text), Guess(text, answer.score, inquiry.passage.unfold(span), answer.text, weight))
     return list(found.values())[:_KEPT]
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from structgen.constraints.schema.scopes import escape
-from structgen.extraction.forms import Field, Grounded, Items, Keys, Record
+from structgen.extraction.forms import Field, Grounded, Group, Items, Keys
 from structgen.extraction.merge import unique
-from structgen.extraction.questions.inquiry import Option
+from structgen.extraction.questions.inquiry import Guess
 from structgen.extraction.values import Leaf, Span, Tree, leaves, overlap
 
 _NEEDED = -2.5  # The least odds of a required field, since its schema says that it is there.
@@ -26,7 +26,7 @@ class Answers:
     `passed_over` has the best odds of anything that was left out of a list.
     """
 
-    options: dict[Keys, list[Option]] = field(default_factory=dict)
+    options: dict[Keys, list[Guess]] = field(default_factory=dict)
     items: dict[Keys, list[Tree]] = field(default_factory=dict)
     passed_over: dict[Keys, float] = field(default_factory=dict)
     written: dict[Keys, Tree] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Assembly(NamedTuple):
         return None if self.missing else self.partial
 
 
-def item_of(option: Option) -> Leaf:
+def item_of(option: Guess) -> Leaf:
     return Leaf(option.json, option.weight * _chance(option.odds), option.span)
 
 
@@ -65,9 +65,9 @@ def assemble(record: Field, answers: Answers) -> Assembly:
     return _build(record, (), values)
 
 
-def settle(fields: dict[Keys, Field], options: dict[Keys, list[Option]]) -> dict[Keys, Option]:
+def settle(fields: dict[Keys, Field], options: dict[Keys, list[Guess]]) -> dict[Keys, Guess]:
     """The likeliest options take their spans first. Only fields of one kind compete, since a date may hold a time."""
-    chosen: dict[Keys, Option] = {}
+    chosen: dict[Keys, Guess] = {}
     ranked = sorted(((option, keys) for keys, some in options.items() for option in some), key=lambda it: -it[0].odds)
     for option, keys in ranked:
         one = fields[keys]
@@ -90,20 +90,20 @@ def _least_odds(one: Field) -> float:
     return -math.inf if one.is_string and all(blank.is_strict for blank in one.blanks) else _NEEDED
 
 
-def _is_part(option: Option, rivals: list[Span]) -> bool:
+def _is_part(option: Guess, rivals: list[Span]) -> bool:
     own = option.span
     return own is not None and all(own != span and span[0] <= own[0] and own[1] <= span[1] for span in rivals)
 
 
-def _contested(option: Option, rivals: list[Option]) -> Option:
+def _contested(option: Guess, rivals: list[Guess]) -> Guess:
     """Words that another field has taken are the less likely here, the likelier they are there."""
     taken = (it.odds for it in rivals if it.span and option.span and overlap(it.span, option.span))
     return replace(option, odds=option.odds - max(taken, default=0.0))
 
 
-def _leaf(one: Field, options: list[Option], chosen: Option | None) -> Leaf:
+def _leaf(one: Field, options: list[Guess], chosen: Guess | None) -> Leaf:
     """Each distinct value gets its share of the odds of all, with one share for a grounded field's absence."""
-    best: dict[str, Option] = {}
+    best: dict[str, Guess] = {}
     for option in [*filter(None, [chosen]), *options]:
         best.setdefault(option.json, option)
     may_be_absent = isinstance(one.form, Grounded)
@@ -124,7 +124,7 @@ def _listed(form: Items, items: list[Tree], passed_over: float) -> Tree | None:
 
 
 def _build(one: Field, keys: Keys, values: dict[Keys, Tree | None]) -> Assembly:
-    if not isinstance(one.form, Record):
+    if not isinstance(one.form, Group):
         tree = values.get(keys)
         if tree is not None and (one.is_nullable or not (isinstance(tree, Leaf) and tree.json == "null")):
             return Assembly(tree, {})

@@ -68,7 +68,7 @@ def test_a_record_that_fails_gets_its_error_and_the_run_goes_on(run):
 
 def test_a_value_that_a_limit_closed_is_kept_and_flagged(run):
     schema = json.dumps({"type": "array", "items": {"type": "integer"}, "minItems": 3})
-    status, out, _ = run("t.csv", "-n", "9", "--logit-bias", "0-inf", schema=["-j", schema])
+    status, out, _ = run("t.csv", "--no-verbatim", "-n", "9", "--logit-bias", "0-inf", schema=["-j", schema])
     rows = list(map(json.loads, out.splitlines()))
     assert status == 3
     assert any("closed the value early" in (row["_error"] or "") and len(row["value"]) == 3 for row in rows)

@@ -20,7 +20,7 @@ FATAL = """
 import ctypes, os, resource, signal, pydantic
 
 class Ticket(pydantic.BaseModel):
-    word: str = pydantic.Field(min_length=1)
+    word: str = pydantic.Field(pattern="^[^ ]+$")
 
     @pydantic.field_validator("word")
     @classmethod

@@ -3,9 +3,10 @@
 import csv
 import json
 
+# A model with random weights finds no plain string likely enough, but words that meet a pattern are taken.
 SCHEMA = {
     "type": "object",
-    "properties": {"word": {"type": "string", "minLength": 1}, "urgent": {"type": "boolean"}},
+    "properties": {"word": {"type": "string", "pattern": r"^\S+$"}, "urgent": {"type": "boolean"}},
     "required": ["word", "urgent"],
 }
 
