@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 
 from structgen._internal.arguments import check_type
 from structgen.documents.document import Document
-from structgen.errors import Guess, OptionError
+from structgen.errors import Option, OptionError
 from structgen.extraction.candidates import check_locale
 from structgen.requests import Options
 from structgen.requests.backend import Backend, settings_for
@@ -56,7 +56,7 @@ def generation_settings(options: Mapping[str, Any], backend: Backend) -> Setting
     """The settings of each request. A model reasons only if it is asked to."""
     given = {name: value for name, value in options.items() if name not in _OWN and value is not None}
     for name in given.keys() & Options.__annotations__.keys() - ExtractOptions.__annotations__.keys():
-        raise OptionError(Guess(name), " does not apply to extraction, which writes its own prompt and ends by itself")
+        raise OptionError(Option(name), " does not apply to extraction, which writes its own prompt and ends by itself")
     for name in options.keys() - Options.__annotations__.keys() - _OWN:
         for close in difflib.get_close_matches(name, _OWN, n=1, cutoff=0.8):
             raise OptionError(f"there is no option {name}. Did you mean {close}?", option=name)

@@ -34,7 +34,7 @@ from structgen.requests.answers import Asker
 
 _SHORT = 300  # characters. The built-in examples help with a sentence, and only slow the reading of a document.
 _CHARACTERS_A_SLOT = 80
-_LATER = 1.0
+_LATER = 1.35  # times the logarithm of the number of passages, against each item after the first passage
 _FOUND = 1.0  # With these odds a value ends the search, unless the likeliest passage is still unread.
 
 

@@ -10,7 +10,7 @@ import regex
 from structgen.extraction.candidates import Kind
 from structgen.extraction.forms import Field
 from structgen.extraction.passage import Passage
-from structgen.extraction.questions.inquiry import Guess, Inquiry, quoted
+from structgen.extraction.questions.inquiry import Inquiry, Proposal, quoted
 from structgen.extraction.values import Span, overlap
 from structgen.extraction.words import name_words
 from structgen.requests import Steps
@@ -64,7 +64,7 @@ def in_block(found: list[Block], at: int) -> float:
     return _IN_BLOCK * any(start <= at < end for (start, end), _ in found)
 
 
-def widened(inquiry: Inquiry, found: list[Block], head: str, options: list[Guess]) -> Steps[list[Guess]]:
+def widened(inquiry: Inquiry, found: list[Block], head: str, options: list[Proposal]) -> Steps[list[Proposal]]:
     """`options`, with all that touch a block made into that block."""
     whole, text = [], inquiry.passage.text
     for (start, end), tail in found:
@@ -77,7 +77,7 @@ def widened(inquiry: Inquiry, found: list[Block], head: str, options: list[Guess
                 end = tail if max(go_on) > stop - _RELUCTANCE else end
             words = text[start:end].rstrip(",")
             span = inquiry.passage.unfold((start, start + len(words)))
-            whole.append(Guess(quoted(words), float(np.logaddexp.reduce(odds)), span, words))
+            whole.append(Proposal(quoted(words), float(np.logaddexp.reduce(odds)), span, words))
     rest = [it for it in options if not any(overlap(inquiry.folded(it), block.span) for block in found)]
     return sorted([*whole, *rest], key=lambda option: -option.odds)
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from structgen.extraction.forms import Keys
-from structgen.extraction.questions.inquiry import Guess, Inquiry
+from structgen.extraction.questions.inquiry import Inquiry, Proposal
 from structgen.extraction.words import name_words
 from structgen.requests import Steps
 from structgen.sampling.samplers import Logits
@@ -28,7 +28,7 @@ _BEST_FIT = 0.25
 _UNASKED = -1.1
 
 
-def asked_back(inquiry: Inquiry, strings: dict[Keys, list[Guess]]) -> Steps[dict[Keys, list[Guess]]]:
+def asked_back(inquiry: Inquiry, strings: dict[Keys, list[Proposal]]) -> Steps[dict[Keys, list[Proposal]]]:
     """The options of the string fields, each with lower odds if its words suit another field better."""
     ranked = sorted((option for some in strings.values() for option in some), key=lambda option: -option.odds)
     asked = list(dict.fromkeys(option.words for option in ranked if option.odds > _WORTH_ASKING))[:_MOST_ASKED]

@@ -31,8 +31,7 @@ _LEGAL_FORM = regex.compile(
     r"(?<=\w),? (Inc|LLC|LLP|L\.?P|Ltd|Limited|Corp|Corporation|PLC|GmbH|AG|S\.A|SARL|B\.V|N\.V|Pty)\b\.?", regex.I
 )
 _POLITIES = {"state", "province", "city", "county"}
-_POLITY = regex.compile(rf"(?i)(?:the )?(?:commonwealth|{'|'.join(_POLITIES)}) of ")
-_AFTER_POLITY = regex.compile(rf"(?<={_POLITY.pattern[4:]})", regex.I)
+_POLITY = regex.compile(rf"(?i)(?:the )?(?:laws of the )?(?:commonwealth|{'|'.join(_POLITIES)}) of ")
 _COMPOUND = regex.compile(r"(?<!\w)\w++(?:[-/.@]\w++)+")
 _ASIDE = re.compile(r" ?\([^()]*\d{3}[^()]*\)$")
 _COLON = re.compile(r" ?:(?: |$)")
@@ -63,13 +62,6 @@ class Cues:
         self._cells = dict(self._fields())
         for start, end in self._cells.items():
             self.starts |= {at: self.starts[at] + _INSIDE_CELL for at in range(start + 1, end) if at in self.starts}
-
-    def start(self, field: Field, at: int) -> float:
-        """Asked for a state, one says `Texas` and not `State of Texas`."""
-        text = self._folded.text
-        if field.words & _POLITIES and _POLITY.match(text, at):
-            return self.starts[at] + _LOOSE_END + _CUT_NAME
-        return 0.0 if field.words & _POLITIES and _AFTER_POLITY.match(text, at) else self.starts[at]
 
     def end(self, start: int, end: int) -> float:
         """A value that begins a cell usually fills it."""
@@ -108,6 +100,12 @@ class Cues:
             for places in self.starts, self.ends:
                 if at in places:
                     places[at] += bonus
+
+
+def without_polity(field: Field, words: str) -> str:
+    """Asked for a state, one says `Texas` and not `the State of Texas`."""
+    found = _POLITY.match(words) if field.words & _POLITIES else None
+    return words[found.end() :] if found and any(blank.spell(words[found.end() :]) for blank in field.blanks) else words
 
 
 def is_code(field: Field) -> bool:

@@ -18,7 +18,7 @@ from structgen.requests.answers import Asker
 
 
 @dataclass(frozen=True)
-class Guess:
+class Proposal:
     """A possible value. Its `odds` are the logarithm of how much likelier it is than no value at all.
 
     `span` is in the document, and `words` are what the model was shown. A `weight` below 1 says that the words can be
@@ -64,7 +64,7 @@ class Inquiry:
     def pass_over(self, key: str, odds: float) -> None:
         self.passed_over[key] = max(odds, self.passed_over.get(key, odds))
 
-    def folded(self, option: Guess) -> Span:
+    def folded(self, option: Proposal) -> Span:
         assert option.span
         return self.passage.position(option.span[0]), self.passage.position(option.span[1])
 

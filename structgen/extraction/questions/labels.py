@@ -11,7 +11,7 @@ import numpy as np
 
 from structgen.extraction.forms import Field, Items, Label
 from structgen.extraction.outline import MANY_LABELS
-from structgen.extraction.questions.inquiry import Guess, Inquiry, member
+from structgen.extraction.questions.inquiry import Inquiry, Proposal, member
 from structgen.extraction.questions.lists import goes_on
 from structgen.extraction.words import name_words
 from structgen.requests import Probe, Steps
@@ -78,11 +78,11 @@ def _measure(asker: Asker, field: Field, head: str) -> Steps[Scale]:
     return Scale(bias, watched, _unit(table - centre), centre)
 
 
-def choose(asker: Asker, field: Field, head: str, text: str, scale: Scale) -> Steps[list[Guess]]:
+def choose(asker: Asker, field: Field, head: str, text: str, scale: Scale) -> Steps[list[Proposal]]:
     """Every label, with the likeliest first. `head` leads up to the value."""
     labels = [text for text, _ in _labels(field)]
     if len(labels) == 1:
-        return [Guess(labels[0], _SURE)]
+        return [Proposal(labels[0], _SURE)]
     if len(labels) <= MANY_LABELS:
         scores = (yield from _whole_scores(asker, head, labels)) - _BIAS_WEIGHT * scale.bias
     elif scale.is_topic and scale.profiles is not None:
@@ -97,12 +97,12 @@ def choose(asker: Asker, field: Field, head: str, text: str, scale: Scale) -> St
     if not np.isfinite(scores).all():  # The time limit has come.
         return []
     odds = (log_softmax(scores) + _SURE).tolist()
-    return sorted(map(Guess, labels, odds), key=lambda option: -option.odds)
+    return sorted(map(Proposal, labels, odds), key=lambda option: -option.odds)
 
 
-def choose_several(inquiry: Inquiry, field: Field, head: str, text: str, scale: Scale) -> Steps[list[Guess]]:
+def choose_several(inquiry: Inquiry, field: Field, head: str, text: str, scale: Scale) -> Steps[list[Proposal]]:
     """The labels of a list, each at most once, for as long as the model would rather go on than close it."""
-    asker, chosen = inquiry.asker, list[Guess]()
+    asker, chosen = inquiry.asker, list[Proposal]()
     while len(chosen) < len(_labels(field)):
         before = f"{head}[{''.join(f'{option.json}, ' for option in chosen)}"
         if (go_on := (yield from goes_on(asker, head, [option.json for option in chosen]))) <= 0:
@@ -112,7 +112,7 @@ def choose_several(inquiry: Inquiry, field: Field, head: str, text: str, scale: 
         best = next((option for option in ranked if all(option.json != it.json for it in chosen)), None)
         if not best or best.odds - _SURE < _LEAST_SHARE:
             break
-        chosen.append(Guess(best.json, go_on, weight=math.exp(best.odds - _SURE)))
+        chosen.append(Proposal(best.json, go_on, weight=math.exp(best.odds - _SURE)))
     return chosen
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from structgen.extraction.forms import Field
 from structgen.extraction.questions.asking_back import in_prose
-from structgen.extraction.questions.inquiry import Guess, Inquiry, quoted
+from structgen.extraction.questions.inquiry import Inquiry, Proposal, quoted
 from structgen.extraction.questions.scalars import options
 from structgen.extraction.values import Span, overlap
 from structgen.extraction.words import FUNCTION_WORDS, name_words
@@ -34,12 +34,12 @@ def walk(
     stretches: list[Span],
     item: tuple[str, str] = ("", ""),
     earlier: Sequence[str] = (),
-) -> Steps[list[Guess]]:
+) -> Steps[list[Proposal]]:
     """The values of one list, in the order of the text. `head` leads up to it, and `item` surrounds each value.
 
     `earlier` has the items from other passages, as JSON.
     """
-    found: list[Guess] = []
+    found: list[Proposal] = []
     free = [(start, end) for start, end in stretches if start < end]
     while free:
         shown = [*earlier, *(f"{item[0]}{quoted(it.words)}{item[1]}" for it in found)][-_REMEMBERED:]
@@ -74,12 +74,12 @@ def goes_on(asker: Asker, head: str, items: Sequence[str], opener: str = '"') ->
     return min(float(row[0] - np.logaddexp.reduce(row[1:])), _SURE) if row[0] > -math.inf else -math.inf
 
 
-def mentions(inquiry: Inquiry, fields: Sequence[Field], stretch: Span) -> Steps[list[list[Guess]]]:
+def mentions(inquiry: Inquiry, fields: Sequence[Field], stretch: Span) -> Steps[list[list[Proposal]]]:
     """The strings of several lists, for each of `fields`. Each is found first, and then given to the field it fits."""
     request = replace(inquiry.asker.request, prompt=inquiry.names_prompt(inquiry.passage.source))
     names = yield from _names(replace(inquiry, asker=replace(inquiry.asker, request=request)), fields, stretch)
     fits = yield from in_prose(inquiry, [option.words for option, _ in names], [field.key for field in fields], "a")
-    found: list[list[Guess]] = [[] for _ in fields]
+    found: list[list[Proposal]] = [[] for _ in fields]
     for index, (option, scores) in enumerate(names):
         shares = log_softmax(scores + (0 if fits is None else _PROSE_WEIGHT * fits[index]))
         for field, share in zip(fields, shares.tolist(), strict=True):
@@ -89,12 +89,12 @@ def mentions(inquiry: Inquiry, fields: Sequence[Field], stretch: Span) -> Steps[
     return found
 
 
-def _names(inquiry: Inquiry, fields: Sequence[Field], stretch: Span) -> Steps[list[tuple[Guess, Logits]]]:
+def _names(inquiry: Inquiry, fields: Sequence[Field], stretch: Span) -> Steps[list[tuple[Proposal, Logits]]]:
     """The model pairs each name with a key, in the order of the text. Each comes with the score of every key."""
     anything = replace(fields[0], key="", description="", is_nullable=True)
     keys = [Path(field.key, key=index) for index, field in enumerate(fields)]
     dull = {*FUNCTION_WORDS, *(word for field in fields for word in name_words(field.key))}
-    found: dict[str, tuple[Guess, Logits]] = {}
+    found: dict[str, tuple[Proposal, Logits]] = {}
     shown: list[str] = []
     at = stretch[0]
     while at < stretch[1]:
@@ -115,7 +115,7 @@ def _names(inquiry: Inquiry, fields: Sequence[Field], stretch: Span) -> Steps[li
     return list(found.values())
 
 
-def _next(ranked: list[Guess]) -> Guess | None:
+def _next(ranked: list[Proposal]) -> Proposal | None:
     """The best of those that overlap the first good one."""
     good = [option for option in ranked if option.span and option.odds > ranked[0].odds - _NEARLY_BEST]
     first = min((option.span for option in good if option.span), default=None)

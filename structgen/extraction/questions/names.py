@@ -41,7 +41,7 @@ class Glossary:
 
     def is_term(self, words: str) -> bool:
         bare = _ARTICLE.sub("", words) if self.terms else ""
-        return bare in self.terms or bare.removesuffix("s") in self.terms
+        return any(it in self.terms for it in (bare, bare.removesuffix("s"), bare.title()))
 
     def is_name(self, words: str) -> bool:
         """Whether it begins and ends with capitals, and has a word that the document never writes without."""

@@ -12,7 +12,7 @@ from structgen.constraints.ir import Alternation, Literal, sequence
 from structgen.extraction.forms import Composed, Field, Grounded, Items, Keys, Label
 from structgen.extraction.questions import addresses, labels
 from structgen.extraction.questions.asking_back import asked_back
-from structgen.extraction.questions.inquiry import Guess, Inquiry, member, quoted
+from structgen.extraction.questions.inquiry import Inquiry, Proposal, member, quoted
 from structgen.extraction.questions.lists import mentions, walk
 from structgen.extraction.questions.rows import find_items
 from structgen.extraction.questions.scalars import options
@@ -71,7 +71,7 @@ class RecordQuestions:
     def _text(self, stretch: Span) -> str:
         return self.inquiry.passage.text[slice(*stretch)] or self.inquiry.passage.text
 
-    def _grounded(self, one: Field, head: str, stretch: Span) -> Steps[list[Guess]]:
+    def _grounded(self, one: Field, head: str, stretch: Span) -> Steps[list[Proposal]]:
         if not (one.is_string and addresses.is_address(one)):
             return (yield from options(self.inquiry, one, head, [stretch]))
         every = addresses.blocks(self.inquiry.passage)

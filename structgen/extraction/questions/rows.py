@@ -16,7 +16,7 @@ import regex
 from structgen.extraction.forms import Field, Grounded, Keys
 from structgen.extraction.questions.amounts import is_product, is_sum
 from structgen.extraction.questions.cues import is_code, naming
-from structgen.extraction.questions.inquiry import Guess, Inquiry, member, quoted
+from structgen.extraction.questions.inquiry import Inquiry, Proposal, member, quoted
 from structgen.extraction.questions.lists import walk
 from structgen.extraction.questions.scalars import options
 from structgen.extraction.questions.tables import Table, TableRow, tables
@@ -38,7 +38,7 @@ class Item(NamedTuple):
     """An item's `stretch` of the folded text, and the options for those of its fields that are known already."""
 
     stretch: Span
-    known: dict[Keys, list[Guess]]
+    known: dict[Keys, list[Proposal]]
 
 
 def find_items(inquiry: Inquiry, item: Field, head: str, stretch: Span) -> Steps[list[Item]]:
@@ -159,11 +159,11 @@ def _columns(
     return odds
 
 
-def _cell_options(inquiry: Inquiry, row: TableRow, field: Field, odds: list[float]) -> list[Guess]:
+def _cell_options(inquiry: Inquiry, row: TableRow, field: Field, odds: list[float]) -> list[Proposal]:
     passage, (start, end) = inquiry.passage, row.span
     offers = [it for it in inquiry.offers(field, "number") if start <= it.span[0] < end]
     found = [
-        Guess(
+        Proposal(
             text, odds[row.column(span[0])] + math.log(weight), passage.unfold(span), passage.text[slice(*span)], weight
         )
         for span, text, weight in offers

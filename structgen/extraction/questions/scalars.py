@@ -13,8 +13,8 @@ from structgen.extraction.blanks import Blank
 from structgen.extraction.candidates import Kind
 from structgen.extraction.forms import Field
 from structgen.extraction.questions.amounts import number_cues
-from structgen.extraction.questions.cues import BEST_END, is_code
-from structgen.extraction.questions.inquiry import Guess, Inquiry, quoted
+from structgen.extraction.questions.cues import BEST_END, is_code, without_polity
+from structgen.extraction.questions.inquiry import Inquiry, Proposal, quoted
 from structgen.extraction.questions.names import glossary_of, wants_name, wants_term
 from structgen.extraction.values import Span
 from structgen.extraction.words import name_words
@@ -46,7 +46,7 @@ _CODE_START = re.compile(r"\S*\d|\S{1,4} \S*\d")
 
 def options(
     inquiry: Inquiry, field: Field, head: str, stretches: Sequence[Span], bonus: Callable[[int], float] = lambda _: 0.0
-) -> Steps[list[Guess]]:
+) -> Steps[list[Proposal]]:
     """The best values for `field` within `stretches` of the folded text, best first. `head` leads up to the value.
 
     `bonus` adds to the odds of a value by where it starts.
@@ -62,16 +62,17 @@ def options(
     floor = _HOPELESS if field.may_lack and not is_wide else -math.inf
     margin = _WIDE_MARGIN if is_wide else _MARGIN
     answers = yield from inquiry.asker.answers(f'{head}"', paths, margin=margin, floor=floor)
-    return _options(inquiry, answers)
+    return _options(inquiry, field, answers)
 
 
-def _options(inquiry: Inquiry, answers: list[Answer]) -> list[Guess]:
+def _options(inquiry: Inquiry, field: Field, answers: list[Answer]) -> list[Proposal]:
     """The model may spell a typed value as the text does or as JSON would, and the better of the two counts."""
-    found: dict[tuple[Span, str], Guess] = {}
+    found: dict[tuple[Span, str], Proposal] = {}
     for answer in answers:
         start, offer = answer.path.key
-        span, text, weight = offer or ((start, start + answer.length), quoted(answer.text), 1.0)
-        found.setdefault((span, text), Guess(text, answer.score, inquiry.passage.unfold(span), answer.text, weight))
+        words, end = answer.text if offer else without_polity(field, answer.text), start + answer.length
+        span, text, weight = offer or ((end - len(words), end), quoted(words), 1.0)
+        found.setdefault((span, text), Proposal(text, answer.score, inquiry.passage.unfold(span), words, weight))
     return list(found.values())[:_KEPT]
 
 
@@ -117,7 +118,7 @@ class _Spans:
                 label += _NO_NAME * (self._is_name and not passage.text[start].isupper())
                 yield Path(
                     passage.text[start:last],
-                    bonus=label + cues.start(self._field, start) - self._even,
+                    bonus=label + cues.starts[start] - self._even,
                     end=partial(self._end, start),
                     best_end=BEST_END + self._is_code * _CODE / 2,
                     breaks=[at - start for at in _within(breaks, start, last)],

@@ -11,7 +11,7 @@ import numpy as np
 from structgen.constraints.schema.scopes import escape
 from structgen.extraction.forms import Field, Grounded, Group, Items, Keys
 from structgen.extraction.merge import unique
-from structgen.extraction.questions.inquiry import Guess
+from structgen.extraction.questions.inquiry import Proposal
 from structgen.extraction.values import Leaf, Span, Tree, leaves, overlap
 
 _NEEDED = -2.5  # The least odds of a required field, since its schema says that it is there.
@@ -26,7 +26,7 @@ class Answers:
     `passed_over` has the best odds of anything that was left out of a list.
     """
 
-    options: dict[Keys, list[Guess]] = field(default_factory=dict)
+    options: dict[Keys, list[Proposal]] = field(default_factory=dict)
     items: dict[Keys, list[Tree]] = field(default_factory=dict)
     passed_over: dict[Keys, float] = field(default_factory=dict)
     written: dict[Keys, Tree] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Assembly(NamedTuple):
         return None if self.missing else self.partial
 
 
-def item_of(option: Guess) -> Leaf:
+def item_of(option: Proposal) -> Leaf:
     return Leaf(option.json, option.weight * _chance(option.odds), option.span)
 
 
@@ -65,9 +65,9 @@ def assemble(record: Field, answers: Answers) -> Assembly:
     return _build(record, (), values)
 
 
-def settle(fields: dict[Keys, Field], options: dict[Keys, list[Guess]]) -> dict[Keys, Guess]:
+def settle(fields: dict[Keys, Field], options: dict[Keys, list[Proposal]]) -> dict[Keys, Proposal]:
     """The likeliest options take their spans first. Only fields of one kind compete, since a date may hold a time."""
-    chosen: dict[Keys, Guess] = {}
+    chosen: dict[Keys, Proposal] = {}
     ranked = sorted(((option, keys) for keys, some in options.items() for option in some), key=lambda it: -it[0].odds)
     for option, keys in ranked:
         one = fields[keys]
@@ -90,20 +90,20 @@ def _least_odds(one: Field) -> float:
     return -math.inf if one.is_string and all(blank.is_strict for blank in one.blanks) else _NEEDED
 
 
-def _is_part(option: Guess, rivals: list[Span]) -> bool:
+def _is_part(option: Proposal, rivals: list[Span]) -> bool:
     own = option.span
     return own is not None and all(own != span and span[0] <= own[0] and own[1] <= span[1] for span in rivals)
 
 
-def _contested(option: Guess, rivals: list[Guess]) -> Guess:
+def _contested(option: Proposal, rivals: list[Proposal]) -> Proposal:
     """Words that another field has taken are the less likely here, the likelier they are there."""
     taken = (it.odds for it in rivals if it.span and option.span and overlap(it.span, option.span))
     return replace(option, odds=option.odds - max(taken, default=0.0))
 
 
-def _leaf(one: Field, options: list[Guess], chosen: Guess | None) -> Leaf:
+def _leaf(one: Field, options: list[Proposal], chosen: Proposal | None) -> Leaf:
     """Each distinct value gets its share of the odds of all, with one share for a grounded field's absence."""
-    best: dict[str, Guess] = {}
+    best: dict[str, Proposal] = {}
     for option in [*filter(None, [chosen]), *options]:
         best.setdefault(option.json, option)
     may_be_absent = isinstance(one.form, Grounded)
