@@ -14,7 +14,11 @@ import tempfile
 import time
 from pathlib import Path
 
-SCHEMA = {"type": "object", "properties": {"city": {"type": "string", "maxLength": 12}}, "required": ["city"]}
+SCHEMA = {
+    "type": "object",
+    "properties": {"city": {"type": "string", "maxLength": 12, "pattern": "^[a-z]+$"}},
+    "required": ["city"],
+}
 SYLLABLES = ["ba", "lo", "mi", "ren", "tor", "vik", "su", "da", "ken", "pol"]
 
 

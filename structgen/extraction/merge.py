@@ -18,15 +18,22 @@ def merge(trees: Sequence[Tree], is_valid: Callable[[Tree], bool]) -> Tree:
 
 
 def joined(lists: Sequence[list[Tree]], *, is_set: bool) -> list[Tree]:
-    """The items of each chunk's list. If it `is_set`, a value that a later chunk has again is left out."""
+    """The items of each chunk's list. If it `is_set`, a later mention is left out, even one cut to its first words."""
     items = _concatenated(dict(enumerate(lists)))
-    return unique(items, str.casefold if len(lists) > 1 else str) if is_set else items
+    if not is_set or len(lists) == 1:
+        return unique(items) if is_set else items
+    kept, beginnings = [], set[str]()
+    for item in items:
+        if (words := dumps(item).casefold().strip('"')) not in beginnings:
+            kept.append(item)
+            beginnings |= {words, *(words[:at].rstrip(",") for at, character in enumerate(words) if character == " ")}
+    return kept
 
 
-def unique(items: list[Tree], key: Callable[[str], str] = str) -> list[Tree]:
+def unique(items: list[Tree]) -> list[Tree]:
     first: dict[str, Tree] = {}
     for item in items:
-        first.setdefault(key(dumps(item)), item)
+        first.setdefault(dumps(item), item)
     return list(first.values())
 
 

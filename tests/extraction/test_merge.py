@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from structgen.extraction.merge import merge
+from structgen.extraction.merge import joined, merge
 from structgen.extraction.values import Leaf, dumps
 
 LOAN = Leaf('"loan"', 0, (0, 4), is_borrowed=True)
@@ -63,3 +63,9 @@ def test_a_list_with_a_limit_keeps_its_surest_items_in_order():
 def test_the_branches_of_a_union_are_not_mixed():
     cat, dog = {"kind": leaf("cat", 0.3), "lives": leaf(9, 0.3)}, {"kind": leaf("dog"), "bark": leaf(True)}
     assert merged(cat, dog, rule=lambda value: len(value) == 2) == {"kind": "dog", "bark": True}
+
+
+def test_a_later_mention_of_a_name_is_no_further_item():
+    chunks = [["Acme Tools, Inc.", "Ana Ruiz"], ["ACME TOOLS", "Ana Ruiz", "Anabel", "Acme Paints"]]
+    lists = [[Leaf(json.dumps(name), 0.9) for name in names] for names in chunks]
+    assert json.loads(dumps(joined(lists, is_set=True))) == ["Acme Tools, Inc.", "Ana Ruiz", "Anabel", "Acme Paints"]
