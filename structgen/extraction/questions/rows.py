@@ -19,7 +19,7 @@ from structgen.extraction.questions.cues import is_code, naming
 from structgen.extraction.questions.inquiry import Inquiry, Proposal, member, quoted
 from structgen.extraction.questions.lists import walk
 from structgen.extraction.questions.scalars import options
-from structgen.extraction.questions.tables import Table, TableRow, tables
+from structgen.extraction.questions.tables import Table, TextRow, tables
 from structgen.extraction.values import Span
 from structgen.extraction.words import name_words
 from structgen.requests import Steps
@@ -109,7 +109,7 @@ def _read_table(
     return [Item(row.span, found) for row, found in items]
 
 
-def _wordiness(inquiry: Inquiry, table: Table, row: TableRow, field: Field, at: int) -> float:
+def _wordiness(inquiry: Inquiry, table: Table, row: TextRow, field: Field, at: int) -> float:
     """Position numbers and article codes come first in a row, and a small model takes what comes first."""
     cell = row.cells[-1 - row.column(at)]
     letters = [
@@ -159,7 +159,7 @@ def _columns(
     return odds
 
 
-def _cell_options(inquiry: Inquiry, row: TableRow, field: Field, odds: list[float]) -> list[Proposal]:
+def _cell_options(inquiry: Inquiry, row: TextRow, field: Field, odds: list[float]) -> list[Proposal]:
     passage, (start, end) = inquiry.passage, row.span
     offers = [it for it in inquiry.offers(field, "number") if start <= it.span[0] < end]
     found = [
@@ -171,7 +171,7 @@ def _cell_options(inquiry: Inquiry, row: TableRow, field: Field, odds: list[floa
     return sorted((option for option in found if option.odds > -math.inf), key=lambda option: -option.odds)
 
 
-def _without_total(inquiry: Inquiry, rows: list[TableRow]) -> list[TableRow]:
+def _without_total(inquiry: Inquiry, rows: list[TextRow]) -> list[TextRow]:
     """The rows before one that only adds up their last column."""
     numbers = inquiry.passage.readings("number")
     total = Decimal(0)

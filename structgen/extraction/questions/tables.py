@@ -14,7 +14,7 @@ _FEWEST_CELLS = 3
 
 
 @dataclass(frozen=True)
-class TableRow:
+class TextRow:
     """A line in the folded text. Its last `numbers` cells each hold a number."""
 
     cells: list[Span]
@@ -34,9 +34,9 @@ class Table:
     """`header` has the text of each column's heading, from the right."""
 
     header: list[str]
-    rows: list[TableRow] = field(default_factory=list)
+    rows: list[TextRow] = field(default_factory=list)
 
-    def takes(self, row: TableRow) -> bool:
+    def takes(self, row: TextRow) -> bool:
         if not self.rows:
             return True
         first = self.rows[0]
@@ -49,7 +49,7 @@ def tables(passage: Passage) -> list[Table]:
     """Rows that look alike are one table up to the next header. Other lines may stand between them."""
     found: dict[tuple[str, ...], list[Table]] = {}
     header: tuple[str, ...] = ()
-    above: TableRow | None = None
+    above: TextRow | None = None
     for row in _rows(passage):
         texts = tuple(passage.text[slice(*cell)] for cell in reversed(row.cells))
         is_wide, has_digits = len(texts) >= _FEWEST_CELLS, any(re.search(r"\d", text) for text in texts)
@@ -66,7 +66,7 @@ def tables(passage: Passage) -> list[Table]:
     return [table for under in found.values() for table in under if table.header or len(table.rows) > 1]
 
 
-def _rows(passage: Passage) -> list[TableRow]:
+def _rows(passage: Passage) -> list[TextRow]:
     phones = [span for span, _ in passage.readings("phone") if passage.text[span[0]] in "+(0"]
     numbers = [span for span, _ in passage.readings("number") if not any(overlap(span, it) for it in phones)]
     rows = []
@@ -77,7 +77,7 @@ def _rows(passage: Passage) -> list[TableRow]:
         count = 0
         while count < len(cells) and _is_number(cells[-1 - count], own):
             count += 1
-        rows.append(TableRow(cells, count))
+        rows.append(TextRow(cells, count))
     return rows
 
 

@@ -128,7 +128,7 @@ def test_a_long_wait_for_a_record_brings_one_note_on_limits(monkeypatch, has_lim
 
 def test_whatever_would_change_the_results_stops_a_resume(run, load_tiny):
     schema = {"type": "object", "properties": {"word": {"$ref": "word.json"}}, "required": ["word"]}
-    write({"s.json": json.dumps(schema), "word.json": '{"type": "string"}'})
+    write({"s.json": json.dumps(schema), "word.json": '{"type": "string", "pattern": "^[^ ]+$"}'})
     write({"examples.yaml": "- text: a b\n  value: {word: a}"})
     command, named = ["t.csv", "-o", "out.csv"], ["-j", "s.json"]
     assert run(*command, schema=named).status == 0
