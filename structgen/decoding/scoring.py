@@ -57,7 +57,7 @@ def probe(
     columns = np.asarray(watched, dtype=np.intp)
     with suppress(Overdue):
         # What all share goes into a slot first. A model that cannot rewind keeps the prompt for later probes too.
-        if len(waiting) > can_rewind:
+        if len(waiting) > (1 if can_rewind else 0):
             first = waiting[0][0].tokens if can_rewind else prompt
             if shared := min(min(shared_length(first, read.tokens), read.reusable) for read, _ in waiting):
                 yield [Read(first[:shared], 0, is_root=True)]

@@ -29,9 +29,9 @@ class Notes:
     """What a schema says in words about one value, or about its items."""
 
     def __init__(self, schema: Any, root: Any) -> None:
-        self._parts, self._root = _parts(schema, root), root
-        options = [part for part in self._parts if "const" in part and len(self._parts) > 1]
-        own = [part for part in self._parts if part not in options]
+        self.parts, self._root = _parts(schema, root), root
+        options = [part for part in self.parts if "const" in part and len(self.parts) > 1]
+        own = [part for part in self.parts if part not in options]
         self.title, self.description = _first(own, "title"), _first(own, "description")
         self._meanings = [(part["const"], _first([part], "description") or _first([part], "title")) for part in options]
 
@@ -40,7 +40,7 @@ class Notes:
         return cls(schema, schema)
 
     def __getitem__(self, key: str) -> Notes:
-        listings = (part.get("properties") for part in self._parts)
+        listings = (part.get("properties") for part in self.parts)
         return Notes([listing.get(key) for listing in listings if isinstance(listing, dict)], self._root)
 
     def meaning(self, value: object) -> str:
@@ -52,9 +52,9 @@ class Notes:
 
 
 def _lines(schema: Any, root: Any, key: str, depth: int, above: frozenset[int]) -> Iterator[tuple[int, str]]:
-    parts = _parts(schema, root)
-    name = key if depth else _first(parts, "title") or "Record"
     notes = Notes(schema, root)
+    parts = notes.parts
+    name = key if depth else _first(parts, "title") or "Record"
     kind, description = _kind(parts, notes), notes.description
     yield depth, f"{name}{f' ({kind})' if kind else ''}{f': {description}' if description else ''}"
     fields: dict[str, list[Any]] = {}

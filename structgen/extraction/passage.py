@@ -94,7 +94,7 @@ class Passage(Folded):
     def _copies(self, value: str) -> Iterator[Span]:
         if value.startswith('"'):
             words = json.loads(value)
-            yield from self.places(words) if words in self.text else self.places(fold(words))
+            yield from self.places(words if words in self.text else fold(words))
 
     def _free_sources(self, value: str) -> Iterator[tuple[Span, float]]:
         """A number or a date that the model wrote freely may stand in the text all the same."""

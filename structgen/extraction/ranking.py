@@ -26,6 +26,8 @@ class Ranking:
         words, total = stems(f"{field.key} {field.description}"), len(self._counts)
         rarity = {word: math.log(1 + (total - self._spread[word] + 0.5) / (self._spread[word] + 0.5)) for word in words}
         scores = [sum(rarity[word] * it[word] / (it[word] + _SATURATION) for word in words) for it in self._counts]
-        scores = [score / (max(scores) or 1) for score in scores]
+        best = max(scores) or 1
+        scores = [score / best for score in scores]
         scores[0] += _OPENING
-        return [_SPREAD * (score / max(scores) - 1) for score in scores]
+        best = max(scores)
+        return [_SPREAD * (score / best - 1) for score in scores]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structgen.constraints.schema.scopes import escape
+from structgen.errors import json_pointer
 from structgen.extraction.forms import Field, Grounded, Group, Items, Keys
 from structgen.extraction.merge import unique
 from structgen.extraction.questions.inquiry import Proposal
@@ -128,7 +128,7 @@ def _build(one: Field, keys: Keys, values: dict[Keys, Tree | None]) -> Assembly:
         tree = values.get(keys)
         if tree is not None and (one.is_nullable or not (isinstance(tree, Leaf) and tree.json == "null")):
             return Assembly(tree, {})
-        return _absent(one, {"".join(f"/{escape(key)}" for key in keys): one}, None)
+        return _absent(one, {json_pointer(keys): one}, None)
     parts = {it.key: _build(it, (*keys, it.key), values) for it in one.form.fields}
     record: dict[str, Tree] = {key: part.partial for key, part in parts.items() if part.partial is not None}
     missing = {pointer: it for part in parts.values() for pointer, it in part.missing.items()}
