@@ -23,6 +23,7 @@ from .documents.document import Document as Document
 from .documents.document import Page as Page
 from .documents.reading import read as read
 from .errors import StructgenError as StructgenError
+from .extraction import Alternative as Alternative
 from .extraction import Extraction as Extraction
 from .extraction import ExtractOptions as ExtractOptions
 from .extraction import Free as Free

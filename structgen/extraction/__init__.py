@@ -3,6 +3,6 @@
 from structgen.extraction.extractor import Extractor, small_vocabulary
 from structgen.extraction.marks import Free, Verbatim
 from structgen.extraction.options import ExtractOptions
-from structgen.extraction.result import Extraction
+from structgen.extraction.result import Alternative, Extraction
 
-__all__ = ["ExtractOptions", "Extraction", "Extractor", "Free", "Verbatim", "small_vocabulary"]
+__all__ = ["Alternative", "ExtractOptions", "Extraction", "Extractor", "Free", "Verbatim", "small_vocabulary"]

@@ -1,0 +1,1 @@
+"""The user's labelled documents: how they are read, checked and compared."""
