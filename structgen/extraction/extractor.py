@@ -158,7 +158,7 @@ class Extractor:
             finder = Finder(checked_text(text, "the text"), locale=self._locale, today=self._today)
             passages = [Passage(text, it, finder, self._template, self._vocabulary) for it in self._chunks(text)]
             request = Request("", self._settings, self._grammar, vocabulary=self._vocabulary).reseeded(index)
-            assignment = Assignment(self._backend, request, self._prompt, passages)
+            assignment = Assignment(self._backend, request, self._prompt, passages, lambda draft: None)
             if self._record:
                 return _Task(Questioner(assignment, self._record, self._label_scales(self._record)), document)
             return _Task(RecordWriter(assignment), document)
@@ -185,7 +185,7 @@ class Extractor:
         return scales
 
     def _extraction(self, task: _Task) -> Extraction[Any]:
-        tree, replies = task.reader.finding()
+        tree, _, replies = task.reader.finding()
         results = [reply for some in replies for reply in some if isinstance(reply, Result)]
         text, values = dumps(tree), dict(leaves(tree))
         spans = {pointer: leaf.span for pointer, leaf in values.items() if leaf.span}

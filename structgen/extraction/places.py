@@ -65,7 +65,8 @@ class _Locator:
     def _take(self, leaf: Leaf, places: list[Span]) -> Span | None:
         leaf.span = best_place(places, self._taken)
         if leaf.span:
-            leaf.confidence *= self._passage.sources(leaf.json)[leaf.span]
+            leaf.most = self._passage.sources(leaf.json)[leaf.span]
+            leaf.confidence *= leaf.most
             self._taken.append(leaf.span)
         return leaf.span
 

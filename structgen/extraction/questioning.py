@@ -23,11 +23,11 @@ from structgen.extraction.questions.inquiry import Inquiry
 from structgen.extraction.questions.labels import Scale
 from structgen.extraction.questions.names import glossary_of, wants_name
 from structgen.extraction.questions.records import RecordQuestions
-from structgen.extraction.questions.settling import Answers, assemble
+from structgen.extraction.questions.settling import Answers, draft_of, put_together
 from structgen.extraction.ranking import Ranking
 from structgen.extraction.reading import Assignment, Finding, Reader, Replies, missing
 from structgen.extraction.validation import first_valid
-from structgen.extraction.values import Tree, dumps, leaves, unsure
+from structgen.extraction.values import Draft, Tree, dumps, leaves, unsure
 from structgen.extraction.writing import RecordWriter
 from structgen.requests import Steps
 from structgen.requests.answers import Asker
@@ -71,7 +71,7 @@ class Questioner(Reader):
         """Questions fill a batch with few texts, and each further text in the context slows the reading of all."""
         return max(1, len(self._passages[0].source) // _CHARACTERS_A_SLOT)
 
-    def finding(self) -> Finding:
+    def draft(self) -> Draft:
         while self._started:
             self._note(next(self._results(())))
             if not self._is_other_kind and (index := self._next()) is not None:
@@ -79,15 +79,20 @@ class Questioner(Reader):
         rest = [index for index in range(len(self._passages)) if self._everywhere and index not in self._visits]
         for visit in self._results(map(self._visit, rest)):
             self._note(visit)
+        self._join([visit.answers for _, visit in sorted(self._visits.items())])
+        return replace(draft_of(self._record, self._answers), is_other_kind=self._is_other_kind)
+
+    def finding(self) -> Finding:
+        self.assignment.weigh(draft := self.draft())
         replies = [visit.replies for visit in self._visits.values()]
-        tree = self._tree(any(reply.finish_reason == "length" for some in replies for reply in some))
+        tree = self._tree(draft, any(reply.finish_reason == "length" for some in replies for reply in some))
         if self.assignment.is_valid(tree):
-            return Finding(tree, replies)
+            return Finding(tree, draft, replies)
         reader: Reader
         if not self._is_second_look:
             reader = Questioner(self.assignment, self._record, self._scales, is_second_look=True)
         elif (valid := first_valid(tree, self.assignment.is_valid)) or not self._answers.written:
-            return Finding(valid or tree, replies)  # If nothing is valid, the error is that of the best record.
+            return Finding(valid or tree, draft, replies)  # If nothing is valid, the error is that of the best record.
         else:
             reader = RecordWriter(self.assignment)  # What the model wrote can be rewound only within a whole record.
         with closing(reader):
@@ -110,7 +115,7 @@ class Questioner(Reader):
         )
 
         def steps() -> Steps[_Visit]:
-            if is_first:
+            if is_first and not self.assignment.is_familiar:
                 opening = replace(inquiry, passage=self._passages[0])
                 self._is_other_kind = yield from is_other_kind(opening, self._record)
             stretch = (0, 0) if self._is_other_kind else (0, len(inquiry.passage.text))
@@ -143,12 +148,12 @@ class Questioner(Reader):
             if pool and pool[0].odds > _FOUND and rival <= max(priors[index] for index in self._visits):
                 self._unread[keys].clear()
 
-    def _tree(self, is_cut: bool) -> Tree:
-        self._join([visit.answers for _, visit in sorted(self._visits.items())])
-        tree, lacking = assemble(self._record, self._answers)
+    def _tree(self, draft: Draft, is_cut: bool) -> Tree:
+        tree, lacking = put_together(self._record, draft)
         if lacking and is_cut:
             self._close(list(lacking.values()))
-            tree, lacking = assemble(self._record, self._answers)
+            draft.values |= self._answers.written
+            tree, lacking = put_together(self._record, draft)
         if lacking or tree is None:
             raise missing(list(lacking) or [""], self._record.key if self._is_other_kind else "")
         for _, leaf in leaves(tree) if is_cut else ():
@@ -161,7 +166,7 @@ class Questioner(Reader):
             if isinstance(one.form, Items):
                 is_set = one.form.item.is_string or isinstance(one.form.item.form, Label)
                 self._answers.items[keys] = joined([part.items[keys] for part in parts], is_set=is_set)
-                self._answers.passed_over[keys] = max(part.passed_over[keys] for part in parts)
+                self._answers.passed_over[keys] = [it for part in parts for it in part.passed_over[keys]]
             elif trees := [part.written[keys] for part in parts if keys in part.written]:
                 self._answers.written[keys] = merge(trees, partial(self._fits, one)) if trees[1:] else trees[0]
 

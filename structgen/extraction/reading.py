@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from structgen.errors import InvalidOutputError, NoSpanError
 from structgen.extraction.passage import Passage
 from structgen.extraction.prompt import ExtractionPrompt
-from structgen.extraction.values import Tree, dumps
+from structgen.extraction.values import Draft, Tree, dumps
 from structgen.requests import Backend, Probed, Request, Result
 from structgen.requests.backend import wait
 
@@ -22,20 +22,27 @@ Replies: TypeAlias = list[Probed | Result[Any]]
 
 
 class Finding(NamedTuple):
-    """A document's value, and the backend's replies for each passage that was read."""
+    """A document's value, the draft that it was made of, and the backend's replies for each passage that was read."""
 
     tree: Tree
+    draft: Draft
     replies: list[Replies]
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """One document's passages. `request` has the settings and the output's own grammar."""
+    """One document's passages. `request` has the settings and the output's own grammar.
+
+    `weigh` turns the model's scores in a draft into probabilities, and may choose other values. A document that
+    `is_familiar` is like one of the user's examples, so it is of the schema's kind.
+    """
 
     backend: Backend
     request: Request
     prompt: ExtractionPrompt
     passages: Sequence[Passage]
+    weigh: Callable[[Draft], None]
+    is_familiar: bool = False
 
     def about(self, text: str, *, is_bare: bool = False) -> Request:
         return replace(self.request, prompt=self.prompt.about(text, is_bare=is_bare))
@@ -59,6 +66,10 @@ class Reader(ABC):
     def load(self) -> int:
         """How many slots' worth of work each of its passages is."""
         return 1
+
+    @abstractmethod
+    def draft(self) -> Draft:
+        """What the model finds, before it is weighed. Call either this or `finding`."""
 
     @abstractmethod
     def finding(self) -> Finding: ...

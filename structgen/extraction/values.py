@@ -26,7 +26,8 @@ class Leaf:
     """A scalar or an empty container, as the JSON that the model wrote, so that no number is rounded.
 
     One that `is_borrowed` has no place of its own: it repeats an item, or comes from another passage only to make this
-    passage's value valid. `others` are the next best values for its field.
+    passage's value valid. `others` are the next best values for its field. If its words can be read in several ways,
+    its confidence is at `most` that of this reading.
     """
 
     json: str
@@ -34,6 +35,7 @@ class Leaf:
     span: Span | None = None
     is_borrowed: bool = False
     others: list[Leaf] = field(default_factory=list, compare=False, repr=False)
+    most: float = field(default=1.0, compare=False)
 
     @property
     def is_absent(self) -> bool:
@@ -41,6 +43,18 @@ class Leaf:
 
 
 Tree: TypeAlias = Leaf | dict[str, "Tree"] | list["Tree"]
+
+
+@dataclass
+class Draft:
+    """What the model found, by the keys of each field, before that is weighed and put together into a record.
+
+    `missed` has the items that each list nearly took. A record that was written as a whole is one field, with no keys.
+    """
+
+    values: dict[tuple[str, ...], Tree]
+    missed: dict[tuple[str, ...], list[Leaf]] = field(default_factory=dict)
+    is_other_kind: bool = False
 
 
 def overlap(one: Span, other: Span) -> bool:

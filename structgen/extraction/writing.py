@@ -18,8 +18,8 @@ from structgen.extraction.blanks import Blank
 from structgen.extraction.merge import merge, supported
 from structgen.extraction.passage import Passage
 from structgen.extraction.places import locate
-from structgen.extraction.reading import Assignment, Finding, Reader, missing
-from structgen.extraction.values import Leaf, Span, Tree, scored
+from structgen.extraction.reading import Assignment, Finding, Reader, Replies, missing
+from structgen.extraction.values import Draft, Leaf, Span, Tree, scored
 from structgen.extraction.words import units
 from structgen.masks import Tokenizer
 from structgen.requests import Capability, Request, Result
@@ -32,14 +32,20 @@ class RecordWriter(Reader):
     def __init__(self, assignment: Assignment) -> None:
         super().__init__(assignment)
         self._loans: dict[Blank, Leaf | None] = {}
+        self._replies: list[Replies] = []
         self._started.append(self._write(assignment.passages[0]))
 
     def finding(self) -> Finding:
+        self.assignment.weigh(draft := self.draft())
+        return Finding(draft.values[()], draft, self._replies)
+
+    def draft(self) -> Draft:
         passages, is_valid = self.assignment.passages, self.assignment.is_valid
         results = list(self._results(map(self._write, passages[1:])))
         trees = [written(result, passage) for result, passage in zip(results, passages, strict=True)]
         tree = merge(trees, is_valid) if len(trees) > 1 else trees[0]
-        return Finding(supported(tree, is_valid) if passages[0].template.blanks else tree, [[it] for it in results])
+        self._replies = [[it] for it in results]
+        return Draft({(): supported(tree, is_valid) if passages[0].template.blanks else tree})
 
     def _write(self, passage: Passage) -> Future[Result[Any]]:
         backend, root = self.assignment.backend, passage.template.fill(self._values(passage))

@@ -38,7 +38,7 @@ class Inquiry:
 
     `prior` is added to the odds of each item of a list. If there are `excerpts`, the model is shown only those.
     On a second look, which a validator has asked for, less likely values are scored too.
-    `passed_over` has, by a field's key, the best odds of any value that was left out of its list.
+    `passed_over` has, by a field's key, what was left out of its list. One without JSON stands for any further item.
     """
 
     asker: Asker
@@ -47,7 +47,7 @@ class Inquiry:
     prior: float = 0.0
     excerpts: list[Span] | None = None
     is_second_look: bool = False
-    passed_over: dict[str, float] = field(default_factory=dict)
+    passed_over: dict[str, list[Proposal]] = field(default_factory=dict)
 
     @cached_property
     def cues(self) -> Cues:
@@ -61,8 +61,8 @@ class Inquiry:
             found = {span: list(same) for span, same in groupby(offers, key=lambda offer: offer.span)} | found
         return [offer for span in sorted(found) for offer in found[span]]
 
-    def pass_over(self, key: str, odds: float) -> None:
-        self.passed_over[key] = max(odds, self.passed_over.get(key, odds))
+    def pass_over(self, key: str, options: Sequence[Proposal]) -> None:
+        self.passed_over.setdefault(key, []).extend(options)
 
     def folded(self, option: Proposal) -> Span:
         assert option.span

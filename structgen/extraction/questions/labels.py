@@ -106,7 +106,7 @@ def choose_several(inquiry: Inquiry, field: Field, head: str, text: str, scale: 
     while len(chosen) < len(_labels(field)):
         before = f"{head}[{''.join(f'{option.json}, ' for option in chosen)}"
         if (go_on := (yield from goes_on(asker, head, [option.json for option in chosen]))) <= 0:
-            inquiry.pass_over(field.key, go_on)
+            inquiry.pass_over(field.key, [Proposal("", go_on)])
             break
         ranked = yield from choose(asker, field, before, text, scale)
         best = next((option for option in ranked if all(option.json != it.json for it in chosen)), None)

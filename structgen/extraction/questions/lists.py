@@ -45,13 +45,13 @@ def walk(
         shown = [*earlier, *(f"{item[0]}{quoted(it.words)}{item[1]}" for it in found)][-_REMEMBERED:]
         go_on = yield from goes_on(inquiry.asker, head, shown, f'{item[0]}"')
         if go_on < -_SURE / _GO_ON_WEIGHT:
-            inquiry.pass_over(field.key, go_on)
+            inquiry.pass_over(field.key, [Proposal("", go_on)])
             break
         before = f"{head}[{', '.join([*shown, item[0]])}"
         ranked = yield from options(inquiry, replace(field, is_nullable=True), before, free)
         ranked = [replace(it, odds=it.odds + _GO_ON_WEIGHT * go_on + inquiry.prior) for it in ranked]
         if not (choice := _next([it for it in ranked if it.odds > 0])):
-            inquiry.pass_over(field.key, ranked[0].odds if ranked else -math.inf)
+            inquiry.pass_over(field.key, ranked)
             break
         found.append(choice)
         places = inquiry.passage.places(choice.words) if field.is_string and not item[0] else ()
@@ -83,7 +83,7 @@ def mentions(inquiry: Inquiry, fields: Sequence[Field], stretch: Span) -> Steps[
     for index, (option, scores) in enumerate(names):
         shares = log_softmax(scores + (0 if fits is None else _PROSE_WEIGHT * fits[index]))
         for field, share in zip(fields, shares.tolist(), strict=True):
-            inquiry.pass_over(field.key, min(option.odds, share))
+            inquiry.pass_over(field.key, [replace(option, weight=math.exp(share))])
         if option.odds > 0:
             found[int(shares.argmax())].append(replace(option, weight=math.exp(shares.max())))
     return found

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -54,8 +53,8 @@ class RecordQuestions:
             if isinstance(one.form, Items):
                 if keys not in found.items:
                     found.items[keys] = yield from self._items(one.form.item, head + member(keys, anchor), stretch)
-                odds = (self.inquiry.passed_over.get(it.key, -math.inf) for _, it in one.form.item.members())
-                found.passed_over[keys] = max(odds)
+                left_out = (self.inquiry.passed_over.get(it.key, ()) for _, it in one.form.item.members())
+                found.passed_over[keys] = [option for some in left_out for option in some]
         composed = anchor.copy()
         for keys, one in fields.items():
             if isinstance(one.form, Label):

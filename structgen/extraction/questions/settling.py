@@ -12,23 +12,22 @@ from structgen.errors import json_pointer
 from structgen.extraction.forms import Field, Grounded, Group, Items, Keys
 from structgen.extraction.merge import unique
 from structgen.extraction.questions.inquiry import Proposal
-from structgen.extraction.values import Leaf, Span, Tree, leaves, overlap
+from structgen.extraction.values import Draft, Leaf, Span, Tree, leaves, overlap
 
 _NEEDED = -2.5  # The least odds of a required field, since its schema says that it is there.
 _SHARED = 2.2  # With these odds a string may lie within another field's, as a surname does in a full name.
-_RUNNERS_UP = 6
 
 
 @dataclass
 class Answers:
     """By the keys of each field: its options, or the items of its list, or the value that the model wrote for it.
 
-    `passed_over` has the best odds of anything that was left out of a list.
+    `passed_over` has what was left out of a list.
     """
 
     options: dict[Keys, list[Proposal]] = field(default_factory=dict)
     items: dict[Keys, list[Tree]] = field(default_factory=dict)
-    passed_over: dict[Keys, float] = field(default_factory=dict)
+    passed_over: dict[Keys, list[Proposal]] = field(default_factory=dict)
     written: dict[Keys, Tree] = field(default_factory=dict)
 
 
@@ -44,24 +43,36 @@ class Assembly(NamedTuple):
 
 
 def item_of(option: Proposal) -> Leaf:
-    return Leaf(option.json, option.weight * _chance(option.odds), option.span)
+    return Leaf(option.json, option.weight * _chance(option.odds), option.span, most=option.weight)
 
 
 def assemble(record: Field, answers: Answers) -> Assembly:
-    fields = dict(record.members())
+    return put_together(record, draft_of(record, answers))
+
+
+def draft_of(record: Field, answers: Answers) -> Draft:
+    fields, draft = dict(record.members()), Draft({})
     chosen = settle(fields, answers.options)
-    values: dict[Keys, Tree | None] = {}
     for keys, one in fields.items():
         if keys in answers.written:
-            values[keys] = answers.written[keys]
+            draft.values[keys] = answers.written[keys]
         elif isinstance(one.form, Items):
-            values[keys] = _listed(one.form, answers.items.get(keys, []), answers.passed_over.get(keys, -math.inf))
+            missed = sorted(map(item_of, answers.passed_over.get(keys, [])), key=lambda leaf: -leaf.confidence)
+            draft.values[keys] = answers.items.get(keys) or Leaf("[]", 1 - missed[0].confidence if missed else 1.0)
+            draft.missed[keys] = [leaf for leaf in missed if leaf.json and isinstance(one.form.item.form, Grounded)]
         elif keys in answers.options:
             rivals = [it for other, it in chosen.items() if other != keys and fields[other].kinds & one.kinds]
             own = chosen.get(keys)
-            values[keys] = _leaf(
-                one, [it if it is own else _contested(it, rivals) for it in answers.options[keys]], own
-            )
+            options = [it if it is own else _contested(it, rivals) for it in answers.options[keys]]
+            draft.values[keys] = _leaf(one, options, own)
+    return draft
+
+
+def put_together(record: Field, draft: Draft) -> Assembly:
+    values: dict[Keys, Tree | None] = dict(draft.values)
+    for keys, one in record.members():
+        if isinstance(one.form, Items) and (items := values.get(keys)):
+            values[keys] = _listed(one.form, items) if isinstance(items, list) else None if one.form.least else items
     return _build(record, (), values)
 
 
@@ -108,19 +119,19 @@ def _leaf(one: Field, options: list[Proposal], chosen: Proposal | None) -> Leaf:
         best.setdefault(option.json, option)
     may_be_absent = isinstance(one.form, Grounded)
     total = float(np.logaddexp.reduce([it.odds for it in best.values()], initial=0.0 if may_be_absent else -math.inf))
-    found = [Leaf(it.json, min(math.exp(it.odds - total), it.weight), it.span) for it in best.values()]
+    found = [Leaf(it.json, min(math.exp(it.odds - total), it.weight), it.span, most=it.weight) for it in best.values()]
     null = [Leaf("null", math.exp(-total) if may_be_absent else 0.0)]
     first, *others = found + null * (one.is_nullable and may_be_absent) if chosen else null + found
-    first.others = sorted(others, key=lambda leaf: -leaf.confidence)[:_RUNNERS_UP]
+    first.others = sorted(others, key=lambda leaf: -leaf.confidence)
     return first
 
 
-def _listed(form: Items, items: list[Tree], passed_over: float) -> Tree | None:
+def _listed(form: Items, items: list[Tree]) -> Tree | None:
     items = unique(items) if form.is_unique else items
     if form.most is not None:
         kept = sorted(items, key=lambda item: -max(leaf.confidence for _, leaf in leaves(item)))[: form.most]
         items = [item for item in items if any(item is other for other in kept)]
-    return None if len(items) < form.least else items or Leaf("[]", _chance(-passed_over))
+    return None if len(items) < form.least else items or Leaf("[]", 1.0)
 
 
 def _build(one: Field, keys: Keys, values: dict[Keys, Tree | None]) -> Assembly:
