@@ -16,7 +16,7 @@ from structgen.chat.messages import checked_text
 from structgen.constraints.schema.options import Whitespace
 from structgen.documents.document import Document
 from structgen.errors import Option, OptionError, StructgenError, TokenLimitError, UnsupportedError
-from structgen.extraction import Extraction, ExtractOptions, Extractor, small_vocabulary
+from structgen.extraction import Extraction, ExtractOptions, Extractor, Learned, small_vocabulary
 from structgen.masks import Vocabulary
 from structgen.requests import Activity, AnyPrompt, Backend, Options, Request, Result, State, Stream
 from structgen.requests.backend import settings_for, wait
@@ -287,6 +287,30 @@ class Model:
         """
         extractor = Extractor(self._backend, self._extraction_vocabulary, output, options, self._whitespace)
         return extractor.run(texts, return_errors)
+
+    def learn(
+        self,
+        examples: Iterable[tuple[str | Document, object]] | str | os.PathLike[str] | Learned,
+        output: object,
+        /,
+        *,
+        notify: Callable[[str], None] | None = None,
+        **options: Unpack[ExtractOptions],
+    ) -> Learned:
+        """Learns to extract `output` from labelled `examples`: pairs of a text and its value, or a file of labels.
+
+        `extract` does this by itself when it is given examples. Call it to save the result, or to follow the work:
+        `notify` is told of progress, and of faults in the labels, which are otherwise warnings. `options` are those that
+        you will extract with.
+
+        >>> learned = model.learn([("Ada died at 36.", {"name": "Ada", "age": 36})], Person)
+        >>> record = model.extract("Alan died at 41.", Person, examples=learned)
+        """
+        options["examples"] = examples
+        extractor = Extractor(self._backend, self._extraction_vocabulary, output, options, self._whitespace, notify)
+        if extractor.adviser is None:
+            raise OptionError(Option("examples"), " is empty, so there is nothing to learn from")
+        return extractor.adviser.learned
 
     def choose(
         self, prompt: AnyPrompt, answers: Collection[str], *, describe: bool = True, raw: bool = False

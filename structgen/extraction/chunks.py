@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 
 from structgen.extraction.words import units
@@ -24,6 +24,19 @@ def split(text: str, size: int, count: Callable[[str], int]) -> Iterator[tuple[i
         overlap = (end - start) // _OVERLAP
         start = max(_breaks(text, start, end - overlap * 3 // 2, end - overlap))
     yield start, len(text)
+
+
+def around(text: str, spans: Iterable[tuple[int, int]], reach: int) -> list[tuple[int, int]]:
+    """The stretches within about `reach` characters of `spans`, in order. Those that nearly meet are joined."""
+    found: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        low, high = max(0, start - reach), min(len(text), end + reach)
+        low = low and max(_breaks(text, max(0, low - reach), max(0, low - reach // 2), low))
+        high = high if high == len(text) else min(_breaks(text, end, high, min(len(text), high + reach // 2)))
+        if found and low <= found[-1][1] + reach:
+            low, high = found[-1][0], max(high, found.pop()[1])
+        found.append((low, high))
+    return found
 
 
 def _furthest(text: str, start: int, size: int, count: Callable[[str], int]) -> int:

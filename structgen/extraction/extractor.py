@@ -3,56 +3,53 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
-from structgen._internal.arguments import check_number, check_type
-from structgen.chat.messages import checked_text, with_last_user_turn
-from structgen.constraints.grammar import from_node
-from structgen.constraints.ir import Literal
+from structgen._internal.arguments import check_type
+from structgen._internal.files import sampled_digest
+from structgen.chat.messages import checked_text
 from structgen.constraints.outputs import compile_output
 from structgen.constraints.schema.options import Whitespace
 from structgen.documents.document import Document
-from structgen.errors import (
-    BudgetError,
-    CancelledError,
-    Option,
-    OptionError,
-    PromptError,
-    StructgenError,
-)
-from structgen.extraction.boxes import boxes_of
+from structgen.errors import CancelledError, OptionError, PromptError, StructgenError
 from structgen.extraction.candidates import Finder
 from structgen.extraction.chunks import split
+from structgen.extraction.confidence import calibrate
 from structgen.extraction.forms import Composed, Field
+from structgen.extraction.learning.adviser import Adviser, Guidance, Subject, adviser_for
+from structgen.extraction.learning.showing import is_copied
 from structgen.extraction.options import ExtractOptions, generation_settings, grounding_options
+from structgen.extraction.outcome import extraction_of
 from structgen.extraction.passage import Passage
 from structgen.extraction.planning import plan
 from structgen.extraction.prompt import ExtractionPrompt
 from structgen.extraction.questioning import Questioner
 from structgen.extraction.questions.labels import Scale, measure_all
-from structgen.extraction.reading import Assignment, Reader, Replies
+from structgen.extraction.reading import Assignment, Reader
 from structgen.extraction.result import Extraction
+from structgen.extraction.room import Room
+from structgen.extraction.routes import fields_by_route
 from structgen.extraction.template import template_of
-from structgen.extraction.values import Span, dumps, leaves
+from structgen.extraction.values import RecordDraft, Span
 from structgen.extraction.writing import RecordWriter
-from structgen.masks import Matcher, Vocabulary, vocabulary_of
-from structgen.requests import Backend, Capability, Request, Result, Usage
+from structgen.masks import Vocabulary, vocabulary_of
+from structgen.requests import Backend, Capability, Request
 from structgen.requests.answers import Asker
 from structgen.requests.backend import wait
-from structgen.requests.result import total_usage
 
-_SMALLEST_CHUNK = 16
+T = TypeVar("T")
+
 _CACHE_BYTES = 8 << 20
 _CACHED_MASKS = 1024
-_SLACK = 8  # A text's first and last tokens may be cut otherwise within the prompt, and a question adds a few.
 _PASSAGE_TOKENS = 512
-_QUESTION_TOKENS = 512
 _REMEMBERED = 16
 _SCALES: WeakKeyDictionary[Backend, dict[tuple[Field, str], dict[Field, Scale]]] = WeakKeyDictionary()
 
@@ -60,6 +57,8 @@ _SCALES: WeakKeyDictionary[Backend, dict[tuple[Field, str], dict[Field, Scale]]]
 class _Task(NamedTuple):
     reader: Reader
     document: Document
+    guidance: Guidance
+    number: int
 
     @property
     def size(self) -> int:
@@ -80,8 +79,15 @@ class Extractor:
     """Building one raises whatever is wrong with the output or the options, so later errors belong to one text."""
 
     def __init__(
-        self, backend: Backend, vocabulary: Vocabulary, output: object, options: ExtractOptions, whitespace: Whitespace
+        self,
+        backend: Backend,
+        vocabulary: Vocabulary,
+        output: object,
+        options: ExtractOptions,
+        whitespace: Whitespace,
+        notify: Callable[[str], None] | None = None,
     ) -> None:
+        """It learns from any examples here. Without `notify`, their faults are warnings."""
         self._backend, self._vocabulary = backend, vocabulary
         self._settings = generation_settings(options, backend)
         verbatim, self._locale, self._today = grounding_options(options)
@@ -89,18 +95,48 @@ class Extractor:
             raise OptionError("extraction needs a type or a JSON Schema as its output")
         self._grammar = compile_output(output, whitespace=whitespace)
         self._template = template_of(self._grammar, verbatim)
-        self._prompt = ExtractionPrompt(self._grammar, options.get("instructions"), options.get("examples", ()))
+        self._prompt = ExtractionPrompt(self._grammar, options.get("instructions"))
+        room = Room(backend, self._settings, self._prompt)
         # Drop the built-in examples if they would crowd out the text.
-        self._prompt.has_builtin_examples = self._overhead() <= backend.n_ctx // 2
+        self._prompt.has_builtin_examples = room.overhead() <= backend.n_ctx // 2
         self._record = self._questions(verbatim)
-        self._chunk_tokens = self._chunk_size(options.get("chunk_tokens"))
+        self._calibrate = partial(calibrate, fields=fields_by_route(self._record))
+        answer = room.shortest_answer(self._template, vocabulary)
+        self._chunk_size = partial(room.for_text, options.get("chunk_tokens"), answer, has_questions=bool(self._record))
+        self._chunk_tokens = self._chunk_size(0)
+        self.adviser: Adviser | None = None
+        if (examples := options.get("examples")) is not None:
+            subject = self._subject(room.for_examples(), [verbatim, options.get("instructions") or ""])
+            self.adviser = adviser_for(examples, subject, notify or _warn, is_quiet=not notify)
+            self._chunk_tokens = self._chunk_size(self.adviser.reserve if self.adviser else 0)
 
     def run(
         self, texts: Iterable[str | Document], return_errors: bool
     ) -> Generator[Extraction[Any] | StructgenError, None, None]:
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
             raise PromptError(f"extract_many takes an iterable of texts, not {type(texts).__name__}")
-        return self._records(texts, check_type("return_errors", return_errors, bool))
+        tasks = (self._task(text, index) for index, text in enumerate(texts))
+        return self._finished(tasks, self._extraction, check_type("return_errors", return_errors, bool))
+
+    def _subject(self, room: int, options: list[object]) -> Subject:
+        backend, settings = self._backend, self._settings
+        model = sampled_digest(backend.path, 64, 2**14) if backend.path else backend.name
+        identity = [model, backend.chat_template, bool(self._record), settings.think, settings.is_greedy, *options]
+
+        def whole(text: str) -> Passage:
+            return self._passages(text, [(0, len(text))])[0]
+
+        def read(examples: Sequence[Guidance]) -> Iterator[RecordDraft | None]:
+            self._chunk_tokens = self._chunk_size(room * subject.is_written)
+            tasks = (self._task(it.text, index, it) for index, it in enumerate(examples))
+            drafts = self._finished(tasks, lambda task: task.reader.draft(), return_errors=True)
+            return (None if isinstance(draft, StructgenError) else draft for draft in drafts)
+
+        scored = read if Capability.SCORES in backend.capabilities else None
+        subject = Subject(
+            self._grammar, self._record, identity, self._locale, room, backend.count_tokens, whole, scored
+        )
+        return subject
 
     def _questions(self, verbatim: bool) -> Field | None:
         """They need scores, and leave nothing to a sampler. And reasoning is about the whole record."""
@@ -110,16 +146,16 @@ class Extractor:
         record = plan(self._template, self._grammar)
         return None if all(isinstance(one.form, Composed) for _, one in record.members()) else record
 
-    def _records(
-        self, texts: Iterable[str | Document], return_errors: bool
-    ) -> Generator[Extraction[Any] | StructgenError, None, None]:
-        with closing(self._ahead(self._task(text, index) for index, text in enumerate(texts))) as tasks:
-            for task in tasks:
+    def _finished(
+        self, tasks: Iterator[_Task | StructgenError], finish: Callable[[_Task], T], return_errors: bool
+    ) -> Generator[T | StructgenError, None, None]:
+        with closing(self._ahead(tasks)) as started:
+            for task in started:
                 try:
                     if isinstance(task, StructgenError):
                         raise task
                     with closing(task.reader):
-                        outcome: Extraction[Any] | StructgenError = self._extraction(task)
+                        outcome: T | StructgenError = finish(task)
                 except StructgenError as error:
                     if not return_errors or isinstance(error, CancelledError) or error.code == "model_closed":
                         raise
@@ -148,30 +184,55 @@ class Extractor:
     def _most_ahead(self) -> int:
         return 2 * self._backend.n_parallel
 
-    def _task(self, source: str | Document, index: int) -> _Task | StructgenError:
+    def _task(self, source: str | Document, index: int, guidance: Guidance | None = None) -> _Task | StructgenError:
         """Starts the work on a text."""
         try:
             document = source if isinstance(source, Document) else Document(source)
             if not isinstance(text := document.text, str):
                 way_out = ". structgen.read(path) reads a file" if isinstance(text, os.PathLike) else ""
                 raise PromptError(f"a text must be a string or a Document, not {type(text).__name__}{way_out}")
-            finder = Finder(checked_text(text, "the text"), locale=self._locale, today=self._today)
-            passages = [Passage(text, it, finder, self._template, self._vocabulary) for it in self._chunks(text)]
+            checked_text(text, "the text")
+            if not guidance:
+                adviser = self.adviser if text.strip() else None
+                guidance = adviser.advise(text) if adviser else Guidance(text, self._calibrate)
+            passages = self._passages(text, self._chunks(text, guidance.stretches))
             request = Request("", self._settings, self._grammar, vocabulary=self._vocabulary).reseeded(index)
-            assignment = Assignment(self._backend, request, self._prompt, passages, lambda draft: None)
+            prompt = self._prompt.showing(guidance.shots)
+            assignment = Assignment(self._backend, request, prompt, passages, guidance.weigh, guidance.is_familiar)
             if self._record:
-                return _Task(Questioner(assignment, self._record, self._label_scales(self._record)), document)
-            return _Task(RecordWriter(assignment), document)
+                reader: Reader = Questioner(assignment, self._record, self._label_scales(self._record))
+            else:
+                reader = RecordWriter(assignment)
+            return _Task(reader, document, guidance, index)
         except StructgenError as error:
             return error
 
-    def _chunks(self, text: str) -> list[Span]:
+    def _passages(self, text: str, stretches: Iterable[Span]) -> list[Passage]:
+        finder = Finder(text, locale=self._locale, today=self._today)
+        return [Passage(text, stretch, finder, self._template, self._vocabulary) for stretch in stretches]
+
+    def _chunks(self, text: str, stretches: Sequence[Span]) -> list[Span]:
         """A text that is too long to read at once is cut finer for questions, which then skip more of it."""
         count, size = self._backend.count_tokens, self._chunk_tokens
-        chunks = list(islice(split(text, size, count), 2 if self._record else None))
-        if self._record and len(chunks) > 1:
-            chunks = list(split(text, min(size, _PASSAGE_TOKENS), count))
+        chunks = [] if stretches else list(islice(split(text, size, count), 2 if self._record else None))
+        if self._record and len(chunks) != 1:
+            chunks = [
+                (low + start, low + end)
+                for low, high in stretches or [(0, len(text))]
+                for start, end in split(text[low:high], min(size, _PASSAGE_TOKENS), count)
+            ]
         return [(start, end) for start, end in chunks if not text[start:end].isspace()] or chunks[:1]
+
+    def _extraction(self, task: _Task) -> Extraction[Any]:
+        """If the model has copied a value from an example, it reads the text again without any."""
+        finding, guidance = task.reader.finding(), task.guidance
+        if is_copied(finding.tree, guidance.text, guidance.shown, self._grammar):
+            again = self._task(task.document, task.number, guidance._replace(shown=(), shots=()))
+            if isinstance(again, StructgenError):
+                raise again
+            with closing(again.reader):
+                finding = again.reader.finding()
+        return extraction_of(finding, task.document, self._grammar)
 
     def _label_scales(self, record: Field) -> dict[Field, Scale]:
         """They take as long as many texts, so those of the last few prompts are kept with the backend."""
@@ -184,73 +245,6 @@ class Extractor:
             _SCALES[self._backend] = dict([*known.items(), (key, scales)][-_REMEMBERED:])
         return scales
 
-    def _extraction(self, task: _Task) -> Extraction[Any]:
-        tree, _, replies = task.reader.finding()
-        results = [reply for some in replies for reply in some if isinstance(reply, Result)]
-        text, values = dumps(tree), dict(leaves(tree))
-        spans = {pointer: leaf.span for pointer, leaf in values.items() if leaf.span}
-        is_cut = any(reply.finish_reason == "length" for some in replies for reply in some)
-        is_as_written = not self._record and len(results) == 1 and results[0].text == text
-        return Extraction(
-            value=results[0].value if is_as_written else self._grammar.parse(text),
-            text=text,
-            finish_reason="length" if is_cut else "stop",
-            usage=total_usage(_usage(some) for some in replies if some),
-            reasoning="\n\n".join(result.reasoning for result in results if result.reasoning) or None,
-            attempts=tuple(attempt for result in results for attempt in result.attempts),
-            spans=spans,
-            confidence={
-                pointer: leaf.confidence * (task.document.confidence(*leaf.span) if leaf.span else 1)
-                for pointer, leaf in values.items()
-            },
-            boxes=boxes_of(spans, task.document),
-            chunks=len(replies),
-        )
 
-    def _shortest_answer(self) -> int:
-        """Its tokens, if each grounded value took no room. A `max_tokens` below that is too small for any text."""
-        blanks = dict.fromkeys(self._template.blanks, Literal('""'))
-        least = len(Matcher(from_node(self._template.fill(blanks)), self._vocabulary).completion())
-        if (most := self._settings.max_tokens) is not None and most < least:
-            raise BudgetError(
-                Option("max_tokens"), f" is {most:,}, but the shortest valid output takes {least:,} tokens"
-            )
-        return least
-
-    def _chunk_size(self, wanted: int | None) -> int:
-        """A chunk leaves the answer `max_tokens`, or else its shortest form and half of the room beyond that."""
-        n_ctx, overhead = self._backend.n_ctx, self._overhead()
-        room = n_ctx - overhead - _SLACK
-        most = room - min(
-            (room + self._shortest_answer()) // 2,
-            max(self._settings.max_tokens or room, _QUESTION_TOKENS * bool(self._record)),
-        )
-        if self._settings.is_guided:
-            most //= 2  # The answer is held twice.
-        if most < _SMALLEST_CHUNK:
-            reason = f"the schema, the instructions and the examples leave no room for a text in {n_ctx:,} tokens."
-            raise PromptError(reason, " Shorten them, or raise ", Option("n_ctx"), ".", code="context_length_exceeded")
-        return most if wanted is None else min(most, check_number("chunk_tokens", wanted, int, _SMALLEST_CHUNK))
-
-    def _overhead(self) -> int:
-        """The tokens of the prompt without a text, and of the negative prompt if there is guidance."""
-        prompts = [self._prompt.about("")]
-        if self._settings.is_guided:
-            prompts.append(with_last_user_turn(prompts[0], self._settings.sampling.cfg_negative_prompt))
-        try:
-            return sum(self._backend.count_tokens(Request(prompt, self._settings)) for prompt in prompts)
-        except PromptError:
-            if not self._prompt.has_builtin_examples:
-                raise
-            return self._backend.n_ctx
-
-
-def _usage(replies: Replies) -> Usage:
-    """Each step of a chain counts its own tokens, and how the chain has been served so far."""
-    sampled = sum(reply.usage.sampled_tokens for reply in replies)
-    forced = sum(reply.usage.forced_tokens for reply in replies)
-    longest = max(reply.usage.prompt_tokens for reply in replies)
-    cached = min(longest, max(reply.usage.cached_tokens for reply in replies))
-    return replace(
-        replies[-1].usage, prompt_tokens=longest, cached_tokens=cached, sampled_tokens=sampled, forced_tokens=forced
-    )
+def _warn(note: str) -> None:
+    warnings.warn(note, stacklevel=5)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 import threading
 from collections.abc import Iterable, Mapping
 from datetime import date
@@ -12,6 +13,7 @@ from structgen._internal.arguments import check_type
 from structgen.documents.document import Document
 from structgen.errors import Option, OptionError
 from structgen.extraction.candidates import check_locale
+from structgen.extraction.learning.learned import Learned
 from structgen.requests import Options
 from structgen.requests.backend import Backend, settings_for
 from structgen.requests.options import Settings
@@ -23,8 +25,9 @@ class ExtractOptions(TypedDict, total=False):
 
     Every value comes from the text, unless its field is marked `Free` or `verbatim` is false. `locale`, such as
     "en_GB", settles the dates and numbers that the text leaves in doubt, and "tomorrow" counts from `today`.
-    `instructions` are words for the model, and `examples` are pairs of a text or a `Document` and its value. A text of
-    over `chunk_tokens` is read in parts, as is a long one.
+    `instructions` are words for the model. `examples` are labelled documents to learn from: pairs of a text or a
+    `Document` and its value, the path of a file of labels, or what `Model.learn` made of those. A text of over
+    `chunk_tokens` is read in parts, as is a long one.
 
     The others are as in `Options`, but `time_limit` applies to each part, `max_tokens` only to what the model writes
     and not to what it chooses, and `think` is off by default.
@@ -34,7 +37,7 @@ class ExtractOptions(TypedDict, total=False):
     locale: str | None
     today: date | None
     instructions: str | None
-    examples: Iterable[tuple[str | Document, object]]
+    examples: Iterable[tuple[str | Document, object]] | str | os.PathLike[str] | Learned | None
     chunk_tokens: int | None
     max_tokens: int | None
     time_limit: float | None

@@ -1,18 +1,20 @@
-"""The conversation that comes before each text. It is the same for all of them, so the cache holds it."""
+"""The conversation that comes before each text. Most of it is the same for all of them, so the cache holds it."""
 
 from __future__ import annotations
 
+import copy
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
-
-import pydantic_core
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
 
 from structgen.chat.messages import Message
 from structgen.constraints.grammar import Grammar
-from structgen.documents.document import Document
-from structgen.errors import InvalidOutputError, Option, OptionError
+from structgen.errors import Option, OptionError
 from structgen.extraction.outline import outline
+
+Shot: TypeAlias = tuple[str, str]  # an example's text, and its value as JSON
+
+SHORT = 300  # characters. Examples in the prompt help with a sentence, and only slow the reading of a document.
 
 _TASK = (
     "Extract the fields from the text as JSON. Copy each value from the text. "
@@ -64,19 +66,19 @@ _MENTIONS_TASK = (
 class ExtractionPrompt:
     """The schema's outline and the instructions are said once, before the first text that they apply to."""
 
-    def __init__(
-        self, grammar: Grammar, instructions: str | None, examples: Iterable[tuple[str | Document, object]]
-    ) -> None:
+    def __init__(self, grammar: Grammar, instructions: str | None) -> None:
         if not isinstance(instructions, str | None):
             raise OptionError(Option("instructions"), f" must be a string, not {type(instructions).__name__}")
-        if not isinstance(examples, Iterable):
-            raise OptionError(
-                Option("examples"), f" must be a list of (text, value) pairs, not {type(examples).__name__}"
-            )
         self.has_builtin_examples = True
         self._brief = "\n".join(filter(None, [outline(grammar.schema), instructions]))
-        self._examples = [_checked(example, index, grammar) for index, example in enumerate(examples)]
-        self.is_plain = not instructions and not self._examples
+        self._examples: Sequence[Shot] = ()
+        self.is_plain = not instructions
+
+    def showing(self, examples: Sequence[Shot]) -> ExtractionPrompt:
+        """This prompt with some of the user's examples before the text."""
+        prompt = copy.copy(self)
+        prompt._examples = examples
+        return prompt
 
     def about(self, text: str, *, is_bare: bool = False) -> list[Message]:
         """A bare prompt has none of the built-in examples."""
@@ -107,19 +109,3 @@ def _listed_names(value: object) -> Iterator[tuple[str, str]]:
 def _exchange(brief: str, text: str, answer: str) -> list[Message]:
     question = f"{brief}\nText: {text}" if brief else f"Text: {text}"
     return [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
-
-
-def _checked(example: object, index: int, grammar: Grammar) -> tuple[str, str]:
-    """An example's text, and its value as JSON."""
-    if isinstance(example, str) or not (isinstance(example, Sequence) and len(example) == 2):
-        raise OptionError(Option("examples"), f"[{index}] must be a pair of a text and its value")
-    source, value = example
-    text = source.text if isinstance(source, Document) else source
-    if not isinstance(text, str):
-        raise OptionError(Option("examples"), f"[{index}] must start with its text, not {type(text).__name__}")
-    try:
-        answer = json.dumps(pydantic_core.to_jsonable_python(value), ensure_ascii=False)
-        grammar.parse(answer)
-    except (InvalidOutputError, ValueError) as error:
-        raise OptionError(Option("examples"), f"[{index}] does not fit the output: {error}") from None
-    return text, answer

@@ -18,6 +18,7 @@ from structgen.extraction.forms import Field, Grounded, Items, Keys, Label
 from structgen.extraction.merge import joined, merge
 from structgen.extraction.passage import Passage
 from structgen.extraction.places import locate
+from structgen.extraction.prompt import SHORT
 from structgen.extraction.questions.document_kinds import is_other_kind
 from structgen.extraction.questions.inquiry import Inquiry
 from structgen.extraction.questions.labels import Scale
@@ -27,12 +28,11 @@ from structgen.extraction.questions.settling import Answers, draft_of, put_toget
 from structgen.extraction.ranking import Ranking
 from structgen.extraction.reading import Assignment, Finding, Reader, Replies, missing
 from structgen.extraction.validation import first_valid
-from structgen.extraction.values import Draft, Tree, dumps, leaves, unsure
+from structgen.extraction.values import RecordDraft, Tree, dumps, leaves, unsure
 from structgen.extraction.writing import RecordWriter
 from structgen.requests import Steps
 from structgen.requests.answers import Asker
 
-_SHORT = 300  # characters. The built-in examples help with a sentence, and only slow the reading of a document.
 _CHARACTERS_A_SLOT = 80
 _LATER = 1.35  # times the logarithm of the number of passages, against each item after the first passage
 _FOUND = 1.0  # With these odds a value ends the search, unless the likeliest passage is still unread.
@@ -71,7 +71,7 @@ class Questioner(Reader):
         """Questions fill a batch with few texts, and each further text in the context slows the reading of all."""
         return max(1, len(self._passages[0].source) // _CHARACTERS_A_SLOT)
 
-    def draft(self) -> Draft:
+    def draft(self) -> RecordDraft:
         while self._started:
             self._note(next(self._results(())))
             if not self._is_other_kind and (index := self._next()) is not None:
@@ -134,7 +134,7 @@ class Questioner(Reader):
         # The more passages there are, the likelier it is that one offers a wrong item by chance.
         prior = -_LATER * math.log(min(len(self._passages), 10)) if self._visits else 0.0
         asker = Asker(
-            self.assignment.about(text, is_bare=len(passage.document) > _SHORT), self.assignment.backend.tokenizer
+            self.assignment.about(text, is_bare=len(passage.document) > SHORT), self.assignment.backend.tokenizer
         )
         return Inquiry(asker, passage, self.assignment.prompt.about_names, prior, excerpts, self._is_second_look)
 
@@ -148,7 +148,7 @@ class Questioner(Reader):
             if pool and pool[0].odds > _FOUND and rival <= max(priors[index] for index in self._visits):
                 self._unread[keys].clear()
 
-    def _tree(self, draft: Draft, is_cut: bool) -> Tree:
+    def _tree(self, draft: RecordDraft, is_cut: bool) -> Tree:
         tree, lacking = put_together(self._record, draft)
         if lacking and is_cut:
             self._close(list(lacking.values()))

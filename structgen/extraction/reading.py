@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from structgen.errors import InvalidOutputError, NoSpanError
 from structgen.extraction.passage import Passage
 from structgen.extraction.prompt import ExtractionPrompt
-from structgen.extraction.values import Draft, Tree, dumps
+from structgen.extraction.values import RecordDraft, Tree, dumps
 from structgen.requests import Backend, Probed, Request, Result
 from structgen.requests.backend import wait
 
@@ -25,7 +25,7 @@ class Finding(NamedTuple):
     """A document's value, the draft that it was made of, and the backend's replies for each passage that was read."""
 
     tree: Tree
-    draft: Draft
+    draft: RecordDraft
     replies: list[Replies]
 
 
@@ -41,7 +41,7 @@ class Assignment:
     request: Request
     prompt: ExtractionPrompt
     passages: Sequence[Passage]
-    weigh: Callable[[Draft], None]
+    weigh: Callable[[RecordDraft], None]
     is_familiar: bool = False
 
     def about(self, text: str, *, is_bare: bool = False) -> Request:
@@ -68,7 +68,7 @@ class Reader(ABC):
         return 1
 
     @abstractmethod
-    def draft(self) -> Draft:
+    def draft(self) -> RecordDraft:
         """What the model finds, before it is weighed. Call either this or `finding`."""
 
     @abstractmethod

@@ -46,7 +46,7 @@ Tree: TypeAlias = Leaf | dict[str, "Tree"] | list["Tree"]
 
 
 @dataclass
-class Draft:
+class RecordDraft:
     """What the model found, by the keys of each field, before that is weighed and put together into a record.
 
     `missed` has the items that each list nearly took. A record that was written as a whole is one field, with no keys.

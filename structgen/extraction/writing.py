@@ -19,7 +19,7 @@ from structgen.extraction.merge import merge, supported
 from structgen.extraction.passage import Passage
 from structgen.extraction.places import locate
 from structgen.extraction.reading import Assignment, Finding, Reader, Replies, missing
-from structgen.extraction.values import Draft, Leaf, Span, Tree, scored
+from structgen.extraction.values import Leaf, RecordDraft, Span, Tree, scored
 from structgen.extraction.words import units
 from structgen.masks import Tokenizer
 from structgen.requests import Capability, Request, Result
@@ -39,13 +39,13 @@ class RecordWriter(Reader):
         self.assignment.weigh(draft := self.draft())
         return Finding(draft.values[()], draft, self._replies)
 
-    def draft(self) -> Draft:
+    def draft(self) -> RecordDraft:
         passages, is_valid = self.assignment.passages, self.assignment.is_valid
         results = list(self._results(map(self._write, passages[1:])))
         trees = [written(result, passage) for result, passage in zip(results, passages, strict=True)]
         tree = merge(trees, is_valid) if len(trees) > 1 else trees[0]
         self._replies = [[it] for it in results]
-        return Draft({(): supported(tree, is_valid) if passages[0].template.blanks else tree})
+        return RecordDraft({(): supported(tree, is_valid) if passages[0].template.blanks else tree})
 
     def _write(self, passage: Passage) -> Future[Result[Any]]:
         backend, root = self.assignment.backend, passage.template.fill(self._values(passage))

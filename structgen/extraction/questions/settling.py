@@ -12,7 +12,7 @@ from structgen.errors import json_pointer
 from structgen.extraction.forms import Field, Grounded, Group, Items, Keys
 from structgen.extraction.merge import unique
 from structgen.extraction.questions.inquiry import Proposal
-from structgen.extraction.values import Draft, Leaf, Span, Tree, leaves, overlap
+from structgen.extraction.values import Leaf, RecordDraft, Span, Tree, leaves, overlap
 
 _NEEDED = -2.5  # The least odds of a required field, since its schema says that it is there.
 _SHARED = 2.2  # With these odds a string may lie within another field's, as a surname does in a full name.
@@ -50,8 +50,8 @@ def assemble(record: Field, answers: Answers) -> Assembly:
     return put_together(record, draft_of(record, answers))
 
 
-def draft_of(record: Field, answers: Answers) -> Draft:
-    fields, draft = dict(record.members()), Draft({})
+def draft_of(record: Field, answers: Answers) -> RecordDraft:
+    fields, draft = dict(record.members()), RecordDraft({})
     chosen = settle(fields, answers.options)
     for keys, one in fields.items():
         if keys in answers.written:
@@ -68,7 +68,7 @@ def draft_of(record: Field, answers: Answers) -> Draft:
     return draft
 
 
-def put_together(record: Field, draft: Draft) -> Assembly:
+def put_together(record: Field, draft: RecordDraft) -> Assembly:
     values: dict[Keys, Tree | None] = dict(draft.values)
     for keys, one in record.members():
         if isinstance(one.form, Items) and (items := values.get(keys)):

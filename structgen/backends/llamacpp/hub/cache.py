@@ -1,19 +1,18 @@
-"""The cache folder: where converted models live, and how several processes write there safely."""
+"""Where converted models and the records of downloads live in the cache folder."""
 
 from __future__ import annotations
 
 import filecmp
 import hashlib
-import logging
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from structgen._internal import files
+from structgen._internal.cache_folder import root
 from structgen.backends.llamacpp.hub.gguf_files import is_whole
 from structgen.backends.llamacpp.hub.repository import TOOL_TEMPLATE
 
@@ -22,14 +21,6 @@ from structgen.backends.llamacpp.hub.repository import TOOL_TEMPLATE
 _CONVERTER_VERSION = 2
 # Part of the path of each record of a download, which holds a file's path and nothing else.
 _RECORD_VERSION = 1
-
-logger = logging.getLogger(__name__)
-
-
-def root() -> Path:
-    if chosen := os.environ.get("STRUCTGEN_CACHE"):
-        return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute() / "structgen"
 
 
 @dataclass(frozen=True)
@@ -95,22 +86,6 @@ def recall_download(label: str) -> Path | None:
     record = _record(label)
     path = os.fsdecode(record.read_bytes()) if record.is_file() else ""
     return Path(path) if os.path.isfile(path) else None  # Unlike `Path`'s, this test takes any damaged name.
-
-
-@contextmanager
-def locked(target: Path) -> Iterator[None]:
-    """The sole right to write `target`. The system releases it if the process dies."""
-    from filelock import FileLock, Timeout
-
-    target.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(f"{target}.lock")
-    try:
-        held = lock.acquire(timeout=1)
-    except Timeout:
-        logger.warning("Waiting for another process to finish %s", target.name)
-        held = lock.acquire()
-    with held:
-        yield
 
 
 def _record(label: str) -> Path:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from structgen._internal.arguments import check_path
+from structgen._internal.cache_folder import locked
 from structgen._internal.files import replacing
 from structgen.backends.llamacpp.hub import cache, gguf_files
 from structgen.backends.llamacpp.hub.cache import Conversion
@@ -151,7 +152,7 @@ def _converted(conversion: Conversion, fetch: Fetch, label: str, check: Callable
     earlier = conversion.earlier
     try:
         check()
-        with cache.locked(target):
+        with locked(target):
             if not gguf_files.is_whole(target):
                 from structgen.backends.llamacpp.hub.convert import convert
 

@@ -1,0 +1,176 @@
+"""From the option `examples` to advice on each document. It learns only what is not known already."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import structgen
+from structgen.constraints.grammar import Grammar
+from structgen.errors import ModelError
+from structgen.extraction.examples.example import Example
+from structgen.extraction.forms import Composed, Field, Label
+from structgen.extraction.learning import store
+from structgen.extraction.learning.advice import Advice
+from structgen.extraction.learning.cases import Case, Casebook
+from structgen.extraction.learning.decisions import Opinion
+from structgen.extraction.learning.embedding import sentence_model
+from structgen.extraction.learning.features import Describer
+from structgen.extraction.learning.knowledge import Knowledge
+from structgen.extraction.learning.learned import Learned, as_learned, examples_of, knowledge_in, packed
+from structgen.extraction.learning.learner import FEWEST_READ, Learner
+from structgen.extraction.learning.showing import ShotPicker, shot_of
+from structgen.extraction.learning.similarity import TextIndex
+from structgen.extraction.passage import Passage
+from structgen.extraction.prompt import Shot
+from structgen.extraction.routes import fields_by_route, route_name
+from structgen.extraction.values import RecordDraft, Span
+
+# Raise it when features or weights change their meaning, and what was stored is learned anew.
+_METHOD = 1
+_FEWEST_FOR_MEANING = 10  # examples. For fewer, the sentence model is not worth its download.
+_QUESTION_TOKENS = 30
+_WRITING_TOKENS = 600  # as much work as writing a record is
+
+
+class Guidance(NamedTuple):
+    """How to read one document. With no `stretches`, it is read as usual. `shots` are made of the examples `shown`."""
+
+    text: str
+    weigh: Callable[[RecordDraft], None]
+    shown: Sequence[Example] = ()
+    shots: Sequence[Shot] = ()
+    stretches: Sequence[Span] = ()
+    is_familiar: bool = False
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The extraction that is being learned. `record` has its questions, unless the model writes it whole.
+
+    `identity` is all else that the model's answers depend on. Examples may take `room` tokens of a prompt. `read` gives
+    each document's draft, or `None` if it fails. There is no `read` if the model's own scores cannot be had.
+    """
+
+    grammar: Grammar
+    record: Field | None
+    identity: object
+    locale: str | None
+    room: int
+    count: Callable[[str], int]
+    passage_of: Callable[[str], Passage]
+    read: Callable[[Sequence[Guidance]], Iterator[RecordDraft | None]] | None
+
+    @property
+    def is_written(self) -> bool:
+        return not self.record or any(isinstance(one.form, Composed) for _, one in self.record.members())
+
+
+def adviser_for(source: object, subject: Subject, notify: Callable[[str], None], *, is_quiet: bool) -> Adviser | None:
+    """`None` if there are no examples. If it `is_quiet`, `notify` is told only of faults, and not of progress."""
+    recipe = store.digest(_METHOD, structgen.__version__, subject.grammar.schema, subject.identity)
+    if (given := as_learned(source)) and (knowledge := knowledge_in(given, recipe)):
+        return Adviser(subject, given.examples, knowledge, recipe, given)
+    notes: list[str] = []
+    if not (examples := examples_of(given or source, subject.grammar, locale=subject.locale, notify=notes.append)):
+        return None
+    for note in notes:
+        notify(note)
+    if len(examples) < FEWEST_READ or not subject.read:
+        adviser = _taught(subject, examples, recipe, notify, lambda _: None)
+    else:
+        name = store.digest(recipe, subject.locale, [(it.text, it.json, it.place) for it in examples])
+        with store.claimed(name) as kept:
+            if kept and (knowledge := knowledge_in(kept, recipe)):
+                adviser = Adviser(subject, examples, knowledge, recipe, kept)
+            else:
+                adviser = _taught(subject, examples, recipe, notify, (lambda _: None) if is_quiet else notify)
+                if adviser.is_whole:
+                    store.keep(name, adviser.learned)
+    for note in adviser.learned.notes:
+        notify(note)
+    adviser.learned = replace(adviser.learned, notes=(*notes, *adviser.learned.notes))
+    return adviser
+
+
+class Adviser:
+    def __init__(
+        self, subject: Subject, examples: Sequence[Example], knowledge: Knowledge, recipe: str, learned: Learned
+    ) -> None:
+        self._subject, self._knowledge, self._recipe, self.learned = subject, knowledge, recipe, learned
+        self.book = Casebook(examples, knowledge.index, fields_by_route(subject.record), subject.passage_of)
+        self.picker = ShotPicker(self.book, subject.count, subject.room, subject.is_written)
+
+    @property
+    def is_whole(self) -> bool:
+        """Not if the sentence model was wanted and could not be had."""
+        return self._knowledge.index.meanings is not None or not _wants_meaning(self._subject, self.book.examples)
+
+    @property
+    def reserve(self) -> int:
+        """The most tokens that examples add to a document's prompt."""
+        if not self._subject.is_written:
+            return 0
+        is_all = len(shared := self._knowledge.shared) == len(self.book.examples)
+        return sum(map(self.picker.size, shared)) if is_all else self._subject.room
+
+    def advise(self, text: str) -> Guidance:
+        case, rankers = Case(self.book, text), self._knowledge.rankers
+        opinions = {
+            route: Opinion(Describer(case, route), ranker)
+            for route in self.book.fields
+            if (ranker := rankers.get(route_name(route)))
+        }
+        return self._guidance(Advice(case, self._subject.record, self._knowledge, opinions))
+
+    def cost(self, advice: Advice) -> int:
+        """Roughly how many tokens the model would read."""
+        text, subject = advice.case.text, self._subject
+        length = sum(subject.count(text[start:end]) for start, end in advice.stretches() or [(0, len(text))])
+        return length + _QUESTION_TOKENS * len(self.book.fields) + _WRITING_TOKENS * subject.is_written
+
+    def drafts(self, advices: Sequence[Advice]) -> Iterator[RecordDraft | None]:
+        """In order, with `None` for a document that fails."""
+        assert self._subject.read
+        every = [*map(self._guidance, advices)]
+        names = [store.digest(self._recipe, self._subject.locale, it.text, it.shots, it.stretches) for it in every]
+        kept = [*map(store.kept_draft, names)]
+        new = self._subject.read([guidance for guidance, draft in zip(every, kept, strict=True) if not draft])
+        for name, draft in zip(names, kept, strict=True):
+            if not draft and (draft := next(new)):
+                store.keep_draft(name, draft)
+            yield draft
+
+    def _guidance(self, advice: Advice) -> Guidance:
+        numbers = self.picker.pick(advice.case, self._knowledge.shared)
+        shown, shots = [self.book.examples[it] for it in numbers], [shot_of(self.book, it) for it in numbers]
+        return Guidance(advice.case.text, advice.weigh, shown, shots, advice.stretches(), advice.is_familiar)
+
+
+def _taught(
+    subject: Subject,
+    examples: Sequence[Example],
+    recipe: str,
+    notify: Callable[[str], None],
+    progress: Callable[[str], None],
+) -> Adviser:
+    progress(f"learning from {len(examples):,} examples. The next run with these starts at once.")
+    if by_meaning := _wants_meaning(subject, examples):
+        try:
+            sentence_model()
+        except ModelError as error:
+            by_meaning = False
+            notify(f"{error}. Texts are compared by their words alone, so labels are right less often.")
+    knowledge = Knowledge(TextIndex.of([example.text for example in examples], by_meaning=by_meaning))
+    adviser = Adviser(subject, examples, knowledge, recipe, Learned(subject.grammar.schema, examples))
+    knowledge.shared = adviser.picker.shared()
+    learner = Learner(adviser.book, subject.record, knowledge, progress)
+    learner.learn(adviser if subject.read else None)
+    adviser.learned = packed(subject.grammar.schema, examples, learner.lacking_labels(), recipe, knowledge)
+    return adviser
+
+
+def _wants_meaning(subject: Subject, examples: Sequence[Example]) -> bool:
+    has_labels = any(isinstance(one.form, Label) for one in fields_by_route(subject.record).values())
+    return has_labels and len(examples) >= _FEWEST_FOR_MEANING

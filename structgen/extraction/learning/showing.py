@@ -1,0 +1,107 @@
+"""Which examples the model is shown. Those that every prompt has are read only once, so they come first."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from structgen._internal import exact_json
+from structgen.constraints.grammar import Grammar
+from structgen.extraction.chunks import around
+from structgen.extraction.examples.equality import letters
+from structgen.extraction.examples.example import Example
+from structgen.extraction.learning.cases import Case, Casebook
+from structgen.extraction.prompt import SHORT, Shot
+from structgen.extraction.values import Span, Tree, leaves
+
+_SHOWN_WHOLE = 1000  # characters
+_AROUND = 60  # characters on either side of a label
+_LOOKED_AT = 200
+_NEAREST = 4
+_NEAREST_TOKENS = 100  # They are read anew for each sentence.
+_TURN = 12  # the tokens that a chat template adds to an exchange
+
+
+@dataclass(frozen=True)
+class ShotPicker:
+    """Examples may take `room` tokens, as `count` counts them. `is_written` says that the model composes values."""
+
+    book: Casebook
+    count: Callable[[str], int]
+    room: int
+    is_written: bool
+
+    def shared(self) -> list[int]:
+        """All if they fit, and else a few that between them show as many fields as can be."""
+        book, room = self.book, self.room // 2
+        short = [number for number, it in enumerate(book.examples) if self.is_written or len(it.text) <= SHORT]
+        sizes = {number: self.size(number) for number in short[:_LOOKED_AT]}
+        if sum(sizes.values()) <= self.room and len(sizes) == len(book.examples):
+            return [*sizes]
+        filled = {number: {route for route in book.fields if book.keys(number, route)} for number in sizes}
+        chosen: list[int] = []
+        while not self.is_written and (fitting := [it for it in sizes if sizes[it] <= room and it not in chosen]):
+            shown = [route for number in chosen for route in filled[number]]
+            best = max(
+                fitting, key=lambda it: sum(0.3 ** shown.count(route) for route in filled[it]) / sizes[it] ** 0.5
+            )
+            chosen.append(best)
+            room -= sizes[best]
+        return chosen
+
+    def pick(self, case: Case, shared: Sequence[int]) -> list[int]:
+        """Those that are `shared`, and then the nearest, with the very nearest last.
+
+        A document's values are chosen no better after other documents, so there the ranker alone uses its neighbours.
+        """
+        if not self.is_written and len(case.text) > SHORT:
+            return []
+        chosen, room = [], self.room
+        for number in shared:
+            if number != case.number and (size := self.size(number)) <= room:
+                chosen.append(number)
+                room -= size
+        room, nearest = room if self.is_written else min(room, _NEAREST_TOKENS), list[int]()
+        for number, _ in case.neighbours:
+            if len(nearest) < _NEAREST and number not in shared and (size := self.size(number)) <= room:
+                nearest.append(number)
+                room -= size
+        return [*chosen, *reversed(nearest)]
+
+    def size(self, number: int) -> int:
+        return _TURN + sum(map(self.count, shot_of(self.book, number)))
+
+
+def shot_of(book: Casebook, number: int) -> Shot:
+    """Of a long text, only the words around its labels."""
+    example = book.examples[number]
+    if len(example.text) <= _SHOWN_WHOLE:
+        return example.text, example.json
+    text = book.example(number).wording.passage.text
+    stretches = around(text, [(0, 0), *_label_spans(book, number)], _AROUND)
+    return " ... ".join(text[start:end] for start, end in stretches), example.json
+
+
+def is_copied(tree: Tree, text: str, shown: Sequence[Example], grammar: Grammar) -> bool:
+    """Whether a free value repeats one that an example took from its own text, and `text` lacks it."""
+    free = {letters(leaf.json) for _, leaf in leaves(tree) if not leaf.span and not leaf.is_absent}
+    free -= {"true", "false", *map(letters, _constants(grammar.schema))} if shown and free else set()
+    for example in shown if free else ():
+        values = {letters(exact_json.as_text(value)) for _, value in exact_json.leaves_of(example.value, ())}
+        if any(len(it) > 2 and it in letters(example.text) and it not in letters(text) for it in free & values):
+            return True
+    return False
+
+
+def _constants(schema: object) -> Iterator[str]:
+    data = json.loads(json.dumps(schema, default=str))
+    return (str(value) for path, value in exact_json.leaves_of(data, ()) if "enum" in path[-2:] or "const" in path[-1:])
+
+
+def _label_spans(book: Casebook, number: int) -> Iterator[Span]:
+    case = book.example(number)
+    for _, value in exact_json.leaves_of(book.examples[number].value, ()):
+        held = (case.holding(field, value) for field in book.fields.values() if field.blanks)
+        runs = next((it.runs for it in held if it), None) or case.wording.find(exact_json.as_text(value))
+        yield from map(case.wording.span, runs[:1])
