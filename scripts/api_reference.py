@@ -29,7 +29,8 @@ ALIASES = "These names only shorten the signatures above, and cannot be imported
 TOPICS = {
     "Generation": "Model pull Options Sampling Result Usage Attempt TokenLogprob Candidate Stream Chunk Choice",
     "The cache": "State Activity",
-    "Records from text": "ExtractOptions Extraction Free Verbatim extract_files RunSummary",
+    "Records from text": "ExtractOptions Extraction Alternative Free Verbatim extract_files RunSummary",
+    "Learning and scoring": "Learned evaluate Evaluation",
     "Documents": "read Document Page Box",
     "Grammars": "Grammar SchemaOptions Mismatch Unenforced Explanation sample",
     "Masks": "Vocabulary Matcher apply_bitmask allowed_tokens",

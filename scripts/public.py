@@ -10,6 +10,7 @@ ROOT = Path(__file__).parent.parent
 MODULES = [
     "structgen",
     "structgen.errors",
+    "structgen.evaluation",
     "structgen.sampling.samplers",
     "structgen.testing",
     "structgen.server",

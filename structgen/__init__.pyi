@@ -23,10 +23,13 @@ from .documents.document import Document as Document
 from .documents.document import Page as Page
 from .documents.reading import read as read
 from .errors import StructgenError as StructgenError
+from .evaluation.evaluation import Evaluation as Evaluation
+from .evaluation.from_python import evaluate as evaluate
 from .extraction import Alternative as Alternative
 from .extraction import Extraction as Extraction
 from .extraction import ExtractOptions as ExtractOptions
 from .extraction import Free as Free
+from .extraction import Learned as Learned
 from .extraction import Verbatim as Verbatim
 from .integrations import LogitsProcessor as LogitsProcessor
 from .integrations import StoppingCriteria as StoppingCriteria

@@ -22,6 +22,8 @@ COMMANDS = {
     "generate": "Answer a prompt, in the form that a constraint gives.",
     "extract": "Turn files of texts into a table.",
     "review": "Check and correct an output of extract, in a browser.",
+    "learn": "Learn from labelled documents, and keep the result.",
+    "eval": "Score extraction against labels, and compare.",
     "serve": "Answer clients of OpenAI's API and of llama-server.",
     "compile": "Print a constraint as GBNF, for llama.cpp.",
     "check": "Say whether texts satisfy a constraint, and where they stop.",

@@ -57,7 +57,7 @@ def acceptance(claims: Sequence[Claim], total: int, target: float) -> Acceptance
 
 
 def _sizes(ranked: Sequence[Claim], most: int) -> list[int]:
-    """How many claims each of some evenly spread thresholds accepts, the most first. Equal confidences stay together."""
+    """How many claims each of some evenly spread thresholds accepts, the most first. Ties stay together."""
     ends = {claim.confidence: end for end, claim in enumerate(ranked, 1)}
     steps = range(1, most + 1) if ranked else ()
     return sorted({ends[ranked[math.ceil(len(ranked) * step / most) - 1].confidence] for step in steps}, reverse=True)
