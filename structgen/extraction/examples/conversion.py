@@ -28,12 +28,13 @@ from structgen.extraction.examples.spellings import (
 
 Steps: TypeAlias = tuple[str | int, ...]
 
+_ERROR_VALUE = re.compile(r"#N/A|#(?:DIV/0|NULL|NUM|REF|VALUE|SPILL)!|#NAME\?")
 _DEEPEST = 100
 _DEEPEST_COLUMN = 3
 _MOST_VALUES = 1_000_000  # In one record. Ten lines of YAML's aliases can stand for a billion.
 
 
-class Gap(Enum):
+class Unfilled(Enum):
     """What stands where there is no value."""
 
     unlabelled = "nobody has said what the value is"
@@ -57,7 +58,7 @@ class LabelFault(NamedTuple):
 class Draft:
     """A record's labels, among which may be `Doubt`s until they are settled."""
 
-    value: Any = Gap.unlabelled
+    value: Any = Unfilled.unlabelled
     faults: list[LabelFault] = field(default_factory=list)
     has_doubts: bool = False
     is_valid: bool = False
@@ -77,7 +78,7 @@ class Converter:
         self.strays: dict[str, None] = {}
 
     def draft(self, labels: Any) -> Draft:
-        """`labels` is JSON data, in which `Typed` cells and `Gap`s may stand."""
+        """`labels` is JSON data, in which `Typed` cells and `Unfilled`s may stand."""
         draft = Draft()
         try:
             draft.value = self._label(self._expected, labels, (), draft)
@@ -97,12 +98,14 @@ class Converter:
             return self._value(expected, label, steps, draft)
         except UnfitError as error:
             draft.faults.append(LabelFault(steps, str(error), label.place if isinstance(label, Typed) else ""))
-            return Gap.unlabelled
+            return Unfilled.unlabelled
 
     def _value(self, expected: Expected, label: Any, steps: Steps, draft: Draft) -> Any:
         match label:
             case str():
                 return label if holds_string(expected, label) else self._typed(expected, label.strip(), steps, draft)
+            case Typed(text) if _ERROR_VALUE.fullmatch(text.strip()):
+                raise UnfitError(f"the cell holds the error {text.strip()}")
             case Typed(text):
                 return self._typed(expected, text.strip(), steps, draft)
             case dict() if expected.objects:
@@ -113,18 +116,18 @@ class Converter:
                 raise unfit(expected, "an object" if isinstance(label, dict) else "a list")
             case None if not expected.may_lack:
                 raise UnfitError("the field may not be null")
-            case None | Gap.unlabelled:
+            case None | Unfilled.unlabelled:
                 return label
-            case Gap.empty if expected.arrays and not expected.is_nullable and not expected.arrays[0].least:
+            case Unfilled.empty if expected.arrays and not expected.is_nullable and not expected.arrays[0].least:
                 return []
-            case Gap.empty:
-                return None if expected.may_lack else Gap.unlabelled
+            case Unfilled.empty:
+                return None if expected.may_lack else Unfilled.unlabelled
             case bool() if label in expected.constants:
                 return label
             case bool() if expected.choices:
                 return self._typed(expected, str(label).lower(), steps, draft)
             case float() if math.isnan(label):  # An empty cell of pandas.
-                return Gap.unlabelled
+                return Unfilled.unlabelled
             case Number(spelling):
                 return self._number(expected, spelling, steps, draft)
             case int() | float() if not isinstance(label, bool) and abs(label) < 1e300:
@@ -148,10 +151,10 @@ class Converter:
         for written, label in labels.items():
             if (key := expected.key(str(written))) is None or (key != written and key in labels):
                 self.strays[".".join([*(step for step in steps if isinstance(step, str)), str(written)])] = None
-            elif (value := self._label(expected.member(key), label, (*steps, key), draft)) is not Gap.unlabelled:
+            elif (value := self._label(expected.member(key), label, (*steps, key), draft)) is not Unfilled.unlabelled:
                 found[key] = value
         if not found and (labels or not steps) and not (steps and isinstance(steps[-1], int)):
-            return Gap.unlabelled
+            return Unfilled.unlabelled
         return {key: found[key] for key in expected.fields if key in found} | found
 
     def _list(self, expected: Expected, labels: list[Any], steps: Steps, draft: Draft) -> Any:
@@ -162,12 +165,12 @@ class Converter:
             limit = f"at least {least}" if count < least else f"at most {most}"
             raise UnfitError(f"the list has {count} item{'s' * (count != 1)}, and must have {limit}")
         items = [self._label(expected.item(at), label, (*steps, at), draft) for at, label in enumerate(labels)]
-        return Gap.unlabelled if Gap.unlabelled in items else items
+        return Unfilled.unlabelled if Unfilled.unlabelled in items else items
 
     def _typed(self, expected: Expected, typed: str, steps: Steps, draft: Draft) -> Any:
         if not typed:
-            return Gap.unlabelled
-        if (expected.arrays or expected.objects) and (within := _within(expected, typed)) is not Gap.unlabelled:
+            return Unfilled.unlabelled
+        if (expected.arrays or expected.objects) and (within := _within(expected, typed)) is not Unfilled.unlabelled:
             return self._value(expected, within, steps, draft)
         if (found := self._known.get((expected, typed))) is None:
             try:
@@ -187,11 +190,11 @@ class Converter:
     def _settled(self, value: Any, steps: Steps, finder: Finder, draft: Draft) -> Any:
         if isinstance(value, dict):
             members = {key: self._settled(item, (*steps, key), finder, draft) for key, item in value.items()}
-            kept = {key: item for key, item in members.items() if item is not Gap.unlabelled}
-            return kept if kept or not value or (steps and isinstance(steps[-1], int)) else Gap.unlabelled
+            kept = {key: item for key, item in members.items() if item is not Unfilled.unlabelled}
+            return kept if kept or not value or (steps and isinstance(steps[-1], int)) else Unfilled.unlabelled
         if isinstance(value, list):
             items = [self._settled(item, (*steps, at), finder, draft) for at, item in enumerate(value)]
-            return Gap.unlabelled if Gap.unlabelled in items else items
+            return Unfilled.unlabelled if Unfilled.unlabelled in items else items
         if not isinstance(value, Doubt):
             return value
         if chosen := self._chosen(value, self._conventions[_column(steps)], finder):
@@ -199,7 +202,7 @@ class Converter:
         readings = " or ".join(exact_json.as_text(option.value) for option in value.options.values())
         reason = f"{value.typed!r} may be {readings}. Write it in one of those ways, or name a {Option('locale')}"
         draft.faults.append(LabelFault(steps, reason))
-        return Gap.unlabelled
+        return Unfilled.unlabelled
 
     def _chosen(self, doubt: Doubt, conventions: set[str], finder: Finder) -> Spelled | None:
         options = doubt.options
@@ -220,7 +223,7 @@ def _is_empty(label: Any, depth: int) -> bool:
     """Whether structgen left all the columns of an object empty."""
     if isinstance(label, dict) and label and depth:
         return all(_is_empty(member, depth - 1) for member in label.values())
-    return label is Gap.empty
+    return label is Unfilled.empty
 
 
 def _within(expected: Expected, typed: str) -> Any:
@@ -233,7 +236,7 @@ def _within(expected: Expected, typed: str) -> Any:
             if not has_scalars and (typed[0] == "{" or typed[-1] == "]"):
                 raise UnfitError(f"the cell is not valid JSON: {error}") from None
     if has_scalars or not expected.arrays:
-        return Gap.unlabelled
+        return Unfilled.unlabelled
     item = expected.item(0)
     if typed.casefold() in ABSENT and typed not in item.choices:
         return None if expected.is_nullable else []

@@ -11,7 +11,7 @@ from typing import Any
 
 from structgen._internal import exact_json
 from structgen.documents.records import TEXT, Record, matching
-from structgen.extraction.examples.conversion import Gap, Steps, Typed
+from structgen.extraction.examples.conversion import Unfilled, Steps, Typed
 from structgen.extraction.examples.expected import Expected
 from structgen.extraction.examples.label_files import LabelTable
 
@@ -25,6 +25,7 @@ _GUARDS = {
     format: re.compile(rf"""^'(?=[\s\0]*{_SIGN}|[\t\r\n])|([;|\r\n{other}][\s\0"]*+)'(?={_SIGN})""")
     for format, other in (("csv", "\t"), ("tsv", ","))
 }
+_SUM = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _LONGEST_CELL = 32_767
 _DEEPEST_SHEET = 3
 
@@ -34,7 +35,7 @@ class LabelRow:
     """A document, as its `text` or else its `file`, with labels that are not yet checked. Or the row's `fault`."""
 
     place: str
-    labels: Any = Gap.unlabelled
+    labels: Any = Unfilled.unlabelled
     text: str = ""
     file: str = ""
     fault: str | None = None
@@ -78,6 +79,7 @@ class LabelColumns:
             self.guessed = self._text if len(kept) > 1 else None
             self.strays.remove(self._text)
         self._lists = {name: self._items(name, list(rows)) for name, rows in table.lists.items()}
+        self._last = records[-1] if len(records) > 2 and table.has_cells and not self.is_own else None
         self.failed = 0
 
     @property
@@ -91,7 +93,7 @@ class LabelColumns:
         if record.error and (not cells or any(self._cell(cells, it) for it in matching(self._table.key, cells))):
             return LabelRow(record.source, fault=record.error)
         has_failed = self.is_own and bool(self._cell(cells, self._notes.get("_error")))
-        labels = self._labels(cells, Gap.empty if self.is_own and not has_failed else Gap.unlabelled)
+        labels = self._labels(cells, Unfilled.empty if self.is_own and not has_failed else Unfilled.unlabelled)
         # A value that a limit closed early has an error and a confidence.
         if has_failed and (_is_blank(labels) or self._cell(cells, self._notes.get("_confidence"))):
             self.failed += 1
@@ -99,6 +101,8 @@ class LabelColumns:
         if self._text and isinstance(cells.get(self._text), dict | list):
             return LabelRow(record.source, fault=f"{self._text!r} holds no text")
         text = self._cell(cells, self._text)
+        if record is self._last and _SUM.fullmatch(text.strip()):
+            return LabelRow(record.source, fault="the last row seems to add up the others, so it is left out")
         file = next(filter(None, (self._cell(cells, name).strip() for name in self._files)), "")
         is_cut = (
             self.is_own and text.endswith("…") and len(text.encode("utf-16-le", "replace")) // 2 >= _LONGEST_CELL - 1
@@ -142,7 +146,7 @@ class LabelColumns:
         self.strays += [f"{name}.{it}" for it in names if it != tie and it not in fields]
         return steps, self._files, rows, fields
 
-    def _labels(self, cells: dict[str, Any], gap: Gap) -> Any:
+    def _labels(self, cells: dict[str, Any], gap: Unfilled) -> Any:
         labels: Any = _nested({steps: self._label(cells, name, steps, gap) for name, steps in self.fields.items()})
         if self._whole and not _is_blank(whole := self._label(cells, self._whole, (), gap), or_empty=bool(labels)):
             labels = whole
@@ -156,13 +160,13 @@ class LabelColumns:
                 )
                 for row in next(filter(None, (rows.get(self._cell(cells, tie).strip()) for tie in ties)), [])
             ]
-            if items or gap is Gap.empty:
+            if items or gap is Unfilled.empty:
                 labels = _with(labels, steps, items or gap)
-        return Gap.unlabelled if labels == {} else labels
+        return Unfilled.unlabelled if labels == {} else labels
 
-    def _label(self, cells: dict[str, Any], name: str, steps: Steps, gap: Gap) -> Any:
+    def _label(self, cells: dict[str, Any], name: str, steps: Steps, gap: Unfilled) -> Any:
         if name not in cells:
-            return Gap.unlabelled
+            return Unfilled.unlabelled
         if not self._table.has_cells:
             if cells[name] is None and (self.is_own or self._table.format == "parquet"):
                 return gap
@@ -171,7 +175,7 @@ class LabelColumns:
         if not (text := self._cell(cells, name)):
             return gap
         if self.is_own and text.isdecimal() and (it := _at(self._expected, steps)).arrays and it.item(0).fields:
-            return [] if text == "0" else Gap.unlabelled  # The cell counts the rows of another sheet.
+            return [] if text == "0" else Unfilled.unlabelled  # The cell counts the rows of another sheet.
         return Typed(text)
 
     def _cell(self, cells: dict[str, Any], name: str | None) -> str:
@@ -221,7 +225,7 @@ def _at(expected: Expected, steps: Steps) -> Expected:
 def _nested(labels: dict[Steps, Any]) -> Any:
     nested: Any = {}
     for steps, label in labels.items():
-        if label is not Gap.unlabelled:
+        if label is not Unfilled.unlabelled:
             nested = _with(nested, steps, label)
     return nested
 
@@ -235,13 +239,13 @@ def _with(labels: Any, steps: Steps, label: Any) -> Any:
 
 
 def _is_blank(labels: Any, *, or_empty: bool = False) -> bool:
-    return labels is Gap.unlabelled or (or_empty and labels is Gap.empty)
+    return labels is Unfilled.unlabelled or (or_empty and labels is Unfilled.empty)
 
 
 def _decoded(expected: Expected, value: Any) -> Any:
     """In Parquet, a field of several types is JSON text."""
     if isinstance(value, dict) and expected.objects:
-        return {key: Gap.empty if it is None else _decoded(expected.member(key), it) for key, it in value.items()}
+        return {key: Unfilled.empty if it is None else _decoded(expected.member(key), it) for key, it in value.items()}
     if isinstance(value, list) and expected.arrays:
         return [_decoded(expected.item(at), item) for at, item in enumerate(value)]
     if isinstance(value, str) and (

@@ -20,7 +20,7 @@ from structgen.documents.reading import read
 from structgen.documents.records import listing
 from structgen.errors import InputError, Option, OptionError, Place, json_pointer
 from structgen.extraction.candidates import check_locale
-from structgen.extraction.examples.conversion import Converter, Draft, Gap
+from structgen.extraction.examples.conversion import Converter, Draft, Unfilled
 from structgen.extraction.examples.corrections import reviewed_examples
 from structgen.extraction.examples.equality import text_key
 from structgen.extraction.examples.example import Example
@@ -158,7 +158,7 @@ def _checked(
             continue
         whole.restore(draft, row.labels)
         text, fault = row.text, row.fault
-        if draft.value is not Gap.unlabelled:
+        if draft.value is not Unfilled.unlabelled:
             found = text_of(row.file) if row.file and not text.strip() else text
             text, fault = (found, None) if isinstance(found, str) else ("", str(found).rstrip("."))
             fault = fault or (None if text.strip() else "the text is empty")
@@ -169,7 +169,7 @@ def _checked(
         whole.check(draft)
         for steps, reason, place in draft.faults:
             faults.append(f"{place or row.place}{f' at {json_pointer(steps)}' if steps else ''}: {reason}.")
-        if draft.value is not Gap.unlabelled:
+        if draft.value is not Unfilled.unlabelled:
             yield Example(text, exact_json.dumps(draft.value), row.place)
 
 

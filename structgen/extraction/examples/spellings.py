@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import regex
@@ -23,7 +24,7 @@ from structgen.extraction.candidates.reading import Parsed
 from structgen.extraction.examples.equality import letters
 from structgen.extraction.examples.expected import Expected
 
-ABSENT = {"null", "n/a", "none", "-", "–", "—", "#n/a"}
+ABSENT = {"null", "n/a", "none", "-", "–", "—"}
 _TRUTH_WORDS = {
     True: "true yes y t 1 x ✓ ✔ ja wahr oui vrai sí si sì sim verdadero vero",
     False: "false no n f 0 nein falsch non faux não nee falso",
@@ -32,8 +33,9 @@ _TRUTH = {word: truth for truth, words in _TRUTH_WORDS.items() for word in words
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,3})?")
 # Most amounts have one of these forms, which leave no doubt. The parsers would take a hundred times as long.
 _AMOUNT = re.compile(
-    r"[$£€]? ?(?P<whole>-?(?:[0-9]{1,30}|[1-9][0-9]{0,2}(?:(?P<group>[.,])[0-9]{3})(?:(?P=group)[0-9]{3})*(?=[.,])))"
-    r"(?:(?!(?P=group))[.,](?P<part>[0-9]{1,2}))?(?: ?€)?"
+    r"(?P<before>[^\d\s.,(-]{1,4} ?)?"
+    r"(?P<whole>-?(?:[0-9]{1,30}|[1-9][0-9]{0,2}(?:(?P<group>[.,])[0-9]{3})(?:(?P=group)[0-9]{3})*(?=[.,])))"
+    r"(?:(?!(?P=group))[.,](?P<part>[0-9]{1,2}))?(?P<after> ?[^\d\s.,)-]{1,4})?"
 )
 _DAY_AND_MONTH = re.compile(r"(?<![\d/-])(\d\d?) ?[-–/] ?(\d\d?) ?[-–/] ?\d")
 _LAST_MARK = re.compile(r"\d([.,])(\d+)\D*$")
@@ -166,7 +168,8 @@ def _parsed(expected: Expected, kind: Kind, typed: str, locale: str | None) -> S
 
 
 def _plain_values(kind: Kind, typed: str) -> list[Parsed]:
-    if kind == "number" and (amount := _AMOUNT.fullmatch(typed)):
+    amount = _AMOUNT.fullmatch(typed) if kind == "number" else None
+    if amount and _are_neutral(amount["before"] or "", amount["after"] or ""):
         return [Decimal(re.sub("[.,]", "", amount["whole"]) + (f".{amount['part']}" if amount["part"] else ""))]
     if kind == "number" and _JSON_NUMBER.fullmatch(typed) and not re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", typed):
         return [Decimal(typed)]
@@ -176,6 +179,12 @@ def _plain_values(kind: Kind, typed: str) -> list[Parsed]:
     if kind == "datetime" and re.fullmatch(r"\d{4}-\d\d-\d\d", typed):  # A spreadsheet's midnight.
         return [datetime.combine(day, time()) for day in _values("date", typed, None) if isinstance(day, date)]
     return []
+
+
+@lru_cache(maxsize=256)
+def _are_neutral(before: str, after: str) -> bool:
+    """Whether these leave the number between them as it is, as a currency does and `bn` does not."""
+    return _values("number", f"{before}2.50{after}", None) == [Decimal("2.50")]
 
 
 def _values(kind: Kind, typed: str, locale: str | None) -> list[Parsed]:
@@ -227,7 +236,7 @@ def _describe_number(shape: NumberShape) -> str:
     limits = [
         f"{words[bound.exclusive]} {decimal(bound.value)}"
         for bound, words in ((shape.low, ("of at least", "above")), (shape.high, ("of at most", "below")))
-        if bound and abs(bound.value) < 10**15
+        if bound and -(10**15) < bound.value < 10**15
     ]
     limits += [f"in steps of {decimal(shape.multiple)}"] if shape.multiple not in (None, 1) and shape.multiple else []
     return f"{'a whole number' if shape.multiple == 1 else 'a number'} {' and '.join(limits)}".strip()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from structgen._internal import exact_json
 from structgen.constraints.grammar import Grammar
 from structgen.errors import InputError, json_pointer
-from structgen.extraction.examples.conversion import Converter, Gap, Typed
+from structgen.extraction.examples.conversion import Converter, Unfilled, Typed
 from structgen.extraction.examples.expected import Expected, expected_of
 
 
@@ -15,13 +15,13 @@ def typed_label(grammar: Grammar, pointer: str, typed: str, *, text: str = "", l
     `text` is the document, which may settle `03/04/2026`. Raises `InputError` if the value does not fit its field.
     """
     converter = Converter(_expected_at(expected_of(grammar), pointer), locale)
-    draft = converter.draft(Typed(typed) if typed.strip() else Gap.empty)
+    draft = converter.draft(Typed(typed) if typed.strip() else Unfilled.empty)
     converter.settle(draft, text)
     for steps, reason, _ in draft.faults:
         raise InputError(f"{json_pointer(steps)}: " if steps else "", f"{reason}.")
     for key in converter.strays:
         raise InputError(f"There is no field {key!r} here.")
-    if draft.value is Gap.unlabelled:
+    if draft.value is Unfilled.unlabelled:
         raise InputError("This field needs a value.")
     return exact_json.dumps(draft.value)
 

@@ -9,7 +9,7 @@ from structgen._internal import exact_json
 from structgen._internal.exact_json import Number
 from structgen.constraints.grammar import Grammar, annotation_of
 from structgen.errors import InvalidOutputError, StructgenError
-from structgen.extraction.examples.conversion import Draft, Gap, LabelFault, Steps
+from structgen.extraction.examples.conversion import Draft, Unfilled, LabelFault, Steps
 from structgen.extraction.examples.expected import Expected, expected_of
 
 
@@ -27,7 +27,7 @@ class WholeValues:
         """If the draft has every required field, drops what validation refuses."""
         if draft.is_valid:
             return
-        while draft.value is not Gap.unlabelled and _has_all(self._expected, draft.value, optional=False):
+        while draft.value is not Unfilled.unlabelled and _has_all(self._expected, draft.value, optional=False):
             if not (fault := self._fault(draft.value)):
                 return
             steps, expected, value = self._reached(draft.value, fault.steps)
@@ -100,9 +100,9 @@ def _as_valid(expected: Expected, value: Any) -> Any:
 def _without(value: Any, steps: Steps) -> Any:
     """A list goes as a whole if one of its items does."""
     if not steps:
-        return Gap.unlabelled
+        return Unfilled.unlabelled
     step, rest = steps[0], _without(value[steps[0]], steps[1:])
     if isinstance(value, list):
-        return rest if rest is Gap.unlabelled else [rest if at == step else item for at, item in enumerate(value)]
+        return rest if rest is Unfilled.unlabelled else [rest if at == step else item for at, item in enumerate(value)]
     kept = {key: rest if key == step else item for key, item in value.items()}
-    return {key: item for key, item in kept.items() if item is not Gap.unlabelled} or Gap.unlabelled
+    return {key: item for key, item in kept.items() if item is not Unfilled.unlabelled} or Unfilled.unlabelled

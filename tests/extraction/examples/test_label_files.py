@@ -114,6 +114,15 @@ def test_a_sheet_of_the_users_own():
     ]
 
 
+def test_a_spreadsheets_errors_and_its_row_of_sums_are_no_labels():
+    examples, notes = load("a.csv", "text,number,total\nA,#REF!,1\nB,#7,2\nTotal,,3\n")
+    assert examples == {"A": {"total": 1}, "B": {"number": "#7", "total": 2}}
+    assert notes == [
+        "a.csv:2 at /number: the cell holds the error #REF!.",
+        "a.csv:4: the last row seems to add up the others, so it is left out.",
+    ]
+
+
 def test_a_workbook_has_dates_numbers_and_sheets(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.txt").write_text(name.upper())
@@ -169,7 +178,6 @@ def test_a_label_alone_takes_the_one_other_column():
         ("a.json", "[5]", 'item 1: this is not an object with a "text"'),
         ("a.yaml", "text: A", "this is not a list"),
         ("a.yaml", "- text: A\n value: [", "line 2.*not YAML"),
-        ("a.yaml", "- text: A\n  value: &a {seller: *a, lines: [*a]}", "has no|no example"),
         ("a.xlsx", "text,total", "a.xlsx is damaged"),
         ("a.pdf", "%PDF-1.4", "is a document"),
         ("a.csv", "text,total\n" + "A,1\n" * 100_001, "over 100,000 rows"),
@@ -179,6 +187,11 @@ def test_a_label_alone_takes_the_one_other_column():
 def test_a_file_that_cannot_be_used_is_refused(name, content, message):
     with pytest.raises(InputError, match=message):
         load(name, content)
+
+
+def test_yaml_that_holds_itself_is_refused():
+    with pytest.raises(InputError, match="nests too deeply"):
+        load("a.yaml", "- text: A\n  value: &a {b: [*a, *a]}", dict)
 
 
 RECORDS = {
@@ -197,7 +210,7 @@ RECORDS = {
 
 def extract(inputs, name, **options):
     def reply(prompt):
-        return json.dumps(next(value for text, value in RECORDS.items() if text in prompt))
+        return json.dumps(next((value for text, value in RECORDS.items() if text in prompt), RECORDS["Nothing"]))
 
     structgen.extract_files(inputs, Bill, name, model=ScriptedModel(reply), verbatim=False, **options)
 
@@ -217,7 +230,9 @@ def test_structgens_own_output_is_read_back(tmp_path, suffix, is_table):
             (tmp_path / f"in/{number}.txt").write_text(text)
         extract("in", f"out.{suffix}")
     examples, notes = load(f"out.{suffix}", locale="de")
-    assert examples == RECORDS
+    assert {text: Bill(**value) for text, value in examples.items()} == {
+        text: Bill(**value) for text, value in RECORDS.items()
+    }
     assert "All its rows are taken as right, but for 1 with an _error" in notes[0]
     assert len(notes) == (3 if is_table else 1)
 
