@@ -10,6 +10,8 @@ from structgen.cli.constraint import WHITESPACE_HELP
 from structgen.cli.declaring import Flags, integer, option, with_flags
 from structgen.cli.flags import ModelFlags, SamplingFlags
 from structgen.constraints.schema.options import Whitespace
+from structgen.errors import OptionError
+from structgen.extraction import Learned
 from structgen.model import Model
 from structgen.sampling import Sampling
 
@@ -24,6 +26,9 @@ class ServerFlags(Flags):
         "How the model writes calls.", default="as its template does", names=FORMATS, metavar="NAME"
     )
     slot_save_path: Path | None = option("Let clients save slots here.", metavar="FOLDER")
+    extractors: list[str] | None = option(
+        "Serve a file from `learn` at /v1/extract. May be repeated.", "--extractor", metavar="NAME=FILE"
+    )
     api_keys: list[str] | None = option(
         "Require this key, or one of several, as in a,b. $STRUCTGEN_API_KEY sets it too.",
         "--api-key",
@@ -44,7 +49,20 @@ class ServerFlags(Flags):
     )
 
     def arguments(self) -> dict[str, Any]:
-        return self.given() | {"api_keys": [key for keys in self.api_keys or () for key in keys.split(",")]}
+        api_keys = [key for keys in self.api_keys or () for key in keys.split(",")]
+        return self.given() | {"api_keys": api_keys, "extractors": _load_extractors(self.extractors or [])}
+
+
+def _load_extractors(flags: list[str]) -> dict[str, Learned]:
+    extractors = {}
+    for flag in flags:
+        name, _, path = flag.partition("=")
+        if not (name and path):
+            raise OptionError(f"--extractor takes NAME=FILE, as in bills=bills.learned, not {flag!r}.")
+        if name in extractors:
+            raise OptionError(f"--extractor has the name {name!r} twice.")
+        extractors[name] = Learned.load(Path(path).expanduser())
+    return extractors
 
 
 @with_flags({"temperature": f"the model's own, or {Sampling.temperature}"})
@@ -63,6 +81,7 @@ def serve(
     Examples:
       structgen serve
       structgen serve -m model.gguf -c 16384 --host 0.0.0.0 --api-key secret
+      structgen serve --extractor receipts=receipts.learned
     """
     from structgen.server import ServerSettings, listening  # They need an extra, which --help does not.
 

@@ -8,7 +8,9 @@ from importlib.util import find_spec
 
 from structgen._internal.extras import missing_extra
 
-if not all(map(find_spec, ["async_lru", "fastapi", "loky", "pebble", "prometheus_client", "uvicorn"])):
+if not all(
+    map(find_spec, ["async_lru", "fastapi", "loky", "pebble", "prometheus_client", "python_multipart", "uvicorn"])
+):
     raise missing_extra("The server", "server")
 
 from structgen.server.app import create_app

@@ -18,11 +18,11 @@ from structgen.server.admission import Admission
 from structgen.server.failures import Failure
 from structgen.server.guard import Guard
 from structgen.server.metrics import Counting
-from structgen.server.routes import chat, completions, native, responses, slots, status, tokens
+from structgen.server.routes import chat, completions, extract, native, responses, slots, status, tokens
 from structgen.server.service import Service
 from structgen.server.settings import ServerSettings
 
-ROUTERS = [module.router for module in (chat, completions, responses, native, tokens, slots, status, playground)]
+ROUTERS = [it.router for it in (chat, completions, responses, extract, native, tokens, slots, status, playground)]
 
 
 def create_app(model: Model, settings: ServerSettings | None = None) -> FastAPI:

@@ -26,8 +26,8 @@ _TYPES = {
 }
 # Any other error of the library's is the model's. Clients retry a 5xx, so an output that the request spoilt is a 422.
 _STATUSES = {
-    400: (errors.GrammarError, errors.PromptError, errors.OptionError, errors.StateError),
-    422: (errors.IncompleteOutputError, errors.InvalidOutputError),
+    400: (errors.GrammarError, errors.PromptError, errors.OptionError, errors.StateError, errors.InputError),
+    422: (errors.IncompleteOutputError, errors.InvalidOutputError, errors.NoSpanError),
 }
 
 

@@ -9,6 +9,7 @@ from starlette.requests import Request
 from structgen.model import Model, backend_of
 from structgen.sampling import with_defaults
 from structgen.server.compiler import Compiler
+from structgen.server.extractions import Extractions
 from structgen.server.metrics import Metrics
 from structgen.server.settings import ServerSettings
 from structgen.server.workers import Workers
@@ -25,6 +26,7 @@ class Service:
         self.started = int(time.time())
         self.workers = Workers(settings.compile_timeout)
         self.compiler = Compiler(self.workers, model.whitespace)
+        self.extractions = Extractions(model, self.workers, settings.extractors)
         self.metrics = Metrics(model)
 
 

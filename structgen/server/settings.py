@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from structgen._internal.arguments import check_number, check_path, check_type, shown
 from structgen.chat.calls import ToolFormat, as_format
 from structgen.errors import Option, OptionError
+from structgen.extraction import Learned
 from structgen.sampling import Sampling
 
 _FORMS = {
@@ -25,7 +26,8 @@ class ServerSettings:
 
     `alias` is the model's name in replies, and by default that of its file. `sampling` fills in what a request leaves
     out, and the model's file what that was not given. `tool_format` replaces the chat template's own way to write
-    calls. `slot_save_path` is a folder in which clients may save slots.
+    calls. `slot_save_path` is a folder in which clients may save slots. `extractors` are what `Model.learn` gave,
+    by the names that requests to `/v1/extract` call them.
 
     With `api_keys`, a request must carry one of them. `allowed_hosts` are the names that the server answers to, besides
     its address and localhost. `allowed_origins` are the sites whose pages may call it. In both, `"*"` stands for any.
@@ -41,6 +43,7 @@ class ServerSettings:
     sampling: Sampling = Sampling()  # noqa: RUF009  # It is frozen.
     tool_format: str | ToolFormat | None = None
     slot_save_path: str | os.PathLike[str] | None = None
+    extractors: Mapping[str, Learned] = field(default_factory=dict, hash=False)
     api_keys: Sequence[str] = field(default=(), repr=False)
     allowed_hosts: Sequence[str] = ()
     allowed_origins: Sequence[str] = ()
@@ -63,8 +66,21 @@ class ServerSettings:
             raise OptionError(
                 f"slots cannot be saved in {self.slot_save_path}, which is not a folder", option="slot_save_path"
             )
+        object.__setattr__(self, "extractors", _checked_extractors(self.extractors))
         for name in _FORMS:
             object.__setattr__(self, name, _checked_list(name, getattr(self, name)))
+
+
+def _checked_extractors(extractors: object) -> dict[str, Learned]:
+    if not isinstance(extractors, Mapping):
+        raise OptionError(Option("extractors"), f" must be a dict, not {type(extractors).__name__}")
+    for name, learned in extractors.items():
+        if not (isinstance(name, str) and re.fullmatch(r"[\w.-]+", name)):
+            raise OptionError(Option("extractors"), f" takes names of letters, digits and ._-, not {shown(name)}")
+        if not isinstance(learned, Learned):
+            kind = type(learned).__name__
+            raise OptionError(Option("extractors"), f" takes what Model.learn or Learned.load gives, not {kind}")
+    return dict(extractors)
 
 
 def _checked_list(name: str, values: object) -> tuple[str, ...]:

@@ -1,0 +1,169 @@
+"""/v1/extract: a record out of a text or a file, with the place and the confidence of each value."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
+
+from structgen import errors
+from structgen._internal import exact_json
+from structgen.constraints.grammar import Grammar
+from structgen.documents.document import Document
+from structgen.documents.records import listing
+from structgen.extraction import Extraction, ExtractOptions
+from structgen.extraction.candidates import check_locale
+from structgen.server import shapes
+from structgen.server.bodies import Body, Items, checked, read
+from structgen.server.constraints import Constrained, Constraint
+from structgen.server.failures import Failure
+from structgen.server.service import Service, service_of
+from structgen.server.uploads import Upload, form_fields, is_form
+
+router = APIRouter()
+
+# From more examples the model learns, which takes minutes and writes to the disk.
+MOST_EXAMPLES = 4
+_TEXTS = {"model", "text", "extractor", "instructions", "locale", "today", "json_schema", "builtin"}
+_TEXTS |= {"whitespace", "property_order", "regex", "grammar", "lark"}
+
+
+class _InlineExample(Body, extra="forbid"):
+    text: str
+    value: Any = None
+
+
+class _Extract(Constrained):
+    """No other API has this route, so an unknown field is a mistake and not another server's option."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    model: str | None = None
+    text: str | None = None
+    file: Upload | None = None
+    extractor: str | None = None
+    examples: Items[_InlineExample] = Field(default_factory=list)
+    instructions: str | None = None
+    locale: str | None = None
+    today: str | None = None
+    verbatim: bool = True
+    max_tokens: int | None = None
+    time_limit: float | None = Field(None, ge=0)
+
+    def check(self) -> None:
+        if (self.text is None) == (self.file is None):
+            raise Failure("give either a text or a file", param="text")
+        if len(self.examples) > MOST_EXAMPLES:
+            reason = (
+                f"takes at most {MOST_EXAMPLES}. For more, run structgen learn, and serve its file with --extractor"
+            )
+            raise Failure(reason, param="examples")
+
+    def schema_given(self) -> Constraint | None:
+        """`None` if the request names an extractor."""
+        constraint = self.constraint()
+        # Any of these would make the model learn again from all the extractor's examples.
+        own = {"examples": self.examples, "instructions": self.instructions, "verbatim": not self.verbatim}
+        clashes = [constraint.field] if constraint else [name for name, is_given in own.items() if is_given]
+        if self.extractor is not None and clashes:
+            message = "cannot be used together with extractor, which was learned without it"
+            raise Failure(message, param=clashes[0], code="conflicting_constraints")
+        if self.extractor is None and not constraint:
+            raise Failure("is required, unless builtin or extractor names a schema", param="json_schema")
+        if constraint and constraint.kind != "schema":
+            reason = "extraction needs a JSON Schema, since a regex or a grammar has no fields"
+            raise Failure(reason, param=constraint.field, code="invalid_constraint")
+        return constraint
+
+    def options(self) -> ExtractOptions:
+        try:
+            today = None if self.today is None else datetime.date.fromisoformat(self.today)
+        except ValueError:
+            raise Failure("must be a date such as 2026-03-23", param="today") from None
+        return {
+            "instructions": self.instructions,
+            "locale": None if self.locale is None else check_locale(self.locale),
+            "today": today,
+            "verbatim": self.verbatim,
+            "max_tokens": self.max_tokens,
+            "time_limit": self.time_limit,
+        }
+
+
+@router.post("/v1/extract")
+async def extract(request: Request) -> Response:
+    service = service_of(request)
+    body = (
+        checked(await form_fields(request, texts=_TEXTS), _Extract)
+        if is_form(request)
+        else await read(request, _Extract)
+    )
+    body.check()
+    constraint = body.schema_given()
+    try:
+        options = body.options() | {"cancel": request.state.ended}
+        grammar, notes = await _prepare(service, body, constraint, options)
+        document = await service.extractions.read(body.file.file()) if body.file else Document(body.text or "")
+        record = await service.extractions.extract(document, grammar, options)
+    except errors.MissingExtraError as error:
+        # The rest of its message is a command for the server's owner.
+        raise Failure(
+            f"{str(error).partition('. ')[0]}, which this server lacks.", status=501, code=error.code
+        ) from None
+    except errors.StructgenError as error:
+        raise Failure.of(error, _field_at_fault(error, body, constraint)) from None
+    service.metrics.count(record.usage)
+    reply = shapes.heading("extr-", "extraction", service.name) | {"notes": [*notes, *document.notes]}
+    reply |= {"text": document.text} if body.file else {}
+    return Response(await run_in_threadpool(_spelled, reply, record), media_type="application/json")
+
+
+async def _prepare(
+    service: Service, body: _Extract, constraint: Constraint | None, options: ExtractOptions
+) -> tuple[Grammar, list[str]]:
+    """The grammar, and the notes on the examples, which are added to `options`."""
+    if constraint is None:
+        if not (named := service.extractions.named.get(body.extractor or "")):
+            known = f"It has {listing(names)}" if (names := service.extractions.named) else "Start it with --extractor"
+            message = f"this server has none called {body.extractor!r}. {known}."
+            raise Failure(message, status=404, param="extractor", code="extractor_not_found")
+        options["examples"] = named.learned
+        return named.grammar, []
+    grammar, notes = await service.compiler.compile_for_extraction((constraint, body.verbatim)), list[str]()
+    if pairs := [(example.text, example.value) for example in body.examples]:
+        options["examples"], notes = await service.extractions.learn(pairs, constraint, grammar, options)
+    return grammar, notes
+
+
+def _field_at_fault(error: errors.StructgenError, body: _Extract, constraint: Constraint | None) -> str | None:
+    match error:
+        case errors.InputError():
+            return "file"
+        case errors.StructgenError(option=str(option)):
+            return option
+        case errors.PromptError() if error.code != "context_length_exceeded":
+            return "file" if body.file else "text"
+        case errors.GrammarError() | errors.InvalidOutputError() | errors.NoSpanError():
+            return constraint.field if constraint else "extractor"
+    return None
+
+
+def _spelled(reply: shapes.Json, record: Extraction[Any]) -> bytes:
+    """Each number keeps the digits that the record has."""
+    alternatives = {
+        pointer: [{"value": exact_json.loads(it.json), "confidence": it.confidence, "span": it.span} for it in others]
+        for pointer, others in record.alternatives.items()
+    }
+    found = {
+        "value": exact_json.loads(record.text),
+        "spans": record.spans,
+        "confidence": record.confidence,
+        "alternatives": alternatives,
+        "boxes": {pointer: [*map(dataclasses.asdict, boxes)] for pointer, boxes in record.boxes.items()},
+        "finish_reason": record.finish_reason,
+    }
+    return exact_json.dumps(reply | found | shapes.totals([record], 1), ",", ":").encode(errors="backslashreplace")
