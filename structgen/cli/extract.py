@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
+import io
 import sys
-from datetime import datetime
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from structgen.cli.constraint import ConstraintFlags
-from structgen.cli.declaring import integer, option, with_flags
+from structgen.cli.declaring import option, with_flags
 from structgen.cli.exits import Status
+from structgen.cli.extraction_flags import DEFAULTS, HIDDEN, ExtractionFlags, read_schema
 from structgen.cli.flags import GenerationFlags, ModelFlags, RayFlags, SamplingFlags
 from structgen.cli.progress import Tally
 from structgen.cli.schema_files import parse_schema
-from structgen.cli.text_files import STANDARD_INPUT, display_name, expanded, read_text
+from structgen.cli.text_files import STANDARD_INPUT, expanded, read_text
+from structgen.constraints.grammar import Grammar
 from structgen.documents.formats import InputFormat
 from structgen.documents.inputs import InputOptions
 from structgen.documents.records import TEXT
-from structgen.errors import InputError, OptionError
+from structgen.errors import OptionError
 from structgen.runs.destination import Destination
-from structgen.runs.run import RunSpec, open_run
+from structgen.runs.run import open_run
+from structgen.runs.run_examples import RunExamples
+from structgen.runs.spec import RunSpec
 from structgen.runs.writers import OutputFormat
 
-_DEFAULTS = {"strict": False, "whitespace": "spaced"}
 
-
-@with_flags(_DEFAULTS | {"think": False}, hidden=("regex", "grammar", "lark", "start", "whitespace"))
+@with_flags(DEFAULTS, hidden=HIDDEN)
 def extract(
     *,
     files: Annotated[
@@ -68,22 +71,10 @@ def extract(
     encoding: Annotated[
         str | None, option("For files that are not Unicode, such as cp1251.", default="guessed", metavar="NAME")
     ] = None,
-    verbatim: Annotated[
-        bool | None, option("Whether every value must come from the text.", "--verbatim/--no-verbatim", default="yes")
-    ] = None,
-    locale: Annotated[
-        str | None, option("Settles 03/04/2026 and 1.234 where the text does not, such as en_GB.", metavar="NAME")
-    ] = None,
-    today: Annotated[
-        datetime | None, option('The day that "tomorrow" counts from.', metavar="YYYY-MM-DD", formats=["%Y-%m-%d"])
-    ] = None,
-    instructions: Annotated[str | None, option("More for the model to know.", metavar="TEXT")] = None,
     examples: Annotated[
-        str | None, option('A JSON or YAML list of {"text": ..., "value": ...}.', metavar="FILE")
+        str | None, option("Labelled documents: a spreadsheet, JSON Lines, or a reviewed output.", metavar="FILE")
     ] = None,
-    chunk_tokens: Annotated[
-        int | None, integer("Read longer texts in parts.", default="chosen by the context's size")
-    ] = None,
+    extraction: ExtractionFlags,
     constraint: ConstraintFlags,
     model: ModelFlags,
     generation: GenerationFlags,
@@ -106,31 +97,17 @@ def extract(
         delimiter=delimiter and delimiter.replace("\\t", "\t"),
         encoding=encoding,
     )
-    if constraint.whitespace is not None:
-        raise OptionError("--whitespace does not apply to extract, which lays its JSON out in one way.")
     destination = Destination(output, output_format, bom=bom, report=report, overwrite=overwrite)
-    document = constraint.read()
-    grammar = document.compile(**_DEFAULTS)
-    if grammar.schema is None:
-        raise OptionError("extract needs a JSON Schema or a type, since a regex or a grammar has no fields.")
-    options: dict[str, Any] = {
-        "verbatim": verbatim,
-        "locale": locale,
-        "today": today and today.date(),
-        "instructions": instructions,
-        "examples": [] if examples is None else _read_examples(examples),
-        "sampling": sampling.load(),
-        "chunk_tokens": chunk_tokens,
-        **generation.given(),
-    }
+    document, grammar = read_schema(constraint, "extract")
     spec = RunSpec(
         grammar=grammar,
         model=model.arguments(),
-        options=options,
+        options=extraction.options(generation, sampling),
         schema_options=document.settings,
         sampling=sampling.given(),
         referenced=document.folder.referenced if document.folder else (),
         ray=cluster.load(),
+        examples=_examples(examples, grammar, destination.path, extraction.locale),
     )
     with open_run(spec, expanded(files), reading, destination, reuse=reuse, notify=_note) as run:
         tally = Tally(
@@ -155,10 +132,18 @@ def _note(text: str) -> None:
     print(f"note: {text}", file=sys.stderr)
 
 
-def _read_examples(path: str) -> list[tuple[str, Any]]:
-    items = parse_schema(read_text(path), display_name(path))
-    for index, item in enumerate(items if isinstance(items, list) else [None]):
-        if not (isinstance(item, dict) and item.keys() == {"text", "value"} and isinstance(item["text"], str)):
-            place = f"item {index + 1} is not" if isinstance(items, list) else "this is not a list, with each item"
-            raise InputError(f'{display_name(path)}: {place} an object with a "text" and its "value".')
-    return [(item["text"], item["value"]) for item in items]
+def _examples(name: str | None, grammar: Grammar, output: Path | None, locale: str | None) -> RunExamples:
+    if name is None:
+        return RunExamples()
+    piped = sys.stdin.buffer.read() if name == STANDARD_INPUT else None
+
+    def from_the_start() -> str:
+        if piped is not None:
+            sys.stdin = io.TextIOWrapper(io.BytesIO(piped))
+        return name
+
+    examples = RunExamples.read(from_the_start(), grammar, output=output, locale=locale, notify=_note)
+    return replace(
+        examples,
+        as_written=lambda: [(it["text"], it["value"]) for it in parse_schema(read_text(from_the_start()), name)],
+    )

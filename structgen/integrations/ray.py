@@ -15,6 +15,7 @@ from structgen.extraction import ExtractOptions
 from structgen.extraction.template import template_of
 from structgen.runs.layout import Layout
 from structgen.runs.outcomes import with_outcomes
+from structgen.runs.run_examples import RunExamples
 
 try:
     import pyarrow as pa
@@ -53,12 +54,16 @@ def extract(
     actors = Actors() if actors is None else check_type("actors", actors, Actors)
     grammar = compile_output(output)
     template_of(grammar, options.get("verbatim") is not False)  # A bad schema is refused here, and not in each actor.
+    # A file of examples is on this machine alone.
+    examples = RunExamples.read(
+        options.get("examples"), grammar, output=None, locale=options.get("locale"), notify=warnings.warn
+    )
     with warnings.catch_warnings():
         # Ray has no other way yet to limit retries. The extra's upper bound keeps this one available.
         warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
         return dataset.map_batches(
             _ColumnStage,
-            fn_constructor_args=(actors, grammar, options, column),
+            fn_constructor_args=(actors, grammar, {**options, "examples": examples.option}, column),
             batch_size=actors.batch_size,
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(size=actors.count),

@@ -18,6 +18,7 @@ from structgen.documents.document import Document
 from structgen.errors import GenerationError, StructgenError
 from structgen.model import Model
 from structgen.runs.outcomes import Outcome, extract_outcomes
+from structgen.runs.run_examples import with_learned
 from structgen.sampling import Sampling, offset_seed
 
 # The ends of the variables by which Ray tells a process which GPUs are its own.
@@ -82,7 +83,7 @@ class ActorHandle:
         return self._actor is not None
 
     def send(self, texts: list[str | Document], first: int = 0) -> None:
-        """`first` is the number of the first text in its run. Without texts, the actor only loads its model."""
+        """`first` is the number of the first text in its run. Without texts, the actor only loads and learns."""
         self._actor = self._actor or self._start()
         self.call = self._actor.extract.remote(texts, first)
 
@@ -113,14 +114,15 @@ class _ModelActor:
     def __init__(self, actors: Actors, grammar: Grammar, options: dict[str, Any], variables: dict[str, str]) -> None:
         os.environ.update(variables)
         self._model = functools.cache(lambda: Model(actors.model, **{"n_threads": actors.cpus, **actors.model_options}))
-        self._grammar, self._options = grammar, options
+        self._grammar = grammar
+        self._options = functools.cache(lambda: with_learned(self._model(), grammar, options, lambda note: None))
 
     def extract(self, texts: list[str | Document], first: int) -> list[Outcome] | StructgenError:
         """Returns our own errors as values, even from loading the model. Ray would pass on only a traceback's text."""
-        options = dict(self._options)
-        if isinstance(sampling := options.get("sampling"), Sampling):
-            options["sampling"] = offset_seed(sampling, first)  # So a text's seed does not depend on its batch.
         try:
+            options = dict(self._options())
+            if isinstance(sampling := options.get("sampling"), Sampling):
+                options["sampling"] = offset_seed(sampling, first)  # So a text's seed does not depend on its batch.
             return list(extract_outcomes(self._model(), texts, self._grammar, **options))
         except StructgenError as error:
             return error

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import itertools
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
-
-from filelock import FileLock, Timeout
 
 from structgen._internal.files import identity
 from structgen.documents.encodings import Notify
 from structgen.documents.inputs import Inputs
 from structgen.documents.records import Record
 from structgen.errors import Option, OptionError, OutputError, Place
-from structgen.runs.journal import Entry, Journal, journal_path
+from structgen.extraction.examples.corrections import corrections_path
+from structgen.runs.correcting import RunCorrections
+from structgen.runs.description import RunDescription
+from structgen.runs.entries import Entry
+from structgen.runs.journal import Journal, journal_path
 from structgen.runs.layout import Layout
+from structgen.runs.locks import locked
 from structgen.runs.outcomes import Finished, Outcome
 from structgen.runs.output import AddRow, RowWriter, find_earlier
 from structgen.runs.report import is_report_of, write_report
@@ -31,6 +33,20 @@ _SUFFIXES = {f".{format}": format for format in OutputFormat} | {".ndjson": Outp
 _DEVICES = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 _Opened = tuple[Journal, AddRow]
+
+
+def files_of(output: Path) -> list[Path]:
+    return [output, journal_path(output), corrections_path(output)]
+
+
+def writer_for(format: OutputFormat, layout: Layout, *, bom: bool, notify: Notify) -> RowWriter:
+    if format == OutputFormat.parquet:
+        from structgen.runs.parquet import ParquetWriter  # It needs an extra.
+
+        return ParquetWriter(layout, notify)
+    if format == OutputFormat.xlsx:
+        return WorkbookWriter(layout, notify)
+    return TextWriter(layout, format, bom)
 
 
 class Destination:
@@ -72,7 +88,7 @@ class Destination:
 
     @property
     def files(self) -> list[Path]:
-        rows = [self.path, journal_path(self.path)] if self.path and self.can_resume else []
+        rows = files_of(self.path) if self.path and self.can_resume else []
         return rows + ([self.report] if self.report else [])
 
     @contextmanager
@@ -85,49 +101,54 @@ class Destination:
         scratch: Path,
         notify: Notify,
         spares: Iterable[Entry] = (),
+        description: RunDescription | None = None,
+        corrections: RunCorrections | None = None,
     ) -> Iterator[Run]:
         """Takes the output for this process, and finds what an earlier run left. Nothing is written yet.
 
-        If the run starts afresh, its journal keeps the `spares` until it is finished.
+        If the run starts afresh, its journal keeps the `spares` until it is finished. It does so too in place of an
+        earlier run that has not learned from the corrections that `description` names.
         """
         with ExitStack() as stack:
-            earlier = None
+            earlier = outdated = None
             if self.path and self.can_resume:
-                stack.enter_context(_locked(self.path))
-                writer = self._writer(layout, notify)
+                stack.enter_context(locked(self.path))
+                writer = writer_for(self._format, layout, bom=self._bom, notify=notify)
                 earlier = find_earlier(
                     self.path, settings, inputs, writer, scratch=scratch, notify=notify, overwrite=self._overwrite
                 )
                 settings = {**settings, **writer.settings}
-                create = partial(Journal.create, journal_path(self.path), settings, layout.optional, spares)
-                output = _resumable(self.path, earlier, create, inputs, writer)
+                if earlier and description and description.reviewed not in ("", earlier.reviewed):
+                    earlier, outdated = None, earlier
+                name = outdated.run if outdated else None  # Its report stays the run's own.
+                create = partial(
+                    Journal.create, journal_path(self.path), settings, layout.optional, spares, description, name
+                )
+                output = _resumable(self.path, earlier, create, inputs, writer, description, corrections)
             else:
                 stream = stack.enter_context(self.path.open("ab")) if self.path else sys.stdout.buffer
                 output = _streaming(stream, TextWriter(layout, self._format, self._bom), scratch)
             is_in_the_way = self.report and self.report.exists() and self.report.stat().st_size and not self._overwrite
-            if self.report and is_in_the_way and not (earlier and is_report_of(self.report, earlier.run)):
+            own = earlier or outdated
+            if self.report and is_in_the_way and not (own and is_report_of(self.report, own.run)):
                 raise OutputError(f"{self.report} exists, and is not this run's report. Remove it or name another.")
-            yield Run(self, inputs, layout, output, earlier)
-
-    def _writer(self, layout: Layout, notify: Notify) -> RowWriter:
-        if self._format == OutputFormat.parquet:
-            from structgen.runs.parquet import ParquetWriter  # It needs an extra.
-
-            return ParquetWriter(layout, notify)
-        if self._format == OutputFormat.xlsx:
-            return WorkbookWriter(layout, notify)
-        return TextWriter(layout, self._format, self._bom)
+            yield Run(self, inputs, layout, output, earlier, corrections, outdated)
 
 
 @dataclass
 class Run:
-    """A claimed destination. Its files stay as they are until `finish` has the first of the `remaining` rows."""
+    """A claimed destination. Its files stay as they are until `finish` has the first of the `remaining` rows.
+
+    `outdated` is the journal of the run that it repeats, in order to learn from new corrections.
+    """
 
     _destination: Destination
     _inputs: Inputs
     _layout: Layout
     _output: AbstractContextManager[_Opened]
     _journal: Journal | None
+    _corrections: RunCorrections | None
+    outdated: Journal | None
     remaining: Iterable[Finished] = ()
 
     def __len__(self) -> int:
@@ -135,8 +156,8 @@ class Run:
 
     @property
     def is_continued(self) -> bool:
-        """Whether an earlier run's rows are kept, when asked before `finish`."""
-        return self._journal is not None
+        """Whether an earlier run's rows are kept or repeated, when asked before `finish`."""
+        return bool(self._journal or self.outdated)
 
     def spares(self) -> Iterator[Entry]:
         return self._journal.spares() if self._journal else iter(())
@@ -151,10 +172,11 @@ class Run:
         with self._output as (journal, add_row):
             self._journal = journal
             for record, outcome in itertools.chain(first, rows):
-                outcome = self._layout.checked(outcome)
-                journal.append(Entry.of(record, outcome), durably=self._destination.can_resume)
-                add_row(record, outcome)
-                on_row(record, outcome)
+                entry = Entry.of(record, self._layout.checked(outcome))
+                entry = self._corrections.entry(entry) if self._corrections else entry
+                journal.append(entry, durably=self._destination.can_resume)
+                add_row(record, entry.outcome)
+                on_row(record, entry.outcome)
         journal.drop_spares()
         self._inputs.end_notes()
         if path := self._destination.report:
@@ -163,17 +185,28 @@ class Run:
 
 @contextmanager
 def _resumable(
-    path: Path, journal: Journal | None, create: Callable[[], Journal], inputs: Inputs, writer: RowWriter
+    path: Path,
+    journal: Journal | None,
+    create: Callable[[], Journal],
+    inputs: Inputs,
+    writer: RowWriter,
+    description: RunDescription | None,
+    corrections: RunCorrections | None,
 ) -> Iterator[_Opened]:
     try:
-        if not journal and path.exists():
-            path.write_bytes(b"")  # First, since an empty output suits any journal.
-        journal = journal or create()
-        if journal.path != journal_path(path):  # It is an upgraded copy.
-            journal = journal.saved(journal_path(path), journal)
-        journal.drop_torn_line()
-        with writer.adding(path, journal, inputs) as add_row:
-            yield journal, add_row
+        with corrections.writing(path) if corrections else nullcontext():
+            if not journal and path.exists():
+                path.write_bytes(b"")  # First, since an empty output suits any journal.
+            journal = journal or create()
+            if description and not journal.description:
+                journal = journal.described(journal_path(path), description, inputs)
+            elif journal.path != journal_path(path):  # It is an upgraded copy.
+                journal = journal.saved(journal_path(path), journal)
+            journal.drop_torn_line()
+            with writer.adding(path, journal, inputs) as add_row:
+                yield journal, add_row
+        if corrections:
+            corrections.catch_up(path, journal, writer)
     except PermissionError as error:  # It is what Windows says of a file that Excel has open.
         raise OutputError(
             f"{path} cannot be written: {error.strerror}. If a spreadsheet has it open, close it and run the same "
@@ -186,19 +219,3 @@ def _streaming(stream: BinaryIO, writer: TextWriter, scratch: Path) -> Iterator[
     """An output that cannot be read back, and so cannot resume. Its journal serves the report."""
     stream.write(writer.start())
     yield Journal.create(scratch / "journal", {}), writer.adder(stream)
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    real = path.resolve()
-    lock = FileLock(real.with_name(f".{real.name}.lock"))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise OutputError(f"Another run is writing {path}.") from None
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # Windows keeps an open file, and removes this one on release.
-            os.unlink(lock.lock_file)
-        lock.release()

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack
-
-from pydantic_core import to_jsonable_python
 
 from structgen._internal.arguments import check_choice, check_path, check_type
 from structgen.constraints.grammar import Grammar, origin_of
 from structgen.constraints.outputs import compile_output
 from structgen.constraints.schema.options import SchemaSettings
-from structgen.documents.document import Document
 from structgen.documents.formats import InputFormat
 from structgen.documents.inputs import InputOptions
 from structgen.errors import Option, OptionError
@@ -22,7 +19,9 @@ from structgen.extraction import ExtractOptions
 from structgen.extraction.template import template_of
 from structgen.model import Model
 from structgen.runs.destination import Destination
-from structgen.runs.run import RunSpec, open_run
+from structgen.runs.run import open_run
+from structgen.runs.run_examples import RunExamples
+from structgen.runs.spec import RunSpec
 from structgen.runs.writers import OutputFormat
 from structgen.sampling.settings import Sampling, given_settings
 
@@ -33,7 +32,7 @@ _Path: TypeAlias = str | os.PathLike[str]
 class RunSummary:
     """How many `records` the output has, how many of them `failed`, and how many were `resumed` from a stopped run.
 
-    `notes` are what the command prints on how files were read.
+    `notes` are what the command prints on how files and examples were read.
     """
 
     records: int
@@ -91,8 +90,12 @@ def extract_files(
     )
     if "return_errors" in options:
         raise OptionError(Option("return_errors"), " does not apply, since an error goes into its record's row.")
+    source = options.pop("examples", None)
     spec = _spec(compile_output(output, whitespace="spaced"), model, dict(options))
     notes: list[str] = []
+    locale = options.get("locale")
+    examples = RunExamples.read(source, spec.grammar, output=destination.path, locale=locale, notify=notes.append)
+    spec = replace(spec, examples=examples)
     with open_run(spec, names, reading, destination, reuse=_optional_path("reuse", reuse), notify=notes.append) as run:
         resumed = sum(1 for _ in run.finished())
         run.finish(lambda record, outcome: None)
@@ -109,8 +112,6 @@ def _spec(grammar: Grammar, model: Model | _Path | None, options: dict[str, Any]
     template_of(grammar, options.get("verbatim") is not False)  # It refuses a regex or a grammar.
     origin = origin_of(grammar)
     assert origin
-    if isinstance(examples := options.get("examples"), Iterable):
-        options["examples"] = list(map(_plain_example, examples))
     sampling = options.get("sampling")
     return RunSpec(
         grammar=grammar,
@@ -123,11 +124,3 @@ def _spec(grammar: Grammar, model: Model | _Path | None, options: dict[str, Any]
         },
         sampling={} if sampling is None else given_settings(check_type("sampling", sampling, Sampling)),
     )
-
-
-def _plain_example(example: Any) -> Any:
-    """Whatever is no pair is left for the extraction to refuse."""
-    match example:
-        case [text, value]:
-            return text.text if isinstance(text, Document) else text, to_jsonable_python(value, fallback=str)
-    return example

@@ -3,57 +3,38 @@
 from __future__ import annotations
 
 import dataclasses
-import hashlib
 import json
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from pydantic import TypeAdapter
 
 from structgen._internal import exact_json
 from structgen._internal.files import replacing
-from structgen.documents.records import TEXT, Record
-from structgen.documents.texts import WholeFile, as_record
+from structgen.documents.records import Record
+from structgen.documents.texts import WholeFile
 from structgen.errors import OutputError
-from structgen.runs.outcomes import Finished, Outcome
+from structgen.extraction.examples.corrections import file_digest
+from structgen.runs.description import RunDescription
+from structgen.runs.entries import Entry as Entry
+from structgen.runs.entries import short_digest
+from structgen.runs.outcomes import Finished
 
 FORMAT = "structgen-extract"
 VERSION = 2
+_START = json.dumps({"format": FORMAT})[:-1].encode()
 
 Items: TypeAlias = Iterable[Record | WholeFile]
 
 
-@dataclass(frozen=True)
-class Entry:
-    """`digest` stands for the record's content.
+class CountedItems(Protocol):
+    def __iter__(self) -> Iterator[Record | WholeFile]: ...
 
-    A whole file also has its `fingerprint` and its `text`. So it need not be read again, and its row does not depend on
-    whether a later release would read it alike. Unless that text `is_final`, a run that reuses the entry reads the file
-    again, and may find more in it.
-    """
-
-    digest: str
-    source: str
-    outcome: Outcome
-    fingerprint: str | None = None
-    text: str = ""
-    is_final: bool = True
-
-    @classmethod
-    def of(cls, record: Record, outcome: Outcome) -> Entry:
-        text = record.text if record.fingerprint else ""
-        has_notes = record.document and record.document.notes
-        return cls(digest_of(record), record.source, outcome, record.fingerprint, text, not has_notes)
-
-    def record_of(self, item: Record | WholeFile) -> Record | None:
-        """`item` as it was read for this entry, or `None` if it is another."""
-        if isinstance(item, WholeFile) and self.fingerprint and self.fingerprint == item.fingerprint:
-            return Record(item.source, {TEXT: self.text}, self.text, fingerprint=self.fingerprint)
-        return record if digest_of(record := as_record(item)) == self.digest else None
+    def __len__(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -65,9 +46,13 @@ class Spare:
 
 @dataclass(frozen=True)
 class Checksum:
-    """The digest of a workbook or a Parquet file that holds the entries above this line."""
+    """The digest of an output that was written whole. It is up to date if this is the last line."""
 
     workbook: str
+
+    @classmethod
+    def of(cls, path: Path) -> Checksum:
+        return cls(file_digest(path))
 
 
 Line: TypeAlias = Entry | Spare | Checksum
@@ -79,15 +64,11 @@ def journal_path(output: Path) -> Path:
     return output.with_name(f"{output.name}.resume")
 
 
-def digest_of(record: Record) -> str:
-    return _digest(exact_json.dumps([record.text, record.cells]))
-
-
 @dataclass(frozen=True)
 class Journal:
     """`run` is random. `settings` has a digest for each thing that must not change when the run resumes.
 
-    `optional` are those of the output's columns that not every run has.
+    `optional` are those of the output's columns that not every run has. Earlier releases wrote no `description`.
     """
 
     path: Path
@@ -95,13 +76,30 @@ class Journal:
     settings: dict[str, str]
     optional: tuple[str, ...] = ()
     version: int = VERSION
+    description: RunDescription | None = None
+
+    @property
+    def examples(self) -> tuple[str, ...]:
+        """The `text_key` of each example that the run was given or took from corrections."""
+        return self.description.examples if self.description else ()
+
+    @property
+    def reviewed(self) -> str:
+        return self.description.reviewed if self.description else ""
 
     @classmethod
     def create(
-        cls, path: Path, settings: Mapping[str, str], optional: Sequence[str] = (), spares: Iterable[Entry] = ()
+        cls,
+        path: Path,
+        settings: Mapping[str, str],
+        optional: Sequence[str] = (),
+        spares: Iterable[Entry] = (),
+        description: RunDescription | None = None,
+        run: str | None = None,
     ) -> Journal:
-        digests = {name: _digest(text) for name, text in settings.items()}
-        return cls(path, secrets.token_hex(8), digests, tuple(optional)).saved(path, map(Spare, spares))
+        digests = {name: short_digest(text) for name, text in settings.items()}
+        journal = cls(path, run or secrets.token_hex(8), digests, tuple(optional), description=description)
+        return journal.saved(path, map(Spare, spares))
 
     @classmethod
     def of(cls, output: Path) -> Journal:
@@ -113,13 +111,16 @@ class Journal:
     def load(cls, path: Path) -> Journal:
         try:
             with path.open("rb") as file:
-                first = json.loads(line := file.readline(2**20))
+                line = file.readline(2**20)  # Another kind of file may be one line of any size.
+                if line.startswith(_START) and not line.endswith(b"\n"):
+                    line += file.readline()
+            first = json.loads(line)
             if first["format"] == FORMAT and line.endswith(b"\n"):
                 if first["version"] not in range(1, VERSION + 1):
                     raise OutputError(
                         f"{path} has version {first['version']}, and this structgen reads up to {VERSION}."
                     )
-                return TypeAdapter(cls).validate_python(first | {"path": path})
+                return _JOURNAL.validate_python(first | {"path": path})
         except (ValueError, LookupError, TypeError, RecursionError):
             pass
         raise OutputError(f"{path} is damaged, or was not written by structgen extract.")
@@ -128,13 +129,25 @@ class Journal:
         """This run's journal anew, with these lines, which may be read from the file that it replaces."""
         heading = {"format": FORMAT, "version": VERSION, "run": self.run, "settings": self.settings}
         with replacing(path) as file:
-            file.write(_line(heading | {"optional": self.optional}))
-            file.writelines(_line(dataclasses.asdict(line)) for line in lines)
+            file.write(_line(heading | {"optional": self.optional, "description": self.description}))
+            file.writelines(_line(line) for line in lines)
         return dataclasses.replace(self, path=path, version=VERSION)
+
+    def described(self, path: Path, description: RunDescription, items: Items) -> Journal:
+        """An earlier release's journal anew, with all that a review needs. `items` must be the run's own."""
+        records = (record for record, _ in self.finished(items))
+
+        def completed(line: Line) -> Line:
+            if not isinstance(line, Entry):
+                return line
+            record = next(records)
+            return line if line.fingerprint else line.with_cells(record)
+
+        return dataclasses.replace(self, description=description).saved(path, map(completed, self))
 
     def has_setting(self, name: str, text: str) -> bool:
         """A setting that the journal does not name was empty."""
-        return self.settings.get(name, _digest("")) == _digest(text)
+        return self.settings.get(name, short_digest("")) == short_digest(text)
 
     def check_settings(self, settings: Mapping[str, str]) -> None:
         for name, text in settings.items():
@@ -182,10 +195,26 @@ class Journal:
 
     def append(self, line: Entry | Checksum, *, durably: bool) -> None:
         with self.path.open("ab") as file:
-            file.write(_line(dataclasses.asdict(line)))
+            file.write(_line(line))
             if durably:
                 file.flush()
                 os.fsync(file.fileno())
+
+
+@dataclass(frozen=True)
+class StoredRecords:
+    """The records of a journal that has a description, which needs no input to spell its output."""
+
+    journal: Journal
+
+    def __iter__(self) -> Iterator[Record]:
+        return (entry.record for entry in self.journal.entries())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self.journal.entries())
+
+
+_JOURNAL = TypeAdapter(Journal)
 
 
 def _parse(line: bytes) -> Line:
@@ -196,9 +225,10 @@ def _parse(line: bytes) -> Line:
     return parsed
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:24]
-
-
 def _line(value: Any) -> bytes:
-    return json.dumps(value).encode() + b"\n"
+    return json.dumps(value, default=_fields_of).encode() + b"\n"
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    """Those of a dataclass, but for the ones that have their plain defaults."""
+    return {it.name: item for it in dataclasses.fields(value) if (item := getattr(value, it.name)) != it.default}

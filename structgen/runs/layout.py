@@ -34,6 +34,7 @@ class Layout:
         unlisted: Sequence[str] = (),
     ) -> None:
         self.kept, self.schema, self.optional = list(kept), schema, tuple(optional)
+        self.is_open, self.unlisted = is_open, tuple(unlisted)
         self.fields = None if is_open else fields_of(schema)
         if self.fields:
             self.fields = {name: it for name, it in self.fields.items() if name in optional or name not in unlisted}

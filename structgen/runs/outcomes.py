@@ -6,7 +6,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from structgen.constraints.grammar import Grammar
@@ -14,6 +14,7 @@ from structgen.documents.document import Box, Document
 from structgen.documents.records import Record
 from structgen.documents.texts import WholeFile, as_record
 from structgen.errors import CancelledError, InputError, ModelError, StructgenError
+from structgen.extraction.result import Alternative
 from structgen.model import Model
 from structgen.runs.typed_values import speller_of
 
@@ -22,7 +23,7 @@ from structgen.runs.typed_values import speller_of
 class Outcome:
     """`json` is the value. One that a limit closed early has both a value and an `error`.
 
-    Where a Python type changed the value, `written` is what the model wrote.
+    Where a Python type changed the value, `written` is what the model wrote. The pointers lead into that.
     """
 
     json: str | None = None
@@ -31,6 +32,7 @@ class Outcome:
     error: str | None = None
     boxes: dict[str, list[Box]] = field(default_factory=dict)
     written: str | None = None
+    alternatives: dict[str, list[Alternative]] = field(default_factory=dict)
 
     @property
     def confidence(self) -> float | None:
@@ -57,11 +59,19 @@ def extract_outcomes(
             yield Outcome(
                 value := speller.json(result.value, result.text) if speller else result.text,
                 result.spans,
-                {pointer: float(f"{confidence:.4g}") for pointer, confidence in result.confidence.items()},
+                {pointer: _rounded(confidence) for pointer, confidence in result.confidence.items()},
                 "a limit on tokens or time closed the value early" if result.finish_reason == "length" else None,
                 result.boxes,
                 None if value == result.text else result.text,
+                {
+                    pointer: [replace(other, confidence=_rounded(other.confidence)) for other in others]
+                    for pointer, others in result.alternatives.items()
+                },
             )
+
+
+def _rounded(confidence: float) -> float:
+    return float(f"{confidence:.4g}")
 
 
 def with_outcomes(

@@ -6,17 +6,17 @@ together always say what the output should hold. Resuming checks that against wh
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from structgen.documents.encodings import Notify
 from structgen.documents.inputs import Inputs
 from structgen.documents.records import Record
 from structgen.errors import Option, OutputError, reframed
-from structgen.runs.journal import VERSION, Items, Journal, journal_path
-from structgen.runs.outcomes import Outcome
+from structgen.runs.journal import VERSION, CountedItems, Items, Journal, journal_path
+from structgen.runs.outcomes import Finished, Outcome
 from structgen.runs.version_1 import upgraded
 
 AddRow = Callable[[Record, Outcome], object]
@@ -32,8 +32,11 @@ class RowWriter(Protocol):
     def texts(self, path: Path) -> Iterator[str]:
         """The text of each row in `path`, as far as it can be read back."""
 
-    def check(self, path: Path, journal: Journal, items: Inputs) -> bool:
+    def check(self, path: Path, journal: Journal, items: CountedItems) -> bool:
         """Whether `path` has a row for each of `items`. Raises `OutputError` if it holds any but the journal's."""
+
+    def write(self, file: BinaryIO, rows: Iterable[Finished]) -> None:
+        """The whole output."""
 
     def adding(self, path: Path, journal: Journal, items: Items) -> AbstractContextManager[AddRow]:
         """Takes the rows that join the journal. By the end of the block, `path` holds them all."""

@@ -14,7 +14,9 @@ from structgen.documents.records import Record
 from structgen.documents.texts import WholeFile, as_record
 from structgen.errors import InvalidOutputError, OutputError, reframed
 from structgen.extraction.boxes import boxes_of
-from structgen.runs.journal import Entry, Journal, digest_of
+from structgen.extraction.examples.corrections import corrections_path
+from structgen.runs.entries import Entry, digest_of
+from structgen.runs.journal import Journal
 from structgen.runs.outcomes import Finished
 from structgen.runs.typed_values import speller_of
 
@@ -36,7 +38,9 @@ class EarlierOutcomes:
         try:
             journal = Journal.of(output)
             journal.check_settings(settings)
-            self.add(itertools.chain(journal.entries(), journal.spares()))
+            entries = itertools.chain(journal.entries(), journal.spares())
+            # Corrections are laid over the model's values again, so that they can still be undone.
+            self.add(map(uncorrected, entries) if corrections_path(output).exists() else entries)
         except OutputError as error:
             raise reframed(error, f"{output} cannot be reused: ") from None
 
@@ -52,6 +56,7 @@ class EarlierOutcomes:
         """A file whose bytes are known is not read. The value is validated anew, since the type may have changed."""
         if isinstance(item, WholeFile) and item.fingerprint and (entry := self._find("fingerprint", item.fingerprint)):
             record, boxes = entry.record_of(item), entry.outcome.boxes
+            record = record and replace(record, document=entry.document)
         elif (record := as_record(item)).error is None and (entry := self._find("digest", digest_of(record))):
             boxes = boxes_of(entry.outcome.spans, record.document) if record.document else {}
         else:
@@ -67,6 +72,10 @@ class EarlierOutcomes:
     def _find(self, key: str, value: str) -> Entry | None:
         found = self._database.execute(f"SELECT entry FROM entries WHERE {key} = ? LIMIT 1", [_key(value)])
         return next((pickle.loads(entry) for (entry,) in found), None)
+
+
+def uncorrected(entry: Entry) -> Entry:
+    return replace(entry, outcome=entry.uncorrected or entry.outcome, correction="", uncorrected=None)
 
 
 def _key(text: str | None) -> bytes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -11,9 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from structgen._internal.files import replacing
-from structgen.documents.inputs import Inputs
 from structgen.errors import OutputError, StructgenError
-from structgen.runs.journal import Checksum, Items, Journal
+from structgen.runs.journal import Checksum, CountedItems, Items, Journal
 from structgen.runs.outcomes import Finished
 from structgen.runs.output import AddRow
 
@@ -31,9 +29,9 @@ class Rewriter(ABC):
     def texts(self, path: Path) -> Iterator[str]:
         return iter(())
 
-    def check(self, path: Path, journal: Journal, items: Inputs) -> bool:
+    def check(self, path: Path, journal: Journal, items: CountedItems) -> bool:
         count = sum(1 for _ in journal.finished(items))
-        if path.stat().st_size and _checksum_of(path) not in journal:
+        if path.stat().st_size and Checksum.of(path) not in journal:
             raise OutputError("it has been edited, or saved by a spreadsheet.")
         return count == len(items) and _is_current(path, journal)
 
@@ -55,13 +53,8 @@ class Rewriter(ABC):
         with replacing(path) as file:
             self.write(file, journal.finished(items))
             file.flush()
-            journal.append(_checksum_of(Path(file.name)), durably=True)
+            journal.append(Checksum.of(Path(file.name)), durably=True)
 
 
 def _is_current(path: Path, journal: Journal) -> bool:
-    return path.exists() and _checksum_of(path) in deque(journal, maxlen=1)
-
-
-def _checksum_of(path: Path) -> Checksum:
-    with path.open("rb") as file:
-        return Checksum(hashlib.file_digest(file, "sha256").hexdigest())
+    return path.exists() and Checksum.of(path) in deque(journal, maxlen=1)

@@ -18,7 +18,8 @@ from structgen.documents.formats import InputFormat
 from structgen.documents.records import TEXT, Record
 from structgen.documents.texts import WholeFile
 from structgen.errors import json_pointer
-from structgen.runs.journal import Entry, Items, Journal, Line, digest_of
+from structgen.runs.entries import Entry, digest_of
+from structgen.runs.journal import Items, Journal, Line
 from structgen.runs.outcomes import Outcome
 
 _READ_OTHERWISE = (InputFormat.pdf, InputFormat.html, InputFormat.email)

@@ -8,7 +8,7 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -18,13 +18,12 @@ from typing import Any, BinaryIO
 
 from structgen._internal import exact_json
 from structgen.documents.files import LONGEST_TEXT
-from structgen.documents.inputs import Inputs
 from structgen.documents.records import TEXT, Record
 from structgen.errors import OutputError
 from structgen.runs import formulas
-from structgen.runs.journal import Items, Journal
+from structgen.runs.journal import Checksum, CountedItems, Items, Journal
 from structgen.runs.layout import Layout
-from structgen.runs.outcomes import Outcome
+from structgen.runs.outcomes import Finished, Outcome
 from structgen.runs.output import AddRow
 
 
@@ -59,8 +58,12 @@ class TextWriter:
                 for row in map(json.loads, file) if is_json else csv.DictReader(file, dialect=self._dialect):
                     yield str(row.get(TEXT, ""))
 
-    def check(self, path: Path, journal: Journal, items: Inputs) -> bool:
+    def check(self, path: Path, journal: Journal, items: CountedItems) -> bool:
         return self._compare(path, journal, items)[1] > len(items)
+
+    def write(self, file: BinaryIO, rows: Iterable[Finished]) -> None:
+        file.write(self.start())
+        file.writelines(itertools.starmap(self._row, rows))
 
     @contextmanager
     def adding(self, path: Path, journal: Journal, items: Items) -> Iterator[AddRow]:
@@ -96,6 +99,15 @@ class TextWriter:
 
     def _compare(self, path: Path, journal: Journal, items: Items) -> tuple[int, int, int]:
         """The number of finished records, and the number and the size of the pieces that are whole in the file."""
+        try:
+            return self._compare_pieces(path, journal, items)
+        except OutputError:
+            if Checksum.of(path) not in journal:
+                raise
+        # A review was killed after it had corrected the journal, and before it replaced the file.
+        return sum(1 for _ in journal.finished(items)), 0, 0
+
+    def _compare_pieces(self, path: Path, journal: Journal, items: Items) -> tuple[int, int, int]:
         count = whole = size = 0
         with path.open("rb") as file:
             for count, spell in enumerate(self._pieces(journal, items)):

@@ -121,7 +121,7 @@ OBSTACLES = {
     "there is no out.csv.resume": lambda: Path("out.csv.resume").unlink(),
     "has version 3": lambda: replace("out.csv.resume", '"version": 2', '"version": 3'),
     "damaged at line 2": lambda: replace("out.csv.resume", "[0, 3]", '"x"'),
-    "damaged at line 3": lambda: replace("out.csv.resume", '"json": null', '"json": "{"'),
+    "damaged at line 3": lambda: replace("out.csv.resume", '{"spans": {}', '{"json": "{", "spans": {}'),
     "damaged, or was not written": lambda: write({"out.csv.resume": b"\xff[]"}),
 }
 

@@ -14,10 +14,10 @@ from pydantic import AfterValidator, Field
 
 from structgen import Grammar
 from structgen.documents.records import Record
-from structgen.runs.journal import Entry
+from structgen.runs.entries import Entry
 from structgen.runs.outcomes import Outcome
 from structgen.runs.reuse import EarlierOutcomes
-from structgen.runs.run import RunSpec
+from structgen.runs.spec import RunSpec
 from tests.cli.running import in_scratch_folder, run, write  # noqa: F401
 from tests.runs.test_from_python import rows_of
 
@@ -133,7 +133,7 @@ def test_a_run_that_was_begun_with_free_values_and_an_earlier_bundled_schema_is_
     status, _, err = run(*command, "--builtin", "invoice")
     assert (status, "--no-verbatim" in err, len(rows_of("out.jsonl"))) == (0, True, 2), err
     assert run(*command, "--builtin", "invoice", "--overwrite").status == 0
-    assert [options["verbatim"] for options in options_used] == [False, False, None]
+    assert [options.get("verbatim") for options in options_used] == [False, False, None]
 
 
 @pytest.mark.parametrize(
