@@ -23,7 +23,7 @@ _Judged = tuple[Example, Outcome, list[Verdict]]
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialResult:
     """One column of a comparison: an outcome for each document, and the time that they took."""
 
     name: str
@@ -38,7 +38,7 @@ def labelled_fields(documents: Sequence[Example]) -> dict[str, None]:
 
 
 def scorecards(
-    documents: Sequence[Example], trials: Sequence[Trial], *, precision: float, locale: str | None = None
+    documents: Sequence[Example], trials: Sequence[TrialResult], *, precision: float, locale: str | None = None
 ) -> list[Scorecard]:
     labelled = labelled_fields(documents)
     columns = [[_judged(*pair, labelled) for pair in zip(documents, it.outcomes, strict=True)] for it in trials]
@@ -70,7 +70,7 @@ def _counts(column: Sequence[_Judged], fields: Sequence[str]) -> Floats:
 
 
 def _scorecard(
-    trial: Trial,
+    trial: TrialResult,
     column: Sequence[_Judged],
     overall: FieldScore,
     fields: dict[str, FieldScore],

@@ -13,7 +13,7 @@ from structgen.constraints.grammar import Grammar
 from structgen.errors import Option, OptionError
 from structgen.evaluation import selection
 from structgen.evaluation.evaluation import Evaluation
-from structgen.evaluation.scoring import Trial, labelled_fields, scorecards
+from structgen.evaluation.scoring import TrialResult, labelled_fields, scorecards
 from structgen.evaluation.stored import read_output
 from structgen.evaluation.trials import Setup, Watch, run_trials, unwatched
 from structgen.extraction.examples.equality import text_key
@@ -78,7 +78,7 @@ class Study:
         for setup in self._setups[1:]:  # A mistyped name must not cost the runs before it.
             if isinstance(setup.model, dict):
                 hub.pull(setup.model.get("source"))
-        trials = [Trial(output.name, [output.outcomes[key] for key in keys]) for output in self._outputs]
+        trials = [TrialResult(output.name, [output.outcomes[key] for key in keys]) for output in self._outputs]
         for trial in run_trials(self._setups, self._folds, spec.grammar, self._notify, watch):
             outcomes = dict(zip((key for fold in self._folds for key in fold), trial.outcomes, strict=True))
             trials.append(replace(trial, outcomes=[outcomes[key] for key in keys]))

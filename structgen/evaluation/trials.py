@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from structgen.constraints.grammar import Grammar
 from structgen.documents.records import Record
-from structgen.evaluation.scoring import Trial
+from structgen.evaluation.scoring import TrialResult
 from structgen.evaluation.selection import Labelled
 from structgen.extraction import Learned
 from structgen.extraction.examples.equality import text_key
@@ -39,7 +39,7 @@ def unwatched(title: str, records: int) -> AbstractContextManager[Callable[[Reco
 
 def run_trials(
     setups: Sequence[Setup], folds: Sequence[Labelled], grammar: Grammar, notify: Callable[[str], None], watch: Watch
-) -> Iterator[Trial]:
+) -> Iterator[TrialResult]:
     """The outcomes are in the order of the folds. One model is loaded at a time."""
     with ExitStack() as loaded:
         for index, setup in enumerate(setups):
@@ -51,7 +51,7 @@ def run_trials(
 
 def _trial(
     model: Model, setup: Setup, folds: Sequence[Labelled], grammar: Grammar, notify: Callable[[str], None], watch: Watch
-) -> Trial:
+) -> TrialResult:
     outcomes, seconds, learning = [], 0.0, 0.0
     for number, fold in enumerate(folds, 1):
         began, options = time.perf_counter(), dict(setup.options)
@@ -68,4 +68,4 @@ def _trial(
                     outcomes.append(outcome)
                     add(Record(document.place, {}), outcome)
             seconds += time.perf_counter() - began
-    return Trial(setup.name, outcomes, seconds, learning if setup.examples else None)
+    return TrialResult(setup.name, outcomes, seconds, learning if setup.examples else None)

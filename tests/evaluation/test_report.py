@@ -6,7 +6,7 @@ from lxml import html
 
 from structgen import Evaluation
 from structgen.errors import OutputError
-from structgen.evaluation.scoring import Trial, scorecards
+from structgen.evaluation.scoring import TrialResult, scorecards
 from structgen.extraction.examples.example import Example
 from structgen.runs.outcomes import Outcome
 from tests.cli.running import in_scratch_folder  # noqa: F401
@@ -22,7 +22,7 @@ def evaluation_of(documents, *trials):
 def marked_up():
     document = Example(f"{MARKUP} x {MARKUP}", json.dumps({MARKUP: f"x {MARKUP}", "n": 1}), MARKUP)
     outcome = Outcome(json.dumps({MARKUP: MARKUP}), {"/" + MARKUP.replace("/", "~1"): (0, len(MARKUP))})
-    return evaluation_of([document], Trial("failed", [Outcome(error=MARKUP)]), Trial(MARKUP, [outcome]))
+    return evaluation_of([document], TrialResult("failed", [Outcome(error=MARKUP)]), TrialResult(MARKUP, [outcome]))
 
 
 def page_of(evaluation):
@@ -43,7 +43,7 @@ def test_the_plots_mark_a_threshold_that_is_proved():
     documents = [Example("1 2", '{"n": 1}', f"row {row}") for row in range(1200)]
     outcomes = [Outcome(f'{{"n": {1 + (row >= 100)}}}', confidences={"/n": 1 - row / 1200}) for row in range(1200)]
     right = [Outcome('{"n": 1}', confidences={"/n": 0.9})] * 1200
-    page = page_of(evaluation_of(documents, Trial("poor", outcomes), Trial("good", right)))
+    page = page_of(evaluation_of(documents, TrialResult("poor", outcomes), TrialResult("good", right)))
     assert [len(plot.findall(".//polyline")) for plot in page.iter("svg")] == [2, 2, 2]
     assert [len(page.xpath(f"//g[@class='{it}']/circle[@r='6']")) for it in ("c0", "c1")] == [0, 2]
     assert len(page.xpath("//table[@class='mistakes']/tbody/tr")) == 1000
@@ -61,7 +61,7 @@ def test_a_report_replaces_only_another(marked_up):
 
 
 def test_json_has_a_version_exact_numbers_and_no_nan():
-    evaluation = evaluation_of([Example("a", '{"n": 0.12345678901234567890}')], Trial("run", [Outcome("{}")]))
+    evaluation = evaluation_of([Example("a", '{"n": 0.12345678901234567890}')], TrialResult("run", [Outcome("{}")]))
     data = json.loads(evaluation.to_json(), parse_float=str, parse_constant=pytest.fail)
     [column] = data["columns"]
     assert (data["format"], data["version"], column["overall"]["precision"]["value"]) == ("structgen-eval", 1, None)

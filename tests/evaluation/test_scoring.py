@@ -5,13 +5,13 @@ from decimal import Decimal
 
 import pytest
 
-from structgen.evaluation.scoring import Trial, scorecards
+from structgen.evaluation.scoring import TrialResult, scorecards
 from structgen.extraction.examples.example import Example
 from structgen.runs.outcomes import Outcome
 
 
 def scored(label, value, text="text", **outcome):
-    trial = Trial("run", [Outcome(json.dumps(value), **outcome)])
+    trial = TrialResult("run", [Outcome(json.dumps(value), **outcome)])
     return scorecards([Example(text, json.dumps(label), "row 2")], [trial], precision=0.9)[0]
 
 
