@@ -11,7 +11,7 @@ from typing import Any
 
 from structgen._internal import exact_json
 from structgen.documents.records import TEXT, Record, matching
-from structgen.extraction.examples.conversion import Unfilled, Steps, Typed
+from structgen.extraction.examples.conversion import Steps, Typed, Unfilled
 from structgen.extraction.examples.expected import Expected
 from structgen.extraction.examples.label_files import LabelTable
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from structgen._internal import exact_json
 from structgen.constraints.grammar import Grammar
 from structgen.errors import InputError, json_pointer
-from structgen.extraction.examples.conversion import Converter, Unfilled, Typed
+from structgen.extraction.examples.conversion import Converter, Typed, Unfilled
 from structgen.extraction.examples.expected import Expected, expected_of
 
 

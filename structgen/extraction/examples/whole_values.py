@@ -9,7 +9,7 @@ from structgen._internal import exact_json
 from structgen._internal.exact_json import Number
 from structgen.constraints.grammar import Grammar, annotation_of
 from structgen.errors import InvalidOutputError, StructgenError
-from structgen.extraction.examples.conversion import Draft, Unfilled, LabelFault, Steps
+from structgen.extraction.examples.conversion import Draft, LabelFault, Steps, Unfilled
 from structgen.extraction.examples.expected import Expected, expected_of
 
 

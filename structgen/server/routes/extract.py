@@ -97,11 +97,10 @@ class _Extract(Constrained):
 @router.post("/v1/extract")
 async def extract(request: Request) -> Response:
     service = service_of(request)
-    body = (
-        checked(await form_fields(request, texts=_TEXTS), _Extract)
-        if is_form(request)
-        else await read(request, _Extract)
-    )
+    if is_form(request):
+        body = checked(await form_fields(request, texts=_TEXTS), _Extract)
+    else:
+        body = await read(request, _Extract)
     body.check()
     constraint = body.schema_given()
     try:
@@ -111,9 +110,8 @@ async def extract(request: Request) -> Response:
         record = await service.extractions.extract(document, grammar, options)
     except errors.MissingExtraError as error:
         # The rest of its message is a command for the server's owner.
-        raise Failure(
-            f"{str(error).partition('. ')[0]}, which this server lacks.", status=501, code=error.code
-        ) from None
+        message = f"{str(error).partition('. ')[0]}, which this server lacks."
+        raise Failure(message, status=501, code=error.code) from None
     except errors.StructgenError as error:
         raise Failure.of(error, _field_at_fault(error, body, constraint)) from None
     service.metrics.count(record.usage)
