@@ -51,7 +51,7 @@ class Compiler:
         constraint, verbatim = wanted
         grammar: Grammar = await self.compile(constraint)
         seconds = await self._workers.run(_time_plan, constraint, self._whitespace, verbatim, field=constraint.field)
-        await self._in_a_thread(partial(_plan, grammar, verbatim), seconds)
+        await self._in_a_thread(partial(_plan, grammar, verbatim), is_slow=seconds > _SLOW_SECONDS)
         return grammar
 
     async def _time_tools(self, tools: list[dict[str, Any]]) -> float:
@@ -63,10 +63,10 @@ class Compiler:
         A worker first shows that this can be done in time. Slow lists then take turns, so that only one competes with
         the decode loop for the GIL, and so that clients who send the same list find it compiled.
         """
-        return await self._in_a_thread(start, await self._try_tools(tools) if tools else 0)
+        return await self._in_a_thread(start, is_slow=bool(tools) and await self._try_tools(tools) > _SLOW_SECONDS)
 
-    async def _in_a_thread(self, work: Callable[[], T], seconds: float) -> T:
-        if seconds > _SLOW_SECONDS:
+    async def _in_a_thread(self, work: Callable[[], T], *, is_slow: bool) -> T:
+        if is_slow:
             return await asyncio.wrap_future(self._one_at_a_time.submit(work))
         return await run_in_threadpool(work)
 
