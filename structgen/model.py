@@ -17,6 +17,7 @@ from structgen.constraints.schema.options import Whitespace
 from structgen.documents.document import Document
 from structgen.errors import Option, OptionError, StructgenError, TokenLimitError, UnsupportedError
 from structgen.extraction import Extraction, ExtractOptions, Extractor, Learned, small_vocabulary
+from structgen.extraction.options import Examples
 from structgen.masks import Vocabulary
 from structgen.requests import Activity, AnyPrompt, Backend, Options, Request, Result, State, Stream
 from structgen.requests.backend import settings_for, wait
@@ -290,7 +291,7 @@ class Model:
 
     def learn(
         self,
-        examples: Iterable[tuple[str | Document, object]] | str | os.PathLike[str] | Learned,
+        examples: Examples,
         output: object,
         /,
         *,
@@ -300,8 +301,8 @@ class Model:
         """Learns to extract `output` from labelled `examples`: pairs of a text and its value, or a file of labels.
 
         `extract` does this by itself when it is given examples. Call it to save the result, or to follow the work:
-        `notify` is told of progress, and of faults in the labels, which are otherwise warnings. `options` are those that
-        you will extract with.
+        `notify` is told of progress, and of faults in the labels, which are otherwise warnings. `options` are those
+        that you will extract with.
 
         >>> learned = model.learn([("Ada died at 36.", {"name": "Ada", "age": 36})], Person)
         >>> record = model.extract("Alan died at 41.", Person, examples=learned)

@@ -12,6 +12,7 @@ _FLAGS = {
     "source": "model",
     "api_keys": "api-key",
     "allowed_hosts": "allowed-host",
+    "extractors": "extractor",
     "allowed_origins": "allowed-origin",
 }
 

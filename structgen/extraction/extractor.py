@@ -25,6 +25,7 @@ from structgen.extraction.chunks import split
 from structgen.extraction.confidence import calibrate
 from structgen.extraction.forms import Composed, Field
 from structgen.extraction.learning.adviser import Adviser, Guidance, Subject, adviser_for
+from structgen.extraction.learning.learned import as_learned
 from structgen.extraction.learning.showing import is_copied
 from structgen.extraction.options import ExtractOptions, generation_settings, grounding_options
 from structgen.extraction.outcome import extraction_of
@@ -90,12 +91,14 @@ class Extractor:
         """It learns from any examples here. Without `notify`, their faults are warnings."""
         self._backend, self._vocabulary = backend, vocabulary
         self._settings = generation_settings(options, backend)
-        verbatim, self._locale, self._today = grounding_options(options)
+        learned = as_learned(options.get("examples"))
+        given = (learned.options if learned else {}) | {name: it for name, it in options.items() if it is not None}
+        verbatim, self._locale, self._today = grounding_options(given)
         if output is None:
             raise OptionError("extraction needs a type or a JSON Schema as its output")
         self._grammar = compile_output(output, whitespace=whitespace)
         self._template = template_of(self._grammar, verbatim)
-        self._prompt = ExtractionPrompt(self._grammar, options.get("instructions"))
+        self._prompt = ExtractionPrompt(self._grammar, given.get("instructions"))
         room = Room(backend, self._settings, self._prompt)
         # Drop the built-in examples if they would crowd out the text.
         self._prompt.has_builtin_examples = room.overhead() <= backend.n_ctx // 2
@@ -105,8 +108,9 @@ class Extractor:
         self._chunk_size = partial(room.for_text, options.get("chunk_tokens"), answer, has_questions=bool(self._record))
         self._chunk_tokens = self._chunk_size(0)
         self.adviser: Adviser | None = None
-        if (examples := options.get("examples")) is not None:
-            subject = self._subject(room.for_examples(), [verbatim, options.get("instructions") or ""])
+        if (examples := learned or given.get("examples")) is not None:
+            kept = {"instructions": given.get("instructions") or None, "verbatim": verbatim}
+            subject = self._subject(room.for_examples(), kept)
             self.adviser = adviser_for(examples, subject, notify or _warn, is_quiet=not notify)
             self._chunk_tokens = self._chunk_size(self.adviser.reserve if self.adviser else 0)
 
@@ -118,10 +122,10 @@ class Extractor:
         tasks = (self._task(text, index) for index, text in enumerate(texts))
         return self._finished(tasks, self._extraction, check_type("return_errors", return_errors, bool))
 
-    def _subject(self, room: int, options: list[object]) -> Subject:
+    def _subject(self, room: int, options: dict[str, Any]) -> Subject:
         backend, settings = self._backend, self._settings
         model = sampled_digest(backend.path, 64, 2**14) if backend.path else backend.name
-        identity = [model, backend.chat_template, bool(self._record), settings.think, settings.is_greedy, *options]
+        identity = [model, backend.chat_template, bool(self._record), settings.think, settings.is_greedy]
 
         def whole(text: str) -> Passage:
             return self._passages(text, [(0, len(text))])[0]
@@ -132,9 +136,17 @@ class Extractor:
             drafts = self._finished(tasks, lambda task: task.reader.draft(), return_errors=True)
             return (None if isinstance(draft, StructgenError) else draft for draft in drafts)
 
-        scored = read if Capability.SCORES in backend.capabilities else None
         subject = Subject(
-            self._grammar, self._record, identity, self._locale, room, backend.count_tokens, whole, scored
+            grammar=self._grammar,
+            record=self._record,
+            fields=fields_by_route(plan(self._template, self._grammar)),
+            options=options,
+            identity=identity,
+            locale=self._locale,
+            room=room,
+            count=backend.count_tokens,
+            passage_of=whole,
+            read=read if Capability.SCORES in backend.capabilities else None,
         )
         return subject
 

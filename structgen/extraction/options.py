@@ -7,17 +7,20 @@ import os
 import threading
 from collections.abc import Iterable, Mapping
 from datetime import date
-from typing import Any, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 from structgen._internal.arguments import check_type
 from structgen.documents.document import Document
 from structgen.errors import Option, OptionError
 from structgen.extraction.candidates import check_locale
+from structgen.extraction.examples.example import Example
 from structgen.extraction.learning.learned import Learned
 from structgen.requests import Options
 from structgen.requests.backend import Backend, settings_for
 from structgen.requests.options import Settings
 from structgen.sampling import Processor, Sampling
+
+Examples: TypeAlias = Iterable[tuple[str | Document, object] | Example] | str | os.PathLike[str] | Learned
 
 
 class ExtractOptions(TypedDict, total=False):
@@ -37,7 +40,7 @@ class ExtractOptions(TypedDict, total=False):
     locale: str | None
     today: date | None
     instructions: str | None
-    examples: Iterable[tuple[str | Document, object]] | str | os.PathLike[str] | Learned | None
+    examples: Examples | None
     chunk_tokens: int | None
     max_tokens: int | None
     time_limit: float | None

@@ -31,6 +31,7 @@ RENAMED = {
     "source": "model",
     "api_keys": "api_key",
     "allowed_hosts": "allowed_host",
+    "extractors": "extractor",
     "allowed_origins": "allowed_origin",
 }
 

@@ -12,35 +12,37 @@ from structgen.extraction.confidence import calibrate
 from structgen.extraction.forms import Field, Keys
 from structgen.extraction.learning.arrays import Floats
 from structgen.extraction.learning.blending import Evidence, probabilities
-from structgen.extraction.learning.cases import Case, key_of
 from structgen.extraction.learning.decisions import Decision, Opinion, decisions
 from structgen.extraction.learning.knowledge import Knowledge
-from structgen.extraction.routes import Route, route_name
+from structgen.extraction.learning.priors import AS_IT_IS
+from structgen.extraction.learning.studies import Study, key_of
+from structgen.extraction.routes import Route, fields_by_route, route_name
 from structgen.extraction.values import Leaf, RecordDraft, Span, Tree, overlap
 
-AS_IT_IS = Evidence(model=1.0)
 WORTH_READING = 0.04  # the ranker's probability for a value
 
 _FAMILIAR = 0.5  # similarity
 _WHOLE = 2500  # characters. A shorter text is read whole.
 _AROUND = 200  # characters on either side of a value
 _WORTH_LISTING = 0.4  # Below one half, since a missing item costs as much as a wrong one, and is harder to notice.
-_AGAINST_ABSENCE = 0.25
+# Where the model finds nothing, a value needs this probability, and these odds from the ranker. Otherwise examples that
+# all have a value would lend one to every document.
+_AGAINST_ABSENCE, _LEAST_ODDS = 0.5, -2.0
 
 
 class Advice:
     def __init__(
-        self, case: Case, record: Field | None, knowledge: Knowledge, opinions: Mapping[Route, Opinion]
+        self, study: Study, record: Field | None, knowledge: Knowledge, opinions: Mapping[Route, Opinion]
     ) -> None:
-        self.case, self.opinions, self._record, self._knowledge = case, opinions, record, knowledge
+        self.study, self.opinions, self._record, self._knowledge = study, opinions, record, knowledge
 
     @property
     def is_familiar(self) -> bool:
-        return any(near >= _FAMILIAR for _, near in self.case.neighbours[:1])
+        return any(near >= _FAMILIAR for _, near in self.study.neighbours[:1])
 
     def stretches(self) -> list[Span]:
         """The parts of a long document around its likely values, or none if the model should read it as usual."""
-        text = self.case.text
+        text = self.study.text
         if not self._knowledge.can_guide or len(text) <= _WHOLE:
             return []
         likely = []
@@ -53,8 +55,8 @@ class Advice:
         return around(text, likely or [(0, _AROUND)], _AROUND)
 
     def decisions(self, draft: RecordDraft) -> list[Decision]:
-        calibrate(draft, self.case.book.fields)
-        return [*decisions(draft, self._record, {} if draft.is_other_kind else self.opinions, self.case)]
+        calibrate(draft, fields_by_route(self._record))
+        return [*decisions(draft, self._record, {} if draft.is_other_kind else self.opinions, self.study)]
 
     def weigh(self, draft: RecordDraft) -> None:
         """Gives each field its likeliest value, and each value its probability."""
@@ -78,8 +80,9 @@ class Advice:
         ranked = [
             replace(decision.values[at], confidence=float(shares[at])) for at in np.argsort(-shares, kind="stable")
         ]
-        field, best = self.case.book.fields[decision.route], ranked[0]
-        if leaf.json == "null" and field.blanks and best.confidence < _AGAINST_ABSENCE:
+        field, best = self.study.book.fields[decision.route], ranked[0]
+        is_weak = best.confidence < _AGAINST_ABSENCE or Evidence(*decision.table[shares.argmax()]).ranker < _LEAST_ODDS
+        if leaf.json == "null" and field.blanks and is_weak:
             best = next((it for it in ranked if it.json == "null"), best)
         elif leaf.json != "null" and not field.may_lack:
             best = next(it for it in ranked if it.json != "null")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import structgen
 from structgen.constraints.grammar import Grammar
@@ -13,18 +13,19 @@ from structgen.extraction.examples.example import Example
 from structgen.extraction.forms import Composed, Field, Label
 from structgen.extraction.learning import store
 from structgen.extraction.learning.advice import Advice
-from structgen.extraction.learning.cases import Case, Casebook
 from structgen.extraction.learning.decisions import Opinion
 from structgen.extraction.learning.embedding import sentence_model
 from structgen.extraction.learning.features import Describer
 from structgen.extraction.learning.knowledge import Knowledge
+from structgen.extraction.learning.lacking import lacking_labels
 from structgen.extraction.learning.learned import Learned, as_learned, examples_of, knowledge_in, packed
 from structgen.extraction.learning.learner import FEWEST_READ, Learner
 from structgen.extraction.learning.showing import ShotPicker, shot_of
 from structgen.extraction.learning.similarity import TextIndex
+from structgen.extraction.learning.studies import ExampleSet, Study
 from structgen.extraction.passage import Passage
 from structgen.extraction.prompt import Shot
-from structgen.extraction.routes import fields_by_route, route_name
+from structgen.extraction.routes import Route, fields_by_route, route_name
 from structgen.extraction.values import RecordDraft, Span
 
 # Raise it when features or weights change their meaning, and what was stored is learned anew.
@@ -47,7 +48,8 @@ class Guidance(NamedTuple):
 
 @dataclass(frozen=True)
 class Subject:
-    """The extraction that is being learned. `record` has its questions, unless the model writes it whole.
+    """The extraction that is being learned. `record` has its questions, unless the model writes it whole, and `fields`
+    are its grounded values and labels in either case. The `options` are those that go with what is learned.
 
     `identity` is all else that the model's answers depend on. Examples may take `room` tokens of a prompt. `read` gives
     each document's draft, or `None` if it fails. There is no `read` if the model's own scores cannot be had.
@@ -55,6 +57,8 @@ class Subject:
 
     grammar: Grammar
     record: Field | None
+    fields: Mapping[Route, Field]
+    options: dict[str, Any]
     identity: object
     locale: str | None
     room: int
@@ -69,7 +73,7 @@ class Subject:
 
 def adviser_for(source: object, subject: Subject, notify: Callable[[str], None], *, is_quiet: bool) -> Adviser | None:
     """`None` if there are no examples. If it `is_quiet`, `notify` is told only of faults, and not of progress."""
-    recipe = store.digest(_METHOD, structgen.__version__, subject.grammar.schema, subject.identity)
+    recipe = store.digest(_METHOD, structgen.__version__, subject.grammar.schema, subject.options, subject.identity)
     if (given := as_learned(source)) and (knowledge := knowledge_in(given, recipe)):
         return Adviser(subject, given.examples, knowledge, recipe, given)
     notes: list[str] = []
@@ -99,7 +103,7 @@ class Adviser:
         self, subject: Subject, examples: Sequence[Example], knowledge: Knowledge, recipe: str, learned: Learned
     ) -> None:
         self._subject, self._knowledge, self._recipe, self.learned = subject, knowledge, recipe, learned
-        self.book = Casebook(examples, knowledge.index, fields_by_route(subject.record), subject.passage_of)
+        self.book = ExampleSet(examples, knowledge.index, subject.fields, subject.passage_of)
         self.picker = ShotPicker(self.book, subject.count, subject.room, subject.is_written)
 
     @property
@@ -116,17 +120,17 @@ class Adviser:
         return sum(map(self.picker.size, shared)) if is_all else self._subject.room
 
     def advise(self, text: str) -> Guidance:
-        case, rankers = Case(self.book, text), self._knowledge.rankers
+        study, rankers = Study(self.book, text), self._knowledge.rankers
         opinions = {
-            route: Opinion(Describer(case, route), ranker)
+            route: Opinion(Describer(study, route), ranker)
             for route in self.book.fields
             if (ranker := rankers.get(route_name(route)))
         }
-        return self._guidance(Advice(case, self._subject.record, self._knowledge, opinions))
+        return self._guidance(Advice(study, self._subject.record, self._knowledge, opinions))
 
     def cost(self, advice: Advice) -> int:
         """Roughly how many tokens the model would read."""
-        text, subject = advice.case.text, self._subject
+        text, subject = advice.study.text, self._subject
         length = sum(subject.count(text[start:end]) for start, end in advice.stretches() or [(0, len(text))])
         return length + _QUESTION_TOKENS * len(self.book.fields) + _WRITING_TOKENS * subject.is_written
 
@@ -143,9 +147,9 @@ class Adviser:
             yield draft
 
     def _guidance(self, advice: Advice) -> Guidance:
-        numbers = self.picker.pick(advice.case, self._knowledge.shared)
+        numbers = self.picker.pick(advice.study, self._knowledge.shared)
         shown, shots = [self.book.examples[it] for it in numbers], [shot_of(self.book, it) for it in numbers]
-        return Guidance(advice.case.text, advice.weigh, shown, shots, advice.stretches(), advice.is_familiar)
+        return Guidance(advice.study.text, advice.weigh, shown, shots, advice.stretches(), advice.is_familiar)
 
 
 def _taught(
@@ -163,11 +167,12 @@ def _taught(
             by_meaning = False
             notify(f"{error}. Texts are compared by their words alone, so labels are right less often.")
     knowledge = Knowledge(TextIndex.of([example.text for example in examples], by_meaning=by_meaning))
-    adviser = Adviser(subject, examples, knowledge, recipe, Learned(subject.grammar.schema, examples))
+    adviser = Adviser(
+        subject, examples, knowledge, recipe, Learned(subject.grammar.schema, tuple(examples), subject.options)
+    )
     knowledge.shared = adviser.picker.shared()
-    learner = Learner(adviser.book, subject.record, knowledge, progress)
-    learner.learn(adviser if subject.read else None)
-    adviser.learned = packed(subject.grammar.schema, examples, learner.lacking_labels(), recipe, knowledge)
+    Learner(adviser.book, subject.record, knowledge, progress).learn(adviser if subject.read else None)
+    adviser.learned = packed(replace(adviser.learned, notes=tuple(lacking_labels(adviser.book))), recipe, knowledge)
     return adviser
 
 

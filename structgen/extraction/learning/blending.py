@@ -16,6 +16,7 @@ class Evidence(NamedTuple):
     is_value: float = 0.0
     is_absent: float = 0.0
     ranker: float = 0.0  # its log-odds
+    best: float = 0.0  # the ranker's for all the values together. An unusual layout lowers them all.
     agreement: float = 0.0  # with the nearest example that has this value
     doubt: float = 0.0  # that any of the values is spelled as a label would be
     model: float = 0.0  # its log-odds
@@ -25,11 +26,15 @@ class Evidence(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """A row of `Evidence` for each possible value, and which were right. At most one is, if they are `rivals`."""
+    """A row of `Evidence` for each possible value, and which were right. At most one is, if they are `rivals`.
+
+    `offsets` are added to their scores.
+    """
 
     table: Floats
     rights: Sequence[bool]
     rivals: bool
+    offsets: Floats | float = 0.0
 
 
 def probabilities(table: Floats, weights: Sequence[float], *, rivals: bool) -> Floats:
@@ -47,13 +52,14 @@ def fitted(trials: Sequence[Trial], prior: Sequence[float], firmness: float) -> 
         return Evidence(*prior)
     table = np.concatenate([trial.table for trial in trials])
     rights = np.concatenate([trial.rights for trial in trials])
+    offsets = np.concatenate([np.zeros(len(trial.rights)) + trial.offsets for trial in trials])
     sizes = [size for it in trials for size in ([len(it.rights)] if it.rivals else [1] * len(it.rights))]
     starts = np.cumsum([0, *sizes[:-1]])
     # Log-odds range more widely than the flags do, so their weights are held more firmly.
-    stiffness = firmness * np.array(Evidence(*[1.0] * len(prior))._replace(ranker=8.0, model=8.0))
+    stiffness = firmness * np.array(Evidence(*[1.0] * len(prior))._replace(ranker=8.0, best=8.0, model=8.0))
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        scores, shift = table @ weights, weights - prior
+        scores, shift = table @ weights + offsets, weights - prior
         totals = np.logaddexp(0, np.logaddexp.reduceat(scores, starts))
         errors = np.exp(scores - np.repeat(totals, sizes)) - rights
         return totals.sum() - scores @ rights + stiffness @ shift**2 / 2, errors @ table + stiffness * shift

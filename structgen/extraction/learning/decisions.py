@@ -12,16 +12,15 @@ from structgen.extraction.confidence import log_odds
 from structgen.extraction.forms import Field, Items, Keys, Label
 from structgen.extraction.learning.arrays import Floats
 from structgen.extraction.learning.blending import Evidence
-from structgen.extraction.learning.cases import Case, Contender, key_of
 from structgen.extraction.learning.features import Describer
 from structgen.extraction.learning.rankers import LabelRanker, ValueRanker
+from structgen.extraction.learning.studies import Contender, Study, key_of
 from structgen.extraction.routes import Route, routed
 from structgen.extraction.values import Leaf, RecordDraft, Span, Tree, leaves, overlap
 
 Ranker = ValueRanker | LabelRanker
 
-_UNPROPOSED = -5.0  # the model's log-odds for a value that it gave up on
-_UNRANKED = -8.0
+_UNPROPOSED = -4.5  # the model's log-odds for a value that it gave up on
 _MOST_ODDS = 12.0
 
 
@@ -57,52 +56,45 @@ class Opinion:
 
     def decision(self, keys: Keys, leaf: Leaf | None, said: Sequence[Leaf], within: Span | None = None) -> Decision:
         """Among the ranker's values `within` a stretch, and those that the model `said`. No evidence is the model's."""
-        one, wording = self.describer, self.describer.case.wording
-        is_label = isinstance(one.field.form, Label)
-        found = {it.json if is_label else it.key: it for it in self.contenders}
-        values: dict[str, Leaf] = {}
-        for proposed in said:
-            name = proposed.json if is_label else key_of(proposed.json)
-            if name not in found and proposed.span and not is_label:
-                run = wording.run(
-                    (wording.passage.position(proposed.span[0]), wording.passage.position(proposed.span[1]))
-                )
-                found[name] = one.case.spanning(one.field, run) or Contender(name, proposed.json, (run,))
-            # An example settles the punctuation at a value's ends.
-            if not (
-                name in found
-                and name not in values
-                and found[name].runs
-                and one.field.is_string
-                and one.agreement(name)
-            ):
-                values.setdefault(name, replace(proposed, others=[]))
-        places = {name: [wording.passage.unfold(wording.span(run)) for run in it.runs] for name, it in found.items()}
-        for name, value in found.items():
-            near = [span for span in places[name] if within is None or overlap(span, within)]
-            if near or is_label:
-                values.setdefault(name, Leaf(value.json, 0.0, near[0] if near else None))
-        if one.route[-1:] != (None,) and (one.field.is_nullable or (None not in one.route and not is_label)):
-            values.setdefault("null" if is_label else key_of("null"), Leaf("null", 0.0))
-        ranked = [name for name in values if name in found]
-        odds = dict(zip(ranked, self.ranker.odds(one, [found[name] for name in ranked]).tolist(), strict=True))
-        doubt = 0.0 if is_label else one.doubt([found[name] for name in ranked])
+        one, wording = self.describer, self.describer.study.wording
+        if isinstance(one.field.form, Label):
+            found = self.contenders
+            values, places = [Leaf(it.json, 0.0) for it in found], [list[Span]() for _ in found]
+        else:
+            every = self._with_said(said)
+            spans = {it: [wording.passage.unfold(wording.span(run)) for run in it.runs] for it in every}
+            near = {it: [span for span in spans[it] if within is None or overlap(span, within)] for it in every}
+            found = [it for it in every if near[it] or every[it]]
+            values = [replace(every[it] or Leaf(it.json, 0.0, near[it][0]), others=[]) for it in found]
+            places = [spans[it] for it in found]
+        odds = np.clip(self.ranker.odds(one, found), -_MOST_ODDS, _MOST_ODDS)
+        is_list = one.route[-1:] == (None,)
+        common = Evidence(
+            1.0, best=0.0 if is_list else np.logaddexp.reduce(odds, initial=-_MOST_ODDS), doubt=one.doubt(found)
+        )
         rows = [
-            Evidence(
-                is_value=value.json != "null" or is_label,
-                is_absent=value.json == "null" and not is_label,
-                ranker=np.clip(odds.get(name, 0.0 if value.json == "null" else _UNRANKED), -_MOST_ODDS, _MOST_ODDS),
-                agreement=one.agreement(key_of(value.json)),
-                doubt=doubt,
-            )
-            for name, value in values.items()
+            common._replace(ranker=own, agreement=one.agreement(it.key)) for it, own in zip(found, odds, strict=True)
         ]
+        if one.field.blanks and not is_list and (one.field.is_nullable or None not in one.route):
+            values, places, rows = [*values, Leaf("null", 0.0)], [*places, []], [*rows, Evidence(is_absent=1.0)]
         table = np.array(rows, float).reshape(-1, len(Evidence._fields))
-        return Decision(keys, one.route, leaf, [*values.values()], [places.get(it, []) for it in values], table, True)
+        return Decision(keys, one.route, leaf, values, places, table, is_ranked=True)
+
+    def _with_said(self, said: Sequence[Leaf]) -> dict[Contender, Leaf | None]:
+        """Each value, with the model's own spelling and span of it, unless an example has settled its punctuation."""
+        one, wording = self.describer, self.describer.study.wording
+        found, own = {it.key: it for it in self.contenders}, dict[str, Leaf]()
+        settled = {key for key in found if one.field.is_string and one.agreement(key)}
+        for leaf in said:
+            if leaf.span and (key := key_of(leaf.json)) not in settled and key not in own:
+                run = wording.run((wording.passage.position(leaf.span[0]), wording.passage.position(leaf.span[1])))
+                known = found.get(key) or one.study.spanning(one.field, run)
+                found[key], own[key] = known or Contender(key, leaf.json, (run,)), leaf
+        return {value: own.get(key) for key, value in found.items()}
 
 
 def decisions(
-    draft: RecordDraft, record: Field | None, opinions: Mapping[Route, Opinion], case: Case
+    draft: RecordDraft, record: Field | None, opinions: Mapping[Route, Opinion], study: Study
 ) -> Iterator[Decision]:
     """`draft` has been calibrated. A value that has no ranker stays as it is, and only its confidence is decided."""
     members = dict(record.members()) if record else {}
@@ -115,7 +107,7 @@ def decisions(
             yield _with_model(opinion.decision(keys, None, said), said, items, taken)
             continue
         for part in tree if is_list and isinstance(tree, list) else [tree]:
-            within = _lines_of(part, case.text) if is_list else None
+            within = _lines_of(part, study.text) if is_list else None
             for route, leaf in routed(part, keys if part is tree else (*keys, None)):
                 opinion = opinions.get(route)
                 # In a row, an example's vote for a label would be about the whole text.
@@ -123,7 +115,9 @@ def decisions(
                     said = [leaf, *leaf.others]
                     yield _with_model(opinion.decision(keys, leaf, said, within), said, [leaf], taken)
                 else:
-                    row = Evidence(is_value=not leaf.is_absent, is_absent=leaf.is_absent, model=log_odds(leaf.confidence))
+                    row = Evidence(
+                        is_value=not leaf.is_absent, is_absent=leaf.is_absent, model=log_odds(leaf.confidence)
+                    )
                     yield Decision(keys, route, leaf, [leaf], [[]], np.array([row], float), False)
 
 

@@ -41,7 +41,7 @@ class SentenceModel:
         return vectors
 
     def _states(self, tokens: np.typing.NDArray[np.int_]) -> Floats:
-        from scipy.special import erf, softmax
+        from scipy.special import softmax
 
         word, position, segment = (
             self._weights[f"embeddings.{name}_embeddings.weight"] for name in ("word", "position", "token_type")
@@ -56,7 +56,7 @@ class SentenceModel:
             mixed = (attention @ value).swapaxes(1, 2).reshape(states.shape)
             states = self._added(states, mixed, f"{layer}.attention.output")
             wide = self._dense(states, f"{layer}.intermediate.dense")
-            states = self._added(states, wide * 0.5 * (1 + erf(wide * 0.5**0.5)), f"{layer}.output")
+            states = self._added(states, _gelu(wide), f"{layer}.output")
         return states
 
     def _added(self, states: Floats, update: Floats, name: str) -> Floats:
@@ -76,6 +76,12 @@ class SentenceModel:
 @cache
 def sentence_model() -> SentenceModel:
     return SentenceModel()
+
+
+def _gelu(values: Floats) -> Floats:
+    """Within 0.0005 of the exact function, and several times as fast."""
+    near: Floats = 0.5 * values * (1 + np.tanh(values * (0.79788456 + 0.03567741 * values * values)))
+    return near
 
 
 def _fetched(name: str) -> str:

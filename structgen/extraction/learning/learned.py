@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -37,8 +37,9 @@ _EXAMPLES, _KNOWLEDGE = TypeAdapter(tuple[Example, ...]), TypeAdapter(Knowledge)
 class Learned:
     """What `Model.learn` made of some labelled `examples` for a JSON `schema`. Pass it as the option `examples`.
 
-    It holds the examples' texts. With another model, schema or instructions, or in a later release, they are learned
-    from again. `notes` name the labels that could not be used, and those that their texts lack.
+    It holds the examples' texts. With another model or schema, or in a later release, they are learned from again.
+    `options` has the `instructions` and `verbatim` that it was made with, which apply unless you pass others.
+    `notes` name the labels that could not be used, and those that their texts lack.
 
     >>> learned = model.learn([("Ada died at 36.", {"name": "Ada", "age": 36})], Person)
     >>> len(learned), learned.notes
@@ -47,6 +48,7 @@ class Learned:
 
     schema: Any
     examples: Sequence[Example] = field(repr=False)
+    options: dict[str, Any]
     notes: tuple[str, ...] = ()
     _recipe: str = field(default="", repr=False)
     _stored: bytes = field(default=b"", repr=False)
@@ -60,7 +62,8 @@ class Learned:
         >>> model.learn([("Ada died at 36.", {"name": "Ada"})], Person).save("people.learned")
         """
         schema = to_jsonable_python(self.schema, fallback=str)
-        heading = {"format": FORMAT, "version": VERSION, "schema": schema, "notes": self.notes, "recipe": self._recipe}
+        heading = {"format": FORMAT, "version": VERSION, "schema": schema, "options": self.options}
+        heading |= {"notes": self.notes, "recipe": self._recipe}
         examples = [{"text": it.text, "json": it.json, "place": it.place} for it in self.examples]
         try:
             with replacing(check_path("path", path)) as file:
@@ -85,7 +88,8 @@ class Learned:
             examples = _EXAMPLES.validate_python(json.loads(second))
             if not [example.value for example in examples] or heading["version"] != VERSION:
                 raise ValueError
-            return cls(heading["schema"], examples, tuple(heading["notes"]), heading["recipe"], stored)
+            options = {name: heading["options"][name] for name in ("instructions", "verbatim")}
+            return cls(heading["schema"], examples, options, tuple(heading["notes"]), heading["recipe"], stored)
         except OSError as error:
             raise InputError(name, f" cannot be read: {error.strerror}.") from None
         except (ValueError, LookupError, TypeError, RecursionError):
@@ -99,8 +103,8 @@ class Learned:
             return None
 
 
-def packed(schema: Any, examples: Sequence[Example], notes: Sequence[str], recipe: str, made: Knowledge) -> Learned:
-    return Learned(schema, tuple(examples), tuple(notes), recipe, _KNOWLEDGE.dump_json(made))
+def packed(learned: Learned, recipe: str, knowledge: Knowledge) -> Learned:
+    return replace(learned, _recipe=recipe, _stored=_KNOWLEDGE.dump_json(knowledge))
 
 
 def knowledge_in(learned: Learned, recipe: str) -> Knowledge | None:

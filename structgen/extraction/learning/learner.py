@@ -9,18 +9,18 @@ from typing import Protocol
 
 import numpy as np
 
-from structgen._internal import exact_json
 from structgen.extraction.examples.equality import text_key
 from structgen.extraction.forms import Field, Grounded, Items, Label
-from structgen.extraction.learning.advice import AS_IT_IS, WORTH_READING, Advice, blend_name
+from structgen.extraction.learning.advice import WORTH_READING, Advice, blend_name
 from structgen.extraction.learning.blending import Evidence, Trial, fitted, probabilities
-from structgen.extraction.learning.cases import Case, Casebook
 from structgen.extraction.learning.decisions import Opinion, Ranker
 from structgen.extraction.learning.features import Describer
 from structgen.extraction.learning.knowledge import Knowledge
 from structgen.extraction.learning.marking import trial_of, wanted_keys
+from structgen.extraction.learning.priors import AS_IT_IS, Sort, prior_alone, prior_with_model, sort_of
 from structgen.extraction.learning.rankers import LabelRanker, ValueRanker
-from structgen.extraction.routes import Route, route_name
+from structgen.extraction.learning.studies import ExampleSet, Study
+from structgen.extraction.routes import Route, fields_by_route, route_name
 from structgen.extraction.values import RecordDraft
 
 FEWEST_READ = 5  # Fewer examples say nothing of how often the model is right.
@@ -33,14 +33,8 @@ _BUDGET = 24_000  # tokens that the model reads
 _MOST_READ = 200
 _FEWEST_GUIDES = 20
 _GUIDING_RECALL = 0.75
-_MOST_NOTES = 10
-
-_ALONE = Evidence(is_value=2.0, ranker=1.0, agreement=1.0, doubt=-1.0)
-_ALONE_IN_LIST = Evidence(ranker=0.9, agreement=1.0)
-_WITH_MODEL = Evidence(is_value=1.0, model=0.55, is_chosen=0.3)
-_WITH_MODEL_IN_LIST = Evidence(is_value=1.0, model=0.4, is_chosen=0.5)
-_MATURE = 6  # With this many examples of a field, its ranker has half of its full weight.
-_RANKER_SHARE = 0.8
+_FIRMNESS = 1.0
+_OWN_FIRMNESS = 2.0
 
 
 class ExampleReader(Protocol):
@@ -57,7 +51,7 @@ class Learner:
     """Fills in `knowledge`. The rankers study a bounded number of examples, which are picked by their digests."""
 
     def __init__(
-        self, book: Casebook, record: Field | None, knowledge: Knowledge, notify: Callable[[str], None]
+        self, book: ExampleSet, record: Field | None, knowledge: Knowledge, notify: Callable[[str], None]
     ) -> None:
         self._book, self._record, self._knowledge, self._notify = book, record, knowledge, notify
         self._order = sorted(range(len(book.examples)), key=lambda number: text_key(book.examples[number].text))
@@ -65,31 +59,32 @@ class Learner:
         studied = [
             number for number, size in zip(self._order[:_MOST_STUDIED], sizes, strict=False) if size < _MOST_CHARACTERS
         ]
-        self._cases = {number: Case(book, book.examples[number].text, number) for number in studied}
+        self._studies = {number: Study(book, book.examples[number].text, number) for number in studied}
+        self._fields = fields_by_route(record)
+        self._sorts = {route_name(route): sort_of(route, field) for route, field in self._fields.items()}
         self._describers = {
             route: {
-                number: Describer(case, route) for number, case in self._cases.items() if book.labels(number, route)
+                number: Describer(study, route) for number, study in self._studies.items() if book.labels(number, route)
             }
-            for route in book.fields
+            for route in self._fields
         }
 
     def learn(self, reader: ExampleReader | None) -> None:
         knowledge = self._knowledge
         rankers = self._rankers(set())
         knowledge.rankers = {route_name(route): ranker for route, ranker in rankers.items()}
-        advices = self._held_out(rankers) if len(self._cases) > 1 else []
+        advices = self._held_out(rankers) if len(self._studies) > 1 else []
         alone = _grouped(self._trials_alone(advices))
-        knowledge.alone = self._fitted(
-            alone, {route_name(it): _ALONE_IN_LIST if _is_list(it) else _ALONE for it in rankers}
-        )
+        counts = {route_name(route): self._counts(route) for route in rankers}
+        knowledge.alone = self._fitted(alone, {it: prior_alone(self._sorts[it], *counts[it]) for it in counts})
         knowledge.can_guide = self._can_guide(alone)
-        priors = {route_name(route): self._prior(route) for route in rankers}
+        priors = {it: prior_with_model(self._sorts[it], knowledge.alone[it], *counts[it]) for it in counts}
         trials = _grouped(self._trials(reader, advices) if reader and len(advices) >= FEWEST_READ else ())
         knowledge.blends = self._fitted(trials, dict.fromkeys(trials, AS_IT_IS) | priors)
 
     def _rankers(self, left_out: set[int]) -> dict[Route, Ranker]:
         found: dict[Route, Ranker | None] = {}
-        for route, field in self._book.fields.items():
+        for route, field in self._fields.items():
             if isinstance(field.form, Label):
                 voters = [it for it in self._order if it not in left_out and self._book.labels(it, route)]
                 found[route] = LabelRanker.fitted(self._book, route, voters[:_MOST_VOTERS])
@@ -100,51 +95,48 @@ class Learner:
 
     def _held_out(self, routes: Iterable[Route]) -> list[Advice]:
         """For each example, the advice of rankers that have not seen it."""
-        numbers, found = [*self._cases], {}
+        numbers, found = [*self._studies], {}
         for fold in filter(None, (numbers[start::_FOLDS] for start in range(_FOLDS))):
             rankers = {route: ranker for route, ranker in self._rankers({*fold}).items() if route in routes}
             for number in fold:
-                case = self._cases[number]
+                study = self._studies[number]
                 opinions = {
-                    route: Opinion(self._describers[route].get(number) or Describer(case, route), ranker)
+                    route: Opinion(self._describers[route].get(number) or Describer(study, route), ranker)
                     for route, ranker in rankers.items()
                 }
-                found[number] = Advice(case, self._record, self._knowledge, opinions)
+                found[number] = Advice(study, self._record, self._knowledge, opinions)
         return [found[number] for number in numbers]
 
     def _trials_alone(self, advices: Sequence[Advice]) -> Iterator[tuple[str, Trial | None]]:
         for advice in advices:
             for route, opinion in advice.opinions.items():
                 if None not in route[:-1]:  # A row's values compete only with each other, and rows are the model's.
-                    yield route_name(route), trial_of(opinion.decision((), None, ()), advice.case, {})
+                    yield route_name(route), trial_of(opinion.decision((), None, ()), advice.study, {})
 
     def _trials(self, reader: ExampleReader, advices: Sequence[Advice]) -> Iterator[tuple[str, Trial | None]]:
         spent = accumulate(map(reader.cost, advices[:_MOST_READ]), initial=0)
         read = [advice for advice, cost in zip(advices[:_MOST_READ], spent, strict=False) if cost < _BUDGET]
         self._notify(f"the model reads {len(read):,} of the examples, to learn how far it can be trusted.")
         for advice, draft in zip(read, reader.drafts(read), strict=True):
-            if draft and advice.case.number is not None:
-                wanted = wanted_keys(draft, self._book.examples[advice.case.number].value)
-                yield from ((blend_name(it), trial_of(it, advice.case, wanted)) for it in advice.decisions(draft))
+            if draft and advice.study.number is not None:
+                wanted = wanted_keys(draft, self._book.examples[advice.study.number].value)
+                yield from ((blend_name(it), trial_of(it, advice.study, wanted)) for it in advice.decisions(draft))
 
-    def _prior(self, route: Route) -> Evidence:
-        """From the model's word alone towards a blend, as the field's examples grow in number."""
-        count = len(self._describers[route])
-        blend = _RANKER_SHARE * np.array(self._knowledge.alone[route_name(route)])
-        blend += _WITH_MODEL_IN_LIST if _is_list(route) else _WITH_MODEL
-        share = count / (count + _MATURE)
-        return Evidence(*(share * blend + (1 - share) * np.array(AS_IT_IS._replace(agreement=4.0))).tolist())
+    def _counts(self, route: Route) -> tuple[int, int]:
+        """How many of the studied examples label a field, and how many of those say that it is absent."""
+        labels = [self._book.labels(number, route) for number in self._describers[route]]
+        return len(labels), sum(not it.values for it in labels if it)
 
     def _fitted(self, trials: Mapping[str, list[Trial]], priors: Mapping[str, Evidence]) -> dict[str, Evidence]:
         """First what the fields of one sort have in common, since each has few trials, and then what each adds."""
-        sorts: dict[tuple[bool, bool], list[str]] = defaultdict(list)
+        sorts: dict[Sort, list[str]] = defaultdict(list)
         for name in priors:
-            sorts[name.endswith("*"), name.endswith("?")].append(name)
+            sorts[self._sorts.get(name, "unranked")].append(name)
         found = {}
         for names in sorts.values():
-            mean = np.mean([priors[name] for name in names], axis=0)
-            shift = fitted([it for name in names for it in trials.get(name, ())], mean.tolist(), 1.0) - mean
-            found |= {name: fitted(trials.get(name, ()), (priors[name] + shift).tolist(), 2.0) for name in names}
+            pooled = [it._replace(offsets=it.table @ priors[name]) for name in names for it in trials.get(name, ())]
+            shift = np.array(fitted(pooled, Evidence(), _FIRMNESS))
+            found |= {it: fitted(trials.get(it, ()), (priors[it] + shift).tolist(), _OWN_FIRMNESS) for it in names}
         return found
 
     def _can_guide(self, trials: Mapping[str, list[Trial]]) -> bool:
@@ -154,34 +146,15 @@ class Learner:
             isinstance((it.form.item if isinstance(it.form, Items) else it).form, Grounded) for it in members
         ):
             return False
-        for route in self._book.fields:
+        for route in self._fields:
             some, name = trials.get(route_name(route), []), route_name(route)
             shares = [probabilities(it.table, self._knowledge.alone[name], rivals=it.rivals)[it.rights] for it in some]
             labels = (self._book.labels(number, route) for number in self._describers[route])
-            wanted = sum(max(len(it.values), not _is_list(route)) for it in labels if it)
+            wanted = sum(max(len(it.values), self._sorts[name] != "item") for it in labels if it)
             found = sum(int((it >= WORTH_READING).sum()) for it in shares)
             if len(some) < _FEWEST_GUIDES or found < _GUIDING_RECALL * wanted:
                 return False
         return True
-
-    def lacking_labels(self) -> list[str]:
-        """A note on each label that its text does not hold."""
-        notes, grounded = [], {route: field for route, field in self._book.fields.items() if field.blanks}
-        for number, example in enumerate(self._book.examples if grounded else ()):
-            case = self._cases.get(number) or Case(self._book, example.text, number)
-            for route, field in grounded.items():
-                labels = self._book.labels(number, route)
-                lacking = [value for value in labels.values if not case.holding(field, value)] if labels else []
-                notes += [
-                    f"{example.place}: the text lacks {exact_json.dumps(it)[:100]}, the label of {route_name(route) or 'the value'}."
-                    for it in lacking
-                ]
-        rest = [f"{len(notes) - _MOST_NOTES:,} more labels are not in their texts."] * (len(notes) > _MOST_NOTES)
-        return notes[:_MOST_NOTES] + rest
-
-
-def _is_list(route: Route) -> bool:
-    return route[-1:] == (None,)
 
 
 def _grouped(trials: Iterable[tuple[str, Trial | None]]) -> dict[str, list[Trial]]:

@@ -11,7 +11,7 @@ from structgen.constraints.grammar import Grammar
 from structgen.extraction.chunks import around
 from structgen.extraction.examples.equality import letters
 from structgen.extraction.examples.example import Example
-from structgen.extraction.learning.cases import Case, Casebook
+from structgen.extraction.learning.studies import ExampleSet, Study
 from structgen.extraction.prompt import SHORT, Shot
 from structgen.extraction.values import Span, Tree, leaves
 
@@ -27,7 +27,7 @@ _TURN = 12  # the tokens that a chat template adds to an exchange
 class ShotPicker:
     """Examples may take `room` tokens, as `count` counts them. `is_written` says that the model composes values."""
 
-    book: Casebook
+    book: ExampleSet
     count: Callable[[str], int]
     room: int
     is_written: bool
@@ -50,20 +50,20 @@ class ShotPicker:
             room -= sizes[best]
         return chosen
 
-    def pick(self, case: Case, shared: Sequence[int]) -> list[int]:
+    def pick(self, study: Study, shared: Sequence[int]) -> list[int]:
         """Those that are `shared`, and then the nearest, with the very nearest last.
 
         A document's values are chosen no better after other documents, so there the ranker alone uses its neighbours.
         """
-        if not self.is_written and len(case.text) > SHORT:
+        if not self.is_written and len(study.text) > SHORT:
             return []
         chosen, room = [], self.room
         for number in shared:
-            if number != case.number and (size := self.size(number)) <= room:
+            if number != study.number and (size := self.size(number)) <= room:
                 chosen.append(number)
                 room -= size
         room, nearest = room if self.is_written else min(room, _NEAREST_TOKENS), list[int]()
-        for number, _ in case.neighbours:
+        for number, _ in study.neighbours:
             if len(nearest) < _NEAREST and number not in shared and (size := self.size(number)) <= room:
                 nearest.append(number)
                 room -= size
@@ -73,7 +73,7 @@ class ShotPicker:
         return _TURN + sum(map(self.count, shot_of(self.book, number)))
 
 
-def shot_of(book: Casebook, number: int) -> Shot:
+def shot_of(book: ExampleSet, number: int) -> Shot:
     """Of a long text, only the words around its labels."""
     example = book.examples[number]
     if len(example.text) <= _SHOWN_WHOLE:
@@ -99,9 +99,9 @@ def _constants(schema: object) -> Iterator[str]:
     return (str(value) for path, value in exact_json.leaves_of(data, ()) if "enum" in path[-2:] or "const" in path[-1:])
 
 
-def _label_spans(book: Casebook, number: int) -> Iterator[Span]:
-    case = book.example(number)
+def _label_spans(book: ExampleSet, number: int) -> Iterator[Span]:
+    study = book.example(number)
     for _, value in exact_json.leaves_of(book.examples[number].value, ()):
-        held = (case.holding(field, value) for field in book.fields.values() if field.blanks)
-        runs = next((it.runs for it in held if it), None) or case.wording.find(exact_json.as_text(value))
-        yield from map(case.wording.span, runs[:1])
+        held = (study.holding(field, value) for field in book.fields.values() if field.blanks)
+        runs = next((it.runs for it in held if it), None) or study.wording.find(exact_json.as_text(value))
+        yield from map(study.wording.span, runs[:1])

@@ -21,7 +21,7 @@ from structgen.extraction.passage import Passage
 from structgen.extraction.routes import Labelled, Route, labels_at
 
 _NEIGHBOURS = 10
-_KEPT_CASES = 32
+_KEPT_STUDIES = 32
 
 
 class Contender(NamedTuple):
@@ -40,7 +40,7 @@ def key_of(text: str) -> str:
     return canonical(exact_json.loads(text))
 
 
-class Casebook:
+class ExampleSet:
     """The examples for one schema. `passage_of` reads a whole text as one passage."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Casebook:
         passage_of: Callable[[str], Passage],
     ) -> None:
         self.examples, self.index, self.fields, self.passage_of = examples, index, fields, passage_of
-        self.example = lru_cache(maxsize=_KEPT_CASES)(lambda number: Case(self, examples[number].text, number))
+        self.example = lru_cache(maxsize=_KEPT_STUDIES)(lambda number: Study(self, examples[number].text, number))
         self._values: dict[int, Any] = {}
         self._counts: dict[Route, Counter[str]] = {}
 
@@ -71,10 +71,10 @@ class Casebook:
         return self._counts[route]
 
 
-class Case:
+class Study:
     """If the text is an example's, `number` says which. Nothing here draws on that example's own labels."""
 
-    def __init__(self, book: Casebook, text: str, number: int | None = None) -> None:
+    def __init__(self, book: ExampleSet, text: str, number: int | None = None) -> None:
         self.book, self.text, self.number = book, text, number
         self._parsed: dict[Field, dict[str, Contender]] = {}
 

@@ -1,0 +1,54 @@
+"""The weights that a blend has before any example's outcome is known. docs/performance.md says where they come from."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from structgen.extraction.confidence import log_odds
+from structgen.extraction.forms import Field, Label
+from structgen.extraction.learning.blending import Evidence
+from structgen.extraction.routes import Route
+
+Sort: TypeAlias = Literal["value", "item", "label", "unranked"]
+
+AS_IT_IS = Evidence(model=1.0)
+
+_ALONE: dict[Sort, Evidence] = {
+    "value": Evidence(is_value=2.5, ranker=1.0, best=-0.6, agreement=1.0, doubt=-2.0),
+    "item": Evidence(ranker=0.8, agreement=1.0),
+    "label": Evidence(is_value=6.0, ranker=0.8, best=-0.3, agreement=1.0),
+}
+# With a few examples, the ranker can order the values, but the model knows better how many are right.
+_FEW: dict[Sort, Evidence] = {
+    "value": Evidence(is_value=3.0, ranker=0.9, best=-0.6, agreement=3.0, doubt=-2.0, model=0.6, is_chosen=0.6),
+    "item": Evidence(is_value=1.6, ranker=0.5, agreement=2.0, model=0.9, is_chosen=0.8, elsewhere=-0.5),
+    "label": Evidence(is_value=6.0, ranker=0.3, best=-0.2, agreement=2.0, model=1.0),
+}
+# With many, these are added to most of what the ranker says alone.
+_MANY: dict[Sort, Evidence] = {
+    "value": Evidence(is_value=1.0, is_absent=1.0, model=0.3, is_chosen=0.5),
+    "item": Evidence(is_value=1.2, model=0.5, is_chosen=0.5, elsewhere=-0.5),
+    "label": Evidence(is_value=1.0, model=0.3),
+}
+_RANKER_SHARE = 0.85
+_HALFWAY = 40  # examples, between few and many
+
+
+def sort_of(route: Route, field: Field) -> Sort:
+    return "item" if route[-1:] == (None,) else "label" if isinstance(field.form, Label) else "value"
+
+
+def prior_alone(sort: Sort, count: int, absent: int) -> Evidence:
+    """For a field that `count` examples label, of which so many are `absent`."""
+    return _with_absence(_ALONE[sort], count, absent)
+
+
+def prior_with_model(sort: Sort, alone: Evidence, count: int, absent: int) -> Evidence:
+    many, share = _RANKER_SHARE * np.array(alone) + _MANY[sort], count / (count + _HALFWAY)
+    return Evidence(*(share * many + (1 - share) * np.array(_with_absence(_FEW[sort], count, absent))).tolist())
+
+
+def _with_absence(weights: Evidence, count: int, absent: int) -> Evidence:
+    return weights._replace(is_absent=weights.is_value + log_odds((absent + 0.3) / (count + 0.6)))

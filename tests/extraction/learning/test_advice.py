@@ -1,0 +1,121 @@
+"""The rankers, with drafts that stand for what a model found."""
+
+import json
+
+import pytest
+
+from structgen.extraction.learning.lacking import lacking_labels
+from structgen.extraction.questions.settling import put_together
+from structgen.extraction.values import Leaf, RecordDraft, dumps, leaves
+from tests.extraction.learning.books import NOTE, Taught, note
+from tests.extraction.passages import MAYBE, NUMBER, STRING, record
+
+
+@pytest.fixture(scope="module")
+def taught():
+    return Taught(NOTE, [note(seed) for seed in range(40)])
+
+
+def at(text, words, confidence, spelled=None):
+    return Leaf(spelled or json.dumps(words), confidence, (text.index(words), text.index(words) + len(words)))
+
+
+def weighed(taught, text, **values):
+    blank = {keys: Leaf("[]" if keys[-1] == "seals" else "null", 0.5) for keys, _ in taught.record.members()}
+    draft = RecordDraft(blank | {(key,): tree for key, tree in values.items()})
+    taught.advice(text).weigh(draft)
+    return put_together(taught.record, draft).tree
+
+
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_values_that_no_example_has_are_found_by_the_words_around_them(taught, seed):
+    text, label = note(seed)
+    tree = weighed(taught, text)
+    value = json.loads(dumps(tree))
+    assert value | {"seals": sorted(value["seals"])} == label | {"seals": sorted(label["seals"])}
+    assert text[slice(*tree["carrier"].span)] == label["carrier"]
+
+
+def test_the_examples_overrule_the_model_whose_choice_stays_as_an_alternative(taught):
+    text, label = note(100)
+    gross = text.split("Gross ")[1][:3]
+    tree = weighed(taught, text, weight=at(text, gross, 0.9, gross), seals=[at(text, "Delivery", 0.6)])
+    assert (tree["weight"].json, tree["weight"].others[0].json) == (str(label["weight"]), gross)
+    assert [json.loads(item.json) for item in tree["seals"]] == label["seals"]
+    assert tree["weight"].confidence + sum(other.confidence for other in tree["weight"].others) <= 1
+
+
+def test_an_examples_value_is_not_given_to_its_twin_that_lacks_it(taught):
+    text, label = note(3)
+    twin = text.replace(f"Via {label['carrier']}\n", "").replace(f"Tare {label['weight']}\n", "")
+    tree = weighed(taught, twin)
+    assert (tree["carrier"].json, tree["weight"].json) == ("null", "null")
+    assert all(leaf.span or leaf.is_absent for _, leaf in leaves(tree))
+
+
+def test_one_correction_is_enough_for_the_next_document_of_its_kind():
+    heading = "Quick Bite\nMarlow Foods Ltd\n4 Mill Lane\nThank you for your visit\nTotal "
+    one = Taught(record(firm=MAYBE), [(f"{heading}4.50", {"firm": "Marlow Foods Ltd"})])
+    tree = weighed(one, text := f"{heading}12.00", firm=at(text, "Quick Bite", 0.9))
+    assert tree["firm"].json == '"Marlow Foods Ltd"'
+
+
+def test_a_field_without_labels_keeps_the_models_value():
+    partly = Taught(NOTE, [(text, {"weight": label["weight"]}) for text, label in map(note, range(10))])
+    text, _ = note(100)
+    assert list(partly.knowledge.rankers) == ["/weight"]
+    assert weighed(partly, text, carrier=at(text, "Delivery", 0.8))["carrier"].json == '"Delivery"'
+
+
+def test_a_column_is_learned_from_the_rows_that_are_labelled():
+    def table(seed):
+        rows = [(f"Part{name}", seed + 3 * index + 1, 50 + 2 * seed + index) for index, name in enumerate("abc")]
+        return "\n".join(f"{name}  {ordered} ordered  {sent} sent" for name, ordered, sent in rows), rows
+
+    schema = record(lines={"type": "array", "items": record(name=STRING, count=NUMBER)})
+    pairs = [
+        (text, {"lines": [{"count": row[2]} if index == seed % 3 else {} for index, row in enumerate(rows)]})
+        for seed, (text, rows) in enumerate(map(table, range(30)))
+    ]
+    text, rows = table(40)
+    lines = [
+        {"name": at(text, name, 0.9), "count": at(text, str(ordered), 0.7, str(ordered))} for name, ordered, _ in rows
+    ]
+    value = json.loads(dumps(weighed(Taught(schema, pairs), text, lines=lines)))
+    assert value["lines"] == [{"name": name, "count": sent} for name, _, sent in rows]
+
+
+def test_the_model_is_sent_to_the_likely_parts_of_a_long_document():
+    def long(seed):
+        text, label = note(seed)
+        filler = "The goods remain ours until they are paid for in full. " * 40
+        return f"{filler}\n{text}\n{filler}", {"weight": label["weight"]}
+
+    text, _ = long(100)
+    [(start, end)] = Taught(record(weight=NUMBER), [*map(long, range(24))]).advice(text).stretches()
+    assert "Tare" in text[start:end]
+    assert end - start < len(text) / 4
+    assert Taught(record(weight=NUMBER), [*map(long, range(4))]).advice(text).stretches() == []
+
+
+def test_labels_that_their_texts_lack_are_reported():
+    text, label = note(1)
+    notes = lacking_labels(Taught(NOTE, [note(0), (text, label | {"carrier": "Nobody", "weight": 7})]).book)
+    assert notes == [
+        'row 1: the text lacks "Nobody", the label of /carrier.',
+        "row 1: the text lacks 7, the label of /weight.",
+    ]
+
+
+def test_an_example_is_never_its_own_neighbour(taught):
+    study = taught.book.example(5)
+    assert 5 not in dict(study.neighbours)
+    assert study.uses(("carrier",), next(iter(taught.book.keys(5, ("carrier",))))) == 0
+
+
+def test_labels_that_differ_only_in_a_sign_get_their_own_votes():
+    pairs = [
+        (f"{word} sample {n}00", {"group": it}) for n in range(8) for word, it in [("plus", "A+"), ("minus", "A-")]
+    ]
+    tree = weighed(Taught(record(group={"enum": ["A+", "A-"]}), pairs), "minus sample", group=Leaf('"A+"', 0.6))
+    assert tree["group"].json == '"A-"'
