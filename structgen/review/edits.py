@@ -14,7 +14,7 @@ from structgen.extraction.examples.expected import expected_of
 from structgen.extraction.examples.typed import typed_label
 from structgen.extraction.result import Alternative
 from structgen.extraction.values import Span
-from structgen.review.form import FormRow, blank, rows_of
+from structgen.review.form import FormRow, blank, in_order, rows_of
 from structgen.review.spans import span_of_value, span_of_words
 from structgen.runs.corrector import Corrector
 from structgen.runs.pointers import MISSING, is_within, parent_of, value_at, with_notes, with_value
@@ -151,7 +151,7 @@ class Editor:
     def _place(self, pointer: str, value: Any, span: Span | None) -> None:
         """Puts `value` in the place of whatever is at `pointer`, and of all that was noted on that."""
         self._move(lambda other: None if is_within(other, pointer) else other)
-        self._value = with_value(self._value, pointer, value)
+        self._value = in_order(with_value(self._value, pointer, value), expected_of(self._corrector.grammar))
         if isinstance(value, dict | list):
             leaves = ((pointer + json_pointer(path), leaf) for path, leaf in exact_json.leaves_of(value, ()))
             spans = {place: span_of_words(exact_json.as_text(leaf), self._text, span) for place, leaf in leaves}

@@ -79,6 +79,15 @@ def blank(expected: Expected, depth: int = 0) -> dict[str, Any]:
     return members
 
 
+def in_order(value: Any, expected: Expected) -> Any:
+    """With each object's keys in the order of the schema."""
+    if isinstance(value, dict) and expected.fields:
+        return {key: in_order(value[key], expected.member(key)) for key in expected.fields | value if key in value}
+    if isinstance(value, list) and expected.arrays:
+        return [in_order(item, expected.item(index)) for index, item in enumerate(value)]
+    return value
+
+
 def _rows(value: Any, expected: Expected, pointer: str, name: str, depth: int, is_in_list: bool) -> Iterator[FormRow]:
     is_absent = (value is None or value is MISSING) and not (expected.strings or expected.numbers)
     if expected.fields and (is_absent or isinstance(value, dict)):

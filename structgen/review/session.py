@@ -174,9 +174,9 @@ class ReviewSession:
         """Takes in the corrections that have been made since, here or in another process."""
         with self._mutex:
             self._corrections.refresh()
-            changes = self._corrections.changes
-            keys = changes[self._known :] if changes is self._changes else [*self._changes, *changes]
-            self._changes, self._known = changes, len(changes)
+            count = len(changes := self._corrections.changes)
+            keys = changes[self._known : count] if changes is self._changes else [*self._changes, *changes]
+            self._changes, self._known = changes, count
             for queued in filter(None, map(self._queue.by_key.get, set(keys))):
                 queued.standing = self._standing(queued.key, self._queue.entry(queued))
             yield

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import itertools
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from structgen._internal.files import identity
-from structgen.documents.encodings import Notify
 from structgen.documents.inputs import InputOptions, Inputs
 from structgen.errors import Option, OptionError
 from structgen.extraction.examples.equality import text_key
@@ -33,7 +32,7 @@ def open_run(
     destination: Destination,
     *,
     reuse: Path | None,
-    notify: Notify,
+    notify: Callable[[str], None],
 ) -> Iterator[Run]:
     """Checks the inputs and any earlier run, and loads the model if there is work left. Nothing is written yet.
 

@@ -16,7 +16,6 @@ from pydantic_core import to_jsonable_python
 from structgen._internal.files import identity
 from structgen.constraints.grammar import Grammar
 from structgen.documents.document import Document
-from structgen.documents.encodings import Notify
 from structgen.errors import Option, OptionError, StructgenError
 from structgen.extraction.examples.corrections import reviewed_examples
 from structgen.extraction.examples.example import Example
@@ -36,7 +35,7 @@ class RunExamples:
 
     @classmethod
     def read(
-        cls, source: object, grammar: Grammar, *, output: Path | None, locale: str | None, notify: Notify
+        cls, source: object, grammar: Grammar, *, output: Path | None, locale: str | None, notify: Callable[[str], None]
     ) -> RunExamples:
         """`source` is anything that `examples=` takes, and `output` is the run's own."""
         if source is None:
@@ -68,7 +67,7 @@ class RunExamples:
             return json.dumps(self.as_written(), default=str)
         return None
 
-    def joined(self, reviewed: Sequence[Example], grammar: Grammar, *, notify: Notify) -> RunExamples:
+    def joined(self, reviewed: Sequence[Example], grammar: Grammar, *, notify: Callable[[str], None]) -> RunExamples:
         """With the examples from corrections, which have the last word on a document that is among both."""
         if not reviewed:
             return self
@@ -80,7 +79,9 @@ def digest_of_examples(examples: Iterable[Example]) -> str:
     return short_digest("".join(digests)) if digests else ""
 
 
-def with_learned(model: Model, grammar: Grammar, options: dict[str, Any], notify: Notify) -> dict[str, Any]:
+def with_learned(
+    model: Model, grammar: Grammar, options: dict[str, Any], notify: Callable[[str], None]
+) -> dict[str, Any]:
     """`options`, with what the model has learned from their examples in place of those."""
     others = {name: value for name, value in options.items() if name != "examples"}
     if not (examples := options.get("examples")):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,7 +13,6 @@ from typing import Any
 
 from structgen.backends.llamacpp import hub
 from structgen.constraints.grammar import Grammar
-from structgen.documents.encodings import Notify
 from structgen.documents.inputs import Inputs
 from structgen.errors import OutputError
 from structgen.extraction.options import grounding_options
@@ -51,7 +50,7 @@ class RunSpec:
     recorded_schema: Any = None
     examples: RunExamples = field(default_factory=RunExamples)
     recorded_examples: str | None = None
-    notify: Notify = lambda note: None
+    notify: Callable[[str], None] = lambda note: None
 
     @property
     def source(self) -> str | None:
@@ -109,6 +108,10 @@ class RunSpec:
         if self.ray and not isinstance(self.model, Model):
             from structgen.runs.ray import ray_extractor  # It needs an extra.
 
+            if count := len(self.examples.given):
+                self.notify(
+                    f"each machine learns from the {count:,} examples before its first record, unless it has already."
+                )
             with ray_extractor(self.model, self.grammar, options, *self.ray) as extract:
                 yield extract
         else:

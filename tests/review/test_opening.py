@@ -175,3 +175,16 @@ def test_what_cannot_be_reviewed_is_refused(extract, arguments, files, message):
     write(files)
     status, out, err = run("review", *arguments)
     assert (status, out, message in err) == (2, "", True), err
+
+
+def test_a_stored_review_goes_on_where_it_stopped(extract):
+    shutil.rmtree("in")
+    shutil.copytree(STORED.with_name("run-v2-reviewed"), ".", dirs_exist_ok=True)
+    with reviewing() as user:
+        assert user.session.undo()["source"] == "in/more.jsonl:1"
+        user.does("Al", "type", "/date", "3 March 2026")
+    assert (len(written()["Bea"]["lines"]), written()["Al"]["_boxes"]["/date"][0]["left"]) == (
+        1,
+        pytest.approx(50, abs=1),
+    )
+    assert (extract().status, written()["Bea"]["staff"], written()["Bea"]["shop"]) == (0, ["Ann", "Bo"], "Bea Stores")

@@ -36,6 +36,13 @@ def test_a_run_of_version_1_and_its_report_are_known_for_the_commands_own():
     assert Path("out.tsv").read_bytes() == (STORED / "out.tsv").read_bytes()
 
 
+def test_the_examples_of_an_earlier_release_are_known_on_standard_input_too():
+    shutil.copytree(STORED, ".", dirs_exist_ok=True)
+    command, examples = [word.replace("examples.json", "-") for word in COMMAND], Path("examples.json").read_bytes()
+    assert "another set of --examples" in run(*command, stdin=examples.replace(b"paid", b"left")).err
+    assert run(*command, stdin=examples).status == 0
+
+
 @pytest.fixture
 def read_otherwise(monkeypatch):
     """Runs the command on files whose text has changed with the readers. It also gives the extracted texts."""

@@ -92,18 +92,20 @@ function ask(label, { value = "", choices = [], answered, changed }) {
   byId("answer").select();
 }
 
-/** After a change within a list the user stays there, since more of it may be wrong. */
+/** A change never leads to another record, nor out of a list: the user should see it, and more may be wrong there. */
 async function edit(action, details = {}, target = row()) {
   const stamp = action === "accept_record" ? record.stamp : target.stamp;
   const pointer = action === "accept_record" ? "" : target.pointer;
   const edited = await post("edit", { key: record.key, stamp, edit: { action, pointer, ...details } });
-  const isOfItems = target.kind !== "value" && !action.startsWith("accept");
   const first = edited.rows.find((each) => each.isUnit && isWithin(each.pointer, edited.pointer));
   const stay = action === "add" ? first.pointer : edited.pointer;
   await show(edited, stay);
   const done = { accept: "Accepted", accept_record: "Accepted", add: "Added to", remove: "Removed" }[action] ?? "Saved";
   say(`${done} ${action === "accept_record" ? record.source : titleOf(target)}.`);
-  if (!isOfItems) await advance();
+  const [next] = unchecked();
+  if (action.startsWith("accept")) await advance();
+  else if (target.kind === "value" && next && isDoubtful(next)) choose(record.rows.indexOf(next));
+  else if (row().isChecked) byId("message").append(" Press Enter to go on.");
 }
 
 /** While any record is doubtful, values that are not are passed over. */

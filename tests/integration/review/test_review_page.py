@@ -69,7 +69,7 @@ def test_the_keyboard_takes_the_user_through_the_doubtful_values(visit):
     expect(page.locator("mark.current")).to_have_text("10.00")
     expect(page.locator("mark[data-digit='1']")).to_have_text("7.50")
     assert place(press(page, "1")) == ("in/Cleo.txt", "date")
-    assert place(press(page, "s", "ArrowDown", "Shift+ArrowRight", "Shift+ArrowRight", "Enter")) == (
+    assert place(press(page, "s", "ArrowDown", "Shift+ArrowRight", "Shift+ArrowRight", "Enter", "Enter")) == (
         "in/Bea.txt",
         "total",
     )
@@ -93,8 +93,8 @@ def test_items_are_added_and_removed(visit):
     press(page, "j", "j", "j", "a")
     expect(page.locator("#error")).to_contain_text("'item' is a required property")
     press(page, "/", "<cake>", "Enter", "Enter")
-    press(page, "g", "<cleo>", "Enter", *"jjjjjj", "x")
-    assert (row_of(page, "Cleo")["lines"], written()["Cleo"]["_error"]) == ([{"price": None, "item": "Cake"}], None)
+    press(page, "n", "g", "<cleo>", "Enter", *"jjjjjj", "x")
+    assert (row_of(page, "Cleo")["lines"], written()["Cleo"]["_error"]) == ([{"item": "Cake", "price": None}], None)
 
 
 def test_a_value_that_does_not_fit_stays_in_the_field_with_the_reason(visit):
@@ -166,6 +166,5 @@ def test_two_tabs_see_each_others_corrections(visit):
     press(other, "Enter")
     expect(other.get_by_role("status")).to_contain_text("changed elsewhere")
     press(other, "k", "k", "e", "<Mine>", "Enter")
-    press(one, "ArrowLeft")
     expect(one.locator("#rows")).to_contain_text("Mine")
     assert [row_of(one, "Cleo")[key] for key in ("shop", "date", "total")] == ["Mine", "2026-03-03", 7.5]

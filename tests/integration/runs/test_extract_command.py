@@ -93,7 +93,7 @@ def test_overwrite_spares_the_output_until_the_model_has_worked(run, monkeypatch
 
 @pytest.mark.parametrize("value", ['"Ada"', "null", '{"other": 1}'])
 def test_a_value_that_fits_no_column_counts_as_a_failure(run, monkeypatch, value):
-    monkeypatch.setattr("structgen.runs.run.extract_outcomes", lambda _, texts, **k: (Outcome(value) for _ in texts))
+    monkeypatch.setattr("structgen.runs.spec.extract_outcomes", lambda _, texts, **k: (Outcome(value) for _ in texts))
     error = f"the value does not fit the schema's columns: {value}"
     for _ in range(2):  # The second run counts from the journal.
         status, _, err = run("t.csv", "-o", "out.csv", "--report", "r.html")
@@ -152,7 +152,7 @@ def test_whatever_would_change_the_results_stops_a_resume(run, load_tiny):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--examples", "t.csv"], "t.csv: this is not a list"),
+        (["--examples", "t.csv"], "t.csv has no column for any field"),
         (["--examples", "wrong.json"], "example"),
         (["-n", "0"], "--max-tokens must be"),
         (["--actors", "2"], "--actors needs --ray"),
@@ -166,7 +166,7 @@ def test_whatever_would_change_the_results_stops_a_resume(run, load_tiny):
 def test_a_bad_command_destroys_nothing(run, flags, message, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     monkeypatch.delitem(sys.modules, "structgen.runs.ray", raising=False)
-    write({"out.csv": "mine", "wrong.json": '[{"text": "a", "value": {"word": 1}}]'})
+    write({"out.csv": "mine", "wrong.json": '[{"text": "a", "value": {"urgent": "maybe"}}]'})
     status, _, err = run("t.csv", "-o", "out.csv", "--overwrite", *flags)
     assert (status, Path("out.csv").read_text()) == (2, "mine")
     assert message in err
@@ -182,7 +182,7 @@ def test_reuse_extracts_only_what_is_new_or_changed_or_failed(run, monkeypatch, 
             is_failure = text == "hard" and asked.count(text) == 1
             yield Outcome(error="no") if is_failure else Outcome(json.dumps({"word": text}))
 
-    monkeypatch.setattr("structgen.runs.run.extract_outcomes", extract)
+    monkeypatch.setattr("structgen.runs.spec.extract_outcomes", extract)
     write({"in/b.txt": "same", "in/c.txt": "before", "in/d.txt": "hard"})
     assert run("in", "-o", "old.jsonl").status == 3
     write({"in/a.txt": "new", "in/c.txt": "after"})

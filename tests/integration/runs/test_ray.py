@@ -117,6 +117,23 @@ def test_the_stage_adds_typed_columns(tiny):
     assert {type(row["urgent"]) for row in rows} == {bool, type(None)}
 
 
+def test_actors_learn_from_a_file_of_examples_that_only_the_driver_reads(tiny):
+    write({"labels.csv": "text,word\nAda left,Ada\nBo paid,Bo\n"})
+    status, _, err = run_fatal(tiny, 3, {}, "--actors", "2", "--examples", "labels.csv")
+    assert (status, "each machine learns from the 2 examples" in err) == (0, True), err
+    schema = {"type": "object", "properties": {"word": {"type": ["string", "null"]}}, "required": ["word"]}
+    tiny.learn("labels.csv", schema).save("words.learned")
+    actors = Actors(model=tiny.path, count=1)
+    rows = extract(ray.data.from_items([{"text": "Cy"}]), schema, actors=actors, examples="words.learned")
+    Path("words.learned").unlink()
+    [row] = rows.take_all()
+    expected = tiny.extract("Cy", schema, examples="labels.csv")
+    assert (row["word"], row["_confidence"]) == (
+        expected.value["word"],
+        pytest.approx(expected.confidence["/word"], abs=0.01),
+    )
+
+
 def test_more_actors_than_fit_are_refused_and_not_waited_for(tiny):
     write({"t.csv": tickets.table(1)})
     flags = ["-j", json.dumps(tickets.SCHEMA), "-m", str(tiny.path), "-t", "1", "--ray", "--actors", "3"]
