@@ -15,12 +15,13 @@ from structgen.extraction.values import Leaf, RecordDraft
 
 _LEAST = 1e-6
 _LINES = {  # the slope, and the value at even odds
-    "span": (1.0, 0.0),
-    "parsed": (1.0, 0.0),
-    "label": (1.0, 0.0),
-    "item": (1.0, 0.0),
-    "cell": (1.0, 0.0),
-    "absent": (1.0, 0.0),
+    "span": (0.6, -0.4),
+    "parsed": (0.5, 0.35),
+    "label": (0.75, -0.2),
+    "item": (0.45, -0.3),
+    "item of a long document": (0.9, -2.8),
+    "cell": (0.65, 0.6),
+    "absent": (0.55, 0.7),
     "written": (1.0, 0.0),
 }
 
@@ -29,7 +30,7 @@ def calibrate(draft: RecordDraft, fields: Mapping[Route, Field]) -> None:
     for keys, tree in [*draft.values.items(), *draft.missed.items()]:
         for route, leaf in routed(tree if isinstance(tree, Leaf | dict) else [*tree], keys):
             for one in leaf, *leaf.others:
-                slope, offset = _LINES[sort_of(one, route, fields.get(route))]
+                slope, offset = _LINES[_sort(one, route, fields.get(route), draft.is_long)]
                 # What a limit wrote stays at 0.
                 one.confidence = one.confidence and min(one.most, chance(slope * log_odds(one.confidence) + offset))
             rest = sum(other.confidence for other in leaf.others)
@@ -37,15 +38,15 @@ def calibrate(draft: RecordDraft, fields: Mapping[Route, Field]) -> None:
                 other.confidence *= (1 - leaf.confidence) / rest
 
 
-def sort_of(leaf: Leaf, route: Route, field: Field | None) -> str:
-    if leaf.is_absent:
-        return "absent"
-    if field is None:
+def _sort(leaf: Leaf, route: Route, field: Field | None, is_long: bool) -> str:
+    if field is None and leaf.json != "[]":
         return "written"
+    if leaf.is_absent or field is None:
+        return "absent"
     if isinstance(field.form, Label):
         return "label"
     if None in route:
-        return "item" if route[-1] is None else "cell"
+        return "cell" if route[-1] is not None else "item of a long document" if is_long else "item"
     return "span" if field.is_string else "parsed"
 
 

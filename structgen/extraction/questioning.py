@@ -80,7 +80,8 @@ class Questioner(Reader):
         for visit in self._results(map(self._visit, rest)):
             self._note(visit)
         self._join([visit.answers for _, visit in sorted(self._visits.items())])
-        return replace(draft_of(self._record, self._answers), is_other_kind=self._is_other_kind)
+        draft = draft_of(self._record, self._answers)
+        return replace(draft, is_other_kind=self._is_other_kind, is_long=len(self._passages) > 1)
 
     def finding(self) -> Finding:
         self.assignment.weigh(draft := self.draft())

@@ -50,11 +50,13 @@ class RecordDraft:
     """What the model found, by the keys of each field, before that is weighed and put together into a record.
 
     `missed` has the items that each list nearly took. A record that was written as a whole is one field, with no keys.
+    A document that `is_long` was read in several passages.
     """
 
     values: dict[tuple[str, ...], Tree]
     missed: dict[tuple[str, ...], list[Leaf]] = field(default_factory=dict)
     is_other_kind: bool = False
+    is_long: bool = False
 
 
 def overlap(one: Span, other: Span) -> bool:

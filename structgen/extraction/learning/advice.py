@@ -15,7 +15,7 @@ from structgen.extraction.learning.blending import Evidence, probabilities
 from structgen.extraction.learning.decisions import Decision, Opinion, decisions
 from structgen.extraction.learning.knowledge import Knowledge
 from structgen.extraction.learning.priors import AS_IT_IS
-from structgen.extraction.learning.studies import Study, key_of
+from structgen.extraction.learning.surveys import Survey, key_of
 from structgen.extraction.routes import Route, fields_by_route, route_name
 from structgen.extraction.values import Leaf, RecordDraft, Span, Tree, overlap
 
@@ -32,17 +32,17 @@ _AGAINST_ABSENCE, _LEAST_ODDS = 0.5, -2.0
 
 class Advice:
     def __init__(
-        self, study: Study, record: Field | None, knowledge: Knowledge, opinions: Mapping[Route, Opinion]
+        self, survey: Survey, record: Field | None, knowledge: Knowledge, opinions: Mapping[Route, Opinion]
     ) -> None:
-        self.study, self.opinions, self._record, self._knowledge = study, opinions, record, knowledge
+        self.survey, self.opinions, self._record, self._knowledge = survey, opinions, record, knowledge
 
     @property
     def is_familiar(self) -> bool:
-        return any(near >= _FAMILIAR for _, near in self.study.neighbours[:1])
+        return any(near >= _FAMILIAR for _, near in self.survey.neighbours[:1])
 
     def stretches(self) -> list[Span]:
         """The parts of a long document around its likely values, or none if the model should read it as usual."""
-        text = self.study.text
+        text = self.survey.text
         if not self._knowledge.can_guide or len(text) <= _WHOLE:
             return []
         likely = []
@@ -56,7 +56,7 @@ class Advice:
 
     def decisions(self, draft: RecordDraft) -> list[Decision]:
         calibrate(draft, fields_by_route(self._record))
-        return [*decisions(draft, self._record, {} if draft.is_other_kind else self.opinions, self.study)]
+        return [*decisions(draft, self._record, {} if draft.is_other_kind else self.opinions, self.survey)]
 
     def weigh(self, draft: RecordDraft) -> None:
         """Gives each field its likeliest value, and each value its probability."""
@@ -80,7 +80,7 @@ class Advice:
         ranked = [
             replace(decision.values[at], confidence=float(shares[at])) for at in np.argsort(-shares, kind="stable")
         ]
-        field, best = self.study.book.fields[decision.route], ranked[0]
+        field, best = self.survey.book.fields[decision.route], ranked[0]
         is_weak = best.confidence < _AGAINST_ABSENCE or Evidence(*decision.table[shares.argmax()]).ranker < _LEAST_ODDS
         if leaf.json == "null" and field.blanks and is_weak:
             best = next((it for it in ranked if it.json == "null"), best)

@@ -22,7 +22,7 @@ from structgen.extraction.learning.learned import Learned, as_learned, examples_
 from structgen.extraction.learning.learner import FEWEST_READ, Learner
 from structgen.extraction.learning.showing import ShotPicker, shot_of
 from structgen.extraction.learning.similarity import TextIndex
-from structgen.extraction.learning.studies import ExampleSet, Study
+from structgen.extraction.learning.surveys import ExampleSet, Survey
 from structgen.extraction.passage import Passage
 from structgen.extraction.prompt import Shot
 from structgen.extraction.routes import Route, fields_by_route, route_name
@@ -120,17 +120,17 @@ class Adviser:
         return sum(map(self.picker.size, shared)) if is_all else self._subject.room
 
     def advise(self, text: str) -> Guidance:
-        study, rankers = Study(self.book, text), self._knowledge.rankers
+        survey, rankers = Survey(self.book, text), self._knowledge.rankers
         opinions = {
-            route: Opinion(Describer(study, route), ranker)
+            route: Opinion(Describer(survey, route), ranker)
             for route in self.book.fields
             if (ranker := rankers.get(route_name(route)))
         }
-        return self._guidance(Advice(study, self._subject.record, self._knowledge, opinions))
+        return self._guidance(Advice(survey, self._subject.record, self._knowledge, opinions))
 
     def cost(self, advice: Advice) -> int:
         """Roughly how many tokens the model would read."""
-        text, subject = advice.study.text, self._subject
+        text, subject = advice.survey.text, self._subject
         length = sum(subject.count(text[start:end]) for start, end in advice.stretches() or [(0, len(text))])
         return length + _QUESTION_TOKENS * len(self.book.fields) + _WRITING_TOKENS * subject.is_written
 
@@ -147,9 +147,9 @@ class Adviser:
             yield draft
 
     def _guidance(self, advice: Advice) -> Guidance:
-        numbers = self.picker.pick(advice.study, self._knowledge.shared)
+        numbers = self.picker.pick(advice.survey, self._knowledge.shared)
         shown, shots = [self.book.examples[it] for it in numbers], [shot_of(self.book, it) for it in numbers]
-        return Guidance(advice.study.text, advice.weigh, shown, shots, advice.stretches(), advice.is_familiar)
+        return Guidance(advice.survey.text, advice.weigh, shown, shots, advice.stretches(), advice.is_familiar)
 
 
 def _taught(

@@ -14,7 +14,7 @@ from structgen.extraction.learning.arrays import Floats
 from structgen.extraction.learning.blending import Evidence
 from structgen.extraction.learning.features import Describer
 from structgen.extraction.learning.rankers import LabelRanker, ValueRanker
-from structgen.extraction.learning.studies import Contender, Study, key_of
+from structgen.extraction.learning.surveys import Contender, Survey, key_of
 from structgen.extraction.routes import Route, routed
 from structgen.extraction.values import Leaf, RecordDraft, Span, Tree, leaves, overlap
 
@@ -56,7 +56,7 @@ class Opinion:
 
     def decision(self, keys: Keys, leaf: Leaf | None, said: Sequence[Leaf], within: Span | None = None) -> Decision:
         """Among the ranker's values `within` a stretch, and those that the model `said`. No evidence is the model's."""
-        one, wording = self.describer, self.describer.study.wording
+        one, wording = self.describer, self.describer.survey.wording
         if isinstance(one.field.form, Label):
             found = self.contenders
             values, places = [Leaf(it.json, 0.0) for it in found], [list[Span]() for _ in found]
@@ -82,19 +82,19 @@ class Opinion:
 
     def _with_said(self, said: Sequence[Leaf]) -> dict[Contender, Leaf | None]:
         """Each value, with the model's own spelling and span of it, unless an example has settled its punctuation."""
-        one, wording = self.describer, self.describer.study.wording
+        one, wording = self.describer, self.describer.survey.wording
         found, own = {it.key: it for it in self.contenders}, dict[str, Leaf]()
         settled = {key for key in found if one.field.is_string and one.agreement(key)}
         for leaf in said:
             if leaf.span and (key := key_of(leaf.json)) not in settled and key not in own:
                 run = wording.run((wording.passage.position(leaf.span[0]), wording.passage.position(leaf.span[1])))
-                known = found.get(key) or one.study.spanning(one.field, run)
+                known = found.get(key) or one.survey.spanning(one.field, run)
                 found[key], own[key] = known or Contender(key, leaf.json, (run,)), leaf
         return {value: own.get(key) for key, value in found.items()}
 
 
 def decisions(
-    draft: RecordDraft, record: Field | None, opinions: Mapping[Route, Opinion], study: Study
+    draft: RecordDraft, record: Field | None, opinions: Mapping[Route, Opinion], survey: Survey
 ) -> Iterator[Decision]:
     """`draft` has been calibrated. A value that has no ranker stays as it is, and only its confidence is decided."""
     members = dict(record.members()) if record else {}
@@ -107,7 +107,7 @@ def decisions(
             yield _with_model(opinion.decision(keys, None, said), said, items, taken)
             continue
         for part in tree if is_list and isinstance(tree, list) else [tree]:
-            within = _lines_of(part, study.text) if is_list else None
+            within = _lines_of(part, survey.text) if is_list else None
             for route, leaf in routed(part, keys if part is tree else (*keys, None)):
                 opinion = opinions.get(route)
                 # In a row, an example's vote for a label would be about the whole text.

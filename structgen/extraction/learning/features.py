@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property
+from math import sqrt
 
 import numpy as np
 
 from structgen.extraction.examples.equality import canonical
 from structgen.extraction.learning.arrays import Ids, ids_of
-from structgen.extraction.learning.studies import Contender, Study
+from structgen.extraction.learning.surveys import Contender, Survey
 from structgen.extraction.learning.wording import Run, Wording, magnitude
 from structgen.extraction.questions import addresses
 from structgen.extraction.questions.amounts import number_cues
@@ -29,8 +30,8 @@ _NEARLY = 0.7  # the share of their letters' triples that two spellings of one v
 class Describer:
     """Describes the values of one field in one document."""
 
-    def __init__(self, study: Study, route: Route) -> None:
-        self.study, self.route, self.field = study, route, study.book.fields[route]
+    def __init__(self, survey: Survey, route: Route) -> None:
+        self.survey, self.route, self.field = survey, route, survey.book.fields[route]
         self._known: dict[Contender, tuple[Ids, Ids]] = {}
 
     def features(self, value: Contender, *, with_memory: bool = True) -> Ids:
@@ -40,25 +41,27 @@ class Describer:
         return np.concatenate(self._known[value][: 1 + with_memory])
 
     def agreement(self, key: str) -> float:
-        """The similarity of the nearest example that has this value."""
-        return next((near for number, near in self._neighbours if key in self.study.book.keys(number, self.route)), 0.0)
+        """From 0 to 1: how near the nearest example is that has this value. Sentences are seldom very alike."""
+        return next(
+            (sqrt(near) for number, near in self._neighbours if key in self.survey.book.keys(number, self.route)), 0.0
+        )
 
     def doubt(self, values: list[Contender]) -> float:
         """The similarity of the nearest example, if its text or this one differs a little from its label."""
         for number, near in self._neighbours[:1]:
-            found, wanted = {value.key for value in values}, self.study.book.keys(number, self.route)
+            found, wanted = {value.key for value in values}, self.survey.book.keys(number, self.route)
             is_misspelled = any(is_nearly(key, other) for key in wanted - found for other in found)
             return near * (self.field.is_string and is_misspelled)
         return 0.0
 
     def recalled(self) -> list[Contender]:
         """The nearest examples' values that this text holds too."""
-        labels = (self.study.book.labels(number, self.route) for number, _ in self._neighbours)
+        labels = (self.survey.book.labels(number, self.route) for number, _ in self._neighbours)
         values = {canonical(value): value for some in labels if some for value in some.values}
-        return [found for value in values.values() if (found := self.study.holding(self.field, value))]
+        return [found for value in values.values() if (found := self.survey.holding(self.field, value))]
 
     def _own(self, value: Contender) -> Iterator[str]:
-        wording, runs = self.study.wording, sorted(value.runs)
+        wording, runs = self.survey.wording, sorted(value.runs)
         for run in runs if len(runs) <= _MOST_RUNS else [*runs[: _MOST_RUNS - 2], *runs[-2:]]:
             yield from _around(wording, run)
             yield f"named {naming(self.field, wording.passage.before(wording.span(run)[0])):.1f}"
@@ -68,10 +71,10 @@ class Describer:
         yield f"first in tenth {10 * runs[0][0] // len(wording)}"
         yield f"last in tenth {10 * runs[-1][0] // len(wording)}"
         yield f"first after {_lead(wording, runs[0])}"
-        yield from self._parsed(value) if value.key in self.study.parsed(self.field) else self._spelled(value)
+        yield from self._parsed(value) if value.key in self.survey.parsed(self.field) else self._spelled(value)
 
     def _parsed(self, value: Contender) -> Iterator[str]:
-        wording, (first, end) = self.study.wording, value.runs[0]
+        wording, (first, end) = self.survey.wording, value.runs[0]
         yield f"shape {''.join(wording.shapes[first:end])}"
         yield f"weight {value.weight:.1f}"
         yield f"place {magnitude(self._places[min(value.runs)])}"
@@ -84,7 +87,7 @@ class Describer:
             yield f"begins with {[part == wording.units[first].lstrip('0')[:2].strip('./') for part in parts]}"
 
     def _spelled(self, value: Contender) -> Iterator[str]:
-        wording, (first, end) = self.study.wording, value.runs[0]
+        wording, (first, end) = self.survey.wording, value.runs[0]
         words, shapes, text = wording.words[first:end], wording.shapes[first:end], wording.text((first, end))
         named = [word for word in words if word[0].isalnum()] or words
         lines = wording.line_of(end - 1) - wording.line_of(first)
@@ -101,12 +104,12 @@ class Describer:
                 yield f"in an address {np.sign(start - low)} {np.sign(stop - high)} {np.sign(stop - tail)}"
 
     def _remembered(self, value: Contender) -> Iterator[str]:
-        study, book = self.study, self.study.book
-        if uses := study.uses(self.route, value.key):
+        survey, book = self.survey, self.survey.book
+        if uses := survey.uses(self.route, value.key):
             yield from ("is known", f"is known {magnitude(uses)}")
-        if any(other != self.route and study.uses(other, value.key) for other in book.fields):
+        if any(other != self.route and survey.uses(other, value.key) for other in book.fields):
             yield "is known elsewhere"
-        leads = {_lead(study.wording, run) for run in value.runs[:_MOST_RUNS]}
+        leads = {_lead(survey.wording, run) for run in value.runs[:_MOST_RUNS]}
         for rank, (number, near) in enumerate(self._neighbours[:_ASKED]):
             keys, levels = book.keys(number, self.route), [(rank > 0, level) for level in range(int(5 * near) + 1)]
             if value.key in keys:
@@ -120,7 +123,9 @@ class Describer:
 
     @cached_property
     def _neighbours(self) -> list[tuple[int, float]]:
-        return [(number, near) for number, near in self.study.neighbours if self.study.book.labels(number, self.route)]
+        return [
+            (number, near) for number, near in self.survey.neighbours if self.survey.book.labels(number, self.route)
+        ]
 
     @cached_property
     def _held(self) -> set[str]:
@@ -130,29 +135,29 @@ class Describer:
     def _nearest_leads(self) -> set[str]:
         """The words before the nearest example's values."""
         number, _ = self._neighbours[0]
-        other, labels = self.study.book.example(number), self.study.book.labels(number, self.route)
+        other, labels = self.survey.book.example(number), self.survey.book.labels(number, self.route)
         held = [other.holding(self.field, value) for value in labels.values] if labels else []
         return {_lead(other.wording, run) for value in held if value for run in value.runs[:_MOST_RUNS]} - {""}
 
     @cached_property
     def _places(self) -> dict[Run, int]:
-        firsts = sorted({min(value.runs) for value in self.study.parsed(self.field).values()})
+        firsts = sorted({min(value.runs) for value in self.survey.parsed(self.field).values()})
         return {run: place for place, run in enumerate(firsts)}
 
     @cached_property
     def _sizes(self) -> dict[str, int]:
         """For each number, how many amounts with cents are larger."""
-        numbers = {key: it.json.strip('"') for key, it in self.study.parsed(self.field).items() if key.startswith("#")}
+        numbers = {key: it.json.strip('"') for key, it in self.survey.parsed(self.field).items() if key.startswith("#")}
         amounts = np.sort([float(Decimal(text)) for text in numbers.values() if "." in text])
         return {key: int((amounts > float(Decimal(text))).sum()) for key, text in numbers.items()}
 
     @cached_property
     def _sums(self) -> dict[Span, float]:
-        return number_cues(self.study.wording.passage, self.field)
+        return number_cues(self.survey.wording.passage, self.field)
 
     @cached_property
     def _blocks(self) -> list[addresses.Block]:
-        return addresses.blocks(self.study.wording.passage) if addresses.is_address(self.field) else []
+        return addresses.blocks(self.survey.wording.passage) if addresses.is_address(self.field) else []
 
 
 def is_nearly(key: str, other: str) -> bool:

@@ -19,7 +19,7 @@ from structgen.extraction.learning.knowledge import Knowledge
 from structgen.extraction.learning.marking import trial_of, wanted_keys
 from structgen.extraction.learning.priors import AS_IT_IS, Sort, prior_alone, prior_with_model, sort_of
 from structgen.extraction.learning.rankers import LabelRanker, ValueRanker
-from structgen.extraction.learning.studies import ExampleSet, Study
+from structgen.extraction.learning.surveys import ExampleSet, Survey
 from structgen.extraction.routes import Route, fields_by_route, route_name
 from structgen.extraction.values import RecordDraft
 
@@ -59,12 +59,14 @@ class Learner:
         studied = [
             number for number, size in zip(self._order[:_MOST_STUDIED], sizes, strict=False) if size < _MOST_CHARACTERS
         ]
-        self._studies = {number: Study(book, book.examples[number].text, number) for number in studied}
+        self._surveys = {number: Survey(book, book.examples[number].text, number) for number in studied}
         self._fields = fields_by_route(record)
         self._sorts = {route_name(route): sort_of(route, field) for route, field in self._fields.items()}
         self._describers = {
             route: {
-                number: Describer(study, route) for number, study in self._studies.items() if book.labels(number, route)
+                number: Describer(survey, route)
+                for number, survey in self._surveys.items()
+                if book.labels(number, route)
             }
             for route in self._fields
         }
@@ -73,7 +75,7 @@ class Learner:
         knowledge = self._knowledge
         rankers = self._rankers(set())
         knowledge.rankers = {route_name(route): ranker for route, ranker in rankers.items()}
-        advices = self._held_out(rankers) if len(self._studies) > 1 else []
+        advices = self._held_out(rankers) if len(self._surveys) > 1 else []
         alone = _grouped(self._trials_alone(advices))
         counts = {route_name(route): self._counts(route) for route in rankers}
         knowledge.alone = self._fitted(alone, {it: prior_alone(self._sorts[it], *counts[it]) for it in counts})
@@ -95,32 +97,32 @@ class Learner:
 
     def _held_out(self, routes: Iterable[Route]) -> list[Advice]:
         """For each example, the advice of rankers that have not seen it."""
-        numbers, found = [*self._studies], {}
+        numbers, found = [*self._surveys], {}
         for fold in filter(None, (numbers[start::_FOLDS] for start in range(_FOLDS))):
             rankers = {route: ranker for route, ranker in self._rankers({*fold}).items() if route in routes}
             for number in fold:
-                study = self._studies[number]
+                survey = self._surveys[number]
                 opinions = {
-                    route: Opinion(self._describers[route].get(number) or Describer(study, route), ranker)
+                    route: Opinion(self._describers[route].get(number) or Describer(survey, route), ranker)
                     for route, ranker in rankers.items()
                 }
-                found[number] = Advice(study, self._record, self._knowledge, opinions)
+                found[number] = Advice(survey, self._record, self._knowledge, opinions)
         return [found[number] for number in numbers]
 
     def _trials_alone(self, advices: Sequence[Advice]) -> Iterator[tuple[str, Trial | None]]:
         for advice in advices:
             for route, opinion in advice.opinions.items():
                 if None not in route[:-1]:  # A row's values compete only with each other, and rows are the model's.
-                    yield route_name(route), trial_of(opinion.decision((), None, ()), advice.study, {})
+                    yield route_name(route), trial_of(opinion.decision((), None, ()), advice.survey, {})
 
     def _trials(self, reader: ExampleReader, advices: Sequence[Advice]) -> Iterator[tuple[str, Trial | None]]:
         spent = accumulate(map(reader.cost, advices[:_MOST_READ]), initial=0)
         read = [advice for advice, cost in zip(advices[:_MOST_READ], spent, strict=False) if cost < _BUDGET]
         self._notify(f"the model reads {len(read):,} of the examples, to learn how far it can be trusted.")
         for advice, draft in zip(read, reader.drafts(read), strict=True):
-            if draft and advice.study.number is not None:
-                wanted = wanted_keys(draft, self._book.examples[advice.study.number].value)
-                yield from ((blend_name(it), trial_of(it, advice.study, wanted)) for it in advice.decisions(draft))
+            if draft and advice.survey.number is not None:
+                wanted = wanted_keys(draft, self._book.examples[advice.survey.number].value)
+                yield from ((blend_name(it), trial_of(it, advice.survey, wanted)) for it in advice.decisions(draft))
 
     def _counts(self, route: Route) -> tuple[int, int]:
         """How many of the studied examples label a field, and how many of those say that it is absent."""

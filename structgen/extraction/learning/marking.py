@@ -9,7 +9,7 @@ from structgen._internal import exact_json
 from structgen.extraction.examples.equality import canonical
 from structgen.extraction.learning.blending import Trial
 from structgen.extraction.learning.decisions import Decision
-from structgen.extraction.learning.studies import Study, key_of
+from structgen.extraction.learning.surveys import Survey, key_of
 from structgen.extraction.routes import labels_at
 from structgen.extraction.values import Leaf, RecordDraft, Tree, dumps, leaves
 
@@ -25,12 +25,12 @@ def wanted_keys(draft: RecordDraft, label: Any) -> dict[int, str]:
     return found
 
 
-def trial_of(decision: Decision, study: Study, wanted: dict[int, str]) -> Trial | None:
+def trial_of(decision: Decision, survey: Survey, wanted: dict[int, str]) -> Trial | None:
     """`None` if the example does not say."""
-    assert study.number is not None
+    assert survey.number is not None
     if decision.leaf:
         keys = {wanted[id(decision.leaf)]} if id(decision.leaf) in wanted else None
-    elif (labels := study.book.labels(study.number, decision.route)) and labels.is_whole:
+    elif (labels := survey.book.labels(survey.number, decision.route)) and labels.is_whole:
         keys = {*map(canonical, labels.values)} or ({canonical(None)} if decision.rivals else set())
     else:
         keys = None

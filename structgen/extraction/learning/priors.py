@@ -22,17 +22,18 @@ _ALONE: dict[Sort, Evidence] = {
 }
 # With a few examples, the ranker can order the values, but the model knows better how many are right.
 _FEW: dict[Sort, Evidence] = {
-    "value": Evidence(is_value=3.0, ranker=0.9, best=-0.6, agreement=3.0, doubt=-2.0, model=0.6, is_chosen=0.6),
-    "item": Evidence(is_value=1.6, ranker=0.5, agreement=2.0, model=0.9, is_chosen=0.8, elsewhere=-0.5),
-    "label": Evidence(is_value=6.0, ranker=0.3, best=-0.2, agreement=2.0, model=1.0),
+    "value": Evidence(is_value=3.5, ranker=0.9, best=-0.6, agreement=3.0, doubt=-2.0, model=0.7, is_chosen=0.3),
+    "item": Evidence(is_value=1.5, ranker=0.55, agreement=1.5, model=0.85, is_chosen=1.3, overlaps_chosen=0.8),
+    "label": Evidence(is_value=6.0, ranker=0.25, best=-0.2, agreement=0.7, model=1.2, is_chosen=-0.7),
 }
 # With many, these are added to most of what the ranker says alone.
 _MANY: dict[Sort, Evidence] = {
-    "value": Evidence(is_value=1.0, is_absent=1.0, model=0.3, is_chosen=0.5),
-    "item": Evidence(is_value=1.2, model=0.5, is_chosen=0.5, elsewhere=-0.5),
-    "label": Evidence(is_value=1.0, model=0.3),
+    "value": Evidence(is_value=1.5, is_absent=0.5, model=0.35, is_chosen=0.4),
+    "item": Evidence(is_value=1.5, model=0.6, is_chosen=1.0, overlaps_chosen=0.3),
+    "label": Evidence(is_value=1.0, model=0.4),
 }
 _RANKER_SHARE = 0.85
+_ABSENCE, _RATE_WEIGHT = -2.2, 0.7  # A value's odds from the ranker already tell much of how rare values are.
 _HALFWAY = 40  # examples, between few and many
 
 
@@ -51,4 +52,6 @@ def prior_with_model(sort: Sort, alone: Evidence, count: int, absent: int) -> Ev
 
 
 def _with_absence(weights: Evidence, count: int, absent: int) -> Evidence:
-    return weights._replace(is_absent=weights.is_value + log_odds((absent + 0.3) / (count + 0.6)))
+    return weights._replace(
+        is_absent=weights.is_value + _ABSENCE + _RATE_WEIGHT * log_odds((absent + 0.5) / (count + 1))
+    )

@@ -14,7 +14,7 @@ from structgen.extraction.learning.arrays import Floats, Ids, Stored
 from structgen.extraction.learning.edges import Edges
 from structgen.extraction.learning.features import Describer, is_nearly, nearness
 from structgen.extraction.learning.linear import Linear
-from structgen.extraction.learning.studies import Contender, ExampleSet, key_of
+from structgen.extraction.learning.surveys import Contender, ExampleSet, key_of
 from structgen.extraction.routes import Route
 
 _FREEDOM = 2.0
@@ -39,7 +39,7 @@ class ValueRanker:
         held = [(one, *_held_labels(one)) for one in examples]
         most = max((len(values) for _, values, _ in held), default=0)
         # A text that lacks one of its labels would teach that the label's near miss is no place for one.
-        texts = [(one.study.wording, [it.runs for it in values]) for one, values, lacking in held if not lacking]
+        texts = [(one.survey.wording, [it.runs for it in values]) for one, values, lacking in held if not lacking]
         edges = Edges.fitted(texts) if most and None in examples[0].field.kinds else None
         rows: list[Ids] = []
         rights: list[bool] = []
@@ -83,10 +83,10 @@ class LabelRanker:
         return cls(np.array(numbers), model.dual_coef_.astype(np.float32))
 
     def contenders(self, one: Describer) -> list[Contender]:
-        return _labels(one.study.book, one.route)
+        return _labels(one.survey.book, one.route)
 
     def odds(self, one: Describer, values: Sequence[Contender]) -> Floats:
-        totals = one.study.similarities[self.voters] @ self.votes
+        totals = one.survey.similarities[self.voters] @ self.votes
         by_key = dict(zip((value.key for value in self.contenders(one)), totals.tolist(), strict=True))
         return _VOTE_ODDS * (np.array([by_key.get(value.key, 0.0) for value in values]) - 0.5)
 
@@ -100,20 +100,20 @@ def _labels(book: ExampleSet, route: Route) -> list[Contender]:
 
 
 def _contenders(one: Describer, edges: Edges | None, most: int) -> list[Contender]:
-    study, wording = one.study, one.study.wording
-    found = {value.key: value for value in [*islice(study.parsed(one.field).values(), _MOST_PARSED), *one.recalled()]}
+    survey, wording = one.survey, one.survey.wording
+    found = {value.key: value for value in [*islice(survey.parsed(one.field).values(), _MOST_PARSED), *one.recalled()]}
     count = min(_STARTS + most + len(wording) // _WORDS_A_START, _MOST_STARTS)
     for run in edges.runs(wording, count) if edges else ():
-        if canonical(wording.text(run)) not in found and (value := study.spanning(one.field, run)):
+        if canonical(wording.text(run)) not in found and (value := survey.spanning(one.field, run)):
             found[value.key] = value
     return [*found.values()]
 
 
 def _held_labels(one: Describer) -> tuple[list[Contender], list[str]]:
     """An example's labels that its text holds, and the keys of those that it lacks."""
-    assert one.study.number is not None
-    labels = one.study.book.labels(one.study.number, one.route)
-    found = [(canonical(it), one.study.holding(one.field, it)) for it in labels.values] if labels else []
+    assert one.survey.number is not None
+    labels = one.survey.book.labels(one.survey.number, one.route)
+    found = [(canonical(it), one.survey.holding(one.field, it)) for it in labels.values] if labels else []
     return [value for _, value in found if value], [key for key, value in found if not value]
 
 
@@ -125,9 +125,9 @@ def _nearest_misses(lacking: list[str], keys: list[str]) -> set[str]:
 
 def _telling(one: Describer, values: list[Contender], labels: list[Contender]) -> list[Contender]:
     """If only some rows of a table are labelled, only what stands in those rows is known to be wrong."""
-    assert one.study.number is not None
-    if (labelled := one.study.book.labels(one.study.number, one.route)) and labelled.is_whole:
+    assert one.survey.number is not None
+    if (labelled := one.survey.book.labels(one.survey.number, one.route)) and labelled.is_whole:
         return values
-    line_of = one.study.wording.line_of
+    line_of = one.survey.wording.line_of
     lines = {line_of(first) for label in labels for first, _ in label.runs}
     return [it for it in values if it in labels or all(line_of(first) in lines for first, _ in it.runs)]

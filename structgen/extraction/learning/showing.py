@@ -11,7 +11,7 @@ from structgen.constraints.grammar import Grammar
 from structgen.extraction.chunks import around
 from structgen.extraction.examples.equality import letters
 from structgen.extraction.examples.example import Example
-from structgen.extraction.learning.studies import ExampleSet, Study
+from structgen.extraction.learning.surveys import ExampleSet, Survey
 from structgen.extraction.prompt import SHORT, Shot
 from structgen.extraction.values import Span, Tree, leaves
 
@@ -50,20 +50,20 @@ class ShotPicker:
             room -= sizes[best]
         return chosen
 
-    def pick(self, study: Study, shared: Sequence[int]) -> list[int]:
+    def pick(self, survey: Survey, shared: Sequence[int]) -> list[int]:
         """Those that are `shared`, and then the nearest, with the very nearest last.
 
         A document's values are chosen no better after other documents, so there the ranker alone uses its neighbours.
         """
-        if not self.is_written and len(study.text) > SHORT:
+        if not self.is_written and len(survey.text) > SHORT:
             return []
         chosen, room = [], self.room
         for number in shared:
-            if number != study.number and (size := self.size(number)) <= room:
+            if number != survey.number and (size := self.size(number)) <= room:
                 chosen.append(number)
                 room -= size
         room, nearest = room if self.is_written else min(room, _NEAREST_TOKENS), list[int]()
-        for number, _ in study.neighbours:
+        for number, _ in survey.neighbours:
             if len(nearest) < _NEAREST and number not in shared and (size := self.size(number)) <= room:
                 nearest.append(number)
                 room -= size
@@ -100,8 +100,8 @@ def _constants(schema: object) -> Iterator[str]:
 
 
 def _label_spans(book: ExampleSet, number: int) -> Iterator[Span]:
-    study = book.example(number)
+    survey = book.example(number)
     for _, value in exact_json.leaves_of(book.examples[number].value, ()):
-        held = (study.holding(field, value) for field in book.fields.values() if field.blanks)
-        runs = next((it.runs for it in held if it), None) or study.wording.find(exact_json.as_text(value))
-        yield from map(study.wording.span, runs[:1])
+        held = (survey.holding(field, value) for field in book.fields.values() if field.blanks)
+        runs = next((it.runs for it in held if it), None) or survey.wording.find(exact_json.as_text(value))
+        yield from map(survey.wording.span, runs[:1])

@@ -49,14 +49,14 @@ def keep(name: str, learned: Learned) -> None:
 def keep_draft(name: str, draft: RecordDraft) -> None:
     values, missed = ([[keys, _plain(tree)] for keys, tree in part.items()] for part in (draft.values, draft.missed))
     with suppress(OSError), replacing(_path(name, ".draft")) as file:
-        file.write(json.dumps([values, missed, draft.is_other_kind]).encode())
+        file.write(json.dumps([values, missed, draft.is_other_kind, draft.is_long]).encode())
 
 
 def kept_draft(name: str) -> RecordDraft | None:
     try:
-        *parts, is_other_kind = json.loads(_path(name, ".draft").read_bytes())
+        *parts, is_other_kind, is_long = json.loads(_path(name, ".draft").read_bytes())
         values, missed = ({tuple(keys): _tree(tree) for keys, tree in part} for part in parts)
-        return RecordDraft(values, missed, is_other_kind)
+        return RecordDraft(values, missed, is_other_kind, is_long)
     except (OSError, ValueError, TypeError, LookupError):
         return None
 

@@ -12,7 +12,7 @@ from structgen.extraction.learning.features import Describer
 from structgen.extraction.learning.knowledge import Knowledge
 from structgen.extraction.learning.learner import Learner
 from structgen.extraction.learning.similarity import TextIndex
-from structgen.extraction.learning.studies import ExampleSet, Study
+from structgen.extraction.learning.surveys import ExampleSet, Survey
 from structgen.extraction.passage import Passage
 from structgen.extraction.planning import plan
 from structgen.extraction.routes import fields_by_route, route_name
@@ -62,7 +62,7 @@ class Taught:
         Learner(self.book, self.record, self.knowledge, print).learn(None)
 
     def advice(self, text):
-        study, rankers = Study(self.book, text), self.knowledge.rankers
+        survey, rankers = Survey(self.book, text), self.knowledge.rankers
         routes = [route for route in self.book.fields if route_name(route) in rankers]
-        opinions = {route: Opinion(Describer(study, route), rankers[route_name(route)]) for route in routes}
-        return Advice(study, self.record, self.knowledge, opinions)
+        opinions = {route: Opinion(Describer(survey, route), rankers[route_name(route)]) for route in routes}
+        return Advice(survey, self.record, self.knowledge, opinions)

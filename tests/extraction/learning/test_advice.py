@@ -108,9 +108,9 @@ def test_labels_that_their_texts_lack_are_reported():
 
 
 def test_an_example_is_never_its_own_neighbour(taught):
-    study = taught.book.example(5)
-    assert 5 not in dict(study.neighbours)
-    assert study.uses(("carrier",), next(iter(taught.book.keys(5, ("carrier",))))) == 0
+    survey = taught.book.example(5)
+    assert 5 not in dict(survey.neighbours)
+    assert survey.uses(("carrier",), next(iter(taught.book.keys(5, ("carrier",))))) == 0
 
 
 def test_labels_that_differ_only_in_a_sign_get_their_own_votes():

@@ -21,7 +21,7 @@ from structgen.extraction.passage import Passage
 from structgen.extraction.routes import Labelled, Route, labels_at
 
 _NEIGHBOURS = 10
-_KEPT_STUDIES = 32
+_KEPT_SURVEYS = 32
 
 
 class Contender(NamedTuple):
@@ -51,7 +51,7 @@ class ExampleSet:
         passage_of: Callable[[str], Passage],
     ) -> None:
         self.examples, self.index, self.fields, self.passage_of = examples, index, fields, passage_of
-        self.example = lru_cache(maxsize=_KEPT_STUDIES)(lambda number: Study(self, examples[number].text, number))
+        self.example = lru_cache(maxsize=_KEPT_SURVEYS)(lambda number: Survey(self, examples[number].text, number))
         self._values: dict[int, Any] = {}
         self._counts: dict[Route, Counter[str]] = {}
 
@@ -71,7 +71,7 @@ class ExampleSet:
         return self._counts[route]
 
 
-class Study:
+class Survey:
     """If the text is an example's, `number` says which. Nothing here draws on that example's own labels."""
 
     def __init__(self, book: ExampleSet, text: str, number: int | None = None) -> None:
