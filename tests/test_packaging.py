@@ -21,7 +21,7 @@ USERS = {
     "server": ("server/",),
     "mcp": ("agent/mcp/",),
     "ocr": ("documents/ocr/",),
-    "parquet": ("runs/arrow.py", "runs/parquet.py"),
+    "parquet": ("extraction/examples/parquet.py", "runs/arrow.py", "runs/parquet.py"),
     "ray": ("integrations/ray.py", "runs/actors.py", "runs/arrow.py", "runs/pool.py", "runs/ray.py"),
 }
 

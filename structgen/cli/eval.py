@@ -15,11 +15,19 @@ import typer
 
 from structgen.cli.constraint import ConstraintFlags
 from structgen.cli.declaring import Command, Flags, integer, option, with_flags
-from structgen.cli.exits import Status
-from structgen.cli.extraction_flags import DEFAULTS, HIDDEN, ExtractionFlags, read_schema
+from structgen.cli.exits import Status, note
+from structgen.cli.extraction_flags import (
+    DEFAULTS,
+    HIDDEN,
+    LABELS_HELP,
+    ExamplesFlag,
+    ExtractionFlags,
+    LabelColumnFlag,
+    read_schema,
+)
 from structgen.cli.flags import GenerationFlags, ModelFlags, SamplingFlags
 from structgen.cli.progress import Tally
-from structgen.cli.text_files import STANDARD_INPUT, show
+from structgen.cli.text_files import check_piped_once, show
 from structgen.documents.records import Record, listing
 from structgen.errors import OptionError
 from structgen.evaluation.evaluation import Evaluation
@@ -28,7 +36,6 @@ from structgen.evaluation.study import Entrant, Study, StudySpec
 from structgen.evaluation.summary import MISTAKES_SHOWN, summary
 from structgen.runs.outcomes import Outcome
 
-_Examples = Annotated[str | None, option("Labelled documents to learn from, or a learned file.", metavar="FILE")]
 _Groups = tuple[ExtractionFlags, ModelFlags, GenerationFlags, SamplingFlags]
 
 
@@ -47,10 +54,9 @@ def _with_many_models(command: Command) -> Command:
 @with_flags(DEFAULTS, hidden=HIDDEN)
 def eval(
     *,
-    labels: Annotated[
-        str, typer.Argument(metavar="LABELS", help="Labelled documents, in any form that --examples takes.")
-    ],
-    examples: _Examples = None,
+    labels: Annotated[str, typer.Argument(metavar="LABELS", help=LABELS_HELP)],
+    examples: ExamplesFlag = None,
+    column: LabelColumnFlag = None,
     baseline: Annotated[
         bool | None, option("Also run without the examples.", default="yes, if nothing else is compared")
     ] = None,
@@ -87,8 +93,7 @@ def eval(
       structgen eval truth.csv -j receipt.json --output old.csv --output new.csv
       structgen eval truth.csv -j receipt.json --fail-under total=0.9
     """
-    if [labels, examples, constraint.json_schema].count(STANDARD_INPUT) > 1:
-        raise OptionError("Standard input can be read only once, but - is given twice.")
+    check_piped_once(labels, examples, constraint.json_schema)
     if as_json and mistakes is not None:
         raise OptionError("--mistakes does not apply to --json, which has them all.")
     floors = [_floor(text) for text in fail_under or ()]
@@ -107,12 +112,13 @@ def eval(
         entrants=entrants,
         outputs=outputs or (),
         locale=extraction.locale,
+        column=column,
         folds=folds,
         baseline=baseline,
         precision=_share("--precision", precision),
     )
     with source.naming_errors():
-        study = Study(labels, spec, lambda note: print(f"note: {note}", file=sys.stderr))
+        study = Study(labels, spec, note)
         for field in {field for field, _ in floors if field} - set(study.fields):
             raise OptionError(f"--fail-under names {field!r}, but the labelled fields are {listing(study.fields)}.")
         evaluation = study.run(_watch)
@@ -151,7 +157,7 @@ def _parsed(flags: str) -> tuple[str | None, _Groups]:
     @with_flags()
     def collect(
         *,
-        examples: _Examples = None,
+        examples: ExamplesFlag = None,
         extraction: ExtractionFlags,
         model: ModelFlags,
         generation: GenerationFlags,

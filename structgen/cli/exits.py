@@ -41,3 +41,7 @@ def _as_flag(option: Option) -> str:
 
 def warn(text: str) -> None:
     print(f"warning: {text}", file=sys.stderr)
+
+
+def note(text: str) -> None:
+    print(f"note: {text}", file=sys.stderr)

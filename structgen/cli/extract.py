@@ -12,17 +12,13 @@ import typer
 
 from structgen.cli.constraint import ConstraintFlags
 from structgen.cli.declaring import option, with_flags
-from structgen.cli.exits import Status
-from structgen.cli.extraction_flags import DEFAULTS, HIDDEN, ExtractionFlags, read_schema
+from structgen.cli.exits import Status, note
+from structgen.cli.extraction_flags import DEFAULTS, HIDDEN, ExamplesFlag, ExtractionFlags, InputFlags, read_schema
 from structgen.cli.flags import GenerationFlags, ModelFlags, RayFlags, SamplingFlags
 from structgen.cli.progress import Tally
 from structgen.cli.schema_files import parse_schema
-from structgen.cli.text_files import STANDARD_INPUT, expanded, read_text
+from structgen.cli.text_files import STANDARD_INPUT, check_piped_once, expanded, read_text
 from structgen.constraints.grammar import Grammar
-from structgen.documents.formats import InputFormat
-from structgen.documents.inputs import InputOptions
-from structgen.documents.records import TEXT
-from structgen.errors import OptionError
 from structgen.runs.destination import Destination
 from structgen.runs.run import open_run
 from structgen.runs.run_examples import RunExamples
@@ -56,24 +52,8 @@ def extract(
         Path | None,
         option("An earlier output. Only records that are new, changed or failed are extracted.", metavar="FILE"),
     ] = None,
-    column: Annotated[
-        str | None,
-        option("The column or key with the text. It makes a workbook a table.", default=TEXT, metavar="NAME"),
-    ] = None,
-    sheet: Annotated[str | None, option("The one sheet of a workbook to read.", metavar="NAME")] = None,
-    input_format: Annotated[
-        InputFormat | None,
-        option(f"One of {', '.join(InputFormat)}.", default="as each file's name says", metavar="FORMAT"),
-    ] = None,
-    delimiter: Annotated[
-        str | None, option("What parts the cells.", default="whichever of , ; | and tab fits", metavar="CHAR")
-    ] = None,
-    encoding: Annotated[
-        str | None, option("For files that are not Unicode, such as cp1251.", default="guessed", metavar="NAME")
-    ] = None,
-    examples: Annotated[
-        str | None, option("Labelled documents: a spreadsheet, JSON Lines, or a reviewed output.", metavar="FILE")
-    ] = None,
+    inputs: InputFlags,
+    examples: ExamplesFlag = None,
     extraction: ExtractionFlags,
     constraint: ConstraintFlags,
     model: ModelFlags,
@@ -88,15 +68,8 @@ def extract(
       structgen extract mail/ --type models.py:Booking --locale en_GB -o out.jsonl
       structgen extract tickets.csv --column body -j ticket.json -o out.csv
     """
-    if [*files, examples, constraint.json_schema].count(STANDARD_INPUT) > 1:
-        raise OptionError("Standard input can be read only once, but - is given twice.")
-    reading = InputOptions(
-        format=input_format,
-        column=column,
-        sheet=sheet,
-        delimiter=delimiter and delimiter.replace("\\t", "\t"),
-        encoding=encoding,
-    )
+    check_piped_once(*files, examples, constraint.json_schema)
+    reading = inputs.load()
     destination = Destination(output, output_format, bom=bom, report=report, overwrite=overwrite)
     document, grammar = read_schema(constraint, "extract")
     spec = RunSpec(
@@ -107,9 +80,9 @@ def extract(
         sampling=sampling.given(),
         referenced=document.folder.referenced if document.folder else (),
         ray=cluster.load(),
-        examples=_examples(examples, grammar, destination.path, extraction.locale),
+        examples=_examples(examples, grammar, destination.path, extraction.locale, reading.column),
     )
-    with open_run(spec, expanded(files), reading, destination, reuse=reuse, notify=_note) as run:
+    with open_run(spec, expanded(files), reading, destination, reuse=reuse, notify=note) as run:
         tally = Tally(
             len(run),
             run.finished(),
@@ -128,11 +101,9 @@ def extract(
         raise typer.Exit(Status.PARTIAL)
 
 
-def _note(text: str) -> None:
-    print(f"note: {text}", file=sys.stderr)
-
-
-def _examples(name: str | None, grammar: Grammar, output: Path | None, locale: str | None) -> RunExamples:
+def _examples(
+    name: str | None, grammar: Grammar, output: Path | None, locale: str | None, column: str | None
+) -> RunExamples:
     if name is None:
         return RunExamples()
     piped = sys.stdin.buffer.read() if name == STANDARD_INPUT else None
@@ -142,7 +113,7 @@ def _examples(name: str | None, grammar: Grammar, output: Path | None, locale: s
             sys.stdin = io.TextIOWrapper(io.BytesIO(piped))
         return name
 
-    examples = RunExamples.read(from_the_start(), grammar, output=output, locale=locale, notify=_note)
+    examples = RunExamples.read(from_the_start(), grammar, output=output, locale=locale, column=column, notify=note)
     return replace(
         examples,
         as_written=lambda: [(it["text"], it["value"]) for it in parse_schema(read_text(from_the_start()), name)],

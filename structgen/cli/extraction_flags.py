@@ -1,23 +1,57 @@
-"""The options that say how a text is read, under the keywords of `Model.extract`."""
+"""The options that the commands for extraction share."""
 
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from structgen.cli.constraint import ConstraintFlags
 from structgen.cli.constraint_sources import ConstraintSource
 from structgen.cli.declaring import Flags, integer, option
 from structgen.cli.flags import GenerationFlags, SamplingFlags
 from structgen.constraints.grammar import Grammar
+from structgen.documents.formats import InputFormat
+from structgen.documents.inputs import InputOptions
+from structgen.documents.records import TEXT
 from structgen.errors import OptionError
 
 _SCHEMA_DEFAULTS = {"strict": False, "whitespace": "spaced"}
 DEFAULTS = _SCHEMA_DEFAULTS | {"think": False}
 HIDDEN = ("regex", "grammar", "lark", "start", "whitespace")
 
+LABELS_HELP = "Labelled documents, in any form that --examples takes."
+ExamplesFlag = Annotated[
+    str | None, option("Labels to learn from: a sheet, JSON Lines, an output, or a learned file.", metavar="FILE")
+]
+LabelColumnFlag = Annotated[
+    str | None, option("The labels' column or key with the text.", default=TEXT, metavar="NAME")
+]
+
+
+class InputFlags(Flags):
+    column: str | None = option(
+        "The column or key with the text. It makes a workbook a table.", default=TEXT, metavar="NAME"
+    )
+    sheet: str | None = option("The one sheet of a workbook to read.", metavar="NAME")
+    input_format: InputFormat | None = option(
+        f"One of {', '.join(InputFormat)}.", default="as each file's name says", metavar="FORMAT"
+    )
+    delimiter: str | None = option("What parts the cells.", default="whichever of , ; | and tab fits", metavar="CHAR")
+    encoding: str | None = option("For files that are not Unicode, such as cp1251.", default="guessed", metavar="NAME")
+
+    def load(self) -> InputOptions:
+        return InputOptions(
+            format=self.input_format,
+            column=self.column,
+            sheet=self.sheet,
+            delimiter=self.delimiter and self.delimiter.replace("\\t", "\t"),
+            encoding=self.encoding,
+        )
+
 
 class ExtractionFlags(Flags):
+    """Under the keywords of `Model.extract`."""
+
     verbatim: bool | None = option(
         "Whether every value must come from the text.", "--verbatim/--no-verbatim", default="yes"
     )

@@ -11,22 +11,23 @@ import typer
 from structgen._internal.files import identity
 from structgen.cli.constraint import ConstraintFlags
 from structgen.cli.declaring import option, with_flags
-from structgen.cli.extraction_flags import DEFAULTS, HIDDEN, ExtractionFlags, read_schema
+from structgen.cli.exits import note
+from structgen.cli.extraction_flags import DEFAULTS, HIDDEN, LABELS_HELP, ExtractionFlags, LabelColumnFlag, read_schema
 from structgen.cli.flags import GenerationFlags, ModelFlags, SamplingFlags
-from structgen.cli.text_files import STANDARD_INPUT
-from structgen.errors import InputError, OptionError, OutputError
-from structgen.extraction.learning.learned import Learned, as_learned, examples_of
+from structgen.cli.text_files import check_piped_once
+from structgen.errors import InputError, OutputError
+from structgen.extraction.learning.learned import as_learned, examples_of
 from structgen.model import Model
+from structgen.runs.run_examples import with_kept_options
 
 
 @with_flags(DEFAULTS, hidden=HIDDEN)
 def learn(
     *,
-    examples: Annotated[
-        str, typer.Argument(metavar="EXAMPLES", help="Labelled documents, in any form that --examples takes.")
-    ],
+    examples: Annotated[str, typer.Argument(metavar="EXAMPLES", help=LABELS_HELP)],
     output: Annotated[Path, option("Where to keep what is learned.", "--output", "-o", metavar="FILE")],
     overwrite: Annotated[bool, option("Replace the output even if it is no learned file.", "--overwrite")] = False,
+    column: LabelColumnFlag = None,
     extraction: ExtractionFlags,
     constraint: ConstraintFlags,
     model: ModelFlags,
@@ -39,16 +40,16 @@ def learn(
       structgen learn labels.xlsx -j receipt.json -o receipts.learned
       structgen extract new/ -j receipt.json --examples receipts.learned
     """
-    if examples == constraint.json_schema == STANDARD_INPUT:
-        raise OptionError("Standard input can be read only once, but - is given twice.")
+    check_piped_once(examples, constraint.json_schema)
     _check_output(output, examples, overwrite=overwrite)
     source, grammar = read_schema(constraint, "learn")
     options = extraction.options(generation, sampling)
     with source.naming_errors():
         # A fault in the labels should not wait for a model to be downloaded.
-        labelled = examples_of(examples, grammar, locale=extraction.locale, notify=_note)
+        given = as_learned(examples)
+        labelled = examples_of(given or examples, grammar, locale=extraction.locale, column=column, notify=note)
         with Model(**model.arguments()) as loaded:
-            learned = loaded.learn(Learned(grammar.schema, labelled), grammar, notify=_note, **options)
+            learned = loaded.learn(labelled, grammar, notify=note, **with_kept_options(options, given))
     learned.save(output)
     count = len(learned.examples)
     print(f"Learned from {count:,} example{'s' * (count != 1)}. Pass --examples {output} to use it.", file=sys.stderr)
@@ -71,7 +72,3 @@ def _is_learned(path: Path) -> bool:
         return as_learned(path) is not None
     except InputError:  # It may be a later release's.
         return False
-
-
-def _note(text: str) -> None:
-    print(f"note: {text}", file=sys.stderr)

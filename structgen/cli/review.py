@@ -14,11 +14,9 @@ import typer
 
 from structgen.cli.constraint import ConstraintFlags
 from structgen.cli.declaring import integer, option, real, with_flags
-from structgen.cli.exits import Status, warn
-from structgen.cli.extraction_flags import DEFAULTS, HIDDEN, read_schema
+from structgen.cli.exits import Status, note, warn
+from structgen.cli.extraction_flags import DEFAULTS, HIDDEN, InputFlags, read_schema
 from structgen.cli.text_files import expanded
-from structgen.documents.formats import InputFormat
-from structgen.documents.inputs import InputOptions
 from structgen.errors import OptionError
 
 
@@ -33,11 +31,7 @@ def review(
     threshold: Annotated[float, real("A value with less confidence is doubtful.", default=0.9, min=0, max=1)] = 0.9,
     port: Annotated[int, integer("The port on 127.0.0.1.", default="any free one", min=0, max=65535)] = 0,
     browser: Annotated[bool, option("Whether to open the page.", "--browser/--no-browser", default="yes")] = True,
-    column: Annotated[str | None, option("As for extract, with INPUT.", metavar="NAME")] = None,
-    sheet: Annotated[str | None, option("As for extract, with INPUT.", metavar="NAME")] = None,
-    input_format: Annotated[InputFormat | None, option("As for extract, with INPUT.", metavar="FORMAT")] = None,
-    delimiter: Annotated[str | None, option("As for extract, with INPUT.", metavar="CHAR")] = None,
-    encoding: Annotated[str | None, option("As for extract, with INPUT.", metavar="NAME")] = None,
+    inputs: InputFlags,
     locale: Annotated[
         str | None, option("Settles a 03/04/2026 or 1.234 that you type.", default="the run's", metavar="NAME")
     ] = None,
@@ -53,21 +47,14 @@ def review(
     from structgen.review.opening import NamedSchema, open_review  # --help need not wait for these.
     from structgen.review.serving import ReviewServer
 
-    reading = InputOptions(
-        format=input_format,
-        column=column,
-        sheet=sheet,
-        delimiter=delimiter and delimiter.replace("\\t", "\t"),
-        encoding=encoding,
-    )
-    if reading != InputOptions() and not files:
+    if inputs.given() and not files:
         raise OptionError("The options on how to read files apply only with INPUT.")
     schema = None
     if constraint.given():
         source, grammar = read_schema(constraint, "review")
         schema = NamedSchema(grammar, source.settings, source.folder.referenced if source.folder else ())
     with open_review(
-        output, expanded(files or ()), reading, schema, locale=locale, threshold=threshold, notify=_note
+        output, expanded(files or ()), inputs.load(), schema, locale=locale, threshold=threshold, notify=note
     ) as session:
         with ReviewServer(session, port) as server, suppress(KeyboardInterrupt):
             _stop_as_for_ctrl_c()
@@ -89,7 +76,3 @@ def _stop_as_for_ctrl_c() -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
             signal.signal(number, signal.default_int_handler)
-
-
-def _note(text: str) -> None:
-    print(f"note: {text}", file=sys.stderr)

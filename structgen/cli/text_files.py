@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from structgen.documents.encodings import decoded, unicode_form, unify_line_ends
-from structgen.errors import InputError
+from structgen.errors import InputError, OptionError
 
 STANDARD_INPUT = "-"
 # Far more than any constraint or prompt needs, and far less than a model's file that was named by mistake.
@@ -18,6 +18,11 @@ MAX_FILE_BYTES = 32 * 2**20
 
 def display_name(path: str | Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+def check_piped_once(*names: object) -> None:
+    if names.count(STANDARD_INPUT) > 1:
+        raise OptionError("Standard input can be read only once, but - is given twice.")
 
 
 def expanded(names: Iterable[str]) -> list[str]:

@@ -77,7 +77,7 @@ class Document:
         """
         boxes: list[Box] = []
         previous_end = 0
-        for page, word_start, word_end, word in self._words_in(start, end):
+        for page, word_start, word_end, word in words_in(self, start, end):
             left, top, right, bottom = (round(edge, 1) for edge in word.edges)
             if boxes and boxes[-1].page == page and "\n" not in self.text[previous_end:word_start]:
                 line = boxes.pop()
@@ -93,18 +93,19 @@ class Document:
         >>> structgen.read("invoice.pdf").confidence(0, 7)
         1.0
         """
-        return math.prod((word.confidence for *_, word in self._words_in(start, end)), start=1.0)
+        return math.prod((word.confidence for *_, word in words_in(self, start, end)), start=1.0)
 
-    def _words_in(self, start: int, end: int) -> Iterator[tuple[int, int, int, Word]]:
-        """Each word's page, start and end too."""
-        check_number("end", end, int, check_number("start", start, int, 0))
-        for page in self.pages[bisect.bisect_right(self.pages, start, key=lambda page: page.end) :]:
-            if page.start >= end:
-                return
-            for first, last, left, top, right, bottom, confidence in _PACKED.iter_unpack(page._words):
-                first, last = first + page.start, last + page.start
-                if max(first, start) < min(last, end):
-                    yield page.number, first, last, Word(self.text[first:last], (left, top, right, bottom), confidence)
+
+def words_in(document: Document, start: int, end: int) -> Iterator[tuple[int, int, int, Word]]:
+    """The words that a span touches, each with its page, start and end."""
+    check_number("end", end, int, check_number("start", start, int, 0))
+    for page in document.pages[bisect.bisect_right(document.pages, start, key=lambda page: page.end) :]:
+        if page.start >= end:
+            return
+        for first, last, left, top, right, bottom, confidence in _PACKED.iter_unpack(page._words):
+            first, last = first + page.start, last + page.start
+            if max(first, start) < min(last, end):
+                yield page.number, first, last, Word(document.text[first:last], (left, top, right, bottom), confidence)
 
 
 def single_page(pieces: Iterable[Word | str], width: float, height: float, *, is_scanned: bool = False) -> Document:

@@ -77,11 +77,6 @@ def _lower_bound(claims: Sequence[Claim], risk: float) -> float:
     count, errors = math.floor(len(claims) / inflation), math.ceil(wrong.sum() / inflation)
     if errors >= count:
         return 0.0
-    some = np.arange(errors + 1)
-    ways = np.concatenate([[0], np.cumsum(np.log((count - some[:-1]) / some[1:]))])
-    low, high = 0.0, 1.0
-    for _ in range(40):
-        middle = (low + high) / 2
-        chance = np.exp(ways + some * math.log1p(-middle) + (count - some) * math.log(middle)).sum()
-        low, high = (middle, high) if chance <= risk else (low, middle)
-    return low
+    from scipy.special import betaincinv  # It is slow to import.
+
+    return float(betaincinv(count - errors, errors + 1, risk))

@@ -23,6 +23,7 @@ def evaluate(
     model: Model | str | os.PathLike[str] | None = None,
     compare: Mapping[str, Mapping[str, Any]] | None = None,
     outputs: Iterable[str | os.PathLike[str]] = (),
+    column: str | None = None,
     baseline: bool | None = None,
     folds: int | None = None,
     precision: float = 0.98,
@@ -31,8 +32,8 @@ def evaluate(
 ) -> Evaluation:
     """Extracts `output`, a type or a JSON Schema, from labelled documents, and scores the records against the labels.
 
-    `labels` is anything that `examples` takes, and only the keys that a label has are scored. `model` is a `Model` or
-    the name of one, and `options` are those of `Model.extract_many`.
+    `labels` is anything that `examples` takes, and only the keys that a label has are scored. `column` names a table's
+    column of texts. `model` is a `Model` or the name of one, and `options` are those of `Model.extract_many`.
 
     `compare` names several columns, each with the `model` and the options in which it differs. `outputs` are files that
     `extract_files` wrote, which are scored as they are. With `baseline`, a column with examples gets one without them
@@ -64,6 +65,7 @@ def evaluate(
         entrants=entrants,
         outputs=paths,
         locale=options.get("locale"),
+        column=column,
         folds=folds,
         baseline=None if baseline is None else check_type("baseline", baseline, bool),
         precision=precision,

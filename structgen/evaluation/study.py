@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from structgen._internal.arguments import check_number
 from structgen.backends.llamacpp import hub
 from structgen.constraints.grammar import Grammar
+from structgen.documents.inputs import InputOptions
 from structgen.errors import Option, OptionError
 from structgen.evaluation import selection
 from structgen.evaluation.evaluation import Evaluation
@@ -22,6 +23,7 @@ from structgen.extraction.learning.learned import as_learned, examples_of
 from structgen.extraction.options import grounding_options
 from structgen.extraction.template import template_of
 from structgen.model import Model
+from structgen.runs.run_examples import with_kept_options
 
 _FEW_DOCUMENTS = 10
 
@@ -42,6 +44,7 @@ class StudySpec:
     entrants: Sequence[Entrant]
     outputs: Sequence[Path]
     locale: str | None
+    column: str | None
     folds: int | None
     baseline: bool | None
     precision: float
@@ -52,6 +55,7 @@ class Study:
         self._spec, self._notify, self._notes = spec, notify, list[str]()
         if check_number("precision", spec.precision, float, 0, 1) in (0, 1):
             raise OptionError(Option("precision"), " must be above 0 and below 1, since no sample proves certainty.")
+        InputOptions(column=spec.column)  # It refuses what is no name.
         folds = None if spec.folds is None else check_number("folds", spec.folds, int, 2)
         for options in [{"locale": spec.locale}, *(entrant.options for entrant in spec.entrants)]:
             template_of(spec.grammar, grounding_options(options)[0])  # It refuses a regex or a grammar.
@@ -94,19 +98,23 @@ class Study:
         for earlier, examples in self._read:
             if earlier is source or (isinstance(source, str | Path) and earlier == source):
                 return examples
-        examples = examples_of(source, self._spec.grammar, locale=self._spec.locale, notify=self._note, option=option)
+        spec = self._spec
+        examples = examples_of(
+            source, spec.grammar, locale=spec.locale, column=spec.column, notify=self._note, option=option
+        )
         self._read.append((source, examples))
         return examples
 
     def _setup(self, entrant: Entrant, labelled: selection.Labelled) -> Setup:
         options = dict(entrant.options)
         source = options.pop("examples", None)
+        options = with_kept_options(options, learned := as_learned(source))
         examples = () if source is None else self._examples_of(source, "examples")
         if self._spec.folds and (source is None or examples):
             known = {text_key(example.text) for example in examples}
             examples = [*examples, *(document for key, document in labelled.items() if key not in known)]
-            source = None
-        return Setup(entrant.name, entrant.model, options, examples, as_learned(source))
+            learned = None
+        return Setup(entrant.name, entrant.model, options, examples, learned)
 
     def _with_baselines(self, setups: Sequence[Setup]) -> Iterator[Setup]:
         is_alone = len(setups) + len(self._outputs) == 1

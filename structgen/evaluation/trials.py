@@ -57,7 +57,7 @@ def _trial(
         began, options = time.perf_counter(), dict(setup.options)
         if examples := [example for example in setup.examples if text_key(example.text) not in fold]:
             known = setup.learned if len(examples) == len(setup.examples) else None
-            source = known or Learned(grammar.schema, examples)
+            source = known or Learned(grammar.schema, examples, {})
             options["examples"] = model.learn(source, grammar, notify=notify, **setup.options)
         learning += time.perf_counter() - began
         title = setup.name + f", fold {number} of {len(folds)}" * (len(folds) > 1)

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from structgen.errors import json_pointer
-from structgen.evaluation.assignment import best_pairs
 from structgen.extraction.examples.equality import canonical
 
 # The keys and indices that lead to a value.
@@ -101,7 +100,15 @@ def _pairs(values: list[Any], labels: list[Any]) -> list[tuple[int, int]]:
     for index, item in enumerate(values):
         for content in _contents(item):
             gain[index, holders[content]] += 1
-    return best_pairs(gain)
+    from scipy.optimize import linear_sum_assignment  # It is slow to import.
+
+    # Objects that agree in nothing are paired too, since a label's keys say which of an item's values are judged.
+    pairs = zip(*(indices.tolist() for indices in linear_sum_assignment(gain, maximize=True)), strict=True)
+    return [(at, other) for at, other in pairs if gain[at, other] or _are_objects(values[at], labels[other])]
+
+
+def _are_objects(*items: Any) -> bool:
+    return all(isinstance(item, dict) for item in items)
 
 
 def _contents(item: Any) -> list[tuple[str, str, int]]:

@@ -56,7 +56,7 @@ def extract(
     template_of(grammar, options.get("verbatim") is not False)  # A bad schema is refused here, and not in each actor.
     # A file of examples is on this machine alone.
     examples = RunExamples.read(
-        options.get("examples"), grammar, output=None, locale=options.get("locale"), notify=warnings.warn
+        options.get("examples"), grammar, output=None, locale=options.get("locale"), column=column, notify=warnings.warn
     )
     with warnings.catch_warnings():
         # Ray has no other way yet to limit retries. The extra's upper bound keeps this one available.

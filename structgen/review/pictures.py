@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import struct
 import tempfile
 import zlib
@@ -13,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from structgen.documents.document import Document
+from structgen.documents.document import Document, words_in
 from structgen.documents.files import File
 from structgen.documents.formats import InputFormat
 from structgen.documents.inputs import Inputs
 from structgen.documents.isolation import isolated
+from structgen.documents.ocr.images import page_pixels
 from structgen.documents.reading import contents, read_file
 from structgen.documents.records import Record
 from structgen.documents.texts import WholeFile
@@ -76,7 +76,7 @@ class PagePictures:
 def words_on(document: Document, number: int) -> list[list[float]]:
     """The start, the end and the four edges of each word of a page."""
     page = document.pages[number - 1]
-    words = document._words_in(page.start, page.end)
+    words = words_in(document, page.start, page.end)
     return [[start, end, *(round(edge, 1) for edge in word.edges)] for _, start, end, word in words]
 
 
@@ -100,17 +100,7 @@ def _pdf_page(file: File, number: int) -> bytes:
 
 
 def _image_page(file: File, number: int) -> bytes:
-    from structgen.documents.ocr import images, scans
-
-    scans.require_ocr()
-    import PIL.Image
-
-    with images._faults_named(file), io.BytesIO(file.data) as data:
-        image = PIL.Image.open(data, formats=images._FORMATS)
-        image.seek(images._frames(file, image)[number - 1])
-        picture = PIL.Image.fromarray(images._shown(image)[0])
-    zoom = min(1.0, _zoom(*picture.size))
-    return _png(np.asarray(picture.resize((max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom))))))
+    return _png(page_pixels(file, number, _zoom))
 
 
 def _zoom(width: float, height: float) -> float:

@@ -11,7 +11,7 @@ from typing import Any
 
 from structgen._internal import exact_json
 from structgen.errors import InputError
-from structgen.extraction.examples.corrections import Correction, Corrections
+from structgen.extraction.examples.corrections import CheckedDocument, Correction, Corrections
 from structgen.extraction.examples.expected import expected_of
 from structgen.review.edits import Edit, Editor
 from structgen.review.form import blank
@@ -158,7 +158,7 @@ class ReviewSession:
             if (edited.json, set(edited.checked), edited.spans) != (record.json, set(record.checked), record.spans):
                 if not self._corrections.path.exists():
                     self._corrections.note_output(self._saver.digest)
-                self._corrections.add(text, entry.source, edited)
+                self._corrections.add(CheckedDocument(text, entry.source, entry.fingerprint), edited)
             return self.record(key) | {"pointer": edited.pointer}
 
     def undo(self) -> dict[str, Any] | None:

@@ -15,6 +15,8 @@ from pathlib import Path
 
 from structgen._internal.files import identity, replacing
 from structgen.constraints.grammar import Grammar
+from structgen.documents.records import TEXT, Record
+from structgen.documents.texts import WholeFile, as_record
 from structgen.errors import OutputError
 from structgen.extraction.examples.corrections import Correction, Corrections, document_key, file_digest
 from structgen.extraction.examples.example import Example
@@ -77,6 +79,18 @@ class RunCorrections:
         found = self.own.examples(self.carried) if self.own else self.carried.examples() if self.carried else []
         fitted = (self.corrector.fitted(it, self.latest[document_key(it.text)]) for it in found)
         return [example for example in fitted if example]
+
+    def record(self, item: Record | WholeFile) -> Record:
+        """A file keeps the text that it was checked in, though a later release or OCR may read it otherwise."""
+        record = as_record(item)
+        text = self._texts_of_files.get(record.fingerprint or "", record.text)
+        if text == record.text or self.latest.get(document_key(record.text)):
+            return record
+        return Record(record.source, {TEXT: text}, text, fingerprint=record.fingerprint)
+
+    @cached_property
+    def _texts_of_files(self) -> dict[str, str]:
+        return {key: text for it in (self.carried, self.own) if it for key, text in it.texts_of_files().items()}
 
     def is_whole(self, entry: Entry) -> bool:
         return self.corrector.is_whole(self.latest.get(document_key(entry.record.text)))

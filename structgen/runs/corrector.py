@@ -15,6 +15,7 @@ from structgen.extraction.examples.corrections import Correction, document_key
 from structgen.extraction.examples.example import Example
 from structgen.extraction.examples.expected import Expected, expected_of
 from structgen.extraction.examples.typed import typed_label
+from structgen.extraction.examples.whole_values import parse_labels
 from structgen.runs.description import schema_text
 from structgen.runs.entries import Entry, short_digest
 from structgen.runs.outcomes import Outcome
@@ -83,7 +84,7 @@ class Corrector:
         written, error = exact_json.dumps(value), None if self.is_whole(correction) else found.error
         json = exact_json.dumps(_with_decimals(shown, expected_of(self.grammar)) if self._stands_in else shown)
         try:
-            parsed = self.grammar.parse(written)
+            parsed = parse_labels(self.grammar, written)
             json = self._speller.json(parsed, written) if self._speller else json
         except InvalidOutputError as fault:
             # A type's schema can be stricter than the type, as about a time without an offset.
@@ -121,7 +122,7 @@ class Corrector:
 
     def fault(self, json: str) -> InvalidOutputError | None:
         try:
-            self.grammar.parse(json)
+            parse_labels(self.grammar, json)
         except InvalidOutputError as error:
             return error
         return None

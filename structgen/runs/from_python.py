@@ -93,8 +93,9 @@ def extract_files(
     source = options.pop("examples", None)
     spec = _spec(compile_output(output, whitespace="spaced"), model, dict(options))
     notes: list[str] = []
-    locale = options.get("locale")
-    examples = RunExamples.read(source, spec.grammar, output=destination.path, locale=locale, notify=notes.append)
+    examples = RunExamples.read(
+        source, spec.grammar, output=destination.path, locale=options.get("locale"), column=column, notify=notes.append
+    )
     spec = replace(spec, examples=examples)
     with open_run(spec, names, reading, destination, reuse=_optional_path("reuse", reuse), notify=notes.append) as run:
         resumed = sum(1 for _ in run.finished())

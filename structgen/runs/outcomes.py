@@ -75,7 +75,12 @@ def _rounded(confidence: float) -> float:
 
 
 def with_outcomes(
-    items: Iterable[Record | WholeFile], extractor: Extractor, *, start: int = 0, recall: Recall | None = None
+    items: Iterable[Record | WholeFile],
+    extractor: Extractor,
+    *,
+    start: int = 0,
+    recall: Recall | None = None,
+    read: Callable[[Record | WholeFile], Record] = as_record,
 ) -> Generator[Finished, None, None]:
     """Each record from `start` on, with its outcome. Nothing is yielded until the extractor has proved to work.
 
@@ -88,7 +93,7 @@ def with_outcomes(
             if recall and (recalled := recall(item)):
                 yield item, *recalled
             else:
-                record = as_record(item)
+                record = read(item)
                 yield item, record, None if record.error is None else Outcome(error=record.error)
 
     def texts() -> Iterator[str | Document]:

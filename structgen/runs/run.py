@@ -20,7 +20,7 @@ from structgen.runs.entries import Entry
 from structgen.runs.layout import Layout
 from structgen.runs.outcomes import with_outcomes
 from structgen.runs.reuse import EarlierOutcomes, uncorrected
-from structgen.runs.run_examples import RunExamples, digest_of_examples
+from structgen.runs.run_examples import RunExamples, digest_of_examples, with_kept_options
 from structgen.runs.spec import RunSpec
 
 
@@ -40,6 +40,7 @@ def open_run(
     """
     if reuse and not reuse.name:
         raise OptionError(Option("reuse"), f" takes an earlier output, not the folder {reuse}.")
+    spec = replace(spec, options=with_kept_options(spec.options, spec.examples.learned))
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="structgen-")))
         own = [*destination.files, *(files_of(reuse) if reuse else [])]
@@ -51,7 +52,7 @@ def open_run(
         output = destination.path if destination.can_resume else None
         corrections = RunCorrections.of(spec.grammar, output, reuse)
         reviewed = corrections.examples()
-        examples = spec.examples.joined(reviewed, spec.grammar, notify=notify)
+        examples = spec.examples.joined(reviewed)
         described = {
             "locale": spec.options.get("locale"),
             "examples": tuple(text_key(example.text) for example in examples.given),
@@ -105,7 +106,8 @@ def open_run(
             if examples.given and recall and all(map(recall, itertools.islice(inputs, done, None))):
                 examples = RunExamples()  # Learning takes long, and no record would gain from it.
             extract = stack.enter_context(replace(spec, examples=examples, notify=notify).extractor())
-            run.remaining = stack.enter_context(closing(with_outcomes(inputs, extract, start=done, recall=recall)))
+            remaining = with_outcomes(inputs, extract, start=done, recall=recall, read=corrections.record)
+            run.remaining = stack.enter_context(closing(remaining))
         yield run
 
 

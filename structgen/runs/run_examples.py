@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -19,6 +19,7 @@ from structgen.documents.document import Document
 from structgen.errors import Option, OptionError, StructgenError
 from structgen.extraction.examples.corrections import reviewed_examples
 from structgen.extraction.examples.example import Example
+from structgen.extraction.examples.loading import MOST_EXAMPLES, merged
 from structgen.extraction.learning import Learned, examples_of
 from structgen.extraction.learning.learned import as_learned
 from structgen.model import Model
@@ -35,7 +36,14 @@ class RunExamples:
 
     @classmethod
     def read(
-        cls, source: object, grammar: Grammar, *, output: Path | None, locale: str | None, notify: Callable[[str], None]
+        cls,
+        source: object,
+        grammar: Grammar,
+        *,
+        output: Path | None,
+        locale: str | None,
+        column: str | None,
+        notify: Callable[[str], None],
     ) -> RunExamples:
         """`source` is anything that `examples=` takes, and `output` is the run's own."""
         if source is None:
@@ -51,7 +59,7 @@ class RunExamples:
                 )
         elif isinstance(source, Iterable) and not isinstance(source, bytes | Sequence):
             source = list(source)
-        return cls(examples_of(source, grammar, locale=locale, notify=notify), partial(_pairs, source))
+        return cls(examples_of(source, grammar, locale=locale, column=column, notify=notify), partial(_pairs, source))
 
     @property
     def option(self) -> Learned | Sequence[Example]:
@@ -67,16 +75,22 @@ class RunExamples:
             return json.dumps(self.as_written(), default=str)
         return None
 
-    def joined(self, reviewed: Sequence[Example], grammar: Grammar, *, notify: Callable[[str], None]) -> RunExamples:
+    def joined(self, reviewed: Sequence[Example]) -> RunExamples:
         """With the examples from corrections, which have the last word on a document that is among both."""
         if not reviewed:
             return self
-        return RunExamples(examples_of([*self.given, *reviewed], grammar, notify=notify))
+        return RunExamples(merged([*self.given, *reviewed])[-MOST_EXAMPLES:])
 
 
 def digest_of_examples(examples: Iterable[Example]) -> str:
     digests = [short_digest(json.dumps([example.text, example.json])) for example in examples]
     return short_digest("".join(digests)) if digests else ""
+
+
+def with_kept_options(options: Mapping[str, Any], learned: Learned | None) -> dict[str, Any]:
+    """With those that `learned` was made with, unless others are given. They apply to a change of its examples too."""
+    kept = {name: it for name, it in (learned.options if learned else {}).items() if it not in (None, True)}
+    return {**options, **{name: it for name, it in kept.items() if options.get(name) is None}}
 
 
 def with_learned(

@@ -8,6 +8,7 @@ from typing import Any
 
 import pydantic_core
 from pydantic import Field
+from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
@@ -50,7 +51,7 @@ async def form_fields(request: Request, *, texts: set[str]) -> dict[str, Any]:
     parser.spool_max_size = size  # The body is in memory already, and is to reach no disk.
     try:
         form = await parser.parse()
-    except (MultiPartException, ValueError) as error:
+    except (MultiPartException, FormParserError, UnicodeError) as error:
         raise Failure(f"The body cannot be read as a form: {error}", code="invalid_form") from None
     fields: dict[str, Any] = {}
     try:

@@ -53,6 +53,17 @@ def test_examples_are_shown_beside_a_run_without_them():
     assert "note: left out 4 documents that the examples have too." in evaluated("--examples", "known.csv").err
 
 
+def test_the_options_of_a_learned_file_apply_without_its_examples_too():
+    with Cashier() as model:
+        model.learn(receipts(20, 23), RECEIPT, instructions="Be good.").save("a.learned")
+    assert f1s("--examples", "a.learned") == {"without examples": 1, "with examples": 1}
+
+
+def test_labels_may_name_their_column():
+    write({"truth.csv": Path("truth.csv").read_text().replace("text,", "body,")})
+    assert f1s("--column", "body") == {"default model": 0.5}
+
+
 def test_an_output_is_scored_with_no_model(models):
     with Cashier() as model:
         structgen.extract_files("truth.csv", RECEIPT, "out.csv", model=model)

@@ -46,3 +46,10 @@ def test_another_file_is_replaced_only_when_asked():
 def test_a_fault_is_named_before_the_model_is_loaded(labels, output, message, models):
     outcome = learned("-o", output, "--overwrite", labels=labels)
     assert (outcome.status, message in outcome.err, models) == (2, True, [])
+
+
+def test_labels_may_name_their_column_and_a_learned_file_keeps_its_options():
+    write({"labels.csv": Path("labels.csv").read_text().replace("text,", "body,")})
+    assert learned("-o", "a.learned", "--column", "body", "--instructions", "Be good.").status == 0
+    assert learned("-o", "b.learned", "--no-verbatim", labels="a.learned").status == 0
+    assert Learned.load("b.learned").options == {"instructions": "Be good.", "verbatim": False}

@@ -6,7 +6,7 @@ import pytest
 
 import structgen
 from structgen.errors import InputError, ModelError, OptionError
-from structgen.extraction.examples.corrections import Correction, Corrections
+from structgen.extraction.examples.corrections import CheckedDocument, Correction, Corrections
 from tests.cli.running import in_scratch_folder  # noqa: F401
 from tests.evaluation.receipts import RECEIPT, cashier, loaded, receipts, write_labels  # noqa: F401
 
@@ -100,7 +100,9 @@ def test_outputs_show_what_corrections_gain_on_the_other_documents(suffix, model
     Path("new.jsonl").write_text("".join(json.dumps({"body": text}) + "\n" for text, _ in reversed(receipts(30))))
     structgen.extract_files("new.jsonl", RECEIPT, before, column="body", model=model)
     for text, value in receipts(10):
-        Corrections(Path(before)).add(text, "new.jsonl", Correction(json.dumps(value), ("/shop", "/total")))
+        Corrections(Path(before)).add(
+            CheckedDocument(text, "new.jsonl"), Correction(json.dumps(value), ("/shop", "/total"))
+        )
     structgen.extract_files("new.jsonl", RECEIPT, after, column="body", model=model, examples=before)
     model.calls.clear()
 

@@ -50,6 +50,12 @@ def line(item, amount):
             {"lines/*/item": (2, 3, 2), "lines/*/amount": (1, 3, 2)},
         ),
         ({"lines": [{"amount": 2}]}, {"lines": [line("bun", 9), line("tea", 2)]}, {"lines/*/amount": (1, 2, 1)}),
+        ({"lines": [{"amount": 2}, {}]}, {"lines": [line("bun", 9), line("tea", 2)]}, {"lines/*/amount": (1, 1, 1)}),
+        (
+            {"lines": [line("tea", 2), {"amount": 3}]},
+            {"lines": [line("tea", 2), line("bun", 9)]},
+            {"lines/*/item": (1, 1, 1), "lines/*/amount": (1, 2, 2)},
+        ),
         (
             {"lines": [{"item": "tea"}, line("tea", 2)]},
             {"lines": [line("tea", 2), line("tea", 5)]},

@@ -5,6 +5,7 @@
 import json
 import os
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -15,12 +16,15 @@ from structgen.errors import InputError
 from structgen.extraction.examples.corrections import reviewed_examples
 from structgen.review.opening import NamedSchema, open_review
 from structgen.runs import correcting
+from structgen.runs.outcomes import Outcome
+from structgen.runs.spec import RunSpec
 from tests.cli.running import in_scratch_folder, run, write  # noqa: F401
 from tests.documents.pdf_files import pdf, placed
-from tests.review.reviewing import User, extract, receipt, reviewing, written  # noqa: F401
+from tests.review.reviewing import MODEL, User, extract, receipt, reviewing, written  # noqa: F401
 from tests.runs.test_from_python import OUTPUTS, rows_of
 from tests.runs.test_stored_run import COMMAND, OTHERWISE, STORED
 
+NEW = Outcome('{"name": "New"}')
 TYPE = """
 import datetime
 from decimal import Decimal
@@ -38,7 +42,7 @@ class Receipt(BaseModel):
     @classmethod
     def shout(cls, shop):
         assert shop != "nobody", "that is no shop"
-        return shop.upper()
+        return shop.upper() if shop != "?" else None + 1
 
     @computed_field
     def letters(self) -> int:
@@ -116,6 +120,15 @@ def test_a_types_validators_run_only_where_it_is_named_again(extract):
     assert "--type" in notes[0]
 
 
+def test_a_validator_that_raises_on_a_correction_fails_only_that_record(extract):
+    write({"models.py": TYPE})
+    extract(schema=(schema := ["--type", "models.py:Receipt"]))
+    with reviewing() as user:
+        user.does("Al", "type", "/shop", "?")
+    assert extract(schema=schema).status == 3
+    assert (written()["Al"]["shop"], "raised TypeError" in written()["Al"]["_error"]) == ("?", True)
+
+
 def test_a_page_is_shown_while_its_file_is_the_same_wherever_that_is(extract, monkeypatch):
     write({"work/in/Di.pdf": pdf(placed(["first page"]), placed(*([line] for line in receipt("Di").splitlines())))})
     shutil.move("receipt.json", "work")
@@ -152,12 +165,17 @@ def test_a_run_of_version_1_needs_its_schema_and_inputs_once():
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
-def test_a_run_whose_files_are_now_read_otherwise_is_corrected_too(name):
+def test_a_run_whose_files_are_now_read_otherwise_keeps_its_corrections(name, monkeypatch):
     shutil.copytree(OTHERWISE, ".", dirs_exist_ok=True)
     grammar = Grammar.from_json_schema(json.loads(Path("schema.json").read_text()))
     with reviewing(name, ["in"], None, NamedSchema(grammar, {})) as user:
         user.does("2.html", "type", "/name", "Zed")
     assert [row["name"] or None for row in rows_of(name)] == ["Ada", "Zed", "Cy", None, "Di"]
+    monkeypatch.setattr(RunSpec, "extractor", lambda _: nullcontext(lambda texts: (NEW for _ in texts)))
+    command = ["extract", "in", "-m", str(MODEL), "-j", "schema.json", "-o"]
+    for output, *flags in [name], ["new.jsonl", "--reuse", name], [name, "--overwrite"]:
+        run(*command, output, *flags)
+        assert [row["name"] for row in rows_of(output)][:3] == ["New", "Zed", "New"]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import io
 import math
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -51,6 +51,19 @@ def read_image(file: File) -> Document:
     document = joined(pages)
     notes = [f"{file.name}: only the first frame of the animation was read."] if is_animated else []
     return replace(document, notes=(*notes, *scans.doubts(file, document)))
+
+
+def page_pixels(file: File, number: int, zoom_of: Callable[[float, float], float]) -> np.ndarray:
+    """A page in RGB, as its boxes lie on it. `zoom_of` its width and height says how far to scale it down."""
+    scans.require_ocr()
+    import PIL.Image
+
+    with _faults_named(file):
+        image = PIL.Image.open(io.BytesIO(file.data), formats=_FORMATS)
+        image.seek(_frames(file, image)[number - 1])
+        picture = PIL.Image.fromarray(_shown(image)[0])
+    zoom = min(1.0, zoom_of(*picture.size))
+    return np.asarray(picture.resize((max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom)))))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 
 from structgen._internal.extras import missing_extra
 from structgen.documents import isolation
-from structgen.documents.document import Document, Word
+from structgen.documents.document import Document, Word, words_in
 from structgen.documents.files import File
 from structgen.documents.layout import arranged_apart
 
@@ -34,7 +34,7 @@ def doubts(file: File, document: Document) -> list[str]:
     """A note that names the scanned pages on which OCR doubts over a third of the words."""
     numbers = []
     for page in document.pages:
-        words = [word for *_, word in document._words_in(page.start, page.end)] if page.is_scanned else []
+        words = [word for *_, word in words_in(document, page.start, page.end)] if page.is_scanned else []
         if 3 * sum(word.confidence < 0.5 for word in words) > len(words):
             numbers.append(str(page.number))
     cause = "It may be blurred, handwritten, or in another script than Latin, Chinese or Japanese."

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 from pydantic import TypeAdapter
@@ -75,6 +75,14 @@ class Correction:
         return exact_json.dumps(part(exact_json.loads(self.json), ""))
 
 
+class CheckedDocument(NamedTuple):
+    """A whole file has a `fingerprint`."""
+
+    text: str
+    source: str
+    fingerprint: str | None = None
+
+
 _CORRECTION = TypeAdapter(Correction)
 
 
@@ -111,7 +119,7 @@ class Corrections:
     def _forget(self) -> None:
         self.latest: dict[str, Correction] = {}
         self.changes: list[str] = []  # The key of the document that each correction and each undo changed.
-        self._documents: dict[str, tuple[str, str]] = {}
+        self._documents: dict[str, CheckedDocument] = {}
         self._history: list[tuple[str, Correction]] = []  # What an undo would restore.
         self._own: set[str] = set()
         self._outputs: list[str | None] = []
@@ -146,10 +154,15 @@ class Corrections:
         taken = self.lacking(carried) if carried else {}
         documents = (carried._documents if carried else {}) | self._documents
         return [
-            Example(documents[key][0], correction.labels, f"{self.path.name}, {documents[key][1]}")
+            Example(documents[key].text, correction.labels, f"{self.path.name}, {documents[key].source}")
             for key, correction in sorted((self.latest | taken).items())
             if correction and correction.labels != "{}"
         ]
+
+    def texts_of_files(self) -> dict[str, str]:
+        """By its fingerprint, the text in which each file's values were checked."""
+        checked = (self._documents[key] for key, correction in self.latest.items() if correction)
+        return {it.fingerprint: it.text for it in checked if it.fingerprint}
 
     def lacking(self, other: Corrections) -> dict[str, Correction]:
         """The corrections of `other` that are not here, but for documents that were checked here too."""
@@ -162,14 +175,14 @@ class Corrections:
             self.refresh()
             yield
 
-    def add(self, text: str, source: str, correction: Correction) -> None:
+    def add(self, document: CheckedDocument, correction: Correction) -> None:
         """It is on the disk when this returns."""
         with self.locked():
-            self._append(*self._lines_for(text, source, correction))
+            self._append(*self._lines_for(document, correction))
 
     def adopt(self, other: Corrections) -> None:
         with self.locked():
-            found = (self._lines_for(*other._documents[key], it) for key, it in self.lacking(other).items())
+            found = (self._lines_for(other._documents[key], it) for key, it in self.lacking(other).items())
             self._append(*(line | {"is_carried": True} for lines in found for line in lines))
 
     def undo(self) -> tuple[str, str] | None:
@@ -191,9 +204,9 @@ class Corrections:
         is_known = self._outputs and self._outputs[-1] is not None and self._output.is_file()
         return bool(is_known) and file_digest(self._output) not in self._outputs
 
-    def _lines_for(self, text: str, source: str, correction: Correction) -> Iterator[dict[str, Any]]:
-        if (key := document_key(text)) not in self._documents:
-            yield {"text": text, "source": source}
+    def _lines_for(self, document: CheckedDocument, correction: Correction) -> Iterator[dict[str, Any]]:
+        if (key := document_key(document.text)) not in self._documents:
+            yield document._asdict()
         yield {"document": key, "correction": _CORRECTION.dump_python(correction)}
 
     def _append(self, *lines: Mapping[str, Any]) -> None:
@@ -219,8 +232,10 @@ class Corrections:
                         raise InputError(Place(self.path), reason)
                 case _ if not self._lines:
                     raise ValueError
-                case {"text": str(text), "source": str(source)}:
-                    self._documents[document_key(text)] = text, source
+                case {"text": str(text), "source": str(source), **rest} if isinstance(
+                    rest.get("fingerprint"), str | None
+                ):
+                    self._documents[document_key(text)] = CheckedDocument(text, source, rest.get("fingerprint"))
                 case {"document": str(key), "correction": fields, **rest} if key in self._documents:
                     exact_json.loads((correction := _CORRECTION.validate_python(fields)).json)
                     self._history.append((key, self.latest.get(key, Correction())))

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from structgen._internal import exact_json
-from structgen._internal.extras import missing_extra
 from structgen.documents.delimited import Delimited
 from structgen.documents.encodings import Notify, TextFile, decode
 from structgen.documents.files import File
@@ -25,6 +24,7 @@ from structgen.documents.reading import contents
 from structgen.documents.records import TEXT, Record, listing, matching
 from structgen.documents.tables import MOST_TITLE_ROWS, NO_SUCH_COLUMN
 from structgen.errors import InputError, Place
+from structgen.extraction.examples.parquet import parquet_records
 
 _OPENING_LINES = 20
 _LONGEST_SHEET_NAME = 31
@@ -65,7 +65,7 @@ def open_tables(
         raise InputError(Place(name), f": {error.strerror or error}.") from None
     suffix, format = Path(name).suffix.lower(), format_of(name, start)
     if start.startswith(b"PAR1"):
-        return [LabelTable("parquet", keys[0], _parquet_records(path, name))]
+        return [LabelTable("parquet", keys[0], parquet_records(path, name))]
     if format == InputFormat.workbook or (format is None and start.startswith(ZIP)):
         return _sheets(File(contents(path, name), name), keys, lists, scratch, notify)
     if format not in (None, InputFormat.csv, InputFormat.jsonl):
@@ -151,23 +151,6 @@ def _is_sheet_of(name: str, sheet: str) -> bool:
     stem = _NUMBERED.sub("", sheet)
     wanted = [re.sub(r"[^\w .-]|[^\0-\uffff]", "_", it) for it in (name, f"extracted_{name}")]
     return bool(matching(stem, [it[: len(stem)] if len(sheet) == _LONGEST_SHEET_NAME else it for it in wanted]))
-
-
-def _parquet_records(path: Path, name: str) -> Iterator[Record]:
-    try:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-    except ImportError:
-        raise missing_extra("Reading Parquet", "parquet") from None
-    import pydantic_core
-
-    try:
-        with pq.ParquetFile(path) as file:
-            rows = (row for batch in file.iter_batches(1024) for row in batch.to_pylist())
-            for number, row in enumerate(rows, 1):
-                yield Record(f"{name}:{number}", pydantic_core.to_jsonable_python(row, fallback=str))
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise InputError(Place(name), f" is damaged, or is no Parquet file: {str(error)[:200]}") from None
 
 
 def _listed_records(file: File, is_json: bool) -> Iterator[Record]:

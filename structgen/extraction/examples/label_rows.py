@@ -42,9 +42,13 @@ class LabelRow:
 
 
 def document_columns(expected: Expected, column: str | None) -> list[str]:
-    """The names of columns that may give a row's document. One that could be a field comes last."""
+    """The names of columns that may give a row's document. One that could hold labels comes last."""
     names = dict.fromkeys([*filter(None, [column]), TEXT, *FILE_COLUMNS])
-    return sorted(names, key=lambda name: name != column and bool(matching(name, expected.fields)))
+    return sorted(names, key=lambda name: _may_hold_labels(name, expected))
+
+
+def _may_hold_labels(name: str, expected: Expected) -> bool:
+    return bool(matching(name, [*expected.fields, _VALUE]))
 
 
 def list_names(expected: Expected, depth: int = _DEEPEST_SHEET) -> Iterator[str]:
@@ -115,9 +119,9 @@ class LabelColumns:
         if self.is_own:
             # The input's own columns have kept their names, and a field that had one of them has given way.
             found = {key: it for key, it in found.items() if not self._expected.key(it) or _RENAMED + it in names}
-            texts = [it for key, it in found.items() if key in (column, TEXT)]
+            texts = [found[key] for key in (column, TEXT) if key and key in found]
             return next(iter(texts), None), [self._notes["_source"]] if "_source" in self._notes else []
-        free = {key: it for key, it in found.items() if key == column or not matching(it, self._expected.fields)}
+        free = {key: it for key, it in found.items() if not _may_hold_labels(it, self._expected)}
         found = free or dict(list(found.items())[:1])
         texts = [it for key, it in found.items() if key not in FILE_COLUMNS or key == column]
         return next(iter(texts), None), [it for it in found.values() if it not in texts]

@@ -53,9 +53,11 @@ def load_examples(
     if isinstance(source, str | os.PathLike):
         name = os.fsdecode(source)
         if os.path.isfile(name) and (reviewed := reviewed_examples(Path(name))) is not None:
-            notify(f"{name}: the {len(reviewed):,} reviewed rows are the examples, and the others are left out.")
-            return _merged(reviewed)
-        rows, has_plain_numbers = _file_rows(name, expected, column, notes)
+            notes.append(f"{name}: only what was checked in review is used, from {len(reviewed):,} of its rows.")
+            # The review may have had another schema.
+            rows, has_plain_numbers = [LabelRow(it.place, it.value, it.text) for it in reviewed], True
+        else:
+            rows, has_plain_numbers = _file_rows(name, expected, column, notes)
     else:
         name, rows, has_plain_numbers = None, _pairs(source, option), False
         if not rows:
@@ -75,7 +77,7 @@ def load_examples(
         notes.append(f"and {len(faults) - _MOST_REPORTED:,} more labels or rows are left out.")
     for note in dict.fromkeys(notes):
         notify(note)
-    return _merged(examples)
+    return merged(examples)
 
 
 def _pairs(source: object, option: str) -> list[LabelRow | Example]:
@@ -184,13 +186,14 @@ def _text_of(folder: Path, file: str) -> str | InputError:
         return error
 
 
-def _merged(examples: list[Example]) -> list[Example]:
-    merged: dict[str, Example] = {}
+def merged(examples: Iterable[Example]) -> list[Example]:
+    """One for each document, with the later labels laid over the earlier."""
+    by_key: dict[str, Example] = {}
     for example in examples:
-        if earlier := merged.get(key := text_key(example.text)):
+        if earlier := by_key.get(key := text_key(example.text)):
             example = replace(example, json=exact_json.dumps(_overlaid(earlier.value, example.value)))
-        merged[key] = example
-    return list(merged.values())
+        by_key[key] = example
+    return list(by_key.values())
 
 
 def _overlaid(earlier: Any, later: Any) -> Any:

@@ -13,6 +13,16 @@ from structgen.extraction.examples.conversion import Draft, LabelFault, Steps, U
 from structgen.extraction.examples.expected import Expected, expected_of
 
 
+def parse_labels(grammar: Grammar, text: str) -> Any:
+    """As `grammar.parse`, but whatever a type's validators raise on the user's values is an `InvalidOutputError`."""
+    try:
+        return grammar.parse(text)
+    except StructgenError:
+        raise
+    except Exception as error:
+        raise InvalidOutputError(f"a validator raised {type(error).__name__}: {error}", text) from error
+
+
 class WholeValues:
     def __init__(self, grammar: Grammar) -> None:
         self._grammar, self._expected = grammar, expected_of(grammar)
@@ -43,13 +53,9 @@ class WholeValues:
         if self._are_masks_enough and self._grammar.matches(text):
             return None
         try:
-            self._grammar.parse(text)
+            parse_labels(self._grammar, text)
         except InvalidOutputError as error:
             return LabelFault(error.path, error.reason.rstrip("."))
-        except StructgenError:
-            raise
-        except Exception as error:  # A type's own validators run here, and may raise anything.
-            return LabelFault((), f"a validator raised {type(error).__name__}: {error}")
         return None
 
     def _reached(self, value: Any, steps: Steps) -> tuple[Steps, Expected, Any]:

@@ -50,7 +50,7 @@ class _Extract(Constrained):
     instructions: str | None = None
     locale: str | None = None
     today: str | None = None
-    verbatim: bool = True
+    verbatim: bool | None = None
     max_tokens: int | None = None
     time_limit: float | None = Field(None, ge=0)
 
@@ -67,10 +67,10 @@ class _Extract(Constrained):
         """`None` if the request names an extractor."""
         constraint = self.constraint()
         # Any of these would make the model learn again from all the extractor's examples.
-        own = {"examples": self.examples, "instructions": self.instructions, "verbatim": not self.verbatim}
-        clashes = [constraint.field] if constraint else [name for name, is_given in own.items() if is_given]
+        own = {"examples": self.examples or None, "instructions": self.instructions, "verbatim": self.verbatim}
+        clashes = [constraint.field] if constraint else [name for name, given in own.items() if given is not None]
         if self.extractor is not None and clashes:
-            message = "cannot be used together with extractor, which was learned without it"
+            message = "cannot be used together with extractor, which has its own"
             raise Failure(message, param=clashes[0], code="conflicting_constraints")
         if self.extractor is None and not constraint:
             raise Failure("is required, unless builtin or extractor names a schema", param="json_schema")
@@ -84,14 +84,14 @@ class _Extract(Constrained):
             today = None if self.today is None else datetime.date.fromisoformat(self.today)
         except ValueError:
             raise Failure("must be a date such as 2026-03-23", param="today") from None
-        return {
+        options: ExtractOptions = {
             "instructions": self.instructions,
             "locale": None if self.locale is None else check_locale(self.locale),
             "today": today,
-            "verbatim": self.verbatim,
             "max_tokens": self.max_tokens,
             "time_limit": self.time_limit,
         }
+        return options if self.verbatim is None else options | {"verbatim": self.verbatim}
 
 
 @router.post("/v1/extract")
@@ -131,7 +131,8 @@ async def _prepare(
             raise Failure(message, status=404, param="extractor", code="extractor_not_found")
         options["examples"] = named.learned
         return named.grammar, []
-    grammar, notes = await service.compiler.compile_for_extraction((constraint, body.verbatim)), list[str]()
+    grammar = await service.compiler.compile_for_extraction((constraint, body.verbatim is not False))
+    notes: list[str] = []
     if pairs := [(example.text, example.value) for example in body.examples]:
         options["examples"], notes = await service.extractions.learn(pairs, constraint, grammar, options)
     return grammar, notes

@@ -8,7 +8,13 @@ from pathlib import Path
 import pytest
 
 from structgen.errors import InputError
-from structgen.extraction.examples.corrections import Correction, Corrections, document_key, reviewed_examples
+from structgen.extraction.examples.corrections import (
+    CheckedDocument,
+    Correction,
+    Corrections,
+    document_key,
+    reviewed_examples,
+)
 
 STORED = Path(__file__).parents[2] / "runs/samples/run-v2-reviewed"
 RECORD = '{"a": 1.50, "b/c": {"d": "x", "e": "y"}, "lines": [{"f": 1, "g": 2}, {"f": 3}], "tags": ["t"]}'
@@ -41,13 +47,13 @@ def test_a_file_of_version_1_gives_its_examples_until_the_output_is_edited(tmp_p
 
 
 def test_a_file_that_is_cut_off_anywhere_keeps_its_whole_lines_and_takes_more(output):
-    (corrections := Corrections(output)).add("Zoë \ud800", "a.txt", Correction(RECORD, ("/a",)))
+    (corrections := Corrections(output)).add(CheckedDocument("Zoë \ud800", "a.txt"), Correction(RECORD, ("/a",)))
     whole = corrections.path.read_bytes()
-    corrections.add("Bo", "b.txt", Correction(RECORD, ("/tags",)))
+    corrections.add(CheckedDocument("Bo", "b.txt"), Correction(RECORD, ("/tags",)))
     longer = corrections.path.read_bytes()
     for end in range(len(whole), len(longer), 9):
         corrections.path.write_bytes(longer[:end])
-        Corrections(output).add("Cy", "c.txt", Correction(RECORD, ("/a",)))
+        Corrections(output).add(CheckedDocument("Cy", "c.txt"), Correction(RECORD, ("/a",)))
         assert {example.text for example in reviewed_examples(output)} == {"Zoë \ud800", "Cy"}
 
 
@@ -61,7 +67,7 @@ def test_a_file_that_is_cut_off_anywhere_keeps_its_whole_lines_and_takes_more(ou
     ],
 )
 def test_a_damaged_file_is_refused_with_its_line(output, old, new, message):
-    (corrections := Corrections(output)).add("Ada", "a.txt", Correction(RECORD, ("/a",)))
+    (corrections := Corrections(output)).add(CheckedDocument("Ada", "a.txt"), Correction(RECORD, ("/a",)))
     corrections.path.write_bytes(corrections.path.read_bytes().replace(old, new))
     with pytest.raises(InputError, match=message):
         reviewed_examples(output)
@@ -76,5 +82,5 @@ def test_writers_that_take_turns_share_one_history(output, seed):
             assert writer.undo() == ((document_key(history.pop()[0]), "") if history else None)
         else:
             history.append((text := rng.choice("abcd"), str(number)))
-            writer.add(text, text, Correction(str(number), ("",)))
+            writer.add(CheckedDocument(text, text), Correction(str(number), ("",)))
         assert {example.text: example.json for example in reviewed_examples(output) or ()} == dict(history)

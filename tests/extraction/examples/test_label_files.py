@@ -260,3 +260,23 @@ def test_a_text_that_its_cell_cut_short_is_read_from_its_file(tmp_path):
 def test_only_the_reviewed_rows_of_an_output_are_examples(monkeypatch):
     monkeypatch.setattr(loading, "reviewed_examples", lambda output: [Example("A", '{"total": 2}', str(output))])
     assert load("out.csv", "text,total,_error,_confidence\nA,1,,1\nB,1,,1\n")[0] == {"A": {"total": 2}}
+
+
+def test_reviewed_labels_are_checked_against_another_schema(monkeypatch):
+    reviewed = [Example("A", '{"total": "lots", "shop": "Al", "number": 7, "lines": [{}]}', "out.csv, a.txt")]
+    monkeypatch.setattr(loading, "reviewed_examples", lambda output: reviewed)
+    labels, notes = load("out.csv", "")
+    assert labels == {"A": {"number": "7", "lines": [{}]}}
+    assert ("'shop'" in notes[1], notes[2]) == (True, "out.csv, a.txt at /total: 'lots' is not a number.")
+
+
+@pytest.mark.parametrize(
+    ("column", "content"),
+    [
+        ("body", '{"body": "A", "text": "B", "number": "7"}'),
+        ("number", '{"text": "A", "number": "7"}'),
+        ("value", '{"text": "A", "value": {"number": "7"}}'),
+    ],
+)
+def test_the_inputs_column_holds_the_text_unless_it_could_hold_labels(column, content):
+    assert load("a.jsonl", content, column=column)[0] == {"A": {"number": "7"}}

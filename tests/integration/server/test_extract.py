@@ -100,6 +100,15 @@ def test_an_extractor_brings_its_schema_and_examples(api, writer):
     assert "Cy paid 7" in writer.prompts[-1]
 
 
+def test_an_extractor_keeps_its_options_and_no_request_makes_it_learn(serve, writer, monkeypatch):
+    learned = writer.learn([("Cy paid 7.", {"name": "Cy"})], SCHEMA, instructions="Mind the cents.", verbatim=False)
+    http = Http(serve(writer, extractors={"free": learned}))
+    monkeypatch.delattr("structgen.extraction.learning.adviser._taught")
+    assert http.post(ROUTE, text="Nobody paid.", extractor="free").json["value"] == VALUE
+    assert "Mind the cents." in writer.prompts[-1]
+    assert http.post(ROUTE, text=TEXT, extractor="free", verbatim=True).error["param"] == "verbatim"
+
+
 @pytest.mark.parametrize(
     ("changes", "status", "param", "message"),
     [
@@ -198,7 +207,7 @@ def test_a_bad_extractor_is_refused_before_the_model_loads(flag, message):
     assert (outcome.status, message in outcome.err) == (2, True)
 
 
-@pytest.mark.parametrize("extractors", [["a"], {"a": "a.learned"}, {"a b": Learned({}, ())}])
+@pytest.mark.parametrize("extractors", [["a"], {"a": "a.learned"}, {"a b": Learned({}, (), {})}])
 def test_extractors_are_checked(extractors):
     with pytest.raises(OptionError, match="extractors"):
         ServerSettings(extractors=extractors)
