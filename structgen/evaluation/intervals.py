@@ -14,6 +14,8 @@ Floats: TypeAlias = NDArray[np.float64]
 
 _RESAMPLES = 2000
 _DRAWS_AT_ONCE = 2**22
+# Fewer documents may all change in one direction by luck, and no resample of them would show it.
+_FEWEST_CHANGED = 6
 _SEED = 0
 _Z = 1.96
 _UNDEFINED = Estimate(math.nan, math.nan, math.nan)
@@ -32,6 +34,8 @@ def field_scores(counts: Floats) -> list[list[FieldScore]]:
         for field, total in enumerate(fields):
             draws, (right, given, labelled) = resampled[:, column, field], total
             gain = _estimate(_f1(total) - _f1(totals[0, field]), _f1(draws) - _f1(resampled[:, 0, field]))
+            if (counts[:, column, field] != counts[:, 0, field]).any(axis=1).sum() < _FEWEST_CHANGED:
+                gain = Estimate(gain.value, min(gain.low, 0.0), max(gain.high, 0.0))
             precision = _share(right, given, _ratio(draws[:, 0], draws[:, 1]))
             recall = _share(right, labelled, _ratio(draws[:, 0], draws[:, 2]))
             f1 = _share(right, (given + labelled) / 2, _f1(draws))

@@ -17,7 +17,7 @@ from structgen._internal.files import identity
 from structgen.constraints.grammar import Grammar
 from structgen.documents.document import Document
 from structgen.errors import Option, OptionError, StructgenError
-from structgen.extraction.examples.corrections import reviewed_examples
+from structgen.extraction.examples.corrections import corrections_path, reviewed_examples
 from structgen.extraction.examples.example import Example
 from structgen.extraction.examples.loading import MOST_EXAMPLES, merged
 from structgen.extraction.learning import Learned, examples_of
@@ -51,8 +51,8 @@ class RunExamples:
         if learned := as_learned(source):
             return cls(examples_of(learned, grammar, locale=locale, notify=notify), learned=learned)
         if isinstance(source, str | os.PathLike):
-            if output and identity(source) == identity(output):
-                if reviewed_examples(output) is not None:
+            if output and identity(source) in (identity(output), identity(corrections_path(output))):
+                if reviewed_examples(Path(source)) is not None:
                     return cls()  # A run learns from its own corrections without being told to.
                 raise OptionError(
                     Option("examples"), f" names {output}, which is written. Give the result another name."

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from structgen.evaluation.intervals import field_scores
 
@@ -37,3 +38,11 @@ def test_the_interval_mostly_holds_the_truth():
     random = np.random.default_rng(0)
     samples = [random.binomial(4, random.beta(4, 1, size=40)) for _ in range(200)]
     assert np.mean([score.f1.low <= 0.8 <= score.f1.high for score in scores(*samples, values=4)]) >= 0.9
+
+
+@pytest.mark.parametrize(("changed", "is_sure"), [(1, False), (5, False), (6, True)])
+def test_a_gain_in_a_few_documents_is_not_sure(changed, is_sure):
+    counts = np.ones((changed, 2, 1, 3))
+    counts[:, 0, 0, 0] = 0
+    gain = field_scores(counts)[1][0].gain
+    assert (gain.value, gain.low > 0) == (1, is_sure)

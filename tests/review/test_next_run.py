@@ -131,6 +131,13 @@ def test_an_output_is_its_own_examples_only_by_its_corrections(extract):
     assert (extract("out.jsonl", "--examples", "out.jsonl").status, list(extract.examples)) == (0, ["Al"])
 
 
+def test_the_file_of_corrections_serves_as_examples_without_its_output(reviewed, extract):
+    assert extract("out.jsonl", "--examples", "out.jsonl.corrections").status == 0
+    os.remove("out.jsonl")
+    assert extract("new.csv", "--examples", "out.jsonl.corrections").status == 0
+    assert (extract.examples["Al"], len(extract.examples)) == ({"total": 7.5}, 2)
+
+
 def test_corrections_that_are_made_during_a_run_reach_its_output(reviewed, extract):
     with open_review(Path("out.jsonl"), notify=print) as session:
         extract.before_each = lambda: extract.asked and User(session).does("Al", "type", "/shop", "Late")

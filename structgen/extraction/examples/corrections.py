@@ -29,6 +29,8 @@ from structgen.extraction.result import Alternative
 FORMAT = "structgen-corrections"
 VERSION = 1
 
+_SUFFIX = ".corrections"
+
 
 @dataclass(frozen=True)
 class Correction:
@@ -87,7 +89,7 @@ _CORRECTION = TypeAdapter(Correction)
 
 
 def corrections_path(output: Path) -> Path:
-    return output.with_name(f"{output.name}.corrections")
+    return output.with_name(output.name + _SUFFIX)
 
 
 def document_key(text: str) -> str:
@@ -101,7 +103,12 @@ def unescaped(step: str) -> str:
 
 
 def reviewed_examples(output: Path) -> list[Example] | None:
-    """What was accepted or corrected in `output`. `None` if nothing was, or if it has since been edited by hand."""
+    """What was accepted or corrected in `output`. `None` if nothing was, or if it has since been edited by hand.
+
+    The file of corrections may be named instead, and then its output does not matter.
+    """
+    if output.suffix == _SUFFIX:
+        return Corrections(output.with_suffix("")).examples()
     corrections = Corrections(output)
     return None if corrections.is_output_edited() else corrections.examples() or None
 
@@ -232,10 +239,10 @@ class Corrections:
                         raise InputError(Place(self.path), reason)
                 case _ if not self._lines:
                     raise ValueError
-                case {"text": str(text), "source": str(source), **rest} if isinstance(
-                    rest.get("fingerprint"), str | None
-                ):
-                    self._documents[document_key(text)] = CheckedDocument(text, source, rest.get("fingerprint"))
+                case {"text": str(text), "source": str(source), "fingerprint": str(fingerprint)}:
+                    self._documents[document_key(text)] = CheckedDocument(text, source, fingerprint)
+                case {"text": str(text), "source": str(source)}:
+                    self._documents[document_key(text)] = CheckedDocument(text, source)
                 case {"document": str(key), "correction": fields, **rest} if key in self._documents:
                     exact_json.loads((correction := _CORRECTION.validate_python(fields)).json)
                     self._history.append((key, self.latest.get(key, Correction())))

@@ -53,7 +53,7 @@ def load_examples(
     if isinstance(source, str | os.PathLike):
         name = os.fsdecode(source)
         if os.path.isfile(name) and (reviewed := reviewed_examples(Path(name))) is not None:
-            notes.append(f"{name}: only what was checked in review is used, from {len(reviewed):,} of its rows.")
+            notes.append(f"{name}: only what was checked in review is used, in {len(reviewed):,} of the rows.")
             # The review may have had another schema.
             rows, has_plain_numbers = [LabelRow(it.place, it.value, it.text) for it in reviewed], True
         else:
