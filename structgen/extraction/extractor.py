@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import warnings
 from collections import deque
@@ -24,9 +25,8 @@ from structgen.extraction.candidates import Finder
 from structgen.extraction.chunks import split
 from structgen.extraction.confidence import calibrate
 from structgen.extraction.forms import Composed, Field
-from structgen.extraction.learning.adviser import Adviser, Guidance, Subject, adviser_for
+from structgen.extraction.learning.adviser import Adviser, ReadingPlan, Subject, adviser_for
 from structgen.extraction.learning.learned import as_learned
-from structgen.extraction.learning.showing import is_copied
 from structgen.extraction.options import ExtractOptions, generation_settings, grounding_options
 from structgen.extraction.outcome import extraction_of
 from structgen.extraction.passage import Passage
@@ -58,7 +58,7 @@ _SCALES: WeakKeyDictionary[Backend, dict[tuple[Field, str], dict[Field, Scale]]]
 class _Task(NamedTuple):
     reader: Reader
     document: Document
-    guidance: Guidance
+    reading: ReadingPlan
     number: int
 
     @property
@@ -130,9 +130,12 @@ class Extractor:
         def whole(text: str) -> Passage:
             return self._passages(text, [(0, len(text))])[0]
 
-        def read(examples: Sequence[Guidance]) -> Iterator[RecordDraft | None]:
-            self._chunk_tokens = self._chunk_size(room * subject.is_written)
-            tasks = (self._task(it.text, index, it) for index, it in enumerate(examples))
+        def read(examples: Sequence[ReadingPlan]) -> Iterator[RecordDraft | None]:
+            # What is learned is kept, so it must not depend on the machine's speed.
+            reader = copy.copy(self)
+            reader._settings = replace(settings, time_limit=None)
+            reader._chunk_tokens = self._chunk_size(room * subject.is_written)
+            tasks = (reader._task(it.text, index, it) for index, it in enumerate(examples))
             drafts = self._finished(tasks, lambda task: task.reader.draft(), return_errors=True)
             return (None if isinstance(draft, StructgenError) else draft for draft in drafts)
 
@@ -142,6 +145,7 @@ class Extractor:
             fields=fields_by_route(plan(self._template, self._grammar)),
             options=options,
             identity=identity,
+            conditions=[self._today, self._chunk_tokens, settings.max_tokens],
             locale=self._locale,
             room=room,
             count=backend.count_tokens,
@@ -196,7 +200,7 @@ class Extractor:
     def _most_ahead(self) -> int:
         return 2 * self._backend.n_parallel
 
-    def _task(self, source: str | Document, index: int, guidance: Guidance | None = None) -> _Task | StructgenError:
+    def _task(self, source: str | Document, index: int, reading: ReadingPlan | None = None) -> _Task | StructgenError:
         """Starts the work on a text."""
         try:
             document = source if isinstance(source, Document) else Document(source)
@@ -204,18 +208,18 @@ class Extractor:
                 way_out = ". structgen.read(path) reads a file" if isinstance(text, os.PathLike) else ""
                 raise PromptError(f"a text must be a string or a Document, not {type(text).__name__}{way_out}")
             checked_text(text, "the text")
-            if not guidance:
+            if not reading:
                 adviser = self.adviser if text.strip() else None
-                guidance = adviser.advise(text) if adviser else Guidance(text, self._calibrate)
-            passages = self._passages(text, self._chunks(text, guidance.stretches))
+                reading = adviser.advise(text) if adviser else ReadingPlan(text, self._calibrate)
+            passages = self._passages(text, self._chunks(text, reading.stretches))
             request = Request("", self._settings, self._grammar, vocabulary=self._vocabulary).reseeded(index)
-            prompt = self._prompt.showing(guidance.shots)
-            assignment = Assignment(self._backend, request, prompt, passages, guidance.weigh, guidance.is_familiar)
+            prompt = self._prompt.showing(reading.shots)
+            assignment = Assignment(self._backend, request, prompt, passages, reading.weigh, reading.is_familiar)
             if self._record:
                 reader: Reader = Questioner(assignment, self._record, self._label_scales(self._record))
             else:
                 reader = RecordWriter(assignment)
-            return _Task(reader, document, guidance, index)
+            return _Task(reader, document, reading, index)
         except StructgenError as error:
             return error
 
@@ -237,9 +241,9 @@ class Extractor:
 
     def _extraction(self, task: _Task) -> Extraction[Any]:
         """If the model has copied a value from an example, it reads the text again without any."""
-        finding, guidance = task.reader.finding(), task.guidance
-        if is_copied(finding.tree, guidance.text, guidance.shown, self._grammar):
-            again = self._task(task.document, task.number, guidance._replace(shown=(), shots=()))
+        finding, reading = task.reader.finding(), task.reading
+        if reading.is_copied(finding.tree):
+            again = self._task(task.document, task.number, reading._replace(shots=()))
             if isinstance(again, StructgenError):
                 raise again
             with closing(again.reader):

@@ -14,7 +14,7 @@ from structgen._internal.exact_json import Number
 
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,99})(?:\.\d{1,100})?")
 _SHORT = 2
-_SIGN = re.compile("[<>≤≥]")
+_SIGN = re.compile(r"[<>≤≥]|(?<=\d)(?:[./]\d+|,\d\d?\b(?!,))|^-(?=\d)|(?<=\w)[+#-]+$")
 _NO_LETTER = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 
 
@@ -22,8 +22,8 @@ def canonical(value: Any) -> str:
     """A key that is the same for equal values of JSON data.
 
     Numbers are equal by their size, even within strings such as "8.50". Other strings are equal if their letters and
-    digits are, in any case, but signs count in "<100 kg", and all marks in one as short as "A-" or "C#". Objects are
-    equal if all their values are, and null is the same as a missing key.
+    digits are, in any case, but the marks in "<1.5 kg", "3/4 inch" and "BBB-" count, as do all in one as short as
+    "A*". Objects are equal if all their values are, and null is the same as a missing key.
     """
     match value:
         case Number(spelling):
@@ -45,7 +45,7 @@ def canonical(value: Any) -> str:
         return canonical(Decimal(value))
     if len(plain := letters(value)) <= _SHORT:
         return "".join(value.casefold().split()).rstrip(".,;") + "'"
-    return plain + "".join(_SIGN.findall(value))
+    return plain + "".join(_SIGN.findall(value)).replace(",", ".")
 
 
 def letters(text: str) -> str:

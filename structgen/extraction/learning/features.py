@@ -31,7 +31,7 @@ class Describer:
     """Describes the values of one field in one document."""
 
     def __init__(self, survey: Survey, route: Route) -> None:
-        self.survey, self.route, self.field = survey, route, survey.book.fields[route]
+        self.survey, self.route, self.field = survey, route, survey.corpus.fields[route]
         self._known: dict[Contender, tuple[Ids, Ids]] = {}
 
     def features(self, value: Contender, *, with_memory: bool = True) -> Ids:
@@ -43,20 +43,20 @@ class Describer:
     def agreement(self, key: str) -> float:
         """From 0 to 1: how near the nearest example is that has this value. Sentences are seldom very alike."""
         return next(
-            (sqrt(near) for number, near in self._neighbours if key in self.survey.book.keys(number, self.route)), 0.0
+            (sqrt(near) for number, near in self._neighbours if key in self.survey.corpus.keys(number, self.route)), 0.0
         )
 
     def doubt(self, values: list[Contender]) -> float:
         """The similarity of the nearest example, if its text or this one differs a little from its label."""
         for number, near in self._neighbours[:1]:
-            found, wanted = {value.key for value in values}, self.survey.book.keys(number, self.route)
+            found, wanted = {value.key for value in values}, self.survey.corpus.keys(number, self.route)
             is_misspelled = any(is_nearly(key, other) for key in wanted - found for other in found)
             return near * (self.field.is_string and is_misspelled)
         return 0.0
 
     def recalled(self) -> list[Contender]:
         """The nearest examples' values that this text holds too."""
-        labels = (self.survey.book.labels(number, self.route) for number, _ in self._neighbours)
+        labels = (self.survey.corpus.labels(number, self.route) for number, _ in self._neighbours)
         values = {canonical(value): value for some in labels if some for value in some.values}
         return [found for value in values.values() if (found := self.survey.holding(self.field, value))]
 
@@ -104,14 +104,14 @@ class Describer:
                 yield f"in an address {np.sign(start - low)} {np.sign(stop - high)} {np.sign(stop - tail)}"
 
     def _remembered(self, value: Contender) -> Iterator[str]:
-        survey, book = self.survey, self.survey.book
+        survey, corpus = self.survey, self.survey.corpus
         if uses := survey.uses(self.route, value.key):
             yield from ("is known", f"is known {magnitude(uses)}")
-        if any(other != self.route and survey.uses(other, value.key) for other in book.fields):
+        if any(other != self.route and survey.uses(other, value.key) for other in corpus.fields):
             yield "is known elsewhere"
         leads = {_lead(survey.wording, run) for run in value.runs[:_MOST_RUNS]}
         for rank, (number, near) in enumerate(self._neighbours[:_ASKED]):
-            keys, levels = book.keys(number, self.route), [(rank > 0, level) for level in range(int(5 * near) + 1)]
+            keys, levels = corpus.keys(number, self.route), [(rank > 0, level) for level in range(int(5 * near) + 1)]
             if value.key in keys:
                 yield from (f"agrees {level}" for level in levels)
             elif self.field.is_string and any(is_nearly(value.key, key) for key in keys):
@@ -124,7 +124,7 @@ class Describer:
     @cached_property
     def _neighbours(self) -> list[tuple[int, float]]:
         return [
-            (number, near) for number, near in self.survey.neighbours if self.survey.book.labels(number, self.route)
+            (number, near) for number, near in self.survey.neighbours if self.survey.corpus.labels(number, self.route)
         ]
 
     @cached_property
@@ -135,7 +135,7 @@ class Describer:
     def _nearest_leads(self) -> set[str]:
         """The words before the nearest example's values."""
         number, _ = self._neighbours[0]
-        other, labels = self.survey.book.example(number), self.survey.book.labels(number, self.route)
+        other, labels = self.survey.corpus.example(number), self.survey.corpus.labels(number, self.route)
         held = [other.holding(self.field, value) for value in labels.values] if labels else []
         return {_lead(other.wording, run) for value in held if value for run in value.runs[:_MOST_RUNS]} - {""}
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -63,11 +64,11 @@ class Learned:
         """
         schema = to_jsonable_python(self.schema, fallback=str)
         heading = {"format": FORMAT, "version": VERSION, "schema": schema, "options": self.options}
-        heading |= {"notes": self.notes, "recipe": self._recipe}
-        examples = [{"text": it.text, "json": it.json, "place": it.place} for it in self.examples]
+        examples = json.dumps([{"text": it.text, "json": it.json, "place": it.place} for it in self.examples]).encode()
+        heading |= {"notes": self.notes, "recipe": self._recipe, "checksum": _checksum(examples, self._stored)}
         try:
             with replacing(check_path("path", path)) as file:
-                file.writelines([f"{json.dumps(heading)}\n{json.dumps(examples)}\n".encode(), self._stored, b"\n"])
+                file.writelines([json.dumps(heading).encode(), b"\n", examples, b"\n", self._stored, b"\n"])
         except OSError as error:
             raise OutputError(Place(os.fspath(path)), f" cannot be written: {error.strerror}.") from None
 
@@ -88,8 +89,9 @@ class Learned:
             examples = _EXAMPLES.validate_python(json.loads(second))
             if not [example.value for example in examples] or heading["version"] != VERSION:
                 raise ValueError
+            recipe = heading["recipe"] if heading["checksum"] == _checksum(second, stored) else ""
             options = {name: heading["options"][name] for name in ("instructions", "verbatim")}
-            return cls(heading["schema"], examples, options, tuple(heading["notes"]), heading["recipe"], stored)
+            return cls(heading["schema"], examples, options, tuple(heading["notes"]), recipe, stored)
         except OSError as error:
             raise InputError(name, f" cannot be read: {error.strerror}.") from None
         except (ValueError, LookupError, TypeError, RecursionError):
@@ -101,6 +103,10 @@ class Learned:
             return _KNOWLEDGE.validate_json(self._stored)
         except (ValueError, EOFError):
             return None
+
+
+def _checksum(examples: bytes, knowledge: bytes) -> int:
+    return zlib.crc32(knowledge, zlib.crc32(examples))
 
 
 def packed(learned: Learned, recipe: str, knowledge: Knowledge) -> Learned:
@@ -128,4 +134,9 @@ def examples_of(
         if to_jsonable_python(learned.schema, fallback=str) == to_jsonable_python(grammar.schema, fallback=str):
             return learned.examples
         source = [(example.text, json.loads(example.json)) for example in learned.examples]
-    return () if source is None else load_examples(source, grammar, locale=locale, notify=notify, **more)
+    examples = () if source is None else load_examples(source, grammar, locale=locale, notify=notify, **more)
+    # No tokenizer takes a lone surrogate.
+    return [
+        replace(it, text=it.text.encode(errors="replace").decode(), json=it.json.encode(errors="replace").decode())
+        for it in examples
+    ]

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from structgen.extraction.examples.equality import text_key
 from structgen.extraction.forms import Field, Grounded, Items, Label
-from structgen.extraction.learning.advice import WORTH_READING, Advice, blend_name
+from structgen.extraction.learning.advice import WORTH_READING, Advice
 from structgen.extraction.learning.blending import Evidence, Trial, fitted, probabilities
-from structgen.extraction.learning.decisions import Opinion, Ranker
+from structgen.extraction.learning.decisions import RankedField
 from structgen.extraction.learning.features import Describer
 from structgen.extraction.learning.knowledge import Knowledge
-from structgen.extraction.learning.marking import trial_of, wanted_keys
+from structgen.extraction.learning.marking import trial_of, wanted_values
 from structgen.extraction.learning.priors import AS_IT_IS, Sort, prior_alone, prior_with_model, sort_of
-from structgen.extraction.learning.rankers import LabelRanker, ValueRanker
-from structgen.extraction.learning.surveys import ExampleSet, Survey
+from structgen.extraction.learning.rankers import LabelRanker, Ranker, ValueRanker
+from structgen.extraction.learning.surveys import Corpus, Survey
 from structgen.extraction.routes import Route, fields_by_route, route_name
 from structgen.extraction.values import RecordDraft
+
+T = TypeVar("T")
 
 FEWEST_READ = 5  # Fewer examples say nothing of how often the model is right.
 
@@ -51,22 +52,21 @@ class Learner:
     """Fills in `knowledge`. The rankers study a bounded number of examples, which are picked by their digests."""
 
     def __init__(
-        self, book: ExampleSet, record: Field | None, knowledge: Knowledge, notify: Callable[[str], None]
+        self, corpus: Corpus, record: Field | None, knowledge: Knowledge, notify: Callable[[str], None]
     ) -> None:
-        self._book, self._record, self._knowledge, self._notify = book, record, knowledge, notify
-        self._order = sorted(range(len(book.examples)), key=lambda number: text_key(book.examples[number].text))
-        sizes = accumulate((len(book.examples[number].text) for number in self._order[:_MOST_STUDIED]), initial=0)
-        studied = [
-            number for number, size in zip(self._order[:_MOST_STUDIED], sizes, strict=False) if size < _MOST_CHARACTERS
-        ]
-        self._surveys = {number: Survey(book, book.examples[number].text, number) for number in studied}
+        self._corpus, self._record, self._knowledge, self._notify = corpus, record, knowledge, notify
+        self._order = sorted(range(len(corpus.examples)), key=lambda number: text_key(corpus.examples[number].text))
+        studied = _within(
+            self._order, lambda number: len(corpus.examples[number].text), _MOST_CHARACTERS, _MOST_STUDIED
+        )
+        self._surveys = {number: Survey(corpus, corpus.examples[number].text, number) for number in studied}
         self._fields = fields_by_route(record)
         self._sorts = {route_name(route): sort_of(route, field) for route, field in self._fields.items()}
         self._describers = {
             route: {
                 number: Describer(survey, route)
                 for number, survey in self._surveys.items()
-                if book.labels(number, route)
+                if corpus.labels(number, route)
             }
             for route in self._fields
         }
@@ -82,14 +82,15 @@ class Learner:
         knowledge.can_guide = self._can_guide(alone)
         priors = {it: prior_with_model(self._sorts[it], knowledge.alone[it], *counts[it]) for it in counts}
         trials = _grouped(self._trials(reader, advices) if reader and len(advices) >= FEWEST_READ else ())
+        knowledge.is_fitted = len(advices) >= FEWEST_READ
         knowledge.blends = self._fitted(trials, dict.fromkeys(trials, AS_IT_IS) | priors)
 
     def _rankers(self, left_out: set[int]) -> dict[Route, Ranker]:
         found: dict[Route, Ranker | None] = {}
         for route, field in self._fields.items():
             if isinstance(field.form, Label):
-                voters = [it for it in self._order if it not in left_out and self._book.labels(it, route)]
-                found[route] = LabelRanker.fitted(self._book, route, voters[:_MOST_VOTERS])
+                voters = [it for it in self._order if it not in left_out and self._corpus.labels(it, route)]
+                found[route] = LabelRanker.fitted(self._corpus, route, voters[:_MOST_VOTERS])
             else:
                 describers = self._describers[route].items()
                 found[route] = ValueRanker.fitted([one for number, one in describers if number not in left_out])
@@ -102,31 +103,30 @@ class Learner:
             rankers = {route: ranker for route, ranker in self._rankers({*fold}).items() if route in routes}
             for number in fold:
                 survey = self._surveys[number]
-                opinions = {
-                    route: Opinion(self._describers[route].get(number) or Describer(survey, route), ranker)
+                ranked = {
+                    route: RankedField(self._describers[route].get(number) or Describer(survey, route), ranker)
                     for route, ranker in rankers.items()
                 }
-                found[number] = Advice(survey, self._record, self._knowledge, opinions)
+                found[number] = Advice(survey, self._record, self._knowledge, ranked)
         return [found[number] for number in numbers]
 
     def _trials_alone(self, advices: Sequence[Advice]) -> Iterator[tuple[str, Trial | None]]:
         for advice in advices:
-            for route, opinion in advice.opinions.items():
+            for route, field in advice.ranked.items():
                 if None not in route[:-1]:  # A row's values compete only with each other, and rows are the model's.
-                    yield route_name(route), trial_of(opinion.decision((), None, ()), advice.survey, {})
+                    yield route_name(route), trial_of(field.decision(), advice.survey, {})
 
     def _trials(self, reader: ExampleReader, advices: Sequence[Advice]) -> Iterator[tuple[str, Trial | None]]:
-        spent = accumulate(map(reader.cost, advices[:_MOST_READ]), initial=0)
-        read = [advice for advice, cost in zip(advices[:_MOST_READ], spent, strict=False) if cost < _BUDGET]
+        read = _within(advices, reader.cost, _BUDGET, _MOST_READ)
         self._notify(f"the model reads {len(read):,} of the examples, to learn how far it can be trusted.")
         for advice, draft in zip(read, reader.drafts(read), strict=True):
             if draft and advice.survey.number is not None:
-                wanted = wanted_keys(draft, self._book.examples[advice.survey.number].value)
-                yield from ((blend_name(it), trial_of(it, advice.survey, wanted)) for it in advice.decisions(draft))
+                wanted = wanted_values(draft, self._corpus.examples[advice.survey.number].value)
+                yield from ((it.name, trial_of(it, advice.survey, wanted)) for it in advice.decisions(draft))
 
     def _counts(self, route: Route) -> tuple[int, int]:
         """How many of the studied examples label a field, and how many of those say that it is absent."""
-        labels = [self._book.labels(number, route) for number in self._describers[route]]
+        labels = [self._corpus.labels(number, route) for number in self._describers[route]]
         return len(labels), sum(not it.values for it in labels if it)
 
     def _fitted(self, trials: Mapping[str, list[Trial]], priors: Mapping[str, Evidence]) -> dict[str, Evidence]:
@@ -151,12 +151,22 @@ class Learner:
         for route in self._fields:
             some, name = trials.get(route_name(route), []), route_name(route)
             shares = [probabilities(it.table, self._knowledge.alone[name], rivals=it.rivals)[it.rights] for it in some]
-            labels = (self._book.labels(number, route) for number in self._describers[route])
+            labels = (self._corpus.labels(number, route) for number in self._describers[route])
             wanted = sum(max(len(it.values), self._sorts[name] != "item") for it in labels if it)
             found = sum(int((it >= WORTH_READING).sum()) for it in shares)
             if len(some) < _FEWEST_GUIDES or found < _GUIDING_RECALL * wanted:
                 return False
         return True
+
+
+def _within(items: Sequence[T], cost: Callable[[T], int], budget: int, most: int) -> list[T]:
+    """Of the first `most` of `items`, those that the `budget` allows. One that is too costly is passed over."""
+    found = []
+    for item in items[:most]:
+        if (own := cost(item)) <= budget:
+            found.append(item)
+            budget -= own
+    return found
 
 
 def _grouped(trials: Iterable[tuple[str, Trial | None]]) -> dict[str, list[Trial]]:

@@ -9,43 +9,39 @@ from structgen._internal import exact_json
 from structgen.extraction.examples.equality import canonical
 from structgen.extraction.learning.blending import Trial
 from structgen.extraction.learning.decisions import Decision
-from structgen.extraction.learning.surveys import Survey, key_of
+from structgen.extraction.learning.surveys import Survey, key_of, value_key
 from structgen.extraction.routes import labels_at
 from structgen.extraction.values import Leaf, RecordDraft, Tree, dumps, leaves
 
-_NOTHING = ""  # No value has this key.
+_NOTHING = object()  # the label of a value that should not be there, even as null
 
 
-def wanted_keys(draft: RecordDraft, label: Any) -> dict[int, str]:
-    """By the `id` of each leaf that the `label` speaks of, the key of its right value."""
-    found: dict[int, str] = {}
+def wanted_values(draft: RecordDraft, label: Any) -> dict[int, Any]:
+    """By the `id` of each leaf that the `label` speaks of, its right value."""
+    found: dict[int, Any] = {}
     for keys, tree in draft.values.items():
         if part := labels_at(label, keys):
             found |= _paired(tree, next(iter(part.values), None))
     return found
 
 
-def trial_of(decision: Decision, survey: Survey, wanted: dict[int, str]) -> Trial | None:
+def trial_of(decision: Decision, survey: Survey, wanted: dict[int, Any]) -> Trial | None:
     """`None` if the example does not say."""
     assert survey.number is not None
-    if decision.leaf:
-        keys = {wanted[id(decision.leaf)]} if id(decision.leaf) in wanted else None
-    elif (labels := survey.book.labels(survey.number, decision.route)) and labels.is_whole:
-        keys = {*map(canonical, labels.values)} or ({canonical(None)} if decision.rivals else set())
+    if decision.leaf and id(decision.leaf) in wanted:
+        values = [wanted[id(decision.leaf)]]
+    elif not decision.leaf and (labels := survey.corpus.labels(survey.number, decision.route)) and labels.is_whole:
+        values = labels.values or [None]
     else:
-        keys = None
-    if keys is None:
         return None
-    rights = []
-    for value in decision.values:
-        rights.append((key := key_of("null" if value.is_absent else value.json)) in keys)
-        keys.discard(key)
-    return Trial(decision.table, rights, decision.rivals)
+    keys = {value_key(value, decision.field) for value in values if value is not _NOTHING}
+    given = ("null" if places[0].is_absent else places[0].json for places in decision.values)
+    return Trial(decision.table, [key_of(text, decision.field) in keys for text in given], decision.rivals)
 
 
-def _paired(tree: Tree, label: Any) -> Iterator[tuple[int, str]]:
+def _paired(tree: Tree, label: Any) -> Iterator[tuple[int, Any]]:
     if isinstance(tree, Leaf):
-        yield id(tree), canonical(None if label in ([], {}, "") else label)
+        yield id(tree), None if label in ([], {}, "") else label
     elif isinstance(tree, dict) and (label is None or isinstance(label, dict)):
         for key, child in tree.items():
             yield from _paired(child, label and label[key]) if label is None or key in label else ()
@@ -55,7 +51,7 @@ def _paired(tree: Tree, label: Any) -> Iterator[tuple[int, str]]:
         yield from ((id(leaf), _NOTHING) for _, leaf in leaves(tree))
 
 
-def _paired_items(items: list[Tree], labels: list[Any]) -> Iterator[tuple[int, str]]:
+def _paired_items(items: list[Tree], labels: list[Any]) -> Iterator[tuple[int, Any]]:
     """Each item takes the label that it shares the most values with. One that shares none may be an unlabelled one."""
     free = {number: _values(label) for number, label in enumerate(labels)}
     for item in items:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from structgen.extraction.learning.arrays import Floats, Ids, Stored
 from structgen.extraction.learning.edges import Edges
 from structgen.extraction.learning.features import Describer, is_nearly, nearness
 from structgen.extraction.learning.linear import Linear
-from structgen.extraction.learning.surveys import Contender, ExampleSet, key_of
+from structgen.extraction.learning.surveys import Contender, Corpus, key_of
 from structgen.extraction.routes import Route
 
 _FREEDOM = 2.0
@@ -71,19 +72,19 @@ class LabelRanker:
     votes: Stored
 
     @classmethod
-    def fitted(cls, book: ExampleSet, route: Route, numbers: Sequence[int]) -> LabelRanker | None:
+    def fitted(cls, corpus: Corpus, route: Route, numbers: Sequence[int]) -> LabelRanker | None:
         from sklearn.kernel_ridge import KernelRidge
 
         if not numbers:
             return None
-        keys = [value.key for value in _labels(book, route)]
-        chosen = [book.keys(number, route) or {canonical(None)} for number in numbers]
+        keys = [value.key for value in _labels(corpus, route)]
+        chosen = [corpus.keys(number, route) or {key_of("null")} for number in numbers]
         table = np.array([[key in some for key in keys] for some in chosen], np.float32)
-        model = KernelRidge(alpha=_RIDGE, kernel="precomputed").fit(book.index.among(numbers, numbers), table)
+        model = KernelRidge(alpha=_RIDGE, kernel="precomputed").fit(corpus.index.among(numbers, numbers), table)
         return cls(np.array(numbers), model.dual_coef_.astype(np.float32))
 
     def contenders(self, one: Describer) -> list[Contender]:
-        return _labels(one.survey.book, one.route)
+        return _labels(one.survey.corpus, one.route)
 
     def odds(self, one: Describer, values: Sequence[Contender]) -> Floats:
         totals = one.survey.similarities[self.voters] @ self.votes
@@ -91,12 +92,14 @@ class LabelRanker:
         return _VOTE_ODDS * (np.array([by_key.get(value.key, 0.0) for value in values]) - 0.5)
 
 
-def _labels(book: ExampleSet, route: Route) -> list[Contender]:
-    field = book.fields[route]
+Ranker: TypeAlias = ValueRanker | LabelRanker
+
+
+def _labels(corpus: Corpus, route: Route) -> list[Contender]:
+    field = corpus.fields[route]
     assert isinstance(field.form, Label)
-    # Two labels may differ only in case or punctuation, and must still be told apart.
     texts = [*(text for text, _ in field.form.options), *["null"] * (field.may_lack and None not in route)]
-    return [Contender(key_of(text), text, ()) for text in texts]
+    return [Contender(key_of(text, field), text, ()) for text in texts]
 
 
 def _contenders(one: Describer, edges: Edges | None, most: int) -> list[Contender]:
@@ -112,7 +115,7 @@ def _contenders(one: Describer, edges: Edges | None, most: int) -> list[Contende
 def _held_labels(one: Describer) -> tuple[list[Contender], list[str]]:
     """An example's labels that its text holds, and the keys of those that it lacks."""
     assert one.survey.number is not None
-    labels = one.survey.book.labels(one.survey.number, one.route)
+    labels = one.survey.corpus.labels(one.survey.number, one.route)
     found = [(canonical(it), one.survey.holding(one.field, it)) for it in labels.values] if labels else []
     return [value for _, value in found if value], [key for key, value in found if not value]
 
@@ -126,7 +129,7 @@ def _nearest_misses(lacking: list[str], keys: list[str]) -> set[str]:
 def _telling(one: Describer, values: list[Contender], labels: list[Contender]) -> list[Contender]:
     """If only some rows of a table are labelled, only what stands in those rows is known to be wrong."""
     assert one.survey.number is not None
-    if (labelled := one.survey.book.labels(one.survey.number, one.route)) and labelled.is_whole:
+    if (labelled := one.survey.corpus.labels(one.survey.number, one.route)) and labelled.is_whole:
         return values
     line_of = one.survey.wording.line_of
     lines = {line_of(first) for label in labels for first, _ in label.runs}

@@ -17,7 +17,7 @@ from structgen.extraction.values import Span
 
 Run: TypeAlias = tuple[int, int]  # the first word, and the one after the last
 
-_MOST_PLACES = 200
+_MOST_PLACES = 500
 _REACH = 3  # words on either side
 
 
@@ -26,7 +26,9 @@ class Wording:
 
     def __init__(self, passage: Passage) -> None:
         self.passage = passage
-        self.units = [passage.text[start:end] for start, end in zip(passage.starts, passage.ends, strict=True)]
+        # An accent on a space ends a word that has no start.
+        self._ends = [passage.ends[bisect.bisect_right(passage.ends, start)] for start in passage.starts]
+        self.units = [passage.text[start:end] for start, end in zip(passage.starts, self._ends, strict=True)]
         self.shapes = [*map(shape_of, self.units)]
         self.words = [
             shape if "0" in shape else unit.casefold() for unit, shape in zip(self.units, self.shapes, strict=True)
@@ -39,14 +41,14 @@ class Wording:
 
     def span(self, run: Run) -> Span:
         """In the folded text."""
-        return self.passage.starts[run[0]], self.passage.ends[run[1] - 1]
+        return self.passage.starts[run[0]], self._ends[run[1] - 1]
 
     def text(self, run: Run) -> str:
         return self.passage.text[slice(*self.span(run))]
 
     def run(self, span: Span) -> Run:
         """The words that a span of the folded text touches."""
-        first = min(bisect.bisect_right(self.passage.ends, span[0]), len(self) - 1)
+        first = min(bisect.bisect_right(self._ends, span[0]), len(self) - 1)
         return first, max(first + 1, bisect.bisect_left(self.passage.starts, span[1]))
 
     def line_of(self, word: int) -> int:
@@ -64,7 +66,7 @@ class Wording:
             return "line"
         if word in self.cell_starts:
             return "cell"
-        return "space" if self.passage.ends[word - 1] < self.passage.starts[word] else "none"
+        return "space" if self._ends[word - 1] < self.passage.starts[word] else "none"
 
     def find(self, label: str) -> list[Run]:
         """The runs of whole words with the label's letters and digits, and with its punctuation at their ends."""

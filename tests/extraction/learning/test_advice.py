@@ -1,13 +1,14 @@
 """The rankers, with drafts that stand for what a model found."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from structgen.extraction.learning.lacking import lacking_labels
 from structgen.extraction.questions.settling import put_together
 from structgen.extraction.values import Leaf, RecordDraft, dumps, leaves
-from tests.extraction.learning.books import NOTE, Taught, note
+from tests.extraction.learning.delivery_notes import NOTE, Taught, note
 from tests.extraction.passages import MAYBE, NUMBER, STRING, record
 
 
@@ -100,7 +101,7 @@ def test_the_model_is_sent_to_the_likely_parts_of_a_long_document():
 
 def test_labels_that_their_texts_lack_are_reported():
     text, label = note(1)
-    notes = lacking_labels(Taught(NOTE, [note(0), (text, label | {"carrier": "Nobody", "weight": 7})]).book)
+    notes = lacking_labels(Taught(NOTE, [note(0), (text, label | {"carrier": "Nobody", "weight": 7})]).corpus)
     assert notes == [
         'row 1: the text lacks "Nobody", the label of /carrier.',
         "row 1: the text lacks 7, the label of /weight.",
@@ -108,14 +109,91 @@ def test_labels_that_their_texts_lack_are_reported():
 
 
 def test_an_example_is_never_its_own_neighbour(taught):
-    survey = taught.book.example(5)
+    survey = taught.corpus.example(5)
     assert 5 not in dict(survey.neighbours)
-    assert survey.uses(("carrier",), next(iter(taught.book.keys(5, ("carrier",))))) == 0
+    assert survey.uses(("carrier",), next(iter(taught.corpus.keys(5, ("carrier",))))) == 0
 
 
-def test_labels_that_differ_only_in_a_sign_get_their_own_votes():
+def test_labels_that_differ_only_in_punctuation_get_their_own_votes():
     pairs = [
-        (f"{word} sample {n}00", {"group": it}) for n in range(8) for word, it in [("plus", "A+"), ("minus", "A-")]
+        (f"{word} sample {n}00", {"group": it})
+        for n in range(8)
+        for word, it in [("plus", "top-up"), ("minus", "Top up")]
     ]
-    tree = weighed(Taught(record(group={"enum": ["A+", "A-"]}), pairs), "minus sample", group=Leaf('"A+"', 0.6))
-    assert tree["group"].json == '"A-"'
+    tree = weighed(
+        Taught(record(group={"enum": ["top-up", "Top up"]}), pairs), "minus sample", group=Leaf('"top-up"', 0.6)
+    )
+    assert tree["group"].json == '"Top up"'
+
+
+def rows_of(schema, text_of, items_of):
+    return Taught(
+        record(rows={"type": "array", "items": schema}),
+        [(text_of(it), {"rows": it}) for it in map(items_of, range(12))],
+    )
+
+
+def test_each_row_keeps_its_own_spelling_and_span_however_many_rows_there_are():
+    def text_of(rows):
+        return "\n".join(f"{row['name']}   {row['dose']}" for row in rows)
+
+    doses = rows_of(
+        record(name=STRING, dose=STRING), text_of, lambda seed: [{"name": f"Drug{seed}", "dose": "1.25 mg"}]
+    )
+    rows = [{"name": f"Pill{n}x", "dose": it} for n, it in enumerate(["12.5 mg", "1.25 MG", *["1.25 mg"] * 520])]
+    text, tree = text_of(rows), []
+    for row in rows:
+        start = text.index(row["name"]) + len(row["name"]) + 3
+        tree.append(
+            {"name": at(text, row["name"], 0.9), "dose": Leaf(json.dumps(row["dose"]), 0.9, (start, start + 7))}
+        )
+    assert json.loads(dumps(weighed(doses, text, rows=tree)))["rows"] == rows
+
+
+def test_items_on_one_line_do_not_take_each_others_values():
+    def text_of(rows):
+        return "Please send " + " and ".join(f"{row['count']} {row['name']}" for row in rows)
+
+    orders = rows_of(record(name=STRING, count=NUMBER), text_of, lambda seed: [{"name": "Tea", "count": seed + 2}])
+    rows = [{"name": "Tea", "count": 12}, {"name": "Nails", "count": 7}, {"name": "Jam", "count": 40}]
+    text = text_of(rows)
+    tree = [
+        {"name": at(text, it["name"], 0.7), "count": at(text, str(it["count"]), 0.7, str(it["count"]))} for it in rows
+    ]
+    assert json.loads(dumps(weighed(orders, text, rows=tree)))["rows"] == rows
+
+
+def test_a_number_may_be_in_two_lists_and_twice_in_one():
+    def case(first, second):
+        return f"Ordered: {first}, {first}\nShipped: {first}, {second}", {
+            "ordered": [first] * 2,
+            "shipped": [first, second],
+        }
+
+    numbers = {"type": "array", "items": {"type": "integer"}}
+    both = Taught(record(ordered=numbers, shipped=numbers), [case(seed + 10, seed + 50) for seed in range(12)])
+    text, label = case(33, 77)
+    said = [Leaf(text[start : start + 2], 0.9, (start, start + 2)) for start in (9, 13, 25, 29)]
+    tree = weighed(both, text, ordered=said[:2], shipped=said[2:])
+    assert [(leaf.json, leaf.span) for _, leaf in leaves(tree)] == [(leaf.json, leaf.span) for leaf in said]
+    assert json.loads(dumps(tree)) == label
+
+
+def test_a_list_keeps_the_items_that_its_schema_needs():
+    pairs = [(text, {"seals": label["seals"]}) for text, label in map(note, range(30)) if label["seals"]]
+    needing = Taught(record(seals={"type": "array", "items": STRING, "minItems": 1}), pairs)
+    text = "Delivery note\nsecured with QX77"
+    assert len(weighed(needing, text, seals=[at(text, "QX77", 0.6)])["seals"]) == 1
+
+
+def test_a_record_that_the_model_wrote_keeps_its_values(taught):
+    text, _ = note(100)
+    draft = RecordDraft({(): {"carrier": at(text, "Delivery", 0.6), "seals": [at(text, "note", 0.6)]}})
+    taught.advice(text).weigh(draft)
+    assert json.loads(dumps(draft.values[()])) == {"carrier": "Delivery", "seals": ["note"]}
+
+
+def test_few_examples_do_not_make_a_doubtful_date_look_sure():
+    text = "Delivery note\nLoaded 03/04/2026"
+    said = replace(at(text, "03/04/2026", 0.5, '"2026-03-04"'), most=0.5)
+    assert weighed(Taught(NOTE, [note(1), note(2)]), text, day=said)["day"].confidence <= 0.7

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from structgen.extraction.examples.equality import canonical, letters
@@ -32,11 +32,12 @@ def test_a_label_is_found_as_whole_words_whatever_its_case_and_punctuation(text,
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(st.text("abÉß北1.,-() \n", min_size=1, max_size=30), st.data())
+@given(st.text("abÉß北1.,-() \n\u0301\u200d", min_size=1, max_size=30), st.data())
 def test_any_run_of_words_is_found_again(text, data):
     wording = Wording(passage_of(f"x {text}"))
     first = data.draw(st.integers(0, len(wording) - 1))
     label = wording.text((first, data.draw(st.integers(first + 1, len(wording)))))
+    assume(" \u0301" not in label and " \u200d" not in label)  # These belong to no word.
     assert {letters(wording.text(run)) for run in wording.find(label)} == {letters(label)}
     assert wording.surroundings.shape[0] == len(wording)
 
@@ -54,6 +55,10 @@ def test_spellings_of_one_value_are_equal(one, other):
         ("1.50", "15.0"),
         (-5, 5),
         ("A+", "A-"),
+        ("BBB-", "BBB"),
+        ("1.25 mg", "12.5 mg"),
+        ("3/4 inch", "34 inch"),
+        ("-5 mg", "5 mg"),
         ("C#", "C"),
         ("<100 kg", ">100 kg"),
         (True, 1),

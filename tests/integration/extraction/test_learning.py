@@ -13,7 +13,7 @@ from structgen import Free, Learned, Model
 from structgen.errors import InputError, ModelError, OptionError
 from structgen.extraction.learning import adviser
 from structgen.testing import ScriptedModel
-from tests.extraction.learning.books import NOTE, note
+from tests.extraction.learning.delivery_notes import NOTE, note
 
 EXAMPLES = [note(seed) for seed in range(12)]
 TICKETS = {
@@ -135,6 +135,23 @@ def test_a_free_value_that_was_copied_from_an_example_is_written_again():
     scripted = ScriptedModel(['{"about": "Hull contract"}', '{"about": "lunch"}', '{"about": "Hull contract"}'])
     assert scripted.extract("Lunch at noon?", Memo, examples=examples).value.about == "lunch"
     assert scripted.extract("The Hull contract is signed", Memo, examples=examples).value.about == "Hull contract"
+
+
+@pytest.mark.parametrize("copy", ['"2026-03-03"', "120.0", '"The Hull\\ncontract"'])
+def test_a_copy_is_known_in_any_spelling(copy):
+    examples = [("Hull contract of 3 March 2026: 120 kg", {"all": ["Hull contract", "2026-03-03", 120]})]
+    schema = {"type": "object", "properties": {"all": {"type": "array"}}, "required": ["all"]}
+    scripted = ScriptedModel([f'{{"all": [{copy}]}}', '{"all": []}'])
+    assert scripted.extract("Lunch at noon?", schema, examples=examples, verbatim=False).value == {"all": []}
+
+
+def test_options_go_with_what_was_learned(tmp_path):
+    ScriptedModel([]).learn([("a \ud800 b", {"about": "a"})], Memo, instructions="Be terse.").save(
+        tmp_path / "m.learned"
+    )
+    scripted = ScriptedModel(['{"about": "c"}'])
+    scripted.extract("c", Memo, examples=tmp_path / "m.learned")
+    assert "Be terse." in str(scripted.prompts)
 
 
 def test_faults_in_labels_are_warnings_and_notes():

@@ -7,12 +7,12 @@ from structgen.constraints.outputs import compile_output
 from structgen.extraction.candidates import Finder
 from structgen.extraction.examples.example import Example
 from structgen.extraction.learning.advice import Advice
-from structgen.extraction.learning.decisions import Opinion
+from structgen.extraction.learning.decisions import RankedField
 from structgen.extraction.learning.features import Describer
 from structgen.extraction.learning.knowledge import Knowledge
 from structgen.extraction.learning.learner import Learner
 from structgen.extraction.learning.similarity import TextIndex
-from structgen.extraction.learning.surveys import ExampleSet, Survey
+from structgen.extraction.learning.surveys import Corpus, Survey
 from structgen.extraction.passage import Passage
 from structgen.extraction.planning import plan
 from structgen.extraction.routes import fields_by_route, route_name
@@ -53,16 +53,18 @@ class Taught:
         self.record = plan(template, grammar)
         examples = [Example(text, json.dumps(value), f"row {number}") for number, (text, value) in enumerate(pairs)]
         self.knowledge = Knowledge(TextIndex.of([text for text, _ in pairs], by_meaning=by_meaning))
-        self.book = ExampleSet(
+        self.corpus = Corpus(
             examples,
             self.knowledge.index,
+            self.knowledge.counts,
             fields_by_route(self.record),
             lambda text: Passage(text, (0, len(text)), Finder(text), template, BYTES),
         )
-        Learner(self.book, self.record, self.knowledge, print).learn(None)
+        self.corpus.count()
+        Learner(self.corpus, self.record, self.knowledge, print).learn(None)
 
     def advice(self, text):
-        survey, rankers = Survey(self.book, text), self.knowledge.rankers
-        routes = [route for route in self.book.fields if route_name(route) in rankers]
-        opinions = {route: Opinion(Describer(survey, route), rankers[route_name(route)]) for route in routes}
-        return Advice(survey, self.record, self.knowledge, opinions)
+        survey, rankers = Survey(self.corpus, text), self.knowledge.rankers
+        routes = [route for route in self.corpus.fields if route_name(route) in rankers]
+        ranked = {route: RankedField(Describer(survey, route), rankers[route_name(route)]) for route in routes}
+        return Advice(survey, self.record, self.knowledge, ranked)
