@@ -6,6 +6,7 @@ import dataclasses
 import json
 import os
 import secrets
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,7 @@ from structgen.runs.outcomes import Finished
 FORMAT = "structgen-extract"
 VERSION = 2
 _START = json.dumps({"format": FORMAT})[:-1].encode()
+_LINES_A_TURN = 32
 
 Items: TypeAlias = Iterable[Record | WholeFile]
 
@@ -158,6 +160,9 @@ class Journal:
         with self.path.open("rb") as file:
             file.readline()
             for number, line in enumerate(file, 2):
+                if not number % _LINES_A_TURN:
+                    # Each read frees the GIL too briefly for another thread, so a review's page could wait seconds.
+                    time.sleep(1e-4)
                 if line.endswith(b"\n"):  # A kill may have cut the last one short.
                     try:
                         yield _parse(line)
