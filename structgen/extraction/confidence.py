@@ -22,7 +22,7 @@ _LINES = {  # the slope, and the value at even odds
     "item of a long document": (0.9, -2.8),
     "cell": (0.65, 0.6),
     "absent": (0.55, 0.7),
-    "written": (1.0, 0.0),
+    "written": (0.55, -1.2),
 }
 
 
@@ -39,10 +39,10 @@ def calibrate(draft: RecordDraft, fields: Mapping[Route, Field]) -> None:
 
 
 def _sort(leaf: Leaf, route: Route, field: Field | None, is_long: bool) -> str:
-    if field is None and leaf.json != "[]":
-        return "written"
-    if leaf.is_absent or field is None:
+    if leaf.is_absent:
         return "absent"
+    if field is None:
+        return "written"
     if isinstance(field.form, Label):
         return "label"
     if None in route:

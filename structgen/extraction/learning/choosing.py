@@ -16,7 +16,7 @@ from structgen.extraction.learning.surveys import key_of
 from structgen.extraction.places import is_free
 from structgen.extraction.values import Leaf, RecordDraft, Span, Tree
 
-_WORTH_LISTING = 0.4  # Below one half, since a missing item costs as much as a wrong one, and is harder to notice.
+_WORTH_LISTING = 1 / 3  # Below one half, since a missing item costs as much as a wrong one, and is harder to notice.
 _WORTH_SHARING = 0.7  # An item this likely may have the words of another list's.
 # Where the model finds nothing, a value needs this probability, and these odds from the ranker. Otherwise examples that
 # all have a value would lend one to every document.

@@ -53,7 +53,7 @@ class RankedField:
         self._describer, self._ranker, self.field = describer, ranker, describer.field
 
     def decision(self, leaf: Leaf | None = None, said: Sequence[Leaf] = (), within: Span | None = None) -> Decision:
-        """Among the values that the model `said`, and the ranker's `within` a stretch. It has no scores of the model."""
+        """Among the values that the model `said`, and the ranker's `within` a stretch. The model's scores are 0."""
         one, is_list = self._describer, self._describer.route[-1:] == (None,)
         found = self._placed(said, within)
         odds = np.clip(self._ranker.odds(one, [*found]), -_MOST_ODDS, _MOST_ODDS)

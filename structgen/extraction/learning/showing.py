@@ -53,7 +53,7 @@ class ShotPicker:
     def pick(self, survey: Survey, shared: Sequence[int]) -> list[int]:
         """Those that are `shared`, and then the nearest, with the very nearest last.
 
-        A document's values are chosen no better after other documents, so there the ranker alone uses its neighbours.
+        Where a document's values are only chosen, the ranker makes use of its neighbours at far less cost.
         """
         if not self.is_written and len(survey.text) > SHORT:
             return []
