@@ -9,6 +9,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from structgen.extraction.forms import Field, Label
 from structgen.extraction.routes import Route, routed
 from structgen.extraction.values import Leaf, RecordDraft
@@ -27,15 +29,17 @@ _LINES = {  # the slope, and the value at even odds
 
 
 def calibrate(draft: RecordDraft, fields: Mapping[Route, Field]) -> None:
-    for keys, tree in [*draft.values.items(), *draft.missed.items()]:
-        for route, leaf in routed(tree if isinstance(tree, Leaf | dict) else [*tree], keys):
-            for one in leaf, *leaf.others:
-                slope, offset = _LINES[_sort(one, route, fields.get(route), draft.is_long)]
-                # What a limit wrote stays at 0.
-                one.confidence = one.confidence and min(one.most, chance(slope * log_odds(one.confidence) + offset))
-            rest = sum(other.confidence for other in leaf.others)
-            for other in leaf.others if rest > 1 - leaf.confidence else ():
-                other.confidence *= (1 - leaf.confidence) / rest
+    missed: list[tuple[Route, Leaf]] = [((*keys, None), leaf) for keys, some in draft.missed.items() for leaf in some]
+    for route, leaf in [*(found for keys, tree in draft.values.items() for found in routed(tree, keys)), *missed]:
+        field = fields.get(route)
+        for one in leaf, *leaf.others:
+            # What a limit wrote stays at 0, and what could not be written otherwise at 1.
+            if one.confidence > 0 and (field or one.json == "[]" or one.confidence < 1 - _LEAST):
+                slope, offset = _LINES[_sort(one, route, field, draft.is_long)]
+                one.confidence = min(one.most, chance(slope * log_odds(one.confidence) + offset))
+        rest = sum(other.confidence for other in leaf.others)
+        for other in leaf.others if rest > 1 - leaf.confidence else ():
+            other.confidence *= (1 - leaf.confidence) / rest
 
 
 def _sort(leaf: Leaf, route: Route, field: Field | None, is_long: bool) -> str:
@@ -50,9 +54,9 @@ def _sort(leaf: Leaf, route: Route, field: Field | None, is_long: bool) -> str:
     return "span" if field.is_string else "parsed"
 
 
+def chance(odds: float) -> float:
+    return math.exp(-np.logaddexp(0.0, -odds))
+
+
 def log_odds(probability: float) -> float:
     return math.log(max(probability, _LEAST) / max(1 - probability, _LEAST))
-
-
-def chance(odds: float) -> float:
-    return 0.5 + 0.5 * math.tanh(odds / 2)

@@ -92,7 +92,8 @@ class Extractor:
         self._backend, self._vocabulary = backend, vocabulary
         self._settings = generation_settings(options, backend)
         learned = as_learned(options.get("examples"))
-        given = (learned.options if learned else {}) | {name: it for name, it in options.items() if it is not None}
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        given = learned.options | given if learned else given
         verbatim, self._locale, self._today = grounding_options(given)
         if output is None:
             raise OptionError("extraction needs a type or a JSON Schema as its output")

@@ -60,8 +60,8 @@ def load_examples(
             rows, has_plain_numbers = _file_rows(name, expected, column, notes)
     else:
         name, rows, has_plain_numbers = None, _pairs(source, option), False
-        if not rows:
-            return []
+    if not rows and (name is None or name.lower().endswith((".json", ".yaml", ".yml"))):
+        return []  # It is an empty list.
     converter = Converter(expected, locale, has_plain_numbers=has_plain_numbers)
     faults: list[str] = []
     examples = list(_checked(rows, grammar, converter, cache(partial(_text_of, Path(name or ".").parent)), faults))

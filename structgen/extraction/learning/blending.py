@@ -25,6 +25,11 @@ class Evidence(NamedTuple):
     elsewhere: float = 0.0  # the model's confidence in it as another field's value
 
 
+_ANY = [-np.inf] * len(Evidence._fields)
+# A few examples can show by chance that a score speaks against a value, but it never does.
+SENSIBLE = Evidence(*_ANY)._replace(ranker=0.2, agreement=0.0, model=0.05)
+
+
 class Trial(NamedTuple):
     """A row of `Evidence` for each possible value, and which were right. At most one is, if they are `rivals`.
 
@@ -44,12 +49,12 @@ def probabilities(table: Floats, weights: Sequence[float], *, rivals: bool) -> F
     return shares
 
 
-def fitted(trials: Sequence[Trial], prior: Sequence[float], firmness: float) -> Evidence:
+def fitted(trials: Sequence[Trial], prior: Sequence[float], firmness: float, least: Sequence[float] = _ANY) -> Evidence:
     """The weights that make the trials likeliest. With few trials, and the more `firmness`, they stay near `prior`."""
     from scipy.optimize import minimize
 
     if not (trials := [trial for trial in trials if trial.rights]):
-        return Evidence(*prior)
+        return Evidence(*np.maximum(prior, least).tolist())
     table = np.concatenate([trial.table for trial in trials])
     rights = np.concatenate([trial.rights for trial in trials])
     offsets = np.concatenate([np.zeros(len(trial.rights)) + trial.offsets for trial in trials])
@@ -64,4 +69,6 @@ def fitted(trials: Sequence[Trial], prior: Sequence[float], firmness: float) -> 
         errors = np.exp(scores - np.repeat(totals, sizes)) - rights
         return totals.sum() - scores @ rights + stiffness @ shift**2 / 2, errors @ table + stiffness * shift
 
-    return Evidence(*minimize(loss, np.array(prior), jac=True, method="L-BFGS-B").x.tolist())
+    return Evidence(
+        *minimize(loss, np.array(prior), jac=True, method="L-BFGS-B", bounds=[(it, None) for it in least]).x.tolist()
+    )

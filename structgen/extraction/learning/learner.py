@@ -11,7 +11,7 @@ import numpy as np
 from structgen.extraction.examples.equality import text_key
 from structgen.extraction.forms import Field, Grounded, Items, Label
 from structgen.extraction.learning.advice import WORTH_READING, Advice
-from structgen.extraction.learning.blending import Evidence, Trial, fitted, probabilities
+from structgen.extraction.learning.blending import SENSIBLE, Evidence, Trial, fitted, probabilities
 from structgen.extraction.learning.decisions import RankedField
 from structgen.extraction.learning.features import Describer
 from structgen.extraction.learning.knowledge import Knowledge
@@ -134,11 +134,15 @@ class Learner:
         sorts: dict[Sort, list[str]] = defaultdict(list)
         for name in priors:
             sorts[self._sorts.get(name, "unranked")].append(name)
-        found = {}
+        found: dict[str, Evidence] = {}
         for names in sorts.values():
-            pooled = [it._replace(offsets=it.table @ priors[name]) for name in names for it in trials.get(name, ())]
+            pooled = [
+                it._replace(offsets=it.table @ np.array(priors[name])) for name in names for it in trials.get(name, ())
+            ]
             shift = np.array(fitted(pooled, Evidence(), _FIRMNESS))
-            found |= {it: fitted(trials.get(it, ()), (priors[it] + shift).tolist(), _OWN_FIRMNESS) for it in names}
+            found |= {
+                it: fitted(trials.get(it, ()), (priors[it] + shift).tolist(), _OWN_FIRMNESS, SENSIBLE) for it in names
+            }
         return found
 
     def _can_guide(self, trials: Mapping[str, list[Trial]]) -> bool:

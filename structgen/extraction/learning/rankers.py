@@ -87,9 +87,9 @@ class LabelRanker:
         return _labels(one.survey.corpus, one.route)
 
     def odds(self, one: Describer, values: Sequence[Contender]) -> Floats:
-        totals = one.survey.similarities[self.voters] @ self.votes
+        totals = np.einsum("v,vl->l", one.survey.similarities[self.voters], self.votes)  # on this thread alone
         by_key = dict(zip((value.key for value in self.contenders(one)), totals.tolist(), strict=True))
-        return _VOTE_ODDS * (np.array([by_key.get(value.key, 0.0) for value in values]) - 0.5)
+        return np.array([_VOTE_ODDS * (by_key[value.key] - 0.5) for value in values])
 
 
 Ranker: TypeAlias = ValueRanker | LabelRanker

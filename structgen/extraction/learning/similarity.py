@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ _SATURATION = 1.2
 _STEM = 6  # characters
 _MEANING = 0.8
 _SHARPNESS = 2.0
+_ONE_AT_A_TIME = threading.Lock()
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\p{L}[\p{L}\p{M}]*|\d{3,}")
 
 
@@ -54,7 +56,11 @@ class TextIndex:
         at, is_known = positions(self.terms, ids)
         weights = _weights(counts, np.where(is_known, self.rarity[at], self.rarity.max()))
         by_words = self._table[:, at[is_known]] @ weights[is_known]
-        return _blended(by_words, None if self.meanings is None else self._vectors @ sentence_model().embed([text])[0])
+        if self.meanings is None:
+            return _blended(by_words, None)
+        # The language model is at work meanwhile, and further threads that wait for a core would halve its speed.
+        with _ONE_AT_A_TIME, _thread_pools().limit(limits=1, user_api="blas"):
+            return _blended(by_words, self._vectors @ sentence_model().embed([text])[0])
 
     def among(self, some: Sequence[int], others: Sequence[int] | slice) -> Floats:
         """The similarities of examples to examples, with a row for each of `some`."""
@@ -76,6 +82,13 @@ class TextIndex:
     @cached_property
     def _vectors(self) -> Floats:
         return np.asarray(self.meanings, np.float32)
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _terms(text: str) -> tuple[Ids, Any]:

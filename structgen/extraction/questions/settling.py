@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structgen.errors import json_pointer
+from structgen.extraction.confidence import chance
 from structgen.extraction.forms import Field, Grounded, Group, Items, Keys
 from structgen.extraction.merge import unique
 from structgen.extraction.questions.inquiry import Proposal
@@ -43,7 +44,7 @@ class Assembly(NamedTuple):
 
 
 def item_of(option: Proposal) -> Leaf:
-    return Leaf(option.json, option.weight * _chance(option.odds), option.span, most=option.weight)
+    return Leaf(option.json, option.weight * chance(option.odds), option.span, most=option.weight)
 
 
 def assemble(record: Field, answers: Answers) -> Assembly:
@@ -163,7 +164,3 @@ def _absent(one: Field, missing: dict[str, Field], partial: Tree | None) -> Asse
 def _absence(parts: Tree) -> float:
     """A record is as likely to be missing as the least likely of its parts is."""
     return min((leaf.confidence if leaf.is_absent else 1 - leaf.confidence for _, leaf in leaves(parts)), default=1.0)
-
-
-def _chance(odds: float) -> float:
-    return math.exp(-np.logaddexp(0.0, -odds))

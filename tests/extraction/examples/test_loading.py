@@ -200,3 +200,8 @@ def test_a_valid_value_stays_exactly_as_it_is():
         for _ in range(300)
     ]
     assert load([(str(number), value) for number, value in enumerate(values)], schema, locale="de") == (values, [])
+
+
+def test_a_file_with_an_empty_list_has_no_examples(tmp_path):
+    (path := tmp_path / "none.json").write_text("[]")
+    assert load_examples(path, Grammar.from_json_schema({"type": "string"}), notify=print) == []

@@ -21,7 +21,9 @@ from structgen.errors import (
     PromptError,
 )
 from structgen.extraction import Verbatim
+from structgen.extraction.confidence import calibrate
 from structgen.extraction.folding import fold
+from structgen.extraction.values import Leaf, RecordDraft
 from structgen.model import backend_of
 
 TEXT = 'Ada "A" Byron\nlives in 北京.'
@@ -111,12 +113,13 @@ def test_the_rest_of_a_record_is_written_around_its_verbatim_fields(script):
     assert list(record.confidence) == ["/size", "/name", "/counts/0", "/counts/1", "/note"]
 
 
-def test_confidence_is_the_models_probability(script):
+def test_confidence_is_the_models_probability_once_calibrated(script):
     row = np.full(len(script.vocabulary), -50, dtype=np.float32)
     row[[*map(script.vocabulary.pieces.index, [b"true", b"false"])]] = math.log(3), 0
     script.filter = lambda _, rows: [row] * len(rows)
     record = script.extract(TEXT, bool, verbatim=False)
-    assert (record.value, record.confidence) == (True, {"": pytest.approx(0.75)})
+    calibrate(draft := RecordDraft({(): Leaf("true", 0.75)}), {})
+    assert (record.value, record.confidence) == (True, {"": pytest.approx(draft.values[()].confidence)})
 
 
 def test_a_listed_copy_that_the_model_did_not_want_has_no_confidence(script):
@@ -297,8 +300,8 @@ def test_each_text_has_a_seed_of_its_own(load_tiny):
         ({"instructions": ["a"]}, OptionError, "instructions must be"),
         ({"instructions": "long " * 380}, PromptError, "no room"),
         ({"examples": ["ab"]}, OptionError, r"examples\[0\] must be a pair"),
-        ({"examples": [("a", {"name": 1})]}, OptionError, r"examples\[0\] does not fit"),
-        ({"examples": [("a", object())]}, OptionError, r"examples\[0\] does not fit"),
+        ({"examples": [("a", {"name": [1]})]}, OptionError, r"examples\[0\] at /name"),
+        ({"examples": [("a", object())]}, OptionError, r"examples\[0\]: the value cannot be written"),
         ({"chunk_tokens": 3}, OptionError, "chunk_tokens"),
         ({"raw": True}, OptionError, "raw does not apply"),
         ({"max_tokens": 2}, BudgetError, "max_tokens is 2"),
