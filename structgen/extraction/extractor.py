@@ -148,6 +148,7 @@ class Extractor:
             identity=identity,
             conditions=[self._today, self._chunk_tokens, settings.max_tokens],
             locale=self._locale,
+            cancel=settings.cancel,
             room=room,
             count=backend.count_tokens,
             passage_of=whole,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -66,6 +67,7 @@ class Subject:
     identity: object
     conditions: object
     locale: str | None
+    cancel: threading.Event | None
     room: int
     count: Callable[[str], int]
     passage_of: Callable[[str], Passage]
@@ -197,7 +199,9 @@ def _taught(
     )
     adviser.corpus.count()
     knowledge.shared = adviser.picker.shared()
-    Learner(adviser.corpus, subject.record, knowledge, progress).learn(adviser if subject.read else None)
+    Learner(adviser.corpus, subject.record, knowledge, progress, subject.cancel).learn(
+        adviser if subject.read else None
+    )
     adviser.learned = packed(replace(adviser.learned, notes=tuple(lacking_labels(adviser.corpus))), recipe, knowledge)
     return adviser
 

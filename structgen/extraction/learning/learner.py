@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 import numpy as np
 
+from structgen.errors import CancelledError
 from structgen.extraction.examples.equality import text_key
 from structgen.extraction.forms import Field, Grounded, Items, Label
 from structgen.extraction.learning.advice import WORTH_READING, Advice
@@ -34,6 +37,7 @@ _BUDGET = 24_000  # tokens that the model reads
 _MOST_READ = 200
 _FEWEST_GUIDES = 20
 _GUIDING_RECALL = 0.75
+_PATIENCE = 45  # seconds between notes on progress
 _FIRMNESS = 1.0
 _OWN_FIRMNESS = 2.0
 
@@ -52,9 +56,15 @@ class Learner:
     """Fills in `knowledge`. The rankers study a bounded number of examples, which are picked by their digests."""
 
     def __init__(
-        self, corpus: Corpus, record: Field | None, knowledge: Knowledge, notify: Callable[[str], None]
+        self,
+        corpus: Corpus,
+        record: Field | None,
+        knowledge: Knowledge,
+        notify: Callable[[str], None],
+        cancel: threading.Event | None = None,
     ) -> None:
         self._corpus, self._record, self._knowledge, self._notify = corpus, record, knowledge, notify
+        self._cancel = cancel
         self._order = sorted(range(len(corpus.examples)), key=lambda number: text_key(corpus.examples[number].text))
         studied = _within(
             self._order, lambda number: len(corpus.examples[number].text), _MOST_CHARACTERS, _MOST_STUDIED
@@ -88,6 +98,8 @@ class Learner:
     def _rankers(self, left_out: set[int]) -> dict[Route, Ranker]:
         found: dict[Route, Ranker | None] = {}
         for route, field in self._fields.items():
+            if self._cancel and self._cancel.is_set():
+                raise CancelledError("the learning was cancelled")
             if isinstance(field.form, Label):
                 voters = [it for it in self._order if it not in left_out and self._corpus.labels(it, route)]
                 found[route] = LabelRanker.fitted(self._corpus, route, voters[:_MOST_VOTERS])
@@ -119,7 +131,11 @@ class Learner:
     def _trials(self, reader: ExampleReader, advices: Sequence[Advice]) -> Iterator[tuple[str, Trial | None]]:
         read = _within(advices, reader.cost, _BUDGET, _MOST_READ)
         self._notify(f"the model reads {len(read):,} of the examples, to learn how far it can be trusted.")
-        for advice, draft in zip(read, reader.drafts(read), strict=True):
+        told = time.monotonic()
+        for done, (advice, draft) in enumerate(zip(read, reader.drafts(read), strict=True), 1):
+            if time.monotonic() > told + _PATIENCE:
+                told = time.monotonic()
+                self._notify(f"it has read {done:,} of {len(read):,}.")
             if draft and advice.survey.number is not None:
                 wanted = wanted_values(draft, self._corpus.examples[advice.survey.number].value)
                 yield from ((it.name, trial_of(it, advice.survey, wanted)) for it in advice.decisions(draft))

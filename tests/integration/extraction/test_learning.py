@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import threading
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,7 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from structgen import Free, Learned, Model
-from structgen.errors import InputError, ModelError, OptionError
+from structgen.errors import CancelledError, InputError, ModelError, OptionError
 from structgen.extraction.learning import adviser
 from structgen.testing import ScriptedModel
 from tests.extraction.learning.delivery_notes import NOTE, note
@@ -103,6 +104,12 @@ def test_damaged_knowledge_is_learned_again_from_the_examples(model, learned, tm
     path.write_bytes(path.read_bytes().replace(b'"terms":"', b'"terms":"AAAA'))
     text, label = note(100)
     assert model.extract(text, NOTE, examples=path).value["weight"] == label["weight"]
+
+
+def test_learning_can_be_cancelled_before_the_model_reads(model):
+    (cancel := threading.Event()).set()
+    with pytest.raises(CancelledError, match="learning"):
+        model.learn(EXAMPLES[:3], NOTE, cancel=cancel)
 
 
 def test_the_cache_is_private(learned, cache):
