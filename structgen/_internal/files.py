@@ -42,6 +42,11 @@ def sampled_digest(path: Path, samples: int, sample_size: int, salt: bytes = b""
     return digest.hexdigest()
 
 
+def fingerprint(path: Path) -> str:
+    """What a journal, and what was learned, know a model's file by."""
+    return f"{path.stat().st_size} {sampled_digest(path, 64, 2**14)}"
+
+
 def identity(path: str | os.PathLike[str]) -> Hashable:
     """The same for every name of a file: through a link, or in another case where the file system ignores case."""
     try:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from structgen._internal.arguments import check_type
-from structgen._internal.files import sampled_digest
+from structgen._internal.files import fingerprint
 from structgen.chat.messages import checked_text
 from structgen.constraints.outputs import compile_output
 from structgen.constraints.schema.options import Whitespace
@@ -125,7 +125,7 @@ class Extractor:
 
     def _subject(self, room: int, options: dict[str, Any]) -> Subject:
         backend, settings = self._backend, self._settings
-        model = sampled_digest(backend.path, 64, 2**14) if backend.path else backend.name
+        model = fingerprint(backend.path) if backend.path else backend.name
         identity = [model, backend.chat_template, bool(self._record), settings.think, settings.is_greedy]
 
         def whole(text: str) -> Passage:

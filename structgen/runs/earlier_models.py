@@ -4,18 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from structgen._internal.files import sampled_digest
+from structgen._internal.files import fingerprint
 from structgen.backends.llamacpp import hub
 from structgen.errors import OutputError
 from structgen.runs.journal import Journal
 
 # So that it is known without its file, which can be converted again to the same bytes.
 _FIRST_DEFAULT = "386404736 878915b10cc19cfcde4d85ecc3dda8c7d8dea198059a11f5b2b9972f957985df"
-
-
-def fingerprint(path: Path) -> str:
-    """What a journal knows a model's file by."""
-    return f"{path.stat().st_size} {sampled_digest(path, 64, 2**14)}"
 
 
 def earlier_model(source: str | None, output: Path) -> tuple[str, str] | None:

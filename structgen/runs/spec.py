@@ -11,13 +11,14 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from structgen._internal.files import fingerprint
 from structgen.backends.llamacpp import hub
 from structgen.constraints.grammar import Grammar
 from structgen.documents.inputs import Inputs
 from structgen.errors import OutputError
 from structgen.extraction.options import grounding_options
 from structgen.model import Model, identity_of
-from structgen.runs.earlier_models import earlier_model, fingerprint
+from structgen.runs.earlier_models import earlier_model
 from structgen.runs.journal import Journal
 from structgen.runs.layout import BOXES, Layout
 from structgen.runs.outcomes import Extractor, extract_outcomes

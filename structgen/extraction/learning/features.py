@@ -48,12 +48,13 @@ class Describer:
 
     def doubt(self, values: list[Contender]) -> float:
         """The similarity of the nearest example, if its text or this one differs a little from its label."""
-        for number, near in self._neighbours[:1]:
-            found, wanted = {value.key for value in values}, self.survey.corpus.keys(number, self.route)
-            is_misspelled = any(is_nearly(key, other) for key in wanted - found for other in found)
-            return near * (self.field.is_string and is_misspelled)
-        return 0.0
+        if not self.field.is_string or not self._neighbours:
+            return 0.0
+        number, near = self._neighbours[0]
+        found, wanted = {value.key for value in values}, self.survey.corpus.keys(number, self.route)
+        return near * any(is_nearly(key, other) for key in wanted - found for other in found)
 
+    @cached_property
     def recalled(self) -> list[Contender]:
         """The nearest examples' values that this text holds too."""
         labels = (self.survey.corpus.labels(number, self.route) for number, _ in self._neighbours)
@@ -129,7 +130,7 @@ class Describer:
 
     @cached_property
     def _held(self) -> set[str]:
-        return {value.key for value in self.recalled()}
+        return {value.key for value in self.recalled}
 
     @cached_property
     def _nearest_leads(self) -> set[str]:
@@ -162,10 +163,7 @@ class Describer:
 
 def is_nearly(key: str, other: str) -> bool:
     """Whether two canonical strings differ as little as a misprint makes them."""
-    if not _NEARLY < len(key) / len(other) < 1 / _NEARLY:
-        return False
-    ours, theirs = ({text[at : at + 3] for at in range(len(text) - 2)} for text in (key, other))
-    return len(ours & theirs) > _NEARLY * len(ours | theirs)
+    return _NEARLY < len(key) / len(other) < 1 / _NEARLY and nearness(key, other) > _NEARLY
 
 
 def nearness(key: str, other: str) -> float:

@@ -91,8 +91,8 @@ class Learner:
         knowledge.alone = self._fitted(alone, {it: prior_alone(self._sorts[it], *counts[it]) for it in counts})
         knowledge.can_guide = self._can_guide(alone)
         priors = {it: prior_with_model(self._sorts[it], knowledge.alone[it], *counts[it]) for it in counts}
-        trials = _grouped(self._trials(reader, advices) if reader and len(advices) >= FEWEST_READ else ())
         knowledge.is_fitted = len(advices) >= FEWEST_READ
+        trials = _grouped(self._trials(reader, advices) if reader and knowledge.is_fitted else ())
         knowledge.blends = self._fitted(trials, dict.fromkeys(trials, AS_IT_IS) | priors)
 
     def _rankers(self, left_out: set[int]) -> dict[Route, Ranker]:

@@ -104,7 +104,7 @@ def _labels(corpus: Corpus, route: Route) -> list[Contender]:
 
 def _contenders(one: Describer, edges: Edges | None, most: int) -> list[Contender]:
     survey, wording = one.survey, one.survey.wording
-    found = {value.key: value for value in [*islice(survey.parsed(one.field).values(), _MOST_PARSED), *one.recalled()]}
+    found = {value.key: value for value in [*islice(survey.parsed(one.field).values(), _MOST_PARSED), *one.recalled]}
     count = min(_STARTS + most + len(wording) // _WORDS_A_START, _MOST_STARTS)
     for run in edges.runs(wording, count) if edges else ():
         if canonical(wording.text(run)) not in found and (value := survey.spanning(one.field, run)):

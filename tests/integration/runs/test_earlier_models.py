@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from structgen import pull
+from structgen._internal.files import fingerprint
 from structgen.backends.llamacpp import hub
-from structgen.runs.earlier_models import fingerprint
 from tests.backends.llamacpp.hub.checkpoints import checkpoint_files, save
 from tests.cli.running import run, write
 
