@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, Unpack, get_args, overload
 
 from structgen._internal.arguments import check_number, check_type, shown
+from structgen._internal.engines import engine_module
 from structgen.backends.llamacpp.backend import load
 from structgen.chat.messages import checked_text
 from structgen.constraints.schema.options import Whitespace
@@ -66,6 +67,31 @@ class Model:
             whitespace,
         )
         self._given_chat_template = chat_template or ""
+
+    @staticmethod
+    def from_transformers(
+        model: Any,
+        tokenizer: Any,
+        *,
+        n_ctx: int | None = None,
+        n_batch: int = 256,
+        n_parallel: int = 16,
+        whitespace: Whitespace = "auto",
+        chat_template: str | None = None,
+    ) -> Model:
+        """A causal `model` from transformers, with its `tokenizer`. It runs where it is, on its own device.
+
+        `n_ctx`, `n_batch`, `n_parallel`, `whitespace` and `chat_template` are as for `Model`.
+
+        >>> from transformers import AutoModelForCausalLM, AutoTokenizer
+        >>> name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+        >>> weights, tokenizer = AutoModelForCausalLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+        >>> is_cold = Model.from_transformers(weights, tokenizer)("Is ice cold?", bool)
+        """
+        engine = engine_module("transformers.backend")
+        return _attached(
+            lambda: engine.load(model, tokenizer, n_ctx, n_batch, n_parallel, chat_template), whitespace, chat_template
+        )
 
     def _attach(self, make_backend: Callable[[], Backend], whitespace: Whitespace) -> None:
         """A backend may take minutes to download, so the other arguments are checked first."""
@@ -408,8 +434,13 @@ class Model:
 
 def model_of(backend: Backend, whitespace: Whitespace = "auto") -> Model:
     """A model on any backend."""
+    return _attached(lambda: backend, whitespace)
+
+
+def _attached(make_backend: Callable[[], Backend], whitespace: Whitespace, chat_template: str | None = None) -> Model:
     model = Model.__new__(Model)
-    model._attach(lambda: backend, whitespace)
+    model._attach(make_backend, whitespace)
+    model._given_chat_template = chat_template or ""
     return model
 
 

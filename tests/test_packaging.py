@@ -21,6 +21,8 @@ USERS = {
     "server": ("server/",),
     "mcp": ("agent/mcp/",),
     "ocr": ("documents/ocr/",),
+    "openai": ("backends/openai/", "cli/"),
+    "transformers": ("backends/transformers/", "integrations/torch.py", "integrations/transformers.py"),
     "parquet": ("extraction/examples/parquet.py", "runs/arrow.py", "runs/parquet.py"),
     "ray": ("integrations/ray.py", "runs/actors.py", "runs/arrow.py", "runs/pool.py", "runs/ray.py"),
 }

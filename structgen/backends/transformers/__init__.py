@@ -1,0 +1,1 @@
+"""A causal model that torch runs, behind the decode loop."""
