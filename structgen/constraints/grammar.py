@@ -7,25 +7,28 @@ from __future__ import annotations
 
 import pickle
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Never, Unpack
+from weakref import WeakKeyDictionary
 
 from structgen._internal.arguments import check_type
 from structgen._internal.engines import engine_module
 from structgen.constraints import bundled
 from structgen.constraints.ir import Node
+from structgen.constraints.ir.binding import TokenNames, bind, is_bindable
 from structgen.constraints.kernel import Program
 from structgen.constraints.mismatch import Mismatch, find_mismatch
 from structgen.constraints.schema.compiler import compile_documents
 from structgen.constraints.schema.explanation import Explanation, explain
 from structgen.constraints.schema.options import SchemaOptions, SchemaSettings
-from structgen.constraints.schema.origins import SchemaOrigin, TypeOrigin
+from structgen.constraints.schema.origins import SchemaOrigin, TypeOrigin, snapshot
 from structgen.constraints.schema.reading import Schema, Unenforced
 from structgen.constraints.schema.scopes import Documents
 from structgen.constraints.schema.text import read_schema
 from structgen.constraints.syntax.gbnf import read_gbnf, write_gbnf
 from structgen.constraints.syntax.lark import read_lark
 from structgen.constraints.syntax.regex import read_regex
+from structgen.constraints.tags import Regions, compile_tag, read_tag
 from structgen.errors import GrammarSyntaxError, InvalidOutputError, OptionError
 
 if TYPE_CHECKING:
@@ -42,11 +45,16 @@ class Grammar:
     _program: Program
     _origin: SchemaOrigin | None
     _unenforced: tuple[Unenforced, ...]
+    _regions: Regions | None
+    # The program for each vocabulary, if that makes a difference.
+    _bound: WeakKeyDictionary[TokenNames, Program] | None = None
     # The call that compiles it again. A source is smaller than its nodes, and never too deep to pickle.
     _reduced: tuple[Callable[..., Grammar], tuple[Any, ...]] | None = None
 
     def __init__(self, *_: Never) -> None:
-        raise OptionError("Make a Grammar with from_json_schema, from_type, from_regex, from_gbnf or from_lark.")
+        raise OptionError(
+            "Make a Grammar with from_json_schema, from_type, from_regex, from_gbnf, from_lark or from_structural_tag."
+        )
 
     @staticmethod
     def from_json_schema(
@@ -109,6 +117,20 @@ class Grammar:
         return _from_text(read_lark, text, start)
 
     @staticmethod
+    def from_structural_tag(tag: Mapping[str, Any] | str, **options: Unpack[SchemaOptions]) -> Grammar:
+        """The texts that a structural `tag` describes, such as free text in which a trigger opens a region of JSON.
+
+        The `tag` is a dict or JSON text, as vLLM and XGrammar take it: with a `format`, or with `structures` and
+        `triggers`. The `options` apply to each schema in it, and `SchemaOptions` lists them.
+
+        >>> age = {"begin": "<age>", "schema": {"type": "integer"}, "end": "</age>"}
+        >>> grammar = Grammar.from_structural_tag({"structures": [age], "triggers": ["<age"]})
+        >>> grammar.matches("She is <age>36</age>."), grammar.matches("She is <age>old</age>.")
+        (True, False)
+        """
+        return _from_tag(snapshot(read_tag(tag)), options)
+
+    @staticmethod
     def builtin(name: str) -> Grammar:
         """The bundled grammar or schema called `name`, such as `"json"` or `"invoice"`.
 
@@ -140,11 +162,14 @@ class Grammar:
     def explain(self) -> list[Explanation]:
         """What becomes of each keyword of the schema, in the schema's order.
 
-        For a type, the keywords are those of the narrower schema that its masks come from. Any other grammar has none.
+        For a type, the keywords are those of the narrower schema that its masks come from. A structural tag has
+        those of all its schemas, and any other grammar has none.
 
         >>> [(row.pointer, row.status) for row in Grammar.from_json_schema({"minimum": 0}).explain()]
         [('/minimum', 'masks')]
         """
+        if self._regions:
+            return self._regions.explain()
         return explain(self._origin.documents(), self._origin.settings) if self._origin else []
 
     def to_gbnf(self) -> str:
@@ -191,10 +216,12 @@ class Grammar:
             return self._origin.parse(text)
         if not self._program.names_tokens and (mismatch := self.check(text)):
             raise InvalidOutputError(str(mismatch), text)
+        if self._regions:
+            self._regions.validate(text)
         return text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._reduced or (_assemble, (self._root, None, self._origin, self._unenforced))
+        return self._reduced or (_assemble, (self._root, None, self._origin, self._unenforced, self._regions))
 
 
 # For front ends, by the kind of source.
@@ -204,12 +231,13 @@ COMPILERS: dict[str, Callable[..., Grammar]] = {
     "regex": Grammar.from_regex,
     "gbnf": Grammar.from_gbnf,
     "lark": Grammar.from_lark,
+    "structural_tag": Grammar.from_structural_tag,
 }
 
 
 def from_node(root: Node, *, like: Grammar | None = None) -> Grammar:
     """The grammar of a node. It describes, validates and parses its texts as `like` does, if that is given."""
-    return _assemble(root, None, like._origin, like._unenforced) if like else _assemble(root)
+    return _assemble(root, None, like._origin, like._unenforced, like._regions) if like else _assemble(root)
 
 
 def root_of(grammar: Grammar) -> Node:
@@ -219,6 +247,16 @@ def root_of(grammar: Grammar) -> Node:
 def program_of(grammar: Grammar) -> Program:
     """The kernel's copy of the root."""
     return grammar._program
+
+
+def program_for(grammar: Grammar, names: TokenNames) -> Program:
+    """The program for one vocabulary, whose control tokens may spell a structural tag's markers."""
+    if grammar._bound is None:
+        return grammar._program
+    if (program := grammar._bound.get(names)) is None:
+        root = bind(grammar._root, names)
+        program = grammar._bound[names] = grammar._program if root is grammar._root else Program(root)
+    return program
 
 
 def origin_of(grammar: Grammar) -> SchemaOrigin | None:
@@ -233,7 +271,9 @@ def annotation_of(grammar: Grammar) -> Any:
 def pickle_compiled(grammar: Grammar) -> bytes:
     """A pickle that loads without compiling the source again, unless the nodes are too deep for that."""
     try:
-        return pickle.dumps(_assemble(grammar._root, grammar._program, grammar._origin, grammar._unenforced))
+        return pickle.dumps(
+            _assemble(grammar._root, grammar._program, grammar._origin, grammar._unenforced, grammar._regions)
+        )
     except RecursionError:
         return pickle.dumps(grammar)
 
@@ -243,10 +283,13 @@ def _assemble(
     program: Program | None = None,
     origin: SchemaOrigin | None = None,
     unenforced: tuple[Unenforced, ...] = (),
+    regions: Regions | None = None,
 ) -> Grammar:
     grammar = Grammar.__new__(Grammar)
     grammar._root, grammar._program = root, program or Program(root)
-    grammar._origin, grammar._unenforced = origin, unenforced
+    grammar._origin, grammar._unenforced, grammar._regions = origin, unenforced, regions
+    if origin is None and is_bindable(root):
+        grammar._bound = WeakKeyDictionary()
     return grammar
 
 
@@ -255,6 +298,13 @@ def _from_origin(origin: SchemaOrigin, documents: Documents | None = None) -> Gr
     root, program, emitter, _ = compile_documents(documents or origin.documents(), origin.settings)
     grammar = _assemble(root, program, origin, tuple(emitter.reader.unenforced.values()))
     grammar._reduced = _from_origin, (origin,)
+    return grammar
+
+
+def _from_tag(tag: bytes, options: SchemaOptions) -> Grammar:
+    root, program, regions = compile_tag(pickle.loads(tag), options)
+    grammar = _assemble(root, program, None, regions.unenforced, regions)
+    grammar._reduced = _from_tag, (tag, options)
     return grammar
 
 

@@ -6,9 +6,9 @@ freely, so a pass over a grammar memoises by node. A node is *regular* if it rea
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from structgen.constraints.ir.ranges import SCALARS, Ranges
 
@@ -103,11 +103,13 @@ class Tokens:
 class Rule:
     """A named node. `body` may be set after the rule is made, to close a cycle, and is then left alone.
 
-    The name is a hint for readers. It may be any text, and need not be unique.
+    The name is a hint for readers. It may be any text, and need not be unique. A rule with a `binding` may have
+    another body on each vocabulary, as `ir.binding` explains.
     """
 
     name: str
     body: Node = field(default_factory=lambda: NOTHING, repr=False)
+    binding: Callable[[Any], Node | None] | None = field(default=None, repr=False, kw_only=True)
 
 
 Node: TypeAlias = (

@@ -108,9 +108,14 @@ class Scope:
 
 
 class Documents:
-    """The schema being compiled, and the others that its references have reached."""
+    """The schema being compiled, and the others that its references have reached.
 
-    def __init__(self, schema: Any, registry: Registry[Any] | None = None, base_uri: str = "") -> None:
+    `place` is the schema's own JSON Pointer, if it is a part of something else.
+    """
+
+    def __init__(
+        self, schema: Any, registry: Registry[Any] | None = None, base_uri: str = "", *, place: str = ""
+    ) -> None:
         if registry is not None:
             _check_registry(registry)
         if not isinstance(base_uri, str):
@@ -119,7 +124,7 @@ class Documents:
         self.base_uri = base_uri
         self.root = Scope(schema, Version.UNDECLARED, self)
         self.scopes = {id(schema): self.root}
-        self._unindexed = [("", schema)]
+        self._unindexed = [(place, schema)]
         self._pointers: dict[int, str] = {}
 
     def scope_of(self, resource: Any, version: Version, resolver: Resolver[Any], uri: str) -> Scope:

@@ -39,6 +39,11 @@ def _style(inside: Node, before: Node, after_comma: Node, after_colon: Node, mar
     )
 
 
+def spaced_by(gap: Node) -> Punctuation:
+    """The style that allows `gap` wherever JSON allows white space within a value."""
+    return _style(gap, gap, gap, gap)
+
+
 def _fixed(comma: str, colon: str) -> Punctuation:
     return Punctuation(*map(ir.Literal, ("{", "}", "[", "]", comma, colon)))
 

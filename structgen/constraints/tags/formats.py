@@ -1,0 +1,348 @@
+"""One function for each type of format, and the table of them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from structgen._internal.arguments import shown
+from structgen.constraints import ir
+from structgen.constraints.ir import Node, alternation, optional, repeat, sequence
+from structgen.constraints.ir.binding import marker, marker_across, other_token
+from structgen.constraints.schema.options import SchemaOptions
+from structgen.constraints.schema.text import read_schema
+from structgen.constraints.syntax.gbnf import read_gbnf
+from structgen.constraints.syntax.lark import read_lark
+from structgen.constraints.syntax.regex import read_regex
+from structgen.constraints.tags.fields import Field
+from structgen.constraints.tags.free_text import FreeText, read_words, without
+from structgen.constraints.tags.regions import Region, compile_region
+from structgen.constraints.tags.styles import STYLES, Spelling
+from structgen.errors import GrammarError, LimitError, Place, reframed
+
+MOST_DEPTH = 100
+MOST_FORMATS = 100_000
+
+_TAG_KEYS = ("begin", "content", "end")
+
+
+class Ends(NamedTuple):
+    """What closes the innermost tag, and so cannot be a part of the free text in it."""
+
+    texts: Sequence[str] = ()
+    tokens: Sequence[int | str] = ()
+
+
+class Tag(NamedTuple):
+    """`rest` is the content and the end."""
+
+    begin: Field
+    rest: Node
+
+
+class TagCompiler:
+    """Reads one structural tag, and gathers its schemas in `regions`."""
+
+    def __init__(self, options: SchemaOptions) -> None:
+        self.regions: list[Region] = []
+        self._options = options
+        self._depth = self._count = 0
+
+    def whole(self, tag: Field) -> Node:
+        if tag["type"] and tag["type"].value != "structural_tag":
+            raise tag["type"].error('this must be "structural_tag". A format goes under the key "format"')
+        if tag["format"] or not (tag["structures"] or tag["triggers"]):
+            tag.only("a structural tag with a format", ("type", "format"))
+            return self.format(tag["format"], Ends())
+        tag.only("a structural tag with structures", ("type", "structures", "triggers"))
+        return _triggered(tag, [self._structure(one) for one in tag["structures"].items()], Ends())
+
+    def format(self, field: Field, ends: Ends) -> Node:
+        kind = field["type"].choice("type of format", FORMATS)
+        build, keys = FORMATS[kind]
+        field.only(f"the format {kind}", ("type", *keys))
+        self._depth, self._count = self._depth + 1, self._count + 1
+        if self._depth > MOST_DEPTH or self._count > MOST_FORMATS:
+            limit = f"nest over {MOST_DEPTH} deep" if self._depth > MOST_DEPTH else f"number over {MOST_FORMATS:,}"
+            raise LimitError("at ", Place(field.pointer), f": the formats {limit}")
+        node = build(self, field, ends)
+        self._depth -= 1
+        return node
+
+    def tag(self, field: Field) -> Tag:
+        _check_implied(field, "tag", _TAG_KEYS)
+        end = field["end"]
+        if isinstance(end.value, Mapping):
+            ends, closing = Ends(tokens=[end["token"].token()]), _edge(end)
+        else:
+            options = end.items() if isinstance(end.value, list | tuple) else [end]
+            closing = alternation(marker(option.text()) for option in options)
+            ends = Ends(texts=read_words([option for option in options if option.value]))
+        return Tag(field["begin"], sequence((self.format(field["content"], ends), closing)))
+
+    def schema(self, field: Field, spelling: Spelling, is_any_order: bool = False) -> Node:
+        options: SchemaOptions = self._options | {"property_order": "any"} if is_any_order else self._options
+        self.regions.append(compile_region(field, spelling, options))
+        return self.regions[-1].rule
+
+    def _structure(self, field: Field) -> Tag:
+        field.only("a structure", ("begin", "schema", "end"))
+        schema = field["schema"]
+        if isinstance(schema.value, str):
+            with _within(schema):
+                schema = Field(read_schema(schema.value), schema.pointer)
+        return Tag(field["begin"], sequence((self.schema(schema, Spelling()), marker(field["end"].text()))))
+
+
+def const_string(_: TagCompiler, field: Field, __: Ends) -> Node:
+    return marker(field["value"].text())
+
+
+def json_schema(compiler: TagCompiler, field: Field, _: Ends) -> Node:
+    style, cap = field["style"], field["max_whitespace_cnt"]
+    spelling = Spelling(
+        style.choice("style", STYLES) if style else "json", cap.count(1) if cap else None, _excludes(field)
+    )
+    return compiler.schema(field["json_schema"], spelling, field["any_order"].flag())
+
+
+def qwen_xml_parameter(compiler: TagCompiler, field: Field, _: Ends) -> Node:
+    return compiler.schema(field["json_schema"], Spelling("qwen_xml"))
+
+
+def regex(_: TagCompiler, field: Field, __: Ends) -> Node:
+    pattern = field["pattern"].text()
+    with _within(field["pattern"]):
+        # In this format `\d` and `\w` are ASCII, and a dot takes a newline.
+        return ir.Rule("regex", read_regex(pattern, re.ASCII | re.DOTALL))
+
+
+def grammar(_: TagCompiler, field: Field, __: Ends) -> Node:
+    text, syntax = field["grammar"].text(), field["syntax"]
+    is_lark = bool(syntax) and syntax.choice("syntax", ("ebnf", "lark")) == "lark"
+    with _within(field["grammar"]):
+        return read_lark(text, "start") if is_lark else read_gbnf(text, "root")
+
+
+def any_text(_: TagCompiler, field: Field, ends: Ends) -> Node:
+    if field["max_tokens"]:
+        raise field["max_tokens"].error("masks cannot count the tokens of a text. Use max_chars, or any_tokens")
+    texts = repeat(ir.ANY_CHAR, 0, field["max_chars"].count()) if field["max_chars"] else ir.ANY_TEXT
+    return ir.Rule("text", without(texts, [*_excludes(field), *ends.texts]))
+
+
+def token(_: TagCompiler, field: Field, __: Ends) -> Node:
+    return _one_token(field["token"].token())
+
+
+def exclude_token(_: TagCompiler, field: Field, ends: Ends) -> Node:
+    return other_token([*_excluded_tokens(field), *ends.tokens])
+
+
+def any_tokens(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+    return repeat(exclude_token(compiler, field, ends), 0, field["max_tokens"].count() if field["max_tokens"] else None)
+
+
+def sequence_(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+    return sequence([compiler.format(element, ends) for element in field["elements"].items()])
+
+
+def or_(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+    return alternation([compiler.format(element, ends) for element in field["elements"].items()])
+
+
+def optional_(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+    return optional(compiler.format(field["content"], ends))
+
+
+def plus(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+    return repeat(compiler.format(field["content"], ends), 1)
+
+
+def star(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+    return repeat(compiler.format(field["content"], ends))
+
+
+def repeat_(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+    least, most = field["min"].count(), field["max"].count(-1)
+    if 0 <= most < least:
+        raise field["max"].must_be(f"-1 for no limit, or at least the min of {least:,}")
+    return repeat(compiler.format(field["content"], ends), least, None if most < 0 else most)
+
+
+def tag(compiler: TagCompiler, field: Field, _: Ends) -> Node:
+    return _any_tag([compiler.tag(field)])
+
+
+def tags_with_separator(compiler: TagCompiler, field: Field, _: Ends) -> Node:
+    one, separator = _any_tag(_tags(compiler, field)), marker(field["separator"].text())
+    some = one if field["stop_after_first"].flag() else sequence((one, repeat(sequence((separator, one)))))
+    return some if field["at_least_one"].flag() else optional(some)
+
+
+def triggered_tags(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+    return _triggered(field, _tags(compiler, field), ends)
+
+
+def token_triggered_tags(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+    tags, triggers = _tags(compiler, field), field["trigger_tokens"].items()
+    tokens = dict.fromkeys(trigger.token() for trigger in triggers)
+    for one in tags:
+        if not isinstance(one.begin.value, Mapping) or one.begin["token"].token() not in tokens:
+            raise one.begin.must_be("a token format that names one of trigger_tokens, in the same way")
+    begun = {one.begin["token"].value for one in tags}
+    if idle := [trigger for trigger in triggers if trigger.value not in begun]:
+        raise idle[0].error("no tag begins with this trigger")
+    free, first = _free_tokens(triggers, [*_excluded_tokens(field), *ends.tokens]), _any_tag(tags)
+    return _with_tags(field, first, lambda loops: _dispatching(free, sequence((free, first)), loops))
+
+
+def dispatch(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+    rules = _rules(compiler, field, ends)
+    free = FreeText([trigger for trigger, _ in rules], _excludes(field))
+    opened = [(trigger.value, sequence((marker(trigger.value), content))) for trigger, content in rules]
+    return _dispatching(free.whole, _after_text(free, opened), field["loop"].flag(True))
+
+
+def token_dispatch(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+    rules = _rules(compiler, field, ends)
+    free = _free_tokens([trigger for trigger, _ in rules], _excluded_tokens(field))
+    opened = alternation(sequence((_one_token(trigger.token()), content)) for trigger, content in rules)
+    return _dispatching(free, sequence((free, opened)), field["loop"].flag(True))
+
+
+_TAGS_KEYS = ("tags", "at_least_one", "stop_after_first")
+FORMATS: dict[str, tuple[Callable[[TagCompiler, Field, Ends], Node], tuple[str, ...]]] = {
+    "const_string": (const_string, ("value",)),
+    "json_schema": (json_schema, ("json_schema", "style", "any_order", "max_whitespace_cnt", "excludes")),
+    "qwen_xml_parameter": (qwen_xml_parameter, ("json_schema",)),
+    "regex": (regex, ("pattern",)),
+    "grammar": (grammar, ("grammar", "syntax")),
+    "any_text": (any_text, ("excludes", "max_chars", "max_tokens")),
+    "token": (token, ("token",)),
+    "exclude_token": (exclude_token, ("exclude_tokens",)),
+    "any_tokens": (any_tokens, ("exclude_tokens", "max_tokens")),
+    "sequence": (sequence_, ("elements",)),
+    "or": (or_, ("elements",)),
+    "optional": (optional_, ("content",)),
+    "plus": (plus, ("content",)),
+    "star": (star, ("content",)),
+    "repeat": (repeat_, ("min", "max", "content")),
+    "tag": (tag, _TAG_KEYS),
+    "tags_with_separator": (tags_with_separator, (*_TAGS_KEYS, "separator")),
+    "triggered_tags": (triggered_tags, (*_TAGS_KEYS, "triggers", "excludes")),
+    "token_triggered_tags": (token_triggered_tags, (*_TAGS_KEYS, "trigger_tokens", "exclude_tokens")),
+    "dispatch": (dispatch, ("rules", "loop", "excludes")),
+    "token_dispatch": (token_dispatch, ("rules", "loop", "exclude_tokens")),
+}
+
+
+def _triggered(field: Field, tags: list[Tag], ends: Ends) -> Node:
+    triggers, excluded = field["triggers"].items(), [*_excludes(field), *ends.texts]
+    groups: dict[str, list[Tag]] = {word: [] for word in read_words(triggers)}
+    for one in tags:
+        begin = one.begin.text()
+        if len(found := [word for word in groups if begin.startswith(word)]) != 1:
+            several = " and ".join(map(shown, found)) or "none"
+            raise one.begin.error(f"this must start with exactly one of the triggers, but starts with {several}")
+        groups[found[0]].append(one)
+    if idle := [trigger for trigger in triggers if not groups[trigger.value]]:
+        raise idle[0].error("no tag begins with this trigger")
+    opened = [(word, _opened_by(word, group)) for word, group in groups.items()]
+
+    def text_and_tags(loops: bool) -> Node:
+        free = FreeText(triggers, excluded)
+        return _dispatching(free.whole, _after_text(free, opened), loops)
+
+    return _with_tags(field, alternation(node for _, node in opened), text_and_tags)
+
+
+def _opened_by(trigger: str, tags: list[Tag]) -> Node:
+    """The trigger is shared, so that the parser does not look for each tag at each character of free text."""
+    cut = len(trigger)
+    shared = sequence((marker(trigger), alternation(sequence((marker(b.value[cut:]), rest)) for b, rest in tags)))
+    across = (sequence((marker_across(begin.value, cut), rest)) for begin, rest in tags)
+    return ir.Rule("tag", alternation((shared, *across)))
+
+
+def _with_tags(field: Field, first: Node, text_and_tags: Callable[[bool], Node]) -> Node:
+    """A tag that is required comes first, with no text before it."""
+    is_required, is_single = field["at_least_one"].flag(), field["stop_after_first"].flag()
+    if is_required and is_single:
+        return first
+    return sequence((first if is_required else ir.EMPTY, text_and_tags(not is_single)))
+
+
+def _dispatching(free: Node, text_and_tag: Node, loops: bool) -> Node:
+    return sequence((repeat(text_and_tag), free)) if loops else alternation((free, text_and_tag))
+
+
+def _after_text(free: FreeText, opened: list[tuple[str, Node]]) -> Node:
+    following = defaultdict(list)
+    for trigger, node in opened:
+        following[free.before(trigger)].append(node)
+    return alternation(sequence((text, alternation(nodes))) for text, nodes in following.items())
+
+
+def _free_tokens(triggers: list[Field], excluded: list[int | str]) -> Node:
+    forbidden = set(excluded)
+    if clash := [trigger for trigger in triggers if trigger.token() in forbidden]:
+        raise clash[0].error("this trigger could never be written, since it is excluded too")
+    return repeat(other_token([*(trigger.value for trigger in triggers), *excluded]))
+
+
+def _rules(compiler: TagCompiler, field: Field, ends: Ends) -> list[tuple[Field, Node]]:
+    rules = []
+    for rule in field["rules"].items():
+        if not isinstance(rule.value, list | tuple) or len(rule.value) != 2:
+            raise rule.must_be("a pair of a trigger and a format")
+        trigger, content = rule.items()
+        rules.append((trigger, compiler.format(content, ends)))
+    return rules
+
+
+def _tags(compiler: TagCompiler, field: Field) -> list[Tag]:
+    return [compiler.tag(one) for one in field["tags"].items()]
+
+
+def _any_tag(tags: list[Tag]) -> Node:
+    return ir.Rule("tag", alternation(sequence((_edge(begin), rest)) for begin, rest in tags))
+
+
+def _edge(field: Field) -> Node:
+    if not isinstance(field.value, Mapping):
+        return marker(field.text())
+    _check_implied(field, "token", ("token",))
+    return _one_token(field["token"].token())
+
+
+def _check_implied(field: Field, kind: str, keys: Sequence[str]) -> None:
+    """Where only one type of format can stand, it need not say its type."""
+    if field["type"] and field["type"].value != kind:
+        raise field["type"].must_be(f'"{kind}"')
+    field.only(f"the format {kind}", ("type", *keys))
+
+
+def _one_token(name: int | str) -> Node:
+    return ir.Tokens(text=name) if isinstance(name, str) else ir.Tokens(((name, name),))
+
+
+def _excludes(field: Field) -> tuple[str, ...]:
+    return tuple(read_words(field["excludes"].items(may_be_empty=True)))
+
+
+def _excluded_tokens(field: Field) -> list[int | str]:
+    return [one.token() for one in field["exclude_tokens"].items(may_be_empty=True)]
+
+
+@contextmanager
+def _within(field: Field) -> Iterator[None]:
+    """Says which string of the tag a fault's line and column refer to."""
+    try:
+        yield
+    except GrammarError as error:
+        reframed(error, "in ", Place(field.pointer), ", ").place = field.pointer
+        raise
