@@ -37,6 +37,7 @@ from .masks import Matcher as Matcher
 from .masks import Vocabulary as Vocabulary
 from .masks import allowed_tokens as allowed_tokens
 from .masks import apply_bitmask as apply_bitmask
+from .masks import fill_bitmasks as fill_bitmasks
 from .masks.sample import sample as sample
 from .model import Model as Model
 from .requests import Activity as Activity

@@ -19,7 +19,8 @@ from structgen.backends.llamacpp.tokenizer import LlamaTokenizer
 from structgen.constraints.grammar import program_of
 from structgen.constraints.outputs import FREE_TEXT, compile_output
 from structgen.constraints.schema.options import SchemaOptions, check_options
-from structgen.errors import BudgetError, CancelledError, IncompleteOutputError, OptionError, ProcessorError
+from structgen.errors import CancelledError, IncompleteOutputError, OptionError, ProcessorError
+from structgen.integrations.rows import Row, allow_only, budget_of
 from structgen.masks import Matcher, Vocabulary, apply_bitmask
 from structgen.sampling import Stop, Stops, StopScanner, samplers
 
@@ -77,12 +78,10 @@ class LogitsProcessor(Generic[T]):
             raise OptionError("a Llama with a draft_model shows processors unverified tokens, so none can be used")
         if not self._vocabulary.end_tokens:
             raise OptionError("this model has no end token, so nothing could stop it after a valid output")
-        self._budget = math.inf if max_tokens is None else check_number("max_tokens", max_tokens, int, 1)
-        self._row = self._vocabulary.new_bitmask()
+        self._budget = budget_of(max_tokens, self._constraint, self._vocabulary)
+        self._mask = self._vocabulary.new_bitmask()
         self._request = _RequestTracker()
         self._start()
-        if len(self._closing) > self._budget:
-            raise BudgetError(f"max_tokens is {max_tokens}, but the shortest valid output takes {len(self._closing)}")
 
     @property
     def was_closed(self) -> bool:
@@ -90,7 +89,7 @@ class LogitsProcessor(Generic[T]):
 
         Read it after `parse`.
         """
-        return self._was_closed
+        return self._row.is_closing or self._met_budget
 
     def parse(self, reply: str | Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> T:
         """The validated value of the last request, from its `reply`: `Llama`'s dict, a stream's chunks, or the text.
@@ -111,9 +110,9 @@ class LogitsProcessor(Generic[T]):
             )
         is_cut = ending == "length" or (ending != "stop" and self._lacks_its_end(text))
         if is_cut and program_of(self._constraint).scan(text.encode()).expected:
-            if self._spent + 1 < self._budget:
+            if len(self._row.tokens) + 1 < self._budget:
                 raise IncompleteOutputError(_CUTS.get(ending, _CUTS[None]), text)
-            self._was_closed = True
+            self._met_budget = True
         value: T = self._constraint.parse(text)
         return value
 
@@ -156,60 +155,37 @@ class LogitsProcessor(Generic[T]):
 
     def _start(self) -> None:
         self._error = None
-        self._was_closed = False
-        self._matcher = Matcher(self._constraint, self._vocabulary)
-        self._closing: list[int] = self._matcher.completion() if self._budget < math.inf else []
-        self._spent: int = 0
-        self._written = bytearray()
+        self._met_budget = False
+        self._row: Row = Row(Matcher(self._constraint, self._vocabulary), self._budget)
 
     def _lacks_its_end(self, text: str) -> bool:
         """Whether the last token of `text` was never followed by a call, as it is before an end token."""
-        data = text.encode()
-        last = data[len(self._written) :] if data.startswith(self._written) else b""
+        data, written = text.encode(), b"".join([self._vocabulary.pieces[token] for token in self._row.tokens])
+        last = data[len(written) :] if data.startswith(written) else b""
         return bool(last) and last in self._vocabulary.pieces
 
     def _follow(self, input_ids: NDArray[np.intc]) -> None:
         token = self._request.next_token(input_ids)
-        if token is None or token in self._vocabulary.end_tokens or not self._matcher.allows(token):
+        if token is None or token in self._vocabulary.end_tokens or not self._row.matcher.allows(token):
             # A token that the last mask forbade was not sampled, so it is the end of a new, longer prompt.
             self._start()
-            return
-        self._matcher.consume(token)
-        self._spent += 1
-        self._written += self._vocabulary.pieces[token]
-        if self._was_closed:
-            del self._closing[:1]
-        elif self._budget < math.inf:
-            self._closing = self._matcher.completion()
+        else:
+            self._row.consume(token)
 
     def _masked(self, scores: NDArray[np.single]) -> NDArray[np.single]:
         masked = np.array(scores, dtype=np.single)
-        self._matcher.fill_bitmask(self._row)
-        apply_bitmask(masked, self._row)
-        if not self._was_closed and self._budget < math.inf:
-            self._keep_affordable(masked)
-        if self._was_closed:
-            return _only(self._closing[0] if self._closing else min(self._vocabulary.end_tokens), scores)
+        self._row.matcher.fill_bitmask(self._mask)
+        apply_bitmask(masked, self._mask)
+        if self._budget < math.inf:
+            # `Llama` does the sampling, so after each token left to it, there must be room to close the output.
+            affordable = self._row.affordable(samplers.ranked(masked, _CANDIDATES).tolist())
+            if self._row.is_closing:
+                return _only(affordable[0], scores)
+            allow_only(self._mask, affordable)
+            apply_bitmask(masked, self._mask)
         if not masked.max() > -np.inf:
             raise ProcessorError("an earlier processor returned NaN, or banned every token that is allowed here")
         return masked
-
-    def _keep_affordable(self, masked: NDArray[np.single]) -> None:
-        """`Llama` does the sampling, so after each token left to it, there must be room to close the output."""
-        candidates = samplers.ranked(masked, _CANDIDATES).tolist()
-        affordable = [token for token in candidates if self._is_affordable(token)]
-        self._was_closed = bool(candidates) and affordable[:1] != candidates[:1]
-        kept = masked[affordable]
-        masked[:] = -np.inf
-        masked[affordable] = kept
-
-    def _is_affordable(self, token: int) -> bool:
-        if token in self._vocabulary.end_tokens:
-            return True
-        self._matcher.consume(token)
-        needed = 1 + len(self._matcher.completion())
-        self._matcher.rollback(1)
-        return self._spent + needed <= self._budget
 
 
 class StoppingCriteria:

@@ -7,7 +7,7 @@ from itertools import accumulate
 from operator import index
 
 from structgen._internal.arguments import check_type
-from structgen.constraints.grammar import Grammar, program_of
+from structgen.constraints.grammar import Grammar, program_for
 from structgen.constraints.kernel import _native
 from structgen.errors import GrammarError
 from structgen.masks.vocabulary import Vocabulary
@@ -28,7 +28,7 @@ class Matcher(_native.Matcher):
     def __init__(self, grammar: Grammar, vocabulary: Vocabulary) -> None:
         self._grammar = check_type("grammar", grammar, Grammar)
         self._vocabulary = check_type("vocabulary", vocabulary, Vocabulary)
-        super().__init__(program_of(grammar), vocabulary)
+        super().__init__(program_for(grammar, vocabulary._names), vocabulary)
         if self._is_dead():
             raise GrammarError("No text that this grammar allows can be spelled with this vocabulary's tokens.")
 
@@ -72,7 +72,7 @@ class Matcher(_native.Matcher):
             return []
         encode, pieces = self._vocabulary._encode, self._vocabulary._pieces
         tokens: list[int] = []
-        if encode and not program_of(self._grammar).names_tokens:
+        if encode and not program_for(self._grammar, self._vocabulary._names).names_tokens:
             # Forced text may start or end inside a character, and most tokenizers take only a `str`.
             with suppress(UnicodeDecodeError):
                 tokens = list(map(index, encode(text)))

@@ -5,17 +5,22 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from structgen._internal.arguments import check_number, check_path, shown
 from structgen._internal.engines import engine_module
+from structgen.constraints.ir.binding import TokenNames
 from structgen.constraints.kernel import _native
 from structgen.errors import OptionError
 from structgen.masks.tokenizer import Tokenizer
+from structgen.masks.tokenizers.hugging_face import HuggingFaceTokenizer
+from structgen.masks.tokenizers.tiktoken import TiktokenTokenizer
 
 _CACHE_BYTES = 128 << 20
+_MOST_ROWS = 1 << 20
 
 
 class Vocabulary(_native.Vocabulary):
@@ -55,6 +60,8 @@ class Vocabulary(_native.Vocabulary):
         self._pieces = tuple(texts)
         self._encode = encode
         controls = {spelling: _token("special", token, len(texts)) for spelling, token in special.items()}
+        self._names = TokenNames(self._pieces, self._end_tokens, controls)
+        self._spellings = {token: spelling.encode() for spelling, token in controls.items()}
         super().__init__(texts, sorted(self._end_tokens), controls, cache_bytes)
 
     @staticmethod
@@ -67,6 +74,44 @@ class Vocabulary(_native.Vocabulary):
         """
         tokenizer = engine_module("llamacpp.tokenizer").LlamaTokenizer.from_gguf(check_path("path", path))
         return vocabulary_of(tokenizer, cache_bytes=cache_bytes)
+
+    @staticmethod
+    def from_transformers(
+        tokenizer: Any, *, end_tokens: Iterable[int | str] | None = None, cache_bytes: int = _CACHE_BYTES
+    ) -> Vocabulary:
+        """The vocabulary of a `tokenizer` from transformers, or of a `tokenizers.Tokenizer`.
+
+        `end_tokens` are ids or spellings. By default they are the tokenizer's own, and the control tokens that end a
+        turn in the known families, as in llama.cpp. The caches start afresh whenever they pass `cache_bytes`.
+
+        >>> from transformers import AutoTokenizer
+        >>> tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+        >>> vocabulary = Vocabulary.from_transformers(tokenizer)
+        """
+        return vocabulary_of(HuggingFaceTokenizer.of(tokenizer, end_tokens), cache_bytes=cache_bytes)
+
+    @staticmethod
+    def from_tokenizer_json(
+        path: str | os.PathLike[str], *, end_tokens: Iterable[int | str] | None = None, cache_bytes: int = _CACHE_BYTES
+    ) -> Vocabulary:
+        """The vocabulary in the `tokenizer.json` at `path`. `end_tokens` and `cache_bytes` are as `from_transformers`'.
+
+        >>> from huggingface_hub import hf_hub_download
+        >>> path = hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json")
+        >>> vocabulary = Vocabulary.from_tokenizer_json(path, end_tokens=["<|im_end|>"])
+        """
+        tokenizer = HuggingFaceTokenizer.from_file(check_path("path", path), end_tokens)
+        return vocabulary_of(tokenizer, cache_bytes=cache_bytes)
+
+    @staticmethod
+    def from_tiktoken(
+        encoding: Any, *, end_tokens: Iterable[int | str] | None = None, cache_bytes: int = _CACHE_BYTES
+    ) -> Vocabulary:
+        """The vocabulary of a tiktoken `encoding`. `end_tokens` and `cache_bytes` are as `from_transformers`'.
+
+        >>> vocabulary = Vocabulary.from_tiktoken(tiktoken.get_encoding("o200k_harmony"))  # doctest: +SKIP
+        """
+        return vocabulary_of(TiktokenTokenizer(encoding, end_tokens), cache_bytes=cache_bytes)
 
     @property
     def pieces(self) -> tuple[bytes, ...]:
@@ -81,12 +126,13 @@ class Vocabulary(_native.Vocabulary):
     def __len__(self) -> int:
         return len(self._pieces)
 
-    def new_bitmask(self) -> NDArray[np.int32]:
-        """A row of the size that `Matcher.fill_bitmask` needs.
+    def new_bitmask(self, rows: int | None = None) -> NDArray[np.int32]:
+        """A row of the size that `Matcher.fill_bitmask` needs, or that many `rows`, for `fill_bitmasks`.
 
         >>> row = Vocabulary([b"yes", b"no", b""], end_tokens=[2]).new_bitmask()
         """
-        return np.zeros((len(self) + 31) // 32, dtype=np.int32)
+        words = (len(self) + 31) // 32
+        return np.zeros(words if rows is None else (check_number("rows", rows, int, 0, _MOST_ROWS), words), np.int32)
 
 
 def vocabulary_of(tokenizer: Tokenizer, *, cache_bytes: int = _CACHE_BYTES) -> Vocabulary:
@@ -97,6 +143,11 @@ def vocabulary_of(tokenizer: Tokenizer, *, cache_bytes: int = _CACHE_BYTES) -> V
         encode=tokenizer.encode_continuation,
         cache_bytes=cache_bytes,
     )
+
+
+def spelled(vocabulary: Vocabulary, tokens: Iterable[int]) -> bytes:
+    """The bytes of `tokens`, with control tokens by name."""
+    return b"".join([vocabulary._pieces[token] or vocabulary._spellings.get(token, b"") for token in tokens])
 
 
 def _is_text(spelling: object) -> bool:

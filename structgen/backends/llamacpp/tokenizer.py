@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import os
 import re
-from collections.abc import Iterable
 from functools import cached_property
 from itertools import compress, repeat
 from typing import Any
@@ -13,18 +12,16 @@ from typing import Any
 from structgen.backends.llamacpp.library import api, bare_api
 from structgen.backends.llamacpp.weights import Weights
 from structgen.errors import ModelError
-from structgen.masks.tokenizer import Tokenizer, any_of
+from structgen.masks.tokenizer import any_of
+from structgen.masks.tokenizers.library import MARKUP, LibraryTokenizer
 
 _UNKNOWN, _UNUSED, _NORMAL, _CONTROL, _USER_DEFINED, _BYTE, _LSTRIP, _RSTRIP = 1, 2, 4, 8, 16, 32, 128, 256
 _PADDING = re.compile(r"\[PAD\d+\]")
-_MARKUP = re.compile(r"[<\[].+[>\]]", re.DOTALL)
-_STRAY_BYTES = re.compile("([\udc80-\udcff]+)")
-_WHITESPACE = " \t\n\v\f\r"
 # SentencePiece puts a space before a text. This character merges with nothing, so it can take the space and be dropped.
 _SHIELD = b"\x02"
 
 
-class LlamaTokenizer(Tokenizer):
+class LlamaTokenizer(LibraryTokenizer):
     def __init__(self, model: Any, owner: object) -> None:
         """`model` points to a `llama_model`, which lives as long as `owner`."""
         llama, bare = api(), bare_api()
@@ -40,6 +37,10 @@ class LlamaTokenizer(Tokenizer):
         for token, attributes in enumerate(map(bare.llama_vocab_get_attr, repeat(vocab), tokens)):
             if attributes != _NORMAL and attributes != _BYTE:
                 self._classify(token, attributes)
+        self._unknown, self._strip_left, self._strip_right = (
+            {token for token, attributes in self._attributes.items() if attributes & flag}
+            for flag in (_UNKNOWN, _LSTRIP, _RSTRIP)
+        )
         for token in (*self.end_tokens, *(token for token in _suppressed(self._vocab) if token in tokens)):
             self.pieces[token] = b""
         self.bos = _optional(llama.llama_vocab_bos(self._vocab))
@@ -71,7 +72,7 @@ class LlamaTokenizer(Tokenizer):
             self._attributes[token] = attributes
             if attributes & (_UNKNOWN | _CONTROL):
                 self.pieces[token] = b""
-            if not self.pieces[token] or _MARKUP.fullmatch(spelling):
+            if not self.pieces[token] or MARKUP.fullmatch(spelling):
                 self.markers[spelling] = token
 
     def spelling(self, token: int) -> str:
@@ -80,46 +81,14 @@ class LlamaTokenizer(Tokenizer):
         text: bytes = api().llama_vocab_get_text(self._vocab, token)
         return text.decode(errors="replace")
 
-    def encode(self, parts: Iterable[str | int]) -> list[int]:
-        items = list(parts)
-        flags = [0, *(self._attributes.get(item, 0) if isinstance(item, int) else 0 for item in items), 0]
-        tokens: list[int] = []
-        for before, item, after in zip(flags, items, flags[2:], strict=False):
-            if isinstance(item, int):
-                tokens.append(item)
-                continue
-            text = item.lstrip(_WHITESPACE) if before & _RSTRIP else item
-            tokens += self._encode_text(text.rstrip(_WHITESPACE) if after & _LSTRIP else text)
-        return tokens
-
-    def encode_continuation(self, data: bytes) -> list[int]:
-        tokens: list[int] = []
-        for index, run in enumerate(_STRAY_BYTES.split(data.decode(errors="surrogateescape"))):
-            wanted = run.encode(errors="surrogateescape")
-            found = [] if index % 2 else self._continue(wanted)
-            if self.decode(found) != wanted or not all(self.pieces[token] for token in found):
-                found = self._longest_matches(wanted)
-            tokens += found
-            if self.decode(found) != wanted:
-                break
-        return tokens
-
-    def _encode_text(self, text: str) -> list[int]:
+    def _cut(self, text: str, is_first: bool) -> list[int]:
         # llama.cpp matches user-defined tokens even when told not to parse special ones, so each is cut in two.
         cuts = [match.start() + 1 for match in self._user_marker_pattern.finditer(text)]
         first, *rest = (text[start:end].encode() for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True))
         tokens = self._tokenize(first)
         for data in rest:
             tokens += self._continue(data)
-        if self._marker_ids.isdisjoint(tokens):
-            return tokens
-        # Ordinary merges can reach a marker too, where one doubles as a normal token.
-        return [part for token in tokens for part in self._as_text(token)]
-
-    def _as_text(self, token: int) -> list[int]:
-        if token not in self._marker_ids or self._attributes[token] & _UNKNOWN:
-            return [token]
-        return [part for byte in self.spelling(token).encode() for part in self._longest_matches(bytes([byte]))]
+        return tokens
 
     def _continue(self, data: bytes) -> list[int]:
         if self._shield_tokens:
@@ -135,25 +104,10 @@ class LlamaTokenizer(Tokenizer):
                 return tokens[:count]
             room = -count
 
-    def _longest_matches(self, data: bytes) -> list[int]:
-        tokens, start = [], 0
-        while start < len(data):
-            ends = range(min(len(data), start + self.longest_piece), start, -1)
-            end = next((end for end in ends if data[start:end] in self.ids), None)
-            if end is None:
-                break
-            tokens.append(self.ids[data[start:end]])
-            start = end
-        return tokens
-
     @cached_property
     def _shield_tokens(self) -> int:
         adds_space = self.decode(self._tokenize(b"a")).startswith(b" ")
         return len(self._tokenize(_SHIELD)) if adds_space else 0
-
-    @cached_property
-    def _marker_ids(self) -> frozenset[int]:
-        return frozenset(self.markers.values())
 
     @cached_property
     def _user_marker_pattern(self) -> re.Pattern[str]:

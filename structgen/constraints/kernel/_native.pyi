@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import SupportsIndex, overload
 
 import numpy as np
@@ -42,6 +43,13 @@ class Matcher:
         >>> matcher.allows(0), matcher.allows(1)
         (True, False)
         """
+    def count_allowed(self, tokens: Sequence[SupportsIndex]) -> int:
+        """How many of `tokens`, such as a draft, may come next, one after another. The matcher does not move.
+
+        >>> matcher = Matcher(Grammar.from_regex("ab"), Vocabulary([b"a", b"b", b""], end_tokens=[2]))
+        >>> matcher.count_allowed([0, 1, 1])
+        2
+        """
     def rollback(self, n: SupportsIndex = 1) -> None:
         """Undo the last `n` tokens. More than have been read raises `TokenError`.
 
@@ -71,9 +79,15 @@ class Matcher:
 def apply_bitmask(logits: NDArray[np.float32], row: NDArray[np.int32]) -> None:
     """Set the `logits` of all tokens outside the mask `row` to minus infinity, in place.
 
+    For a batch, both have a row for each sequence.
+
     >>> apply_bitmask(logits := np.zeros(3, np.float32), np.array([0b101], np.int32))
     >>> logits.tolist()
     [0.0, -inf, 0.0]
     """
 
+def copy_masked(
+    logits: NDArray[np.float32], masked: NDArray[np.float32], bitmask: NDArray[np.int32], least: float, /
+) -> None: ...
+def fill_bitmasks(matchers: Sequence[Matcher | None], bitmask: NDArray[np.int32], threads: int) -> None: ...
 def list_tokens(row: NDArray[np.int32], tokens: NDArray[np.int32]) -> int: ...

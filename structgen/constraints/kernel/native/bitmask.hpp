@@ -43,39 +43,49 @@ struct TokenSet {
 
 constexpr float MASKED = -std::numeric_limits<float>::infinity();
 
+// A NaN stays one.
+inline float kept(float logit, float least) { return logit < least ? least : logit; }
+
 // Simple enough for compilers to vectorise with the instructions that every processor of a family has.
-inline void mask_blocks(float* logits, Ids words) {
+inline void mask_blocks(const float* logits, float* masked, Ids words, float least) {
     for (uint32_t word : words) {
-        if (word != UINT32_MAX)
-            for (unsigned bit = 0; bit < 32; ++bit) logits[bit] = word & (1u << bit) ? logits[bit] : MASKED;
-        logits += 32;
+        for (unsigned bit = 0; bit < 32; ++bit) masked[bit] = word & (1u << bit) ? kept(logits[bit], least) : MASKED;
+        logits += 32, masked += 32;
     }
 }
 
 #ifdef STRUCTGEN_AVX2
-__attribute__((target("avx2"))) inline void mask_blocks_avx2(float* logits, Ids words) {
+__attribute__((target("avx2"))) inline void mask_blocks_avx2(const float* logits, float* masked, Ids words,
+                                                             float least) {
     const __m256i to_sign = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
+    const __m256 none = _mm256_set1_ps(MASKED), floor = _mm256_set1_ps(least);
+    const bool changes_allowed = masked != logits || least != MASKED;
     for (uint32_t word : words) {
-        for (unsigned bit = 0; bit < 32 && word != UINT32_MAX; bit += 8) {
-            __m256 keep = _mm256_castsi256_ps(_mm256_sllv_epi32(_mm256_set1_epi32(int(word >> bit)), to_sign));
-            _mm256_storeu_ps(logits + bit,
-                             _mm256_blendv_ps(_mm256_set1_ps(MASKED), _mm256_loadu_ps(logits + bit), keep));
+        if (!word) {
+            for (unsigned bit = 0; bit < 32; bit += 8) _mm256_storeu_ps(masked + bit, none);
+        } else if (word != UINT32_MAX || changes_allowed) {
+            for (unsigned bit = 0; bit < 32; bit += 8) {
+                __m256 keep = _mm256_castsi256_ps(_mm256_sllv_epi32(_mm256_set1_epi32(int(word >> bit)), to_sign));
+                __m256 raised = _mm256_max_ps(floor, _mm256_loadu_ps(logits + bit));
+                _mm256_storeu_ps(masked + bit, _mm256_blendv_ps(none, raised, keep));
+            }
         }
-        logits += 32;
+        logits += 32, masked += 32;
     }
 }
 #endif
 
-// Sets the logit of every token outside the mask to minus infinity, including any that the mask is too short for.
-inline void apply_bitmask(std::span<float> logits, Ids words) {
+// Writes minus infinity for every token outside the mask, including any that the mask is too short for. The others
+// keep their logits, raised to `least`. `masked` is `logits` itself, or apart from it.
+inline void apply_bitmask(std::span<const float> logits, float* masked, Ids words, float least) {
     auto mask = mask_blocks;
 #ifdef STRUCTGEN_AVX2
     if (__builtin_cpu_supports("avx2")) mask = mask_blocks_avx2;
 #endif
     size_t blocks = std::min(words.size(), logits.size() / 32);
-    mask(logits.data(), words.first(blocks));
+    mask(logits.data(), masked, words.first(blocks), least);
     for (size_t token = blocks * 32; token < logits.size(); ++token)
-        if (token / 32 >= words.size() || !has_bit(words.data(), token)) logits[token] = MASKED;
+        masked[token] = token / 32 < words.size() && has_bit(words.data(), token) ? kept(logits[token], least) : MASKED;
 }
 
 // Writes the tokens of a mask in order, to room for 32 a word, and returns how many there are.

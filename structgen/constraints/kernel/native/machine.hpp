@@ -79,8 +79,12 @@ public:
         return !found_.empty();
     }
 
-    void fill(Id state, Bitmask row) {
+    void plan(Id state) {
         if (states_.value(state).empty()) states_.value(state) = plan_mask(state);
+    }
+
+    // For a state that has been planned. It changes nothing, so several threads may call it at once.
+    void write(Id state, Bitmask row) {
         std::span<const TokenSet> parts = states_.value(state);
         size_t copied = parts[0].dense ? parts[0].size : 0;
         std::copy_n(parts[0].data, copied, row.begin());

@@ -33,14 +33,30 @@ public:
         return machine_->accepts(current);
     }
 
-    void fill(Bitmask row) {
+    void plan() {
         Id current = state();
-        machine_->fill(is_finished() ? Machine::DEAD : current, row);
+        machine_->plan(is_finished() ? Machine::DEAD : current);
+    }
+
+    // Follows `plan`, before the caches start afresh.
+    void write(Bitmask row) const {
+        machine_->write(is_finished() ? Machine::DEAD : states_.back(), row);
         if (is_finished())
             for (Id token : vocabulary_->trie.end_tokens()) set_bit(row, token);
     }
 
     bool allows(int64_t token) { return after(state(), token, is_finished()) != Machine::DEAD; }
+
+    size_t count_allowed(std::span<const int64_t> tokens) {
+        Id current = state();
+        bool finished = is_finished();
+        for (size_t count = 0; count < tokens.size(); ++count) {
+            vocabulary_->meter.restart(Meter::Generating);
+            if ((current = after(current, tokens[count], finished)) == Machine::DEAD) return count;
+            finished = vocabulary_->trie.is_end(Id(tokens[count]));
+        }
+        return tokens.size();
+    }
 
     void consume(int64_t token) {
         Id next = after(state(), token, is_finished());

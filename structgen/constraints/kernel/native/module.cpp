@@ -5,9 +5,11 @@
 #include <nanobind/stl/vector.h>
 
 #include <chrono>
+#include <optional>
 #include <thread>
 
-#include "matcher.hpp"
+#include "arguments.hpp"
+#include "batch.hpp"
 #include "read_ir.hpp"
 
 namespace structgen {
@@ -54,53 +56,9 @@ template <class Result, class... Arguments> auto locked(Result (Matcher::*method
     };
 }
 
-struct BadArgument : std::runtime_error {
-    using runtime_error::runtime_error;
-};
-
-// Anything with `__index__`, such as NumPy's integers. One beyond 64 bits is as far out of range as the largest within.
-int64_t integer(nb::handle object, const char* name) {
-    int overflow = 0;
-    long long value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
-    if (value == -1 && PyErr_Occurred()) {
-        PyErr_Clear();
-        throw BadArgument(std::string(name) + " must be an integer, not " + nb::inst_name(object).c_str());
-    }
-    return overflow ? overflow * INT64_MAX : value;
-}
-
 template <class Result> auto with_integer(Result (Matcher::*method)(int64_t), const char* name) {
     return [method, name](Matcher& matcher, nb::handle value) { return locked(method)(matcher, integer(value, name)); };
 }
-
-// A contiguous array of 4-byte items, through the buffer protocol, which is the cheapest way in.
-template <class T> class Array {
-public:
-    Array(nb::handle object, const char* name) {
-        constexpr bool real = std::is_floating_point_v<T>, writable = !std::is_const_v<T>;
-        if (PyObject_GetBuffer(object.ptr(), &view_,
-                               PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (writable ? PyBUF_WRITABLE : 0))) {
-            PyErr_Clear();
-        } else {
-            // ctypes spells out the byte order, even when it is the machine's own.
-            std::string_view format = view_.format;
-            if (format.starts_with(std::endian::native == std::endian::little ? '<' : '>')) format.remove_prefix(1);
-            bool one_row = view_.ndim > 0 && view_.itemsize == 4 && view_.shape[view_.ndim - 1] * 4 == view_.len;
-            bool aligned = view_.len == 0 || reinterpret_cast<uintptr_t>(view_.buf) % alignof(T) == 0;
-            if (one_row && aligned && format.size() == 1 && std::strchr(real ? "f" : "iIlL", format[0])) return;
-            PyBuffer_Release(&view_);
-        }
-        throw BadArgument(std::string(name) + " must be one contiguous, aligned" + (writable ? ", writable " : " ") +
-                          (real ? "float32" : "int32") + " row");
-    }
-    Array(const Array&) = delete;
-    ~Array() { PyBuffer_Release(&view_); }
-
-    std::span<T> items() const { return {static_cast<T*>(view_.buf), size_t(view_.len) / 4}; }
-
-private:
-    Py_buffer view_;
-};
 
 void translate(const std::exception_ptr& thrown, void*) {
     auto raise = [](const char* type, const std::exception& error) {
@@ -142,12 +100,65 @@ void make_vocabulary(VocabularyHandle* self, nb::list pieces, std::vector<Id> en
         std::make_shared<Vocabulary>(std::move(copied), std::move(end_tokens), std::move(special), cache_bytes)};
 }
 
+void check_width(const Array<uint32_t>& words, const Vocabulary& vocabulary) {
+    if (size_t needed = vocabulary.trie.mask_words(); words.width() < needed)
+        throw BadArgument("the row must hold at least " + std::to_string(needed) + " words");
+}
+
 void fill_bitmask(Matcher& matcher, nb::handle row) {
     Array<uint32_t> words(row, "the row");
-    if (size_t needed = matcher.vocabulary().trie.mask_words(); words.items().size() < needed)
-        throw BadArgument("the row must hold at least " + std::to_string(needed) + " words");
+    check_width(words, matcher.vocabulary());
     Call call(matcher.vocabulary());
-    matcher.fill(words.items());
+    matcher.plan();
+    matcher.write(words.row());
+}
+
+void fill_bitmasks(nb::handle given, nb::handle bitmask, size_t threads) {
+    nb::tuple held = items_of(given, "matchers");
+    Array<uint32_t> words(bitmask, "the bitmask", Array<uint32_t>::Rows);
+    if (words.rows() < held.size())
+        throw BadArgument("the bitmask needs a row for each of " + std::to_string(held.size()) + " matchers, but has " +
+                          std::to_string(words.rows()));
+    std::vector<Matcher*> matchers;
+    Vocabulary* vocabulary = nullptr;
+    for (nb::handle item : held) {
+        auto place = [&] { return "matchers[" + std::to_string(matchers.size()) + "]"; };
+        Matcher* matcher = nullptr;
+        if (!item.is_none() && !nb::try_cast(item, matcher))
+            throw BadArgument(place() + " must be a Matcher or None, not " + nb::inst_name(item).c_str());
+        if (matcher && vocabulary && vocabulary != &matcher->vocabulary())
+            throw BadArgument(place() + " has another Vocabulary than the matchers before it");
+        if (matcher) vocabulary = &matcher->vocabulary();
+        matchers.push_back(matcher);
+    }
+    std::optional<Call> call;
+    if (vocabulary) {
+        check_width(words, *vocabulary);
+        call.emplace(*vocabulary);
+        if (matchers.size() > 1) call->release_gil();
+    }
+    fill_batch(matchers, {words.row().data(), matchers.size() * words.width()}, words.width(), threads);
+}
+
+size_t count_allowed(Matcher& matcher, nb::handle given) {
+    std::vector<int64_t> tokens;
+    for (nb::handle token : items_of(given, "tokens")) tokens.push_back(integer(token, "each of tokens"));
+    return locked(&Matcher::count_allowed)(matcher, tokens);
+}
+
+void copy_masked(nb::handle logits, nb::handle masked, nb::handle bitmask, float least) {
+    Array<float> target(masked, "the logits", Array<float>::Rows);
+    Array<const float> source(logits, "the logits", Array<const float>::Rows);
+    using Words = Array<const uint32_t>;
+    bool is_batch = source.rows() != 1;
+    Words words(bitmask, is_batch ? "the bitmask" : "the row", is_batch ? Words::Rows : Words::OneRow);
+    if (target.rows() != source.rows() || target.width() != source.width())
+        throw BadArgument("the logits and their copy must have one shape");
+    if (words.rows() != source.rows())
+        throw BadArgument("the logits have " + std::to_string(source.rows()) + " rows, but the bitmask has " +
+                          std::to_string(words.rows()));
+    for (size_t index = 0; index < source.rows(); ++index)
+        apply_bitmask(source.row(index), target.row(index).data(), words.row(index), least);
 }
 
 nb::tuple scan(Matcher& matcher, nb::bytes text) {
@@ -203,26 +214,23 @@ NB_MODULE(_native, module) {
         .def("fill_bitmask", fill_bitmask, "row"_a.none())
         .def("consume", with_integer(&Matcher::consume, "token"), "token"_a.none())
         .def("allows", with_integer(&Matcher::allows, "token"), "token"_a.none())
+        .def("count_allowed", count_allowed, "tokens"_a.none())
         .def("rollback", with_integer(&Matcher::rollback, "n"), "n"_a.none() = 1)
         .def("is_accepting", locked(&Matcher::is_accepting))
         .def("completion", locked(&Matcher::completion))
         .def("_is_dead", locked(&Matcher::is_dead))
         .def("_scan", scan)
-        .def("_tokenise",
-             [](Matcher& self, nb::bytes text) {
-                 return locked(&Matcher::tokenise)(self, {text.c_str(), text.size()});
-             })
+        .def("_tokenise", [](Matcher& self,
+                             nb::bytes text) { return locked(&Matcher::tokenise)(self, {text.c_str(), text.size()}); })
         .def("_forced", [](Matcher& self) {
             Matcher::Forced forced = locked(&Matcher::forced)(self);
             return nb::make_tuple(nb::bytes(forced.bytes.data(), forced.bytes.size()), forced.settled);
         });
 
+    module.def("fill_bitmasks", fill_bitmasks, "matchers"_a.none(), "bitmask"_a.none(), "threads"_a);
+    module.def("copy_masked", copy_masked);
     module.def(
-        "apply_bitmask",
-        [](nb::handle logits, nb::handle row) {
-            Array<float> scores(logits, "the logits");
-            apply_bitmask(scores.items(), Array<const uint32_t>(row, "the row").items());
-        },
+        "apply_bitmask", [](nb::handle logits, nb::handle row) { copy_masked(logits, logits, row, MASKED); },
         "logits"_a.none(), "row"_a.none());
 
     module.def(
@@ -230,9 +238,8 @@ NB_MODULE(_native, module) {
         [](nb::handle row, nb::handle tokens) {
             Array<const uint32_t> words(row, "the row");
             Array<uint32_t> room(tokens, "the tokens");
-            if (room.items().size() < words.items().size() * 32)
-                throw BadArgument("the tokens need room for 32 a word");
-            return list_tokens(words.items(), room.items().data());
+            if (room.row().size() < words.row().size() * 32) throw BadArgument("the tokens need room for 32 a word");
+            return list_tokens(words.row(), room.row().data());
         },
         "row"_a.none(), "tokens"_a);
 }

@@ -18,10 +18,12 @@ public:
     std::mutex mutex;
     Meter meter;
 
+    bool is_full() const { return meter.bytes > cache_bytes_ + excused_; }
+
     // The caches refer to each other, so when they are full they all go at once. Machines and states belong to one
     // generation, and a matcher that finds a new one reads its tokens again.
     uint64_t make_room() {
-        if (!caches_ || meter.bytes > cache_bytes_ + excused_) {
+        if (!caches_ || is_full()) {
             caches_.reset();
             meter.restart(Meter::Compiling);
             caches_ = std::make_unique<Caches>(trie, meter);

@@ -1,0 +1,1 @@
+"""Other libraries' tokenizers, behind the `Tokenizer` protocol."""
