@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from structgen.cli.constraint_sources import ConstraintSource, read_source
+from structgen.cli.constraint_sources import ConstraintSource, as_it_says, read_source
 from structgen.cli.declaring import Flags, integer, option
 from structgen.constraints import bundled
 from structgen.constraints.grammar import Grammar
@@ -23,6 +23,7 @@ _SOURCES = {
     "regex": "--regex",
     "grammar": "--grammar",
     "lark": "--lark",
+    "structural_tag": "--structural-tag",
     "builtin": "--builtin",
 }
 _FLAGS = ", ".join(_SOURCES.values())
@@ -63,6 +64,7 @@ class ConstraintFlags(Flags):
     regex: str | None = option("A Python regex that the whole text matches.", metavar="PATTERN")
     grammar: str | None = option("GBNF, in a file or inline.", "--grammar", "--grammar-file", metavar="FILE|GBNF")
     lark: str | None = option("A Lark grammar, in a file or inline.", metavar="FILE|LARK")
+    structural_tag: str | None = option("A structural tag, in a JSON or YAML file or inline.", metavar="FILE|JSON")
     builtin: str | None = option(
         f"A bundled schema ({_bundled('schema')}) or grammar ({_bundled('gbnf')}).",
         names=bundled.names(),
@@ -93,6 +95,8 @@ class ConstraintFlags(Flags):
                 raise OptionError(f"Name a constraint, with one of {_FLAGS}.")
             case [(flag, value)]:
                 document = read_source(flag, value)
+                if not named:
+                    document = as_it_says(document)
                 return dataclasses.replace(document, settings=self._settings(document))
             case several:
                 raise OptionError(f"Name one constraint, not {' and '.join(flag for flag, _ in several)}.")

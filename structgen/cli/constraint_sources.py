@@ -29,14 +29,14 @@ class ConstraintSource:
     """`name` is what errors call it, and `settings` are the options that the user gave for its kind of constraint."""
 
     name: str
-    syntax: Literal["schema", "type", "regex", "gbnf", "lark"]
+    syntax: Literal["schema", "type", "regex", "gbnf", "lark", "structural_tag"]
     content: Any
     folder: SchemaFolder | None = None
     settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def has_schema(self) -> bool:
-        return self.syntax in ("schema", "type")
+        return self.syntax in ("schema", "type", "structural_tag")
 
     def compile(self, **defaults: Any) -> Grammar:
         """`defaults` are the command's own for the schema options."""
@@ -64,6 +64,9 @@ def read_source(flag: str, value: str) -> ConstraintSource:
     match flag:
         case "--json-schema":
             return _read_schema(value)
+        case "--structural-tag":
+            name, tag = _read_json(flag, value, "structural tag")
+            return ConstraintSource(name, "structural_tag", tag)
         case "--type":
             return _read_type(value)
         case "--regex":
@@ -76,6 +79,19 @@ def read_source(flag: str, value: str) -> ConstraintSource:
     return _read_grammar(flag, value, "gbnf", mark="::=")
 
 
+def as_it_says(source: ConstraintSource) -> ConstraintSource:
+    """For JSON that no option has named the kind of. It is a schema, unless it has a type that no schema can."""
+    if (
+        source.syntax == "schema"
+        and isinstance(source.content, dict)
+        and source.content.get("type") == "structural_tag"
+    ):
+        return ConstraintSource(
+            source.name.replace("--json-schema", "--structural-tag"), "structural_tag", source.content
+        )
+    return source
+
+
 def _read_grammar(flag: str, value: str, syntax: Literal["gbnf", "lark"], *, mark: str) -> ConstraintSource:
     if mark in value and not os.path.exists(value) and not value.lower().endswith(f".{syntax}"):
         return ConstraintSource(flag, syntax, value)
@@ -83,13 +99,19 @@ def _read_grammar(flag: str, value: str, syntax: Literal["gbnf", "lark"], *, mar
 
 
 def _read_schema(value: str) -> ConstraintSource:
-    if not os.path.exists(value) and (value.lstrip().startswith(("{", "[")) or value in ("true", "false")):
-        return ConstraintSource("--json-schema", "schema", parse_schema(value, "--json-schema"))
-    schema = parse_schema(read_text(value), display_name(value))
-    if isinstance(schema, str):  # YAML reads any prose as a string, which the compiler would take for JSON text.
-        raise InputError(f"{display_name(value)} holds a string, not a schema.")
+    name, schema = _read_json("--json-schema", value, "schema")
     folder = SchemaFolder(Path(value), schema) if value != STANDARD_INPUT and os.path.isfile(value) else None
-    return ConstraintSource(display_name(value), "schema", schema, folder)
+    return ConstraintSource(name, "schema", schema, folder)
+
+
+def _read_json(flag: str, value: str, noun: str) -> tuple[str, Any]:
+    """What errors call `value`, and what it holds, inline or in a file."""
+    if not os.path.exists(value) and (value.lstrip().startswith(("{", "[")) or value in ("true", "false")):
+        return flag, parse_schema(value, flag)
+    content = parse_schema(read_text(value), name := display_name(value))
+    if isinstance(content, str):  # YAML reads any prose as a string, which the compiler would take for JSON text.
+        raise InputError(f"{name} holds a string, not a {noun}.")
+    return name, content
 
 
 def _read_type(reference: str) -> ConstraintSource:

@@ -19,6 +19,7 @@ from structgen.server.failures import Failure
 _ANY_OBJECT = {"type": "object"}
 ANY_JSON: tuple[Schema, ...] = (_ANY_OBJECT, {}, True)
 _SCHEMA_OPTIONS = {"whitespace", "property_order", "additional_properties", "max_digits"}
+_TAG_KEYS = ("format", "structures", "triggers")
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,17 @@ class Constraint:
     """What the request's `field` holds. A schema has no registry, so its `$ref` reaches no file and no URL."""
 
     field: str
-    kind: Literal["schema", "regex", "gbnf", "lark"]
+    kind: Literal["schema", "regex", "gbnf", "lark", "structural_tag"]
     source: Any
     schema_options: dict[str, Any] = dataclasses.field(default_factory=dict)
 
+    @property
+    def has_schemas(self) -> bool:
+        return self.kind in ("schema", "structural_tag")
+
     def compile(self, whitespace: Whitespace) -> Grammar:
         """`whitespace` applies unless the request chose its own."""
-        options = {"whitespace": whitespace, "strict": False} | self.schema_options if self.kind == "schema" else {}
+        options = {"whitespace": whitespace, "strict": False} | self.schema_options if self.has_schemas else {}
         return COMPILERS[self.kind](self.source, **options)
 
 
@@ -46,12 +51,27 @@ class _NamedSchema(Body, extra="forbid"):
 
 
 class ResponseFormat(_NamedSchema):
-    """OpenAI's Chat Completions put the schema in `json_schema`. Its Responses and llama-server put it here."""
+    """OpenAI's Chat Completions put the schema in `json_schema`. Its Responses and llama-server put it here.
 
-    type: Literal["text", "json_object", "json_schema"]
+    As in vLLM, a structural tag is itself the response format.
+    """
+
+    type: Literal["text", "json_object", "json_schema", "structural_tag"]
     json_schema: _NamedSchema | None = None
+    format: dict[str, Any] | None = None
+    structures: list[Any] | None = None
+    triggers: list[Any] | None = None
 
     def constraint(self, field: str) -> Constraint | None:
+        tag = {key: value for key in _TAG_KEYS if (value := getattr(self, key)) is not None}
+        if self.type == "structural_tag":
+            if self.json_schema or self.schema_ is not None:
+                raise Failure(
+                    "a structural tag holds its schemas in its format", param=field, code="invalid_constraint"
+                )
+            return Constraint(field, "structural_tag", tag)
+        if tag:
+            raise Failure(f'only the type "structural_tag" takes "{min(tag)}"', param=field, code="invalid_constraint")
         inner = self.json_schema.schema_ if self.json_schema else None
         schemas = [schema for schema in (inner, self.schema_) if schema is not None]
         if len(schemas) > 1 or (schemas and self.type == "text"):
@@ -82,8 +102,8 @@ class Constrained(Body):
             case [first, second, *_]:
                 message = f"cannot be used together with {first.field}. Give one constraint."
                 raise Failure(message, param=second.field, code="conflicting_constraints")
-            case [Constraint(kind="schema") as schema]:
-                return dataclasses.replace(schema, schema_options=options)
+            case [only] if only.has_schemas:
+                return dataclasses.replace(only, schema_options=options)
             case _ if options:
                 raise Failure("applies only to a schema", param=min(options))
             case constraints:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from structgen._internal.arguments import shown
 from structgen.constraints.schema.emit.strings import is_writable
 from structgen.constraints.schema.scopes import escape
-from structgen.errors import SchemaError
+from structgen.errors import GrammarError, Place, SchemaError, reframed
 
 _LARGEST = 2**31 - 1
 
@@ -73,6 +74,15 @@ class Field:
         if not isinstance(self.value, list | tuple) or not (self.value or may_be_empty):
             raise self.must_be("a list" if may_be_empty else "a list that is not empty")
         return [Field(item, f"{self.pointer}/{index}") for index, item in enumerate(self.value)]
+
+    @contextmanager
+    def as_source(self) -> Iterator[None]:
+        """While this string is compiled. A fault's line and column then come with the string that they refer to."""
+        try:
+            yield
+        except GrammarError as error:
+            reframed(error, "in ", Place(self.pointer), ", ").place = self.pointer
+            raise
 
     def _mapping(self) -> Mapping[str, Any]:
         if not isinstance(self.value, Mapping):

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from structgen._internal.arguments import shown
 from structgen.constraints import ir
 from structgen.constraints.ir import Node, alternation, optional, repeat, sequence
-from structgen.constraints.ir.binding import marker, marker_across, other_token
+from structgen.constraints.ir.binding import marker, other_token
 from structgen.constraints.schema.options import SchemaOptions
 from structgen.constraints.schema.text import read_schema
 from structgen.constraints.syntax.gbnf import read_gbnf
@@ -21,7 +18,8 @@ from structgen.constraints.tags.fields import Field
 from structgen.constraints.tags.free_text import FreeText, read_words, without
 from structgen.constraints.tags.regions import Region, compile_region
 from structgen.constraints.tags.styles import STYLES, Spelling
-from structgen.errors import GrammarError, LimitError, Place, reframed
+from structgen.constraints.tags.triggers import Tag, after_text, dispatching, free_tokens, triggered, with_tags
+from structgen.errors import LimitError, Place
 
 MOST_DEPTH = 100
 MOST_FORMATS = 100_000
@@ -34,13 +32,6 @@ class Ends(NamedTuple):
 
     texts: Sequence[str] = ()
     tokens: Sequence[int | str] = ()
-
-
-class Tag(NamedTuple):
-    """`rest` is the content and the end."""
-
-    begin: Field
-    rest: Node
 
 
 class TagCompiler:
@@ -58,7 +49,7 @@ class TagCompiler:
             tag.only("a structural tag with a format", ("type", "format"))
             return self.format(tag["format"], Ends())
         tag.only("a structural tag with structures", ("type", "structures", "triggers"))
-        return _triggered(tag, [self._structure(one) for one in tag["structures"].items()], Ends())
+        return triggered(tag, [self._structure(one) for one in tag["structures"].items()], ())
 
     def format(self, field: Field, ends: Ends) -> Node:
         kind = field["type"].choice("type of format", FORMATS)
@@ -92,7 +83,7 @@ class TagCompiler:
         field.only("a structure", ("begin", "schema", "end"))
         schema = field["schema"]
         if isinstance(schema.value, str):
-            with _within(schema):
+            with schema.as_source():
                 schema = Field(read_schema(schema.value), schema.pointer)
         return Tag(field["begin"], sequence((self.schema(schema, Spelling()), marker(field["end"].text()))))
 
@@ -115,7 +106,7 @@ def qwen_xml_parameter(compiler: TagCompiler, field: Field, _: Ends) -> Node:
 
 def regex(_: TagCompiler, field: Field, __: Ends) -> Node:
     pattern = field["pattern"].text()
-    with _within(field["pattern"]):
+    with field["pattern"].as_source():
         # In this format `\d` and `\w` are ASCII, and a dot takes a newline.
         return ir.Rule("regex", read_regex(pattern, re.ASCII | re.DOTALL))
 
@@ -123,7 +114,7 @@ def regex(_: TagCompiler, field: Field, __: Ends) -> Node:
 def grammar(_: TagCompiler, field: Field, __: Ends) -> Node:
     text, syntax = field["grammar"].text(), field["syntax"]
     is_lark = bool(syntax) and syntax.choice("syntax", ("ebnf", "lark")) == "lark"
-    with _within(field["grammar"]):
+    with field["grammar"].as_source():
         return read_lark(text, "start") if is_lark else read_gbnf(text, "root")
 
 
@@ -184,7 +175,7 @@ def tags_with_separator(compiler: TagCompiler, field: Field, _: Ends) -> Node:
 
 
 def triggered_tags(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
-    return _triggered(field, _tags(compiler, field), ends)
+    return triggered(field, _tags(compiler, field), [*_excludes(field), *ends.texts])
 
 
 def token_triggered_tags(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
@@ -196,22 +187,22 @@ def token_triggered_tags(compiler: TagCompiler, field: Field, ends: Ends) -> Nod
     begun = {one.begin["token"].value for one in tags}
     if idle := [trigger for trigger in triggers if trigger.value not in begun]:
         raise idle[0].error("no tag begins with this trigger")
-    free, first = _free_tokens(triggers, [*_excluded_tokens(field), *ends.tokens]), _any_tag(tags)
-    return _with_tags(field, first, lambda loops: _dispatching(free, sequence((free, first)), loops))
+    free, first = free_tokens(triggers, [*_excluded_tokens(field), *ends.tokens]), _any_tag(tags)
+    return with_tags(field, first, lambda loops: dispatching(free, sequence((free, first)), loops))
 
 
 def dispatch(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
     rules = _rules(compiler, field, ends)
     free = FreeText([trigger for trigger, _ in rules], _excludes(field))
     opened = [(trigger.value, sequence((marker(trigger.value), content))) for trigger, content in rules]
-    return _dispatching(free.whole, _after_text(free, opened), field["loop"].flag(True))
+    return dispatching(free.whole, after_text(free, opened), field["loop"].flag(True))
 
 
 def token_dispatch(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
     rules = _rules(compiler, field, ends)
-    free = _free_tokens([trigger for trigger, _ in rules], _excluded_tokens(field))
+    free = free_tokens([trigger for trigger, _ in rules], _excluded_tokens(field))
     opened = alternation(sequence((_one_token(trigger.token()), content)) for trigger, content in rules)
-    return _dispatching(free, sequence((free, opened)), field["loop"].flag(True))
+    return dispatching(free, sequence((free, opened)), field["loop"].flag(True))
 
 
 _TAGS_KEYS = ("tags", "at_least_one", "stop_after_first")
@@ -238,60 +229,6 @@ FORMATS: dict[str, tuple[Callable[[TagCompiler, Field, Ends], Node], tuple[str, 
     "dispatch": (dispatch, ("rules", "loop", "excludes")),
     "token_dispatch": (token_dispatch, ("rules", "loop", "exclude_tokens")),
 }
-
-
-def _triggered(field: Field, tags: list[Tag], ends: Ends) -> Node:
-    triggers, excluded = field["triggers"].items(), [*_excludes(field), *ends.texts]
-    groups: dict[str, list[Tag]] = {word: [] for word in read_words(triggers)}
-    for one in tags:
-        begin = one.begin.text()
-        if len(found := [word for word in groups if begin.startswith(word)]) != 1:
-            several = " and ".join(map(shown, found)) or "none"
-            raise one.begin.error(f"this must start with exactly one of the triggers, but starts with {several}")
-        groups[found[0]].append(one)
-    if idle := [trigger for trigger in triggers if not groups[trigger.value]]:
-        raise idle[0].error("no tag begins with this trigger")
-    opened = [(word, _opened_by(word, group)) for word, group in groups.items()]
-
-    def text_and_tags(loops: bool) -> Node:
-        free = FreeText(triggers, excluded)
-        return _dispatching(free.whole, _after_text(free, opened), loops)
-
-    return _with_tags(field, alternation(node for _, node in opened), text_and_tags)
-
-
-def _opened_by(trigger: str, tags: list[Tag]) -> Node:
-    """The trigger is shared, so that the parser does not look for each tag at each character of free text."""
-    cut = len(trigger)
-    shared = sequence((marker(trigger), alternation(sequence((marker(b.value[cut:]), rest)) for b, rest in tags)))
-    across = (sequence((marker_across(begin.value, cut), rest)) for begin, rest in tags)
-    return ir.Rule("tag", alternation((shared, *across)))
-
-
-def _with_tags(field: Field, first: Node, text_and_tags: Callable[[bool], Node]) -> Node:
-    """A tag that is required comes first, with no text before it."""
-    is_required, is_single = field["at_least_one"].flag(), field["stop_after_first"].flag()
-    if is_required and is_single:
-        return first
-    return sequence((first if is_required else ir.EMPTY, text_and_tags(not is_single)))
-
-
-def _dispatching(free: Node, text_and_tag: Node, loops: bool) -> Node:
-    return sequence((repeat(text_and_tag), free)) if loops else alternation((free, text_and_tag))
-
-
-def _after_text(free: FreeText, opened: list[tuple[str, Node]]) -> Node:
-    following = defaultdict(list)
-    for trigger, node in opened:
-        following[free.before(trigger)].append(node)
-    return alternation(sequence((text, alternation(nodes))) for text, nodes in following.items())
-
-
-def _free_tokens(triggers: list[Field], excluded: list[int | str]) -> Node:
-    forbidden = set(excluded)
-    if clash := [trigger for trigger in triggers if trigger.token() in forbidden]:
-        raise clash[0].error("this trigger could never be written, since it is excluded too")
-    return repeat(other_token([*(trigger.value for trigger in triggers), *excluded]))
 
 
 def _rules(compiler: TagCompiler, field: Field, ends: Ends) -> list[tuple[Field, Node]]:
@@ -336,13 +273,3 @@ def _excludes(field: Field) -> tuple[str, ...]:
 
 def _excluded_tokens(field: Field) -> list[int | str]:
     return [one.token() for one in field["exclude_tokens"].items(may_be_empty=True)]
-
-
-@contextmanager
-def _within(field: Field) -> Iterator[None]:
-    """Says which string of the tag a fault's line and column refer to."""
-    try:
-        yield
-    except GrammarError as error:
-        reframed(error, "in ", Place(field.pointer), ", ").place = field.pointer
-        raise

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -85,19 +86,18 @@ class _Json(Emitter):
     def finish(self) -> None:
         super().finish()
         if self._is_capped:
-            for shape, rule in self.nodes.values():
-                if isinstance(shape, ObjectShape | ArrayShape) and isinstance(rule, ir.Rule):
-                    rule.body = self._with_one_gap_if_empty(rule.body, "{}" if isinstance(shape, ObjectShape) else "[]")
+            # The gap after an opening bracket and the one before a closing bracket would add up.
+            _spell_empty(self, *(sequence((ir.Literal(a), self._gap, ir.Literal(b))) for a, b in ("{}", "[]")))
 
-    def _with_one_gap_if_empty(self, body: Node, brackets: str) -> Node:
-        """The gap after an opening bracket and the one before a closing bracket would add up."""
-        if not isinstance(body, ir.Sequence):
-            return body
-        inside = sequence(body.items[1:-1])
-        if (filled := _without_empty(inside)) is inside:
-            return body
-        empty = sequence((ir.Literal(brackets[0]), self._gap, ir.Literal(brackets[1])))
-        return alternation((empty, sequence((body.items[0], filled, body.items[-1]))))
+
+def _spell_empty(emitter: Emitter, empty_object: Node, empty_array: Node) -> None:
+    """Gives each finished object and array that can be empty another spelling for that."""
+    for shape, rule in emitter.nodes.values():
+        if isinstance(shape, ObjectShape | ArrayShape) and isinstance(rule, ir.Rule) and rule.body is not NOTHING:
+            opener, *parts, closer = ir.children(rule.body)
+            if (filled := _without_empty(inside := sequence(parts))) is not inside:
+                empty = empty_object if isinstance(shape, ObjectShape) else empty_array
+                rule.body = alternation((empty, sequence((opener, filled, closer))))
 
 
 def _without_empty(inside: Node) -> Node:
@@ -147,8 +147,10 @@ class _Elements(Emitter):
         self._marker = cache(marker)
         longest = spelling.most_whitespace or (None if settings.whitespace == "any" else _LONGEST_GAP)
         self._gap = ir.Rule("gap", repeat(_SPACE, 0, longest))
-        # Each element brings the gap before it.
-        self.marks = Punctuation(EMPTY, self._gap, EMPTY, self._gap, EMPTY, EMPTY)
+        # An element that may have a gap before it brings its own. `_spell_empty` needs an opener that is not `EMPTY`.
+        no_bracket = ir.Literal("")
+        before_items = no_bracket if style.item and style.item[0].startswith("$gap") else self._gap
+        self.marks = Punctuation(no_bracket, self._gap, before_items, self._gap, EMPTY, EMPTY)
 
     def document(self, term: Term) -> Node:
         objects = [self.shape(shape, "root") for shape in intended(term.shapes) if isinstance(shape, ObjectShape)]
@@ -156,20 +158,24 @@ class _Elements(Emitter):
             raise SchemaError(f"the style {self._spelling.style} spells an object, and this schema allows none", "")
         self.finish()
         self._json.finish()
+        empty = EMPTY if self._repeats_keys else self._gap
+        _spell_empty(self, empty, empty)
         return alternation(objects)
 
     def member(self, key: str | StringShape, value: Term, name: str) -> Node:
         style = self._style
         if isinstance(key, str):
             spelled = key.translate({ord(char): _ENTITIES[char] for char in style.escapes})
-            if style.opener.partition("$key")[2][0] in spelled:  # It would be read back as another key.
+            key_end = re.split('(?<=[">])', style.opener.partition("$key")[2])[0]
+            if key_end in spelled:  # It would be read back as another key.
                 raise SchemaError(f"the style {self._spelling.style} cannot spell the key {key!r}", "")
             keys: Node = ir.Literal(spelled)
         elif self._repeats_keys:
             raise SchemaError(f"in the style {self._spelling.style}, each object must list its properties", "")
         else:
             keys = ir.Intersection((strings.emit_text(key), _FREE_KEY))
-        return self._element(style.opener, style.closer, without(keys, self._spelling.excludes), value, name)
+        keys = without(keys, self._spelling.excludes)
+        return self._element(f"$gap{style.opener}", style.closer, keys, value, name)
 
     def value(self, term: Term, name: str) -> Node:
         """Only an array asks for a value without a key."""
@@ -186,11 +192,10 @@ class _Elements(Emitter):
         for shape in intended(term.shapes):
             for kind, node in self._values(shape, name):
                 values.setdefault(self._style.kinds(kind) if "$kind" in opener else "", []).append(node)
-        options = (
-            sequence((self._markup(opener.replace("$kind", word), key), alternation(nodes)))
-            for word, nodes in values.items()
-        )
-        return sequence((self._gap, alternation(options), self._markup(closer, key)))
+        # What comes before the kind is shared, so that the parser reads it once.
+        start, _, rest = opener.partition("$kind")
+        options = (sequence((self._marker(word + rest), alternation(nodes))) for word, nodes in values.items())
+        return sequence((self._markup(start, key), alternation(options), self._markup(closer, key)))
 
     def _values(self, shape: Any, name: str) -> list[tuple[str, Node]]:
         """Each kind of value that `shape` has, as it stands between an opener and a closer."""
@@ -232,7 +237,10 @@ _ELEMENTS = {
     "qwen_xml": Elements("<parameter=$key>", "</parameter>", has_lines=True),
     "minimax_xml": Elements('<parameter name="$key">', "</parameter>"),
     "minimax_m3_xml": Elements(
-        f"{_MINIMAX}<$key>", f"{_MINIMAX}</$key>", item=(f"{_MINIMAX}<item>", f"{_MINIMAX}</item>"), reserved=_MINIMAX
+        f"{_MINIMAX}<$key>",
+        f"{_MINIMAX}</$key>",
+        item=(f"$gap{_MINIMAX}<item>", f"{_MINIMAX}</item>"),
+        reserved=_MINIMAX,
     ),
     "deepseek_xml": _deepseek("｜DSML｜parameter"),
     "deepseek_v4_1_xml": _deepseek("｜DSML｜ parameter"),
