@@ -1,6 +1,7 @@
 """Builds structgen from the last commit, installs it in clean environments outside the checkout, and uses it there.
 
 Each way of installing runs the main job, and then adds the extras with the commands that structgen's errors name.
+The lite wheel is installed with no compiler in reach, and adds llama.cpp in the same way.
 It needs `build`, `twine` and `uv`, which `make check-install` provides.
 """
 
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
 import tomllib
 import urllib.request
 import zipfile
@@ -20,7 +22,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-WAYS = ["wheel", "sdist", "git", "lowest"]
+WAYS = ["wheel", "sdist", "git", "lowest", "lite"]
 # For each extra, code that needs it.
 NEEDS = {
     "server": "import structgen.server",
@@ -33,8 +35,8 @@ COMMANDS_THAT_NEED = {
 }
 
 
-def run(*command, cwd=None):
-    subprocess.run(command, cwd=cwd, check=True)
+def run(*command, cwd=None, env=None):
+    subprocess.run(command, cwd=cwd, env=env, check=True)
 
 
 def refusal(*command, cwd):
@@ -73,6 +75,13 @@ class Release:
         (wheel,) = folder.glob("*.whl")
         self._check_wheel(wheel)
         return wheel
+
+    def lite_wheel(self, python):
+        wheel = self.wheel(python)
+        run(sys.executable, self.clone / "scripts/lite_wheel.py", wheel, "--outdir", wheel.parent / "lite")
+        (lite,) = wheel.parent.glob("lite/*.whl")
+        self._check_wheel(lite)
+        return lite
 
     def _check_sdist(self):
         with tarfile.open(self.sdist) as archive:
@@ -115,6 +124,12 @@ class Environment:
         self.run(*shlex.split(advice), *self.options)
         self.run(self.python, "-c", NEEDS[extra])
 
+    def add_llama_cpp(self, links):
+        advice = refusal(self.python, "-c", "import structgen; structgen.Model()", cwd=self.folder)
+        assert refusal(self.structgen, "pull", MODEL, cwd=self.folder) == advice
+        print(f"$ {advice}", flush=True)
+        self.run(*shlex.split(advice), *self.options, "--find-links", links)
+
     def check_playground(self):
         command = [self.structgen, "serve", "-m", MODEL, "-t", "1", "--port", "0"]
         with subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, encoding="utf-8") as server:
@@ -149,6 +164,13 @@ def install(release, way, python):
         # Only what is named counts as direct, so the wheel's own requirements are named beside it.
         wanted = [release.wheel(environment.python), *release.project["dependencies"]]
         environment.run("uv", "pip", "install", "--python", environment.python, *options, *wanted)
+    elif way == "lite":
+        wheel, began = release.lite_wheel(environment.python), time.monotonic()
+        bare = os.environ | {"PATH": str(environment.python.parent)}
+        run(environment.python, "-m", "pip", "install", "--quiet", "--only-binary", ":all:", wheel, env=bare)
+        print(f"The lite wheel took {time.monotonic() - began:.0f} s to install.", flush=True)
+        environment.run(environment.python, release.clone / "scripts/installed_job.py", "--lite")
+        environment.add_llama_cpp(release.links)
     else:
         archives = {"sdist": release.sdist, "git": f"git+{release.clone.as_uri()}"}
         source = archives.get(way) or release.wheel(environment.python)
@@ -160,7 +182,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", nargs="+", default=[sys.executable], help="the interpreters to install for")
     parser.add_argument(
-        "--ways", nargs="+", default=WAYS, choices=WAYS, help="lowest: the wheel on the oldest packages"
+        "--ways",
+        nargs="+",
+        default=WAYS,
+        choices=WAYS,
+        help="lowest: the wheel on the oldest packages; lite: without llama.cpp",
     )
     parser.add_argument("--extras", nargs="*", default=list(NEEDS), choices=list(NEEDS))
     parser.add_argument("--folder", type=Path, help="keep the builds here, and reuse them; by default a temporary one")

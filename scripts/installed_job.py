@@ -2,7 +2,7 @@
 
 Without a model it needs nothing from the network, which is how cibuildwheel runs it on each wheel.
 
-Usage: installed_job.py [MODEL]
+Usage: installed_job.py [MODEL | --lite]
 """
 
 import json
@@ -10,12 +10,15 @@ import re
 import subprocess
 import sys
 import sysconfig
+from importlib import util
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 import structgen
 from structgen import Grammar, Matcher, Vocabulary
+from structgen.errors import MissingExtraError
+from structgen.testing import ScriptedModel
 
 COMMAND = Path(sysconfig.get_path("scripts"), "structgen")
 TEXT = "Ada Lovelace died at 36."
@@ -44,6 +47,20 @@ def check_without_model():
     assert row[0] == 0b0011001
 
     assert "root ::=" in command("compile", "--builtin", "invoice")
+    assert command("--version").startswith(f"structgen {structgen.__version__} ")
+    assert ScriptedModel(['{"name": "Ada Lovelace", "age": 36}']).extract(TEXT, Person).value.age == 36
+
+
+def check_without_llama_cpp():
+    assert not util.find_spec("llama_cpp"), "llama.cpp is installed"
+    for needs_it in (structgen.Model, structgen.pull, lambda: Vocabulary.from_gguf("model.gguf")):
+        try:
+            needs_it()
+        except MissingExtraError as error:
+            advice = str(error).splitlines()[-1]
+        else:
+            raise AssertionError(f"{needs_it} did not miss llama.cpp")
+        assert "llama-cpp-python==" in advice
 
 
 def check_with_model(name):
@@ -61,4 +78,7 @@ def check_with_model(name):
 if __name__ == "__main__":
     check_without_model()
     for name in sys.argv[1:]:
-        check_with_model(name)
+        if name == "--lite":
+            check_without_llama_cpp()
+        else:
+            check_with_model(name)

@@ -1,4 +1,5 @@
-# Builds the source archive, and from it a wheel for each platform and Python. It publishes nothing.
+# Builds the source archive, and from it a wheel for each platform and Python, with and without llama.cpp.
+# It publishes nothing.
 # What to build and how to test it is in pyproject.toml, under [tool.cibuildwheel].
 name: Wheels
 
@@ -42,3 +43,24 @@ jobs:
         with:
           name: wheels-${{ matrix.runner }}
           path: wheelhouse/*.whl
+
+  # cibuildwheel has tried each of these already, on its own platform.
+  lite:
+    needs: wheels
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: wheels-*
+          merge-multiple: true
+          path: wheelhouse
+      - run: python3 scripts/lite_wheel.py wheelhouse/*.whl --outdir lite
+      - run: pipx run twine check --strict lite/*
+      - uses: actions/upload-artifact@v5
+        with:
+          name: lite-wheels
+          path: lite/*.whl

@@ -1,6 +1,6 @@
-"""The command that adds one of structgen's extras to the environment that is running.
+"""The command that adds one of structgen's extras, or llama.cpp, to the environment that is running.
 
-It names the extra's own packages, so it works however structgen was installed, and compiles nothing again. A command
+It names the packages themselves, so it works however structgen was installed, and compiles nothing again. A command
 with structgen's name in it would need the clone or the wheel, or would fetch whatever an index has under that name.
 """
 
@@ -14,6 +14,9 @@ from importlib import util
 
 from structgen.errors import MissingExtraError
 
+# The whole wheel requires it, and the lite one has it as an extra.
+_LLAMA_CPP = r"(llama[-_]cpp[-_]python\b[^;]*?)\s*(?:;.*)?"
+
 
 def missing_extra(feature: str, extra: str) -> MissingExtraError:
     return MissingExtraError(
@@ -21,16 +24,40 @@ def missing_extra(feature: str, extra: str) -> MissingExtraError:
     )
 
 
+def require_llama_cpp(feature: str) -> None:
+    """The lite wheel comes without it. This does not import it, which takes a while."""
+    if sys.modules.get("llama_cpp") or util.find_spec("llama_cpp"):
+        return
+    raise MissingExtraError(
+        f"{feature} needs llama.cpp, which is not installed. Model.from_transformers and Model.from_openai do not. "
+        f"To add it, which takes a C++ compiler and a few minutes, run:\n  {_command(_LLAMA_CPP, '.')}"
+    )
+
+
+def llama_cpp_version() -> str:
+    """In words, for `--version`."""
+    from importlib import metadata
+
+    try:
+        return f"llama-cpp-python {metadata.version('llama-cpp-python')}"
+    except metadata.PackageNotFoundError:
+        return "without llama.cpp"
+
+
 def install_command(extra: str) -> str:
     """A line for the user's shell."""
+    return _command(rf"""(.+?)\s*;\s*extra == ["']{re.escape(extra)}["']""", f".[{extra}]")
+
+
+def _command(wanted: str, in_a_clone: str) -> str:
+    """Installs what the pattern `wanted` captures of structgen's requirements."""
     from importlib import metadata  # It is slow to import.
 
     try:
         installed = metadata.distribution("structgen")
     except metadata.PackageNotFoundError:  # A frozen or vendored copy knows no more than this.
-        return f'pip install ".[{extra}]"'
-    marked = re.compile(rf"""(.+?)\s*;\s*extra == ["']{re.escape(extra)}["']""")
-    packages = [found[1] for requirement in installed.requires or () if (found := marked.fullmatch(requirement))]
+        return f'pip install "{in_a_clone}"'
+    packages = [found[1] for requirement in installed.requires or () if (found := re.fullmatch(wanted, requirement))]
     python = "python" if shutil.which("python") == sys.executable else sys.executable
     # The environments that uv makes have no pip.
     if not util.find_spec("pip") and (installed.read_text("INSTALLER") or "").strip() == "uv":

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from structgen._internal.extras import require_llama_cpp
 from structgen.errors import ModelError
 
 logger = logging.getLogger("structgen.llama")
@@ -43,6 +44,7 @@ _callbacks: list[object] = []  # llama.cpp holds a bare pointer to the log callb
 @functools.cache
 def api() -> Any:
     """llama-cpp-python's low-level module."""
+    require_llama_cpp("A GGUF model")
     try:
         import llama_cpp
     except (ImportError, OSError, RuntimeError) as error:

@@ -21,11 +21,11 @@ class Weights:
     """
 
     def __init__(self, path: str | os.PathLike[str], *, n_gpu_layers: int = -1, vocab_only: bool = False) -> None:
+        llama = api()
         self.path = Path(path)
         failure = f"cannot load {self.path}"
         if not self.path.is_file():
             raise ModelError(f"{failure}: {'it is not a file' if self.path.exists() else 'there is no such file'}")
-        llama = api()
         params = llama.llama_model_default_params()
         params.n_gpu_layers = n_gpu_layers
         params.vocab_only = vocab_only

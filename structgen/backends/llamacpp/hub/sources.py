@@ -10,6 +10,7 @@ from pathlib import Path
 
 from structgen._internal.arguments import check_path
 from structgen._internal.cache_folder import locked
+from structgen._internal.extras import require_llama_cpp
 from structgen._internal.files import replacing
 from structgen.backends.llamacpp.hub import cache, gguf_files
 from structgen.backends.llamacpp.hub.cache import Conversion
@@ -30,6 +31,7 @@ def pull(source: str | os.PathLike[str] | None = None) -> Path:
 
     >>> path = structgen.pull()
     """
+    require_llama_cpp("A GGUF model")  # A download would be in vain.
     name = DEFAULT_MODEL if source is None else check_path("source", source)
     if not name.strip():
         raise ModelError("The model's name is empty. Give a .gguf file, a folder, or a hub repository as owner/name.")
