@@ -76,7 +76,7 @@ class _Json(Emitter):
             return alternation(map(self.literal, strings.members(shape)))
         # The format leaves a string with a pattern or a format to that alone.
         return strings.emit_string(
-            shape, name, without(ANY_TEXT, self.excludes) if self.excludes and not shape.languages else None
+            shape, name, without(strings.CONTENT, self.excludes) if self.excludes and not shape.languages else None
         )
 
     def literal(self, text: str) -> Node:

@@ -32,6 +32,8 @@ class Rewinder:
     """
 
     def __init__(self, grammar: Grammar, limit: int) -> None:
+        if grammar.unenforced and grammar.schema is None:
+            limit = 0  # The moves read the text as JSON, which that of a structural tag is not.
         self.attempts: list[Attempt] = []
         self.kept_a_cut = False
         self._check_sets = set_check(grammar) if limit else None
@@ -53,7 +55,7 @@ class Rewinder:
         self.attempts.append(Attempt(text=error.text, path=error.path, reason=error.reason))
         # Each further attempt would hold up the engine for as long again.
         if isinstance(error, UndecidedOutputError) or not (
-            is_allowed and self._move(RefusedOutput(writer, outline), error)
+            is_allowed and self._limit and self._move(RefusedOutput(writer, outline), error)
         ):
             raise RefusedOutputError(error, self.attempts) from error
 

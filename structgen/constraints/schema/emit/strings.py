@@ -55,13 +55,13 @@ def _spell_chars(chars: ranges.Ranges) -> Node:
 
 _FREE_CHAR = _any_spelling()
 _CHAR = ir.Rule("plain-char", _spell_chars(ranges.SCALARS))
-_TEXT = ir.Repeat(_CHAR)
+CONTENT = ir.Repeat(_CHAR)
 STRING = ir.Rule("string", ir.Sequence((_QUOTE, ir.Repeat(_FREE_CHAR), _QUOTE)))
 
 
 @lru_cache(maxsize=1024)
 def _spell(language: Node) -> Node:
-    spelled: dict[Node, Node] = {ir.ANY_CHAR: _CHAR, ir.ANY_TEXT: _TEXT}
+    spelled: dict[Node, Node] = {ir.ANY_CHAR: _CHAR, ir.ANY_TEXT: CONTENT}
     for node in walk(language):
         if node in spelled:
             continue
