@@ -20,13 +20,14 @@ from structgen.errors import Option, OptionError, StructgenError, TokenLimitErro
 from structgen.extraction import Extraction, ExtractOptions, Extractor, Learned, small_vocabulary
 from structgen.extraction.options import Examples
 from structgen.masks import Vocabulary
-from structgen.requests import Activity, AnyPrompt, Backend, Options, Request, Result, State, Stream
+from structgen.requests import Activity, AnyPrompt, Backend, Capability, Options, Request, Result, State, Stream
 from structgen.requests.backend import settings_for, wait
 from structgen.requests.batch import run_batch
 from structgen.requests.choice import Choice, choose
 from structgen.requests.stream import Inbox
 
 if TYPE_CHECKING:
+    from structgen.backends.openai.servers import KindName, Means
     from structgen.constraints.outputs import Form, T, Typed
 
     _Records: TypeAlias = Generator[Extraction[T], None, None]
@@ -91,6 +92,35 @@ class Model:
         engine = engine_module("transformers.backend")
         return _attached(
             lambda: engine.load(model, tokenizer, n_ctx, n_batch, n_parallel, chat_template), whitespace, chat_template
+        )
+
+    @staticmethod
+    def from_openai(
+        client: Any,
+        name: str | None = None,
+        *,
+        server: KindName | None = None,
+        send: Means | None = None,
+        retries: int = 2,
+        n_ctx: int | None = None,
+        n_parallel: int | None = None,
+        whitespace: Whitespace = "auto",
+    ) -> Model:
+        """The model `name` on an OpenAI-compatible server. `client` is an `openai.OpenAI`, or the server's URL.
+
+        A server with one model needs no `name`. On first use it is asked what it is, and for its `n_ctx` and
+        `n_parallel`. `server` overrides the first: "llama.cpp", "structgen", "vllm", "ollama" or "openai". It gets the
+        strongest constraint that it takes, or at most what `send` names: "grammar", "strict", "schema", "json" or
+        "prompt". Every reply is validated, and a wrong one is asked for again, with its fault, up to `retries` times.
+        `whitespace` applies where a grammar is sent.
+
+        >>> Model.from_openai("http://localhost:8080/v1", "granite")
+        Model('granite at http://localhost:8080')
+        """
+        remote = engine_module("openai.backend").RemoteBackend
+        return _attached(
+            lambda: remote(client, name, server=server, send=send, retries=retries, n_ctx=n_ctx, n_parallel=n_parallel),
+            whitespace,
         )
 
     def _attach(self, make_backend: Callable[[], Backend], whitespace: Whitespace) -> None:
@@ -353,6 +383,8 @@ class Model:
     def count_tokens(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> int:
         """How many tokens `generate(prompt, output, **options)` would read. Too many raise `PromptError`.
 
+        For a model on a server, this is an estimate.
+
         >>> room = model.n_ctx - model.count_tokens("Ada Lovelace died at 36.", Person)
         """
         return self._backend.count_tokens(self._request(prompt, output, options))
@@ -429,7 +461,9 @@ class Model:
         self.close()
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({str(self._backend.path or self._backend.name)!r}, n_ctx={self.n_ctx})"
+        # A server would have to be asked for the size of its context.
+        size = f", n_ctx={self.n_ctx}" if Capability.TOKENS in self._backend.capabilities else ""
+        return f"{type(self).__name__}({str(self._backend.path or self._backend.name)!r}{size})"
 
 
 def model_of(backend: Backend, whitespace: Whitespace = "auto") -> Model:
@@ -449,5 +483,5 @@ def backend_of(model: Model) -> Backend:
 
 
 def identity_of(model: Model) -> tuple[Path | str, str]:
-    """The model's file, or else its engine's name, and the chat template that took the place of its own, if any."""
-    return model._backend.path or model._backend.name, model._given_chat_template
+    """The model's file, or else its backend's `identity`, and any chat template that took the place of its own."""
+    return model._backend.path or model._backend.identity, model._given_chat_template

@@ -20,7 +20,7 @@ from structgen.chat import Prompt
 from structgen.chat.calls import ToolChoice
 from structgen.chat.messages import Message, as_messages, with_instructions
 from structgen.constraints.outputs import compile_output
-from structgen.errors import PromptError
+from structgen.errors import IncompleteOutputError, PromptError
 from structgen.model import Model
 from structgen.requests import Result, Stream, Usage
 from structgen.requests.request import describe
@@ -183,8 +183,11 @@ class AgentRun:
             messages = with_instructions(messages, describe(schema, has_tools=True))
         most = min(_TRIAL_TOKENS, plan.options.get("max_tokens") or _TRIAL_TOKENS)
         with await self._stream(messages, None, tool_choice=plan.free_choice(), max_tokens=most) as trial:
-            while (chunk := await self._host.read(trial)) is not None and not chunk.tool_calls:
-                pass
+            try:
+                while (chunk := await self._host.read(trial)) is not None and not chunk.tool_calls:
+                    pass
+            except IncompleteOutputError:  # A server cannot close a call that the limit has cut.
+                return False
         return chunk is None
 
     async def _emit(self, *events: Event) -> None:

@@ -13,6 +13,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
+from structgen.backends.openai.address import with_bare_urls
 from structgen.cli.constraint import ConstraintFlags
 from structgen.cli.declaring import Command, Flags, integer, option, with_flags
 from structgen.cli.exits import Status, note
@@ -27,6 +28,7 @@ from structgen.cli.extraction_flags import (
 )
 from structgen.cli.flags import GenerationFlags, ModelFlags, SamplingFlags
 from structgen.cli.progress import Tally
+from structgen.cli.remote_flags import RemoteFlags
 from structgen.cli.text_files import check_piped_once, show
 from structgen.documents.records import Record, listing
 from structgen.errors import OptionError
@@ -34,9 +36,10 @@ from structgen.evaluation.evaluation import Evaluation
 from structgen.evaluation.report import check_report
 from structgen.evaluation.study import Entrant, Study, StudySpec
 from structgen.evaluation.summary import MISTAKES_SHOWN, summary
+from structgen.model import Model, identity_of
 from structgen.runs.outcomes import Outcome
 
-_Groups = tuple[ExtractionFlags, ModelFlags, GenerationFlags, SamplingFlags]
+_Groups = tuple[ExtractionFlags, ModelFlags, RemoteFlags, GenerationFlags, SamplingFlags]
 
 
 def _with_many_models(command: Command) -> Command:
@@ -81,6 +84,7 @@ def eval(
     extraction: ExtractionFlags,
     constraint: ConstraintFlags,
     model: ModelFlags,
+    remote: RemoteFlags,
     generation: GenerationFlags,
     sampling: SamplingFlags,
 ) -> None:
@@ -100,8 +104,8 @@ def eval(
     if report:
         check_report(report)
     source, grammar = read_schema(constraint, "eval")
-    groups = extraction, model, generation, sampling
-    if outputs and not (model.source or examples or versus or folds):
+    groups = extraction, model, remote, generation, sampling
+    if outputs and not (model.source or remote.base_url or examples or versus or folds):
         for name in {name for group in groups for name in group.given()} - {"locale"}:
             raise OptionError(f"--{name.replace('_', '-')} does not apply to --output. Name a model to run too.")
         entrants = []
@@ -121,6 +125,9 @@ def eval(
         study = Study(labels, spec, note)
         for field in {field for field, _ in floors if field} - set(study.fields):
             raise OptionError(f"--fail-under names {field!r}, but the labelled fields are {listing(study.fields)}.")
+        for entrant in entrants:  # A server that does not answer must not cost the runs before its own.
+            if isinstance(entrant.model, Model):
+                identity_of(entrant.model)
         evaluation = study.run(_watch)
     shown = MISTAKES_SHOWN if mistakes is None else mistakes
     show(evaluation.to_json() if as_json else summary(evaluation.documents, evaluation.columns, shown))
@@ -133,16 +140,18 @@ def eval(
 
 def _entrants(examples: str | None, groups: _Groups, versus: Sequence[str]) -> Iterator[Entrant]:
     """For each model, the command's own flags, and then those with each `--versus` laid over them."""
-    extraction, model, generation, sampling = groups
+    extraction, model, remote, generation, sampling = groups
     changes = [("", None, None), *((flags, *_parsed(flags)) for flags in versus)]
     sources = model.given().get("source") or [None]
     for source in sources:
         for flags, own_examples, own in changes:
-            its = extraction, ModelFlags(**vars(model) | {"source": source}), generation, sampling
-            its_extraction, its_model, its_generation, its_sampling = map(_overlaid, its, own or its)
+            # One server's key must not go to another.
+            base = own[2] if own and own[2].base_url is not None else remote
+            its = extraction, ModelFlags(**vars(model) | {"source": source}), base, generation, sampling
+            its_extraction, its_model, its_remote, its_generation, its_sampling = map(_overlaid, its, own or its)
             options = its_extraction.options(its_generation, its_sampling) | {"examples": own_examples or examples}
-            name = f"{source} {flags}".strip() if len(sources) > 1 else flags or source or "default model"
-            yield Entrant(name, its_model.arguments(), options)
+            name = f"{source} {flags}".strip() if len(sources) > 1 else flags or source or remote.base_url
+            yield Entrant(with_bare_urls(name or "default model"), its_remote.model(its_model), options)
 
 
 def _overlaid(group: Flags, own: Flags) -> Any:
@@ -160,10 +169,11 @@ def _parsed(flags: str) -> tuple[str | None, _Groups]:
         examples: ExamplesFlag = None,
         extraction: ExtractionFlags,
         model: ModelFlags,
+        remote: RemoteFlags,
         generation: GenerationFlags,
         sampling: SamplingFlags,
     ) -> None:
-        found.append((examples, (extraction, model, generation, sampling)))
+        found.append((examples, (extraction, model, remote, generation, sampling)))
 
     try:
         if not (words := shlex.split(flags.replace("\\", "\\\\") if sys.platform == "win32" else flags)):
@@ -171,7 +181,7 @@ def _parsed(flags: str) -> tuple[str | None, _Groups]:
         typer.main.get_command(app).main(words, standalone_mode=False)
     except Exception as error:  # typer does not export the base of its parser's errors.
         reason = error.format_message() if hasattr(error, "format_message") else error
-        raise OptionError(f"--versus {flags!r}: {reason}") from None
+        raise OptionError(with_bare_urls(f"--versus {flags!r}: {reason}")) from None
     return found[0]
 
 

@@ -10,6 +10,7 @@ from structgen.errors import Option, StructgenError, worded
 # Each other keyword is a flag too, with dashes.
 _FLAGS = {
     "source": "model",
+    "name": "model",
     "api_keys": "api-key",
     "allowed_hosts": "allowed-host",
     "extractors": "extractor",
@@ -29,6 +30,8 @@ class Status(IntEnum):
 
 def complain(error: Exception) -> Status:
     print(f"error: {worded(error, option=_as_flag) if isinstance(error, StructgenError) else error}", file=sys.stderr)
+    if isinstance(error, StructgenError) and error.code == "unauthorized":
+        note("--api-key-env NAME sends the key that is in that environment variable.")
     return Status.ERROR
 
 

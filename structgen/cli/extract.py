@@ -16,9 +16,11 @@ from structgen.cli.exits import Status, note
 from structgen.cli.extraction_flags import DEFAULTS, HIDDEN, ExamplesFlag, ExtractionFlags, InputFlags, read_schema
 from structgen.cli.flags import GenerationFlags, ModelFlags, RayFlags, SamplingFlags
 from structgen.cli.progress import Tally
+from structgen.cli.remote_flags import RemoteFlags
 from structgen.cli.schema_files import parse_schema
 from structgen.cli.text_files import STANDARD_INPUT, check_piped_once, expanded, read_text
 from structgen.constraints.grammar import Grammar
+from structgen.errors import OptionError
 from structgen.runs.destination import Destination
 from structgen.runs.run import open_run
 from structgen.runs.run_examples import RunExamples
@@ -57,6 +59,7 @@ def extract(
     extraction: ExtractionFlags,
     constraint: ConstraintFlags,
     model: ModelFlags,
+    remote: RemoteFlags,
     generation: GenerationFlags,
     sampling: SamplingFlags,
     cluster: RayFlags,
@@ -69,12 +72,14 @@ def extract(
       structgen extract tickets.csv --column body -j ticket.json -o out.csv
     """
     check_piped_once(*files, examples, constraint.json_schema)
+    if cluster.ray and remote.base_url is not None:
+        raise OptionError("--ray runs local models, so it does not go with --base-url. Raise --n-parallel instead.")
     reading = inputs.load()
     destination = Destination(output, output_format, bom=bom, report=report, overwrite=overwrite)
     document, grammar = read_schema(constraint, "extract")
     spec = RunSpec(
         grammar=grammar,
-        model=model.arguments(),
+        model=remote.model(model),
         options=extraction.options(generation, sampling),
         schema_options=document.settings,
         sampling=sampling.given(),

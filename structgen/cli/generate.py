@@ -19,6 +19,7 @@ from structgen.cli.constraint import ConstraintFlags
 from structgen.cli.declaring import integer, option, with_flags
 from structgen.cli.exits import Status, warn
 from structgen.cli.flags import GenerationFlags, ModelFlags, SamplingFlags
+from structgen.cli.remote_flags import RemoteFlags
 from structgen.cli.text_files import STANDARD_INPUT, read_text, show
 from structgen.errors import OptionError, StateError, reframed
 from structgen.model import Model
@@ -41,6 +42,7 @@ def generate(
         Path | None, option("Start from the state in this file, and save the prompt's there.", metavar="FILE")
     ] = None,
     model: ModelFlags,
+    remote: RemoteFlags,
     generation: GenerationFlags,
     reasoning_effort: Annotated[
         Effort | None, option("How hard to reason, if the template asks. Above minimal, it implies --think.")
@@ -60,11 +62,14 @@ def generate(
       structgen generate "Ada Lovelace, ada@example.com" --builtin contact
       structgen generate "When did the Berlin Wall fall?" --regex '19[0-9]{2}'
       structgen generate - -j order.json -m model.gguf < letter.txt
+      structgen generate "Is ice cold?" --base-url http://localhost:8080/v1
     """
     if raw and system is not None:
         raise OptionError("--system needs the chat template, which --raw skips.")
     if prompt_cache and generation.cache is False:
         raise OptionError("--prompt-cache fills the cache, which --no-cache ignores.")
+    if prompt_cache and remote.base_url is not None:
+        raise OptionError("--prompt-cache is for a local model, so it does not go with --base-url.")
     if prompt == STANDARD_INPUT and STANDARD_INPUT in (constraint.json_schema, constraint.grammar, constraint.lark):
         raise OptionError("Standard input cannot hold both the constraint and the prompt.")
     text = read_text(prompt) if prompt == STANDARD_INPUT else prompt
@@ -72,7 +77,7 @@ def generate(
     stops: list[Stop] = [*(stop or ()), *map(_compile, stop_regex or ()), *(stop_token or ())]
     options: dict[str, Any] = {
         "raw": raw,
-        "heal": heal,
+        "heal": None if heal else False,
         "describe": describe,
         "logprobs": logprobs,
         "reasoning_effort": reasoning_effort,
@@ -82,7 +87,7 @@ def generate(
         **generation.given(),
     }
     grammar = constraint.load(**_DEFAULTS)
-    with Model(**model.arguments()) as loaded:
+    with remote.load(model) as loaded:
         read, seconds = 0, 0.0
         if prompt_cache:
             read, seconds = _refresh(prompt_cache, loaded, lambda: loaded.save_state(messages, grammar, **options))

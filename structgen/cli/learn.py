@@ -14,10 +14,10 @@ from structgen.cli.declaring import option, with_flags
 from structgen.cli.exits import note
 from structgen.cli.extraction_flags import DEFAULTS, HIDDEN, LABELS_HELP, ExtractionFlags, LabelColumnFlag, read_schema
 from structgen.cli.flags import GenerationFlags, ModelFlags, SamplingFlags
+from structgen.cli.remote_flags import RemoteFlags
 from structgen.cli.text_files import check_piped_once
 from structgen.errors import InputError, OutputError
 from structgen.extraction.learning.learned import as_learned, examples_of
-from structgen.model import Model
 from structgen.runs.run_examples import with_kept_options
 
 
@@ -31,6 +31,7 @@ def learn(
     extraction: ExtractionFlags,
     constraint: ConstraintFlags,
     model: ModelFlags,
+    remote: RemoteFlags,
     generation: GenerationFlags,
     sampling: SamplingFlags,
 ) -> None:
@@ -48,7 +49,7 @@ def learn(
         # A fault in the labels should not wait for a model to be downloaded.
         given = as_learned(examples)
         labelled = examples_of(given or examples, grammar, locale=extraction.locale, column=column, notify=note)
-        with Model(**model.arguments()) as loaded:
+        with remote.load(model) as loaded:
             learned = loaded.learn(labelled, grammar, notify=note, **with_kept_options(options, given))
     learned.save(output)
     count = len(learned.examples)

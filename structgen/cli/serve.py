@@ -71,6 +71,7 @@ def serve(
     host: Annotated[str, option("Where to listen.", default="127.0.0.1", metavar="ADDRESS")] = "127.0.0.1",
     port: Annotated[int, integer("The port, or 0 for any free one.", default=8080)] = 8080,
     whitespace: Annotated[Whitespace, option(WHITESPACE_HELP, default="auto", metavar="STYLE")] = "auto",
+    base_url: Annotated[str | None, option("It is refused.", hidden=True)] = None,
     server: ServerFlags,
     model: ModelFlags,
     sampling: SamplingFlags,
@@ -83,6 +84,8 @@ def serve(
       structgen serve -m model.gguf -c 16384 --host 0.0.0.0 --api-key secret
       structgen serve --extractor receipts=receipts.learned
     """
+    if base_url is not None:
+        raise OptionError("--base-url does not apply to serve, whose routes need the tokens of a local model.")
     from structgen.server import ServerSettings, listening  # They need an extra, which --help does not.
 
     settings = ServerSettings(sampling=sampling.load() or Sampling(), **server.arguments())

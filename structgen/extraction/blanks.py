@@ -61,7 +61,7 @@ class Blank:
     def spell(self, value: Parsed) -> list[Spelling]:
         """The ways to write `value` that meet the constraints, with the closest to the text first."""
         if isinstance(self.shape, NumberShape):
-            return [Spelling(text) for text in dict.fromkeys(_numerals(value)) if self._program.matches(text)]
+            return [Spelling(text) for text in dict.fromkeys(numerals(value)) if self._program.matches(text)]
         fitting = (it for it in dict.fromkeys(_strings(value)) if self.shape.surely_holds(it.json))
         return [Spelling(json.dumps(text, ensure_ascii=False), weight) for text, weight in fitting]
 
@@ -91,7 +91,7 @@ def _is_strict(shape: StringShape) -> bool:
     return not all(any(map(language.may_hold, ("any words", "Any Words"))) for language in shape.languages)
 
 
-def _numerals(value: Parsed) -> Iterator[str]:
+def numerals(value: Parsed) -> Iterator[str]:
     """As the text has it, without the zeros that end a fraction, and as a float would be."""
     assert isinstance(value, Decimal)
     yield (text := f"{value if value else abs(value):f}")
@@ -105,7 +105,7 @@ def _strings(value: Parsed) -> Iterator[Spelling]:
             yield Spelling(value)
             yield Spelling(re.sub(r"^\w+://[^/?#]+$", r"\g<0>/", value))  # as Pydantic ends a bare host
         case Decimal():
-            yield from map(Spelling, _numerals(value))
+            yield from map(Spelling, numerals(value))
         case timedelta():
             yield Spelling(pydantic_core.to_jsonable_python(value))
             minutes, seconds = divmod(int(value.total_seconds()), 60)

@@ -35,6 +35,7 @@ from structgen.extraction.prompt import ExtractionPrompt
 from structgen.extraction.questioning import Questioner
 from structgen.extraction.questions.labels import Scale, measure_all
 from structgen.extraction.reading import Assignment, Reader
+from structgen.extraction.remote_writing import RemoteWriter
 from structgen.extraction.result import Extraction
 from structgen.extraction.room import Room
 from structgen.extraction.routes import fields_by_route
@@ -99,7 +100,8 @@ class Extractor:
             raise OptionError("extraction needs a type or a JSON Schema as its output")
         self._grammar = compile_output(output, whitespace=whitespace)
         self._template = template_of(self._grammar, verbatim)
-        self._prompt = ExtractionPrompt(self._grammar, given.get("instructions"))
+        self._is_remote = Capability.TOKENS not in backend.capabilities
+        self._prompt = ExtractionPrompt(self._grammar, given.get("instructions"), converts=self._is_remote)
         room = Room(backend, self._settings, self._prompt)
         # Drop the built-in examples if they would crowd out the text.
         self._prompt.has_builtin_examples = room.overhead() <= backend.n_ctx // 2
@@ -125,7 +127,7 @@ class Extractor:
 
     def _subject(self, room: int, options: dict[str, Any]) -> Subject:
         backend, settings = self._backend, self._settings
-        model = fingerprint(backend.path) if backend.path else backend.name
+        model = fingerprint(backend.path) if backend.path else backend.identity
         identity = [model, backend.chat_template, bool(self._record), settings.think, settings.is_greedy]
 
         def whole(text: str) -> Passage:
@@ -220,7 +222,7 @@ class Extractor:
             if self._record:
                 reader: Reader = Questioner(assignment, self._record, self._label_scales(self._record))
             else:
-                reader = RecordWriter(assignment)
+                reader = RemoteWriter(assignment) if self._is_remote else RecordWriter(assignment)
             return _Task(reader, document, reading, index)
         except StructgenError as error:
             return error

@@ -6,6 +6,7 @@ import difflib
 import os
 import threading
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date
 from typing import Any, TypeAlias, TypedDict
 
@@ -66,7 +67,7 @@ def generation_settings(options: Mapping[str, Any], backend: Backend) -> Setting
     for name in options.keys() - Options.__annotations__.keys() - _OWN:
         for close in difflib.get_close_matches(name, _OWN, n=1, cutoff=0.8):
             raise OptionError(f"there is no option {name}. Did you mean {close}?", option=name)
-    return settings_for(backend, {"think": False, "logprobs": 0} | given)
+    return replace(settings_for(backend, {"think": False, "logprobs": 0} | given), given=frozenset(given))
 
 
 def grounding_options(options: Mapping[str, Any]) -> tuple[bool, str | None, date | None]:

@@ -50,6 +50,8 @@ _BUILTIN_EXAMPLES: list[tuple[str, str, tuple[Any, ...]]] = [
         ("blue", None, "gloves", "two", None, "boxes"),
     ),
 ]
+# Questions read a value's words and convert them afterwards. A model on a server must write the converted value itself.
+_CONVERTED = {"86.50": 86.5, "4 May 2021": "2021-05-04"}
 # For a schema with several lists of names, this shows how to give each name to its list.
 _MENTIONS = (
     "Entities\n- city (list)\n- company (list)\n- film (list)\n- metal (list)\n- person (list)",
@@ -66,10 +68,10 @@ _MENTIONS_TASK = (
 class ExtractionPrompt:
     """The schema's outline and the instructions are said once, before the first text that they apply to."""
 
-    def __init__(self, grammar: Grammar, instructions: str | None) -> None:
+    def __init__(self, grammar: Grammar, instructions: str | None, *, converts: bool = False) -> None:
         if not isinstance(instructions, str | None):
             raise OptionError(Option("instructions"), f" must be a string, not {type(instructions).__name__}")
-        self.has_builtin_examples = True
+        self.has_builtin_examples, self._converts = True, converts
         self._brief = "\n".join(filter(None, [outline(grammar.schema), instructions]))
         self._examples: Sequence[Shot] = ()
         self.is_plain = not instructions
@@ -85,7 +87,8 @@ class ExtractionPrompt:
         messages = [{"role": "system", "content": _TASK}]
         for brief, source, values in _BUILTIN_EXAMPLES if self.has_builtin_examples and not is_bare else ():
             keys = [line.split()[1] for line in brief.splitlines()[1:]]
-            messages += _exchange(brief, source, json.dumps(dict(zip(keys, values, strict=True))))
+            shown = [_CONVERTED.get(it, it) if self._converts and isinstance(it, str) else it for it in values]
+            messages += _exchange(brief, source, json.dumps(dict(zip(keys, shown, strict=True))))
         for index, (source, answer) in enumerate([*self._examples, (text, "")]):
             messages += _exchange("" if index else self._brief, source, answer)
         return messages[:-1]

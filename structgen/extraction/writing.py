@@ -22,7 +22,7 @@ from structgen.extraction.reading import Assignment, Finding, Reader, Replies, m
 from structgen.extraction.values import Leaf, RecordDraft, Span, Tree, scored
 from structgen.extraction.words import units
 from structgen.masks import Tokenizer
-from structgen.requests import Capability, Request, Result
+from structgen.requests import Request, Result
 
 _LONGEST_LOOP = 200  # tokens
 _TURNS = 3
@@ -42,16 +42,18 @@ class RecordWriter(Reader):
     def draft(self) -> RecordDraft:
         passages, is_valid = self.assignment.passages, self.assignment.is_valid
         results = list(self._results(map(self._write, passages[1:])))
-        trees = [written(result, passage) for result, passage in zip(results, passages, strict=True)]
+        trees = [self._tree(result, passage) for result, passage in zip(results, passages, strict=True)]
         tree = merge(trees, is_valid) if len(trees) > 1 else trees[0]
         self._replies = [[it] for it in results]
         return RecordDraft({(): supported(tree, is_valid) if passages[0].template.blanks else tree})
 
     def _write(self, passage: Passage) -> Future[Result[Any]]:
         backend, root = self.assignment.backend, passage.template.fill(self._values(passage))
-        tokenizer = backend.tokenizer if Capability.TOKENS in backend.capabilities else None
         request = self.assignment.about(passage.source)
-        return backend.submit(grounded(request, from_node(root, like=request.grammar), passage, tokenizer))
+        return backend.submit(grounded(request, from_node(root, like=request.grammar), passage, backend.tokenizer))
+
+    def _tree(self, result: Result[Any], passage: Passage) -> Tree:
+        return written(result, passage)
 
     def _values(self, passage: Passage) -> dict[Blank, Node]:
         """The blanks that no value can do without are filled from other passages, since this may hold other fields."""
@@ -74,10 +76,10 @@ class RecordWriter(Reader):
         return self._loans[blank]
 
 
-def grounded(request: Request, grammar: Grammar, passage: Passage, tokenizer: Tokenizer | None) -> Request:
+def grounded(request: Request, grammar: Grammar, passage: Passage, tokenizer: Tokenizer) -> Request:
     """`request` with `grammar`, in which a list of the passage's values cannot go round in a loop."""
     settings = request.settings
-    if tokenizer and passage.template.blanks:
+    if passage.template.blanks:
         settings = replace(settings, logits_processors=(*settings.logits_processors, _LoopBreaker(passage, tokenizer)))
     return replace(request, grammar=grammar, settings=settings)
 

@@ -59,6 +59,11 @@ class Backend(Protocol):
     def close(self) -> None:
         """Cancels every request, and refuses new ones with a `ModelError` whose code is "model_closed"."""
 
+    @property
+    def identity(self) -> str:
+        """What tells this model from any other, if it has no `path`. Journals store it."""
+        return self.name
+
     def submit_all(self, requests: Iterable[Request]) -> list[Future[Result[Any]]]:
         """Starts several requests together. What is wrong with one is raised by its future."""
         return [or_failure(self.submit, request) for request in requests]
@@ -103,6 +108,8 @@ def settings_for(backend: Backend, options: Mapping[str, Any]) -> Settings:
     if settings.slot is not None:
         check_number("slot", settings.slot, int, 0, backend.n_parallel - 1)
     if options.get("sampling") is None:  # It stays greedy, without even the model's own penalties.
+        return settings
+    if Capability.TOKENS not in backend.capabilities:  # Whoever draws the tokens has defaults of its own.
         return settings
     return replace(settings, sampling=with_defaults(settings.sampling, backend.default_sampling))
 

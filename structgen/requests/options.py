@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from structgen._internal.arguments import check_number, check_type, shown
@@ -72,6 +72,7 @@ class Settings:
     """`Options`, checked and with their defaults.
 
     `raw_logprobs` is no option of users'. It reports each token's probability without the masks, even if forced.
+    `given` names the options that the user chose. A backend may go without the others, but must refuse these by name.
     """
 
     raw: bool = False
@@ -96,12 +97,14 @@ class Settings:
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice = ToolChoice()  # noqa: RUF009  # It is frozen.
     tool_format: ToolFormat | None = None
+    given: frozenset[str] = field(default=frozenset(), compare=False)
 
     @classmethod
     def of(cls, options: Mapping[str, Any], n_vocab: int) -> Settings:
         for name in options.keys() - Options.__annotations__.keys():
             raise OptionError(f"there is no option {name}{_hint(name)}", option=name)
         given = {name: value for name, value in options.items() if value is not None}
+        chosen = frozenset(given)
         for name, value in given.items():
             if name in _NUMBERS:
                 given[name] = check_number(name, value, *_NUMBERS[name])
@@ -119,7 +122,7 @@ class Settings:
         given["tool_choice"] = ToolChoice.of(given.get("tool_choice", "auto"), given["tools"], parallel=parallel)
         if "tool_format" in given:
             given["tool_format"] = as_format(given["tool_format"])
-        settings = cls(**given)
+        settings = cls(**given, given=chosen)
         if (token := max(settings.sampling.logit_bias, default=0)) >= n_vocab:
             raise OptionError(Option("logit_bias"), f" names the token {token}, but ids run from 0 to {n_vocab - 1}")
         return settings

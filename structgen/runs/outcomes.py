@@ -13,7 +13,7 @@ from structgen.constraints.grammar import Grammar
 from structgen.documents.document import Box, Document
 from structgen.documents.records import Record
 from structgen.documents.texts import WholeFile, as_record
-from structgen.errors import CancelledError, InputError, ModelError, StructgenError
+from structgen.errors import CancelledError, InputError, ModelError, StructgenError, UnsupportedError
 from structgen.extraction.result import Alternative
 from structgen.model import Model
 from structgen.runs.typed_values import speller_of
@@ -51,7 +51,7 @@ def extract_outcomes(
     speller = speller_of(output)
     with closing(model.extract_many(texts, output, return_errors=True, **options)) as results:
         for result in results:
-            if isinstance(result, ModelError | CancelledError):
+            if isinstance(result, ModelError | CancelledError | UnsupportedError):
                 raise result  # The record is not at fault, and deserves another try.
             if isinstance(result, StructgenError):
                 yield Outcome(error=str(result))

@@ -1,0 +1,166 @@
+"""HTTP to one server: streams that can be abandoned at any moment, and patience with a server that is busy."""
+
+from __future__ import annotations
+
+import json
+import queue
+import random
+import socket
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from structgen.backends.openai.address import Redactor
+from structgen.backends.openai.rejections import Rejection
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+T = TypeVar("T")
+
+# Called during every wait. It raises to end the wait.
+Check: TypeAlias = Callable[[], None]
+
+_TICK = 0.05  # seconds between checks
+_FIRST_DELAY = 0.5
+_LONGEST_BACKOFF = 30.0
+_LONGEST_WAIT = 300.0
+_MOST_RATE_LIMITS = 10
+_LOOKUP_SECONDS = 30.0
+_END: dict[str, Any] = {}
+
+
+class Connection:
+    """It does the client's retrying itself, so that a wait can be cancelled, and one 429 holds back every request."""
+
+    def __init__(self, client: OpenAI) -> None:
+        self._client, self._most_retries = client.with_options(max_retries=0), client.max_retries
+        self.redact = Redactor(self._client)
+        self._paused_until = 0.0
+
+    def get(self, path: str, check: Check, **query: str) -> Any:
+        """The JSON at a `path` that counts from the client's base URL."""
+        url = str(self._client.base_url.join(path))
+
+        def ask() -> Any:
+            try:
+                return self._client.get(url, cast_to=object, options={"timeout": _LOOKUP_SECONDS, "params": query})
+            except Exception as error:
+                rejection = self._rejection(error)
+            raise rejection  # Out here, it does not keep the error, which has the request's headers.
+
+        return self.patiently(ask, check)
+
+    def patiently(self, ask: Callable[[], T], check: Check, may_repeat: Callable[[], bool] = lambda: True) -> T:
+        """Asks again after a fault that may pass: as often as the client would, and more often for a rate limit."""
+        faults = limits = 0
+        resume = 0.0
+        while True:
+            check()
+            while (left := max(resume, self._paused_until) - time.monotonic()) > 0:
+                time.sleep(min(left, _TICK))
+                check()
+            try:
+                return ask()
+            except Rejection as rejection:
+                limits, faults = limits + rejection.is_rate_limit, faults + (not rejection.is_rate_limit)
+                backoff = min(_LONGEST_BACKOFF, _FIRST_DELAY * 2 ** (limits + faults - 1)) * random.uniform(0.75, 1)
+                delay = backoff if rejection.delay is None else rejection.delay
+                is_spent = faults > self._most_retries or limits > _MOST_RATE_LIMITS or delay > _LONGEST_WAIT
+                if is_spent or not rejection.may_pass or not may_repeat():
+                    raise
+                resume = time.monotonic() + delay
+                if rejection.is_rate_limit:
+                    self._paused_until = max(self._paused_until, resume)
+
+    def events(self, body: dict[str, Any], check: Check) -> Generator[dict[str, Any], None, None]:
+        """Each event of the reply, or the whole reply as one. Closing this hangs up, which stops the server's work.
+
+        A read cannot be interrupted, so another thread does the reading.
+        """
+        call = _HttpCall()
+        threading.Thread(target=self._read, args=(body, call), name="structgen-http", daemon=True).start()
+        try:
+            while True:
+                check()
+                with suppress(queue.Empty):
+                    if (event := call.events.get(timeout=_TICK)) is _END:
+                        return
+                    if isinstance(event, Rejection):
+                        raise event
+                    yield event
+        finally:
+            call.hang_up()
+
+    def _read(self, body: dict[str, Any], call: _HttpCall) -> None:
+        route: Any = self._client.chat.completions if "messages" in body else self._client.completions
+        named = {name: body[name] for name in ("model", "messages", "prompt", "stream") if name in body}
+        extra = {name: value for name, value in body.items() if name not in named}
+        try:
+            with route.with_streaming_response.create(**named, extra_body=extra) as response:
+                call.response = http = response.http_response
+                is_stream = "event-stream" in http.headers.get("content-type", "")
+                chunks = iter(()) if call.is_abandoned else http.iter_bytes()
+                for data in _data_of(chunks) if is_stream else [b"".join(chunks)]:
+                    if call.is_abandoned:
+                        return
+                    call.events.put(self._event(data))
+            call.events.put(_END)
+        except Exception as error:
+            call.events.put(self._rejection(error))
+
+    def _event(self, data: bytes) -> dict[str, Any]:
+        if data == b"[DONE]":
+            return {"done": True}
+        try:
+            event = json.loads(data.decode(errors="replace"))
+        except ValueError:
+            event = None
+        if not isinstance(event, dict):
+            raise Rejection(200, self.redact(f"its reply is not in OpenAI's form: {data.decode(errors='replace')}"))
+        if event.get("error"):
+            raise Rejection.of(0, event, {}, self.redact)
+        return event
+
+    def _rejection(self, error: Exception) -> Rejection:
+        import openai
+
+        if isinstance(error, Rejection):
+            return error
+        if isinstance(error, openai.APIStatusError):
+            return Rejection.of(error.status_code, error.body, error.response.headers, self.redact)
+        cause = error.__cause__ or error
+        is_local = "LocalProtocol" in type(cause).__name__  # It quotes the header that it cannot send.
+        reason = "the key or a header has a character that HTTP cannot carry" if is_local else str(cause) or str(error)
+        return Rejection(0, self.redact(reason))
+
+
+class _HttpCall:
+    def __init__(self) -> None:
+        self.events: queue.SimpleQueue[dict[str, Any] | Rejection] = queue.SimpleQueue()
+        self.response: Any = None
+        self.is_abandoned = False
+
+    def hang_up(self) -> None:
+        """Wakes a read that waits for a silent server. Over HTTP/2 the socket is other requests' too."""
+        self.is_abandoned, response = True, self.response
+        if response is not None and not response.is_closed and response.http_version.startswith("HTTP/1"):
+            with suppress(OSError, KeyError, AttributeError):
+                response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+
+
+def _data_of(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The data of each server-sent event. Lines are cut as bytes, since a text may hold U+2028 unescaped."""
+    rest, data = b"", list[bytes]()
+    for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in (line.removesuffix(b"\r") for line in lines):
+            if line.startswith(b"data:"):
+                data.append(line[5:].strip())
+            elif not line and data:
+                yield b"\n".join(data)
+                data = []
+    if data:
+        yield b"\n".join(data)

@@ -1,0 +1,86 @@
+"""A model on a server writes a whole record for each passage, and what the passage lacks is dropped afterwards.
+
+A server that takes a grammar gets the passage's own, and so can hardly stray. Any other gets only its schema.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from concurrent.futures import Future
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+from structgen._internal import json_spans
+from structgen.constraints.grammar import Grammar, from_node
+from structgen.extraction.grounding import Grounder
+from structgen.extraction.passage import Passage
+from structgen.extraction.places import locate
+from structgen.extraction.reading import Assignment, missing
+from structgen.extraction.values import Leaf, RecordDraft, Tree, leaves, unsure
+from structgen.extraction.writing import RecordWriter
+from structgen.requests import Result
+
+# The score of a value when the server gives no log-probabilities. `calibrate` turns it into even odds.
+_UNKNOWN = 0.9
+_LEAST = 1e-3
+
+
+class RemoteWriter(RecordWriter):
+    def __init__(self, assignment: Assignment) -> None:
+        self._grammars: dict[Passage, Grammar] = {}
+        self._unfounded: list[Leaf] = []
+        super().__init__(assignment)
+
+    def draft(self) -> RecordDraft:
+        """One passage may lack what is required, as long as another has it."""
+        draft, unfounded = super().draft(), set(map(id, self._unfounded))
+        if pointers := [pointer for pointer, leaf in leaves(draft.values[()]) if id(leaf) in unfounded]:
+            raise missing(pointers)
+        return draft
+
+    def _write(self, passage: Passage) -> Future[Result[Any]]:
+        request = self.assignment.about(passage.source)
+        grammar = from_node(passage.template.fill(self._values(passage)), like=request.grammar)
+        self._grammars[passage] = grammar
+        return self.assignment.backend.submit(replace(request, grammar=grammar))
+
+    def _tree(self, result: Result[Any], passage: Passage) -> Tree:
+        tree, grammar, vocabulary = _scored(result), self._grammars.pop(passage), self.assignment.request.vocabulary
+        if passage.template.blanks and vocabulary:
+            tree, _, unfounded = Grounder(passage, grammar, vocabulary).fit(tree)
+            self._unfounded += unfounded
+        locate(tree, passage)
+        return tree
+
+
+def _scored(result: Result[Any]) -> Tree:
+    """A leaf's confidence is the probability of its own tokens.
+
+    Servers report them without the mask, so those of keys say nothing. And they spell the reply as the server wrote it,
+    which may have a wrapping and nulls that the result lacks.
+    """
+    tree, tokens = unsure(result.text), result.logprobs or ()
+    data = b"".join(token.piece for token in tokens)
+    starts = list(accumulate((len(token.piece) for token in tokens), initial=0))
+    root = json_spans.scan(data[(skipped := _first_bracket(data)) :])
+    keys = {span.key for span in root.walk()} if root else set()
+    spans = (span for span in root.walk() if not span.children and span not in keys) if root else iter(())
+    for _, leaf in leaves(tree):
+        leaf.confidence = _UNKNOWN
+        for span in spans:
+            start, end = skipped + span.start, skipped + span.end if span.end else len(data)
+            if data[start:end] == leaf.json.encode():
+                first, last = bisect_right(starts, start + (span.opener == b'"')) - 1, bisect_left(starts, end)
+                chance = math.exp(sum(token.logprob for token in tokens[first:last]))
+                leaf.confidence = min(max(chance, _LEAST), 1 - _LEAST)
+                break
+    if result.finish_reason == "length":  # The limit wrote the last value.
+        leaf.confidence = 0.0
+    return tree
+
+
+def _first_bracket(data: bytes) -> int:
+    """A fence may come before the value."""
+    return min((at for bracket in b"[{" if (at := data.find(bracket)) >= 0), default=0) if b"```" in data[:8] else 0
