@@ -11,7 +11,7 @@ from typing import Any
 from structgen._internal.arguments import shown
 from structgen.constraints.schema.emit.strings import is_writable
 from structgen.constraints.schema.scopes import escape
-from structgen.errors import GrammarError, Place, SchemaError, reframed
+from structgen.errors import GrammarError, LimitError, Place, SchemaError, reframed
 
 _LARGEST = 2**31 - 1
 
@@ -31,6 +31,9 @@ class Field:
 
     def error(self, reason: str) -> SchemaError:
         return SchemaError(reason, self.pointer)
+
+    def too_large(self, reason: str) -> LimitError:
+        return LimitError("at ", Place(self.pointer), f": {reason}")
 
     def must_be(self, kind: str) -> SchemaError:
         return self.error(f"this must be {kind}, " + (f"not {shown(self.value)}" if self else "but is missing"))

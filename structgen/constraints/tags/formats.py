@@ -19,10 +19,10 @@ from structgen.constraints.tags.free_text import FreeText, read_words, without
 from structgen.constraints.tags.regions import Region, compile_region
 from structgen.constraints.tags.styles import STYLES, Spelling
 from structgen.constraints.tags.triggers import Tag, after_text, dispatching, free_tokens, triggered, with_tags
-from structgen.errors import LimitError, Place
 
 MOST_DEPTH = 100
 MOST_FORMATS = 100_000
+MOST_WORD_CHARACTERS = 1_000_000
 
 _TAG_KEYS = ("begin", "content", "end")
 
@@ -40,7 +40,7 @@ class TagCompiler:
     def __init__(self, options: SchemaOptions) -> None:
         self.regions: list[Region] = []
         self._options = options
-        self._depth = self._count = 0
+        self._depth = self._count = self._word_characters = 0
 
     def whole(self, tag: Field) -> Node:
         if tag["type"] and tag["type"].value != "structural_tag":
@@ -58,7 +58,7 @@ class TagCompiler:
         self._depth, self._count = self._depth + 1, self._count + 1
         if self._depth > MOST_DEPTH or self._count > MOST_FORMATS:
             limit = f"nest over {MOST_DEPTH} deep" if self._depth > MOST_DEPTH else f"number over {MOST_FORMATS:,}"
-            raise LimitError("at ", Place(field.pointer), f": the formats {limit}")
+            raise field.too_large(f"the formats {limit}")
         node = build(self, field, ends)
         self._depth -= 1
         return node
@@ -78,6 +78,14 @@ class TagCompiler:
         options: SchemaOptions = self._options | {"property_order": "any"} if is_any_order else self._options
         self.regions.append(compile_region(field, spelling, options))
         return self.regions[-1].rule
+
+    def excluded(self, field: Field, ends: Ends, triggers: Sequence[Field] = ()) -> list[str]:
+        """What the free text of `field` cannot hold. A tag's ends count again for each text in it."""
+        words = [*_excludes(field), *ends.texts]
+        self._word_characters += sum(map(len, words + read_words(triggers)))
+        if self._word_characters > MOST_WORD_CHARACTERS:
+            raise field.too_large(f"the free texts look for strings of over {MOST_WORD_CHARACTERS:,} characters in all")
+        return words
 
     def _structure(self, field: Field) -> Tag:
         field.only("a structure", ("begin", "schema", "end"))
@@ -118,11 +126,11 @@ def grammar(_: TagCompiler, field: Field, __: Ends) -> Node:
         return read_lark(text, "start") if is_lark else read_gbnf(text, "root")
 
 
-def any_text(_: TagCompiler, field: Field, ends: Ends) -> Node:
+def any_text(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
     if field["max_tokens"]:
         raise field["max_tokens"].error("masks cannot count the tokens of a text. Use max_chars, or any_tokens")
     texts = repeat(ir.ANY_CHAR, 0, field["max_chars"].count()) if field["max_chars"] else ir.ANY_TEXT
-    return ir.Rule("text", without(texts, [*_excludes(field), *ends.texts]))
+    return ir.Rule("text", without(texts, compiler.excluded(field, ends)))
 
 
 def token(_: TagCompiler, field: Field, __: Ends) -> Node:
@@ -175,7 +183,7 @@ def tags_with_separator(compiler: TagCompiler, field: Field, _: Ends) -> Node:
 
 
 def triggered_tags(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
-    return triggered(field, _tags(compiler, field), [*_excludes(field), *ends.texts])
+    return triggered(field, _tags(compiler, field), compiler.excluded(field, ends, field["triggers"].items()))
 
 
 def token_triggered_tags(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
@@ -193,7 +201,9 @@ def token_triggered_tags(compiler: TagCompiler, field: Field, ends: Ends) -> Nod
 
 def dispatch(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
     rules = _rules(compiler, field, ends)
-    free = FreeText([trigger for trigger, _ in rules], _excludes(field))
+    triggers = [trigger for trigger, _ in rules]
+    # Unlike other free text, this may hold the end of the tag around it.
+    free = FreeText(triggers, compiler.excluded(field, Ends(), triggers))
     opened = [(trigger.value, sequence((marker(trigger.value), content))) for trigger, content in rules]
     return dispatching(free.whole, after_text(free, opened), field["loop"].flag(True))
 

@@ -10,9 +10,9 @@ from structgen._internal.arguments import shown
 from structgen.constraints import ir
 from structgen.constraints.ir import ANY_TEXT, Node, alternation, sequence
 from structgen.constraints.tags.fields import Field
-from structgen.errors import LimitError, Place
 
-MOST_CHARACTERS = 10_000
+# In characters. Finding how words overlap takes the square of their length.
+LONGEST_WORD, LONGEST_LIST = 1000, 10_000
 
 
 def without(texts: Node, words: Iterable[str]) -> Node:
@@ -26,8 +26,10 @@ def read_words(fields: Sequence[Field]) -> list[str]:
     words, size = [], 0
     for field in fields:
         words.append(field.text(may_be_empty=False))
-        if (size := size + len(words[-1])) > MOST_CHARACTERS:
-            raise LimitError("at ", Place(field.pointer), f": this list has over {MOST_CHARACTERS:,} characters")
+        if len(words[-1]) > LONGEST_WORD:
+            raise field.too_large(f"this has over {LONGEST_WORD:,} characters")
+        if (size := size + len(words[-1])) > LONGEST_LIST:
+            raise field.too_large(f"this list has over {LONGEST_LIST:,} characters")
     return words
 
 

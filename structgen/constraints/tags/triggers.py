@@ -25,9 +25,10 @@ def triggered(field: Field, tags: list[Tag], excluded: Sequence[str]) -> Node:
     """Free text and `tags`, as the triggers and the flags of `field` have them."""
     triggers = field["triggers"].items()
     groups: dict[str, list[Tag]] = {word: [] for word in read_words(triggers)}
+    sizes = sorted(set(map(len, groups)))
     for one in tags:
         begin = one.begin.text()
-        if len(found := [word for word in groups if begin.startswith(word)]) != 1:
+        if len(found := [begin[:size] for size in sizes if size <= len(begin) and begin[:size] in groups]) != 1:
             several = " and ".join(map(shown, found)) or "none"
             raise one.begin.error(f"this must start with exactly one of the triggers, but starts with {several}")
         groups[found[0]].append(one)

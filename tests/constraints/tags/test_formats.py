@@ -186,7 +186,9 @@ def test_a_fault_is_named_with_its_place(format, pointer, words):
         ({"format": {"type": "regex", "pattern": "a(b"}}, GrammarSyntaxError, "in /format/pattern, line 1, column 2"),
         ({"format": {"type": "grammar", "grammar": "root ::= b"}}, GrammarSyntaxError, "in /format/grammar, line 1"),
         ({"format": {"type": "regex", "pattern": "(?=a)b"}}, GrammarError, "no text matches"),
-        ({"format": ANY | {"excludes": ["a" * 6000, "b" * 6000]}}, LimitError, "/format/excludes/1: .* 10,000"),
+        ({"format": ANY | {"excludes": ["a" * 1001]}}, LimitError, "/format/excludes/0: .* 1,000"),
+        ({"format": ANY | {"excludes": ["a" * 1000] * 11}}, LimitError, "/format/excludes/10: .* 10,000"),
+        ({"format": tag("", in_turn(*[ANY] * 1001), "a" * 1000)}, LimitError, "/elements/1000: .* 1,000,000"),
     ],
     ids=lambda value: repr(value)[:40],
 )
