@@ -1,7 +1,7 @@
 """Derives from each wheel of structgen the one that installs without llama.cpp, and so without a compiler.
 
 The two have the same name and the same files, so installing either replaces the other. They differ in the version's
-label, and in that llama-cpp-python is an extra. Only the standard library is needed, on any platform.
+label, and in that llama-cpp-python and gguf are an extra. Only the standard library is needed, on any platform.
 """
 
 import argparse
@@ -15,17 +15,17 @@ from pathlib import Path
 
 LABEL = "lite"
 EXTRA = "llama-cpp"
+_FOR_LLAMA_CPP = re.compile(r"(?m)^Requires-Dist: (llama[-_]cpp[-_]python|gguf)(?![\w.-])[^;\n]*$")
 _FILE_NAME = re.compile(r"structgen-([^-+]+)-(.+\.whl)")
 
 
 def lite_metadata(metadata):
-    headers, gap, description = metadata.replace("\r\n", "\n").partition("\n\n")
+    headers, _, description = metadata.replace("\r\n", "\n").partition("\n\n")
     headers = re.sub(r"(?m)^Version: .*", rf"\g<0>+{LABEL}", headers)
-    optional = rf'Provides-Extra: {EXTRA}\n\g<0>; extra == "{EXTRA}"'
-    headers, found = re.subn(r"(?m)^Requires-Dist: llama[-_]cpp[-_]python\b[^;\n]*$", optional, headers)
-    if found != 1:
-        raise ValueError("it does not require llama-cpp-python")
-    return headers + gap + description
+    headers, found = _FOR_LLAMA_CPP.subn(rf'\g<0>; extra == "{EXTRA}"', headers)
+    if found != 2:
+        raise ValueError("it does not require llama-cpp-python and gguf")
+    return f"{headers.rstrip()}\nProvides-Extra: {EXTRA}\n\n{description}"
 
 
 def write_lite(wheel, folder):

@@ -16,7 +16,7 @@ from structgen.errors import MissingExtraError
 from tests.cli.running import run
 from tests.test_packaging import PROJECT, ROOT
 
-(PINNED,) = (need for need in PROJECT["dependencies"] if need.startswith("llama-cpp-python"))
+GGUF, PINNED = (need for need in PROJECT["dependencies"] if need.startswith(("gguf", "llama-cpp-python")))
 NEEDS = [*PROJECT["dependencies"], 'openai>=2; extra == "openai"']
 README = "Version: this line is a part of the README.\n"
 
@@ -51,9 +51,9 @@ def without_llama_cpp(monkeypatch):
     library.api.cache_clear()
 
 
-def test_the_lite_wheel_differs_in_its_label_and_in_one_requirement(lite):
+def test_the_lite_wheel_differs_in_its_label_and_in_two_requirements(lite):
     assert (lite.name, lite.version) == ("structgen", "1.2+lite")
-    assert lite.requires == [f'{need}; extra == "llama-cpp"' if need == PINNED else need for need in NEEDS]
+    assert lite.requires == [f'{need}; extra == "llama-cpp"' if need in (GGUF, PINNED) else need for need in NEEDS]
     assert lite.metadata.get_all("Provides-Extra") == ["llama-cpp"]
     assert lite.read_text("METADATA").endswith(README)
 
@@ -87,7 +87,7 @@ def test_only_a_whole_wheel_can_be_made_lite(name, tmp_path):
 def test_what_needs_llama_cpp_says_how_to_add_it_before_any_download(use, lite, monkeypatch):
     found = metadata.distribution
     monkeypatch.setattr(metadata, "distribution", lambda name: lite if name == "structgen" else found(name))
-    with pytest.raises(MissingExtraError, match=rf"(?s)needs llama\.cpp.* install {PINNED}$"):
+    with pytest.raises(MissingExtraError, match=rf"(?s)needs llama\.cpp.* install '{GGUF}' {PINNED}$"):
         use()
 
 
@@ -96,7 +96,7 @@ def test_what_needs_llama_cpp_says_how_to_add_it_before_any_download(use, lite, 
 def test_so_does_the_command_line(arguments):
     outcome = run(*arguments)
     assert outcome.status
-    assert outcome.err.rstrip().endswith(f" install {PINNED}")
+    assert outcome.err.rstrip().endswith(f" install '{GGUF}' {PINNED}")
 
 
 def test_the_version_of_llama_cpp_may_be_none(monkeypatch):
@@ -108,7 +108,7 @@ def test_the_version_of_llama_cpp_may_be_none(monkeypatch):
 def test_all_else_works_where_llama_cpp_cannot_be_imported():
     program = """
 import sys
-sys.modules["llama_cpp"] = None
+sys.modules["llama_cpp"] = sys.modules["gguf"] = None
 import structgen
 from structgen import Grammar, Matcher, Vocabulary
 from structgen.cli import main

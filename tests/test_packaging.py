@@ -26,6 +26,12 @@ USERS = {
     "parquet": ("extraction/examples/parquet.py", "runs/arrow.py", "runs/parquet.py"),
     "ray": ("integrations/ray.py", "runs/actors.py", "runs/arrow.py", "runs/pool.py", "runs/ray.py"),
 }
+# An adapter runs inside its engine, so whoever uses it has that engine and what it brings.
+ENGINES = {
+    "integrations/mlx.py": ["mlx", "mlx-cpu", "mlx-metal", "mlx-lm"],
+    "integrations/sglang.py": ["sglang", "torch"],
+    "integrations/vllm.py": ["vllm", "torch"],
+}
 
 
 def names(requirements):
@@ -55,9 +61,14 @@ def imports():
 def test_each_file_imports_only_what_is_installed_with_it(imports):
     def declared(file):
         added = [need for extra, needs in EXTRAS.items() if file.startswith(USERS[extra]) for need in needs]
-        return names(PROJECT["dependencies"] + added)
+        return names(PROJECT["dependencies"] + added + ENGINES.get(file, []))
 
     assert {(file, name) for file, name in imports if name not in declared(file)} == set()
+
+
+def test_only_llama_cpps_backend_imports_what_the_lite_wheel_lacks(imports):
+    files = {file for file, name in imports if name in ("llama-cpp-python", "gguf")}
+    assert {file.rpartition("/")[0] for file in files} == {"backends/llamacpp", "backends/llamacpp/hub"}
 
 
 def test_each_requirement_is_imported(imports):

@@ -14,8 +14,8 @@ from importlib import util
 
 from structgen.errors import MissingExtraError
 
-# The whole wheel requires it, and the lite one has it as an extra.
-_LLAMA_CPP = r"(llama[-_]cpp[-_]python\b[^;]*?)\s*(?:;.*)?"
+# The whole wheel requires these, and the lite one has them as an extra.
+_LLAMA_CPP = r"((?:llama[-_]cpp[-_]python|gguf)(?![\w.-])[^;]*?)\s*(?:;.*)?"
 
 
 def missing_extra(feature: str, extra: str) -> MissingExtraError:
@@ -24,13 +24,13 @@ def missing_extra(feature: str, extra: str) -> MissingExtraError:
     )
 
 
-def require_llama_cpp(feature: str) -> None:
-    """The lite wheel comes without it. This does not import it, which takes a while."""
-    if sys.modules.get("llama_cpp") or util.find_spec("llama_cpp"):
+def require_llama_cpp() -> None:
+    """The lite wheel comes without it. Nothing is imported here, which would take a while."""
+    if all(sys.modules.get(name) or util.find_spec(name) for name in ("llama_cpp", "gguf")):
         return
     raise MissingExtraError(
-        f"{feature} needs llama.cpp, which is not installed. Model.from_transformers and Model.from_openai do not. "
-        f"To add it, which takes a C++ compiler and a few minutes, run:\n  {_command(_LLAMA_CPP, '.')}"
+        "A GGUF model needs llama.cpp, and structgen was installed without it. Models in transformers or on a server "
+        f"do not. To add it, which takes a C++ compiler and a few minutes, run:\n  {_command(_LLAMA_CPP, '.')}"
     )
 
 

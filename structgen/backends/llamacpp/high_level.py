@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from structgen._internal.extras import require_llama_cpp
+from structgen.backends.llamacpp.library import api
 
 
 def is_llama(value: object) -> bool:
-    require_llama_cpp("A Llama")
+    api()  # For its error, if llama.cpp is missing.
     from llama_cpp import Llama
 
     return isinstance(value, Llama)
@@ -16,7 +16,7 @@ def is_llama(value: object) -> bool:
 
 def llama_grammar(gbnf: str) -> Any:
     """A `llama_cpp.LlamaGrammar`. It does not check `gbnf`, and `Llama` crashes on one that cannot be loaded."""
-    require_llama_cpp("A LlamaGrammar")
+    api()
     from llama_cpp.llama_grammar import LlamaGrammar
 
     return LlamaGrammar.from_string(gbnf, verbose=False)

@@ -44,10 +44,10 @@ _callbacks: list[object] = []  # llama.cpp holds a bare pointer to the log callb
 @functools.cache
 def api() -> Any:
     """llama-cpp-python's low-level module."""
-    require_llama_cpp("A GGUF model")
     try:
         import llama_cpp
     except (ImportError, OSError, RuntimeError) as error:
+        require_llama_cpp()
         raise ModelError(f"llama-cpp-python cannot be loaded: {error}") from error
     return llama_cpp.llama_cpp
 

@@ -31,7 +31,7 @@ def pull(source: str | os.PathLike[str] | None = None) -> Path:
 
     >>> path = structgen.pull()
     """
-    require_llama_cpp("A GGUF model")  # A download would be in vain.
+    require_llama_cpp()  # A download would be in vain.
     name = DEFAULT_MODEL if source is None else check_path("source", source)
     if not name.strip():
         raise ModelError("The model's name is empty. Give a .gguf file, a folder, or a hub repository as owner/name.")
