@@ -26,8 +26,15 @@ test-lowest: $(PACKAGING) programs  ## Run the tests on the oldest dependencies 
 	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/lowest.txt --editable ".[test]"
 	$(call PYTEST,.venv-lowest/bin)
 
-# The tests drive the playground in Chromium, and completion in the shells. They skip a program that is missing.
+# The tests drive the playground in Chromium, completion in the shells, and `from_openai` against llama-server.
+# They skip a program that is missing.
 programs:
+	@if command -v llama-server >/dev/null || [ -x .programs/bin/llama-server ]; then :; \
+	elif command -v micromamba >/dev/null; then \
+		echo "Installing llama-server into .programs for the tests." >&2; \
+		micromamba create --quiet --yes --prefix "$(CURDIR)/.programs" --override-channels --channel conda-forge \
+			'llama.cpp=*=cpu*' >/dev/null; \
+	else echo "Some tests will be skipped. Put llama-server or micromamba on PATH." >&2; fi
 	@missing() { for name in chromium fish zsh; do command -v $$name >/dev/null || printf '%s ' $$name; done; }; \
 	if [ -n "$$(missing)" ] && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
 		echo "Installing $$(missing)for the tests." >&2; \
@@ -93,7 +100,7 @@ check-install: $(PACKAGING)  ## Build the last commit, install it in each way, a
 	.venv-packaging/bin/python scripts/check_install.py $(FLAGS)
 
 clean:  ## Remove the environments and the builds
-	rm -rf .venv .venv-* build dist
+	rm -rf .venv .venv-* .programs build dist
 
 $(BARE): $(SOURCES)
 	$(call install,.)

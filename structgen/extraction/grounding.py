@@ -56,7 +56,7 @@ class Grounder:
         if not isinstance(tree, Leaf):
             fitted = self._object(tree, at) if isinstance(tree, dict) else self._list(tree, at)
         else:
-            spellings = ((text, _after(at, text)) for text in self._spellings(tree.json))
+            spellings = ((text, advanced(at, text)) for text in self._spellings(tree.json))
             fits = (Fitted(replace(tree, json=text), after) for text, after in spellings if after and _may_end(after))
             fitted = next(fits, None)
         if fitted:
@@ -66,35 +66,35 @@ class Grounder:
         return Fitted(tree, _past_any_value(at), tuple(leaf for _, leaf in leaves(tree)))
 
     def _object(self, members: dict[str, Tree], start: Matcher) -> Fitted | None:
-        if not (at := _after(start, "{")):
+        if not (at := advanced(start, "{")):
             return None
         kept: dict[str, Tree] = {}
         unfounded: tuple[Leaf, ...] = ()
         keys = {key: f"{json.dumps(key, ensure_ascii=False)}: " for key in members}
         for index, (key, child) in enumerate(members.items()):
             comma = ", " * bool(kept)
-            if not (before := _after(at, comma + keys[key])):
+            if not (before := advanced(at, comma + keys[key])):
                 continue
             if (fitted := self._value(_copy(child), before)).unfounded:
-                if null := _after(before, "null"):
+                if null := advanced(before, "null"):
                     fitted = Fitted(Leaf("null", _least(child)), null)
-                elif _after(at, "}") or any(_after(at, comma + later) for later in [*keys.values()][index + 1 :]):
+                elif advanced(at, "}") or any(advanced(at, comma + later) for later in [*keys.values()][index + 1 :]):
                     continue
             kept[key], at, unfounded = fitted.tree, fitted.after, unfounded + fitted.unfounded
-        return Fitted(kept or Leaf("{}", _least(members)), end, unfounded) if (end := _after(at, "}")) else None
+        return Fitted(kept or Leaf("{}", _least(members)), end, unfounded) if (end := advanced(at, "}")) else None
 
     def _list(self, items: list[Tree], start: Matcher) -> Fitted | None:
-        if not (at := _after(start, "[")):
+        if not (at := advanced(start, "[")):
             return None
         kept: list[Tree] = []
         for item in items:
-            if not (before := _after(at, ", " * bool(kept))):
+            if not (before := advanced(at, ", " * bool(kept))):
                 break
             fitted = self._value(_copy(item), before)
             # An item that has lost all of its values was never in the text.
             if not fitted.unfounded and (_is_empty(item) or not _is_empty(fitted.tree)):
                 kept, at = [*kept, fitted.tree], fitted.after
-        return Fitted(kept or Leaf("[]", _least(items)), end) if (end := _after(at, "]")) else None
+        return Fitted(kept or Leaf("[]", _least(items)), end) if (end := advanced(at, "]")) else None
 
     def _spellings(self, text: str) -> Iterator[str]:
         """The value as it was written, then as the grammar would spell it, and then as the passage has it."""
@@ -145,7 +145,8 @@ def _words(text: str) -> list[str]:
     return [unit.casefold() for unit in units(text) if unit[0].isalnum()]
 
 
-def _after(matcher: Matcher, text: str) -> Matcher | None:
+def advanced(matcher: Matcher, text: str) -> Matcher | None:
+    """A copy that has read `text` a byte at a time, if it can."""
     fork = matcher.fork()
     try:
         for byte in text.encode(errors="surrogatepass"):
@@ -163,7 +164,7 @@ def _may_end(matcher: Matcher) -> bool:
 def _past_any_value(matcher: Matcher) -> Matcher:
     rest = bytes(matcher.completion()).decode()
     with suppress(ValueError):
-        return _after(matcher, rest[: json.JSONDecoder().raw_decode(rest)[1]]) or matcher
+        return advanced(matcher, rest[: json.JSONDecoder().raw_decode(rest)[1]]) or matcher
     return matcher  # An empty list was the shortest way on, and an item that does not fit is dropped.
 
 

@@ -7,24 +7,29 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
 from structgen._internal import json_spans
 from structgen.constraints.grammar import Grammar, from_node
-from structgen.extraction.grounding import Grounder
+from structgen.extraction.grounding import Grounder, advanced
 from structgen.extraction.passage import Passage
 from structgen.extraction.places import locate
 from structgen.extraction.reading import Assignment, missing
 from structgen.extraction.values import Leaf, RecordDraft, Tree, leaves, unsure
+from structgen.extraction.words import units
 from structgen.extraction.writing import RecordWriter
+from structgen.masks import Matcher, Vocabulary
 from structgen.requests import Result
 
 # The score of a value when the server gives no log-probabilities. `calibrate` turns it into even odds.
 _UNKNOWN = 0.9
 _LEAST = 1e-3
+_TURNS = 4
 
 
 class RemoteWriter(RecordWriter):
@@ -44,7 +49,8 @@ class RemoteWriter(RecordWriter):
         request = self.assignment.about(passage.source)
         grammar = from_node(passage.template.fill(self._values(passage)), like=request.grammar)
         self._grammars[passage] = grammar
-        return self.assignment.backend.submit(replace(request, grammar=grammar))
+        cut_short = partial(_before_a_loop, passage, grammar, request.vocabulary) if passage.template.blanks else None
+        return self.assignment.backend.submit(replace(request, grammar=grammar, cut_short=cut_short))
 
     def _tree(self, result: Result[Any], passage: Passage) -> Tree:
         tree, grammar, vocabulary = _scored(result), self._grammars.pop(passage), self.assignment.request.vocabulary
@@ -53,6 +59,26 @@ class RemoteWriter(RecordWriter):
             self._unfounded += unfounded
         locate(tree, passage)
         return tree
+
+
+def _before_a_loop(passage: Passage, grammar: Grammar, vocabulary: Vocabulary | None, text: str) -> str | None:
+    """`text`, closed, if a list in it has an item more often than the passage has that item's words.
+
+    A small model would go on so until the server's context was full.
+    """
+    data, closers = text.encode(), b""
+    span = json_spans.scan(data)
+    while span and span.is_container and not span.end:
+        closers = (b"]" if span.opener == b"[" else b"}") + closers
+        items = [child for child in span.children.values() if child.end and span.opener == b"["]
+        for item, count in Counter(data[it.start : it.end] for it in items).most_common(1):
+            words = (word for word in units(item.decode()) if word[0].isalnum())
+            if count >= _TURNS and any(0 < passage.text.count(word) < count for word in words):
+                start = data[: items[-1].end]
+                matcher = vocabulary and advanced(Matcher(grammar, vocabulary), start.decode())
+                return (start + (bytes(matcher.completion()) if matcher else closers)).decode()
+        span = next(reversed(span.children.values()), None)
+    return None
 
 
 def _scored(result: Result[Any]) -> Tree:
@@ -68,7 +94,8 @@ def _scored(result: Result[Any]) -> Tree:
     keys = {span.key for span in root.walk()} if root else set()
     spans = (span for span in root.walk() if not span.children and span not in keys) if root else iter(())
     for _, leaf in leaves(tree):
-        leaf.confidence = _UNKNOWN
+        # In an output that was closed early, a value without tokens of its own is one that the closing wrote.
+        leaf.confidence = 0.0 if tokens and result.finish_reason == "length" else _UNKNOWN
         for span in spans:
             start, end = skipped + span.start, skipped + span.end if span.end else len(data)
             if data[start:end] == leaf.json.encode():
@@ -76,8 +103,6 @@ def _scored(result: Result[Any]) -> Tree:
                 chance = math.exp(sum(token.logprob for token in tokens[first:last]))
                 leaf.confidence = min(max(chance, _LEAST), 1 - _LEAST)
                 break
-    if result.finish_reason == "length":  # The limit wrote the last value.
-        leaf.confidence = 0.0
     return tree
 
 

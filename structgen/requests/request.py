@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
@@ -29,6 +29,9 @@ class Request:
 
     `prefill` holds the text's first tokens, if they are settled. They have no `logprobs` in the result. `vocabulary` is
     a copy of the backend's own, for a grammar whose masks are not worth keeping in that one's cache.
+
+    A backend that shows no logits calls `cut_short` now and then with the text so far. If that returns a whole text,
+    the writing ends with it, as at a limit. Such a request is not streamed.
     """
 
     prompt: AnyPrompt
@@ -37,6 +40,7 @@ class Request:
     instructions: str = ""
     prefill: Sequence[int] = ()
     vocabulary: Vocabulary | None = None
+    cut_short: Callable[[str], str | None] | None = None
 
     @classmethod
     def of(cls, prompt: AnyPrompt, output: object, settings: Settings, whitespace: Whitespace) -> Request:

@@ -101,6 +101,14 @@ def test_a_server_that_takes_a_grammar_gets_only_the_texts_own_values(remote):  
     assert [grammar.matches(f'{{"item": "{item}"}}') for item in ("Nails", "Saw")] == [True, False]
 
 
+@pytest.mark.parametrize(("kind", "gap"), [("llama.cpp", " "), ("ollama", "\n ")])
+def test_a_list_that_goes_round_in_a_loop_is_ended_and_flagged(remote, kind, gap):  # noqa: F811
+    items = f'{{"item": "Hammer"}},{gap}{{"item": "Nails"}},{gap}' * 20
+    model, _ = remote(Says(f"[{items}", then=lambda handler: handler.wait_for_hang_up()), kind=kind)
+    record = model.extract(TEXT, list[Line])
+    assert (record.value, record.finish_reason) == ([Line(item="Hammer"), Line(item="Nails")], "length")
+
+
 def test_one_passage_may_lack_what_another_has(remote):  # noqa: F811
     def reply(body):
         return json.dumps({"item": "Hammer" if "Hammer" in body["messages"][-1]["content"] else "Saw", "price": None})

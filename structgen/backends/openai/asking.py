@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from structgen.backends.openai.calls import OfferedTools
-from structgen.backends.openai.connection import Connection
+from structgen.backends.openai.connection import ServerConnection
 from structgen.backends.openai.fields import Wanted, check_options, refusal, wanted_fields
 from structgen.backends.openai.messages import estimate_prompt, raw_text, wire_messages
 from structgen.backends.openai.rejections import Rejection
 from structgen.backends.openai.sending import UNCONSTRAINED, Envelope, envelopes
 from structgen.backends.openai.servers import Means, ServedModel
 from structgen.chat.messages import Message, with_instructions
-from structgen.constraints.grammar import origin_of, program_of
+from structgen.constraints.grammar import Grammar, origin_of, program_of
+from structgen.constraints.outputs import compile_output
 from structgen.errors import InvalidOutputError, Option, UnsupportedError, json_pointer
 from structgen.requests import Request
+from structgen.requests.request import describe
 
 _LONGEST_ECHO = 4000  # characters of a refused reply that the model is shown again
+_TOOL_FIELDS = {"tools", "tool_choice", "parallel_tool_calls"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class RemoteModel:
     """All that requests to one model share. `failed` has the means that did not serve a grammar or a schema."""
 
     name: str
-    connection: Connection
+    connection: ServerConnection
     served: ServedModel
     first_means: Means | None
     retries: int
@@ -39,7 +42,8 @@ class Asking:
     """Building one raises whatever is wrong with the request.
 
     Most servers let a constraint shut out every call. There, the model is first asked with the tools alone, and is
-    `is_free` to answer. Only if it does, and wrongly, is it asked again under the constraint.
+    `is_free` to answer. Only if it does, and wrongly, is it asked again under the constraint. Likewise, a model
+    that will not make a required call is asked for one as JSON, and then `writes_call`.
     """
 
     def __init__(self, remote: RemoteModel, request: Request) -> None:
@@ -54,12 +58,17 @@ class Asking:
         self.tools = OfferedTools(settings, kind)
         self.may_call = self.tools.may_call
         self.is_free = self.may_call and (settings.tool_choice.is_required or not kind.mixes)
+        self.writes_call = False
         self._wanted: list[Wanted] = []
         self._failed: list[Means] = []
 
     @property
     def envelope(self) -> Envelope:
         return UNCONSTRAINED if self.is_free else self._strongest
+
+    @property
+    def grammar(self) -> Grammar:
+        return self._request.grammar
 
     def prompt_tokens(self) -> int:
         """An estimate, which needs no constraint to be exported."""
@@ -119,6 +128,12 @@ class Asking:
         """The model has chosen to answer, so it is now held to the output."""
         self.is_free = self.may_call = False
 
+    def constrain_to_call(self) -> None:
+        grammar = compile_output(schema := self.tools.call_schema())
+        self._request = replace(self._request, grammar=grammar, instructions=f"Call a tool. {describe(schema)}")
+        self.constrain()
+        self.writes_call, self._feedback = True, []
+
     def tell(self, reply: str, fault: InvalidOutputError) -> None:
         """Only the last fault is shown, so the prompt does not grow with each try."""
         if self._raw is None:
@@ -152,9 +167,6 @@ class Asking:
         instructions = self._request.instructions or words
         messages = with_instructions(self._messages, instructions) if instructions else self._messages
         return {"messages": [*messages, *self._feedback]}
-
-
-_TOOL_FIELDS = {"tools", "tool_choice", "parallel_tool_calls"}
 
 
 def _is_firm(wanted: Wanted) -> bool:

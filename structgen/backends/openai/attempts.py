@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -13,7 +14,7 @@ from structgen.backends.openai.connection import Check
 from structgen.backends.openai.fields import refusal
 from structgen.backends.openai.outlet import Outlet, PrefixFollower
 from structgen.backends.openai.rejections import Rejection
-from structgen.backends.openai.reply import ServerReply
+from structgen.backends.openai.reply import ServerReply, WrittenCall
 from structgen.constraints.outputs import FREE_TEXT
 from structgen.decoding.rewind.validators import may_refuse
 from structgen.errors import (
@@ -30,6 +31,8 @@ from structgen.requests.result import total_usage
 from structgen.tools import ToolCall
 
 _GRACE = 10.0  # seconds for a server that keeps the time limit itself
+_EVENTS_A_LOOK = 32
+_LONGEST_PREAMBLE = 160  # characters before a required call
 
 
 class _TimeIsUp(Exception):
@@ -41,6 +44,7 @@ class RemoteGeneration:
 
     def __init__(self, remote: RemoteModel, request: Request, asking: Asking, on_chunk: OnChunk | None) -> None:
         self._remote, self._asking, self._settings, self._grammar = remote, asking, request.settings, request.grammar
+        self._cut_short = request.cut_short
         self._is_text = request.grammar is FREE_TEXT
         self._outlet = Outlet(on_chunk, is_json=request.grammar.schema is not None)
         self._attempts: list[Attempt] = []
@@ -72,13 +76,16 @@ class RemoteGeneration:
         self._earlier_reasoning = self._reasoning(reply)
         if self._shows_text_at_once:
             self._earlier_text = _joined(self._earlier_text, text)
-        if asking.is_free and not reply.calls and not self._settings.tool_choice.is_required:
-            asking.constrain()
+        if asking.is_free and not reply.calls:
+            if self._settings.tool_choice.is_required:
+                asking.constrain_to_call()
+            else:
+                asking.constrain()
             return False
         is_shown = bool(self._outlet.released) and not self._is_text
         if not may_retry or is_shown or isinstance(fault, UndecidedOutputError):
             raise reframed(RefusedOutputError(fault, self._attempts), f"{self._remote.name}: ") from None
-        if asking.envelope.means == "grammar" and not reply.calls and not self._grammar.matches(text):
+        if asking.envelope.means == "grammar" and not reply.calls and not asking.grammar.matches(text):
             asking.weaken()  # The server has not enforced it.
         asking.tell("\n".join(filter(None, [text, *map(str, reply.calls)])), fault)
         return True
@@ -119,25 +126,35 @@ class RemoteGeneration:
             body = body | {"time_limit": max(0.0, self._deadline - time.monotonic())}
         # Under our own grammar, and with no validator to come, a valid start is as good as a valid whole.
         is_sure = outlet.is_streamed and envelope.means == "grammar" and not may_refuse(self._grammar)
-        follower = PrefixFollower(self._grammar) if is_sure else None
+        follower = PrefixFollower(self._grammar) if is_sure and not self._asking.writes_call else None
+        must_call = self._asking.is_free and self._settings.tool_choice.is_required
+        is_impatient = must_call and not self._remote.served.kind.forces_calls
         with closing(self._remote.connection.events(body, check)) as events:
-            for event in events:
+            for number, event in enumerate(events, 1):
                 reply.add(event)
                 if outlet.is_streamed:
-                    text = reply.answer.text[: reply.answer.settled]
-                    if self._shows_text_at_once:
-                        settled = len(text := _joined(self._earlier_text, text))
-                    else:
-                        settled, text = (
-                            follower.valid_length(text) if follower else 0,
-                            envelope.partial(text, self._grammar),
-                        )
-                    outlet.show(self._reasoning(reply), text, settled)
-                if reply.answer.match is not None:
+                    self._show(reply, follower)
+                is_stalling = is_impatient and not reply.calls and len(reply.answer.text) > _LONGEST_PREAMBLE
+                if reply.answer.match is not None or is_stalling:
                     reply.finish, reply.calls = "stop", []
+                    return
+                is_due = number % _EVENTS_A_LOOK == 0 and not reply.finish
+                if self._cut_short and is_due and (whole := self._cut_short(reply.answer.text)):
+                    reply.answer.text, reply.finish = whole, "length"
                     return
         if not reply.finish:
             raise Rejection(0, "its reply broke off")
+
+    def _show(self, reply: ServerReply, follower: PrefixFollower | None) -> None:
+        text = reply.answer.text[: reply.answer.settled]
+        if self._shows_text_at_once:
+            settled = len(text := _joined(self._earlier_text, text))
+        elif self._settings.tool_choice.is_required:
+            settled, text = 0, ""
+        else:
+            settled = follower.valid_length(text) if follower else 0
+            text = self._asking.envelope.partial(text, self._grammar)
+        self._outlet.show(self._reasoning(reply), text, settled)
 
     @property
     def _shows_text_at_once(self) -> bool:
@@ -179,6 +196,10 @@ class RemoteGeneration:
 
     def _validated(self, reply: ServerReply) -> tuple[str, Any, tuple[ToolCall, ...]]:
         asking, text = self._asking, reply.answer.text
+        if asking.writes_call:
+            call = asking.envelope.read(text, asking.grammar)[1]
+            written = WrittenCall("", call["name"], json.dumps(call["arguments"]))
+            return "", "" if self._is_text else None, asking.tools.read([written], may_call=True)
         try:
             calls = asking.tools.read(reply.calls, may_call=asking.may_call)
         except InvalidOutputError:
@@ -205,6 +226,8 @@ class RemoteGeneration:
     def _logprobs(self, reply: ServerReply) -> tuple[TokenLogprob, ...] | None:
         if (count := self._settings.logprobs) is None:
             return None
+        if self._asking.writes_call:
+            return ()
         if reply.answer.text and not reply.logprobs:
             if "logprobs" in self._settings.given:
                 raise refusal(self._remote.name, "logprobs", ": it was asked for them, and gave none")

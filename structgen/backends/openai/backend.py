@@ -13,7 +13,7 @@ from structgen._internal.arguments import check_number, check_type, shown
 from structgen.backends.openai.address import as_client, origin_of
 from structgen.backends.openai.asking import Asking, RemoteModel
 from structgen.backends.openai.attempts import RemoteGeneration
-from structgen.backends.openai.connection import Connection
+from structgen.backends.openai.connection import ServerConnection
 from structgen.backends.openai.messages import estimate
 from structgen.backends.openai.rejections import Rejection
 from structgen.backends.openai.servers import KindName, Means, discover
@@ -50,7 +50,7 @@ class RemoteBackend(Backend):
         self._n_ctx = None if n_ctx is None else check_number("n_ctx", n_ctx, int, 2)
         self._n_parallel = None if n_parallel is None else check_number("n_parallel", n_parallel, int, 1, 256)
         self._client, self._owns_client = as_client(client), isinstance(client, str)
-        self._connection, self._origin = Connection(self._client), origin_of(str(self._client.base_url))
+        self._connection, self._origin = ServerConnection(self._client), origin_of(str(self._client.base_url))
         self.name = f"{name or 'the model'} at {self._origin}"
         self._pool, self._lock = RequestPool(), threading.Lock()
         self._found: RemoteModel | None = None

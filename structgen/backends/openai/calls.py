@@ -67,6 +67,16 @@ class OfferedTools:
                 fields["parallel_tool_calls"] = not self._choice.is_single
         return fields
 
+    def call_schema(self) -> dict[str, Any]:
+        """One call as JSON, for a server that cannot make the model call."""
+        definitions, calls = {}, []
+        for number, (name, tool) in enumerate(self._allowed.items()):
+            definitions[f"tool{number}"] = _moved(masked_parameters(tool), place := f"#/$defs/tool{number}")
+            members = {"name": {"const": name}, "arguments": {"$ref": place}}
+            calls.append({"description": tool.description, "properties": members, "required": [*members]})
+        closed = [{"type": "object", **call, "additionalProperties": False} for call in calls]
+        return {"$defs": definitions} | (closed[0] if len(closed) == 1 else {"anyOf": closed})
+
     def read(self, written: Sequence[WrittenCall], *, may_call: bool) -> tuple[ToolCall, ...]:
         """Raises `InvalidOutputError` unless the turn keeps to `tool_choice`, and each call to its tool's schema."""
         text = "\n".join(map(str, written))
@@ -100,3 +110,12 @@ class OfferedTools:
                 text = exact_json.dumps(strict.restore(exact_json.loads(text)))
         arguments: dict[str, Any] = SchemaValidator(masked_parameters(tool)).parse(text)
         return arguments
+
+
+def _moved(schema: Any, place: str) -> Any:
+    """`schema`, with the references that it needs once it stands at `place` in another."""
+    if isinstance(schema, dict) and "$id" not in schema:
+        moved = {name: _moved(value, place) for name, value in schema.items()}
+        is_pointer = isinstance(reference := schema.get("$ref"), str) and re.fullmatch("#(/.*)?", reference)
+        return moved | ({"$ref": place + schema["$ref"][1:]} if is_pointer else {})
+    return [_moved(item, place) for item in schema] if isinstance(schema, list) else schema

@@ -32,7 +32,7 @@ _LOOKUP_SECONDS = 30.0
 _END: dict[str, Any] = {}
 
 
-class Connection:
+class ServerConnection:
     """It does the client's retrying itself, so that a wait can be cancelled, and one 429 holds back every request."""
 
     def __init__(self, client: OpenAI) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from structgen.backends.openai.connection import Check, Connection
+from structgen.backends.openai.connection import Check, ServerConnection
 from structgen.backends.openai.rejections import Rejection
 from structgen.errors import ModelError, Option, OptionError
 
@@ -27,6 +27,7 @@ class ServerKind:
 
     `fields` has the server's name for each of our options and samplers that it reads. If it `mixes`, one request may
     have both tools and a constraint. If it `truncates`, it drops part of a prompt that is too long, without a word.
+    Unless it `forces_calls`, the model may go on writing text though a call is required.
     """
 
     name: KindName
@@ -37,6 +38,7 @@ class ServerKind:
     n_parallel: int = 4
     mixes: bool = False
     truncates: bool = False
+    forces_calls: bool = True
 
 
 def _same(names: str) -> dict[str, str]:
@@ -63,7 +65,11 @@ KINDS: dict[str, ServerKind] = {
     kind.name: kind
     for kind in [
         ServerKind(
-            name="llama.cpp", means=("grammar", "schema", "json", "prompt"), text_means=_BY_GRAMMAR, fields=_LLAMA_CPP
+            name="llama.cpp",
+            means=("grammar", "schema", "json", "prompt"),
+            text_means=_BY_GRAMMAR,
+            fields=_LLAMA_CPP,
+            forces_calls=False,
         ),
         ServerKind(
             name="structgen",
@@ -86,6 +92,7 @@ KINDS: dict[str, ServerKind] = {
             text_means=_BY_PATTERN,
             fields=_COMMON,
             truncates=True,
+            forces_calls=False,
         ),
         ServerKind(
             name="openai",
@@ -118,7 +125,9 @@ class ServedModel:
     has_reasoned: bool = False
 
 
-def discover(connection: Connection, origin: str, name: str | None, kind: str | None, check: Check) -> ServedModel:
+def discover(
+    connection: ServerConnection, origin: str, name: str | None, kind: str | None, check: Check
+) -> ServedModel:
     """Asks the server what it is. One that lists no models is taken to know only what OpenAI's API has."""
     cards = _cards(connection, check, is_needed=name is None)
     card = next((it for it in cards if name and it["id"] in (name, f"{name}:latest")), None)
@@ -144,7 +153,7 @@ def discover(connection: Connection, origin: str, name: str | None, kind: str | 
     )
 
 
-def _cards(connection: Connection, check: Check, is_needed: bool) -> list[dict[str, Any]]:
+def _cards(connection: ServerConnection, check: Check, is_needed: bool) -> list[dict[str, Any]]:
     try:
         listing = connection.get("models", check)
     except Rejection as rejection:
@@ -157,7 +166,7 @@ def _cards(connection: Connection, check: Check, is_needed: bool) -> list[dict[s
     return [card for card in cards if isinstance(card, dict) and isinstance(card.get("id"), str)]
 
 
-def _kind_of(connection: Connection, card: dict[str, Any], check: Check) -> str:
+def _kind_of(connection: ServerConnection, card: dict[str, Any], check: Check) -> str:
     """Ollama gives a model's namespace as its owner, but each of its names has a tag."""
     if kind := _OWNERS.get(str(card.get("owned_by"))):
         return kind
@@ -167,7 +176,7 @@ def _kind_of(connection: Connection, card: dict[str, Any], check: Check) -> str:
     return "ollama" if is_ollama else "openai"
 
 
-def _optional(connection: Connection, path: str, check: Check, **query: str) -> dict[str, Any]:
+def _optional(connection: ServerConnection, path: str, check: Check, **query: str) -> dict[str, Any]:
     try:
         found = connection.get(path, check, **query)
     except Rejection:

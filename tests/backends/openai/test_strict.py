@@ -157,7 +157,7 @@ def spellings(value, schema, root):
         return spellings(value, root["$defs"][schema["$ref"].rpartition("/")[2]], root)
     if "anyOf" in schema:
         return [it for branch in schema["anyOf"] for it in spellings(value, branch, root)]
-    if isinstance(value, dict) and value.keys() <= schema.get("properties", {}).keys():
+    if isinstance(value, dict) and "properties" in schema and value.keys() <= schema["properties"].keys():
         parts = {key: spellings(value.get(key), part, root) for key, part in schema["properties"].items()}
         value = {key: found[0] for key, found in parts.items() if found}
     elif isinstance(value, list) and "items" in schema:
@@ -181,6 +181,6 @@ def test_a_cut_schema_keeps_to_the_rules_and_every_value_comes_back_through_it(s
         assume(False)
     strict = StrictSchema(schema)
     assert broken_rules(strict.schema) == []
-    for value in map(json.loads, (structgen.sample(grammar, seed=seed) for seed in range(3))):
+    for value in map(json.loads, structgen.sample(grammar, count=3, seed=0)):
         [written, *_] = spellings({"value": value} if strict.is_wrapped else value, strict.schema, strict.schema)
         assert without_nulls(grammar.parse(json.dumps(restored(schema, written)))) == without_nulls(value)

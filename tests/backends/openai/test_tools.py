@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from pydantic import BaseModel
 
 from structgen import Agent, Tool
 from structgen.errors import RefusedOutputError, UnsupportedError
@@ -53,7 +54,6 @@ def test_a_name_that_openai_refuses_is_changed_on_the_way_there_and_back(remote)
         (Says(calls=[("subtract", {})]), {}, "is not one of the tools"),
         (Says(calls=[("now", {})]), {"tool_choice": "add"}, "is not one of the tools"),
         (Says(calls=[ADD, ADD]), {"parallel_tool_calls": False}, "only one call"),
-        (Says("Five."), {"tool_choice": "required"}, "must be called"),
     ],
 )
 @pytest.mark.parametrize("kind", ["openai", "ollama"])
@@ -63,6 +63,24 @@ def test_a_wrong_turn_is_asked_for_again_with_its_fault(remote, kind, wrong, opt
     assert (made(chunks[-1].result), "".join(chunk.text for chunk in chunks)) == ([ADD], "")
     assert len([delta for chunk in chunks for delta in chunk.tool_calls]) == 1
     assert fault in server.seen[1]["messages"][-1]["content"]
+
+
+class Point(BaseModel):
+    x: int
+
+
+def move(to: Point) -> None:
+    """Go there."""
+
+
+@pytest.mark.parametrize(("kind", "field"), [("llama.cpp", "grammar"), ("ollama", "response_format")])
+@pytest.mark.parametrize("talk", [Says("No."), Says("On and on. " * 20, then=lambda it: it.wait_for_hang_up())])
+def test_a_model_that_will_not_make_a_required_call_is_held_to_one_as_json(remote, kind, field, talk):
+    wrong, right = (json.dumps({"name": "move", "arguments": {"to": {"x": x}}}) for x in ("a", 1))
+    model, server = remote(talk, wrong, right, kind=kind, retries=1)
+    chunks = list(model.stream("a", tools=[add, move], tool_choice="required"))
+    assert (made(chunks[-1].result), {chunk.partial for chunk in chunks}) == ([("move", {"to": {"x": 1}})], {""})
+    assert [field in body for body in server.seen[:2]] == [False, True]
 
 
 @pytest.mark.parametrize(("again", "text"), [("Wait.", "Wait."), ("", "Wait."), ("Sorry.", "Wait.\n\nSorry.")])
