@@ -4,6 +4,8 @@ import structgen
 from structgen.backends.llamacpp import hub
 from structgen.decoding.costs import Costs
 
+TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
 
 class SteadyCosts(Costs):
     def record(self, sequences, tokens, seconds):
@@ -20,10 +22,19 @@ def steady_costs():
 
 @pytest.fixture(scope="session")
 def model_path():
-    return hub.pull("HuggingFaceTB/SmolLM2-135M-Instruct")
+    return hub.pull(TEST_MODEL)
 
 
 @pytest.fixture(scope="session")
 def model(model_path):
     with structgen.Model(model_path) as loaded:
         yield loaded
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    """The tests' model as transformers runs it, with its tokenizer."""
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(TEST_MODEL, padding_side="left")
+    return AutoModelForCausalLM.from_pretrained(TEST_MODEL, dtype="float32"), tokenizer

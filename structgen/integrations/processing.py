@@ -102,6 +102,7 @@ class Processor(Generic[T]):
 
         >>> LogitsProcessor(int, tokenizer).reset()
         """
+        vars(self._threads).clear()
         self._threads.rows = Rows(self._grammar, self._vocabulary, self._budget)
 
     def parse(self, reply: str | Iterable[int]) -> T:
@@ -131,8 +132,13 @@ class Processor(Generic[T]):
         """The masks that follow `sequences`. The `logits` are fetched only to keep to a budget."""
         if not hasattr(self._threads, "rows"):
             self.reset()
-        rows: list[Row] = self._threads.rows.follow(sequences)
-        bitmask = np.empty((len(rows), (len(self._vocabulary) + 31) // 32), np.int32)
+        return self._masks(self._threads.rows.follow(sequences), logits)
+
+    def _masks(self, rows: list[Row], logits: Callable[[], NDArray[np.float32]]) -> NDArray[np.int32]:
+        """The next call overwrites them."""
+        bitmask: NDArray[np.int32] | None = getattr(self._threads, "bitmask", None)
+        if bitmask is None or len(bitmask) != len(rows):
+            bitmask = self._threads.bitmask = self._vocabulary.new_bitmask(len(rows))
         fill_bitmasks([row.matcher for row in rows], bitmask)
         if self._budget < math.inf:
             for row, words, scores in zip(rows, bitmask, logits(), strict=True):

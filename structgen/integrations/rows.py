@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import copy
 import math
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -92,35 +93,26 @@ class Rows:
     def __init__(self, grammar: Grammar, vocabulary: Vocabulary, budget: float = math.inf) -> None:
         self._blank = Row(Matcher(grammar, vocabulary), budget)
         self._ends = vocabulary.end_tokens
-        self._last: NDArray[Any] = np.empty((0, 0), np.int64)
-        self._rows: list[Row] = []
+        self._last: list[tuple[bytes, Row]] = []
 
     def follow(self, sequences: NDArray[Any]) -> list[Row]:
         """The row of each of `sequences`, which are of one length and include their prompts."""
-        last, self._last = self._last, self._last[:0]  # After a fault or Ctrl-C, the rows are not to be trusted.
-        if sequences.shape == (len(last), last.shape[1] + 1) and sequences[:, :-1].tobytes() == last.tobytes():
-            parents: list[Row] | None = self._rows
+        # Bytes are faster than NumPy here, whose code the model has pushed out of the CPU's caches since the last call.
+        data, size, length = sequences.tobytes(), sequences.itemsize, sequences.shape[1]
+        last, self._last = self._last, []  # After a fault or Ctrl-C, the rows are not to be trusted.
+        keys = [data[index * length * size : (index + 1) * length * size] for index in range(len(sequences))]
+        starts = [key[:-size] for key in keys]
+        is_in_place = starts == [key for key, _ in last]
+        parents = [row for _, row in last] if is_in_place else _parents(starts, length - 1, last)
+        if parents is None or not length:
+            rows = [self._new(length) for _ in keys]
         else:
-            parents = self._parents(sequences[:, :-1], last)
-        if parents is None:
-            self._rows = [self._new(sequences.shape[1]) for _ in sequences]
-        else:
-            self._rows = list(map(self._after, parents, sequences[:, -1].tolist()))
-        self._last = sequences.copy()
-        return self._rows
-
-    def _parents(self, starts: NDArray[Any], last: NDArray[Any]) -> list[Row] | None:
-        length = starts.shape[1]
-        known = {sequence[:length].tobytes(): row for sequence, row in zip(last, self._rows, strict=False)}
-        parents = []
-        for start in starts:
-            row = known.get(start.tobytes())
-            while row and length < row.start:
-                row = row.earlier
-            if row is None or not length:
-                return None
-            parents.append(row.cut(min(length - row.start, len(row.tokens))))
-        return parents
+            rows = [
+                self._after(row, int.from_bytes(key[-size:], sys.byteorder))
+                for row, key in zip(parents, keys, strict=True)
+            ]
+        self._last = list(zip(keys, rows, strict=True))
+        return rows
 
     def _after(self, row: Row, token: int) -> Row:
         if row.matcher.allows(token):
@@ -136,6 +128,20 @@ class Rows:
         row = self._blank.cut(0)
         row.start, row.earlier = start, earlier
         return row
+
+
+def _parents(starts: list[bytes], length: int, last: list[tuple[bytes, Row]]) -> list[Row] | None:
+    """For each of `starts`, of `length` tokens, a copy of the row that has read it. `None` if any lacks one."""
+    known = {key[: len(start)]: row for start in starts[:1] for key, row in last}
+    parents = []
+    for start in starts:
+        row = known.get(start)
+        while row and length < row.start:
+            row = row.earlier
+        if row is None:
+            return None
+        parents.append(row.cut(length - row.start))
+    return parents
 
 
 def budget_of(max_tokens: object, grammar: Grammar, vocabulary: Vocabulary, reserved: int = 0) -> float:

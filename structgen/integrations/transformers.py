@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from structgen.integrations.processing import LEAST_LOGIT, Processor, T
+from structgen.integrations.rows import Rows
 from structgen.integrations.torch import masked_copy
 
 if TYPE_CHECKING:
@@ -32,6 +33,11 @@ class LogitsProcessor(Processor[T]):
         >>> import torch
         >>> masked = LogitsProcessor(int, tokenizer)(torch.tensor([[1]]), torch.zeros(1, len(tokenizer)))
         """
-        bitmask = self._bitmask(input_ids.numpy(force=True), lambda: scores.float().numpy(force=True))
+        # An assistant with another tokenizer calls it too, with its own tokens. Its logits have another width.
+        by_width: dict[int, Rows] = vars(self._threads).setdefault("by_width", {})
+        if (rows := by_width.get(width := scores.shape[-1])) is None:
+            rows = by_width[width] = Rows(self._grammar, self._vocabulary, self._budget)
+        sequences = (input_ids if input_ids.is_cpu else input_ids.cpu()).numpy()
+        bitmask = self._masks(rows.follow(sequences), lambda: scores.float().numpy(force=True))
         # `generate` keeps the tensor that it passed, as the raw logits.
         return masked_copy(scores, bitmask, LEAST_LOGIT)

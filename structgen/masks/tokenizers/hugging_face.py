@@ -26,12 +26,11 @@ class HuggingFaceTokenizer(LibraryTokenizer):
     def __init__(
         self, source: Any, end_tokens: object = None, own_ends: Collection[int] = (), size: int | None = None
     ) -> None:
-        description = json.loads(source.to_str())
-        read = reader_of(description)
         ids: dict[str, int] = source.get_vocab(with_added_tokens=True)
-        size = size or max(ids.values(), default=-1) + 1
-        if size > _MOST_TOKENS:
-            raise ModelError(f"this tokenizer has ids up to {size - 1:,}, and the limit is {_MOST_TOKENS:,} tokens")
+        if (last := max(ids.values(), default=-1)) >= _MOST_TOKENS:
+            raise ModelError(f"this tokenizer has ids up to {last:,}, and the limit is {_MOST_TOKENS:,} tokens")
+        description, size = json.loads(source.to_str()), size or last + 1
+        read = reader_of(description)
         self._spellings = [""] * size
         for spelling, token in ids.items():
             if token < size:
