@@ -12,7 +12,7 @@ from structgen.constraints.ir.binding import bindable
 from structgen.constraints.kernel import Program
 from structgen.constraints.schema.options import SchemaOptions, check_options
 from structgen.constraints.schema.text import read_decimal
-from structgen.constraints.tags.fields import Field
+from structgen.constraints.tags.fields import TagField
 from structgen.constraints.tags.formats import TagCompiler
 from structgen.constraints.tags.regions import Regions
 from structgen.errors import GrammarError, GrammarSyntaxError, OptionError, UnenforceableError
@@ -36,7 +36,7 @@ def read_tag(tag: Mapping[str, Any] | str) -> Any:
 
 def compile_tag(tag: Any, options: SchemaOptions) -> tuple[Node, Program, Regions]:
     check_options(options)
-    whole, compiler = Field(tag, ""), TagCompiler(options)
+    whole, compiler = TagField(tag, ""), TagCompiler(options)
     root = bindable(compiler.whole(whole))
     program, regions = Program(root), Regions(root, compiler.regions)
     if not program.names_tokens and program.is_empty:

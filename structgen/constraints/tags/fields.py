@@ -17,7 +17,7 @@ _LARGEST = 2**31 - 1
 
 
 @dataclass(frozen=True, slots=True)
-class Field:
+class TagField:
     """`value` is `None` for a key that is absent, and such a field is false. Clients send `null` to mean the same."""
 
     value: Any
@@ -26,8 +26,8 @@ class Field:
     def __bool__(self) -> bool:
         return self.value is not None
 
-    def __getitem__(self, key: str) -> Field:
-        return Field(self._mapping().get(key), f"{self.pointer}/{escape(key)}")
+    def __getitem__(self, key: str) -> TagField:
+        return TagField(self._mapping().get(key), f"{self.pointer}/{escape(key)}")
 
     def error(self, reason: str) -> SchemaError:
         return SchemaError(reason, self.pointer)
@@ -71,12 +71,12 @@ class Field:
             raise self.must_be("a token's id or its spelling")
         return self.text(may_be_empty=False) if isinstance(self.value, str) else self.count()
 
-    def items(self, *, may_be_empty: bool = False) -> list[Field]:
+    def items(self, *, may_be_empty: bool = False) -> list[TagField]:
         if not self and may_be_empty:
             return []
         if not isinstance(self.value, list | tuple) or not (self.value or may_be_empty):
             raise self.must_be("a list" if may_be_empty else "a list that is not empty")
-        return [Field(item, f"{self.pointer}/{index}") for index, item in enumerate(self.value)]
+        return [TagField(item, f"{self.pointer}/{index}") for index, item in enumerate(self.value)]
 
     @contextmanager
     def as_source(self) -> Iterator[None]:

@@ -14,10 +14,10 @@ from structgen.constraints.schema.text import read_schema
 from structgen.constraints.syntax.gbnf import read_gbnf
 from structgen.constraints.syntax.lark import read_lark
 from structgen.constraints.syntax.regex import read_regex
-from structgen.constraints.tags.fields import Field
+from structgen.constraints.tags.fields import TagField
 from structgen.constraints.tags.free_text import FreeText, read_words, without
-from structgen.constraints.tags.regions import Region, compile_region
-from structgen.constraints.tags.styles import STYLES, Spelling
+from structgen.constraints.tags.regions import TagRegion, compile_region
+from structgen.constraints.tags.styles import STYLES, SchemaSpelling
 from structgen.constraints.tags.triggers import Tag, after_text, dispatching, free_tokens, triggered, with_tags
 
 MOST_DEPTH = 100
@@ -38,11 +38,11 @@ class TagCompiler:
     """Reads one structural tag, and gathers its schemas in `regions`."""
 
     def __init__(self, options: SchemaOptions) -> None:
-        self.regions: list[Region] = []
+        self.regions: list[TagRegion] = []
         self._options = options
         self._depth = self._count = self._word_characters = 0
 
-    def whole(self, tag: Field) -> Node:
+    def whole(self, tag: TagField) -> Node:
         if tag["type"] and tag["type"].value != "structural_tag":
             raise tag["type"].error('this must be "structural_tag". A format goes under the key "format"')
         if tag["format"] or not (tag["structures"] or tag["triggers"]):
@@ -51,7 +51,7 @@ class TagCompiler:
         tag.only("a structural tag with structures", ("type", "structures", "triggers"))
         return triggered(tag, [self._structure(one) for one in tag["structures"].items()], ())
 
-    def format(self, field: Field, ends: Ends) -> Node:
+    def format(self, field: TagField, ends: Ends) -> Node:
         kind = field["type"].choice("type of format", FORMATS)
         build, keys = FORMATS[kind]
         field.only(f"the format {kind}", ("type", *keys))
@@ -63,7 +63,7 @@ class TagCompiler:
         self._depth -= 1
         return node
 
-    def tag(self, field: Field) -> Tag:
+    def tag(self, field: TagField) -> Tag:
         _check_implied(field, "tag", _TAG_KEYS)
         end = field["end"]
         if isinstance(end.value, Mapping):
@@ -74,12 +74,12 @@ class TagCompiler:
             ends = Ends(texts=read_words([option for option in options if option.value]))
         return Tag(field["begin"], sequence((self.format(field["content"], ends), closing)))
 
-    def schema(self, field: Field, spelling: Spelling, is_any_order: bool = False) -> Node:
+    def schema(self, field: TagField, spelling: SchemaSpelling, is_any_order: bool = False) -> Node:
         options: SchemaOptions = self._options | {"property_order": "any"} if is_any_order else self._options
         self.regions.append(compile_region(field, spelling, options))
         return self.regions[-1].rule
 
-    def excluded(self, field: Field, ends: Ends, triggers: Sequence[Field] = ()) -> list[str]:
+    def excluded(self, field: TagField, ends: Ends, triggers: Sequence[TagField] = ()) -> list[str]:
         """What the free text of `field` cannot hold. A tag's ends count again for each text in it."""
         words = [*_excludes(field), *ends.texts]
         self._word_characters += sum(map(len, words + read_words(triggers)))
@@ -87,106 +87,106 @@ class TagCompiler:
             raise field.too_large(f"the free texts look for strings of over {MOST_WORD_CHARACTERS:,} characters in all")
         return words
 
-    def _structure(self, field: Field) -> Tag:
+    def _structure(self, field: TagField) -> Tag:
         field.only("a structure", ("begin", "schema", "end"))
         schema = field["schema"]
         if isinstance(schema.value, str):
             with schema.as_source():
-                schema = Field(read_schema(schema.value), schema.pointer)
-        return Tag(field["begin"], sequence((self.schema(schema, Spelling()), marker(field["end"].text()))))
+                schema = TagField(read_schema(schema.value), schema.pointer)
+        return Tag(field["begin"], sequence((self.schema(schema, SchemaSpelling()), marker(field["end"].text()))))
 
 
-def const_string(_: TagCompiler, field: Field, __: Ends) -> Node:
+def const_string(_: TagCompiler, field: TagField, __: Ends) -> Node:
     return marker(field["value"].text())
 
 
-def json_schema(compiler: TagCompiler, field: Field, _: Ends) -> Node:
+def json_schema(compiler: TagCompiler, field: TagField, _: Ends) -> Node:
     style, cap = field["style"], field["max_whitespace_cnt"]
-    spelling = Spelling(
+    spelling = SchemaSpelling(
         style.choice("style", STYLES) if style else "json", cap.count(1) if cap else None, _excludes(field)
     )
     return compiler.schema(field["json_schema"], spelling, field["any_order"].flag())
 
 
-def qwen_xml_parameter(compiler: TagCompiler, field: Field, _: Ends) -> Node:
-    return compiler.schema(field["json_schema"], Spelling("qwen_xml"))
+def qwen_xml_parameter(compiler: TagCompiler, field: TagField, _: Ends) -> Node:
+    return compiler.schema(field["json_schema"], SchemaSpelling("qwen_xml"))
 
 
-def regex(_: TagCompiler, field: Field, __: Ends) -> Node:
+def regex(_: TagCompiler, field: TagField, __: Ends) -> Node:
     pattern = field["pattern"].text()
     with field["pattern"].as_source():
         # In this format `\d` and `\w` are ASCII, and a dot takes a newline.
         return ir.Rule("regex", read_regex(pattern, re.ASCII | re.DOTALL))
 
 
-def grammar(_: TagCompiler, field: Field, __: Ends) -> Node:
+def grammar(_: TagCompiler, field: TagField, __: Ends) -> Node:
     text, syntax = field["grammar"].text(), field["syntax"]
     is_lark = bool(syntax) and syntax.choice("syntax", ("ebnf", "lark")) == "lark"
     with field["grammar"].as_source():
         return read_lark(text, "start") if is_lark else read_gbnf(text, "root")
 
 
-def any_text(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def any_text(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     if field["max_tokens"]:
         raise field["max_tokens"].error("masks cannot count the tokens of a text. Use max_chars, or any_tokens")
     texts = repeat(ir.ANY_CHAR, 0, field["max_chars"].count()) if field["max_chars"] else ir.ANY_TEXT
     return ir.Rule("text", without(texts, compiler.excluded(field, ends)))
 
 
-def token(_: TagCompiler, field: Field, __: Ends) -> Node:
+def token(_: TagCompiler, field: TagField, __: Ends) -> Node:
     return _one_token(field["token"].token())
 
 
-def exclude_token(_: TagCompiler, field: Field, ends: Ends) -> Node:
+def exclude_token(_: TagCompiler, field: TagField, ends: Ends) -> Node:
     return other_token([*_excluded_tokens(field), *ends.tokens])
 
 
-def any_tokens(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def any_tokens(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     return repeat(exclude_token(compiler, field, ends), 0, field["max_tokens"].count() if field["max_tokens"] else None)
 
 
-def sequence_(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def sequence_(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     return sequence([compiler.format(element, ends) for element in field["elements"].items()])
 
 
-def or_(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def or_(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     return alternation([compiler.format(element, ends) for element in field["elements"].items()])
 
 
-def optional_(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def optional_(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     return optional(compiler.format(field["content"], ends))
 
 
-def plus(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def plus(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     return repeat(compiler.format(field["content"], ends), 1)
 
 
-def star(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def star(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     return repeat(compiler.format(field["content"], ends))
 
 
-def repeat_(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def repeat_(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     least, most = field["min"].count(), field["max"].count(-1)
     if 0 <= most < least:
         raise field["max"].must_be(f"-1 for no limit, or at least the min of {least:,}")
     return repeat(compiler.format(field["content"], ends), least, None if most < 0 else most)
 
 
-def tag(compiler: TagCompiler, field: Field, _: Ends) -> Node:
+def tag(compiler: TagCompiler, field: TagField, _: Ends) -> Node:
     return _any_tag([compiler.tag(field)])
 
 
-def tags_with_separator(compiler: TagCompiler, field: Field, _: Ends) -> Node:
+def tags_with_separator(compiler: TagCompiler, field: TagField, _: Ends) -> Node:
     one, separator = _any_tag(_tags(compiler, field)), marker(field["separator"].text())
     some = one if field["stop_after_first"].flag() else sequence((one, repeat(sequence((separator, one)))))
     return some if field["at_least_one"].flag() else optional(some)
 
 
-def triggered_tags(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def triggered_tags(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     return triggered(field, _tags(compiler, field), compiler.excluded(field, ends, field["triggers"].items()))
 
 
-def token_triggered_tags(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def token_triggered_tags(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     tags, triggers = _tags(compiler, field), field["trigger_tokens"].items()
     tokens = dict.fromkeys(trigger.token() for trigger in triggers)
     for one in tags:
@@ -199,7 +199,7 @@ def token_triggered_tags(compiler: TagCompiler, field: Field, ends: Ends) -> Nod
     return with_tags(field, first, lambda loops: dispatching(free, sequence((free, first)), loops))
 
 
-def dispatch(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def dispatch(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     rules = _rules(compiler, field, ends)
     triggers = [trigger for trigger, _ in rules]
     # Unlike other free text, this may hold the end of the tag around it.
@@ -208,7 +208,7 @@ def dispatch(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
     return dispatching(free.whole, after_text(free, opened), field["loop"].flag(True))
 
 
-def token_dispatch(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
+def token_dispatch(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     rules = _rules(compiler, field, ends)
     free = free_tokens([trigger for trigger, _ in rules], _excluded_tokens(field))
     opened = alternation(sequence((_one_token(trigger.token()), content)) for trigger, content in rules)
@@ -216,7 +216,7 @@ def token_dispatch(compiler: TagCompiler, field: Field, ends: Ends) -> Node:
 
 
 _TAGS_KEYS = ("tags", "at_least_one", "stop_after_first")
-FORMATS: dict[str, tuple[Callable[[TagCompiler, Field, Ends], Node], tuple[str, ...]]] = {
+FORMATS: dict[str, tuple[Callable[[TagCompiler, TagField, Ends], Node], tuple[str, ...]]] = {
     "const_string": (const_string, ("value",)),
     "json_schema": (json_schema, ("json_schema", "style", "any_order", "max_whitespace_cnt", "excludes")),
     "qwen_xml_parameter": (qwen_xml_parameter, ("json_schema",)),
@@ -241,7 +241,7 @@ FORMATS: dict[str, tuple[Callable[[TagCompiler, Field, Ends], Node], tuple[str, 
 }
 
 
-def _rules(compiler: TagCompiler, field: Field, ends: Ends) -> list[tuple[Field, Node]]:
+def _rules(compiler: TagCompiler, field: TagField, ends: Ends) -> list[tuple[TagField, Node]]:
     rules = []
     for rule in field["rules"].items():
         if not isinstance(rule.value, list | tuple) or len(rule.value) != 2:
@@ -251,7 +251,7 @@ def _rules(compiler: TagCompiler, field: Field, ends: Ends) -> list[tuple[Field,
     return rules
 
 
-def _tags(compiler: TagCompiler, field: Field) -> list[Tag]:
+def _tags(compiler: TagCompiler, field: TagField) -> list[Tag]:
     return [compiler.tag(one) for one in field["tags"].items()]
 
 
@@ -259,14 +259,14 @@ def _any_tag(tags: list[Tag]) -> Node:
     return ir.Rule("tag", alternation(sequence((_edge(begin), rest)) for begin, rest in tags))
 
 
-def _edge(field: Field) -> Node:
+def _edge(field: TagField) -> Node:
     if not isinstance(field.value, Mapping):
         return marker(field.text())
     _check_implied(field, "token", ("token",))
     return _one_token(field["token"].token())
 
 
-def _check_implied(field: Field, kind: str, keys: Sequence[str]) -> None:
+def _check_implied(field: TagField, kind: str, keys: Sequence[str]) -> None:
     """Where only one type of format can stand, it need not say its type."""
     if field["type"] and field["type"].value != kind:
         raise field["type"].must_be(f'"{kind}"')
@@ -277,9 +277,9 @@ def _one_token(name: int | str) -> Node:
     return ir.Tokens(text=name) if isinstance(name, str) else ir.Tokens(((name, name),))
 
 
-def _excludes(field: Field) -> tuple[str, ...]:
+def _excludes(field: TagField) -> tuple[str, ...]:
     return tuple(read_words(field["excludes"].items(may_be_empty=True)))
 
 
-def _excluded_tokens(field: Field) -> list[int | str]:
+def _excluded_tokens(field: TagField) -> list[int | str]:
     return [one.token() for one in field["exclude_tokens"].items(may_be_empty=True)]

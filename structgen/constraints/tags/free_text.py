@@ -9,7 +9,7 @@ from functools import cached_property
 from structgen._internal.arguments import shown
 from structgen.constraints import ir
 from structgen.constraints.ir import ANY_TEXT, Node, alternation, sequence
-from structgen.constraints.tags.fields import Field
+from structgen.constraints.tags.fields import TagField
 
 # In characters. Finding how words overlap takes the square of their length.
 LONGEST_WORD, LONGEST_LIST = 1000, 10_000
@@ -21,7 +21,7 @@ def without(texts: Node, words: Iterable[str]) -> Node:
     return texts if any_word is ir.NOTHING else ir.Difference(texts, sequence((ANY_TEXT, any_word, ANY_TEXT)))
 
 
-def read_words(fields: Sequence[Field]) -> list[str]:
+def read_words(fields: Sequence[TagField]) -> list[str]:
     """Triggers, or strings to exclude."""
     words, size = [], 0
     for field in fields:
@@ -39,7 +39,7 @@ class FreeText:
     It is one regular terminal, so its masks cost what those of plain text do, however tokens cut a trigger.
     """
 
-    def __init__(self, triggers: Sequence[Field], excluded: Sequence[str]) -> None:
+    def __init__(self, triggers: Sequence[TagField], excluded: Sequence[str]) -> None:
         self._words = {*read_words(triggers), *excluded}
         for trigger in triggers:
             if held := next((word for word in excluded if word in trigger.value), None):

@@ -17,8 +17,8 @@ from structgen.constraints.schema.options import SchemaOptions, SchemaSettings
 from structgen.constraints.schema.reading import Unenforced
 from structgen.constraints.schema.scopes import Documents
 from structgen.constraints.schema.validation import SchemaValidator
-from structgen.constraints.tags.fields import Field
-from structgen.constraints.tags.styles import Spelling, emitter_for
+from structgen.constraints.tags.fields import TagField
+from structgen.constraints.tags.styles import SchemaSpelling, emitter_for
 from structgen.errors import (
     InvalidOutputError,
     LimitError,
@@ -39,7 +39,7 @@ _CACHE_BYTES = 32 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class TagRegion:
     """One schema of a tag. `rule` is its grammar, and stands for nothing else."""
 
     rule: ir.Rule
@@ -49,7 +49,7 @@ class Region:
     unenforced: tuple[Unenforced, ...]
 
 
-def compile_region(field: Field, spelling: Spelling, options: SchemaOptions) -> Region:
+def compile_region(field: TagField, spelling: SchemaSpelling, options: SchemaOptions) -> TagRegion:
     if not isinstance(field.value, Mapping | bool):
         raise field.must_be("a JSON Schema")
     settings = SchemaSettings.of(options, field.value)
@@ -72,13 +72,13 @@ def compile_region(field: Field, spelling: Spelling, options: SchemaOptions) -> 
     if unenforced and not is_json:
         reason = f"{unenforced[0].reason}. Nor can validation, which reads JSON and not {spelling.style}."
         raise UnenforceableError(reason, unenforced[0].pointer)
-    return Region(ir.Rule("", root), field.value, field.pointer, settings, unenforced)
+    return TagRegion(ir.Rule("", root), field.value, field.pointer, settings, unenforced)
 
 
 class Regions:
     """All schemas of the tag whose grammar is `root`."""
 
-    def __init__(self, root: Node, regions: list[Region]) -> None:
+    def __init__(self, root: Node, regions: list[TagRegion]) -> None:
         self._root, self._regions = root, regions
         self._checked = [region for region in regions if region.unenforced]
         self.unenforced = tuple(keyword for region in regions for keyword in region.unenforced)

@@ -34,7 +34,7 @@ _KINDS = {StringShape: "string", NumberShape: "number", ObjectShape: "object", A
 
 
 @dataclass(frozen=True)
-class Spelling:
+class SchemaSpelling:
     """What a `json_schema` format says beside its schema. No string or key holds any of `excludes`."""
 
     style: str = "json"
@@ -63,7 +63,7 @@ class Elements:
 
 
 class _Json(Emitter):
-    def __init__(self, reader: SchemaReader, settings: SchemaSettings, spelling: Spelling) -> None:
+    def __init__(self, reader: SchemaReader, settings: SchemaSettings, spelling: SchemaSpelling) -> None:
         super().__init__(reader, settings)
         self.excludes = spelling.excludes
         self._is_capped = bool(spelling.most_whitespace) and settings.whitespace in ("flexible", "any")
@@ -139,7 +139,9 @@ class _Gemma(_Json):
 
 
 class _Elements(Emitter):
-    def __init__(self, style: Elements, reader: SchemaReader, settings: SchemaSettings, spelling: Spelling) -> None:
+    def __init__(
+        self, style: Elements, reader: SchemaReader, settings: SchemaSettings, spelling: SchemaSpelling
+    ) -> None:
         self._repeats_keys = "$key" in style.closer
         super().__init__(reader, replace(settings, additional_properties=False) if self._repeats_keys else settings)
         self._style, self._spelling = style, spelling
@@ -256,12 +258,12 @@ _ELEMENTS = {
         '<|open|>argument key="$key" type="$kind"<|sep|>', "<|close|>argument<|sep|>", escapes='&"'
     ),
 }
-STYLES: dict[str, Callable[[SchemaReader, SchemaSettings, Spelling], Emitter]] = {
+STYLES: dict[str, Callable[[SchemaReader, SchemaSettings, SchemaSpelling], Emitter]] = {
     "json": _Json,
     "gemma": _Gemma,
     **{name: partial(_Elements, style) for name, style in _ELEMENTS.items()},
 }
 
 
-def emitter_for(spelling: Spelling, reader: SchemaReader, settings: SchemaSettings) -> Emitter:
+def emitter_for(spelling: SchemaSpelling, reader: SchemaReader, settings: SchemaSettings) -> Emitter:
     return STYLES[spelling.style](reader, settings, spelling)

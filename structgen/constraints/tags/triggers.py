@@ -10,18 +10,18 @@ from structgen._internal.arguments import shown
 from structgen.constraints import ir
 from structgen.constraints.ir import Node, alternation, repeat, sequence
 from structgen.constraints.ir.binding import marker, marker_across, other_token
-from structgen.constraints.tags.fields import Field
+from structgen.constraints.tags.fields import TagField
 from structgen.constraints.tags.free_text import FreeText, read_words
 
 
 class Tag(NamedTuple):
     """`rest` is the content and the end."""
 
-    begin: Field
+    begin: TagField
     rest: Node
 
 
-def triggered(field: Field, tags: list[Tag], excluded: Sequence[str]) -> Node:
+def triggered(field: TagField, tags: list[Tag], excluded: Sequence[str]) -> Node:
     """Free text and `tags`, as the triggers and the flags of `field` have them."""
     triggers = field["triggers"].items()
     groups: dict[str, list[Tag]] = {word: [] for word in read_words(triggers)}
@@ -51,7 +51,7 @@ def _opened_by(trigger: str, tags: list[Tag]) -> Node:
     return ir.Rule("tag", alternation((shared, *across)))
 
 
-def with_tags(field: Field, first: Node, text_and_tags: Callable[[bool], Node]) -> Node:
+def with_tags(field: TagField, first: Node, text_and_tags: Callable[[bool], Node]) -> Node:
     """A tag that is required comes first, with no text before it."""
     is_required, is_single = field["at_least_one"].flag(), field["stop_after_first"].flag()
     if is_required and is_single:
@@ -72,7 +72,7 @@ def after_text(free: FreeText, opened: list[tuple[str, Node]]) -> Node:
     return alternation(sequence((text, alternation(nodes))) for text, nodes in following.items())
 
 
-def free_tokens(triggers: list[Field], excluded: list[int | str]) -> Node:
+def free_tokens(triggers: list[TagField], excluded: list[int | str]) -> Node:
     forbidden = set(excluded)
     if clash := [trigger for trigger in triggers if trigger.token() in forbidden]:
         raise clash[0].error("this trigger could never be written, since it is excluded too")
