@@ -1,7 +1,7 @@
 """Derives from each wheel of structgen the one that installs without llama.cpp, and so without a compiler.
 
 The two have the same name and the same files, so installing either replaces the other. They differ in the version's
-label, and in that llama-cpp-python and gguf are an extra. Only the standard library is needed, on any platform.
+label, and in that the requirements that are slowest to install are extras. Only the standard library is needed.
 """
 
 import argparse
@@ -14,18 +14,21 @@ import zipfile
 from pathlib import Path
 
 LABEL = "lite"
-EXTRA = "llama-cpp"
-_FOR_LLAMA_CPP = re.compile(r"(?m)^Requires-Dist: (llama[-_]cpp[-_]python|gguf)(?![\w.-])[^;\n]*$")
+EXTRAS = {"llama-cpp": ["llama[-_]cpp[-_]python", "gguf"], "learning": ["scikit[-_]learn", "scipy"]}
 _FILE_NAME = re.compile(r"structgen-([^-+]+)-(.+\.whl)")
 
 
 def lite_metadata(metadata):
     headers, _, description = metadata.replace("\r\n", "\n").partition("\n\n")
     headers = re.sub(r"(?m)^Version: .*", rf"\g<0>+{LABEL}", headers)
-    headers, found = _FOR_LLAMA_CPP.subn(rf'\g<0>; extra == "{EXTRA}"', headers)
-    if found != 2:
-        raise ValueError("it does not require llama-cpp-python and gguf")
-    return f"{headers.rstrip()}\nProvides-Extra: {EXTRA}\n\n{description}"
+    for extra, names in EXTRAS.items():
+        for name in names:
+            requirement = rf"(?m)^Requires-Dist: {name}(?![\w.-])[^;\n]*$"
+            headers, found = re.subn(requirement, rf'\g<0>; extra == "{extra}"', headers)
+            if not found:
+                raise ValueError(f"it does not require {name}")
+        headers = f"{headers.rstrip()}\nProvides-Extra: {extra}"
+    return f"{headers}\n\n{description}"
 
 
 def write_lite(wheel, folder):

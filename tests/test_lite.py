@@ -8,17 +8,25 @@ import zipfile
 from importlib import metadata
 
 import pytest
+from pydantic import BaseModel
 
 import structgen
 from scripts import lite_wheel
 from structgen._internal import extras
 from structgen.errors import MissingExtraError
+from structgen.testing import ScriptedModel
 from tests.cli.running import run
 from tests.test_packaging import PROJECT, ROOT
 
 GGUF, PINNED = (need for need in PROJECT["dependencies"] if need.startswith(("gguf", "llama-cpp-python")))
+LEARNING = [need for need in PROJECT["dependencies"] if need.startswith(("scikit-learn", "scipy"))]
 NEEDS = [*PROJECT["dependencies"], 'openai>=2; extra == "openai"']
 README = "Version: this line is a part of the README.\n"
+LABELS = [("Alan is 41.", {"age": 41})]
+
+
+class Person(BaseModel):
+    age: int
 
 
 @pytest.fixture
@@ -51,10 +59,11 @@ def without_llama_cpp(monkeypatch):
     library.api.cache_clear()
 
 
-def test_the_lite_wheel_differs_in_its_label_and_in_two_requirements(lite):
+def test_the_lite_wheel_differs_in_its_label_and_in_four_requirements(lite):
     assert (lite.name, lite.version) == ("structgen", "1.2+lite")
-    assert lite.requires == [f'{need}; extra == "llama-cpp"' if need in (GGUF, PINNED) else need for need in NEEDS]
-    assert lite.metadata.get_all("Provides-Extra") == ["llama-cpp"]
+    moved = {GGUF: "llama-cpp", PINNED: "llama-cpp", **dict.fromkeys(LEARNING, "learning")}
+    assert lite.requires == [f'{need}; extra == "{moved[need]}"' if need in moved else need for need in NEEDS]
+    assert lite.metadata.get_all("Provides-Extra") == ["llama-cpp", "learning"]
     assert lite.read_text("METADATA").endswith(README)
 
 
@@ -99,6 +108,20 @@ def test_so_does_the_command_line(arguments):
     assert outcome.err.rstrip().endswith(f" install '{GGUF}' {PINNED}")
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda model: model.extract("Ada is 36.", Person, examples=LABELS),
+        lambda model: structgen.evaluate(LABELS, Person, model=model),
+    ],
+)
+def test_what_needs_scipy_says_how_to_add_it_before_any_work(use, lite, monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy", None)
+    monkeypatch.setattr(metadata, "distribution", lambda _: lite)
+    with pytest.raises(MissingExtraError, match=rf"(?s)\[learning\] extra.* install '{LEARNING[0]}' '{LEARNING[1]}'$"):
+        use(ScriptedModel([]))
+
+
 def test_the_version_of_llama_cpp_may_be_none(monkeypatch):
     assert extras.llama_cpp_version() == PINNED.replace("==", " ")
     monkeypatch.setattr(sys, "path", [])
@@ -108,7 +131,7 @@ def test_the_version_of_llama_cpp_may_be_none(monkeypatch):
 def test_all_else_works_where_llama_cpp_cannot_be_imported():
     program = """
 import sys
-sys.modules["llama_cpp"] = sys.modules["gguf"] = None
+sys.modules["llama_cpp"] = sys.modules["gguf"] = sys.modules["scipy"] = sys.modules["sklearn"] = None
 import structgen
 from structgen import Grammar, Matcher, Vocabulary
 from structgen.cli import main

@@ -26,12 +26,18 @@ def missing_extra(feature: str, extra: str) -> MissingExtraError:
 
 def require_llama_cpp() -> None:
     """The lite wheel comes without it. Nothing is imported here, which would take a while."""
-    if all(sys.modules.get(name) or util.find_spec(name) for name in ("llama_cpp", "gguf")):
+    if _has("llama_cpp", "gguf"):
         return
     raise MissingExtraError(
         "A GGUF model needs llama.cpp, and structgen was installed without it. Models in transformers or on a server "
         f"do not. To add it, which takes a C++ compiler and a few minutes, run:\n  {_command(_LLAMA_CPP, '.')}"
     )
+
+
+def require_learning(feature: str) -> None:
+    """The lite wheel comes without these too."""
+    if not _has("scipy", "sklearn"):
+        raise missing_extra(feature, "learning")
 
 
 def llama_cpp_version() -> str:
@@ -47,6 +53,10 @@ def llama_cpp_version() -> str:
 def install_command(extra: str) -> str:
     """A line for the user's shell."""
     return _command(rf"""(.+?)\s*;\s*extra == ["']{re.escape(extra)}["']""", f".[{extra}]")
+
+
+def _has(*modules: str) -> bool:
+    return all(sys.modules.get(name) or util.find_spec(name) for name in modules)
 
 
 def _command(wanted: str, in_a_clone: str) -> str:

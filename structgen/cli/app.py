@@ -14,6 +14,7 @@ from typer.completion import completion_init  # type: ignore[attr-defined]
 from typer.core import TyperGroup
 
 from structgen import __version__
+from structgen._internal.extras import llama_cpp_version
 from structgen.cli.declaring import option
 from structgen.cli.exits import Status
 
@@ -74,9 +75,7 @@ def _unloaded() -> None:
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
-        from importlib.metadata import version  # It is slow to import.
-
-        print(f"structgen {__version__} (llama-cpp-python {version('llama-cpp-python')})")
+        print(f"structgen {__version__} ({llama_cpp_version()})")
         raise typer.Exit
 
 

@@ -62,7 +62,7 @@ class TextChecker:
 
     def text(self, text: str) -> Fault | None:
         mismatch = self.grammar.check(text)
-        if self._is_json and (self.any_spelling if mismatch else not self.match_suffices):
+        if (self._is_json and self.any_spelling) if mismatch else not self.match_suffices:
             try:
                 self.grammar.parse(text)
             except InvalidOutputError as error:

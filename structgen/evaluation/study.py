@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from structgen._internal.arguments import check_number
+from structgen._internal.extras import require_learning
 from structgen.backends.llamacpp import hub
 from structgen.constraints.grammar import Grammar
 from structgen.documents.inputs import InputOptions
@@ -52,6 +53,7 @@ class StudySpec:
 
 class Study:
     def __init__(self, labels: object, spec: StudySpec, notify: Callable[[str], None]) -> None:
+        require_learning("Evaluation")
         self._spec, self._notify, self._notes = spec, notify, list[str]()
         if check_number("precision", spec.precision, float, 0, 1) in (0, 1):
             raise OptionError(Option("precision"), " must be above 0 and below 1, since no sample proves certainty.")

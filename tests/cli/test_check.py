@@ -146,3 +146,10 @@ def test_lines_are_checked_one_by_one():
 )
 def test_long_and_deep_texts_overflow_nothing(constraint, text, status):
     assert run("check", *constraint, stdin=text.encode()).status == status
+
+
+def test_a_tags_keyword_that_masks_leave_out_is_checked():
+    schema = {"type": "array", "items": {"type": "string"}, "uniqueItems": True}
+    tag = json.dumps({"structures": [{"begin": "<a>", "schema": schema, "end": "</a>"}], "triggers": ["<a"]})
+    outcomes = [run("check", "--structural-tag", tag, stdin=text) for text in (b'<a>["x"]</a>', b'<a>["x", "x"]</a>')]
+    assert [outcome.status for outcome in outcomes] == [0, 1]

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import structgen
+from structgen._internal.extras import require_learning
 from structgen.constraints.grammar import Grammar
 from structgen.errors import ModelError
 from structgen.extraction.examples.example import Example
@@ -82,10 +83,12 @@ def adviser_for(source: object, subject: Subject, notify: Callable[[str], None],
     """`None` if there are no examples. If it `is_quiet`, `notify` is told only of faults, and not of progress."""
     recipe = store.digest(_METHOD, structgen.__version__, subject.grammar.schema, subject.options, subject.identity)
     if (given := as_learned(source)) and (knowledge := _usable(given, recipe)):
+        require_learning("Extraction with examples")
         return Adviser(subject, given.examples, knowledge, recipe, given)
     notes: list[str] = []
     if not (examples := examples_of(given or source, subject.grammar, locale=subject.locale, notify=notes.append)):
         return None
+    require_learning("Extraction with examples")
     for note in notes:
         notify(note)
     if len(examples) < FEWEST_READ or not subject.read:
