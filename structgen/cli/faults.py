@@ -56,7 +56,7 @@ class TextChecker:
             if (fault := self.text(reading)) is None:
                 return None
             faults.append(fault)
-        if bare and self.grammar.matches(bare + "\n"):
+        if bare and self.text(bare + "\n") is None:
             return None
         return max(faults, key=lambda fault: (fault.line, fault.column, fault.incomplete))
 
