@@ -16,14 +16,14 @@ from structgen.constraints.grammar import Grammar
 from structgen.errors import MissingExtraError, OptionError, StructgenError
 from structgen.integrations.processing import LEAST_LOGIT
 from structgen.integrations.rows import allow_only
+from structgen.integrations.serving import refusal, served_vocabulary
+from structgen.integrations.torch import apply_bitmask
 from structgen.masks import Matcher, Vocabulary
 
 try:
     import torch
     from vllm.tokenizers import cached_tokenizer_from_config
     from vllm.v1.worker.gpu.sample import logits_processor as interface
-
-    from structgen.integrations.torch import masked_copy
 except ImportError as error:
     raise MissingExtraError("vLLM's logits processor needs vLLM 0.32 or later in the same environment.") from error
 
@@ -92,7 +92,8 @@ class LogitsProcessor(interface.LogitsProcessor):  # type: ignore[misc]
         for (index, own), unread in zip(rows.items(), self._unread(list(rows)), strict=True):
             self._slots[index].fill(bitmask[first : first + len(own)], unread, [inputs[row] for row in own[1:]])
             first += len(own)
-        logits[constrained] = masked_copy(logits[constrained], bitmask, LEAST_LOGIT)
+        apply_bitmask(masked := logits[constrained].clamp_(min=LEAST_LOGIT), bitmask)
+        logits[constrained] = masked
         return logits
 
     def _unread(self, indices: list[int]) -> list[list[int]]:
@@ -158,7 +159,7 @@ def _grammar_of(sampling_params: Any) -> Grammar | None:
             raise OptionError(f"this must be a text, not {type(source).__name__}")
         return _compiled(name, source)
     except (StructgenError, TypeError, ValueError, RecursionError) as error:
-        raise OptionError(f"{name}: {error}") from error  # vLLM takes only a ValueError for the request's fault.
+        raise OptionError(f"{name}: {refusal(error)}") from error  # vLLM blames the request only for a ValueError.
 
 
 @lru_cache(maxsize=_REMEMBERED)
@@ -167,11 +168,8 @@ def _compiled(name: str, source: str) -> Grammar:
 
 
 def _vocabulary_of(model_config: Any) -> Vocabulary:
-    if (tokenizer := cached_tokenizer_from_config(model_config)) is None:
-        raise OptionError("structgen needs the model's tokenizer, so skip_tokenizer_init cannot be set")
     # vLLM stops at the tokenizer's end token, and at those of the model's generation config.
+    tokenizer = cached_tokenizer_from_config(model_config)
     more = model_config.try_get_generation_config().get("eos_token_id")
-    ends = {tokenizer.eos_token_id, *(more if isinstance(more, list) else [more])} - {None}
-    if not ends:
-        raise OptionError("this model has no end token, so nothing could stop it after a valid output")
-    return Vocabulary.from_transformers(tokenizer, end_tokens=sorted(ends))
+    ends = [getattr(tokenizer, "eos_token_id", None), *(more if isinstance(more, list) else [more])]
+    return served_vocabulary(tokenizer, ends)
