@@ -43,7 +43,7 @@ class Asking:
 
     Most servers let a constraint shut out every call. There, the model is first asked with the tools alone, and is
     `is_free` to answer. Only if it does, and wrongly, is it asked again under the constraint. Likewise, a model
-    that will not make a required call is asked for one as JSON, and then `writes_call`.
+    that fails to make a required call is asked for one as JSON, and then `writes_call`.
     """
 
     def __init__(self, remote: RemoteModel, request: Request) -> None:

@@ -76,11 +76,11 @@ class RemoteGeneration:
         self._earlier_reasoning = self._reasoning(reply)
         if self._shows_text_at_once:
             self._earlier_text = _joined(self._earlier_text, text)
+        if asking.is_free and self._settings.tool_choice.is_required:
+            asking.constrain_to_call()
+            return False
         if asking.is_free and not reply.calls:
-            if self._settings.tool_choice.is_required:
-                asking.constrain_to_call()
-            else:
-                asking.constrain()
+            asking.constrain()
             return False
         is_shown = bool(self._outlet.released) and not self._is_text
         if not may_retry or is_shown or isinstance(fault, UndecidedOutputError):
@@ -174,7 +174,9 @@ class RemoteGeneration:
         try:
             text, value, calls = self._validated(reply)
         except InvalidOutputError:
-            if not is_cut and reply.answer.match is None:
+            has_time = self._deadline is None or time.monotonic() < self._deadline
+            was_unheld = self._asking.is_free and not reply.calls and has_time  # Under the constraint it may fit.
+            if was_unheld or (not is_cut and reply.answer.match is None):
                 raise
             written = reply.answer.text or "\n".join(map(str, reply.calls))
             limit = (
@@ -220,7 +222,7 @@ class RemoteGeneration:
         served = self._remote.served
         served.has_reasoned |= bool(self._reasoning(reply))
         is_by_template = served.kind.name in ("llama.cpp", "vllm")
-        if self._settings.think and is_by_template and not served.has_reasoned and reply.finish != "length":
+        if self._settings.think and is_by_template and not served.has_reasoned and (reply.answer.text or reply.calls):
             raise refusal(self._remote.name, "think", ": it was asked to reason, and did not")
 
     def _logprobs(self, reply: ServerReply) -> tuple[TokenLogprob, ...] | None:

@@ -13,7 +13,8 @@ from weakref import WeakKeyDictionary
 from structgen._internal import exact_json
 from structgen.backends.openai.servers import Means, ServerKind
 from structgen.backends.openai.strict import WRAPPER, NotStrict, StrictSchema
-from structgen.constraints.grammar import Grammar
+from structgen.constraints.grammar import Grammar, root_of
+from structgen.constraints.ir import Alternation, Literal, Rule
 from structgen.constraints.outputs import FREE_TEXT
 from structgen.errors import GrammarError, InvalidOutputError
 from structgen.requests import Settings
@@ -116,11 +117,10 @@ def _envelope(means: Means, grammar: Grammar, kind: ServerKind) -> Envelope | No
         case "grammar" if gbnf := _gbnf(grammar):
             fields = {"grammar": gbnf}
             return Envelope(means, {"structured_outputs": fields} if kind.name == "vllm" else fields)
-        case "strict" if schema is not None or _portable_pattern(grammar):
+        case "strict" if (whole := _as_string(grammar) if schema is None else schema) is not None:
             with suppress(NotStrict):
-                whole = {"type": "string", "pattern": _portable_pattern(grammar)} if schema is None else schema
                 strict = StrictSchema(whole)
-                if schema is not None or "pattern" in strict.schema["properties"][WRAPPER]:
+                if schema is not None or strict.schema["properties"][WRAPPER] == whole:  # Else it lost its pattern.
                     return Envelope(means, _format(strict.schema, is_strict=True), _words(grammar), strict)
         case "schema" if is_object or (isinstance(schema, dict) and schema and kind.name != "openai"):
             return Envelope(means, _format(schema, is_strict=False), _words(grammar))
@@ -152,6 +152,27 @@ def _words(grammar: Grammar) -> str:
     gbnf = _gbnf(grammar) or ""
     is_short = 0 < len(gbnf) <= _LONGEST_DESCRIBED
     return f"Answer with nothing but a text of this grammar, which is in GBNF:\n{gbnf}" if is_short else ""
+
+
+def _as_string(grammar: Grammar) -> dict[str, Any] | None:
+    """The schema of a string that holds a text of `grammar`, if that is a regex or a list of texts."""
+    if pattern := _portable_pattern(grammar):
+        return {"type": "string", "pattern": pattern}
+    texts, seen, pending = [], set(), [root_of(grammar)]
+    while pending:
+        match node := pending.pop():
+            case _ if node in seen:
+                pass
+            case Literal(text):
+                texts.append(text)
+            case Rule(body=body):
+                pending.append(body)
+            case Alternation(options):
+                pending += reversed(options)
+            case _:
+                return None
+        seen.add(node)
+    return {"type": "string", "enum": [*dict.fromkeys(texts)]}
 
 
 def _pattern(grammar: Grammar) -> re.Pattern[str] | None:

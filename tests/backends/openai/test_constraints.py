@@ -56,7 +56,8 @@ def means_of(body):
         ("openai", list[dict], "[{}]", "prompt"),
         ("openai", YEAR, '{"value": "1989"}', "strict"),
         ("openai", re.compile("(?!a)[a-z]"), "b", "prompt"),
-        ("openai", Grammar.from_gbnf('root ::= "yes" | "no"'), "yes\n", "prompt"),
+        ("openai", Grammar.from_gbnf('root ::= "yes" | no\nno ::= "no"'), '{"value": "no"}', "strict"),
+        ("openai", Grammar.from_gbnf('root ::= "(" root? ")"'), "(())\n", "prompt"),
         ("unlisted", Person, ADA, "strict"),
     ],
 )

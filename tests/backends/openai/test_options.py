@@ -68,7 +68,7 @@ def test_an_option_goes_under_the_servers_own_name(remote, kind, options, fields
 @pytest.mark.parametrize(("kind", "options", "name"), REFUSED)
 def test_an_option_that_would_be_skipped_is_refused(remote, kind, options, name):
     with pytest.raises(UnsupportedError, match=f"gpt at http://127.0.0.1:[0-9]+ cannot take {name}") as caught:
-        remote("Hi", kind=kind)[0]("a", **options)
+        remote(Says("Hi", finish="length"), kind=kind)[0]("a", **options)
     assert caught.value.option == name
 
 

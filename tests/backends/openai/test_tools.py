@@ -52,7 +52,6 @@ def test_a_name_that_openai_refuses_is_changed_on_the_way_there_and_back(remote)
         (Says(calls=[("add", {"a": "two"})]), {}, "in a call of add"),
         (Says(calls=[("add", '{"a": ')]), {}, "not JSON"),
         (Says(calls=[("subtract", {})]), {}, "is not one of the tools"),
-        (Says(calls=[("now", {})]), {"tool_choice": "add"}, "is not one of the tools"),
         (Says(calls=[ADD, ADD]), {"parallel_tool_calls": False}, "only one call"),
     ],
 )
@@ -74,7 +73,9 @@ def move(to: Point) -> None:
 
 
 @pytest.mark.parametrize(("kind", "field"), [("llama.cpp", "grammar"), ("ollama", "response_format")])
-@pytest.mark.parametrize("talk", [Says("No."), Says("On and on. " * 20, then=lambda it: it.wait_for_hang_up())])
+@pytest.mark.parametrize(
+    "talk", [Says("No."), Says(calls=[("move", {})]), Says("On and on. " * 20, then=lambda it: it.wait_for_hang_up())]
+)
 def test_a_model_that_will_not_make_a_required_call_is_held_to_one_as_json(remote, kind, field, talk):
     wrong, right = (json.dumps({"name": "move", "arguments": {"to": {"x": x}}}) for x in ("a", 1))
     model, server = remote(talk, wrong, right, kind=kind, retries=1)
@@ -97,8 +98,9 @@ def test_a_server_that_ignores_tool_choice_is_not_shown_tools_that_it_must_not_c
     assert not any("tools" in body for body in server.seen)
 
 
-def test_where_a_constraint_would_shut_out_calls_it_comes_only_once_the_model_answers(remote):
-    model, server = remote(Says(calls=[ADD]), "It is five.", "5", kind="llama.cpp", retries=0)
+@pytest.mark.parametrize("finish", ["stop", "length"])
+def test_where_a_constraint_would_shut_out_calls_it_comes_only_once_the_model_answers(remote, finish):
+    model, server = remote(Says(calls=[ADD]), Says("It is five.", finish=finish), "5", kind="llama.cpp", retries=0)
     result = Agent(model, [add], int).run("a")
     assert (result.calls[0].value, result.value) == (5, 5)
     asked = [(body["tool_choice"], "grammar" in body) for body in server.seen]
@@ -110,6 +112,13 @@ def test_a_hosted_model_gets_tools_and_the_constraint_together(remote):
     model, server = remote(Says(calls=[ADD]), '{"value": 5}')
     assert Agent(model, [add], int).run("a").value == 5
     assert [{"tools", "response_format"} <= body.keys() for body in server.seen] == [True, True]
+
+
+def test_a_named_tool_is_the_only_one_that_is_offered(remote):
+    model, server = remote(Says(calls=[ADD]))
+    model.generate("a", tools=[add, now], tool_choice="add")
+    [tool], choice, parallel = map(server.seen[0].get, ["tools", "tool_choice", "parallel_tool_calls"])
+    assert (tool["function"]["name"], choice, parallel) == ("add", "required", False)
 
 
 def test_calls_that_share_an_index_stay_apart(remote):

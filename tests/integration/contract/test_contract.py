@@ -131,6 +131,10 @@ def test_an_output_that_the_limit_cuts_is_closed_or_else_is_an_error(model, back
         assert (bool(output.fullmatch(result.value)), result.finish_reason) == (True, "length")
 
 
+def test_the_time_limit_is_kept_and_flagged(model):
+    assert model.generate(COUNT, time_limit=0).finish_reason == "length"
+
+
 def test_cancelling_ends_the_work_and_leaves_the_model_usable(model):
     (cancel := threading.Event()).set()
     with pytest.raises(CancelledError):
