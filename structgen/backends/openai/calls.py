@@ -39,7 +39,7 @@ class OfferedTools:
         self._kind, self._choice, self._all = kind, settings.tool_choice, settings.tools
         self._allowed = {wire_name(it.name, kind): it for it in settings.tools if it.name in self._choice.names}
         self._strict: dict[str, StrictSchema] = {}
-        for tool in settings.tools if kind.name == "openai" else ():
+        for tool in settings.tools if kind.name in ("openai", "vllm") else ():  # They enforce only a strict tool.
             with suppress(NotStrict):
                 is_bare = tool.parameters.keys() <= {"type", "properties"} and not tool.parameters.get("properties")
                 strict = StrictSchema(tool.parameters | ({"additionalProperties": False} if is_bare else {}))

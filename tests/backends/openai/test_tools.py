@@ -23,8 +23,9 @@ def made(result):
     return [(call.name, call.arguments) for call in result.tool_calls]
 
 
-def test_hosted_tools_are_strict_and_their_arguments_are_mapped_back(remote):
-    model, server = remote(Says(calls=[("add", {"a": 2, "b": None}), ("now", "")]))
+@pytest.mark.parametrize("kind", ["openai", "vllm"])
+def test_tools_are_strict_and_their_arguments_are_mapped_back(remote, kind):
+    model, server = remote(Says(calls=[("add", {"a": 2, "b": None}), ("now", "")]), kind=kind)
     chunks = list(model.stream("a", tools=[add, now]))
     assert made(chunks[-1].result) == [("add", {"a": 2}), ("now", {})]
     assert [(it.name, json.loads(it.arguments)) for chunk in chunks for it in chunk.tool_calls] == made(
