@@ -65,7 +65,7 @@ def loaded(monkeypatch):
             super().__init__(**given)
             arguments.append(given)
 
-    for module in ("evaluation.trials", "cli.learn"):
+    for module in ("evaluation.trials", "cli.remote_flags"):
         monkeypatch.setattr(f"structgen.{module}.Model", Named)
     monkeypatch.setattr("structgen.backends.llamacpp.hub.pull", lambda source: None)
     return arguments
