@@ -7,6 +7,8 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE structgen/constraints/kernel/native/module.cpp)
+find_package(Threads REQUIRED)
+target_link_libraries(_native PRIVATE Threads::Threads)
 target_compile_features(_native PRIVATE cxx_std_20)
 if(MSVC)
   target_compile_options(_native PRIVATE /utf-8 /bigobj /permissive-)

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import Counter
 
 import griffe
 
@@ -24,6 +25,7 @@ type, `str` for a regex or free text, and otherwise `Any`. mypy and pyright both
 
 The examples assume that the names of `structgen` are imported, with `asyncio`, `re` and NumPy as `np`. `model` is a
 `Model`, and `Person` is a Pydantic model with a `name` and an `age`. `invoice.pdf` is a bill of one page.
+`weights` and `tokenizer` are a causal model and its tokenizer, from transformers.
 """
 ALIASES = "These names only shorten the signatures above, and cannot be imported."
 TOPICS = {
@@ -33,7 +35,7 @@ TOPICS = {
     "Learning and scoring": "Learned evaluate Evaluation",
     "Documents": "read Document Page Box",
     "Grammars": "Grammar SchemaOptions Mismatch Unenforced Explanation sample",
-    "Masks": "Vocabulary Matcher apply_bitmask allowed_tokens",
+    "Masks": "Vocabulary Matcher fill_bitmasks apply_bitmask allowed_tokens",
     "Your own `Llama`": "LogitsProcessor StoppingCriteria",
     "Tools": "Tool ToolCall ToolCallDelta ToolFormat",
     "Agents": "Agent AgentOptions AgentResult MCPServer Transcript "
@@ -48,7 +50,10 @@ def page():
         raise LookupError(f"TOPICS has no place for {', '.join(sorted(unplaced))}")
     sections |= {f"`{name}`": public.exports(name) for name in public.MODULES[1:] if name != "structgen.errors"}
     contents = ["| Topic | Names |", "|---|---|"]
-    contents += [f"| {title} | {', '.join(map(link, names))} |" for title, names in sections.items()]
+    seen = Counter()
+    for title, names in sections.items():
+        contents.append(f"| {title} | {', '.join(link(name, seen[name]) for name in names)} |")
+        seen.update(list(names))
     contents += ["| `structgen.errors` | [the exceptions](#structgenerrors) |"]
     blocks = [INTRODUCTION.strip(), "\n".join(contents)]
     for title, members in sections.items():
@@ -60,8 +65,9 @@ def page():
     return "\n\n".join(blocks).replace("T_co", "T") + "\n"
 
 
-def link(name):
-    return f"[{name}](#{name.lower()})"
+def link(name, earlier=0):
+    """A heading that repeats `earlier` ones has their number in its anchor."""
+    return f"[{name}](#{name.lower()}{f'-{earlier}' if earlier else ''})"
 
 
 def describe(name, member):

@@ -15,6 +15,9 @@ MODULES = [
     "structgen.testing",
     "structgen.server",
     "structgen.integrations.ray",
+    "structgen.integrations.transformers",
+    "structgen.integrations.torch",
+    "structgen.integrations.mlx",
 ]
 # Users get instances of the other classes from us, so their constructors are free to change.
 CONSTRUCTED = {

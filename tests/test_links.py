@@ -1,6 +1,7 @@
 """Each link between the docs leads to a file, and to a heading if it names one."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,8 @@ def prose(page):
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    counts = Counter(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)
+    return {f"{anchor}-{repeat}" if repeat else anchor for anchor in counts for repeat in range(counts[anchor])}
 
 
 def leads_somewhere(page, link):

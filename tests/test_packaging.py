@@ -20,6 +20,7 @@ EXTRAS = {extra: needs for extra, needs in PROJECT["optional-dependencies"].item
 USERS = {
     "server": ("server/",),
     "mcp": ("agent/mcp/",),
+    "mlx": ("integrations/mlx.py",),
     "ocr": ("documents/ocr/",),
     "openai": ("backends/openai/", "cli/"),
     "transformers": ("backends/transformers/", "integrations/torch.py", "integrations/transformers.py"),

@@ -20,7 +20,7 @@ from structgen.constraints.grammar import program_of
 from structgen.constraints.outputs import FREE_TEXT, compile_output
 from structgen.constraints.schema.options import SchemaOptions, check_options
 from structgen.errors import CancelledError, IncompleteOutputError, OptionError, ProcessorError
-from structgen.integrations.rows import Row, allow_only, budget_of
+from structgen.integrations.rows import RowState, allow_only, budget_of
 from structgen.masks import Matcher, Vocabulary, apply_bitmask
 from structgen.sampling import Stop, Stops, StopScanner, samplers
 
@@ -156,7 +156,7 @@ class LogitsProcessor(Generic[T]):
     def _start(self) -> None:
         self._error = None
         self._met_budget = False
-        self._row: Row = Row(Matcher(self._constraint, self._vocabulary), self._budget)
+        self._row: RowState = RowState(Matcher(self._constraint, self._vocabulary), self._budget)
 
     def _lacks_its_end(self, text: str) -> bool:
         """Whether the last token of `text` was never followed by a call, as it is before an end token."""

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Unpack, overload
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from structgen._internal.extras import missing_extra
 from structgen.constraints.grammar import Grammar, program_of
-from structgen.constraints.schema.options import SchemaOptions
 from structgen.integrations.processing import LEAST_LOGIT, Ends, Processor, T
-from structgen.integrations.rows import Row, Rows
+from structgen.integrations.rows import Rows, RowState
 from structgen.masks import Vocabulary
 
 try:
@@ -21,8 +20,6 @@ try:
 except ImportError as error:
     raise missing_extra("MLX-LM's logits processor", "mlx") from error
 
-if TYPE_CHECKING:
-    from structgen.constraints.outputs import Form, Typed
 
 __all__ = ["LogitsProcessor"]
 
@@ -41,66 +38,24 @@ class LogitsProcessor(Processor[T]):
     >>> is_cold = processor.parse(mlx_lm.generate(weights, tokenizer, "Is ice cold? ", logits_processors=[processor]))
     """
 
-    @overload
-    def __init__(
-        self,
-        output: Typed[T],
-        tokenizer: Any,
-        *,
-        max_tokens: int | None = None,
-        end_tokens: Ends | None = None,
-        **options: Unpack[SchemaOptions],
-    ) -> None: ...
-    @overload
-    def __init__(
-        self,
-        output: Form[T],
-        tokenizer: Any,
-        *,
-        max_tokens: int | None = None,
-        end_tokens: Ends | None = None,
-        **options: Unpack[SchemaOptions],
-    ) -> None: ...
-    @overload
-    def __init__(
-        self,
-        output: object,
-        tokenizer: Any,
-        *,
-        max_tokens: int | None = None,
-        end_tokens: Ends | None = None,
-        **options: Unpack[SchemaOptions],
-    ) -> None: ...
-    def __init__(
-        self,
-        output: object,
-        tokenizer: Any,
-        *,
-        max_tokens: int | None = None,
-        end_tokens: Ends | None = None,
-        **options: Unpack[SchemaOptions],
-    ) -> None:
-        if end_tokens is None:
-            end_tokens = _stopping_tokens(tokenizer)
-        super().__init__(output, tokenizer, max_tokens=max_tokens, end_tokens=end_tokens, **options)
-
-    def reset(self) -> None:
-        """Forgets all sequences. Only a prompt that continues an earlier prompt or its output needs that.
-
-        >>> LogitsProcessor(int, tokenizer).reset()
-        """
-        self._threads.rows = RowsInTurn(self._grammar, self._vocabulary, self._budget)
-
     def __call__(self, tokens: mx.array, logits: mx.array) -> mx.array:
         """`logits`, with `-inf` for each token that cannot follow `tokens`. MLX-LM calls it for every token.
 
         >>> import mlx.core as mx
         >>> masked = LogitsProcessor(int, tokenizer)(mx.array([1]), mx.zeros((1, len(tokenizer))))
         """
-        sequences = np.array(tokens, np.int32).reshape(1, -1)
-        bitmask = self._bitmask(sequences, lambda: np.array(logits.astype(mx.float32)).reshape(1, -1))
+        if not hasattr(self._threads, "rows"):
+            self._threads.rows = RowsInTurn(self._grammar, self._vocabulary, self._budget)
+        rows = self._threads.rows.follow(np.array(tokens, np.int32).reshape(1, -1))
+        bitmask = self._masks(rows, lambda: np.array(logits.astype(mx.float32)).reshape(1, -1))
         allowed = np.unpackbits(bitmask.view(np.uint8), count=logits.shape[-1], bitorder="little")
         return mx.where(mx.array(allowed), mx.maximum(logits, LEAST_LOGIT), -math.inf)
+
+    def _usual_ends(self, tokenizer: Any) -> Ends | None:
+        if isinstance(tokenizer, TokenizerWrapper):
+            return sorted(tokenizer.eos_token_ids)
+        # MLX-LM wraps any other tokenizer itself, and then stops only at this.
+        return getattr(tokenizer, "eos_token_id", None)
 
     def _read(self, reply: object) -> tuple[bytes, bool]:
         # MLX-LM drops a space from the start of its text.
@@ -117,9 +72,9 @@ class RowsInTurn(Rows):
 
     def __init__(self, grammar: Grammar, vocabulary: Vocabulary, budget: float) -> None:
         super().__init__(grammar, vocabulary, budget)
-        self._recent: dict[bytes, Row] = {}  # By the sequence's bytes, oldest first.
+        self._recent: dict[bytes, RowState] = {}  # By the sequence's bytes, oldest first.
 
-    def follow(self, sequences: NDArray[Any]) -> list[Row]:
+    def follow(self, sequences: NDArray[Any]) -> list[RowState]:
         (sequence,) = sequences
         start, token = sequence[:-1].tobytes(), int(sequence[-1])
         row = self._recent.get(start) or self._taken_back(start, len(sequence) - 1)
@@ -134,16 +89,9 @@ class RowsInTurn(Rows):
             del self._recent[next(iter(self._recent))]
         return [row]
 
-    def _taken_back(self, start: bytes, length: int) -> Row | None:
+    def _taken_back(self, start: bytes, length: int) -> RowState | None:
         """A copy of a row that has gone past `start`, with a draft or for another sequence with the same tokens."""
         for known, row in reversed(self._recent.items()):
             if row.start <= length and known.startswith(start):
                 return row.cut(length - row.start)
         return None
-
-
-def _stopping_tokens(tokenizer: Any) -> Ends | None:
-    if isinstance(tokenizer, TokenizerWrapper):
-        return sorted(tokenizer.eos_token_ids)
-    # MLX-LM wraps any other tokenizer itself, and then stops only at this.
-    return getattr(tokenizer, "eos_token_id", None)

@@ -20,7 +20,7 @@ from structgen.constraints.grammar import program_of
 from structgen.constraints.outputs import FREE_TEXT, compile_output
 from structgen.constraints.schema.options import SchemaOptions, check_options
 from structgen.errors import IncompleteOutputError, Option, OptionError, ProcessorError
-from structgen.integrations.rows import Row, Rows, allow_only, budget_of
+from structgen.integrations.rows import RowState, allow_only, budget_of
 from structgen.masks import Matcher, Vocabulary, allowed_tokens, fill_bitmasks
 from structgen.masks.tokenizers.endings import known_ends
 from structgen.masks.vocabulary import spelled
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 T = TypeVar("T", default=Any)
 Ends: TypeAlias = Iterable[int | str] | int | str
 
-# Other processors ban tokens with minus infinity. Raised to this, a banned token is drawn only if the constraint
-# leaves no other. It fits 16-bit floats.
+# Other processors ban tokens with minus infinity. If they ban all that the constraint allows, those get this instead,
+# which puts such a beam last and fits 16-bit floats.
 LEAST_LOGIT = -1e4
 # With a budget, each candidate costs a search for the way to a valid end. transformers' default `top_k` is 50.
 _CANDIDATES = 50
@@ -42,7 +42,7 @@ _NOT_APPLIED = "the processor was not applied to all of this reply, which must n
 
 
 class Processor(Generic[T]):
-    """An engine's own subclass writes `__call__`, around `_bitmask`. Each thread has its own requests."""
+    """An engine's own subclass writes `__call__`, around `_masks`. It keeps each thread's requests in `_threads`."""
 
     @overload
     def __init__(
@@ -87,7 +87,7 @@ class Processor(Generic[T]):
             raise OptionError("the output comes first, as in LogitsProcessor(Person, tokenizer)")
         check_options(options)
         self._grammar = FREE_TEXT if output is None else compile_output(output, **options)
-        self._vocabulary = vocabulary_for(tokenizer, end_tokens)
+        self._vocabulary = vocabulary_for(tokenizer, self._usual_ends(tokenizer) if end_tokens is None else end_tokens)
         if not self._vocabulary.end_tokens:
             raise OptionError("this vocabulary has no end token, so nothing could stop the model after a valid output")
         self._ends = sorted(self._vocabulary.end_tokens)
@@ -95,7 +95,6 @@ class Processor(Generic[T]):
         self._budget = budget_of(max_tokens, self._grammar, self._vocabulary, reserved=1)
         self._closed: OrderedDict[bytes, None] = OrderedDict()
         self._threads = threading.local()
-        self.reset()
 
     def reset(self) -> None:
         """Marks the next call as a new request. Only a prompt that continues the last output needs that.
@@ -103,7 +102,6 @@ class Processor(Generic[T]):
         >>> LogitsProcessor(int, tokenizer).reset()
         """
         vars(self._threads).clear()
-        self._threads.rows = Rows(self._grammar, self._vocabulary, self._budget)
 
     def parse(self, reply: str | Iterable[int]) -> T:
         """The validated value of one `reply`: its new tokens, without the prompt's, or its text.
@@ -128,14 +126,12 @@ class Processor(Generic[T]):
         """
         return self._read(reply)[0] in self._closed
 
-    def _bitmask(self, sequences: NDArray[Any], logits: Callable[[], NDArray[np.float32]]) -> NDArray[np.int32]:
-        """The masks that follow `sequences`. The `logits` are fetched only to keep to a budget."""
-        if not hasattr(self._threads, "rows"):
-            self.reset()
-        return self._masks(self._threads.rows.follow(sequences), logits)
+    def _usual_ends(self, tokenizer: Any) -> Ends | None:
+        """The tokens at which the engine stops by default, where the tokenizer tells."""
+        return None
 
-    def _masks(self, rows: list[Row], logits: Callable[[], NDArray[np.float32]]) -> NDArray[np.int32]:
-        """The next call overwrites them."""
+    def _masks(self, rows: list[RowState], logits: Callable[[], NDArray[np.float32]]) -> NDArray[np.int32]:
+        """The next call overwrites them. The `logits` are fetched only to keep to a budget."""
         bitmask: NDArray[np.int32] | None = getattr(self._threads, "bitmask", None)
         if bitmask is None or len(bitmask) != len(rows):
             bitmask = self._threads.bitmask = self._vocabulary.new_bitmask(len(rows))
@@ -146,11 +142,11 @@ class Processor(Generic[T]):
         if len(self._ends) > 1:
             for row, words in zip(rows, bitmask, strict=True):
                 # The engine did not stop at this end token, so it may be waiting for the next.
-                if row.tokens and row.tokens[-1] in self._ends:
+                if row.is_finished:
                     allow_only(words, [self._ends[self._ends.index(row.tokens[-1]) - 1]])
         return bitmask
 
-    def _keep_affordable(self, row: Row, words: NDArray[np.int32], scores: NDArray[np.float32]) -> None:
+    def _keep_affordable(self, row: RowState, words: NDArray[np.int32], scores: NDArray[np.float32]) -> None:
         allowed = allowed_tokens(words)
         allowed = allowed[allowed < len(scores)]
         best = allowed[samplers.ranked(np.maximum(scores[allowed], LEAST_LOGIT), _CANDIDATES)].tolist()

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import copy
 import math
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,25 +15,37 @@ from numpy.typing import NDArray
 
 from structgen._internal.arguments import check_number
 from structgen.constraints.grammar import Grammar
+from structgen.constraints.kernel import _native
 from structgen.errors import BudgetError
 from structgen.masks import Matcher, Vocabulary
 
+_TOKEN_BYTES = 8
 
-class Row:
+
+class RowState:
     """One output, which begins at position `start` of its sequence. It is to be closed within `budget` tokens.
 
-    `tokens` holds the output so far, with any end tokens. If the sequence has left the grammar, `earlier` is the row
-    that it followed until then.
+    If the sequence has left the grammar, `earlier` is the row that it followed until then.
     """
 
-    __slots__ = ("_closed_at", "_closings", "budget", "earlier", "matcher", "start", "tokens")
+    __slots__ = ("_closed_at", "_closings", "budget", "earlier", "matcher", "start")
 
-    def __init__(self, matcher: Matcher, budget: float = math.inf, start: int = 0, earlier: Row | None = None) -> None:
+    def __init__(
+        self, matcher: Matcher, budget: float = math.inf, start: int = 0, earlier: RowState | None = None
+    ) -> None:
         self.matcher, self.budget, self.start, self.earlier = matcher, budget, start, earlier
-        self.tokens: list[int] = []
         # A way to a valid end from each position. One that is found afresh may be longer than the rest of the last.
         self._closings = [matcher.completion()] if budget < math.inf else []
         self._closed_at: float = math.inf
+
+    @property
+    def tokens(self) -> list[int]:
+        """The output so far, with any end tokens."""
+        return self.matcher._tokens()
+
+    @property
+    def is_finished(self) -> bool:
+        return self.matcher._is_finished()
 
     @property
     def closing(self) -> list[int]:
@@ -48,20 +59,15 @@ class Row:
 
     def consume(self, token: int) -> None:
         self.matcher.consume(token)
-        self.tokens.append(token)
         if self._closings:
             rest = self.closing[1:] if self.closing[:1] == [token] else None
             found = self.matcher.completion() if rest is None or not self.is_closing else rest
             self._closings.append(found if rest is None else min(rest, found, key=len))
 
-    def cut(self, count: int) -> Row:
+    def cut(self, count: int) -> RowState:
         """A copy with only the first `count` tokens."""
         twin = copy.copy(self)
-        twin.matcher, twin.tokens, twin._closings = (
-            self.matcher.fork(),
-            self.tokens[:count],
-            self._closings[: count + 1],
-        )
+        twin.matcher, twin._closings = self.matcher.fork(), self._closings[: count + 1]
         twin.matcher.rollback(len(self.tokens) - count)
         if count < self._closed_at:
             twin._closed_at = math.inf
@@ -80,9 +86,9 @@ class Row:
         if token in self.matcher.vocabulary.end_tokens or self.closing[:1] == [token]:
             return True
         self.matcher.consume(token)
-        needed = 1 + len(self.matcher.completion())
+        needed = len(self.tokens) + len(self.matcher.completion())
         self.matcher.rollback(1)
-        return len(self.tokens) + needed <= self.budget
+        return needed <= self.budget
 
 
 class Rows:
@@ -91,46 +97,50 @@ class Rows:
     """
 
     def __init__(self, grammar: Grammar, vocabulary: Vocabulary, budget: float = math.inf) -> None:
-        self._blank = Row(Matcher(grammar, vocabulary), budget)
-        self._ends = vocabulary.end_tokens
-        self._last: list[tuple[bytes, Row]] = []
+        self._blank = RowState(Matcher(grammar, vocabulary), budget)
+        self._last = b""
+        self._rows: list[RowState] = []
+        self._matchers: list[Matcher] = []  # Those that the kernel may move on by itself.
+        self.are_new = True
 
-    def follow(self, sequences: NDArray[Any]) -> list[Row]:
+    def follow(self, sequences: NDArray[Any]) -> list[RowState]:
         """The row of each of `sequences`, which are of one length and include their prompts."""
-        # Bytes are faster than NumPy here, whose code the model has pushed out of the CPU's caches since the last call.
-        data, size, length = sequences.tobytes(), sequences.itemsize, sequences.shape[1]
-        last, self._last = self._last, []  # After a fault or Ctrl-C, the rows are not to be trusted.
-        keys = [data[index * length * size : (index + 1) * length * size] for index in range(len(sequences))]
-        starts = [key[:-size] for key in keys]
-        is_in_place = starts == [key for key, _ in last]
-        parents = [row for _, row in last] if is_in_place else _parents(starts, length - 1, last)
-        if parents is None or not length:
-            rows = [self._new(length) for _ in keys]
-        else:
-            rows = [
-                self._after(row, int.from_bytes(key[-size:], sys.byteorder))
-                for row, key in zip(parents, keys, strict=True)
-            ]
-        self._last = list(zip(keys, rows, strict=True))
-        return rows
+        data = sequences.astype(np.int64, copy=False).tobytes()
+        last, self._last = self._last, b""  # After a fault or Ctrl-C, the rows are not to be trusted.
+        self.are_new = False
+        if not last or len(sequences) != len(self._matchers) or not _native.consume_each(self._matchers, data, last):
+            known = list(zip(_split(last, len(self._rows)), self._rows, strict=True)) if last else []
+            starts, length = [it[:-_TOKEN_BYTES] for it in _split(data, len(sequences))], sequences.shape[1]
+            if parents := _parents(starts, length - 1, known):
+                self._rows = list(map(self._after, parents, sequences[:, -1].tolist()))
+            else:
+                self._rows = [self._new(length) for _ in starts]
+            self._matchers = [row.matcher for row in self._rows if row.budget == math.inf]
+            self.are_new = all(row.start == length for row in self._rows)
+        self._last = data
+        return self._rows
 
-    def _after(self, row: Row, token: int) -> Row:
+    def _after(self, row: RowState, token: int) -> RowState:
         if row.matcher.allows(token):
             row.consume(token)
-        elif row.tokens and row.tokens[-1] in self._ends:
+        elif row.is_finished:
             row.consume(row.tokens[-1])  # Padding.
         else:
             # This ends a longer prompt, or else it is a lost beam or a bad draft, and then no mask matters.
             return self._new(row.start + len(row.tokens) + 1, row)
         return row
 
-    def _new(self, start: int, earlier: Row | None = None) -> Row:
+    def _new(self, start: int, earlier: RowState | None = None) -> RowState:
         row = self._blank.cut(0)
         row.start, row.earlier = start, earlier
         return row
 
 
-def _parents(starts: list[bytes], length: int, last: list[tuple[bytes, Row]]) -> list[Row] | None:
+def _split(data: bytes, count: int) -> list[bytes]:
+    return [data[index * len(data) // count : (index + 1) * len(data) // count] for index in range(count)]
+
+
+def _parents(starts: list[bytes], length: int, last: list[tuple[bytes, RowState]]) -> list[RowState] | None:
     """For each of `starts`, of `length` tokens, a copy of the row that has read it. `None` if any lacks one."""
     known = {key[: len(start)]: row for start in starts[:1] for key, row in last}
     parents = []

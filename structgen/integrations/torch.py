@@ -47,13 +47,13 @@ def apply_bitmask(logits: Tensor, bitmask: NDArray[np.int32] | Tensor) -> None:
         logits.masked_fill_(_forbidden(words, logits), -math.inf)
 
 
-def masked_copy(logits: Tensor, bitmask: NDArray[np.int32], least: float) -> Tensor:
-    """New logits, in which the allowed tokens have at `least` that."""
-    if not _suits_kernel(logits):
-        return logits.clamp(min=least).masked_fill_(_forbidden(torch.from_numpy(bitmask), logits), -math.inf)
-    source = logits.numpy()
-    _native.copy_masked(source, masked := np.empty_like(source), bitmask, least)
-    return torch.from_numpy(masked)
+def constrain(logits: Tensor, bitmask: NDArray[np.int32], least: float) -> None:
+    """Applies `bitmask` in place. Where that leaves a row no finite logit, its allowed tokens get `least`."""
+    if _suits_kernel(logits):
+        _native.mask_logits(logits.numpy(), bitmask, least)
+    else:
+        logits.masked_fill_(forbidden := _forbidden(torch.from_numpy(bitmask), logits), -math.inf)
+        logits.masked_fill_(logits.amax(dim=-1, keepdim=True).isneginf() & ~forbidden, least)
 
 
 def _suits_kernel(logits: Tensor) -> bool:

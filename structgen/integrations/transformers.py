@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from structgen.integrations.processing import LEAST_LOGIT, Processor, T
 from structgen.integrations.rows import Rows
-from structgen.integrations.torch import masked_copy
+from structgen.integrations.torch import constrain
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -30,14 +33,31 @@ class LogitsProcessor(Processor[T]):
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         """`scores`, with `-inf` for each token that cannot follow its row of `input_ids`. `generate` calls it.
 
+        It may overwrite `scores`, unless the caller keeps those of its earlier steps.
+
         >>> import torch
         >>> masked = LogitsProcessor(int, tokenizer)(torch.tensor([[1]]), torch.zeros(1, len(tokenizer)))
         """
         # An assistant with another tokenizer calls it too, with its own tokens. Its logits have another width.
-        by_width: dict[int, Rows] = vars(self._threads).setdefault("by_width", {})
-        if (rows := by_width.get(width := scores.shape[-1])) is None:
-            rows = by_width[width] = Rows(self._grammar, self._vocabulary, self._budget)
-        sequences = (input_ids if input_ids.is_cpu else input_ids.cpu()).numpy()
-        bitmask = self._masks(rows.follow(sequences), lambda: scores.float().numpy(force=True))
-        # `generate` keeps the tensor that it passed, as the raw logits.
-        return masked_copy(scores, bitmask, LEAST_LOGIT)
+        callers: dict[int, _Caller] = vars(self._threads).setdefault("callers", {})
+        if (caller := callers.get(width := scores.shape[-1])) is None:
+            caller = callers[width] = _Caller(Rows(self._grammar, self._vocabulary, self._budget))
+        rows = caller.rows.follow((input_ids if input_ids.is_cpu else input_ids.cpu()).numpy())
+        bitmask = self._masks(rows, lambda: scores.float().numpy(force=True))
+        constrain(masked := scores if caller.gives_up(scores) else scores.clone(), bitmask, LEAST_LOGIT)
+        return masked
+
+
+@dataclass(slots=True)
+class _Caller:
+    rows: Rows
+    first_scores: Callable[[], Tensor | None] = lambda: None
+
+    def gives_up(self, scores: Tensor) -> bool:
+        """Whether `scores` may be overwritten, which takes less than half as long as a copy.
+
+        With `output_logits`, `generate` keeps each step's as the raw logits. Then a request's first are still alive.
+        """
+        if self.rows.are_new:
+            self.first_scores = weakref.ref(scores)
+        return self.first_scores() is None

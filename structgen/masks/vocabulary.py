@@ -84,8 +84,6 @@ class Vocabulary(_native.Vocabulary):
         `end_tokens` are ids or spellings. By default they are the tokenizer's own, and the control tokens that end a
         turn in the known families, as in llama.cpp. The caches start afresh whenever they pass `cache_bytes`.
 
-        >>> from transformers import AutoTokenizer
-        >>> tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
         >>> vocabulary = Vocabulary.from_transformers(tokenizer)
         """
         return vocabulary_of(HuggingFaceTokenizer.of(tokenizer, end_tokens), cache_bytes=cache_bytes)

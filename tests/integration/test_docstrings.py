@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 import structgen
 from scripts import public
+from structgen.integrations.transformers import LogitsProcessor
 from tests.cli.running import in_scratch_folder, write  # noqa: F401
 from tests.documents.pdf_files import pdf, placed
 
@@ -46,12 +47,15 @@ def test_a_docstring_names_each_argument(path):
 
 
 @pytest.mark.parametrize("path", FUNCTIONS)
-def test_a_docstrings_example_runs(path, model):
+def test_a_docstrings_example_runs(path, model, pretrained):
     names = {"asyncio": asyncio, "np": np, "re": re, "structgen": structgen, "model": model, "Person": Person}
+    names["weights"], names["tokenizer"] = pretrained
     names |= {name: getattr(structgen, name) for name in structgen.__all__}
     for module in public.MODULES[2:]:
         if path in {member.path for member in public.exports(module).values()} or path.startswith(module):
             names |= {name: getattr(importlib.import_module(module), name) for name in public.exports(module)}
+    if path.startswith("structgen.integrations.processing"):  # What the processors of several engines share.
+        names["LogitsProcessor"] = LogitsProcessor
     write({"invoice.pdf": pdf(placed(["Invoice for Ada, 36"], ["Total", "12.50"]))})
     example = doctest.DocTestParser().get_doctest(FUNCTIONS[path][1].value, names, path, None, 0)
     outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from structgen.errors import OptionError
-from structgen.integrations.torch import apply_bitmask, masked_copy
+from structgen.integrations.torch import apply_bitmask, constrain
 
 LAYOUTS = {
     "float32": lambda logits: logits,
@@ -15,7 +15,9 @@ LAYOUTS = {
 
 def case(width):
     rng = np.random.default_rng(width)
-    bitmask = np.choose(rng.integers(0, 3, (3, 4)), [rng.integers(-(2**31), 2**31, (3, 4)), 0, -1]).astype(np.int32)
+    bitmask = np.choose(
+        [[0, 1, 2, 3], [3, 0, 1, 2], [1, 1, 3, 0]], [rng.integers(-(2**31), 2**31, (3, 4)), 0, -1, ~0b10010]
+    ).astype(np.int32)
     bits = np.unpackbits(bitmask.view(np.uint8), axis=1, bitorder="little").astype(bool)
     return (
         torch.tensor(rng.normal(size=(3, width))).float(),
@@ -37,18 +39,21 @@ def test_masked_logits_become_minus_infinity_in_place(layout, width, convert):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("width", [70, 128, 150])
-def test_a_copy_raises_the_allowed_logits_and_leaves_the_source(layout, width):
+def test_only_a_row_whose_allowed_tokens_are_all_banned_gets_them_back(layout, width):
     logits, bitmask, is_allowed = case(width)
+    logits[0], logits[1, ::2] = -torch.inf, -torch.inf
     logits = LAYOUTS[layout](logits)
-    before = logits.clone()
-    assert torch.equal(masked_copy(logits, bitmask, -0.5), torch.where(is_allowed, logits.clamp(min=-0.5), -torch.inf))
-    assert torch.equal(logits, before)
+    expected = torch.where(is_allowed, logits, -torch.inf)
+    expected[0, is_allowed[0]] = -8
+    constrain(logits, bitmask, -8)
+    assert torch.equal(logits, expected)
 
 
 def test_logits_stay_on_their_device():
     """A tensor on the meta device has no data, so any move to the CPU would raise."""
     apply_bitmask(logits := torch.empty(3, 150, device="meta"), bitmask := case(150)[1])
-    assert masked_copy(logits, bitmask, 0).is_meta
+    constrain(logits, bitmask, 0)
+    assert logits.is_meta
 
 
 @pytest.mark.parametrize(

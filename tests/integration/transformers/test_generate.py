@@ -92,11 +92,17 @@ def test_an_output_is_cut_at_the_limit_unless_the_processor_knows_it(arguments, 
         plain.parse(cut)
 
 
-def test_the_raw_logits_stay_raw(pretrained):
-    prompt, processor = pretrained[1]("Pick:", return_tensors="pt"), LogitsProcessor(bool, pretrained[1])
+@pytest.mark.parametrize("arguments", [{}, {"num_beams": 2}, {"prompt_lookup_num_tokens": 3}], ids=str)
+def test_the_raw_logits_stay_raw(arguments, pretrained):
+    model, processor = random_model(49_152), LogitsProcessor(Pet, pretrained[1])
+    prompt = {**pretrained[1]('{"kind": "a"} {"kind":', return_tensors="pt"), "max_new_tokens": 6, **arguments}
+    model.generate(**prompt, logits_processor=[processor])
     wanted = {"output_logits": True, "output_scores": True, "return_dict_in_generate": True}
-    output = random_model(49_152).generate(**prompt, logits_processor=[processor], max_new_tokens=1, **wanted)
-    assert (bool(output.logits[0].isfinite().all()), bool(output.scores[0].isfinite().all())) == (True, False)
+    output = model.generate(**prompt, logits_processor=[processor], **wanted)
+    assert [[bool(step.isfinite().all()) for step in it] for it in (output.logits, output.scores)] == [
+        [True] * 6,
+        [False] * 6,
+    ]
 
 
 def test_the_end_tokens_are_the_tokenizers_and_its_templates():

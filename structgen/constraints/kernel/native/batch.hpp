@@ -45,4 +45,23 @@ inline void fill_batch(std::span<Matcher* const> matchers, Bitmask words, size_t
     write_until(matchers.size());
 }
 
+// If each of `sequences` is its own in `last` and one token that its matcher allows, the matchers read those tokens.
+// After an end token, any other is padding, and counts as that one again.
+inline bool consume_batch(std::span<Matcher* const> matchers, std::string_view sequences, std::string_view last) {
+    constexpr size_t TOKEN = sizeof(int64_t);
+    size_t old = last.size() / matchers.size();
+    if (sequences.size() != (old + TOKEN) * matchers.size()) return false;
+    std::vector<int64_t> tokens(matchers.size());
+    for (size_t index = 0; index < matchers.size(); ++index) {
+        std::string_view sequence = sequences.substr(index * (old + TOKEN), old + TOKEN);
+        if (!sequence.starts_with(last.substr(index * old, old))) return false;
+        std::memcpy(&tokens[index], sequence.data() + old, TOKEN);
+        if (matchers[index]->allows(tokens[index])) continue;
+        if (!matchers[index]->is_finished()) return false;
+        tokens[index] = matchers[index]->tokens().back();
+    }
+    for (size_t index = 0; index < matchers.size(); ++index) matchers[index]->consume(tokens[index]);
+    return true;
+}
+
 }  // namespace structgen

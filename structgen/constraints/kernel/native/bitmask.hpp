@@ -43,49 +43,60 @@ struct TokenSet {
 
 constexpr float MASKED = -std::numeric_limits<float>::infinity();
 
-// A NaN stays one.
-inline float kept(float logit, float least) { return logit < least ? least : logit; }
-
 // Simple enough for compilers to vectorise with the instructions that every processor of a family has.
-inline void mask_blocks(const float* logits, float* masked, Ids words, float least) {
+inline void mask_blocks(float* logits, Ids words) {
     for (uint32_t word : words) {
-        for (unsigned bit = 0; bit < 32; ++bit) masked[bit] = word & (1u << bit) ? kept(logits[bit], least) : MASKED;
-        logits += 32, masked += 32;
+        if (word != UINT32_MAX)
+            for (unsigned bit = 0; bit < 32; ++bit) logits[bit] = word & (1u << bit) ? logits[bit] : MASKED;
+        logits += 32;
     }
 }
 
 #ifdef STRUCTGEN_AVX2
-__attribute__((target("avx2"))) inline void mask_blocks_avx2(const float* logits, float* masked, Ids words,
-                                                             float least) {
+// A batch of logits is larger than the processor's caches, so this reads and writes no more of it than it must.
+__attribute__((target("avx2"))) inline void mask_blocks_avx2(float* logits, Ids words) {
     const __m256i to_sign = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
-    const __m256 none = _mm256_set1_ps(MASKED), floor = _mm256_set1_ps(least);
-    const bool changes_allowed = masked != logits || least != MASKED;
+    const __m256 masked = _mm256_set1_ps(MASKED);
     for (uint32_t word : words) {
         if (!word) {
-            for (unsigned bit = 0; bit < 32; bit += 8) _mm256_storeu_ps(masked + bit, none);
-        } else if (word != UINT32_MAX || changes_allowed) {
+            for (unsigned bit = 0; bit < 32; bit += 8) _mm256_storeu_ps(logits + bit, masked);
+        } else if (std::popcount(word) >= 28) {
+            for (uint32_t rest = ~word; rest; rest &= rest - 1) logits[std::countr_zero(rest)] = MASKED;
+        } else {
             for (unsigned bit = 0; bit < 32; bit += 8) {
                 __m256 keep = _mm256_castsi256_ps(_mm256_sllv_epi32(_mm256_set1_epi32(int(word >> bit)), to_sign));
-                __m256 raised = _mm256_max_ps(floor, _mm256_loadu_ps(logits + bit));
-                _mm256_storeu_ps(masked + bit, _mm256_blendv_ps(none, raised, keep));
+                _mm256_storeu_ps(logits + bit, _mm256_blendv_ps(masked, _mm256_loadu_ps(logits + bit), keep));
             }
         }
-        logits += 32, masked += 32;
+        logits += 32;
     }
 }
 #endif
 
-// Writes minus infinity for every token outside the mask, including any that the mask is too short for. The others
-// keep their logits, raised to `least`. `masked` is `logits` itself, or apart from it.
-inline void apply_bitmask(std::span<const float> logits, float* masked, Ids words, float least) {
+// Sets the logit of every token outside the mask to minus infinity, including any that the mask is too short for.
+inline void apply_bitmask(std::span<float> logits, Ids words) {
     auto mask = mask_blocks;
 #ifdef STRUCTGEN_AVX2
     if (__builtin_cpu_supports("avx2")) mask = mask_blocks_avx2;
 #endif
     size_t blocks = std::min(words.size(), logits.size() / 32);
-    mask(logits.data(), masked, words.first(blocks), least);
+    mask(logits.data(), words.first(blocks));
     for (size_t token = blocks * 32; token < logits.size(); ++token)
-        masked[token] = token / 32 < words.size() && has_bit(words.data(), token) ? kept(logits[token], least) : MASKED;
+        if (token / 32 >= words.size() || !has_bit(words.data(), token)) logits[token] = MASKED;
+}
+
+// If every token of the mask has a logit of minus infinity, gives them all `least` instead.
+inline void lift_bans(std::span<float> logits, Ids words, float least) {
+    auto for_all_allowed = [&](auto holds) {
+        for (size_t index = 0; index < words.size(); ++index)
+            for (uint32_t rest = words[index]; rest; rest &= rest - 1)
+                if (size_t token = index * 32 + size_t(std::countr_zero(rest));
+                    token < logits.size() && !holds(logits[token]))
+                    return false;
+        return true;
+    };
+    if (for_all_allowed([](float logit) { return logit == MASKED; }))
+        for_all_allowed([&](float& logit) { return logit = least, true; });
 }
 
 // Writes the tokens of a mask in order, to room for 32 a word, and returns how many there are.

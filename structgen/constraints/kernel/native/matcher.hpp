@@ -25,6 +25,7 @@ public:
         : program_(std::move(program)), vocabulary_(std::move(vocabulary)) {}
 
     Vocabulary& vocabulary() const { return *vocabulary_; }
+    const std::vector<Id>& tokens() const { return tokens_; }
     bool is_dead() { return state() == Machine::DEAD; }
     bool is_finished() const { return !tokens_.empty() && vocabulary_->trie.is_end(tokens_.back()); }
 

@@ -113,31 +113,48 @@ void fill_bitmask(Matcher& matcher, nb::handle row) {
     matcher.write(words.row());
 }
 
-void fill_bitmasks(nb::handle given, nb::handle bitmask, size_t threads) {
-    nb::tuple held = items_of(given, "matchers");
-    Array<uint32_t> words(bitmask, "the bitmask", Array<uint32_t>::Rows);
-    if (words.rows() < held.size())
-        throw BadArgument("the bitmask needs a row for each of " + std::to_string(held.size()) + " matchers, but has " +
-                          std::to_string(words.rows()));
-    std::vector<Matcher*> matchers;
+// Matchers of one vocabulary, and nulls for `None`.
+struct Matchers {
+    nb::tuple held;
+    std::vector<Matcher*> all;
     Vocabulary* vocabulary = nullptr;
-    for (nb::handle item : held) {
-        auto place = [&] { return "matchers[" + std::to_string(matchers.size()) + "]"; };
-        Matcher* matcher = nullptr;
-        if (!item.is_none() && !nb::try_cast(item, matcher))
-            throw BadArgument(place() + " must be a Matcher or None, not " + nb::inst_name(item).c_str());
-        if (matcher && vocabulary && vocabulary != &matcher->vocabulary())
-            throw BadArgument(place() + " has another Vocabulary than the matchers before it");
-        if (matcher) vocabulary = &matcher->vocabulary();
-        matchers.push_back(matcher);
+
+    explicit Matchers(nb::handle given) : held(items_of(given, "matchers")) {
+        for (nb::handle item : held) {
+            auto place = [&] { return "matchers[" + std::to_string(all.size()) + "]"; };
+            Matcher* matcher = nullptr;
+            if (!item.is_none() && !nb::try_cast(item, matcher))
+                throw BadArgument(place() + " must be a Matcher or None, not " + nb::inst_name(item).c_str());
+            if (matcher && vocabulary && vocabulary != &matcher->vocabulary())
+                throw BadArgument(place() + " has another Vocabulary than the matchers before it");
+            if (matcher) vocabulary = &matcher->vocabulary();
+            all.push_back(matcher);
+        }
     }
+};
+
+void fill_bitmasks(nb::handle given, nb::handle bitmask, size_t threads) {
+    Matchers matchers(given);
+    size_t count = matchers.all.size();
+    Array<uint32_t> words(bitmask, "the bitmask", Array<uint32_t>::Rows);
+    if (words.rows() < count)
+        throw BadArgument("the bitmask needs a row for each of " + std::to_string(count) + " matchers, but has " +
+                          std::to_string(words.rows()));
     std::optional<Call> call;
-    if (vocabulary) {
-        check_width(words, *vocabulary);
-        call.emplace(*vocabulary);
-        if (matchers.size() > 1) call->release_gil();
+    if (matchers.vocabulary) {
+        check_width(words, *matchers.vocabulary);
+        call.emplace(*matchers.vocabulary);
+        if (count > 1) call->release_gil();
     }
-    fill_batch(matchers, {words.row().data(), matchers.size() * words.width()}, words.width(), threads);
+    fill_batch(matchers.all, {words.row().data(), count * words.width()}, words.width(), threads);
+}
+
+bool consume_each(nb::handle given, nb::bytes sequences, nb::bytes last) {
+    Matchers matchers(given);
+    if (matchers.all.empty() || std::ranges::count(matchers.all, nullptr)) return false;
+    std::string_view now(sequences.c_str(), sequences.size()), before(last.c_str(), last.size());
+    Call call(*matchers.vocabulary);
+    return consume_batch(matchers.all, now, before);
 }
 
 size_t count_allowed(Matcher& matcher, nb::handle given) {
@@ -146,19 +163,18 @@ size_t count_allowed(Matcher& matcher, nb::handle given) {
     return locked(&Matcher::count_allowed)(matcher, tokens);
 }
 
-void copy_masked(nb::handle logits, nb::handle masked, nb::handle bitmask, float least) {
-    Array<float> target(masked, "the logits", Array<float>::Rows);
-    Array<const float> source(logits, "the logits", Array<const float>::Rows);
+void mask_logits(nb::handle logits, nb::handle bitmask, float least) {
     using Words = Array<const uint32_t>;
-    bool is_batch = source.rows() != 1;
+    Array<float> scores(logits, "the logits", Array<float>::Rows);
+    bool is_batch = scores.rows() != 1;
     Words words(bitmask, is_batch ? "the bitmask" : "the row", is_batch ? Words::Rows : Words::OneRow);
-    if (target.rows() != source.rows() || target.width() != source.width())
-        throw BadArgument("the logits and their copy must have one shape");
-    if (words.rows() != source.rows())
-        throw BadArgument("the logits have " + std::to_string(source.rows()) + " rows, but the bitmask has " +
+    if (words.rows() != scores.rows())
+        throw BadArgument("the logits have " + std::to_string(scores.rows()) + " rows, but the bitmask has " +
                           std::to_string(words.rows()));
-    for (size_t index = 0; index < source.rows(); ++index)
-        apply_bitmask(source.row(index), target.row(index).data(), words.row(index), least);
+    for (size_t index = 0; index < scores.rows(); ++index) {
+        apply_bitmask(scores.row(index), words.row(index));
+        if (least != MASKED) lift_bans(scores.row(index), words.row(index), least);
+    }
 }
 
 nb::tuple scan(Matcher& matcher, nb::bytes text) {
@@ -219,6 +235,16 @@ NB_MODULE(_native, module) {
         .def("is_accepting", locked(&Matcher::is_accepting))
         .def("completion", locked(&Matcher::completion))
         .def("_is_dead", locked(&Matcher::is_dead))
+        .def("_tokens",
+             [](const Matcher& self) {
+                 Call call(self.vocabulary());
+                 return self.tokens();
+             })
+        .def("_is_finished",
+             [](const Matcher& self) {
+                 Call call(self.vocabulary());
+                 return self.is_finished();
+             })
         .def("_scan", scan)
         .def("_tokenise", [](Matcher& self,
                              nb::bytes text) { return locked(&Matcher::tokenise)(self, {text.c_str(), text.size()}); })
@@ -228,10 +254,11 @@ NB_MODULE(_native, module) {
         });
 
     module.def("fill_bitmasks", fill_bitmasks, "matchers"_a.none(), "bitmask"_a.none(), "threads"_a);
-    module.def("copy_masked", copy_masked);
+    module.def("consume_each", consume_each);
+    module.def("mask_logits", mask_logits);
     module.def(
-        "apply_bitmask", [](nb::handle logits, nb::handle row) { copy_masked(logits, logits, row, MASKED); },
-        "logits"_a.none(), "row"_a.none());
+        "apply_bitmask", [](nb::handle logits, nb::handle row) { mask_logits(logits, row, MASKED); }, "logits"_a.none(),
+        "row"_a.none());
 
     module.def(
         "list_tokens",
