@@ -1,4 +1,4 @@
-"""Make local language models produce exactly the output you ask for.
+"""Make language models produce exactly the output you ask for.
 
 `__init__.pyi` lists the public names. Each is imported when it is first used, so that a program which only compiles
 grammars does not wait for the decode loop, and `structgen --help` waits for neither.

@@ -84,7 +84,7 @@ def _structgen(
         bool, option("Show the version and exit.", "--version", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Make local language models produce exactly the output you ask for.
+    """Make language models produce exactly the output you ask for.
 
     Examples:
       structgen generate "Ada Lovelace, ada@example.com" --builtin contact
