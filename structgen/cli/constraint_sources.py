@@ -80,15 +80,11 @@ def read_source(flag: str, value: str) -> ConstraintSource:
 
 
 def as_it_says(source: ConstraintSource) -> ConstraintSource:
-    """For JSON that no option has named the kind of. It is a schema, unless it has a type that no schema can."""
-    if (
-        source.syntax == "schema"
-        and isinstance(source.content, dict)
-        and source.content.get("type") == "structural_tag"
-    ):
-        return ConstraintSource(
-            source.name.replace("--json-schema", "--structural-tag"), "structural_tag", source.content
-        )
+    """For JSON that no option has named the kind of. It is a schema, unless it has the outline of a structural tag."""
+    match source.content:
+        case {"type": "structural_tag"} | {"format": {}} | {"structures": [*_], "triggers": [*_]}:
+            name = "--structural-tag" if source.name == "--json-schema" else source.name
+            return ConstraintSource(name, "structural_tag", source.content)
     return source
 
 

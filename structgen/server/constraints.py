@@ -89,6 +89,7 @@ class Constrained(Body):
     regex: str | None = None
     grammar: str | None = None
     lark: str | None = None
+    structural_tag: dict[str, Any] | str | None = None
     builtin: str | None = None
     whitespace: Whitespace | None = None
     property_order: PropertyOrder | None = None
@@ -110,6 +111,7 @@ class Constrained(Body):
                 return constraints[0] if constraints else None
 
     def _constraints(self) -> list[Constraint | None]:
+        tag = self.structural_tag
         return [
             self.response_format.constraint("response_format") if self.response_format else None,
             None if self.json_schema is None else Constraint("json_schema", "schema", self.json_schema),
@@ -117,6 +119,7 @@ class Constrained(Body):
             # To llama-server an empty grammar is none, and its clients send one with every request.
             Constraint("grammar", "gbnf", self.grammar) if self.grammar else None,
             None if self.lark is None else Constraint("lark", "lark", self.lark),
+            None if tag is None else Constraint("structural_tag", "structural_tag", tag),
             None if self.builtin is None else _builtin(self.builtin),
         ]
 

@@ -153,3 +153,8 @@ def test_a_tags_keyword_that_masks_leave_out_is_checked():
     tag = json.dumps({"structures": [{"begin": "<a>", "schema": schema, "end": "</a>"}], "triggers": ["<a"]})
     outcomes = [run("check", "--structural-tag", tag, stdin=text) for text in (b'<a>["x"]</a>', b'<a>["x", "x"]</a>')]
     assert [outcome.status for outcome in outcomes] == [0, 1]
+
+
+def test_a_tag_without_a_type_is_not_taken_for_a_schema_that_allows_anything():
+    tag = json.dumps({"structures": [{"begin": "<a>", "schema": {"const": 1}, "end": "</a>"}], "triggers": ["<a"]})
+    assert [run("check", tag, "--text", text).status for text in ("so <a>1</a>", '"<a>2</a>"')] == [0, 1]

@@ -46,6 +46,7 @@ def compiled(*arguments, **more):
         ["--grammar-file", "g.gbnf"],
         ["--lark", 'start: "1" | "2"'],
         ["tag.json"],
+        ["tag.yaml"],
         ["--structural-tag", "tag.yaml"],
         ["--structural-tag", '{"format": {"type": "regex", "pattern": "[12]"}}'],
         ["--structural-tag", '{"format": {"type": "json_schema", "json_schema": {"enum": [1, 2]}}}', "--no-strict"],

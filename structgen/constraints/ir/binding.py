@@ -25,13 +25,26 @@ class TokenNames:
 
     def token(self, spelling: str) -> int:
         try:
-            return self._special[spelling] if spelling in self._special else self._pieces.index(spelling.encode())
-        except ValueError:
+            return self._special[spelling] if spelling in self._special else self._ids[spelling.encode()]
+        except KeyError:
             raise GrammarError(f"this vocabulary has no token that is spelled {spelling}") from None
+
+    def check_writable(self, name: int | str) -> None:
+        """Raises unless the token with this id or spelling can be a part of an output."""
+        token = self.token(name) if isinstance(name, str) else name
+        if token >= len(self._pieces):
+            raise GrammarError(f"this vocabulary has no token {token}, since it has only {len(self._pieces):,}")
+        if token in self._end_tokens:
+            raise GrammarError(f"the token {name} ends generation, so no output can hold it. Leave it out of the tag.")
 
     def controls_in(self, text: str) -> list[re.Match[str]]:
         """The places at which a token that is never text could stand for its spelling."""
         return list(self._controls.finditer(text))
+
+    @cached_property
+    def _ids(self) -> dict[bytes, int]:
+        """Of tokens with the same bytes the first counts, as in the kernel."""
+        return {self._pieces[token]: token for token in reversed(range(len(self._pieces)))}
 
     @cached_property
     def _controls(self) -> re.Pattern[str]:
@@ -51,6 +64,12 @@ def marker(text: str) -> Node:
 def marker_across(text: str, cut: int) -> Node:
     """What the markers before and after `cut` leave out of `marker(text)`: nothing, unless a control token spans it."""
     return Rule("", ir.NOTHING, binding=partial(_across, text, cut)) if cut < len(text) else ir.NOTHING
+
+
+def one_token(name: int | str) -> Node:
+    """The token with this id or spelling. Binding refuses one that masks never allow, and would drop without a word."""
+    node = ir.Tokens(text=name) if isinstance(name, str) else ir.Tokens(((name, name),))
+    return Rule("", node, binding=partial(TokenNames.check_writable, name=name))
 
 
 def other_token(tokens: Collection[int | str]) -> Node:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from structgen.constraints import ir
 from structgen.constraints.ir import Node, alternation, optional, repeat, sequence
-from structgen.constraints.ir.binding import marker, other_token
+from structgen.constraints.ir.binding import marker, one_token, other_token
 from structgen.constraints.schema.options import SchemaOptions
 from structgen.constraints.schema.text import read_schema
 from structgen.constraints.syntax.gbnf import read_gbnf
@@ -25,6 +25,8 @@ MOST_FORMATS = 100_000
 MOST_WORD_CHARACTERS = 1_000_000
 
 _TAG_KEYS = ("begin", "content", "end")
+# A format with one of these keys need not say its type.
+_TYPE_BY_KEY = {"begin": "tag", "value": "const_string", "json_schema": "json_schema"}
 
 
 class Ends(NamedTuple):
@@ -52,7 +54,8 @@ class TagCompiler:
         return triggered(tag, [self._structure(one) for one in tag["structures"].items()], ())
 
     def format(self, field: TagField, ends: Ends) -> Node:
-        kind = field["type"].choice("type of format", FORMATS)
+        implied = None if field["type"] else next((kind for key, kind in _TYPE_BY_KEY.items() if field[key]), None)
+        kind = implied or field["type"].choice("type of format", FORMATS)
         build, keys = FORMATS[kind]
         field.only(f"the format {kind}", ("type", *keys))
         self._depth, self._count = self._depth + 1, self._count + 1
@@ -134,7 +137,7 @@ def any_text(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
 
 
 def token(_: TagCompiler, field: TagField, __: Ends) -> Node:
-    return _one_token(field["token"].token())
+    return one_token(field["token"].token())
 
 
 def exclude_token(_: TagCompiler, field: TagField, ends: Ends) -> Node:
@@ -211,7 +214,7 @@ def dispatch(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
 def token_dispatch(compiler: TagCompiler, field: TagField, ends: Ends) -> Node:
     rules = _rules(compiler, field, ends)
     free = free_tokens([trigger for trigger, _ in rules], _excluded_tokens(field))
-    opened = alternation(sequence((_one_token(trigger.token()), content)) for trigger, content in rules)
+    opened = alternation(sequence((one_token(trigger.token()), content)) for trigger, content in rules)
     return dispatching(free, sequence((free, opened)), field["loop"].flag(True))
 
 
@@ -263,7 +266,7 @@ def _edge(field: TagField) -> Node:
     if not isinstance(field.value, Mapping):
         return marker(field.text())
     _check_implied(field, "token", ("token",))
-    return _one_token(field["token"].token())
+    return one_token(field["token"].token())
 
 
 def _check_implied(field: TagField, kind: str, keys: Sequence[str]) -> None:
@@ -271,10 +274,6 @@ def _check_implied(field: TagField, kind: str, keys: Sequence[str]) -> None:
     if field["type"] and field["type"].value != kind:
         raise field["type"].must_be(f'"{kind}"')
     field.only(f"the format {kind}", ("type", *keys))
-
-
-def _one_token(name: int | str) -> Node:
-    return ir.Tokens(text=name) if isinstance(name, str) else ir.Tokens(((name, name),))
 
 
 def _excludes(field: TagField) -> tuple[str, ...]:

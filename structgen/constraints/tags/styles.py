@@ -173,7 +173,8 @@ class _Elements(Emitter):
                 raise SchemaError(f"the style {self._spelling.style} cannot spell the key {key!r}", "")
             keys: Node = ir.Literal(spelled)
         elif self._repeats_keys:
-            raise SchemaError(f"in the style {self._spelling.style}, each object must list its properties", "")
+            way_out = "each object must list its properties, or set additionalProperties to false"
+            raise SchemaError(f"in the style {self._spelling.style}, {way_out}", "")
         else:
             keys = ir.Intersection((strings.emit_text(key), _FREE_KEY))
         keys = without(keys, self._spelling.excludes)

@@ -44,6 +44,7 @@ CASES = [
     (tag("[", ANY, "aa"), ["[aa", "[aaa"], ["[aaaa"]),
     (tag("[", in_turn(ANY, const("m")), "]"), ["[am]"], ["[]m]"]),
     (tag("[", tag("(", ANY, ")"), "]"), ["[(])]"], ["[())]"]),
+    ({"begin": "[", "content": in_turn({"value": "a"}, {"json_schema": True}), "end": "]"}, ["[a1]"], ["[1]", "[a]"]),
     (SEPARATED, ["", CALL, f"{CALL},<f=b>x</f>"], [CALL * 2, f"{CALL},", f" {CALL}"]),
     (SEPARATED | {"at_least_one": True}, [CALL], [""]),
     (SEPARATED | {"stop_after_first": True}, ["", CALL], [f"{CALL},{CALL}"]),
@@ -133,7 +134,8 @@ TOKEN_TAGS = {"type": "token_triggered_tags", "trigger_tokens": [1], "tags": [ta
     ("format", "pointer", "words"),
     [
         ([], "", "must be an object"),
-        ({"value": "a"}, "/type", "is missing"),
+        ({"content": ANY}, "/type", "is missing"),
+        ({"value": "a", "pattern": "b"}, "/pattern", "const_string has no such key"),
         ({"type": "any_txt"}, "/type", "Did you mean any_text?"),
         (ANY | {"exclude": ["a"]}, "/exclude", "Did you mean excludes?"),
         (ANY | {"max_tokens": 5}, "/max_tokens", "Use max_chars"),

@@ -121,6 +121,25 @@ def test_a_spelling_that_the_vocabulary_lacks_is_refused(format):
         Matcher(compiled(format), VOCABULARY)
 
 
+@pytest.mark.parametrize(
+    ("name", "words"), [("<|end|>", "ends generation"), (END, "ends generation"), (len(SPELLINGS), "has no token")]
+)
+def test_a_token_that_no_output_can_hold_is_refused_and_does_not_ban_its_tag(name, words):
+    closed = TOKEN_TAGS | {"tags": [tag(token("<|call|>"), INTEGER, token(name))]}
+    optional = {"type": "optional", "content": token(name)}
+    for format in closed, optional, {"type": "token_dispatch", "rules": [[name, INTEGER]]}:
+        with pytest.raises(GrammarError, match=words):
+            Matcher(pickle.loads(pickle_compiled(compiled(format))), VOCABULARY)
+    assert allows(compiled(SOME | {"exclude_tokens": [name]}), "a")
+
+
+def test_a_spelling_that_two_tokens_share_names_the_same_one_everywhere():
+    grammar = compiled({"type": "token_dispatch", "rules": [["a", const("1")], ["b", const("1")]]})
+    matcher = Matcher(grammar, Vocabulary([b"a", b"b", b"1", b"a", b""], [4]))
+    matcher.consume(0)
+    assert not matcher.is_accepting()
+
+
 def test_tokens_are_exported_where_gbnf_can_name_them():
     assert allows(Grammar.from_gbnf(compiled(TOKEN_TAGS).to_gbnf()), "a", *ONE_CALL)
     with pytest.raises(ExportError, match="a token needs ids"):

@@ -1,5 +1,7 @@
 """`response_format` as vLLM's clients send it."""
 
+import json
+
 import pytest
 
 from tests.constraints.tags.building import INTEGER, compiled, schema, tag, triggered
@@ -25,6 +27,14 @@ def test_free_text_passes_and_a_trigger_constrains_what_follows(client, script, 
     assert answer(client, given, **fields) == "a <f>12</f> b"
     script.wants("a <f>twelve</f>")
     text = answer(client, given, max_tokens=40, **fields)
+    assert text.startswith("a <f>")
+    assert compiled(FORMAT).matches(text)
+
+
+@pytest.mark.parametrize("given", [CURRENT, json.dumps(LEGACY)])
+def test_a_tag_may_come_in_a_field_of_its_own(client, script, given):
+    script.wants("a <f>twelve</f>")
+    text = answer(client, {"type": "text"}, max_tokens=40, extra_body={"structural_tag": given})
     assert text.startswith("a <f>")
     assert compiled(FORMAT).matches(text)
 
