@@ -7,6 +7,8 @@ import ipaddress
 import logging
 import os
 import re
+import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 _HIDDEN = "***"
 _SHORTEST_KEY = 6  # A stand-in such as "none" is also a word of many messages.
 _SHORTEST_IN_PATH = 16
+_MOST_REMEMBERED = 256
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
 _URL = re.compile(r"(?P<scheme>\w+://)(?:[^\s/]*@)?(?P<host>[^\s/?#'\"]*)[^\s'\"]*")
 _URL_LOGGERS = ("httpx", "httpx2", "openai._base_client")
@@ -88,11 +91,19 @@ class Redactor(logging.Filter):
         values += [*client.default_query.values(), *(it for it in parts.path.split("/") if _looks_random(it))]
         self._in_url = {it for it in values if isinstance(it, str) and len(it) >= _SHORTEST_KEY}
         self._in_url |= {spell(it) for it in self._in_url for spell in (unquote, lambda it: quote(it, safe=""))}
+        self._sent: tuple[str, ...] = ()
+        self._lock = threading.Lock()
+        self.learn(client.default_headers)
+
+    def learn(self, headers: Mapping[str, Any]) -> None:
+        """Only a request shows the keys that a token provider or the user's own HTTP client adds."""
+        values = (it for name, it in headers.items() if _SECRET_HEADER.search(name) and isinstance(it, str))
+        keys = dict.fromkeys(key for it in values for key in _keys_in(it))
+        with self._lock:
+            self._sent = (*keys, *(it for it in self._sent if it not in keys))[:_MOST_REMEMBERED]
 
     def __call__(self, text: str) -> str:
-        headers = (value for name, value in self._client.default_headers.items() if _SECRET_HEADER.search(name))
-        keys = {self._client.api_key, *(key for it in headers if isinstance(it, str) for key in _keys_in(it))}
-        for secret in sorted(self._in_url | keys, key=len, reverse=True):
+        for secret in sorted({self._client.api_key, *self._in_url, *self._sent}, key=len, reverse=True):
             if len(secret) >= _SHORTEST_KEY:
                 text = text.replace(secret, _HIDDEN)
         return text

@@ -24,6 +24,7 @@ from structgen.requests.request import describe
 
 _LONGEST_ECHO = 4000  # characters of a refused reply that the model is shown again
 _TOOL_FIELDS = {"tools", "tool_choice", "parallel_tool_calls"}
+_OFTEN_UNKNOWN = ("usage", "logprobs")
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Asking:
         self.writes_call = False
         self._wanted: list[Wanted] = []
         self._failed: list[Means] = []
+        self._suspects: list[str] = []
+        self._guilty: str | None = None  # The suspect that was left out last, unless more has changed since.
 
     @property
     def envelope(self) -> Envelope:
@@ -77,7 +80,7 @@ class Asking:
     def body(self) -> dict[str, Any]:
         served, settings, envelope = self._remote.served, self._request.settings, self.envelope
         wanted = wanted_fields(settings, served, is_by_grammar=envelope.means == "grammar")
-        self._wanted = [it for it in wanted if _is_firm(it) or it.option not in served.refused]
+        self._wanted = [it for it in wanted if _is_firm(it) or it.option not in (*served.refused, *self._suspects)]
         # Unless the server enforces a schema, its words are all that the model has. JSON mode insists on "JSON".
         is_unsaid = envelope.means != "strict" or self._request.grammar.schema is None
         words = envelope.words if settings.describe and is_unsaid else "Answer with JSON." * (envelope.means == "json")
@@ -109,18 +112,30 @@ class Asking:
                 return True
             if blamed:
                 raise refusal(backend, blamed, f": {rejection.message}")
-        return bool(blamed or rejection.is_about_constraint) and self.weaken()
+        if blamed or rejection.is_about_constraint:
+            return self.weaken()
+        return rejection.is_vague and served.kind.name == "openai" and (self._drop_suspect() or self.weaken())
+
+    def _drop_suspect(self) -> bool:
+        """Leaves out a field that small servers often lack, and that the user has not asked for."""
+        suspect = next((it.option for it in self._wanted if it.option in _OFTEN_UNKNOWN and not it.is_asked), None)
+        if suspect:
+            self._suspects.append(suspect)
+            self._guilty = suspect
+        return bool(suspect)
 
     def weaken(self) -> bool:
         """Goes on to the next means, if there is one."""
         if self.is_free or (weaker := next(self._weaker, None)) is None:
             return False
         self._failed.append(self._strongest.means)
-        self._strongest = weaker
+        self._strongest, self._guilty = weaker, None
         return True
 
     def remember(self) -> None:
-        """Spares later requests the means that failed, now that a weaker one has served."""
+        """Spares later requests what has failed, now that one has been served without it."""
+        if self._guilty:
+            self._remote.served.refused.add(self._guilty)
         for means in self._failed:
             self._remote.failed.setdefault(self._source(means), set()).add(means)
 

@@ -71,8 +71,10 @@ class RemoteGeneration:
 
     def _prepare_retry(self, reply: ServerReply, fault: InvalidOutputError, *, may_retry: bool) -> bool:
         """Raises if there is to be none. Otherwise, whether the refused reply counts as one of the model's tries."""
-        asking, text = self._asking, reply.answer.text
-        self._attempts.append(Attempt(text=fault.text or text, path=fault.path, reason=fault.reason))
+        asking, text, redact = self._asking, reply.answer.text, self._remote.connection.redact
+        # Some gateways give their errors as the model's words.
+        fault = type(fault)(redact(fault.reason), redact(fault.text), fault.path)
+        self._attempts.append(Attempt(text=fault.text or redact(text), path=fault.path, reason=fault.reason))
         self._earlier_reasoning = self._reasoning(reply)
         if self._shows_text_at_once:
             self._earlier_text = _joined(self._earlier_text, text)
@@ -169,7 +171,7 @@ class RemoteGeneration:
         if reply.refusal or reply.finish == "content_filter":
             reason = self._remote.connection.redact(reply.refusal) or "its content filter ended the reply"
             raise GenerationError(f"{name} declined to answer: {reason}", code="refusal")
-        if reply.finish in ("error", "abort"):
+        if reply.finish == "error":
             raise GenerationError(f"{name} gave up in the middle of its reply")
         try:
             text, value, calls = self._validated(reply)
@@ -178,7 +180,7 @@ class RemoteGeneration:
             was_unheld = self._asking.is_free and not reply.calls and has_time  # Under the constraint it may fit.
             if was_unheld or (not is_cut and reply.answer.match is None):
                 raise
-            written = reply.answer.text or "\n".join(map(str, reply.calls))
+            written = self._remote.connection.redact(reply.answer.text or "\n".join(map(str, reply.calls)))
             limit = (
                 f"{name} cannot close an output at a limit, and max_tokens, time_limit or the context ended this one"
             )

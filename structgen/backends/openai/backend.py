@@ -18,7 +18,7 @@ from structgen.backends.openai.messages import estimate
 from structgen.backends.openai.rejections import Rejection
 from structgen.backends.openai.servers import KindName, Means, discover
 from structgen.backends.openai.workers import RequestPool
-from structgen.errors import Option, OptionError, PromptError, UnsupportedError
+from structgen.errors import CancelledError, Option, OptionError, PromptError, UnsupportedError
 from structgen.requests import Activity, Backend, Request, Result
 from structgen.requests.backend import OnChunk
 
@@ -76,7 +76,7 @@ class RemoteBackend(Backend):
 
     def submit(self, request: Request, on_chunk: OnChunk | None = None) -> Future[Result[Any]]:
         self._pool.check_open()
-        asking = Asking(remote := self._remote, request)
+        asking = Asking(remote := self._discovered(request.settings.cancel), request)
         if remote.served.kind.truncates or self._n_ctx:  # Otherwise the server is the better judge.
             self._counted(asking)
         generation = RemoteGeneration(remote, request, asking, on_chunk)
@@ -106,10 +106,18 @@ class RemoteBackend(Backend):
 
     @property
     def _remote(self) -> RemoteModel:
+        return self._discovered(None)
+
+    def _discovered(self, cancel: threading.Event | None) -> RemoteModel:
+        def check() -> None:
+            self._pool.check_open()
+            if cancel and cancel.is_set():
+                raise CancelledError("the generation was cancelled")
+
         with self._lock:
             if self._found is None:
                 try:
-                    served = discover(self._connection, self._origin, self._model, self._kind, self._pool.check_open)
+                    served = discover(self._connection, self._origin, self._model, self._kind, check)
                 except Rejection as rejection:
                     raise rejection.as_error(self.name) from None
                 served.n_ctx, served.n_parallel = self._n_ctx or served.n_ctx, self._n_parallel or served.n_parallel

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import queue
 import random
 import socket
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from structgen.backends.openai.address import Redactor
+from structgen.backends.openai.events import DONE, events_of
 from structgen.backends.openai.rejections import Rejection
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ _LONGEST_BACKOFF = 30.0
 _LONGEST_WAIT = 300.0
 _MOST_RATE_LIMITS = 10
 _LOOKUP_SECONDS = 30.0
-_END: dict[str, Any] = {}
+_LINGER = 0.25  # seconds for a stream to end after its last event, so that its connection can be used again
+_END = object()
 
 
 class ServerConnection:
@@ -43,13 +45,15 @@ class ServerConnection:
     def get(self, path: str, check: Check, **query: str) -> Any:
         """The JSON at a `path` that counts from the client's base URL."""
         url = str(self._client.base_url.join(path))
+        own: Any = getattr(self._client.timeout, "read", self._client.timeout)
+        timeout = min(own or _LOOKUP_SECONDS, _LOOKUP_SECONDS)
+
+        def read(call: _HttpCall) -> None:
+            call.events.put(self._client.get(url, cast_to=object, options={"timeout": timeout, "params": query}))
 
         def ask() -> Any:
-            try:
-                return self._client.get(url, cast_to=object, options={"timeout": _LOOKUP_SECONDS, "params": query})
-            except Exception as error:
-                rejection = self._rejection(error)
-            raise rejection  # Out here, it does not keep the error, which has the request's headers.
+            with closing(self._received(read, check)) as answers:
+                return next(answers)
 
         return self.patiently(ask, check)
 
@@ -67,7 +71,7 @@ class ServerConnection:
             except Rejection as rejection:
                 limits, faults = limits + rejection.is_rate_limit, faults + (not rejection.is_rate_limit)
                 backoff = min(_LONGEST_BACKOFF, _FIRST_DELAY * 2 ** (limits + faults - 1)) * random.uniform(0.75, 1)
-                delay = backoff if rejection.delay is None else rejection.delay
+                delay = rejection.delay or backoff
                 is_spent = faults > self._most_retries or limits > _MOST_RATE_LIMITS or delay > _LONGEST_WAIT
                 if is_spent or not rejection.may_pass or not may_repeat():
                     raise
@@ -76,12 +80,21 @@ class ServerConnection:
                     self._paused_until = max(self._paused_until, resume)
 
     def events(self, body: dict[str, Any], check: Check) -> Generator[dict[str, Any], None, None]:
-        """Each event of the reply, or the whole reply as one. Closing this hangs up, which stops the server's work.
+        """Each event of the reply, or the whole reply as one. Closing this hangs up, which stops the server's work."""
+        return self._received(partial(self._read, body), check)
 
-        A read cannot be interrupted, so another thread does the reading.
-        """
+    def _received(self, read: Callable[[_HttpCall], None], check: Check) -> Generator[Any, None, None]:
+        """What `read` puts in a call's queue. A read cannot be interrupted, so another thread does it."""
         call = _HttpCall()
-        threading.Thread(target=self._read, args=(body, call), name="structgen-http", daemon=True).start()
+
+        def run() -> None:
+            try:
+                read(call)
+                call.events.put(_END)
+            except Exception as error:  # It is not passed on, since it has the request's headers.
+                call.events.put(self._rejection(error))
+
+        threading.Thread(target=run, name="structgen-http", daemon=True).start()
         try:
             while True:
                 check()
@@ -91,6 +104,10 @@ class ServerConnection:
                     if isinstance(event, Rejection):
                         raise event
                     yield event
+                    if event is DONE:
+                        with suppress(queue.Empty):
+                            call.events.get(timeout=_LINGER)
+                        return
         finally:
             call.hang_up()
 
@@ -98,37 +115,27 @@ class ServerConnection:
         route: Any = self._client.chat.completions if "messages" in body else self._client.completions
         named = {name: body[name] for name in ("model", "messages", "prompt", "stream") if name in body}
         extra = {name: value for name, value in body.items() if name not in named}
-        try:
-            with route.with_streaming_response.create(**named, extra_body=extra) as response:
-                call.response = http = response.http_response
-                is_stream = "event-stream" in http.headers.get("content-type", "")
-                chunks = iter(()) if call.is_abandoned else http.iter_bytes()
-                for data in _data_of(chunks) if is_stream else [b"".join(chunks)]:
-                    if call.is_abandoned:
-                        return
-                    call.events.put(self._event(data))
-            call.events.put(_END)
-        except Exception as error:
-            call.events.put(self._rejection(error))
-
-    def _event(self, data: bytes) -> dict[str, Any]:
-        if data == b"[DONE]":
-            return {"done": True}
-        try:
-            event = json.loads(data.decode(errors="replace"))
-        except ValueError:
-            event = None
-        if not isinstance(event, dict):
-            raise Rejection(200, self.redact(f"its reply is not in OpenAI's form: {data.decode(errors='replace')}"))
-        if event.get("error"):
-            raise Rejection.of(0, event, {}, self.redact)
-        return event
+        with route.with_streaming_response.create(**named, extra_body=extra) as response:
+            call.response = http = response.http_response
+            self.redact.learn(http.request.headers)
+            for event in events_of(() if call.is_abandoned else http.iter_bytes()):
+                if call.is_abandoned:
+                    return
+                if isinstance(event, str):
+                    raise Rejection(200, self.redact(f"its reply is not in OpenAI's form: {event}"))
+                if event.get("error"):
+                    raise Rejection.of(0, event, {}, self.redact)
+                call.events.put(event)
 
     def _rejection(self, error: Exception) -> Rejection:
         import openai
 
         if isinstance(error, Rejection):
             return error
+        links: list[Any] = [error, error.__context__]  # The package's own error may lack the headers that were sent.
+        for link in links:
+            with suppress(AttributeError, RuntimeError):
+                self.redact.learn(link.request.headers)
         if isinstance(error, openai.APIStatusError):
             return Rejection.of(error.status_code, error.body, error.response.headers, self.redact)
         cause = error.__cause__ or error
@@ -139,7 +146,7 @@ class ServerConnection:
 
 class _HttpCall:
     def __init__(self) -> None:
-        self.events: queue.SimpleQueue[dict[str, Any] | Rejection] = queue.SimpleQueue()
+        self.events: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.response: Any = None
         self.is_abandoned = False
 
@@ -149,18 +156,3 @@ class _HttpCall:
         if response is not None and not response.is_closed and response.http_version.startswith("HTTP/1"):
             with suppress(OSError, KeyError, AttributeError):
                 response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
-
-
-def _data_of(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The data of each server-sent event. Lines are cut as bytes, since a text may hold U+2028 unescaped."""
-    rest, data = b"", list[bytes]()
-    for chunk in chunks:
-        *lines, rest = (rest + chunk).split(b"\n")
-        for line in (line.removesuffix(b"\r") for line in lines):
-            if line.startswith(b"data:"):
-                data.append(line[5:].strip())
-            elif not line and data:
-                yield b"\n".join(data)
-                data = []
-    if data:
-        yield b"\n".join(data)

@@ -6,19 +6,21 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from email.utils import parsedate_to_datetime
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from structgen.errors import GenerationError, ModelError, Option, PromptError, StructgenError
 
 _LONGEST_QUOTE = 400
 _TOO_LONG = re.compile(
-    r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long|maximum model length"
+    r"context_length_exceeded|exceed_context_size|maximum (context|model) length|(prompt|input) is too long"
+    r"|(exceeds?|greater than|longer than) .{0,40}context (length|window|size)|reduce the length of the messages",
+    re.IGNORECASE,
 )
 _FILTERED = re.compile(r"content_filter|content_policy_violation|invalid_prompt.*usage policy")
-_ABOUT_CONSTRAINT = re.compile(r"schema|grammar|format|structured|json_object|json mode|regex", re.IGNORECASE)
-# Ollama's words for two of the fields.
-_OTHER_WORDS = {"reasoning_effort": "reasoning_effort|thinking|reasoning"}
+_ABOUT_CONSTRAINT = re.compile(r"schema|grammar|(?<![a-z])format|structured|json_object|json mode|regex", re.IGNORECASE)
+# Other words that servers have for a field.
+_OTHER_WORDS = {"reasoning_effort": "reasoning_effort|thinking|reasoning", "stream": "[Ss]tream(?:ing)?"}
 
 
 class Rejection(Exception):
@@ -65,6 +67,12 @@ class Rejection(Exception):
         is_final = self.status in (400, 422, 500, 501) and not self.is_about_length
         return self.status == 413 or (is_final and bool(_ABOUT_CONSTRAINT.search(f"{self.param} {self.message}")))
 
+    @property
+    def is_vague(self) -> bool:
+        """Whether it may be about any field. Gateways often keep the reason to themselves."""
+        is_explained = self.param or self.is_about_length or _FILTERED.search(f"{self.code} {self.message}")
+        return self.status in (400, 422) and not is_explained
+
     def blamed(self, fields: Iterable[str]) -> str | None:
         """Which of the request's `fields` the server will not take: its `param`, or else the first that it names."""
         if self.status not in (400, 403, 422, 500, 501) or self.is_about_length:
@@ -78,7 +86,7 @@ class Rejection(Exception):
     def as_error(self, backend: str) -> StructgenError:
         """A `ModelError` is no fault of the prompt's, so a run stops and can be resumed."""
         said = self.message.removesuffix(".")
-        if self.is_about_length:
+        if self.is_about_length or self.status == 413:
             reason = f"the prompt is too long for {backend}: {said}. Shorten it, or lower "
             return PromptError(reason, Option("n_ctx"), " to what the server has.", code="context_length_exceeded")
         if _FILTERED.search(f"{self.code} {self.message}"):
@@ -99,7 +107,7 @@ def _delay(headers: Mapping[str, str]) -> float | None:
     readers: list[Callable[[], float]] = [
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),
-        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
+        lambda: mktime_tz(date) - time.time() if (date := parsedate_tz(headers["retry-after"])) else math.nan,
     ]
     for read in readers:
         try:

@@ -13,6 +13,9 @@ from structgen.sampling import Stops, StopScanner
 
 _OPENER, _CLOSER = "<think>", "</think>"
 _NO_ID = -1
+# Other servers' words for a reply that is not whole.
+_FINISHES = dict.fromkeys(["max_tokens", "max_output_tokens", "model_length"], "length")
+_FINISHES |= dict.fromkeys(["abort", "cancelled", "insufficient_system_resource"], "error")
 
 
 @dataclass
@@ -92,7 +95,8 @@ class ServerReply:
             self._add_call(call)
         if text or not thought:
             self.logprobs += map(_logprob, (choice.get("logprobs") or {}).get("content") or ())
-        self.finish = _text(choice.get("finish_reason")) or self.finish or "stop" * ("message" in choice)
+        finish = _text(choice.get("finish_reason")).lower()
+        self.finish = _FINISHES.get(finish, finish) or self.finish
 
     def _add_text(self, text: str) -> None:
         if self._undecided is not None:

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from structgen._internal import exact_json
 from structgen.backends.openai.servers import Means, ServerKind
 from structgen.backends.openai.strict import WRAPPER, NotStrict, StrictSchema
+from structgen.backends.openai.validation import value_of
 from structgen.constraints.grammar import Grammar, root_of
 from structgen.constraints.ir import Alternation, Literal, Rule
 from structgen.constraints.outputs import FREE_TEXT
@@ -20,7 +21,7 @@ from structgen.errors import GrammarError, InvalidOutputError
 from structgen.requests import Settings
 from structgen.requests.request import describe
 
-_FENCE = re.compile(r"```[\w-]*[ \t]*\n(.*?)\s*```", re.DOTALL)
+_FENCE = re.compile(r"```(?:[\w-]*[ \t]*\r?\n|json\b\s*|)(.*?)\s*```", re.DOTALL)
 _WRAPPER_START = re.compile(rf'\s*\{{\s*"{WRAPPER}"\s*:\s*')
 _LONGEST_GBNF = 1 << 20
 _LONGEST_DESCRIBED = 8000
@@ -57,7 +58,7 @@ class Envelope:
         for reading in dict.fromkeys(readings):
             try:
                 text = self._restored(reading, is_json)
-                return text, grammar.parse(text)
+                return text, value_of(text, grammar)
             except InvalidOutputError as error:
                 errors.append(error)
         raise errors[-1]

@@ -129,7 +129,12 @@ def discover(
     connection: ServerConnection, origin: str, name: str | None, kind: str | None, check: Check
 ) -> ServedModel:
     """Asks the server what it is. One that lists no models is taken to know only what OpenAI's API has."""
-    cards = _cards(connection, check, is_needed=name is None)
+    try:
+        cards = _cards(connection, check, is_needed=name is None)
+    except Rejection:
+        if kind != "openai" or name is None:
+            raise
+        cards = []  # The user has said all that the list would.
     card = next((it for it in cards if name and it["id"] in (name, f"{name}:latest")), None)
     found = KINDS[kind or _kind_of(connection, card or (cards[0] if cards else {}), check)]
     takes_any_name = found.name in ("llama.cpp", "structgen")

@@ -67,6 +67,11 @@ def test_retry_after_may_be_a_date(remote, clock, monkeypatch):
     assert (model("a"), clock.now) == ("Hi", pytest.approx(30))
 
 
+@pytest.mark.parametrize("when", ["0", "Sun, 06 Nov 1994 08:49:37 GMT"])
+def test_a_wait_that_is_over_already_does_not_use_up_the_tries_at_once(remote, clock, when):
+    assert (remote(Fails(429, headers={"Retry-After": when}), "Hi")[0]("a"), clock.now > 0) == ("Hi", True)
+
+
 def test_one_rate_limit_holds_back_the_other_requests_and_the_wait_can_be_cancelled(remote):
     model, server = remote(Fails(429, headers={"Retry-After": "250"}), "Hi")
     first = model.submit("a", cancel=(cancel := threading.Event()))
@@ -85,7 +90,9 @@ def test_one_rate_limit_holds_back_the_other_requests_and_the_wait_can_be_cancel
         (Fails(429, code="insufficient_quota"), 1, "rate_limited"),
         (Fails(503), 3, "model_error"),
         (Fails(404), 1, "model_error"),
-        (Fails(400), 1, "model_error"),
+        (Fails(400, param="messages"), 1, "model_error"),
+        (Fails(400), 3, "model_error"),
+        (Fails(500, "See the log for information."), 3, "model_error"),
         (Fails(401), 1, "unauthorized"),
         (Says("H", then=lambda handler: False), 3, "server_unreachable"),
         (Says("H", then=lambda handler: handler.event({"error": {"code": 500, "message": "Oh."}})), 3, "model_error"),
@@ -115,8 +122,16 @@ def test_a_server_that_is_gone_is_an_error_of_the_model(serve):
         Model.from_openai(server.url, "gpt").batch(["a", "b"])
 
 
-def test_a_prompt_that_is_too_long_is_the_prompts_fault(remote):
-    reply = Fails(400, "This model's maximum context length is 8 tokens. Lower max_tokens.", "messages")
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Fails(400, "This model's maximum context length is 8 tokens. Lower max_tokens.", "messages"),
+        Fails(400, "Your input exceeds the context window of this model."),
+        Fails(400, "Input is too long for requested model."),
+        Fails(413),
+    ],
+)
+def test_a_prompt_that_is_too_long_is_the_prompts_fault(remote, reply):
     with pytest.raises(PromptError) as caught:
         remote(reply)[0]("a", max_tokens=5)
     assert caught.value.code == "context_length_exceeded"

@@ -1,10 +1,12 @@
 """Which constraint each server is sent, and what becomes of a reply that breaks it."""
 
 import re
+from datetime import date, datetime
 from decimal import Decimal
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, WithJsonSchema, field_validator
 
 from structgen import Grammar
 from structgen.errors import (
@@ -87,6 +89,9 @@ def test_the_user_may_say_what_the_server_is(remote):
         (YEAR, '{"value":"1989"}', "1989", "1989"),
         # These come from a server that has ignored the constraint.
         (list[int], "Here you are:\n```json\n[1,2]\n```", "[1, 2]", [1, 2]),
+        (list[int], "```json\r\n[1,2]\r\n```", "[1, 2]", [1, 2]),
+        (list[int], "```json [1,2]```", "[1, 2]", [1, 2]),
+        (YEAR, "```1989```", "1989", "1989"),
         (YEAR, " 1989\n", "1989", "1989"),
         (Person, f"<think>Hm.</think>\n{ADA}", ADA, Person(name="Ada", age=36)),
     ],
@@ -142,6 +147,33 @@ def test_retries_are_bounded(remote, retries, options, tries, reply):
     with pytest.raises(RefusedOutputError, match=r"gpt at http://127\.0\.0\.1") as caught:
         model("a", Person, **options)
     assert len(caught.value.attempts) == len(server.seen) == tries
+
+
+@pytest.mark.parametrize(
+    ("output", "reply"),
+    [
+        (int, "true"),
+        (bool, '"no"'),
+        (date, "0"),
+        (float, "1e999"),
+        ({"type": "number"}, "1e999"),
+        (Person, '{"name": "Ada", "age": "36"}'),
+        (Person, '{"name": 1, "name": "Ada"}'),
+        (Annotated[str, WithJsonSchema({"enum": ["a", "b"]})], '"c"'),
+    ],
+)
+def test_what_the_masks_would_refuse_is_refused_though_pydantic_could_read_it(remote, output, reply):
+    with pytest.raises(RefusedOutputError):
+        remote(reply, send="prompt")[0]("a", output)
+
+
+def test_the_order_of_keys_is_free_and_a_format_means_what_it_does_to_pydantic(remote):
+    class Event(BaseModel):
+        format: str
+        at: datetime
+
+    model, _ = remote('{"at": "2021-05-04T14:30:00", "format": "talk"}', send="prompt")
+    assert model("a", Event).at.hour == 14
 
 
 def test_keywords_that_were_cut_are_still_enforced(remote):

@@ -5,6 +5,7 @@ import logging
 import pickle
 import traceback
 
+import httpx2
 import openai
 import pytest
 
@@ -18,6 +19,16 @@ PLACES = {
     "header": lambda url: openai.OpenAI(base_url=url, api_key=KEY),
     "other header": lambda url: openai.OpenAI(base_url=url, api_key="none", default_headers={"X-Api-Key": KEY}),
     "client's password": lambda url: openai.OpenAI(base_url=url.replace("//", f"//me:{KEY}@"), api_key="none"),
+    "HTTP client": lambda url: openai.OpenAI(
+        base_url=url, api_key="none", http_client=httpx2.Client(headers={"Api-Key": KEY})
+    ),
+    "HTTP client's password": lambda url: openai.OpenAI(
+        base_url=url, api_key="none", http_client=httpx2.Client(auth=("me", KEY))
+    ),
+    "Azure's token": lambda url: openai.AzureOpenAI(base_url=url, api_version="1", azure_ad_token=KEY),
+    "token provider": lambda url: openai.AzureOpenAI(
+        base_url=url, api_version="1", azure_ad_token_provider=lambda: KEY
+    ),
     "password": lambda url: url.replace("//", f"//me:{KEY}@"),
     "query": lambda url: f"{url}?key={KEY}",
     "path": lambda url: url.replace("/v1", f"/{KEY}/v1"),
@@ -27,6 +38,8 @@ REPLIES = [
     Fails(500, f"No route for {KEY}."),
     Says(delta={"refusal": f"Not with {KEY}."}),
     f"<p>{KEY}</p>".encode(),
+    Says(f"Error: {KEY} has expired."),
+    Says(f"Error: {KEY} has", finish="length"),
 ]
 
 
@@ -38,7 +51,7 @@ def test_a_key_shows_in_no_error_log_name_or_pickle(serve, caplog, place):
         shown = [repr(model), repr(backend_of(model)), str(identity_of(model))]
         for server.replies[0] in REPLIES:
             with pytest.raises(StructgenError) as caught:
-                model("a")
+                model("a", int)
             shown += [*traceback.format_exception(caught.value), str(pickle.dumps(caught.value))]
         with pytest.raises(StructgenError, match="cannot be pickled"):
             pickle.dumps(model)
