@@ -38,6 +38,10 @@ class RemoteWriter(RecordWriter):
         self._unfounded: list[Leaf] = []
         super().__init__(assignment)
 
+    @property
+    def _first_passages(self) -> int:
+        return 2 * self.assignment.backend.n_parallel
+
     def draft(self) -> RecordDraft:
         """One passage may lack what is required, as long as another has it."""
         draft, unfounded = super().draft(), set(map(id, self._unfounded))
@@ -62,7 +66,7 @@ class RemoteWriter(RecordWriter):
 
 
 def _before_a_loop(passage: Passage, grammar: Grammar, vocabulary: Vocabulary | None, text: str) -> str | None:
-    """`text`, closed, if a list in it has an item more often than the passage has that item's words.
+    """`text`, closed, if a list in it has an item more often than the passage has any of that item's values.
 
     A small model would go on so until the server's context was full.
     """
@@ -72,13 +76,22 @@ def _before_a_loop(passage: Passage, grammar: Grammar, vocabulary: Vocabulary | 
         closers = (b"]" if span.opener == b"[" else b"}") + closers
         items = [child for child in span.children.values() if child.end and span.opener == b"["]
         for item, count in Counter(data[it.start : it.end] for it in items).most_common(1):
-            words = (word for word in units(item.decode()) if word[0].isalnum())
-            if count >= _TURNS and any(0 < passage.text.count(word) < count for word in words):
+            if count >= _TURNS and 0 < _most_mentions(item, passage) < count:
                 start = data[: items[-1].end]
                 matcher = vocabulary and advanced(Matcher(grammar, vocabulary), start.decode())
                 return (start + (bytes(matcher.completion()) if matcher else closers)).decode()
         span = next(reversed(span.children.values()), None)
     return None
+
+
+def _most_mentions(item: bytes, passage: Passage) -> int:
+    """Not the fewest, since a text may give a currency or a date once for all of its lines."""
+    root, text = json_spans.scan(item + b" "), passage.text.casefold()
+    spans = list(root.walk()) if root else []
+    keys = {span.key for span in spans}
+    values = (item[it.start : it.end].decode().casefold() for it in spans if not it.is_container and it not in keys)
+    counts = ([text.count(word) for word in units(value) if word[0].isalnum()] for value in values)
+    return max((min(filter(None, some), default=0) for some in counts), default=0)
 
 
 def _scored(result: Result[Any]) -> Tree:

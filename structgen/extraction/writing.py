@@ -33,7 +33,17 @@ class RecordWriter(Reader):
         super().__init__(assignment)
         self._loans: dict[Blank, Leaf | None] = {}
         self._replies: list[Replies] = []
-        self._started.append(self._write(assignment.passages[0]))
+        try:
+            for passage in assignment.passages[: self._first_passages]:
+                self._started.append(self._write(passage))
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def _first_passages(self) -> int:
+        """How many are started at once, while earlier documents are still being read."""
+        return 1
 
     def finding(self) -> Finding:
         self.assignment.weigh(draft := self.draft())
@@ -41,7 +51,7 @@ class RecordWriter(Reader):
 
     def draft(self) -> RecordDraft:
         passages, is_valid = self.assignment.passages, self.assignment.is_valid
-        results = list(self._results(map(self._write, passages[1:])))
+        results = list(self._results(map(self._write, passages[len(self._started) :])))
         trees = [self._tree(result, passage) for result, passage in zip(results, passages, strict=True)]
         tree = merge(trees, is_valid) if len(trees) > 1 else trees[0]
         self._replies = [[it] for it in results]

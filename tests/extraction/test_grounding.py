@@ -1,7 +1,8 @@
 """A record that a server has written is held to its text afterwards."""
 
 import json
-from datetime import date
+import threading
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -28,10 +29,10 @@ class Cash(BaseModel):
 
 @pytest.fixture
 def extract(remote):  # noqa: F811
-    def run(annotation, written, default=...):
+    def run(annotation, written, default=..., text=TEXT):
         model, _ = remote(json.dumps({"x": written}), send="prompt")
-        record = model.extract(TEXT, create_model("Record", x=(annotation, default)))
-        return json.loads(record.text), {pointer: TEXT[slice(*span)] for pointer, span in record.spans.items()}
+        record = model.extract(text, create_model("Record", x=(annotation, default)))
+        return json.loads(record.text), {pointer: text[slice(*span)] for pointer, span in record.spans.items()}
 
     return run
 
@@ -75,6 +76,33 @@ def test_a_value_that_the_text_lacks_is_dropped_or_else_is_an_error(extract, ann
         extract(annotation, written)
 
 
+@pytest.mark.parametrize(
+    ("text", "annotation", "written", "value"),
+    [
+        ("It is in C++ and C.", str, "c++", "C++"),
+        ("By ACME INC. in May", str, "Acme Inc.", "ACME INC."),
+        ("By Müller & Söhne", str, "Muller & Sohne", "Müller & Söhne"),
+        ("Total RM 12.50", str, "$12.50", "12.50"),
+        ("She has a type A- too", str, "A+", None),
+        ("It was 5 outside", str, "-5", None),
+        ("On 4 May 2021 at 14:30", datetime, "2021-05-04T14:30:00Z", "2021-05-04T14:30:00"),
+        ("On 4 May 2021 at 14:30", datetime, "2021-05-04 14:30", "2021-05-04T14:30:00"),
+        ("On 4 May 2021 at 14:30", datetime, "2021-05-04T15:30:00Z", None),
+        ("It starts at 2:30 pm", time, "14:30:00.000Z", "14:30:00"),
+        ("It took 90 minutes", timedelta, "PT90M", "PT1H30M"),
+        ("Nails 3", tuple[str | None, int], ["Saw", 3], [None, 3]),
+        ("Nails 3", list[tuple[str, int]], [["Saw", 3], ["Nails", 3]], [["Nails", 3]]),
+    ],
+)
+def test_a_value_keeps_its_meaning_or_goes(extract, text, annotation, written, value):
+    assert extract(annotation | None, written, text=text)[0] == {"x": value}
+
+
+def test_a_value_never_moves_to_another_place_in_a_tuple(remote):  # noqa: F811
+    schema = {"type": "array", "prefixItems": [{"type": "string"}] * 2, "items": False}
+    assert remote('["Saw", "Nails"]', send="prompt")[0].extract(TEXT, schema).value == []
+
+
 def test_a_list_loses_what_was_made_up_and_what_the_text_has_less_often(extract):
     written = [{"price": 12.5, "item": "hammer"}, {"item": "Saw", "price": 3}, {"item": "Nails", "price": 4}]
     assert extract(list[Line], written)[0] == {
@@ -107,6 +135,28 @@ def test_a_list_that_goes_round_in_a_loop_is_ended_and_flagged(remote, kind, gap
     model, _ = remote(Says(f"[{items}", then=lambda handler: handler.wait_for_hang_up()), kind=kind)
     record = model.extract(TEXT, list[Line])
     assert (record.value, record.finish_reason) == ([Line(item="Hammer"), Line(item="Nails")], "length")
+
+
+def test_lines_that_the_text_itself_repeats_are_no_loop(remote):  # noqa: F811
+    class Priced(Line):
+        currency: str
+
+    lines = [{"item": item, "price": 3, "currency": "EUR"} for item in ["Beer"] * 9 + ["Wine"]]
+    text = "item, price in EUR\n" + "".join(f"{line['item']} 3.00\n" for line in lines)
+    record = remote(json.dumps(lines), send="prompt")[0].extract(text, list[Priced])
+    assert ([line.item for line in record.value], record.finish_reason) == (["Beer"] * 9 + ["Wine"], "stop")
+
+
+def test_the_passages_of_several_documents_are_read_side_by_side(remote):  # noqa: F811
+    together = threading.Barrier(6, timeout=20)
+
+    def reply(_):
+        together.wait()
+        return '{"item": "Nails"}'
+
+    texts = ["Nails are here. " * 8 + "\n\n" + "Nails are there. " * 8] * 3
+    records = remote(reply, n_parallel=6)[0].extract_many(texts, Line, chunk_tokens=48)
+    assert [record.chunks for record in records] == [2] * 3
 
 
 def test_one_passage_may_lack_what_another_has(remote):  # noqa: F811
