@@ -33,7 +33,7 @@ programs:
 	elif command -v micromamba >/dev/null; then \
 		echo "Installing llama-server into .programs for the tests." >&2; \
 		micromamba create --quiet --yes --prefix "$(CURDIR)/.programs" --override-channels --channel conda-forge \
-			'llama.cpp=*=cpu*' >/dev/null; \
+			'llama.cpp=*=cpu*' >/dev/null || { rm -rf .programs; echo "Some tests will be skipped." >&2; }; \
 	else echo "Some tests will be skipped. Put llama-server or micromamba on PATH." >&2; fi
 	@missing() { for name in chromium fish zsh; do command -v $$name >/dev/null || printf '%s ' $$name; done; }; \
 	if [ -n "$$(missing)" ] && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
