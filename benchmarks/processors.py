@@ -133,8 +133,8 @@ def outcome_of(processor, tokenizer, schema, tokens):
 
 
 def check_validity(model, tokenizer, cases, flags):
-    # An assistant with half of the layers is often wrong, so many drafts are taken back.
-    assistant = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32, num_hidden_layers=15)
+    # An assistant with few of the layers is often wrong, so many drafts are taken back.
+    assistant = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32, num_hidden_layers=4)
     modes = {
         "sampling": {"do_sample": True, "num_return_sequences": 4},
         "beams": {"num_beams": 4, "num_return_sequences": 4},

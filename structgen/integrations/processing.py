@@ -8,6 +8,7 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, Unpack, overload
 
@@ -95,6 +96,14 @@ class Processor(Generic[T]):
         self._budget = budget_of(max_tokens, self._grammar, self._vocabulary, reserved=1)
         self._closed: OrderedDict[bytes, None] = OrderedDict()
         self._threads = threading.local()
+        self._remake = partial(type(self), self._grammar, tokenizer, max_tokens=max_tokens, end_tokens=end_tokens)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._remake, ()
+
+    def __deepcopy__(self, _: object) -> Processor[T]:
+        """A copy shares the tokenizer, and so its cached masks."""
+        return self._remake()
 
     def reset(self) -> None:
         """Marks the next call as a new request. Only a prompt that continues the last output needs that.

@@ -94,29 +94,33 @@ class RowState:
 class Rows:
     """Follows a batch from call to call. A batch goes on with the last if each sequence adds one token to a start of
     one of the last call's, at or after the end of its prompt. Any other batch holds new prompts.
+
+    `steps` counts the calls since then, as long as the kernel alone could move every sequence on in its place.
     """
 
     def __init__(self, grammar: Grammar, vocabulary: Vocabulary, budget: float = math.inf) -> None:
         self._blank = RowState(Matcher(grammar, vocabulary), budget)
-        self._last = b""
+        self._last: bytes | None = None
         self._rows: list[RowState] = []
         self._matchers: list[Matcher] = []  # Those that the kernel may move on by itself.
-        self.are_new = True
+        self.steps: int | None = None
 
     def follow(self, sequences: NDArray[Any]) -> list[RowState]:
         """The row of each of `sequences`, which are of one length and include their prompts."""
         data = sequences.astype(np.int64, copy=False).tobytes()
-        last, self._last = self._last, b""  # After a fault or Ctrl-C, the rows are not to be trusted.
-        self.are_new = False
-        if not last or len(sequences) != len(self._matchers) or not _native.consume_each(self._matchers, data, last):
-            known = list(zip(_split(last, len(self._rows)), self._rows, strict=True)) if last else []
+        last, self._last = self._last, None  # After a fault or Ctrl-C, the rows are not to be trusted.
+        is_same_batch = last is not None and len(sequences) == len(self._matchers)
+        if is_same_batch and _native.consume_each(self._matchers, data, last or b""):
+            self.steps = None if self.steps is None else self.steps + 1
+        else:
+            known = [] if last is None else list(zip(_split(last, len(self._rows)), self._rows, strict=True))
             starts, length = [it[:-_TOKEN_BYTES] for it in _split(data, len(sequences))], sequences.shape[1]
             if parents := _parents(starts, length - 1, known):
                 self._rows = list(map(self._after, parents, sequences[:, -1].tolist()))
             else:
                 self._rows = [self._new(length) for _ in starts]
             self._matchers = [row.matcher for row in self._rows if row.budget == math.inf]
-            self.are_new = all(row.start == length for row in self._rows)
+            self.steps = 0 if all(row.start == length for row in self._rows) else None
         self._last = data
         return self._rows
 
@@ -156,10 +160,11 @@ def _parents(starts: list[bytes], length: int, last: list[tuple[bytes, RowState]
 
 def budget_of(max_tokens: object, grammar: Grammar, vocabulary: Vocabulary, reserved: int = 0) -> float:
     """How many of a processor's `max_tokens` are left for an output's text."""
+    matcher = Matcher(grammar, vocabulary)  # It raises if the vocabulary cannot spell the grammar.
     if max_tokens is None:
         return math.inf
     budget = check_number("max_tokens", max_tokens, int, 1)
-    if (needed := len(Matcher(grammar, vocabulary).completion()) + reserved) > budget:
+    if (needed := len(matcher.completion()) + reserved) > budget:
         raise BudgetError(f"max_tokens is {budget}, but the shortest valid output takes {needed}")
     return budget - reserved
 

@@ -56,6 +56,11 @@ def constrain(logits: Tensor, bitmask: NDArray[np.int32], least: float) -> None:
         logits.masked_fill_(logits.amax(dim=-1, keepdim=True).isneginf() & ~forbidden, least)
 
 
+def copied(logits: Tensor) -> Tensor:
+    """NumPy asks for huge pages, without which a batch's copy spends most of its time on page faults."""
+    return torch.from_numpy(logits.numpy().copy()) if _suits_kernel(logits) else logits.clone()
+
+
 def _suits_kernel(logits: Tensor) -> bool:
     return logits.is_cpu and logits.dtype is torch.float32 and logits.is_contiguous() and not logits.requires_grad
 

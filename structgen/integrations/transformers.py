@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from structgen.integrations.processing import LEAST_LOGIT, Processor, T
 from structgen.integrations.rows import Rows
-from structgen.integrations.torch import constrain
+from structgen.integrations.torch import constrain, copied
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 __all__ = ["LogitsProcessor"]
+
+_WATCHED_STEPS = 2
 
 
 class LogitsProcessor(Processor[T]):
@@ -44,20 +45,24 @@ class LogitsProcessor(Processor[T]):
             caller = callers[width] = _Caller(Rows(self._grammar, self._vocabulary, self._budget))
         rows = caller.rows.follow((input_ids if input_ids.is_cpu else input_ids.cpu()).numpy())
         bitmask = self._masks(rows, lambda: scores.float().numpy(force=True))
-        constrain(masked := scores if caller.gives_up(scores) else scores.clone(), bitmask, LEAST_LOGIT)
+        constrain(masked := scores if caller.gives_up(scores) else copied(scores), bitmask, LEAST_LOGIT)
         return masked
 
 
 @dataclass(slots=True)
 class _Caller:
     rows: Rows
-    first_scores: Callable[[], Tensor | None] = lambda: None
+    first_scores: list[weakref.ref[Tensor]] = field(default_factory=list)
 
     def gives_up(self, scores: Tensor) -> bool:
         """Whether `scores` may be overwritten, which takes less than half as long as a copy.
 
-        With `output_logits`, `generate` keeps each step's as the raw logits. Then a request's first are still alive.
+        With `output_logits`, `generate` keeps them as the raw logits, and then those of its first steps are still
+        alive. Some processors hand on a copy in the very first step alone. Assisted decoding uses its logits again.
         """
-        if self.rows.are_new:
-            self.first_scores = weakref.ref(scores)
-        return self.first_scores() is None
+        if (steps := self.rows.steps) is None:
+            return False
+        if steps < _WATCHED_STEPS:
+            self.first_scores[steps:] = [weakref.ref(scores)]
+            return False
+        return all(it() is None for it in self.first_scores)

@@ -9,7 +9,7 @@ import torch
 from pydantic import BaseModel
 
 from structgen import Grammar, Matcher, Vocabulary
-from structgen.errors import BudgetError, IncompleteOutputError, OptionError, ProcessorError
+from structgen.errors import BudgetError, GrammarError, IncompleteOutputError, OptionError, ProcessorError
 from structgen.integrations.transformers import LogitsProcessor
 
 END, OTHER_END, PAD = 256, 257, 258
@@ -97,6 +97,23 @@ def test_a_token_that_another_processor_banned_is_drawn_only_if_there_is_no_othe
     masked = LogitsProcessor(re.compile("a|b"), VOCABULARY)(torch.zeros(2, 1, dtype=torch.long), scores)
     assert masked.softmax(-1)[:, [97, 98]].tolist() == [[0, 1], [0.5, 0.5]]
     assert torch.equal(scores, before)
+
+
+def test_scores_are_overwritten_only_for_a_caller_that_keeps_none():
+    processor = LogitsProcessor(re.compile("a+"), VOCABULARY)
+
+    def is_overwritten(step, kept):
+        kept.append(scores := torch.zeros(1, WIDTH))
+        return processor(torch.tensor([[0] + [97] * step]), scores) is scores
+
+    assert [is_overwritten(step, []) for step in range(4)] == [False, False, True, True]
+    kept = []
+    assert [is_overwritten(step, kept) for step in range(4)] == [False] * 4
+
+
+def test_a_constraint_that_the_tokens_cannot_spell_is_refused_at_once():
+    with pytest.raises(GrammarError, match="can be spelled"):
+        LogitsProcessor(ABC, Vocabulary([b"a", b""], [1]))
 
 
 def test_threads_may_share_a_processor():

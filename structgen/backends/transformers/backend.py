@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeVar
 
 from structgen._internal.arguments import check_number, check_type
 from structgen._internal.extras import missing_extra
+from structgen.decoding.context import Context
+from structgen.decoding.job import Job, Meter, Work
 from structgen.decoding.loop import DecodeLoop
+from structgen.decoding.prompts import EncodedPrompt
 from structgen.errors import ModelError, Option, OptionError
+from structgen.masks import Tokenizer
 from structgen.masks.tokenizers.hugging_face import HuggingFaceTokenizer
+from structgen.requests import Request
 from structgen.sampling import Sampling
 
 try:
@@ -16,6 +21,8 @@ try:
     from structgen.backends.transformers.network import Network
 except ImportError as error:
     raise missing_extra("Model.from_transformers", "transformers") from error
+
+T = TypeVar("T")
 
 _DEFAULT_CONTEXT = 4096
 _LARGEST_CONTEXT = 2**24
@@ -25,6 +32,29 @@ _SAMPLING = {
     "repetition_penalty": "repeat_penalty",
     **{name: name for name in ("temperature", "top_k", "top_p", "min_p")},
 }
+
+
+class TransformersLoop(DecodeLoop):
+    """The user may go on training the weights, so each request first checks that the cache is still theirs."""
+
+    def __init__(
+        self, network: Network, tokenizer: Tokenizer, context: Context, n_parallel: int, *templates: str | None
+    ) -> None:
+        super().__init__("", tokenizer, context, n_parallel, *templates)
+        self._network, self._context = network, context
+        self._note_weights()
+
+    def _note_weights(self) -> None:
+        model = self._network.model
+        self._version, self._context.model_digest = self._network.version(), self._network.digest()
+        # What was learnt from examples, and a resumed run, know a model without a file by its name.
+        self.name = f"{model.config.name_or_path or type(model).__name__} ({self._context.model_digest[:12]})"
+
+    def _job(self, work: Work[T], request: Request, prompt: EncodedPrompt, meter: Meter) -> Job[T]:
+        if self._network.version() != self._version:
+            self.clear_cache(None)
+            self._note_weights()
+        return super()._job(work, request, prompt, meter)
 
 
 def load(
@@ -44,10 +74,8 @@ def load(
         )
     slots = max(2, n_parallel)  # Guidance needs a second one, for its negative prompt.
     context = best_context(network, cutter.encode([_TRIAL_TEXT]), size, slots, max(n_batch, slots))
-    # What was learnt from examples, and a resumed run, know a model without a file by its name.
-    name = f"{model.config.name_or_path or type(model).__name__} ({context.model_digest[:12]})"
     templates = (chat_template, None) if chat_template else _templates(tokenizer)
-    backend = DecodeLoop(name, cutter, context, n_parallel, *templates)
+    backend = TransformersLoop(network, cutter, context, n_parallel, *templates)
     backend.default_sampling = _recommended_sampling(model.generation_config)
     return backend
 

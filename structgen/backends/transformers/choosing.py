@@ -15,7 +15,13 @@ from transformers import DynamicCache
 
 from structgen.backends.transformers.network import Network
 from structgen.backends.transformers.packed import PackedContext
-from structgen.backends.transformers.separate import AttentionContext, SeparateContext, StepwiseContext, UncachedContext
+from structgen.backends.transformers.separate import (
+    AttentionContext,
+    RescalingContext,
+    SeparateContext,
+    StepwiseContext,
+    UncachedContext,
+)
 from structgen.decoding.context import Context, Feed
 from structgen.errors import UnsupportedError
 from structgen.sampling.samplers import Logits
@@ -24,8 +30,8 @@ logger = logging.getLogger(__name__)
 
 _TRIAL_TOKENS = 12
 _WINDOWS = ("sliding_window", "window_size", "attention_chunk_size")
-# The largest mean error, as a share of the logits' spread. A lost or misplaced token gives several times as much.
-_EXACT, _ROUNDED = 5e-3, 8e-2
+# The largest mean error, as a share of the logits' spread. A GPU may multiply float32 with fewer bits.
+_ON_CPU, _ON_GPU, _ROUNDED = 2e-4, 5e-3, 8e-2
 
 
 def best_context(network: Network, tokens: list[int], size: int, slots: int, batch_size: int) -> Context:
@@ -34,7 +40,7 @@ def best_context(network: Network, tokens: list[int], size: int, slots: int, bat
     second = first[:3] + first[:2:-1]
     expected = [network.read(it, range(len(it)), None)[0] for it in (first, second)]
     is_exact = all(weights.dtype in (torch.float32, torch.float64) for weights in network.model.parameters())
-    tolerance = _EXACT if is_exact else _ROUNDED
+    tolerance = _ROUNDED if not is_exact else _ON_CPU if network.model.device.type == "cpu" else _ON_GPU
     if not _agree(expected[0][:3], expected[1][:3], tolerance):
         raise UnsupportedError(f"{type(network.model).__name__} attends to later tokens, so it is no causal model")
     wanted = [*expected[0][3:7], *expected[1][3:6], expected[0][7], *expected[1][6:], *expected[0][8:]]
@@ -59,9 +65,9 @@ def _candidates(network: Network, size: int) -> Iterator[type[PackedContext | Se
         takes_mask = (
             network.config._attn_implementation in ("sdpa", "eager") and network.model._supports_attention_backend
         )
-        if takes_mask and min(windows, default=size) >= size:
+        if takes_mask and min([*windows, network.short_positions]) >= size:
             yield PackedContext
-        yield AttentionContext
+        yield AttentionContext if network.short_positions >= size else RescalingContext
     yield from (SeparateContext, StepwiseContext)
 
 

@@ -7,7 +7,6 @@ import inspect
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -35,6 +34,22 @@ class Network:
         self._arguments = set(arguments)
         self.width: int = self.config.vocab_size
 
+    @property
+    def short_positions(self) -> float:
+        """With LongRoPE, as in Phi-3, every token is placed anew once a sequence is longer than this."""
+        rope = getattr(self.config, "rope_parameters", None) or {}
+        return rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else math.inf
+
+    def version(self) -> int:
+        """Changes when the weights are trained, cast or moved, and when PEFT switches an adapter."""
+        return hash(
+            tuple(
+                (id(it), it.dtype, it.device, it.requires_grad, it.is_inference() or it._version)
+                for it in self.model.parameters()
+                if not it.is_meta  # Offloaded weights are made anew for each call.
+            )
+        )
+
     def read(self, tokens: Sequence[int], wanted: Sequence[int], cache: Any, **extra: Any) -> tuple[list[Logits], Any]:
         """The logits after the `wanted` indices of `tokens`, and the cache that now holds them too."""
         device = self.model.device
@@ -56,7 +71,6 @@ class Network:
             raise ModelError(f"{type(self.model).__name__} cannot read {len(tokens)} more tokens: {error}") from error
         return list(found), output.get(self.cache_argument)
 
-    @cached_property
     def digest(self) -> str:
         """Tells fine-tuned weights from those of the same name. Reading them all would take long."""
         digest = hashlib.sha256()

@@ -20,7 +20,7 @@ class PackedContext(Context):
 
     def __init__(self, network: Network, size: int, slots: int, batch_size: int) -> None:
         self.size, self.slots, self.batch_size = size, slots, batch_size
-        self._network, self.model_digest = network, network.digest
+        self._network, self.model_digest = network, ""
         self._pool = _Pool(size)
         self._cells = [np.empty(0, np.int64) for _ in range(slots)]
         self._owners = np.zeros(size, np.int32)
@@ -29,6 +29,8 @@ class PackedContext(Context):
         tokens = [token for feed in feeds for token in feed.tokens]
         if len(new := np.flatnonzero(self._owners == 0)[: len(tokens)]) < len(tokens):
             raise ModelError(f"cannot read {len(tokens)} more tokens: the context is full")
+        if not self._owners.any():  # The weights may have been cast or moved.
+            self._pool = _Pool(self.size)
         self._owners[new] = 1
         positions = np.full((len(feeds), self.size), self.size, np.int32)  # Of each cell, in each feed's sequence.
         wanted: list[int] = []

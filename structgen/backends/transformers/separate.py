@@ -21,7 +21,7 @@ class SeparateContext(Context):
 
     def __init__(self, network: Network, size: int, slots: int, batch_size: int) -> None:
         self.size, self.slots, self.batch_size = size, slots, batch_size
-        self._network, self.model_digest = network, network.digest
+        self._network, self.model_digest = network, ""
         self._caches: dict[int, Any] = {}
 
     def decode(self, feeds: Sequence[Feed]) -> list[Logits]:
@@ -85,6 +85,24 @@ class AttentionContext(SeparateContext):
         if not feed.position:
             self._caches[feed.slot] = DynamicCache()
         return super()._read(feed)
+
+
+class RescalingContext(AttentionContext):
+    """For LongRoPE, whose keys hold only on one side of a length. A sequence that crosses it is read again."""
+
+    def __init__(self, network: Network, size: int, slots: int, batch_size: int) -> None:
+        super().__init__(network, size, slots, batch_size)
+        self._read_as: dict[int, list[int]] = {}  # The tokens at a slot's last reading, of which it may keep fewer.
+
+    def copy(self, source: int, target: int, length: int) -> None:
+        super().copy(source, target, length)
+        self._read_as[target] = self._read_as[source]
+
+    def _read(self, feed: Feed) -> list[Logits]:
+        before, short = self._read_as.get(feed.slot, []), self._network.short_positions
+        tokens = self._read_as[feed.slot] = [*before[: feed.position], *feed.tokens]
+        has_crossed = (len(before) > short) != (len(tokens) > short)
+        return super()._read(Feed(feed.slot, 0, tokens, feed.outputs) if has_crossed else feed)
 
 
 class UncachedContext(SeparateContext):

@@ -1,5 +1,7 @@
 """The processor inside transformers' own loops, with a real model."""
 
+import copy
+import pickle
 import re
 from typing import Literal
 
@@ -72,6 +74,24 @@ def test_assisted_decoding_gives_the_output_of_plain_decoding(way, pretrained):
     assert (assisted[0, prompt.input_ids.shape[1] :].tolist(), processor.parse(plain).kind) == (plain.tolist(), "dog")
 
 
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_prompt_of_embeddings_has_no_tokens(beams, pretrained):
+    model, processor = random_model(49_152), LogitsProcessor(re.compile("[0-9]{3}"), pretrained[1])
+    for _ in range(2):
+        embeddings = model.get_input_embeddings()(torch.tensor([[20, 30]]))
+        [row] = model.generate(
+            inputs_embeds=embeddings, logits_processor=[processor], num_beams=beams, max_new_tokens=9
+        )
+        assert len(processor.parse(row)) == 3
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
+def test_a_processor_can_be_copied_and_pickled(duplicate, pretrained):
+    processor = duplicate(LogitsProcessor(Pet, pretrained[1], max_tokens=16, whitespace="compact"))
+    [row] = replies(random_model(49_152), pretrained[1], processor, ["A pet:"], max_new_tokens=16)
+    assert (type(processor.parse(row)), " " in pretrained[1].decode(row)) == (Pet, False)
+
+
 def test_a_pipeline_takes_it(pretrained):
     processor = LogitsProcessor(re.compile("Paris|Rome|Madrid"), pretrained[1])
     chats = [[{"role": "user", "content": f"What is the capital of {land}?"}] for land in ("Italy", "France", "Italy")]
@@ -92,7 +112,9 @@ def test_an_output_is_cut_at_the_limit_unless_the_processor_knows_it(arguments, 
         plain.parse(cut)
 
 
-@pytest.mark.parametrize("arguments", [{}, {"num_beams": 2}, {"prompt_lookup_num_tokens": 3}], ids=str)
+@pytest.mark.parametrize(
+    "arguments", [{}, {"num_beams": 2}, {"prompt_lookup_num_tokens": 3}, {"begin_suppress_tokens": [5]}], ids=str
+)
 def test_the_raw_logits_stay_raw(arguments, pretrained):
     model, processor = random_model(49_152), LogitsProcessor(Pet, pretrained[1])
     prompt = {**pretrained[1]('{"kind": "a"} {"kind":', return_tensors="pt"), "max_new_tokens": 6, **arguments}

@@ -17,7 +17,12 @@ from structgen.model import backend_of
 
 SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "initializer_range": 0.2, "bos_token_id": 1, "eos_token_id": 2}
 ATTENDING = {"intermediate_size": 32, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8}
+LONG_ROPE = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [4.0] * 4, "rope_theta": 1e4}
 KINDS = {
+    "phi3": (
+        {**ATTENDING, "pad_token_id": 0, "original_max_position_embeddings": 16, "rope_parameters": LONG_ROPE},
+        "RescalingContext",
+    ),
     "llama": (ATTENDING, "PackedContext"),
     "gpt2": ({"n_head": 4}, "PackedContext"),  # It learns its positions, and has dropout.
     "mistral": ({**ATTENDING, "sliding_window": 16}, "AttentionContext"),
@@ -90,6 +95,17 @@ def test_a_state_belongs_to_its_weights(pretrained):
     assert backend_of(first).name == backend_of(again).name != backend_of(other).name
     with pytest.raises(StateError, match="another model"):
         other.restore_state(state)
+
+
+@pytest.mark.parametrize("change", [lambda it: it.model.layers[0].mlp.up_proj.weight.mul_(-9), lambda it: it.double()])
+def test_the_cache_does_not_outlive_a_change_of_the_weights(change, pretrained):
+    model = Model.from_transformers(weights := random_model("llama", 49_152), pretrained[1])
+    state = model.save_state("Is ice cold?")
+    with torch.no_grad():
+        change(weights)
+    assert [model.generate("Is ice cold?", max_tokens=1).usage.cached_tokens > 0 for _ in range(2)] == [False, True]
+    with pytest.raises(StateError, match="another model"):
+        model.restore_state(state)
 
 
 def test_the_models_own_settings_apply(pretrained):
