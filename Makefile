@@ -22,7 +22,7 @@ test: $(INSTALLED) programs  ## Run the tests
 test-lowest: $(PACKAGING) programs  ## Run the tests on the oldest dependencies that pyproject.toml allows
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-packaging/bin/uv pip compile --quiet --python .venv-lowest --resolution lowest-direct \
-		--extra mcp --extra ocr --extra ray --extra server --output-file .venv-lowest/lowest.txt pyproject.toml
+		--extra mcp --extra ocr --extra openai --extra ray --extra server --output-file .venv-lowest/lowest.txt pyproject.toml
 	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/lowest.txt --editable ".[test]"
 	$(call PYTEST,.venv-lowest/bin)
 

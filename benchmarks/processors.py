@@ -109,12 +109,10 @@ def compare_times(model, tokenizer, cases, flags):
             done += 1
         times = {name: torch.tensor(found) * 1e6 for name, found in seconds.items()}
         for name, found in times.items():
-            ours = times["structgen"]
-            print(
-                f"batch {batch:2} {name:10} {len(found):4} calls, mean {found.mean():7.0f} µs, median {found.median():7.0f}"
-                f" µs. structgen takes {ours.mean() / found.mean():.2f} and {ours.median() / found.median():.2f} of that",
-                flush=True,
-            )
+            for summary in torch.mean, torch.median:
+                figure, ours = summary(found), summary(times["structgen"])
+                label = f"batch {batch:2} {name:10} {summary.__name__:6} of {len(found)} calls"
+                print(f"{label} {figure:6.0f} µs. structgen takes {ours / figure:.2f} of that", flush=True)
 
 
 def outcome_of(processor, tokenizer, schema, tokens):

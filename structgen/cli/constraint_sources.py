@@ -21,6 +21,7 @@ from structgen.cli.schema_folder import SchemaFolder
 from structgen.cli.text_files import STANDARD_INPUT, display_name, read_text
 from structgen.constraints import bundled
 from structgen.constraints.grammar import COMPILERS, Grammar
+from structgen.constraints.tags import is_structural_tag
 from structgen.errors import GrammarError, InputError, OptionError, SchemaError, reframed
 
 
@@ -81,10 +82,9 @@ def read_source(flag: str, value: str) -> ConstraintSource:
 
 def as_it_says(source: ConstraintSource) -> ConstraintSource:
     """For JSON that no option has named the kind of. It is a schema, unless it has the outline of a structural tag."""
-    match source.content:
-        case {"type": "structural_tag"} | {"format": {}} | {"structures": [*_], "triggers": [*_]}:
-            name = "--structural-tag" if source.name == "--json-schema" else source.name
-            return ConstraintSource(name, "structural_tag", source.content)
+    if is_structural_tag(source.content):
+        name = "--structural-tag" if source.name == "--json-schema" else source.name
+        return ConstraintSource(name, "structural_tag", source.content)
     return source
 
 

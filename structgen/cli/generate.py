@@ -70,7 +70,8 @@ def generate(
         raise OptionError("--prompt-cache fills the cache, which --no-cache ignores.")
     if prompt_cache and remote.base_url is not None:
         raise OptionError("--prompt-cache is for a local model, so it does not go with --base-url.")
-    if prompt == STANDARD_INPUT and STANDARD_INPUT in (constraint.json_schema, constraint.grammar, constraint.lark):
+    files = constraint.json_schema, constraint.grammar, constraint.lark, constraint.structural_tag
+    if prompt == STANDARD_INPUT and STANDARD_INPUT in files:
         raise OptionError("Standard input cannot hold both the constraint and the prompt.")
     text = read_text(prompt) if prompt == STANDARD_INPUT else prompt
     messages = text if system is None else [{"role": "system", "content": system}, {"role": "user", "content": text}]

@@ -12,6 +12,7 @@ from structgen.constraints.grammar import Grammar, from_node, origin_of
 from structgen.constraints.ir import ANY_TEXT
 from structgen.constraints.schema.options import SchemaOptions, check_options
 from structgen.constraints.schema.origins import TypeOrigin, snapshot
+from structgen.constraints.tags import is_structural_tag
 from structgen.errors import OptionError
 
 if TYPE_CHECKING:
@@ -42,6 +43,10 @@ def compile_output(output: object, **options: Unpack[SchemaOptions]) -> Grammar:
         raise OptionError("A string is ambiguous as an output. Pass re.compile(...), a dict or a Grammar.")
     check_options(options)
     options.setdefault("strict", False)
+    if is_structural_tag(output):  # As a schema, it would allow any JSON.
+        raise OptionError(
+            "A dict as an output is a JSON Schema. For a structural tag, use Grammar.from_structural_tag."
+        )
     if isinstance(output, Mapping | bool):
         return _remembered(_from_snapshot, snapshot(output), "", **options)
     if isinstance(output, re.Pattern):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from structgen.chat import ReasoningFormat
+from structgen.constraints.grammar import program_of
 from structgen.constraints.outputs import FREE_TEXT
 from structgen.decoding.cache import shared_length
 from structgen.decoding.job import Overdue, Read, Work
@@ -96,9 +97,15 @@ class Generation:
     def _validate(self, text: str, ending: Ending) -> Any:
         if self._grammar is FREE_TEXT:
             return text
-        if ending is not Ending.COMPLETE and ending not in _LIMITS and not self._grammar.matches(text):
+        if ending is not Ending.COMPLETE and ending not in _LIMITS and not self._is_complete(text):
             raise IncompleteOutputError(ending.value, text)
         return self._grammar.parse(text)
+
+    def _is_complete(self, text: str) -> bool:
+        """A grammar that names tokens cannot tell from a text, which a stop may have cut short of the last token."""
+        if program_of(self._grammar).names_tokens:
+            return self._answer.scanner.match is None and self._answer.mask.matcher.is_accepting()
+        return self._grammar.matches(text)
 
     def _result(self, value: Any, scanner: StopScanner, ending: Ending, start: int = 0) -> Result[Any]:
         """`scanner` holds the answer's text, which stands at `start` in all that was written."""

@@ -92,7 +92,7 @@ async def random_samples(request: Request) -> dict[str, list[str]]:
 
 def _required(body: Constrained) -> Constraint:
     if (constraint := body.constraint()) is None:
-        raise Failure("Give one constraint: json_schema, regex, grammar, lark or builtin.")
+        raise Failure("Give one constraint: json_schema, regex, grammar, lark, structural_tag or builtin.")
     return constraint
 
 

@@ -73,7 +73,8 @@ def _candidates(network: Network, size: int) -> Iterator[type[PackedContext | Se
 
 def _trial(context: Context, first: list[int], second: list[int]) -> list[Logits]:
     """Two sequences that share a start, read in runs and by single tokens, together and apart."""
-    context.decode([Feed(0, 0, first[:3], 0)])
+    context.decode([Feed(0, 0, first[:1], 0)])
+    context.decode([Feed(0, 1, first[1:3], 0)])
     context.copy(0, 1, 3)
     rows = context.decode([Feed(0, 3, first[3:7], 4), Feed(1, 3, second[3:6], 3)])
     if context.can_rewind:

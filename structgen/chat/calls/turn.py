@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from structgen.chat.calls import markup
@@ -13,10 +14,11 @@ from structgen.chat.calls.notations import Arguments, Notation
 from structgen.chat.calls.notations.plain import Json
 from structgen.chat.calls.reader import ParsedTurn, TurnReader
 from structgen.constraints import ir
-from structgen.constraints.grammar import Grammar, from_node, root_of
+from structgen.constraints.grammar import Grammar, from_node, program_of, root_of
 from structgen.constraints.ir import Node, alternation, optional, repeat, sequence
+from structgen.constraints.ir.binding import is_bindable
 from structgen.constraints.schema import snapshot
-from structgen.errors import GrammarError, SchemaError, reframed
+from structgen.errors import GrammarError, Option, OptionError, SchemaError, reframed
 from structgen.tools import Tool, masked_parameters
 
 
@@ -35,7 +37,7 @@ class Turn:
         self._form, self._controls = form, controls
         self._is_anchored = output is not None or not form.follows_text
         calls = self._calls(allowed.is_single)
-        text = self._free_text() if output is None else root_of(output)
+        text = self._free_text() if output is None else self._answer_under(output, allowed)
         lead, trail = map(self._node, form.answer.split("$text"))
         answer = sequence((lead, text, trail))
         if output is None and trail is not ir.EMPTY:
@@ -71,6 +73,24 @@ class Turn:
         opener = markup.node(self._form.opener)
         start = ir.ANY_TEXT if self._form.follows_text else repeat(markup.GAP)
         return ir.Difference(ir.ANY_TEXT, sequence((start, opener, ir.ANY_TEXT)))
+
+    def _answer_under(self, output: Grammar, allowed: ToolChoice) -> Node:
+        """An answer that began like a call would be read as one, though its arguments had no mask."""
+        root, program, form = root_of(output), program_of(output), self._form
+        if output.schema is not None or allowed.is_required or program.names_tokens:
+            return root
+        heads = [markup.written(form.opener + form.head, str, name).encode() for name in self.arguments]
+        if not any(program.scan(gap + head).offset == len(gap + head) for head in heads for gap in (b"", b" ", b"\n")):
+            return root
+        apart = ir.Difference(root, sequence((repeat(markup.GAP), markup.node(form.opener), ir.ANY_TEXT)))
+        if not is_bindable(root):
+            with suppress(GrammarError):  # Only a regular grammar can leave something out.
+                return root_of(from_node(apart))
+        raise OptionError(
+            "this output can begin like a call, so it cannot go beside ",
+            Option("tools"),
+            ". Leave those out, or describe the calls in the output itself.",
+        )
 
     def _node(self, text: str) -> Node:
         return markup.node(text, self._controls)

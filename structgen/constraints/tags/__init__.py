@@ -17,7 +17,15 @@ from structgen.constraints.tags.formats import TagCompiler
 from structgen.constraints.tags.regions import Regions
 from structgen.errors import GrammarError, GrammarSyntaxError, OptionError, UnenforceableError
 
-__all__ = ["Regions", "compile_tag", "read_tag"]
+__all__ = ["Regions", "compile_tag", "is_structural_tag", "read_tag"]
+
+
+def is_structural_tag(document: object) -> bool:
+    """Whether JSON has the outline of a tag, which no schema has."""
+    match document:
+        case {"type": "structural_tag"} | {"format": {}} | {"structures": [*_], "triggers": [*_]}:
+            return True
+    return False
 
 
 def read_tag(tag: Mapping[str, Any] | str) -> Any:

@@ -90,7 +90,7 @@ def test_only_a_seed_repeats_samples(http):
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ({}, {"message": "Give one constraint: json_schema, regex, grammar, lark or builtin."}),
+        ({}, {"message": "Give one constraint: json_schema, regex, grammar, lark, structural_tag or builtin."}),
         ({"regex": "a", "grammar": 'root ::= "a"'}, {"code": "conflicting_constraints"}),
         ({"regex": 1}, {"param": "regex"}),
         ({"regex": "ab)"}, {"param": "regex", "offset": 2}),
