@@ -45,4 +45,4 @@ class RemoteFlags(Flags):
         return Model.from_openai(client, local.source, n_ctx=local.n_ctx, n_parallel=local.n_parallel, **options)
 
     def load(self, local: ModelFlags) -> Model:
-        return model if isinstance(model := self.model(local), Model) else Model(**model)
+        return Model(**model) if isinstance(model := self.model(local), dict) else model

@@ -89,7 +89,9 @@ class Turn:
         raise OptionError(
             "this output can begin like a call, so it cannot go beside ",
             Option("tools"),
-            ". Leave those out, or describe the calls in the output itself.",
+            ". Describe the calls in the output itself, and pass ",
+            Option("tool_choice", "none"),
+            " to only show the tools.",
         )
 
     def _node(self, text: str) -> Node:

@@ -30,7 +30,8 @@ def run(request, tiny, monkeypatch, capsys):
     if "script" in request.fixturenames:
         script = request.getfixturevalue("script")
         monkeypatch.setattr(
-            "structgen.cli.generate.Model", lambda chat_template=None, **_: script.variant(chat_template=chat_template)
+            "structgen.cli.remote_flags.Model",
+            lambda chat_template=None, **_: script.variant(chat_template=chat_template),
         )
 
     def run(*arguments):

@@ -21,7 +21,7 @@ def answer(client, response_format, **fields):
 
 
 @pytest.mark.parametrize("given", [CURRENT, LEGACY])
-@pytest.mark.parametrize("fields", [{}, {"tools": [tool("paint", colour={"type": "string"})]}])
+@pytest.mark.parametrize("fields", [{}, {"tools": [tool("paint", colour={"type": "string"})], "tool_choice": "none"}])
 def test_free_text_passes_and_a_trigger_constrains_what_follows(client, script, given, fields):
     script.wants("a <f>12</f> b")
     assert answer(client, given, **fields) == "a <f>12</f> b"
