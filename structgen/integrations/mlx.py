@@ -59,8 +59,8 @@ class LogitsProcessor(Processor[T]):
 
     def _read(self, reply: object) -> tuple[bytes, bool]:
         # MLX-LM drops a space from the start of its text.
-        may_lack_space = isinstance(reply, str) and not program_of(self._grammar).names_tokens
-        if may_lack_space and not self._grammar.matches(f"{reply}") and self._grammar.matches(f" {reply}"):
+        matches, has_only_text = self._grammar.matches, not program_of(self._grammar).names_tokens
+        if isinstance(reply, str) and has_only_text and not matches(reply) and matches(f" {reply}"):
             reply = f" {reply}"
         return super()._read(reply)
 

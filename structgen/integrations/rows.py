@@ -30,10 +30,9 @@ class RowState:
 
     __slots__ = ("_closed_at", "_closings", "budget", "earlier", "matcher", "start")
 
-    def __init__(
-        self, matcher: Matcher, budget: float = math.inf, start: int = 0, earlier: RowState | None = None
-    ) -> None:
-        self.matcher, self.budget, self.start, self.earlier = matcher, budget, start, earlier
+    def __init__(self, matcher: Matcher, budget: float) -> None:
+        self.matcher, self.budget, self.start = matcher, budget, 0
+        self.earlier: RowState | None = None
         # A way to a valid end from each position. One that is found afresh may be longer than the rest of the last.
         self._closings = [matcher.completion()] if budget < math.inf else []
         self._closed_at: float = math.inf
@@ -109,8 +108,8 @@ class Rows:
         """The row of each of `sequences`, which are of one length and include their prompts."""
         data = sequences.astype(np.int64, copy=False).tobytes()
         last, self._last = self._last, None  # After a fault or Ctrl-C, the rows are not to be trusted.
-        is_same_batch = last is not None and len(sequences) == len(self._matchers)
-        if is_same_batch and _native.consume_each(self._matchers, data, last or b""):
+        is_same_size = len(sequences) == len(self._matchers)
+        if last is not None and is_same_size and _native.consume_each(self._matchers, data, last):
             self.steps = None if self.steps is None else self.steps + 1
         else:
             known = [] if last is None else list(zip(_split(last, len(self._rows)), self._rows, strict=True))
