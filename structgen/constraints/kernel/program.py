@@ -31,7 +31,7 @@ class Program(_native.Program):
 
     @property
     def is_empty(self) -> bool:
-        return self._ask(_native.Matcher._is_dead)
+        return not self._surely_matches and self._ask(_native.Matcher._is_dead)
 
     def scan(self, data: bytes) -> Scan:
         return Scan(*self._ask(lambda matcher: matcher._scan(data)))

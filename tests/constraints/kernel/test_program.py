@@ -109,9 +109,9 @@ def test_terminals_that_are_each_allowed_are_refused_together():
         texts = (ir.Sequence((ir.Literal(f"{'a' * 4000}{number}"), ir.Repeat(A))) for number in range(count))
         return Program(ir.Alternation(tuple(ir.Rule("apart", text) for text in texts)))
 
-    assert not terminals(10).is_empty
+    assert not terminals(10).matches("b")
     with pytest.raises(LimitError, match="512 MB"):
-        _ = terminals(2000).is_empty
+        _ = terminals(2000).matches("b")
 
 
 def test_the_memory_of_a_long_text_is_not_kept():

@@ -18,6 +18,12 @@ inline bool has_bit(const uint32_t* words, size_t token) { return words[token / 
 inline void set_bit(Bitmask words, Id token) { words[token / 32] |= 1u << (token % 32); }
 inline void clear_bit(Bitmask words, Id token) { words[token / 32] &= ~(1u << (token % 32)); }
 
+inline Bitmask blank_bitmask(size_t words, Arena& arena) {
+    Bitmask blank = arena.allocate<uint32_t>(words);
+    std::ranges::fill(blank, 0);
+    return blank;
+}
+
 // A short list of tokens, or else a bitmask.
 struct TokenSet {
     const uint32_t* data = nullptr;
@@ -26,11 +32,12 @@ struct TokenSet {
 
     static TokenSet of(Ids tokens, size_t mask_words, Arena& arena) {
         if (tokens.size() <= mask_words / 8) return {arena.copy(tokens).data(), uint32_t(tokens.size()), false};
-        Bitmask words = arena.allocate<uint32_t>(mask_words);
-        std::ranges::fill(words, 0);
+        Bitmask words = blank_bitmask(mask_words, arena);
         for (Id token : tokens) set_bit(words, token);
-        return {words.data(), uint32_t(mask_words), true};
+        return of_words(words);
     }
+
+    static TokenSet of_words(Ids words) { return {words.data(), uint32_t(words.size()), true}; }
 
     Ids items() const { return {data, size}; }
 

@@ -50,9 +50,11 @@ private:
         auto offer = [&](uint32_t cost, Id item, Id before, Id expression) {
             queue.push({add_lengths(cost, machine_.items.cost_to_end(parser.item(item))), item, before, expression});
         };
-        for (Thread thread : machine_.threads(state))
+        for (Thread thread : machine_.threads(state)) {
+            thread = without_keys(thread);
             offer(thread.reads_text() ? machine_.lexer.distance(thread.expression) : 1, thread.item, NONE,
                   thread.expression);
+        }
         while (!queue.empty()) {
             Candidate best = queue.top();
             queue.pop();
@@ -72,6 +74,28 @@ private:
             return;
         }
         throw LimitExceeded("the shortest way to a valid end is over 4 MB long");
+    }
+
+    // A thread in the lexer with the same shortest way to an end. All of a list's keys lead to the same callers.
+    Thread without_keys(Thread thread) {
+        if (thread.is_in_lexer() || !thread.reads_text()) return thread;
+        Keys& keys = machine_.keys;
+        if (keys.unrestricted(thread.expression) != NONE) return {keys.as_expression(thread.expression), thread.item};
+        Item list = machine_.parser.item(thread.item);
+        std::tuple<uint32_t, uint32_t, std::string_view> best{UNBOUNDED, NONE, ""};
+        const Node& node = machine_.program[list.node];
+        std::array<uint32_t, 2> cheapest{UNBOUNDED, UNBOUNDED};  // of the optional members, and of the required
+        keys.for_each_rest(thread.expression, [&](uint32_t index, std::string_view rest) {
+            Id member = node.children[index];
+            // In any order, only the cheapest member of each kind can begin the shortest way.
+            if (!node.flag && machine_.items.cost(member) >= cheapest[node.data[index]]) return;
+            cheapest[node.data[index]] = machine_.items.cost(member);
+            auto read = uint32_t(machine_.program[machine_.program[member].key].text.size() - rest.size());
+            uint32_t after = machine_.items.cost_to_end(machine_.items.after_entry(list, index));
+            best = std::min(best, {add_lengths(machine_.items.cost(member) - read, after), index, rest});
+        });
+        auto [cost, index, rest] = best;
+        return {machine_.terminals.literal(rest), machine_.parser.after_key(thread.item, index)};
     }
 
     void append_terminal(Id expression) {
@@ -94,7 +118,7 @@ private:
         while (!stack.empty()) {
             Id id = stack.back().first;
             if (--stack.back().second == 0) stack.pop_back();
-            if (machine_.program[id].terminal) append_terminal(machine_.terminals[id]);
+            if (machine_.program[id].terminal) append_terminal(machine_.terminals.with_same_shortest(id));
             else if (machine_.program[id].kind == Kind::Tokens) append_terminal(id | Thread::TOKEN_BIT);
             else push_children({id, NONE});
         }

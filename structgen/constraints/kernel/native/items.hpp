@@ -16,11 +16,11 @@ struct Item {
 
 class Items {
 public:
-    Items(const Program& program, Terminals& terminals, Lexer& lexer, const NamedTokens& named, Arena& arena)
+    Items(const Program& program, Terminals& terminals, const NamedTokens& named, Arena& arena)
         : program_(program), used_sets_(arena), costs_(program.size(), UNBOUNDED), cheapest_(program.size(), NONE) {
         used_sets_.intern({});
         for (Id id : program.order()) {
-            if (program[id].terminal) arena.meter().renew(), costs_[id] = lexer.distance(terminals[id]);
+            if (program[id].terminal) arena.meter().renew(), costs_[id] = terminals.cost(id);
             if (program[id].kind == Kind::Tokens && named.example_of(id) != NONE) costs_[id] = 1;
         }
         while (lower_costs(arena.meter()) && program.is_recursive()) {
@@ -54,7 +54,16 @@ public:
         return node.kind == Kind::Repeat ? item.count == node.most : node.kind != Kind::Members && may_end(item);
     }
 
-    // Visits each child that may come next and leads to an end, with the item that follows it.
+    // Whether a member with a key may come next.
+    bool awaits_key(const Item& item) const { return program_[item.node].has_keys && (item.dot & 3) != AfterEntry; }
+
+    Item after_entry(const Item& item, uint32_t index) {
+        return {item.node, item.origin, progress_after(item, index) << 2 | AfterEntry,
+                one_more(program_[item.node], item.count)};
+    }
+
+    // Visits each child that may come next and leads to an end, with the item that follows it. Members with keys are
+    // left to `Keys`.
     template <class Visit> void for_each_next(const Item& item, Visit visit) {
         const Node& node = program_[item.node];
         auto offer = [&](Id child, uint32_t dot, uint32_t count) {
@@ -69,8 +78,8 @@ public:
         case Kind::Members:
             if ((item.dot & 3) != AfterEntry) {
                 for_each_entry(item, [&](uint32_t index) {
-                    offer(node.children[index], progress_after(item, index) << 2 | AfterEntry,
-                          one_more(node, item.count));
+                    Id child = node.children[index];
+                    if (index == member_count(node) || program_[child].key == NONE) visit(child, after_entry(item, index));
                 });
             } else {
                 bool more = false;
@@ -80,6 +89,25 @@ public:
             break;
         default: offer(node.children[item.dot], item.dot + 1, 0);
         }
+    }
+
+    // Visits the index of each entry after which the required members and the counts can still be met.
+    template <class Visit> void for_each_entry(const Item& item, Visit visit) const {
+        const Node& node = program_[item.node];
+        uint32_t members = member_count(node);
+        bool endless = costs_[node.children[members]] != UNBOUNDED;
+        uint64_t most = costs_[node.children.back()] == UNBOUNDED ? std::min(node.most, 1u) : node.most;
+        Remaining left = remaining(item);
+        auto fits = [&](uint32_t required, uint32_t available) {
+            return uint64_t(item.count) + 1 + required <= most && (endless || item.count + 1 + available >= node.least);
+        };
+        for (uint32_t index = node.flag ? item.dot >> 2 : 0; index < members; ++index) {
+            if (!is_open(item, index) || costs_[node.children[index]] == UNBOUNDED) continue;
+            if (fits(left.required - node.data[index], left.available - 1)) visit(index);
+            if (node.flag && node.data[index]) return;
+            if (node.flag) --left.available;
+        }
+        if (endless && fits(left.required, left.available)) visit(members);
     }
 
     // Visits the children on the item's shortest way to an end, in order, with how often each repeats.
@@ -163,25 +191,6 @@ private:
         scratch_.resize((member_count(node) + 31) / 32);
         set_bit(scratch_, index);
         return used_sets_.intern(scratch_).first;
-    }
-
-    // Visits the index of each entry after which the required members and the counts can still be met.
-    template <class Visit> void for_each_entry(const Item& item, Visit visit) const {
-        const Node& node = program_[item.node];
-        uint32_t members = member_count(node);
-        bool endless = costs_[node.children[members]] != UNBOUNDED;
-        uint64_t most = costs_[node.children.back()] == UNBOUNDED ? std::min(node.most, 1u) : node.most;
-        Remaining left = remaining(item);
-        auto fits = [&](uint32_t required, uint32_t available) {
-            return uint64_t(item.count) + 1 + required <= most && (endless || item.count + 1 + available >= node.least);
-        };
-        for (uint32_t index = node.flag ? item.dot >> 2 : 0; index < members; ++index) {
-            if (!is_open(item, index) || costs_[node.children[index]] == UNBOUNDED) continue;
-            if (fits(left.required - node.data[index], left.available - 1)) visit(index);
-            if (node.flag && node.data[index]) return;
-            if (node.flag) --left.available;
-        }
-        if (endless && fits(left.required, left.available)) visit(members);
     }
 
     template <class Visit> bool for_cheapest_entries(const Item& item, Visit visit) const {

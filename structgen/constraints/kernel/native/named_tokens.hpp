@@ -53,16 +53,10 @@ private:
     Bitmask named_;
     ByteSet alphabet_;
 
-    Bitmask blank(Arena& arena) const {
-        Bitmask words = arena.allocate<uint32_t>(trie_.mask_words());
-        std::ranges::fill(words, 0);
-        return words;
-    }
-
     void resolve(Id id, const Node& node, Arena& arena) {
         arena.meter().tick(trie_.mask_words());
-        if (named_.empty()) named_ = blank(arena);
-        Bitmask words = blank(arena);
+        if (named_.empty()) named_ = blank_bitmask(trie_.mask_words(), arena);
+        Bitmask words = blank_bitmask(trie_.mask_words(), arena);
         for (size_t index = 0; index < node.data.size(); index += 2)
             for (Id token = node.data[index]; token <= node.data[index + 1] && token < trie_.size(); ++token)
                 set_bit(words, token);
@@ -71,7 +65,7 @@ private:
             if (token == NONE) throw BadGrammar("this vocabulary has no token that is spelled " + node.text);
             set_bit(words, token);
         }
-        TokenSet set{words.data(), uint32_t(words.size()), true};
+        TokenSet set = TokenSet::of_words(words);
         set.add_to(named_);
         if (node.flag) {
             for (uint32_t& word : words) word = ~word;

@@ -4,17 +4,18 @@
 // ends. An item's origin is a frame: the interned list of items that were waiting where it began.
 #pragma once
 
-#include "items.hpp"
+#include "keys.hpp"
 
 namespace structgen {
 
 struct Thread {
-    Id expression;  // a lexer state, or TOKEN_BIT and a Tokens node
+    Id expression;  // a lexer state, a state of Keys, or TOKEN_BIT and a Tokens node
     Id item;
     auto operator<=>(const Thread&) const = default;
 
     static constexpr Id TOKEN_BIT = 1u << 31;
     bool reads_text() const { return !(expression & TOKEN_BIT); }
+    bool is_in_lexer() const { return expression < Keys::BIT; }
     Id tokens_node() const { return expression & ~TOKEN_BIT; }
 };
 using Threads = std::span<const Thread>;
@@ -33,11 +34,12 @@ public:
     // Origins that are no frame: the one under construction, and what lies outside the start node.
     static constexpr Id HERE = NONE - 1, OUTSIDE = NONE;
 
-    Parser(const Program& program, Terminals& terminals, Lexer& lexer, Items& items, Arena& arena)
+    Parser(const Program& program, Terminals& terminals, Lexer& lexer, Items& items, Keys& keys, Arena& arena)
         : program_(program),
           terminals_(terminals),
           lexer_(lexer),
           items_(items),
+          keys_(keys),
           arena_(arena),
           ids_(arena),
           frames_(arena),
@@ -55,10 +57,16 @@ public:
         seeds_.assign(resumed.begin(), resumed.end());
         for (size_t index = from; index < to; ++index) {
             Thread thread = stack[index];
-            Id next = thread.reads_text() ? lexer_.step(thread.expression, byte) : NOTHING;
-            if (next == NOTHING) continue;
-            if (next != EMPTY) stack.push_back({next, thread.item});
-            if (lexer_.nullable(next)) seeds_.push_back(thread.item);
+            Id next = NOTHING;
+            if (thread.is_in_lexer()) {
+                next = lexer_.step(thread.expression, byte);
+                if (lexer_.nullable(next)) seeds_.push_back(thread.item);
+            } else if (thread.reads_text()) {
+                next = keys_.step(thread.expression, byte, [&](uint32_t member) {
+                    seeds_.push_back(member == NONE ? thread.item : after_key(thread.item, member));
+                });
+            }
+            if (next != NOTHING && next != EMPTY) stack.push_back({next, thread.item});
         }
         if (!seeds_.empty()) {
             sort_unique(seeds_);
@@ -69,6 +77,26 @@ public:
             if (sorted) return;
         }
         sort_unique(stack, base);
+    }
+
+    bool reads(Thread thread, Byte byte) {
+        if (thread.is_in_lexer()) return lexer_.step(thread.expression, byte) != NOTHING;
+        return thread.reads_text() && keys_.reads(thread.expression, byte);
+    }
+
+    // Adds at least the bytes that `thread` reads.
+    void add_first_bytes(Thread thread, ByteSet& bytes) {
+        if (thread.is_in_lexer())
+            for (Edge edge : lexer_.edges(thread.expression)) bytes.add(edge.low, edge.high);
+        else if (thread.reads_text()) keys_.add_first_bytes(thread.expression, bytes);
+    }
+
+    // The item that resumes once the Members item `list` has read the key of its member `index`.
+    Id after_key(Id list, uint32_t index) {
+        Id member = program_[item(list).node].children[index];
+        Waiter waiter{member, items_.after_entry(item(list), index)};
+        if (program_[member].terminal) return id_of(waiter.resume);
+        return id_of({member, frames_.intern({&waiter, 1}).first, 1});
     }
 
     // The threads that begin where all of `seeds` resume. Closing them together merges ambiguous parses.
@@ -105,6 +133,7 @@ private:
     Terminals& terminals_;
     Lexer& lexer_;
     Items& items_;
+    Keys& keys_;
     Arena& arena_;
     Interner<Item, Memo> ids_;
     Interner<Waiter> frames_;
@@ -131,6 +160,7 @@ private:
             Item next = agenda_.back();
             agenda_.pop_back();
             items_.for_each_next(next, [&](Id child, const Item& resume) { expect(child, resume); });
+            if (items_.awaits_key(next)) scans_.push_back({next.node, next});
             // A node that began here and ends here is nullable, and `expect` has stepped over it already.
             if (next.origin == HERE || !items_.may_end(next)) continue;
             if (next.origin == OUTSIDE) threads_.push_back(ACCEPT);
@@ -140,18 +170,25 @@ private:
         Id frame = frames_.intern(waiters_).first;
         for (auto [child, resume] : scans_) {
             if (resume.origin == HERE) resume.origin = frame;
-            threads_.push_back(
-                {program_[child].terminal ? terminals_[child] : child | Thread::TOKEN_BIT, id_of(resume)});
+            if (Id start = start_of(child, resume); start != NOTHING) threads_.push_back({start, id_of(resume)});
         }
         sort_unique(threads_);
         return arena_.copy(threads_);
+    }
+
+    Id start_of(Id child, const Item& resume) {
+        const Node& node = program_[child];
+        if (node.kind == Kind::Members) return keys_.choosing(resume);
+        if (node.kind == Kind::Tokens) return child | Thread::TOKEN_BIT;
+        if (node.unrestricted != NONE) return keys_.excluding(child);
+        return terminals_[child] == EMPTY ? NOTHING : terminals_[child];
     }
 
     void expect(Id child, const Item& resume) {
         arena_.meter().tick(2);
         const Node& node = program_[child];
         if (node.terminal || node.kind == Kind::Tokens) {
-            if (!node.terminal || terminals_[child] != EMPTY) scans_.push_back({child, resume});
+            scans_.push_back({child, resume});
         } else {
             waiters_.push_back({child, resume});
             if (std::exchange(predicted_[child], pass_) != pass_) agenda_.push_back({child, HERE});

@@ -27,7 +27,10 @@ struct Node {
     Kind kind = Kind::Sequence;
     bool terminal = false;  // runs in the lexer, as one regular expression
     bool flag = false;      // Members: ordered. Tokens: negated.
+    bool has_keys = false;  // Members: some member has a `key`
     uint32_t least = 0, most = UNBOUNDED;
+    Id key = NONE;           // of a member: the literal that it is, or begins with
+    Id unrestricted = NONE;  // of a terminal that excludes literals: the same without that. `data` lists them.
     // Members: the members, then the extra, then the separator. Automaton: the label of each edge.
     std::vector<Id> children;
     // Chars and Tokens: low, high, low, high... Members: whether each is required.
@@ -44,14 +47,19 @@ public:
     explicit Program(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
         fold_recursion();
         sort_children_first();
+        surely_matches_ = find_sure_matches();
         choose_terminals();
         bypass_rules();
+        find_keys();
+        sort_children_first();
     }
 
     const Node& operator[](Id node) const { return nodes_[node]; }
     size_t size() const { return nodes_.size(); }
     // The nodes that the parser sees, each after its children except where a cycle forbids it.
     Ids order() const { return order_; }
+    // True only if the form of the nodes shows that some text matches.
+    bool surely_matches() const { return surely_matches_; }
     bool is_recursive() const { return recursive_; }
     bool names_tokens() const { return names_tokens_; }
     uint64_t serial() const { return serial_; }
@@ -59,11 +67,13 @@ public:
 private:
     // The lexer spells out concatenations, and recurses on depth, which must fit a 512 KB stack with room to spare.
     static constexpr uint32_t USUAL_DEPTH = 64, MOST_DEPTH = 500, MOST_LENGTH = 4096, SMALL = 256;
+    // `Keys` recurses on a key's bytes.
+    static constexpr size_t LONGEST_KEY = 256;
     static inline std::atomic<uint64_t> serials_{0};
 
     std::vector<Node> nodes_;
     std::vector<Id> order_;
-    bool recursive_ = false;
+    bool recursive_ = false, surely_matches_ = false;
     bool names_tokens_ = std::ranges::any_of(nodes_, [](const Node& node) { return node.kind == Kind::Tokens; });
     uint64_t serial_ = serials_++;
 
@@ -131,6 +141,32 @@ private:
         }
     }
 
+    bool find_sure_matches() const {
+        std::vector<bool> sure(size());
+        auto is_sure = [&](Id id) { return bool(sure[id]); };
+        for (Id id : order_) {
+            const Node& node = nodes_[id];
+            switch (node.kind) {
+            case Kind::Literal: sure[id] = true; break;
+            case Kind::Chars: sure[id] = !node.data.empty() && node.data[0] <= std::min(node.data[1], 0xD7FFu); break;
+            case Kind::Rule:
+            case Kind::Sequence: sure[id] = std::ranges::all_of(node.children, is_sure); break;
+            case Kind::Alternation: sure[id] = std::ranges::any_of(node.children, is_sure); break;
+            case Kind::Repeat: sure[id] = node.least <= node.most && (!node.least || sure[node.children[0]]); break;
+            case Kind::Members: {
+                uint32_t required = 0;
+                bool all = sure[node.children.back()];
+                for (size_t index = 0; index < node.data.size(); ++index)
+                    if (node.data[index]) ++required, all &= sure[node.children[index]];
+                sure[id] = all && node.least <= required && required <= node.most;
+                break;
+            }
+            default: break;
+            }
+        }
+        return sure[START];
+    }
+
     // The lexer's caches serve every grammar that has the same terminal, so terminals should be the pieces that
     // grammars have in common. A named rule with a loop in it (a string, a number, white space) is such a piece, and
     // stays apart from what surrounds it. A small loop takes in even those, or each token would cross many terminals.
@@ -184,7 +220,39 @@ private:
         }
         for (Id id : order_)
             for (Id& child : nodes_[id].children) child = target[child];
-        sort_children_first();
+    }
+
+    // Marks what `Keys` reads in the lexer's place.
+    void find_keys() {
+        for (Id id : order_) {
+            if (nodes_[id].terminal) split_exclusions(id);
+            if (nodes_[id].kind != Kind::Members) continue;
+            for (Id child : Ids(nodes_[id].children).first(nodes_[id].data.size())) {
+                Node& member = nodes_[child];
+                Id head = member.kind == Kind::Sequence && !member.children.empty() ? member.children[0] : child;
+                if (!is_key(head)) continue;
+                member.key = head, member.terminal = head == child, member.unrestricted = NONE;
+                nodes_[id].has_keys = true;
+            }
+        }
+    }
+
+    bool is_key(Id id) const {
+        return nodes_[id].kind == Kind::Literal && !nodes_[id].text.empty() && nodes_[id].text.size() <= LONGEST_KEY;
+    }
+
+    // Finds the literals among the `b` of a terminal `"open" (a - (b | b | ...)) "close"`.
+    void split_exclusions(Id id) {
+        if (nodes_[id].kind != Kind::Sequence || nodes_[id].children.size() != 3) return;
+        std::vector<Id> parts = nodes_[id].children, literals, others;
+        if (!is_key(parts[0]) || nodes_[parts[1]].kind != Kind::Difference || !is_key(parts[2])) return;
+        Id keep = nodes_[parts[1]].children[0], drop = nodes_[parts[1]].children[1];
+        if (nodes_[drop].kind != Kind::Alternation) return;
+        for (Id option : nodes_[drop].children) (is_key(option) ? literals : others).push_back(option);
+        if (literals.empty()) return;
+        parts[1] = others.empty() ? keep : add(Kind::Difference, {keep, add(Kind::Alternation, others)});
+        Id unrestricted = add(Kind::Sequence, parts);
+        nodes_[id].unrestricted = unrestricted, nodes_[id].data = std::move(literals);
     }
 };
 

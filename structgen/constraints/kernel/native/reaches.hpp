@@ -1,21 +1,20 @@
 // For each lexer state, what every token does there. This is the costly part of a mask, and it depends on no grammar.
 #pragma once
 
-#include "bitmask.hpp"
-#include "lexer.hpp"
-#include "trie.hpp"
+#include "runs.hpp"
 
 namespace structgen {
 
 struct Reach {
-    TokenSet inside;  // the tokens that the terminal can read to their last byte
-    Ids exits;        // the trie nodes at which the terminal can end while some token goes on
-    Branch* tails;    // what follows those nodes, merged into one trie; null without exits
+    // The tokens that the terminal can read to their last byte. Many states share `inside`, and differ in `more`.
+    TokenSet inside, more;
+    // The id of its exits, the trie nodes at which the terminal can end while some token goes on. NONE without any.
+    Id tails = NONE;
 };
 
 class Reaches {
 public:
-    Reaches(const Trie& trie, Lexer& lexer, Meter& meter) : trie_(trie), lexer_(lexer), arena_(meter) {}
+    Reaches(const Trie& trie, Lexer& lexer, Meter& meter) : trie_(trie), lexer_(lexer), arena_(meter), runs_(trie, lexer, arena_), exits_(arena_), reduced_(arena_) {}
 
     Reach operator[](Id e) {
         if (lexer_.at(e).reach == NONE) [[unlikely]] {
@@ -24,6 +23,28 @@ public:
             arena_.charge(sizeof(Reach) * 3 / 2);
         }
         return reaches_[lexer_.at(e).reach];
+    }
+
+    // The reach of `e` without some of its tokens and exits.
+    Reach without(Id e, Ids tokens, Ids exits) {
+        Reach whole = (*this)[e];
+        if (tokens.empty() && exits.empty()) return whole;
+        std::vector<Id> key{e, Id(tokens.size())};
+        key.insert(key.end(), tokens.begin(), tokens.end()), key.insert(key.end(), exits.begin(), exits.end());
+        Id id = reduced_.intern(key).first;
+        if (!reduced_.value(id)) {
+            forget_changes();
+            changes_.tokens_removed.assign(tokens.begin(), tokens.end());
+            changes_.exits_removed.assign(exits.begin(), exits.end());
+            reduced_.value(id) = apply_changes(whole);
+        }
+        return *reduced_.value(id);
+    }
+
+    // What follows a reach's exits, merged into one trie.
+    Branch& tails(Id id) {
+        if (!exits_.value(id)) exits_.value(id) = arena_.copy(std::array{pending(exits_[id], {})}).data();
+        return *exits_.value(id);
     }
 
     // Merges a pending node's sources by one level. Most tails are refused at their first byte and never merged.
@@ -59,11 +80,15 @@ private:
     const Trie& trie_;
     Lexer& lexer_;
     Arena arena_;
+    Runs runs_;
     std::vector<Reach> reaches_;
+    Interner<Id, Branch*> exits_;
+    Interner<Id, std::optional<Reach>> reduced_;
     Changes changes_;
 
     // Walking the whole trie takes a millisecond, so a state borrows from a more common one wherever it can.
     Reach compute(Id e) {
+        if (std::optional<Reach> found = after_run(e)) return *found;
         if (Id clamped = clamp_least(e); clamped != e) return (*this)[clamped];
         if (auto [relaxed, horizon] = lexer_.relax(e); relaxed != e && horizon >= SHORTEST_HORIZON) {
             // Under an intersection, a token must also leave room to finish.
@@ -78,6 +103,28 @@ private:
         forget_changes();
         compare(trie_.root(), e, loop);
         return apply_changes(base);
+    }
+
+    // For a run of a wide class, before something that cannot be taken for more of it.
+    std::optional<Reach> after_run(Id e) {
+        if (lexer_.op(e) != Op::Concat) return {};
+        Id head = lexer_.operands(e)[0], rest = lexer_.operands(e)[1];
+        bool repeats = lexer_.op(head) == Op::Repeat;
+        Id item = repeats ? lexer_.operands(head)[0] : head;
+        uint32_t least = repeats ? lexer_.operands(head)[1] : 1, most = repeats ? lexer_.operands(head)[2] : 1;
+        if (lexer_.nullable(rest) || (!repeats && !runs_.knows(item))) return {};
+        ByteSet first;
+        uint32_t weight = 0;
+        for (Edge edge : lexer_.edges(item)) first.add(edge.low, edge.high), weight += trie_.weight(edge.low, edge.high);
+        auto overlaps = [&](Edge edge) { return first.next(edge.low) <= edge.high; };
+        if (weight <= trie_.size() / 64 || std::ranges::any_of(lexer_.edges(rest), overlaps) || !runs_.is_class(item))
+            return {};
+        forget_changes();
+        for (Edge edge : lexer_.edges(rest))
+            for (auto [node, rounds] : runs_.stops(item, edge.low, edge.high))
+                if (least <= rounds && rounds <= most) compare_at(trie_.node(node), rest, NOTHING);
+        Reach reach = apply_changes({});
+        return Reach{runs_.inside(item, most), reach.inside, reach.tails};
     }
 
     // No token can tell a minimum count from a larger one once both exceed its length.
@@ -116,18 +163,21 @@ private:
                         std::ranges::upper_bound(children, edges.back().high, {}, byte)};
         }
         arena_.meter().tick(children.size());
-        for (const Branch& child : children) {
-            Id next = e == NOTHING ? NOTHING : lexer_.step(e, child.byte);
-            Id base_next = base == NOTHING ? NOTHING : lexer_.step(base, child.byte);
-            if (next == base_next) continue;
-            if (next == NOTHING || base_next == NOTHING)
-                for (Id token : child.ending())
-                    (next == NOTHING ? changes_.tokens_removed : changes_.tokens_added).push_back(token);
-            if (!child.child_count) continue;
-            if (bool ends = lexer_.nullable(next); ends != lexer_.nullable(base_next))
-                (ends ? changes_.exits_added : changes_.exits_removed).push_back(trie_.index(child));
-            compare(child, next, base_next);
-        }
+        for (const Branch& child : children) compare_at(child, e, base);
+    }
+
+    // `e` and `base` have yet to read the node's byte.
+    void compare_at(const Branch& node, Id e, Id base) {
+        Id next = e == NOTHING ? NOTHING : lexer_.step(e, node.byte);
+        Id base_next = base == NOTHING ? NOTHING : lexer_.step(base, node.byte);
+        if (next == base_next) return;
+        if (next == NOTHING || base_next == NOTHING)
+            for (Id token : node.ending())
+                (next == NOTHING ? changes_.tokens_removed : changes_.tokens_added).push_back(token);
+        if (!node.child_count) return;
+        if (bool ends = lexer_.nullable(next); ends != lexer_.nullable(base_next))
+            (ends ? changes_.exits_added : changes_.exits_removed).push_back(trie_.index(node));
+        compare(node, next, base_next);
     }
 
     // `e` allows part of what `base` allows, and all of it up to `horizon` bytes.
@@ -136,10 +186,10 @@ private:
         for (Id token : trie_.longest_first()) {
             if (trie_.piece(token).size() <= horizon) break;
             arena_.meter().tick();
-            if (has_bit(base.inside.data, token) && lexer_.step(e, trie_.piece(token)) == NOTHING)
+            if ((base.more.size || has_bit(base.inside.data, token)) && lexer_.step(e, trie_.piece(token)) == NOTHING)
                 changes_.tokens_removed.push_back(token);
         }
-        for (Id exit : base.exits)
+        for (Id exit : exits_of(base))
             if (trie_.depth(exit) > horizon && !lexer_.nullable(lexer_.step(e, trie_.path(exit))))
                 changes_.exits_removed.push_back(exit);
         return apply_changes(base);
@@ -150,24 +200,38 @@ private:
         changes_.exits_added.clear(), changes_.exits_removed.clear();
     }
 
-    // Whatever has not changed stays shared with `reach`, which is either dense or empty.
+    Ids exits_of(const Reach& reach) const { return reach.tails == NONE ? Ids() : exits_[reach.tails]; }
+
+    // Whatever has not changed stays shared with `reach`. So does a bitmask that loses no token.
     Reach apply_changes(Reach reach) {
         auto& [tokens_added, tokens_removed, exits_added, exits_removed] = changes_;
-        if (!reach.inside.dense) {
-            reach.inside = TokenSet::of(tokens_added, trie_.mask_words(), arena_);
-        } else if (!tokens_added.empty() || !tokens_removed.empty()) {
-            Bitmask words = arena_.copy(reach.inside.items());
-            for (Id token : tokens_added) set_bit(words, token);
-            for (Id token : tokens_removed) clear_bit(words, token);
-            reach.inside.data = words.data();
-        }
+        if (!tokens_added.empty() || !tokens_removed.empty()) change_tokens(reach, tokens_added, tokens_removed);
         if (exits_added.empty() && exits_removed.empty()) return reach;
         std::ranges::sort(exits_removed);
-        for (Id exit : reach.exits)
+        for (Id exit : exits_of(reach))
             if (!std::ranges::binary_search(exits_removed, exit)) exits_added.push_back(exit);
-        reach.exits = arena_.copy(exits_added);
-        reach.tails = reach.exits.empty() ? nullptr : arena_.copy(std::array{pending(reach.exits, {})}).data();
+        reach.tails = exits_added.empty() ? NONE : exits_.intern(exits_added).first;
         return reach;
+    }
+
+    void change_tokens(Reach& reach, std::vector<Id>& added, Ids removed) {
+        if (!reach.inside.size) {
+            reach.inside = TokenSet::of(added, trie_.mask_words(), arena_);
+            return;
+        }
+        bool is_shared = reach.inside.dense && !reach.more.dense && added.size() + removed.size() <= trie_.mask_words() / 8 &&
+            std::ranges::none_of(removed, [&](Id token) { return has_bit(reach.inside.data, token); });
+        if (is_shared) {
+            for (Id token : reach.more.items())
+                if (std::ranges::find(removed, token) == removed.end()) added.push_back(token);
+            reach.more = TokenSet::of(added, trie_.mask_words(), arena_);
+            return;
+        }
+        Bitmask words = blank_bitmask(trie_.mask_words(), arena_);
+        reach.inside.add_to(words), reach.more.add_to(words);
+        for (Id token : added) set_bit(words, token);
+        for (Id token : removed) clear_bit(words, token);
+        reach.inside = TokenSet::of_words(words), reach.more = {};
     }
 
     Branch merge(Ids sources) {

@@ -153,11 +153,8 @@ public:
     std::pair<Id, bool> intern(std::span<const T> key) {
         arena_.meter().tick(4 + key.size());
         uint32_t hash = hash_of(key);
-        size_t at = hash & (slots_.size() - 1);
-        for (; slots_[at].id != NONE; at = (at + 1) & (slots_.size() - 1)) {
-            if (slots_[at].hash == hash && std::ranges::equal((*this)[slots_[at].id], key))
-                return {slots_[at].id, false};
-        }
+        size_t at = slot_of(key, hash);
+        if (slots_[at].id != NONE) return {slots_[at].id, false};
         arena_.meter().tick(24);
         Id id = Id(entries_.size());
         entries_.push_back({arena_.copy(key).data(), uint32_t(key.size()), {}});
@@ -167,6 +164,7 @@ public:
         return {id, true};
     }
 
+    bool holds(std::span<const T> key) const { return slots_[slot_of(key, hash_of(key))].id != NONE; }
     std::span<const T> operator[](Id id) const { return {entries_[id].key, entries_[id].size}; }
     Value& value(Id id) { return entries_[id].value; }
     const Value& value(Id id) const { return entries_[id].value; }
@@ -193,6 +191,14 @@ private:
             for (uint32_t word : std::bit_cast<std::array<uint32_t, sizeof(T) / 4>>(item))
                 hash = (std::rotl(hash, 23) ^ word) * 0x9E3779B97F4A7C15;
         return uint32_t(hash >> 32);
+    }
+
+    // The slot that holds `key`, or else the free one where it belongs.
+    size_t slot_of(std::span<const T> key, uint32_t hash) const {
+        size_t at = hash & (slots_.size() - 1);
+        while (slots_[at].id != NONE && !(slots_[at].hash == hash && std::ranges::equal((*this)[slots_[at].id], key)))
+            at = (at + 1) & (slots_.size() - 1);
+        return at;
     }
 
     void grow() {

@@ -19,6 +19,34 @@ public:
         return expressions_[node];
     }
 
+    Id literal(std::string_view text) {
+        Id whole = EMPTY;
+        for (auto byte = text.rbegin(); byte != text.rend(); ++byte) {
+            Id& single = single_bytes_[Byte(*byte)];
+            if (single == NONE) single = bytes(Byte(*byte), Byte(*byte));
+            whole = lexer_.concat(single, whole);
+        }
+        return whole;
+    }
+
+    // The length of a terminal's shortest text, or UNBOUNDED. Keys stay out of the lexer, which outlives the program.
+    uint32_t cost(Id id) {
+        const Node& node = program_[id];
+        if (node.kind != Kind::Literal) return lexer_.distance(with_same_shortest(id));
+        bool spellable = std::ranges::all_of(node.text, [&](Byte byte) { return alphabet_.has(byte); });
+        return spellable ? uint32_t(std::min<size_t>(node.text.size(), UNBOUNDED - 1)) : UNBOUNDED;
+    }
+
+    // An expression whose shortest texts are those of a terminal.
+    Id with_same_shortest(Id id) {
+        const Node& node = program_[id];
+        if (node.unrestricted == NONE) return (*this)[id];
+        size_t around = program_[node.children[0]].text.size() + program_[node.children[2]].text.size();
+        uint32_t least = lexer_.distance((*this)[node.unrestricted]);
+        auto is_shortest = [&](Id literal) { return around + program_[literal].text.size() == least; };
+        return (*this)[std::ranges::any_of(node.data, is_shortest) ? id : node.unrestricted];
+    }
+
 private:
     const Program& program_;
     Lexer& lexer_;
@@ -30,15 +58,7 @@ private:
         std::vector<Id> parts;
         for (Id child : node.children) parts.push_back((*this)[child]);
         switch (node.kind) {
-        case Kind::Literal: {
-            Id text = EMPTY;
-            for (auto byte = node.text.rbegin(); byte != node.text.rend(); ++byte) {
-                Id& single = single_bytes_[Byte(*byte)];
-                if (single == NONE) single = bytes(Byte(*byte), Byte(*byte));
-                text = lexer_.concat(single, text);
-            }
-            return text;
-        }
+        case Kind::Literal: return literal(node.text);
         case Kind::Chars:
             for (size_t index = 0; index < node.data.size(); index += 2)
                 encode(node.data[index], std::min(node.data[index + 1], 0x10FFFFu), parts);
