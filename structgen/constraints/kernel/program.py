@@ -33,6 +33,11 @@ class Program(_native.Program):
     def is_empty(self) -> bool:
         return not self._surely_matches and self._ask(_native.Matcher._is_dead)
 
+    @property
+    def has_enough_values(self) -> bool:
+        """Whether some text matches, with no repeat in the lists that have `Distinct` marks."""
+        return self._ask(_native.Matcher._has_enough_values)
+
     def scan(self, data: bytes) -> Scan:
         return Scan(*self._ask(lambda matcher: matcher._scan(data)))
 

@@ -26,10 +26,10 @@ inline std::vector<Id> tokenise(const Machine& machine, Ids symbols) {
 
 class Completion {
 public:
-    static std::vector<Id> from(Machine& machine, Id state) {
+    static std::vector<Id> symbols(Machine& machine, Id state) {
         Completion completion(machine);
         if (!machine.accepts(state)) completion.search(state);
-        return tokenise(machine, completion.symbols_);
+        return std::move(completion.symbols_);
     }
 
 private:

@@ -45,8 +45,7 @@ public:
     Id after_token(Id state, Id token) {
         resumed_.clear();
         for (Thread thread : threads(state))
-            if (!thread.reads_text() && has_bit(named.matched_by(thread.tokens_node()).data, token))
-                resumed_.push_back(thread.item);
+            if (takes_whole(thread, token)) resumed_.push_back(thread.item);
         sort_unique(resumed_);
         std::string_view bytes = named.is_named(token) ? "" : trie.piece(token);
         if (!bytes.empty()) return after_bytes(state, bytes, resumed_);
@@ -63,6 +62,23 @@ public:
         }
         Threads after = Threads(stack_).subspan(from);
         return std::ranges::equal(after, threads(state)) ? state : states_.intern(after).first;
+    }
+
+    // Whether `token` is read by its bytes, and by no token terminal.
+    bool is_text_only(Id state, Id token) const {
+        auto takes = [&](Thread thread) { return takes_whole(thread, token); };
+        return !named.is_named(token) && !trie.piece(token).empty() && std::ranges::none_of(threads(state), takes);
+    }
+
+    // Whether `byte` is part of a Distinct node for some thread.
+    bool reads_as_mark(Id state, Byte byte) {
+        return std::ranges::any_of(threads(state), [&](Thread one) { return is_in_mark(one) && parser.reads(one, byte); });
+    }
+
+    Id without_marks(Id state) {
+        stack_.assign(threads(state).begin(), threads(state).end());
+        std::erase_if(stack_, [&](Thread thread) { return is_in_mark(thread); });
+        return states_.intern(stack_).first;
     }
 
     ByteSet next_bytes(Id state) {
@@ -121,6 +137,14 @@ private:
     std::vector<Thread> stack_;
     std::vector<Id> resumed_, found_;
     std::vector<TokenSet> parts_;
+
+    bool takes_whole(Thread thread, Id token) const {
+        return !thread.reads_text() && has_bit(named.matched_by(thread.tokens_node()).data, token);
+    }
+
+    bool is_in_mark(Thread thread) const {
+        return thread != ACCEPT && program[parser.item(thread.item).node].kind == Kind::Distinct;
+    }
 
     std::span<const TokenSet> plan_mask(Id state) {
         parts_.clear();

@@ -1,7 +1,6 @@
 // One text being read, token by token. The caller holds the vocabulary's mutex.
 #pragma once
 
-#include "completion.hpp"
 #include "vocabulary.hpp"
 
 namespace structgen {
@@ -37,11 +36,17 @@ public:
     void plan() {
         Id current = state();
         machine_->plan(is_finished() ? Machine::DEAD : current);
+        refused_.clear();
+        if (!program_->has_distinct() || is_finished()) return;
+        std::vector<uint32_t> mask(vocabulary_->trie.mask_words());
+        machine_->write(current, mask);
+        refused_ = distinct().refused(current, mask, vocabulary_->comma_tokens());
     }
 
     // Follows `plan`, before the caches start afresh.
     void write(Bitmask row) const {
         machine_->write(is_finished() ? Machine::DEAD : states_.back(), row);
+        for (Id token : refused_) clear_bit(row, token);
         if (is_finished())
             for (Id token : vocabulary_->trie.end_tokens()) set_bit(row, token);
     }
@@ -64,7 +69,7 @@ public:
         if (next == Machine::DEAD)
             throw BadToken("token " + std::to_string(token) + " is not allowed at position " +
                            std::to_string(tokens_.size()));
-        tokens_.push_back(Id(token)), states_.push_back(next);
+        tokens_.push_back(Id(token)), keep(next);
     }
 
     void rollback(int64_t count) {
@@ -73,11 +78,20 @@ public:
                            " tokens");
         tokens_.resize(tokens_.size() - size_t(count));
         states_.resize(tokens_.size() + 1);
+        if (!places_.empty()) places_.resize(states_.size());
     }
 
     std::vector<Id> completion() {
         Id current = state();
-        return Completion::from(*machine_, current);
+        if (!program_->has_distinct()) return structgen::tokenise(*machine_, Completion::symbols(*machine_, current));
+        if (auto tokens = distinct().completion(current)) return *tokens;
+        throw BadGrammar("a list must hold more different entries than there are");
+    }
+
+    bool has_enough_values() {
+        Id current = state();
+        vocabulary_->meter.restart(Meter::Compiling);
+        return current != Machine::DEAD && distinct().completion(current);
     }
 
     // For text that `forced` returned.
@@ -92,10 +106,10 @@ public:
         std::string bytes;
         while (bytes.size() < MOST_FORCED && !machine_->accepts(current) &&
                machine_->threads(current).back().reads_text()) {
-            ByteSet next = machine_->next_bytes(current);
+            ByteSet next = next_bytes(current);
             if (next.next(next.next(0) + 1) < 256) break;
             bytes.push_back(char(next.next(0)));
-            current = machine_->after_bytes(current, std::string_view(bytes).substr(bytes.size() - 1));
+            current = after_bytes(current, std::string_view(bytes).substr(bytes.size() - 1));
         }
         const Trie& trie = vocabulary_->trie;
         size_t settled = bytes.size() - std::min<size_t>(bytes.size(), trie.longest());
@@ -115,11 +129,11 @@ public:
             meter.restart(Meter::Compiling);
             if (meter.bytes > MOST_SCAN_BYTES) throw LimitExceeded("checking this text needs over 1 GB of memory");
             if (blocks % 64 == 0) between_blocks();
-            Id next = machine_->after_bytes(current, text.substr(offset, stride));
+            Id next = after_bytes(current, text.substr(offset, stride));
             if (next != Machine::DEAD) current = next, offset = std::min(offset + stride, text.size());
             else if (std::exchange(stride, 1) == 1) break;
         }
-        return {offset, machine_->accepts(current), machine_->next_bytes(current)};
+        return {offset, machine_->accepts(current), next_bytes(current)};
     }
 
 private:
@@ -131,13 +145,27 @@ private:
     uint64_t generation_ = 0;
     std::vector<Id> tokens_, states_;  // the state before each token, and after the last
 
-    // Also brings `machine_` up to date, so it comes first in every call.
+    // Only for a program with Distinct nodes: the text's values, their place beside each state, and the tokens that
+    // they take out of the planned mask.
+    Values values_;
+    std::vector<Values::Place> places_;
+    std::vector<Id> refused_;
+
+    Distinct distinct() { return {*machine_, values_}; }
+
+    void keep(Id state) {
+        states_.push_back(state);
+        if (program_->has_distinct()) places_.push_back(values_.place());
+    }
+
+    // Also brings `machine_` up to date, and `values_` back from any look ahead, so it comes first in every call.
     Id state() {
         if (uint64_t generation = vocabulary_->make_room(); generation != generation_) [[unlikely]] {
             catch_up();
             generation_ = generation;
         }
         vocabulary_->meter.restart(Meter::Generating);
+        if (!places_.empty()) values_.go_back(places_.back());
         return states_.back();
     }
 
@@ -146,10 +174,11 @@ private:
         size_t before = meter.bytes;
         meter.restart(Meter::Compiling);
         machine_ = &vocabulary_->machine(program_);
-        states_.assign(1, machine_->start());
+        states_.clear(), places_.clear(), values_ = {};
+        keep(machine_->start());
         for (Id token : tokens_) {
             meter.restart(Meter::Generating);
-            states_.push_back(after(states_.back(), token, false));
+            keep(after(states_.back(), token, false));
         }
         if (generation_ && meter.bytes > before) vocabulary_->excuse(meter.bytes - before);
     }
@@ -158,7 +187,30 @@ private:
         const Trie& trie = vocabulary_->trie;
         if (token < 0 || uint64_t(token) >= trie.size()) return Machine::DEAD;
         if (trie.is_end(Id(token))) return machine_->accepts(state) ? state : Machine::DEAD;
-        return finished ? Machine::DEAD : machine_->after_token(state, Id(token));
+        if (finished) return Machine::DEAD;
+        if (!program_->has_distinct()) return machine_->after_token(state, Id(token));
+        Id next = distinct().after_token(state, Id(token));
+        return distinct().can_finish(next) ? next : Machine::DEAD;
+    }
+
+    // If this is DEAD, the values have not moved.
+    Id after_bytes(Id state, std::string_view bytes) {
+        if (!program_->has_distinct()) return machine_->after_bytes(state, bytes);
+        Values::Place start = values_.place();
+        if (Id next = distinct().after_bytes(state, bytes); distinct().can_finish(next)) return next;
+        values_.go_back(start);
+        return Machine::DEAD;
+    }
+
+    ByteSet next_bytes(Id state) {
+        ByteSet bytes = machine_->next_bytes(state);
+        if (!values_.is_following()) return bytes;
+        Values::Place start = values_.place();
+        for (unsigned byte = bytes.next(0); byte < 256; byte = bytes.next(byte + 1)) {
+            if (char one = char(byte); after_bytes(state, {&one, 1}) == Machine::DEAD) bytes.remove(byte);
+            values_.go_back(start);
+        }
+        return bytes;
     }
 };
 

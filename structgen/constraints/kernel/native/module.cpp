@@ -236,6 +236,7 @@ NB_MODULE(_native, module) {
         .def("is_accepting", locked(&Matcher::is_accepting))
         .def("completion", locked(&Matcher::completion))
         .def("_is_dead", locked(&Matcher::is_dead))
+        .def("_has_enough_values", locked(&Matcher::has_enough_values))
         .def("_tokens",
              [](const Matcher& self) {
                  Call call(self.vocabulary());

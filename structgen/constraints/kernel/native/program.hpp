@@ -20,7 +20,8 @@ enum class Kind : Byte {
     Automaton,
     Members,
     Tokens,
-    Rule
+    Rule,
+    Distinct
 };
 
 struct Node {
@@ -62,6 +63,7 @@ public:
     bool surely_matches() const { return surely_matches_; }
     bool is_recursive() const { return recursive_; }
     bool names_tokens() const { return names_tokens_; }
+    bool has_distinct() const { return has_distinct_; }
     uint64_t serial() const { return serial_; }
 
 private:
@@ -74,7 +76,8 @@ private:
     std::vector<Node> nodes_;
     std::vector<Id> order_;
     bool recursive_ = false, surely_matches_ = false;
-    bool names_tokens_ = std::ranges::any_of(nodes_, [](const Node& node) { return node.kind == Kind::Tokens; });
+    bool names_tokens_ = std::ranges::count(nodes_, Kind::Tokens, &Node::kind);
+    bool has_distinct_ = std::ranges::count(nodes_, Kind::Distinct, &Node::kind);
     uint64_t serial_ = serials_++;
 
     // A rule that ends or begins with itself is a loop: `x ::= a x | b` is `a* b`. As a loop it can be a terminal,
@@ -150,6 +153,7 @@ private:
             case Kind::Literal: sure[id] = true; break;
             case Kind::Chars: sure[id] = !node.data.empty() && node.data[0] <= std::min(node.data[1], 0xD7FFu); break;
             case Kind::Rule:
+            case Kind::Distinct:
             case Kind::Sequence: sure[id] = std::ranges::all_of(node.children, is_sure); break;
             case Kind::Alternation: sure[id] = std::ranges::any_of(node.children, is_sure); break;
             case Kind::Repeat: sure[id] = node.least <= node.most && (!node.least || sure[node.children[0]]); break;
@@ -181,7 +185,8 @@ private:
             bool forced =
                 node.kind == Kind::Intersection || node.kind == Kind::Difference || node.kind == Kind::Automaton;
             bool loop = node.kind == Kind::Repeat && (node.most - node.least > 1 || node.most > 8);
-            Traits own{node.kind != Kind::Members && node.kind != Kind::Tokens && id != START, loop || forced};
+            bool parsed = node.kind == Kind::Members || node.kind == Kind::Tokens || node.kind == Kind::Distinct;
+            Traits own{!parsed && id != START, loop || forced};
             for (Id child : node.children) {
                 const Traits& below = traits[child];
                 own.regular &= below.regular, own.loops |= below.loops, own.apart |= below.apart;
@@ -200,6 +205,12 @@ private:
                 forced || (own.regular && !own.apart && own.depth <= USUAL_DEPTH && own.length <= MOST_LENGTH);
             own.apart |= node.kind == Kind::Rule && own.loops;
             traits[id] = own;
+            if (node.kind != Kind::Distinct) continue;
+            // A thread is known to read a mark by the item that it resumes.
+            Id mark = node.children[0];
+            if (!traits[mark].regular || own.depth > USUAL_DEPTH) throw BadGrammar("a list's mark is not regular");
+            while (nodes_[mark].kind == Kind::Rule) mark = nodes_[mark].children[0];
+            nodes_[mark].terminal = true;
         }
     }
 

@@ -25,9 +25,9 @@ public:
 private:
     // Looked up once, and never released.
     struct Names {
-        std::array<PyObject*, 11> types;
+        std::array<PyObject*, 12> types;
         nb::handle text, ranges, items, options, item, least, most, keep, drop, edges, accepting, members, required,
-            extra, separator, ordered, ids, negated, body;
+            extra, separator, ordered, ids, negated, body, mark;
     };
 
     std::vector<Node> nodes_;
@@ -41,7 +41,7 @@ private:
             auto name = [](const char* text) { return nb::handle(PyUnicode_InternFromString(text)); };
             return Names{
                 {type("Literal"), type("Chars"), type("Sequence"), type("Alternation"), type("Repeat"), type("Intersection"),
-                 type("Difference"), type("Automaton"), type("Members"), type("Tokens"), type("Rule")},
+                 type("Difference"), type("Automaton"), type("Members"), type("Tokens"), type("Rule"), type("Distinct")},
                 name("text"),
                 name("ranges"),
                 name("items"),
@@ -60,7 +60,7 @@ private:
                 name("ordered"),
                 name("ids"),
                 name("negated"),
-                name("body")};
+                name("body"), name("mark")};
         }();
         return found;
     }
@@ -124,6 +124,7 @@ private:
         case Kind::Repeat: child(name.item), counts(); break;
         case Kind::Difference: child(name.keep), child(name.drop); break;
         case Kind::Rule: child(name.body); break;
+        case Kind::Distinct: child(name.mark); break;
         case Kind::Automaton: read_automaton(nb::tuple(get(name.edges)), get(name.accepting), node); break;
         case Kind::Members:
             children(name.members), counts();

@@ -223,6 +223,7 @@ public:
             words_[word] |= word == high / 64 ? from_low & ~uint64_t(0) >> (63 - high % 64) : from_low;
         }
     }
+    void remove(unsigned byte) { words_[byte / 64] &= ~(uint64_t(1) << (byte % 64)); }
     void keep(const ByteSet& other) {
         for (unsigned word = 0; word < 4; ++word) words_[word] &= other.words_[word];
     }

@@ -38,7 +38,7 @@ public:
         }
         sort_tokens();
         build(0, sorted_);
-        for (const Branch& child : root().below()) weights_[child.byte + 1u] = count_below(child);
+        for (const Branch& child : root().below()) weights_[child.byte + 1u] = uint32_t(tokens_below(child).size());
         for (size_t byte = 1; byte <= 256; ++byte) weights_[byte] += weights_[byte - 1];
     }
     Trie(const Trie&) = delete;
@@ -63,6 +63,13 @@ public:
     static const Branch* child(const Branch& node, Byte byte) {
         auto found = std::ranges::lower_bound(node.below(), byte, {}, [](const Branch& b) { return b.byte; });
         return found != node.below().end() && found->byte == byte ? &*found : nullptr;
+    }
+
+    // The tokens that end at a node or go on from it.
+    static Ids tokens_below(const Branch& node) {
+        const Branch* last = &node;
+        while (last->child_count) last = &last->below().back();
+        return {node.tokens, last->tokens + last->token_count};
     }
 
     const Branch* find(std::string_view bytes) const {
@@ -131,12 +138,6 @@ private:
         for (size_t child = first; child < end; ++child)
             build(child,
                   {nodes_[child].tokens, child + 1 < end ? nodes_[child + 1].tokens : tokens.data() + tokens.size()});
-    }
-
-    static uint32_t count_below(const Branch& node) {
-        const Branch* last = &node;
-        while (last->child_count) last = &last->below().back();
-        return uint32_t(last->tokens + last->token_count - node.tokens);
     }
 };
 

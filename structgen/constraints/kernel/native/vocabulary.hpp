@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "machine.hpp"
+#include "distinct.hpp"
 
 namespace structgen {
 
@@ -17,6 +17,8 @@ public:
     // Guards all below, and the state of every matcher on this vocabulary.
     std::mutex mutex;
     Meter meter;
+
+    const CommaTokens& comma_tokens() { return comma_tokens_ ? *comma_tokens_ : comma_tokens_.emplace(trie); }
 
     bool is_full() const { return meter.bytes > cache_bytes_ + excused_; }
 
@@ -61,6 +63,7 @@ private:
         size_t next_sweep = 0;
     };
 
+    std::optional<CommaTokens> comma_tokens_;
     std::unique_ptr<Caches> caches_;
     size_t cache_bytes_, excused_ = 0;
     uint64_t generation_ = 0;
