@@ -18,7 +18,7 @@ from structgen.constraints.ir import Node
 from structgen.constraints.ir.binding import TokenNames, bind, is_bindable
 from structgen.constraints.kernel import Program
 from structgen.constraints.mismatch import Mismatch, find_mismatch
-from structgen.constraints.schema.compiler import compile_documents
+from structgen.constraints.schema.compiler import compile_schema
 from structgen.constraints.schema.explanation import Explanation, explain
 from structgen.constraints.schema.options import SchemaOptions, SchemaSettings
 from structgen.constraints.schema.origins import SchemaOrigin, TypeOrigin, snapshot
@@ -295,8 +295,8 @@ def _assemble(
 
 def _from_origin(origin: SchemaOrigin, documents: Documents | None = None) -> Grammar:
     """`documents`, if they are at hand, spare the origin making a copy."""
-    root, program, emitter, _ = compile_documents(documents or origin.documents(), origin.settings)
-    grammar = _assemble(root, program, origin, tuple(emitter.reader.unenforced.values()))
+    root, program, unenforced = compile_schema(documents or origin.documents(), origin.settings)
+    grammar = _assemble(root, program, origin, unenforced)
     grammar._reduced = _from_origin, (origin,)
     return grammar
 

@@ -122,9 +122,9 @@ class _Grounding(Term):
         self._is_grounded = site.flag()
 
     def expand(self) -> Shapes:
-        shapes = tuple(restrict(ANY.shapes, StringShape(languages=(_STRING_MARKS[self._is_grounded],))))
-        shapes = tuple(restrict(shapes, NumberShape(excluded=frozenset({_NUMBER_MARKS[self._is_grounded]}))))
-        return tuple(restrict(shapes, ArrayShape(rest=self)))
+        shapes = restrict(ANY.shapes, StringShape(languages=(_STRING_MARKS[self._is_grounded],)))
+        shapes = restrict(shapes, NumberShape(excluded=frozenset({_NUMBER_MARKS[self._is_grounded]})))
+        return restrict(shapes, ArrayShape(rest=self))
 
     def negate(self) -> Term:
         return ~ANY

@@ -8,34 +8,42 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 from structgen.constraints.ir.ranges import SCALARS, Ranges
 
+T = TypeVar("T")
 
-@dataclass(frozen=True, slots=True, eq=False)
+
+@dataclass_transform(eq_default=False, frozen_default=True)
+def _node(cls: type[T]) -> type[T]:
+    """A dataclass that only the type checker freezes. One that is frozen at run time takes twice as long to make."""
+    return dataclass(slots=True, eq=False)(cls)
+
+
+@_node
 class Literal:
     text: str
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@_node
 class Chars:
     """Any one character in `ranges`, which are as `ranges.normalise` returns them."""
 
     ranges: Ranges
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@_node
 class Sequence:
     items: tuple[Node, ...]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@_node
 class Alternation:
     options: tuple[Node, ...]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@_node
 class Repeat:
     """`item`, from `least` to `most` times. `None` sets no upper bound."""
 
@@ -44,14 +52,14 @@ class Repeat:
     most: int | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@_node
 class Intersection:
     """The texts that all of `items` match. There is at least one, and each is regular."""
 
     items: tuple[Node, ...]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@_node
 class Difference:
     """The texts that `keep` matches and `drop` does not. Both are regular."""
 
@@ -59,7 +67,7 @@ class Difference:
     drop: Node
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@_node
 class Automaton:
     """A finite automaton that starts in state 0. `edges[state]` holds pairs of a label and the next state.
 
@@ -70,7 +78,7 @@ class Automaton:
     accepting: frozenset[int]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@_node
 class Members:
     """A list joined by `separator` that holds each of `members` at most once, and `extra` any number of times.
 
@@ -87,7 +95,7 @@ class Members:
     most: int | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@_node
 class Tokens:
     """One whole token: any in `ids`, or the one spelled `text`. If `negated`, any other that does not end generation.
 
@@ -124,7 +132,9 @@ ANY_TEXT = Repeat(ANY_CHAR)
 
 def sequence(items: Iterable[Node]) -> Node:
     """A `Sequence`, or something simpler that means the same."""
-    kept = tuple(item for item in items if item is not EMPTY)
+    kept = tuple(items)
+    if EMPTY in kept:
+        kept = tuple([item for item in kept if item is not EMPTY])
     if NOTHING in kept:
         return NOTHING
     return Sequence(kept) if len(kept) > 1 else kept[0] if kept else EMPTY
@@ -132,7 +142,9 @@ def sequence(items: Iterable[Node]) -> Node:
 
 def alternation(options: Iterable[Node]) -> Node:
     """A `Alternation`, or something simpler that means the same."""
-    kept = tuple(dict.fromkeys(option for option in options if option is not NOTHING))
+    distinct = dict.fromkeys(options)
+    distinct.pop(NOTHING, None)
+    kept = tuple(distinct)
     return Alternation(kept) if len(kept) > 1 else kept[0] if kept else NOTHING
 
 
@@ -153,10 +165,16 @@ def optional(item: Node) -> Node:
 
 def children(node: Node) -> tuple[Node, ...]:
     match node:
-        case Sequence(items) | Alternation(items) | Intersection(items):
-            return items
-        case Repeat(item) | Rule(_, item):
-            return (item,)
+        case Literal() | Chars():
+            return ()
+        case Sequence() | Intersection():
+            return node.items
+        case Alternation():
+            return node.options
+        case Repeat():
+            return (node.item,)
+        case Rule():
+            return (node.body,)
         case Difference(keep, drop):
             return keep, drop
         case Automaton(edges):

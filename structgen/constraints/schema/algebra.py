@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from structgen.constraints.schema.reading import Site
     from structgen.constraints.schema.terms import Term
+
+T = TypeVar("T")
 
 MOST_SHAPES = 1024
 MOST_STEPS = 150_000
@@ -55,11 +57,24 @@ class Algebra:
         self.steps = 0
         self.peeks = 0
         self.conjunctions: dict[frozenset[Term], Term] = {}
+        self.terms: list[Term] = []
+
+    def release(self) -> None:
+        """Ends the use of all terms. They refer to each other in cycles, which only the collector could free."""
+        for term in self.terms:
+            term.forget()
+        self.terms.clear()
+        self.conjunctions.clear()
 
     def spend(self, steps: int, shapes: int = 0) -> None:
         self.steps += steps
         if self.steps > MOST_STEPS or shapes > MOST_SHAPES:
             raise OverBudget
+
+
+def merged(ours: tuple[T, ...], theirs: tuple[T, ...]) -> tuple[T, ...]:
+    """The conditions of two shapes, each once."""
+    return tuple(dict.fromkeys(ours + theirs)) if ours and theirs else ours or theirs
 
 
 def misses(shape: Shape, others: Shapes, algebra: Algebra) -> bool:

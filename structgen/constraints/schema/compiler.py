@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from structgen._internal.collector import without_collections
 from structgen.constraints.ir import Node
 from structgen.constraints.kernel import Program
 from structgen.constraints.schema.algebra import MOST_SHAPES, MOST_STEPS, OverBudget
@@ -12,7 +13,15 @@ from structgen.constraints.schema.clashes import find_clash
 from structgen.constraints.schema.emit import Emitter
 from structgen.constraints.schema.keywords import VOCABULARIES, logic
 from structgen.constraints.schema.options import SchemaSettings
-from structgen.constraints.schema.reading import WAY_OUT, Meaning, Override, SchemaReader, Site, Vocabularies
+from structgen.constraints.schema.reading import (
+    WAY_OUT,
+    Meaning,
+    Override,
+    SchemaReader,
+    Site,
+    Unenforced,
+    Vocabularies,
+)
 from structgen.constraints.schema.scopes import Documents
 from structgen.constraints.schema.terms import Term
 from structgen.errors import LimitError, UnenforceableError
@@ -35,6 +44,17 @@ class Compiled(NamedTuple):
     program: Program
     emitter: Emitter
     is_empty: bool
+
+
+def compile_schema(documents: Documents, settings: SchemaSettings) -> tuple[Node, Program, tuple[Unenforced, ...]]:
+    """For a caller that has no use for the terms. They are freed before the garbage collector has seen them."""
+
+    def work() -> tuple[Node, Program, tuple[Unenforced, ...]]:
+        root, program, emitter, _ = compile_documents(documents, settings)
+        emitter.reader.release()
+        return root, program, tuple(emitter.reader.unenforced.values())
+
+    return without_collections(work)
 
 
 def compile_documents(

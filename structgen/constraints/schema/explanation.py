@@ -43,7 +43,7 @@ def explain(documents: Documents, settings: SchemaSettings) -> list[Explanation]
     root, _, emitter, _ = compile_documents(documents, replace(settings, strict=False))
     failure = _export_failure(root)
     rows: dict[str, Explanation] = {}
-    sources = list(emitter.reader.sources.values())
+    sources = emitter.reader.subschemas()
     read = {id(source.schema) for source in sources}
     for source in sources:
         try:

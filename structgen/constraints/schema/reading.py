@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TypeAlias, TypeGuard, get_origin
@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeGuard, get_origin
 from structgen.constraints.schema.algebra import WHOLE, Algebra, OverBudget, Shape, Shapes
 from structgen.constraints.schema.options import MOST_DIGITS
 from structgen.constraints.schema.scopes import Documents, Scope, escape
-from structgen.constraints.schema.shapes import Clause, ObjectShape
+from structgen.constraints.schema.shapes import ALL_SHAPES, Clause, ObjectShape
 from structgen.constraints.schema.terms import ANY, NEVER, Conjunction, Cycle, Shaped, Term, Unknown
 from structgen.constraints.schema.versions import Version, declared_name
 from structgen.errors import Option, SchemaError, UnenforceableError
@@ -26,6 +26,7 @@ Override: TypeAlias = Callable[["Site", Callable[["Site"], Meaning]], Meaning]
 WAY_OUT = ("\nPass ", Option("strict", False), " to leave it to validation.")
 _TYPED_FIELDS = "A dict is read as a JSON Schema. For typed fields, pass a Pydantic model or a TypedDict"
 _TOO_LONG = 10**MOST_DIGITS
+_JSON_TYPES = {dict, list, str, bool, int, float}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -60,6 +61,19 @@ class SchemaReader(Algebra):
         self.override = override
         self.unenforced: dict[str, Unenforced] = {}
         self.sources: dict[object, Subschema] = {}
+        self.targets: dict[tuple[object, ...], Term] = {}
+        """Where each reference has led."""
+        self._by_type: dict[object, Subschema] = {}
+        self._repeats: list[tuple[dict[str, Any], Scope]] = []
+
+    def release(self) -> None:
+        super().release()
+        for table in self.sources, self.targets, self._by_type:
+            table.clear()
+
+    def subschemas(self) -> list[Subschema]:
+        """All that have been met, with those that share another's term."""
+        return [*self.sources.values(), *(Subschema(self, schema, scope, (), "") for schema, scope in self._repeats)]
 
     def root(self) -> Term:
         scope = self.documents.root
@@ -70,20 +84,32 @@ class SchemaReader(Algebra):
             raise SchemaError(f"a schema must be an object or a boolean, not {describe(scope.resource)}{advice}", "")
         # As an unknown keyword, each field of `{"name": str}` would be an annotation, and any JSON would do.
         for key, value in scope.resource.items() if isinstance(scope.resource, dict) else ():
-            if _is_python_type(value):
+            if type(value) not in _JSON_TYPES and _is_python_type(value):
                 raise SchemaError(f"{describe(value)} is no JSON value. {_TYPED_FIELDS}", f"/{escape(key)}")
         return self.term(scope.resource, scope, (), "root")
 
     def term(self, schema: Schema, scope: Scope, dynamic: tuple[Scope, ...], name: str) -> Term:
-        if isinstance(schema, bool):
-            return ANY if schema else NEVER
-        if not schema:
-            return ANY
+        if not schema or schema is True:
+            return NEVER if schema is False else ANY
+        vocabulary, kind = self.vocabularies[scope.version], None
+        for keyword in schema:
+            if keyword in vocabulary and keyword != "type":
+                break
+        else:
+            # Half of all subschemas only name a type, and one term serves all that name the same.
+            kind = None if self.override else schema.get("type")
+            if type(kind) is not str:
+                kind = tuple(kind) if type(kind) is list and are_strings(kind) else None
+            if kind in self._by_type:
+                self._repeats.append((schema, scope))
+                return self._by_type[kind]
         if scope is not self.documents.root and scope not in dynamic and scope.dynamic_anchors:
             dynamic = (*dynamic, scope)
         key = (id(schema), dynamic) if dynamic else id(schema)
         if (source := self.sources.get(key)) is None:
             source = self.sources[key] = Subschema(self, schema, scope, dynamic, name)
+            if kind:
+                self._by_type[kind] = source
         return source
 
 
@@ -91,9 +117,10 @@ class Subschema(Term):
     """A subschema. `dynamic` holds the resources with dynamic anchors that were entered on the way here.
 
     `tests` says that it stands in an `if`, where `properties` asks about keys and does not declare them all.
+    `keywords` is the schema, less what its draft says to ignore.
     """
 
-    __slots__ = ("_parts", "dynamic", "name", "reader", "schema", "scope", "tests")
+    __slots__ = ("_parts", "dynamic", "keywords", "name", "reader", "schema", "scope", "tests")
 
     def __init__(
         self, reader: SchemaReader, schema: dict[str, Any], scope: Scope, dynamic: tuple[Scope, ...], name: str
@@ -101,15 +128,14 @@ class Subschema(Term):
         self.algebra = self.reader = reader
         self._shapes = self._negation = None
         self._busy = self.tests = False
-        self.schema, self.scope, self.dynamic, self.name = schema, scope, dynamic, name
+        self.schema, self.scope, self.dynamic = schema, scope, dynamic
+        self.name = name
+        self.keywords = {"$ref": schema["$ref"]} if scope.ref_hides_siblings and "$ref" in schema else schema
         self._parts: tuple[Shapes, list[tuple[Site, Term]]] | None = None
+        reader.terms.append(self)
 
-    @property
-    def keywords(self) -> Mapping[str, Any]:
-        """The schema, less what its draft says to ignore."""
-        if "$ref" in self.schema and self.scope.version <= Version.DRAFT_7:
-            return {"$ref": self.schema["$ref"]}
-        return self.schema
+    def forget(self) -> None:
+        self._shapes = self._negation = self._parts = None
 
     def site(self, keyword: str) -> Site | None:
         known = keyword in self.keywords and keyword in self.reader.vocabularies[self.scope.version]
@@ -124,11 +150,11 @@ class Subschema(Term):
 
     def _read(self) -> tuple[Shapes, list[tuple[Site, Term]]]:
         vocabulary, override = self.reader.vocabularies[self.scope.version], self.reader.override
-        shapes, conditions, terms = ANY.shapes, [], []
+        shapes, conditions, terms = ALL_SHAPES, [], []
         for keyword, value in self.keywords.items():
-            if (read := vocabulary.get(keyword)) is None:
+            if keyword not in vocabulary:
                 continue
-            site = Site(self, keyword, value)
+            read, site = vocabulary[keyword], Site(self, keyword, value)
             try:
                 meaning = override(site, read) if override else read(site)
             except Unsupported as error:
@@ -143,25 +169,31 @@ class Subschema(Term):
             elif meaning is not None:
                 conditions.append(meaning)
         for condition in conditions:
-            shapes = tuple(restrict(shapes, condition))
+            shapes = restrict(shapes, condition)
         return shapes, terms
 
     def expand(self) -> Shapes:
-        return self._within_terms(self.parts[0])
+        if self._parts is None:
+            self._parts = self._read()
+        shapes, terms = self._parts
+        return self._within_terms(shapes, terms) if terms else shapes
 
     def narrow(self, shapes: Shapes) -> Shapes:
+        if shapes is ALL_SHAPES:
+            return self.shapes
         branches = "oneOf" in self.schema or "if" in self.schema
-        if not branches or self._busy or shapes is ANY.shapes or (self._shapes is not None and "if" not in self.schema):
+        if not branches or self._busy or (self._shapes is not None and "if" not in self.schema):
             return super().narrow(shapes)
         # Its branches may be disjoint only here, such as where a neighbour in `allOf` requires their discriminator.
         self._busy = True
         try:
-            return self._within_terms(Shaped(self.reader, self.parts[0]).narrow(shapes))
+            own, terms = self.parts
+            return self._within_terms(Shaped(self.reader, own).narrow(shapes), terms)
         finally:
             self._busy = False
 
-    def _within_terms(self, shapes: Shapes) -> Shapes:
-        for site, term in self.parts[1]:
+    def _within_terms(self, shapes: Shapes, terms: list[tuple[Site, Term]]) -> Shapes:
+        for site, term in terms:
             try:
                 shapes = term.narrow(shapes)
             except OverBudget as error:
@@ -178,16 +210,18 @@ class Subschema(Term):
         return Conjunction(self.reader, (own, *(term for _, term in terms))).negate() if terms else own.negate()
 
 
-def restrict(shapes: Shapes, condition: Any) -> Iterator[Shape]:
+def restrict(shapes: Shapes, condition: Any) -> Shapes:
     """Apply a condition to the shapes of its type, and leave the others."""
     kind = type(condition)
+    left: Shapes = ()
     for shape in shapes:
         if type(shape) is not kind:
-            yield shape
+            left += (shape,)
         elif shape is WHOLE[kind]:
-            yield condition
+            left += (condition,)
         else:
-            yield from shape.intersect(condition)
+            left += tuple(shape.intersect(condition))
+    return left
 
 
 class Site:
@@ -224,7 +258,7 @@ class Site:
         entry = Unenforced(pointer=self.pointer, keyword=self.keyword, reason=reason)
         self.reader.unenforced.setdefault(entry.pointer, entry)
         # The keyword may ask for keys that nothing else lists, so objects beside it stay open.
-        return Unknown(self.reader, tuple(restrict(ANY.shapes, ObjectShape(clauses=(Clause(ANY, self),)))))
+        return Unknown(self.reader, restrict(ALL_SHAPES, ObjectShape(clauses=(Clause(ANY, self),))))
 
     def term(self) -> Term:
         return self.subschema(self.value)
@@ -239,7 +273,7 @@ class Site:
 
     def subschema(self, schema: Any, key: str | int | None = None) -> Term:
         source = self.source
-        if not isinstance(schema, dict | bool):
+        if not isinstance(schema, dict) and not isinstance(schema, bool):
             below = () if key is None else (key,)
             raise self.error(f"a schema must be an object or a boolean, not {describe(schema)}", *below)
         name = key if isinstance(key, str) else source.name
@@ -249,7 +283,7 @@ class Site:
         return term
 
     def mapping(self) -> dict[str, Any]:
-        if not isinstance(self.value, dict) or not all(isinstance(key, str) for key in self.value):
+        if not isinstance(self.value, dict) or not are_strings(self.value):
             raise self.must_be("an object with string keys")
         return self.value
 
@@ -272,6 +306,14 @@ class Site:
         if not is_number(self.value) or self.value < 0 or self.value != int(self.value):
             raise self.must_be("a whole number, zero or more")
         return int(self.value)
+
+
+def are_strings(values: Iterable[object]) -> bool:
+    try:
+        "".join(values)  # type: ignore[arg-type]  # Many times faster than a test of each.
+    except TypeError:
+        return False
+    return True
 
 
 def is_number(value: object) -> TypeGuard[int | float | Decimal]:

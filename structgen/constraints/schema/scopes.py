@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from urllib.parse import unquote, urldefrag
+from weakref import proxy
 
 from structgen.constraints.schema.versions import Version, version_of
 from structgen.errors import OptionError
@@ -13,6 +14,11 @@ from structgen.errors import OptionError
 if TYPE_CHECKING:
     from referencing import Registry
     from referencing._core import Resolver
+
+
+_CONTAINERS = (dict, list, tuple)
+_REF_HIDES_SIBLINGS = {Version.DRAFT_4, Version.DRAFT_6, Version.DRAFT_7}
+_ID_KEYWORDS = {Version.DRAFT_4: "id"}
 
 
 class Unresolvable(Exception):
@@ -29,16 +35,22 @@ class Scope:
 
     def __init__(self, resource: Any, version: Version, outer: Scope | Documents) -> None:
         self.resource = resource
-        self.version = version_of(resource, version)
-        self._outer = outer
-        self.documents: Documents = outer.documents if isinstance(outer, Scope) else outer
+        self.version = version = version_of(resource, version)
+        self.ref_hides_siblings = version in _REF_HIDES_SIBLINGS
+        self._id_keyword = _ID_KEYWORDS.get(version, "$id")
+        self._anchors: dict[str, Any] | None = None
+        # The documents own their scopes. A strong reference back would leave both, and the schema, to the collector.
+        self._outer: Scope | Documents = outer if isinstance(outer, Scope) else proxy(outer)
+        self.documents: Documents = outer.documents if isinstance(outer, Scope) else proxy(outer)
 
     def enter(self, schema: Any) -> Scope:
         """The scope of `schema`, which stands directly in this one."""
-        name = schema.get("id" if self.version is Version.DRAFT_4 else "$id") if isinstance(schema, dict) else None
+        if not isinstance(schema, dict) or self._id_keyword not in schema:
+            return self
+        name = schema[self._id_keyword]
         if not isinstance(name, str) or name[:1] in ("", "#") or schema is self.resource:
             return self
-        if self.version <= Version.DRAFT_7 and "$ref" in schema:
+        if self.ref_hides_siblings and "$ref" in schema:
             return self
         return self.documents.scopes.setdefault(id(schema), Scope(schema, self.version, self))
 
@@ -94,16 +106,26 @@ class Scope:
         resolver: Resolver[Any] = known.resolver(base_uri)
         return resolver.in_subresource(resource)
 
-    @cached_property
+    @property
     def dynamic_anchors(self) -> dict[str, Any]:
         """The schemas here that a `$dynamicRef` may be redirected to. `$recursiveAnchor` has the empty name."""
-        anchors = {}
-        if self.version >= Version.DRAFT_2019 and isinstance(self.resource, dict):
-            if self.resource.get("$recursiveAnchor") is True:
-                anchors[""] = self.resource
-            for _, value in _descend(self.resource, lambda value: self.enter(value) is self):
-                if isinstance(value, dict) and isinstance(name := value.get("$dynamicAnchor"), str):
+        if self._anchors is None:
+            has_none = self.ref_hides_siblings or not isinstance(self.resource, dict)
+            self._anchors = {} if has_none else self._find_dynamic_anchors()
+        return self._anchors
+
+    def _find_dynamic_anchors(self) -> dict[str, Any]:
+        anchors = {"": self.resource} if self.resource.get("$recursiveAnchor") is True else {}
+        stack, seen = [self.resource], set()
+        while stack:
+            if id(value := stack.pop()) in seen or self.enter(value) is not self:
+                continue
+            seen.add(id(value))
+            if isinstance(value, dict):
+                if isinstance(name := value.get("$dynamicAnchor"), str):
                     anchors[name] = value
+                value = value.values()
+            stack += [child for child in reversed(value) if isinstance(child, _CONTAINERS)]
         return anchors
 
 
@@ -138,7 +160,7 @@ class Documents:
         """Where a dict stands: a JSON Pointer, after a URI if it is in another document. Only errors ask."""
         while id(schema) not in self._pointers and self._unindexed:
             prefix, document = self._unindexed.pop(0)
-            for pointer, value in _descend(document, lambda _: True):
+            for pointer, value in _descend(document):
                 self._pointers.setdefault(id(value), prefix + pointer)
         return self._pointers.get(id(schema), "")
 
@@ -158,12 +180,12 @@ def escape(key: object) -> str:
     return str(key).replace("~", "~0").replace("/", "~1")
 
 
-def _descend(document: Any, wanted: Callable[[Any], bool]) -> Iterator[tuple[str, Any]]:
-    """Each dict and list in `document` with its pointer, once, without going into those that are not `wanted`."""
+def _descend(document: Any) -> Iterator[tuple[str, Any]]:
+    """Each dict and list in `document` with its pointer, once."""
     stack, seen = [("", document)], set()
     while stack:
         pointer, value = stack.pop()
-        if isinstance(value, dict | list | tuple) and id(value) not in seen and wanted(value):
+        if isinstance(value, _CONTAINERS) and id(value) not in seen:
             seen.add(id(value))
             yield pointer, value
             entries = list(value.items() if isinstance(value, dict) else enumerate(value))

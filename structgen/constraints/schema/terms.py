@@ -28,6 +28,11 @@ class Term:
         self._shapes: Shapes | None = None
         self._negation: Term | None = None
         self._busy = False
+        algebra.terms.append(self)
+
+    def forget(self) -> None:
+        """Drop all that was worked out after the term was made, since only that can lead back to it."""
+        self._shapes = self._negation = None
 
     @property
     def shapes(self) -> Shapes:
@@ -186,6 +191,9 @@ class Negation(Term):
         self._term = self._negation = term
         self._inward: Term | None = None
 
+    def forget(self) -> None:
+        self._shapes = self._negation = self._inward = None
+
     def narrow(self, shapes: Shapes) -> Shapes:
         # A complement multiplies shapes, so only those that may meet the term go through it.
         clear, doubtful = split_by_overlap(shapes, self._term, self.algebra)
@@ -213,6 +221,7 @@ class _Constant(Term):
 
 ANY, NEVER = _Constant(Algebra()), _Constant(Algebra())
 ANY._negation, NEVER._negation, NEVER._shapes = NEVER, ANY, ()
+_COMBINED = (Conjunction, Negation)
 
 
 def all_of(terms: Iterable[Term]) -> Term:
@@ -224,7 +233,7 @@ def all_of(terms: Iterable[Term]) -> Term:
 
 def is_plainly_empty(term: Term) -> bool:
     """Whether combining terms has plainly left no value. A term as the schema wrote it is not worth a look."""
-    return term is NEVER or (isinstance(term, Conjunction | Negation) and not term.peek())
+    return term is NEVER or (isinstance(term, _COMBINED) and not term.peek())
 
 
 def split_by_overlap(shapes: Shapes, term: Term, algebra: Algebra) -> tuple[Shapes, Shapes]:

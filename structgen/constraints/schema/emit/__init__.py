@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from functools import cache, lru_cache
+from json.encoder import encode_basestring
 from typing import Any
 
-from structgen.constraints.ir import Alternation, Node, Rule, Sequence, alternation, sequence
+from structgen.constraints.ir import Alternation, Literal, Node, Rule, Sequence, alternation, sequence
 from structgen.constraints.schema.algebra import WHOLE, Shapes
 from structgen.constraints.schema.emit import strings
 from structgen.constraints.schema.emit.arrays import emit_array
@@ -13,6 +15,7 @@ from structgen.constraints.schema.emit.objects import emit_object, intended
 from structgen.constraints.schema.emit.punctuation import CONSTANTS, STYLES
 from structgen.constraints.schema.options import SchemaSettings
 from structgen.constraints.schema.reading import SchemaReader
+from structgen.constraints.schema.scopes import Documents
 from structgen.constraints.schema.shapes import ArrayShape, ConstantShape, NumberShape, ObjectShape, StringShape
 from structgen.constraints.schema.terms import ANY, Term
 
@@ -30,7 +33,8 @@ class Emitter:
         self.settings = settings
         self.marks = STYLES[settings.whitespace]
         # By the identity of a shape, or of a tuple of them, which the entry keeps alive.
-        self.nodes: dict[int, tuple[Any, Node]] = {}
+        self.nodes: dict[int, tuple[Any, Node]] = dict(_free_values(settings)) if type(self) is Emitter else {}
+        self._values: dict[Term, Node] = {}
         self._unfinished: list[tuple[Rule, ArrayShape | ObjectShape]] = []
 
     def document(self, term: Term) -> Node:
@@ -48,17 +52,22 @@ class Emitter:
                 rule.body = emit_array(shape, rule.name, self)
 
     def value(self, term: Term, name: str) -> Node:
+        if term in self._values:
+            return self._values[term]
         shapes = term.shapes
         if len(shapes) == 1:
-            return self.shape(shapes[0], name)
-        if id(shapes) not in self.nodes:
-            self.nodes[id(shapes)] = shapes, self._union(shapes, name)
-        return self.nodes[id(shapes)][1]
+            node = self.shape(shapes[0], name)
+        elif known := self.nodes.get(id(shapes)):
+            node = known[1]
+        else:
+            self.nodes[id(shapes)] = shapes, (node := self._union(shapes, name))
+        self._values[term] = node
+        return node
 
     def shape(self, shape: Any, name: str) -> Node:
-        if id(shape) not in self.nodes:
-            self.nodes[id(shape)] = shape, self._emit(shape, name)
-        return self.nodes[id(shape)][1]
+        if (known := self.nodes.get(id(shape))) is None:
+            known = self.nodes[id(shape)] = shape, self._emit(shape, name)
+        return known[1]
 
     def member(self, key: str | StringShape, value: Term, name: str) -> Node:
         """One key, or any of a set of them, with its value."""
@@ -70,7 +79,7 @@ class Emitter:
         return strings.emit_string(shape, name)
 
     def literal(self, text: str) -> Node:
-        return strings.literal(text)
+        return Literal(encode_basestring(text))
 
     def _union(self, shapes: Shapes, name: str) -> Node:
         if shapes is ANY.shapes:
@@ -80,19 +89,36 @@ class Emitter:
         return alternation([self.shape(shape, name) for shape in shapes])
 
     def _emit(self, shape: Any, name: str) -> Node:
-        match shape:
-            case StringShape():
-                return self.string(shape, name)
-            case NumberShape():
-                return emit_number(shape, self.settings.max_digits, name)
-            case ConstantShape(values) if values >= {True, False}:
-                return alternation((_BOOLEAN, CONSTANTS[None])) if None in values else _BOOLEAN
-            case ConstantShape(values):
-                return alternation(node for value, node in CONSTANTS.items() if value in values)
-            case ObjectShape(listings=[listing, *_]):
-                name = listing.source.name
-            case _ if shape is WHOLE[type(shape)]:
-                name = "object" if isinstance(shape, ObjectShape) else "array"
+        kind = type(shape)
+        if kind is StringShape:
+            return self.string(shape, name)
+        if kind is NumberShape:
+            return emit_number(shape, self.settings.max_digits, name)
+        if kind is ConstantShape:
+            return _constants(shape.values)
+        if kind is ObjectShape and shape.listings:
+            name = shape.listings[0].source.name
+        elif shape is WHOLE[kind]:
+            name = "object" if kind is ObjectShape else "array"
         rule = Rule(name)
         self._unfinished.append((rule, shape))
         return rule
+
+
+@cache
+def _constants(values: frozenset[bool | None]) -> Node:
+    if values >= {True, False}:
+        return alternation((_BOOLEAN, CONSTANTS[None])) if None in values else _BOOLEAN
+    return alternation(node for value, node in CONSTANTS.items() if value in values)
+
+
+class _FirstEmitter(Emitter):
+    """Starts with no nodes, as any subclass does."""
+
+
+@lru_cache(maxsize=32)
+def _free_values(settings: SchemaSettings) -> dict[int, tuple[Any, Node]]:
+    """The nodes of any JSON value, which most schemas need. They hold a cycle, so copies would be slow to free."""
+    emitter = _FirstEmitter(SchemaReader(Documents(True), {}, settings.strict, None), settings)
+    emitter.document(ANY)
+    return emitter.nodes

@@ -24,8 +24,10 @@ _State: TypeAlias = tuple[int, tuple[int, ...]]
 
 
 def emit_array(shape: ArrayShape, name: str, emitter: Emitter) -> Node:
-    closed_at = next((index for index, term in enumerate((*shape.prefix, shape.rest)) if not term.shapes), None)
-    shape = shape._replace(most=counts.lower(shape.most, closed_at)) if closed_at is not None else shape
+    for index, term in enumerate((*shape.prefix, shape.rest)):
+        if not term.shapes:
+            shape = shape._replace(most=counts.lower(shape.most, index))
+            break
     if counts.exceeds(shape.least, shape.most):
         return NOTHING
     if shape.repeated:
@@ -37,12 +39,14 @@ def emit_array(shape: ArrayShape, name: str, emitter: Emitter) -> Node:
 
 def _listed(shape: ArrayShape, name: str, emitter: Emitter) -> Node:
     comma, prefix = emitter.marks.comma, shape.prefix[: shape.most]
-    least = max(shape.least - len(prefix), int(bool(prefix)))
+    least = max(shape.least - len(prefix), 1) if prefix else shape.least
     most = None if shape.most is None else shape.most - len(prefix)
     node: Node = EMPTY
     if most != 0:
         node = Members((), frozenset(), emitter.value(shape.rest, f"{name}-item"), comma, True, least, most)
-    if prefix and most != 0:
+    if not prefix:
+        return node
+    if most != 0:
         node = sequence((comma, node)) if shape.least > len(prefix) else optional(sequence((comma, node)))
     for index in reversed(range(len(prefix))):
         node = sequence((comma if index else EMPTY, emitter.value(prefix[index], f"{name}-{index}"), node))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 
 from structgen.constraints import ir
 from structgen.constraints.ir import Node, alternation, optional, ranges, repeat, sequence
@@ -14,16 +14,19 @@ ZERO, POINT = ir.Literal("0"), ir.Literal(".")
 MOST_RESIDUES = 4096
 
 
+@cache
 def _digit(low: int, high: int) -> Node:
     if low >= high:
         return ir.Literal(str(low)) if low == high else ir.NOTHING
     return DIGIT if high - low == 9 else ir.Chars(((ord("0") + low, ord("0") + high),))
 
 
+@lru_cache(maxsize=64)
 def _any(count: int) -> Node:
     return repeat(DIGIT, count, count)
 
 
+@lru_cache(maxsize=1024)
 def naturals(low: int, high: int) -> Node:
     """The integers from `low` to `high`, without leading zeros."""
     if low > high:
@@ -171,5 +174,6 @@ def _label(characters: str) -> Node:
     return ir.Chars(ranges.of(characters))
 
 
+@lru_cache(maxsize=64)
 def power_of_ten(exponent: int) -> Exact:
     return int(10**exponent) if exponent >= 0 else Fraction(1, 10**-exponent)

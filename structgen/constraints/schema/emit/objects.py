@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from structgen.constraints.ir import NOTHING, Members, Node, Rule, alternation, sequence
 from structgen.constraints.schema.algebra import Shapes
 from structgen.constraints.schema.emit import further, strings
 from structgen.constraints.schema.shapes import ObjectShape
-from structgen.constraints.schema.terms import NEVER
+from structgen.constraints.schema.terms import NEVER, Term
 
 if TYPE_CHECKING:
     from structgen.constraints.schema.emit import Emitter
@@ -28,38 +28,41 @@ def _is_contrived(shape: ObjectShape) -> bool:
     return bool(shape.witnesses) or not shape.invented <= _listed(shape).keys()
 
 
-def _listed(shape: ObjectShape) -> dict[str, None]:
+def _listed(shape: ObjectShape) -> dict[str, Any]:
+    """Its keys are those that `properties` keywords list."""
+    if len(shape.listings) == 1:
+        return shape.listings[0].mapping()
     return {key: None for listing in shape.listings for key in listing.value}
 
 
 def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> Node:
-    marks, listed = emitter.marks, _listed(shape)
+    marks, listed, properties = emitter.marks, _listed(shape), shape.properties
     # Further keys are left out only while the object can do without them.
-    values = {key: shape.properties[key] for key in listed}
-    too_few = shape.least and shape.least > sum(bool(term.shapes) for term in values.values())
+    too_few = shape.least and shape.least > sum(bool(properties[key].shapes) for key in listed)
     is_open = emitter.settings.additional_properties or not shape.declares or too_few
-    for key, term in shape.properties.items():
-        if is_open or key in shape.required or shape.clauses:
-            values.setdefault(key, term)
-    may_add = not shape.is_closed and (is_open or shape.clauses or shape.witnesses)
+    # Listed keys come first. The second mapping sets all their values.
+    values: dict[str, Term] = {**listed, **properties}
+    if len(values) > len(listed) and not (is_open or shape.clauses):
+        values = {key: term for key, term in values.items() if key in listed or key in shape.required}
+    may_add = (is_open or shape.clauses or shape.witnesses) and not shape.is_closed
     regions = further.regions(shape, emitter) if may_add else []
     extras = []
-    for region in regions:
-        if not (is_open or region.mentioned):
+    for keys, value, mentioned in regions:
+        if not (is_open or mentioned):
             continue
-        if region.keys.values is None:
-            extras.append(emitter.member(region.keys, region.value, name))
+        if keys.values is None:
+            extras.append(emitter.member(keys, value, name))
         else:
-            values |= dict.fromkeys(strings.members(region.keys), region.value)
+            values |= dict.fromkeys(strings.members(keys), value)
 
     members: list[Node] = []
-    required = set()
+    required, needed, unwritable = set(), shape.required, strings.unwritable(values)
     for key, term in values.items():
-        if key in shape.required:
+        if key in needed:
             required.add(len(members))
         elif term is NEVER:
             continue
-        members.append(emitter.member(key, term, key) if strings.is_writable(key) else NOTHING)
+        members.append(NOTHING if key in unwritable else emitter.member(key, term, key))
     if (extras or shape.witnesses) and shape.site and shape.least - len(required) > 1:
         shape.site.give_up("a free key may repeat, so masks cannot count more than one of them towards a minimum")
 

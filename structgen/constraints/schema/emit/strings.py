@@ -8,7 +8,7 @@ and no escape can disguise one key as another.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from json.encoder import encode_basestring
 
@@ -39,9 +39,11 @@ def _any_spelling() -> Node:
     return ir.Rule("char", ir.Alternation((ir.Chars(_RAW), escape)))
 
 
-def _spell_chars(chars: ranges.Ranges) -> Node:
+@lru_cache(maxsize=1024)
+def _spell_chars(node: ir.Chars) -> Node:
+    chars = node.ranges
     if not (escaped := ranges.intersect(chars, _ESCAPED)):
-        return ir.Chars(chars)
+        return node
     endings: dict[str, str] = {}
     for low, high in escaped:
         for code in range(low, high + 1):
@@ -54,7 +56,7 @@ def _spell_chars(chars: ranges.Ranges) -> Node:
 
 
 _FREE_CHAR = _any_spelling()
-_CHAR = ir.Rule("plain-char", _spell_chars(ranges.SCALARS))
+_CHAR = ir.Rule("plain-char", _spell_chars(ir.ANY_CHAR))
 CONTENT = ir.Repeat(_CHAR)
 STRING = ir.Rule("string", ir.Sequence((_QUOTE, ir.Repeat(_FREE_CHAR), _QUOTE)))
 
@@ -66,11 +68,13 @@ def _spell(language: Node) -> Node:
         if node in spelled:
             continue
         if isinstance(node, ir.Literal):
-            spelled[node] = ir.Literal(encode_basestring(node.text)[1:-1])
+            spelling = encode_basestring(node.text)[1:-1]
+            spelled[node] = node if spelling == node.text else ir.Literal(spelling)
         elif isinstance(node, ir.Chars):
-            spelled[node] = _spell_chars(node.ranges)
+            spelled[node] = _spell_chars(node)
         else:
-            spelled[node] = with_children(node, [spelled[child] for child in children(node)])
+            parts = list(map(spelled.__getitem__, before := children(node)))
+            spelled[node] = node if tuple(parts) == before else with_children(node, parts)
     return spelled[language]
 
 
@@ -83,9 +87,17 @@ def is_writable(text: str) -> bool:
     return text.isascii() or not _SURROGATE.search(text)
 
 
+def unwritable(texts: Collection[str]) -> Collection[str]:
+    return () if is_writable("".join(texts)) else {text for text in texts if not is_writable(text)}
+
+
+def _writable(texts: Collection[str]) -> Iterable[str]:
+    return filter(is_writable, texts) if unwritable(texts) else texts
+
+
 def members(shape: StringShape) -> list[str]:
     """The strings of a shape that has few."""
-    values = filter(is_writable, shape.values or ())
+    values = _writable(shape.values or ())
     if not (shape.languages or shape.forbidden):
         return list(values)
     # Each of them has passed the format's own check already.
@@ -93,9 +105,9 @@ def members(shape: StringShape) -> list[str]:
 
 
 def _without_disputes(shape: StringShape) -> StringShape:
-    agreed = tuple(language for language in shape.forbidden if not language.is_disputed)
-    if shape.site is None or agreed == shape.forbidden:
+    if shape.site is None or not any(language.is_disputed for language in shape.forbidden):
         return shape
+    agreed = tuple(language for language in shape.forbidden if not language.is_disputed)
     shape.site.give_up("validators disagree on what fails this format, so masks cannot enforce its negation")
     return shape._replace(forbidden=agreed)
 
@@ -103,13 +115,15 @@ def _without_disputes(shape: StringShape) -> StringShape:
 def emit_string(shape: StringShape, name: str, among: Node | None = None) -> Node:
     """`among`, which is spelled already, narrows what stands between the quotes, unless the shape has few values."""
     if shape.values is not None:
-        options = [literal(text) for text in members(shape)]
+        options: list[Node] = [ir.Literal(encode_basestring(text)) for text in members(shape)]
         return ir.Rule(name, ir.Alternation(tuple(options))) if len(options) > 1 else alternation(options)
     if not (shape.languages or shape.forbidden or shape.excluded or among):
         if not shape.least and shape.most is None:
             return STRING
         return ir.Rule(name, ir.Sequence((_QUOTE, repeat(_FREE_CHAR, shape.least, shape.most), _QUOTE)))
     body = _language(shape, _spell, among)
+    if shape.excluded:
+        body = _without(body, [ir.Literal(encode_basestring(text)[1:-1]) for text in _writable(sorted(shape.excluded))])
     return ir.NOTHING if body is ir.NOTHING else ir.Rule(name, ir.Sequence((_QUOTE, body, _QUOTE)))
 
 
@@ -117,13 +131,24 @@ def emit_text(shape: StringShape) -> Node:
     """The strings as they are, without quotes or escapes."""
     if shape.values is not None:
         return alternation(map(ir.Literal, members(shape)))
-    return _language(shape, lambda language: language)
+    return _without(_language(shape, lambda node: node), list(map(ir.Literal, _writable(sorted(shape.excluded)))))
+
+
+def _without(body: Node, unwanted: list[Node]) -> Node:
+    if not unwanted:
+        return body
+    if isinstance(body, ir.Difference) and isinstance(body.drop, ir.Alternation):
+        body, unwanted = body.keep, [*body.drop.options, *unwanted]
+    return ir.Difference(body, ir.Alternation(tuple(unwanted)))
 
 
 def _language(shape: StringShape, spell: Callable[[Node], Node], among: Node | None = None) -> Node:
+    """The texts of a shape, with those that it excludes one by one."""
+    is_bounded = bool(shape.least) or shape.most is not None
+    if not (is_bounded or shape.languages or shape.forbidden or among):
+        return spell(ir.ANY_TEXT)
     shape = _without_disputes(shape)
     languages = [language.narrow for language in shape.languages]
-    is_bounded = bool(shape.least) or shape.most is not None
     # Counts within the pattern cost the kernel and the export far less than an intersection does.
     if is_bounded and len(languages) == 1 and (fitted := with_length(languages[0], shape.least, shape.most)):
         languages, is_bounded = [fitted], False
@@ -131,6 +156,4 @@ def _language(shape: StringShape, spell: Callable[[Node], Node], among: Node | N
     if is_bounded or not wanted:
         wanted.append(repeat(spell(ir.ANY_CHAR), shape.least, shape.most))
     body = ir.Intersection(tuple(wanted)) if len(wanted) > 1 else wanted[0]
-    unwanted = [spell(language.wide) for language in shape.forbidden]
-    unwanted += [spell(ir.Literal(text)) for text in sorted(shape.excluded) if is_writable(text)]
-    return ir.Difference(body, ir.Alternation(tuple(unwanted))) if unwanted else body
+    return _without(body, [spell(language.wide) for language in shape.forbidden])

@@ -13,7 +13,7 @@ def prefix_items(site: Site) -> ArrayShape:
 
 
 def items(site: Site) -> ArrayShape:
-    if isinstance(site.value, list | tuple):
+    if isinstance(site.value, (list, tuple)):
         return prefix_items(site)
     return _after(site.source.site("prefixItems"), site)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from structgen.constraints.schema.keywords.strings import read_pattern
-from structgen.constraints.schema.reading import Site, restrict
+from structgen.constraints.schema.reading import Site, are_strings, restrict
 from structgen.constraints.schema.shapes import Clause, Language, ObjectShape
 from structgen.constraints.schema.terms import ANY, NEVER, Conjunction, Shaped, Term, Union
 
@@ -70,10 +70,10 @@ def present(key: str, site: Site) -> Term:
 
 def where(condition: Any, site: Site) -> Term:
     """The values of `condition`'s type that meet it, and all values of other types."""
-    return Shaped(site.reader, tuple(restrict(ANY.shapes, condition)))
+    return Shaped(site.reader, restrict(ANY.shapes, condition))
 
 
 def _having(keys: Any, site: Site) -> ObjectShape:
-    if not isinstance(keys, list | tuple) or not all(isinstance(key, str) for key in keys):
+    if not isinstance(keys, (list, tuple)) or not are_strings(keys):
         raise site.error(f"{site.keyword} must list its keys in an array of strings")
     return ObjectShape(dict.fromkeys(keys, ANY), frozenset(keys))

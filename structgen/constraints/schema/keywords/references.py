@@ -10,7 +10,11 @@ from structgen.constraints.schema.terms import Term
 
 
 def ref(site: Site) -> Term:
-    return _term(_resolve(site), site)
+    source = site.source
+    known, key = source.reader.targets, (site.text(), source.scope, source.dynamic)
+    if (term := known.get(key)) is None:
+        term = known[key] = _term(_resolve(site), site)
+    return term
 
 
 def dynamic_ref(site: Site) -> Term:
@@ -32,7 +36,7 @@ def _resolve(site: Site) -> Target:
 
 
 def _term(target: Target, site: Site) -> Term:
-    if not isinstance(target.schema, dict | bool):
+    if not isinstance(target.schema, (dict, bool)):
         raise site.error(f"{site.value!r} leads to {describe(target.schema)}, which is no schema")
     name = unquote(site.value.rpartition("/")[2]).strip("#") or "root"
     return site.reader.term(target.schema, target.scope, site.source.dynamic, name)

@@ -6,7 +6,18 @@ from structgen.constraints.schema.shapes.constants import ConstantShape
 from structgen.constraints.schema.shapes.numbers import NumberShape
 from structgen.constraints.schema.shapes.objects import Clause, ObjectShape
 from structgen.constraints.schema.shapes.strings import Language, StringShape
+from structgen.constraints.schema.terms import ANY
 
 WHOLE.update({kind: kind() for kind in (ObjectShape, ArrayShape, StringShape, NumberShape, ConstantShape)})
+ALL_SHAPES = ANY.shapes
 
-__all__ = ["ArrayShape", "Clause", "ConstantShape", "Language", "NumberShape", "ObjectShape", "StringShape"]
+__all__ = [
+    "ALL_SHAPES",
+    "ArrayShape",
+    "Clause",
+    "ConstantShape",
+    "Language",
+    "NumberShape",
+    "ObjectShape",
+    "StringShape",
+]

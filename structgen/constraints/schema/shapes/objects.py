@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
+from structgen.constraints.schema.algebra import merged
 from structgen.constraints.schema.shapes import counts
 from structgen.constraints.schema.shapes.strings import Language, StringShape
 from structgen.constraints.schema.terms import ANY, NEVER, Term, is_plainly_empty
@@ -67,7 +68,7 @@ class ObjectShape(NamedTuple):
 
     @property
     def is_closed(self) -> bool:
-        return any(clause.value is NEVER and clause.is_total for clause in self.clauses)
+        return bool(self.clauses) and any(clause.value is NEVER and clause.is_total for clause in self.clauses)
 
     @property
     def declares(self) -> bool:
@@ -75,23 +76,28 @@ class ObjectShape(NamedTuple):
         return any(not listing.source.tests for listing in self.listings)
 
     def intersect(self, other: ObjectShape) -> list[ObjectShape]:
-        properties = dict(self.properties)
+        properties = {**self.properties}
         if other.clauses:
             for key in properties.keys() - other.properties.keys():
                 properties[key] &= other.value(key)
         for key, term in other.properties.items():
-            ours = self.value(key)
-            properties[key] = term if ours is ANY else ours & term
+            if key not in properties:
+                properties[key] = self.value(key) & term if self.clauses else term
+            elif term is not ANY:
+                properties[key] &= term
+        invented = self.invented
+        if invented or other.invented:
+            invented = (invented - (other.required - other.invented)) | (other.invented - (self.required - invented))
         both = ObjectShape(
             properties,
             self.required | other.required,
-            tuple(dict.fromkeys(self.clauses + other.clauses)),
+            merged(self.clauses, other.clauses),
             (),
             max(self.least, other.least),
             counts.lower(self.most, other.most),
             other.site if other.least > self.least else self.site or other.site,
             self.listings + other.listings,
-            (self.invented - (other.required - other.invented)) | (other.invented - (self.required - self.invented)),
+            invented,
         )
         shapes = [both] if both._is_possible() else []
         for owner in self, other:
@@ -101,11 +107,11 @@ class ObjectShape(NamedTuple):
         return shapes
 
     def _is_possible(self) -> bool:
-        if counts.exceeds(max(self.least, len(self.required)), self.most):
+        if self.most is not None and max(self.least, len(self.required)) > self.most:
             return False
         if self.least > len(self.properties) and self.is_closed:
             return False
-        return not any(is_plainly_empty(self.properties[key]) for key in self.required)
+        return not any(map(is_plainly_empty, map(self.properties.__getitem__, self.required)))
 
     def _witnessed(self, witness: Clause, owner: ObjectShape) -> list[ObjectShape]:
         """The ways to meet a witness of `owner`, some of whose further keys have names here."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from structgen.constraints.ir import ANY_TEXT, Intersection, Node
 from structgen.constraints.kernel import Program
+from structgen.constraints.schema.algebra import merged
 from structgen.constraints.schema.formats import EXACT_FORMATS, format_language
 from structgen.constraints.schema.shapes import counts
 from structgen.constraints.syntax.regex import read_schema_pattern
@@ -92,7 +93,7 @@ class StringShape(NamedTuple):
 
     def intersect(self, other: StringShape) -> list[StringShape]:
         least, most = max(self.least, other.least), counts.lower(self.most, other.most)
-        languages, forbidden = _merge(self.languages, other.languages), _merge(self.forbidden, other.forbidden)
+        languages, forbidden = merged(self.languages, other.languages), merged(self.forbidden, other.forbidden)
         if counts.exceeds(least, most) or any(language in languages for language in forbidden):
             return []
         site = self.site if self.site and (self.forbidden or not other.site) else other.site
@@ -135,10 +136,6 @@ class StringShape(NamedTuple):
 
     def tag(self, key: str | None) -> dict[str, None] | None:
         return self.values
-
-
-def _merge(ours: tuple[Language, ...], theirs: tuple[Language, ...]) -> tuple[Language, ...]:
-    return tuple(dict.fromkeys(ours + theirs)) if ours and theirs else ours or theirs
 
 
 def _fewer_first(one: StringShape, other: StringShape) -> tuple[StringShape, StringShape]:
