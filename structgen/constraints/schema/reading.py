@@ -63,7 +63,7 @@ class SchemaReader(Algebra):
         self.sources: dict[object, Subschema] = {}
         self.targets: dict[tuple[object, ...], Term] = {}
         """Where each reference has led."""
-        self._by_type: dict[object, Subschema] = {}
+        self._by_type: dict[object, Term] = {}
         self._repeats: list[tuple[dict[str, Any], Scope]] = []
 
     def release(self) -> None:
@@ -91,26 +91,28 @@ class SchemaReader(Algebra):
     def term(self, schema: Schema, scope: Scope, dynamic: tuple[Scope, ...], name: str) -> Term:
         if not schema or schema is True:
             return NEVER if schema is False else ANY
-        vocabulary, kind = self.vocabularies[scope.version], None
-        for keyword in schema:
-            if keyword in vocabulary and keyword != "type":
-                break
-        else:
-            # Half of all subschemas only name a type, and one term serves all that name the same.
-            kind = None if self.override else schema.get("type")
-            if type(kind) is not str:
-                kind = tuple(kind) if type(kind) is list and are_strings(kind) else None
-            if kind in self._by_type:
-                self._repeats.append((schema, scope))
-                return self._by_type[kind]
         if scope is not self.documents.root and scope not in dynamic and scope.dynamic_anchors:
             dynamic = (*dynamic, scope)
         key = (id(schema), dynamic) if dynamic else id(schema)
         if (source := self.sources.get(key)) is None:
             source = self.sources[key] = Subschema(self, schema, scope, dynamic, name)
-            if kind:
-                self._by_type[kind] = source
         return source
+
+    def shared(self, schema: dict[str, Any], scope: Scope) -> Term | None:
+        """Half of all subschemas only name a type, and one term serves all that name the same. None for any other."""
+        vocabulary = self.vocabularies[scope.version]
+        for keyword in schema:
+            if keyword in vocabulary and keyword != "type":
+                return None
+        if type(kind := schema.get("type")) is not str:
+            if type(kind) is not list or not are_strings(kind):
+                return None
+            kind = tuple(kind)
+        if kind in self._by_type:
+            self._repeats.append((schema, scope))
+            return self._by_type[kind]
+        term = self._by_type[kind] = self.term(schema, scope.enter(schema), (), "")
+        return term
 
 
 class Subschema(Term):
@@ -230,7 +232,9 @@ class Site:
     __slots__ = ("keyword", "source", "value")
 
     def __init__(self, source: Subschema, keyword: str, value: Any) -> None:
-        self.source, self.keyword, self.value = source, keyword, value
+        self.source = source
+        self.keyword = keyword
+        self.value = value
 
     @property
     def reader(self) -> SchemaReader:
@@ -273,7 +277,10 @@ class Site:
 
     def subschema(self, schema: Any, key: str | int | None = None) -> Term:
         source = self.source
-        if not isinstance(schema, dict) and not isinstance(schema, bool):
+        if isinstance(schema, dict):
+            if not source.reader.override and (shared := source.reader.shared(schema, source.scope)):
+                return shared
+        elif not isinstance(schema, bool):
             below = () if key is None else (key,)
             raise self.error(f"a schema must be an object or a boolean, not {describe(schema)}", *below)
         name = key if isinstance(key, str) else source.name

@@ -35,6 +35,7 @@ class Emitter:
         # By the identity of a shape, or of a tuple of them, which the entry keeps alive.
         self.nodes: dict[int, tuple[Any, Node]] = dict(_free_values(settings)) if type(self) is Emitter else {}
         self._values: dict[Term, Node] = {}
+        self._members: dict[tuple[str, Term], Node] = {}
         self._unfinished: list[tuple[Rule, ArrayShape | ObjectShape]] = []
 
     def document(self, term: Term) -> Node:
@@ -71,9 +72,11 @@ class Emitter:
 
     def member(self, key: str | StringShape, value: Term, name: str) -> Node:
         """One key, or any of a set of them, with its value."""
-        if isinstance(key, str):
-            return Sequence((self.literal(key), self.marks.colon, self.value(value, name)))
-        return sequence((self.string(key, f"{name}-key"), self.marks.colon, self.value(value, f"{name}-value")))
+        if not isinstance(key, str):
+            return sequence((self.string(key, f"{name}-key"), self.marks.colon, self.value(value, f"{name}-value")))
+        if (node := self._members.get(pair := (key, value))) is None:
+            node = self._members[pair] = Sequence((self.literal(key), self.marks.colon, self.value(value, name)))
+        return node
 
     def string(self, shape: StringShape, name: str) -> Node:
         return strings.emit_string(shape, name)

@@ -31,7 +31,8 @@ def _is_contrived(shape: ObjectShape) -> bool:
 def _listed(shape: ObjectShape) -> dict[str, Any]:
     """Its keys are those that `properties` keywords list."""
     if len(shape.listings) == 1:
-        return shape.listings[0].mapping()
+        listed: dict[str, Any] = shape.listings[0].value
+        return listed
     return {key: None for listing in shape.listings for key in listing.value}
 
 

@@ -68,7 +68,10 @@ class ObjectShape(NamedTuple):
 
     @property
     def is_closed(self) -> bool:
-        return bool(self.clauses) and any(clause.value is NEVER and clause.is_total for clause in self.clauses)
+        for clause in self.clauses:  # noqa: SIM110  # Every object asks, and a generator takes three times as long.
+            if clause.value is NEVER and clause.is_total:
+                return True
+        return False
 
     @property
     def declares(self) -> bool:
@@ -100,6 +103,8 @@ class ObjectShape(NamedTuple):
             invented,
         )
         shapes = [both] if both._is_possible() else []
+        if not (self.witnesses or other.witnesses):
+            return shapes
         for owner in self, other:
             for witness in owner.witnesses:
                 shapes = [shape for partial in shapes for shape in partial._witnessed(witness, owner)]
