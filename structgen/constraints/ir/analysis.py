@@ -117,7 +117,7 @@ def _is_productive(node: Node, found: set[Node]) -> bool:
 
 
 def _follows_from_children(
-    node: ir.Sequence | ir.Intersection | ir.Alternation | ir.Repeat | ir.Rule, found: set[Node]
+    node: ir.Sequence | ir.Intersection | ir.Alternation | ir.Repeat | ir.Rule | ir.Distinct, found: set[Node]
 ) -> bool:
     match node:
         case ir.Sequence(items) | ir.Intersection(items):
@@ -126,7 +126,7 @@ def _follows_from_children(
             return not found.isdisjoint(options)
         case ir.Repeat(item, least, most):
             return (least == 0 or item in found) and (most is None or least <= most)
-        case ir.Rule(_, body):
+        case ir.Rule(_, body) | ir.Distinct(body):
             return body in found
 
 

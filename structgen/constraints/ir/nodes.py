@@ -1,7 +1,8 @@
 """The one grammar form. A grammar is a node, and recursion is a cycle through a `Rule`.
 
 Nodes speak of Unicode scalar values, never of bytes or surrogates. They compare and hash by identity, and may be shared
-freely, so a pass over a grammar memoises by node. A node is *regular* if it reaches no cycle, `Members` or `Tokens`.
+freely, so a pass over a grammar memoises by node. A node is *regular* if it reaches no cycle, `Members`, `Distinct` or
+`Tokens`.
 """
 
 from __future__ import annotations
@@ -96,6 +97,20 @@ class Members:
 
 
 @_node
+class Distinct:
+    """A bracket or a comma of a JSON list whose entries must differ. `mark` is regular, and may take in white space.
+
+    An array has one for each bracket and comma, and an object for its opening brace. No object within either repeats a
+    key. All readings of a text must agree on where its JSON strings are. `pointer` locates the keyword that asks for
+    this, if validation will insist on it. If `is_strict`, an export may not leave it out.
+    """
+
+    mark: Node
+    pointer: str = ""
+    is_strict: bool = False
+
+
+@_node
 class Tokens:
     """One whole token: any in `ids`, or the one spelled `text`. If `negated`, any other that does not end generation.
 
@@ -121,7 +136,18 @@ class Rule:
 
 
 Node: TypeAlias = (
-    Literal | Chars | Sequence | Alternation | Repeat | Intersection | Difference | Automaton | Members | Tokens | Rule
+    Literal
+    | Chars
+    | Sequence
+    | Alternation
+    | Repeat
+    | Intersection
+    | Difference
+    | Automaton
+    | Members
+    | Distinct
+    | Tokens
+    | Rule
 )
 
 EMPTY = Literal("")
@@ -175,6 +201,8 @@ def children(node: Node) -> tuple[Node, ...]:
             return (node.item,)
         case Rule():
             return (node.body,)
+        case Distinct():
+            return (node.mark,)
         case Difference(keep, drop):
             return keep, drop
         case Automaton(edges):

@@ -98,6 +98,8 @@ def with_children(node: Node, parts: list[Node]) -> Node:
             return ir.Automaton(rows, accepting)
         case ir.Members():
             return replace(node, members=tuple(parts[:-2]), extra=parts[-2], separator=parts[-1])
+        case ir.Distinct():
+            return replace(node, mark=parts[0])
     return node
 
 

@@ -15,7 +15,7 @@ from structgen.constraints.schema.reading import Subschema
 from structgen.constraints.schema.scopes import Documents, escape
 from structgen.constraints.schema.shapes import Language
 from structgen.constraints.schema.versions import Version
-from structgen.constraints.syntax.gbnf import keeps_any_order, write_gbnf
+from structgen.constraints.syntax.gbnf import keeps_any_order, left_out, write_gbnf
 from structgen.errors import GrammarError, SchemaError
 
 _CONTAINERS = ("$defs", "definitions")
@@ -41,7 +41,7 @@ class Explanation:
 def explain(documents: Documents, settings: SchemaSettings) -> list[Explanation]:
     """A row for each keyword that bears on the schema's values, and for the annotations beside them."""
     root, _, emitter, _ = compile_documents(documents, replace(settings, strict=False))
-    failure = _export_failure(root)
+    failure, masks_only = _export_failure(root), left_out(root)
     rows: dict[str, Explanation] = {}
     sources = emitter.reader.subschemas()
     read = {id(source.schema) for source in sources}
@@ -51,8 +51,8 @@ def explain(documents: Documents, settings: SchemaSettings) -> list[Explanation]
         except SchemaError:
             continue  # The schema compiled, so the masks never needed this malformed part.
         for row in found:
-            blocked = row.exported and failure
-            rows[row.pointer] = replace(row, exported=False, note=failure) if blocked else row
+            obstacle = "GBNF cannot keep these entries from repeating" if row.pointer in masks_only else failure
+            rows[row.pointer] = replace(row, exported=False, note=obstacle) if row.exported and obstacle else row
     positions = documents.positions()
     return sorted(rows.values(), key=lambda row: positions.get(row.pointer.rpartition("/")[0], 0))
 

@@ -39,7 +39,7 @@ def _embedded_nodes(nodes: list[Node]) -> set[Node]:
     embedded: set[Node] = set()
     for node in nodes:
         parts = children(node)
-        if isinstance(node, ir.Members | ir.Tokens) or not seen.issuperset(parts):
+        if isinstance(node, ir.Members | ir.Distinct | ir.Tokens) or not seen.issuperset(parts):
             raise GrammarError("a grammar with recursion, members or token terminals has no finite automaton")
         seen.add(node)
         if not isinstance(node, ir.Intersection):

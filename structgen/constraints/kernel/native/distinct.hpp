@@ -71,7 +71,10 @@ public:
                                  : values_.in_string()   ? commas.after_quote
                                                          : commas.anywhere;
         if (values_.may_repeat()) add_doubtful(machine_.trie.root(), state, values_.is_between(), tokens);
-        std::erase_if(tokens, [&](Id token) { return !has_bit(mask.data(), token) || allows(state, token); });
+        std::vector<Ending> endings;
+        std::erase_if(tokens, [&](Id token) {
+            return !has_bit(mask.data(), token) || ends_new_string(state, token, endings) || allows(state, token);
+        });
         return tokens;
     }
 
@@ -102,10 +105,36 @@ public:
     }
 
 private:
+    // How a string that has become new goes on from its closing quote. That is allowed whatever made the string new,
+    // unless that began with one of the `doubtful` bytes, with which a later string relies on being new itself.
+    struct Ending {
+        Id state;
+        std::string_view text;
+        ByteSet doubtful;
+    };
+
     Machine& machine_;
     Values& values_;
 
     static bool is_space(Byte byte) { return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r'; }
+
+    // A quick proof that a token such as `.",` is allowed. A hundred of those have a dozen endings between them.
+    bool ends_new_string(Id state, Id token, std::vector<Ending>& endings) {
+        std::string_view piece = machine_.trie.piece(token);
+        size_t quote = piece.find_first_of("\"\\");
+        if (quote == 0 || quote == piece.npos || piece[quote] != '"' || !values_.is_new_with(Byte(piece[0]))) return false;
+        Ending own{machine_.after_bytes(state, piece.substr(0, quote)), piece.substr(quote), {}};
+        auto found = std::ranges::find_if(endings, [&](const Ending& it) { return it.state == own.state && it.text == own.text; });
+        if (found != endings.end()) return !found->doubtful.has(Byte(piece[0]));
+        Values::Place start = values_.place();
+        after_bytes(state, piece.substr(0, quote));
+        values_.watch(start);
+        bool allowed = can_finish(after_bytes(own.state, own.text));
+        own.doubtful = values_.continuations();
+        if (!allowed) own.doubtful.add(0, 255);
+        values_.go_back(start), endings.push_back(own);
+        return allowed;
+    }
 
     // Adds the tokens below `node` that do not make the entry new. White space between values changes nothing.
     void add_doubtful(const Branch& node, Id state, bool only_space, std::vector<Id>& tokens) {
@@ -140,11 +169,13 @@ private:
     }
 
     // Ends come first, so that a comma is taken only if it is needed, and new lists last, so that recursion ends.
-    static unsigned preferred(const ByteSet& bytes) {
+    unsigned preferred(const ByteSet& bytes) const {
         for (char byte : std::string_view("]}\","))
             if (bytes.has(Byte(byte))) return Byte(byte);
-        for (auto [low, high] : {std::pair{'a', 'z'}, {'0', '9'}, {'A', 'Z'}})
-            if (unsigned byte = bytes.next(Byte(low)); byte <= Byte(high)) return byte;
+        // A zero may leave a number as it was.
+        std::string_view ranges = values_.in_string() ? "az09AZ" : "1900az";
+        for (; !ranges.empty(); ranges.remove_prefix(2))
+            if (unsigned byte = bytes.next(Byte(ranges[0])); byte <= Byte(ranges[1])) return byte;
         return bytes.next(0);
     }
 

@@ -20,6 +20,8 @@ public:
         return {slot = Id(size() - 1), true};
     }
 
+    bool holds(Id parent, uint32_t symbol) { return size() && slot_of({parent, symbol}) != NONE; }
+
     // Emptying slots in the reverse of the order that filled them leaves every other node where a search finds it.
     void truncate(size_t kept) {
         for (; size() > kept; nodes_.pop_back()) slot_of(nodes_.back()) = NONE;

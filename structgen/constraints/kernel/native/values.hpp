@@ -61,6 +61,13 @@ public:
     bool may_repeat() const { return since() && at_.last_new <= since(); }
     bool is_newer_than(const Place& place) const { return at_.last_new > place.last_new; }
 
+    // Whether a string is being read, and `byte` would make it new.
+    bool is_new_with(Byte byte) { return at_.mode == Mode::String && !trail_.holds(at_.string, byte); }
+
+    // From now on, notes the bytes with which later strings go on from what the string at `place` began with.
+    void watch(const Place& place) { watched_ = place.string, continuations_ = {}; }
+    const ByteSet& continuations() const { return continuations_; }
+
     // Where a key comes next, a number that is the same for all texts that differ only in their order of keys. Else 0.
     uint64_t digest() const { return is_between() && at_.list.is_object && at_.list.key == NONE ? at_.list.digest : 0; }
 
@@ -69,7 +76,7 @@ public:
         if (at_.mode != Mode::Number) return false;
         std::string_view text = std::string_view(numerals_).substr(at_.number);
         if (text.find('.') == text.npos || text.find_first_of("eE") != text.npos) return false;
-        return text.size() > 400 || text.size() - std::min(text.find_first_of("123456789"), text.size()) > 18;
+        return text.size() > 300 || text.size() - std::min(text.find_first_of("123456789"), text.size()) > 18;
     }
 
     // `is_marked` says that the byte opens a list whose entries must differ, or is a comma in one.
@@ -116,12 +123,15 @@ private:
     Trail trail_;
     std::vector<List> lists_;
     std::string numerals_;
+    Id watched_ = NONE;
+    ByteSet continuations_;
 
     uint32_t since() const { return at_.list.since ? at_.list.since : at_.list.outside; }
     Id fresh() { return trail_.extend(NONE, uint32_t(trail_.size())).first; }
     static uint64_t mix(uint64_t value) { return (value = (value + 1) * 0x9E3779B97F4A7C15, value ^= value >> 29) * 0xBF58476D1CE4E5B9; }
 
     Id extend(Id node, uint32_t symbol) {
+        if (node == watched_ && symbol < END) continuations_.add(symbol);
         auto [child, is_new] = trail_.extend(node, symbol);
         if (is_new) at_.last_new = uint32_t(trail_.size());
         return child;

@@ -8,7 +8,7 @@ from typing import Any
 
 from structgen.constraints.ir import Alternation, Literal, Node, Rule, Sequence, alternation, sequence
 from structgen.constraints.schema.algebra import WHOLE, Shapes
-from structgen.constraints.schema.emit import strings
+from structgen.constraints.schema.emit import distinct, strings
 from structgen.constraints.schema.emit.arrays import emit_array
 from structgen.constraints.schema.emit.numbers import emit_number
 from structgen.constraints.schema.emit.objects import emit_object, intended
@@ -34,6 +34,9 @@ class Emitter:
         self.marks = STYLES[settings.whitespace]
         # By the identity of a shape, or of a tuple of them, which the entry keeps alive.
         self.nodes: dict[int, tuple[Any, Node]] = dict(_free_values(settings)) if type(self) is Emitter else {}
+        # The kernel follows the values of a text only if that is JSON, and its strings are as they stand here.
+        self.follows_values = type(self) is Emitter
+        self._running_out: set[Rule] = set()
         self._values: dict[Term, Node] = {}
         self._members: dict[tuple[str, Term], Node] = {}
         self._unfinished: list[tuple[Rule, ArrayShape | ObjectShape]] = []
@@ -45,12 +48,18 @@ class Emitter:
 
     def finish(self) -> None:
         # Filling rules in later, instead of by recursion, closes cycles and copes with any depth.
+        claims = {}
         while self._unfinished:
             rule, shape = self._unfinished.pop()
-            if isinstance(shape, ObjectShape):
-                rule.body = emit_object(shape, rule.name, self)
+            if isinstance(shape, ArrayShape):
+                rule.body, claim = emit_array(shape, rule.name, self)
             else:
-                rule.body = emit_array(shape, rule.name, self)
+                rule.body, claim = emit_object(shape, rule.name, self)
+                if shape.witnesses and distinct.may_run_out(shape):
+                    self._running_out.add(rule)
+            if claim:
+                claims[rule] = claim
+        distinct.settle(claims, self._running_out)
 
     def value(self, term: Term, name: str) -> Node:
         if term in self._values:

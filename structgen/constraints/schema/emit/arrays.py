@@ -7,7 +7,7 @@ from itertools import product
 from typing import TYPE_CHECKING, TypeAlias
 
 from structgen.constraints.ir import EMPTY, NOTHING, Members, Node, Rule, alternation, optional, sequence
-from structgen.constraints.schema.emit import numbers, strings
+from structgen.constraints.schema.emit import distinct, numbers, strings
 from structgen.constraints.schema.emit.punctuation import CONSTANTS
 from structgen.constraints.schema.shapes import ArrayShape, ConstantShape, NumberShape, ObjectShape, StringShape, counts
 from structgen.constraints.schema.terms import ANY, NEVER, Term, all_of
@@ -23,22 +23,26 @@ MOST_UNIQUE = 4096
 _State: TypeAlias = tuple[int, tuple[int, ...]]
 
 
-def emit_array(shape: ArrayShape, name: str, emitter: Emitter) -> Node:
+def emit_array(shape: ArrayShape, name: str, emitter: Emitter) -> tuple[Node, distinct.Claim | None]:
     for index, term in enumerate((*shape.prefix, shape.rest)):
         if not term.shapes:
             shape = shape._replace(most=counts.lower(shape.most, index))
             break
     if counts.exceeds(shape.least, shape.most):
-        return NOTHING
+        return NOTHING, None
     if shape.repeated:
         shape.repeated.give_up("masks cannot enforce that some item repeats")
-    inside = _unique(shape, emitter) if shape.unique and shape.most not in (0, 1) else None
-    inside = inside or (_counted(shape, name, emitter) if shape.contains else None) or _listed(shape, name, emitter)
-    return sequence((emitter.marks.open_array, inside, emitter.marks.close_array))
+    inside = claim = None
+    if shape.unique and _may_repeat(shape) and (inside := _each_once(shape, emitter)) is None:
+        claim = distinct.for_items(shape, name, emitter)
+    marks = claim.marks if claim else emitter.marks
+    if inside is None and shape.contains:
+        inside = _counted(shape, name, marks.comma, emitter)
+    return sequence((marks.open_array, inside or _listed(shape, name, marks.comma, emitter), marks.close_array)), claim
 
 
-def _listed(shape: ArrayShape, name: str, emitter: Emitter) -> Node:
-    comma, prefix = emitter.marks.comma, shape.prefix[: shape.most]
+def _listed(shape: ArrayShape, name: str, comma: Node, emitter: Emitter) -> Node:
+    prefix = shape.prefix[: shape.most]
     least = max(shape.least - len(prefix), 1) if prefix else shape.least
     most = None if shape.most is None else shape.most - len(prefix)
     node: Node = EMPTY
@@ -60,7 +64,7 @@ def _last_index(shape: ArrayShape) -> int:
     return max(1, shape.least, len(shape.prefix), *(wanted.start for wanted in shape.contains))
 
 
-def _counted(shape: ArrayShape, name: str, emitter: Emitter) -> Node | None:
+def _counted(shape: ArrayShape, name: str, comma: Node, emitter: Emitter) -> Node | None:
     """A rule for each state. None if there are too many."""
     start: _State = (0, (0,) * len(shape.contains))
     rules, unfinished = {start: Rule(f"{name}-items")}, [start]
@@ -79,7 +83,7 @@ def _counted(shape: ArrayShape, name: str, emitter: Emitter) -> Node | None:
                 rules[after] = Rule(f"{name}-items")
                 unfinished.append(after)
             item = emitter.value(term, f"{name}-item")
-            options.append(sequence((emitter.marks.comma if index else EMPTY, item, rules[after])))
+            options.append(sequence((comma if index else EMPTY, item, rules[after])))
         rules[state].body = alternation(options)
     return rules[start]
 
@@ -100,21 +104,21 @@ def _moves(shape: ArrayShape, state: _State) -> Iterator[tuple[Term, _State]]:
             yield term, (min(index + 1, _last_index(shape)), tuple(tally for _, tally in way))
 
 
-def _unique(shape: ArrayShape, emitter: Emitter) -> Node | None:
-    assert shape.unique
+def _may_repeat(shape: ArrayShape) -> bool:
     prefix = shape.prefix[: shape.most]
-    terms = (*prefix, shape.rest) if len(prefix) != shape.most else prefix
-    if len(terms) == len(prefix) and all(a.excludes(b) for index, a in enumerate(prefix) for b in prefix[:index]):
+    if len(prefix) != shape.most:
+        return shape.most != 1
+    return not all(a.excludes(b) for index, a in enumerate(prefix) for b in prefix[:index])
+
+
+def _each_once(shape: ArrayShape, emitter: Emitter) -> Node | None:
+    """Unique items that all come from one short list. Any notation can spell those, and so can GBNF."""
+    terms = (*shape.prefix, shape.rest)[: shape.most]
+    if shape.contains or any(term.shapes != terms[0].shapes for term in terms):
         return None
-    alike = not shape.contains and all(term.shapes == terms[0].shapes for term in terms)
-    if alike and (values := _values(terms[0], emitter, depth=4)) is not None:
-        return Members(
-            tuple(values.values()), frozenset(), NOTHING, emitter.marks.comma, False, shape.least, shape.most
-        )
-    shape.unique.give_up(
-        f"masks enforce uniqueItems only if all items come from one enum or range of at most {MOST_UNIQUE:,}"
-    )
-    return None
+    if (values := _values(terms[0], emitter, depth=4)) is None:
+        return None
+    return Members(tuple(values.values()), frozenset(), NOTHING, emitter.marks.comma, False, shape.least, shape.most)
 
 
 def _values(term: Term, emitter: Emitter, depth: int) -> dict[Hashable, Node] | None:

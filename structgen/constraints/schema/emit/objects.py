@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from structgen.constraints.ir import NOTHING, Members, Node, Rule, alternation, sequence
 from structgen.constraints.schema.algebra import Shapes
-from structgen.constraints.schema.emit import further, strings
+from structgen.constraints.schema.emit import distinct, further, strings
 from structgen.constraints.schema.shapes import ObjectShape
 from structgen.constraints.schema.terms import NEVER, Term
 
@@ -36,7 +36,7 @@ def _listed(shape: ObjectShape) -> dict[str, Any]:
     return {key: None for listing in shape.listings for key in listing.value}
 
 
-def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> Node:
+def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> tuple[Node, distinct.Claim | None]:
     marks, listed, properties = emitter.marks, _listed(shape), shape.properties
     # Further keys are left out only while the object can do without them.
     too_few = shape.least and shape.least > sum(bool(properties[key].shapes) for key in listed)
@@ -64,11 +64,15 @@ def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> Node:
         elif term is NEVER:
             continue
         members.append(NOTHING if key in unwritable else emitter.member(key, term, key))
-    if (extras or shape.witnesses) and shape.site and shape.least - len(required) > 1:
-        shape.site.give_up("a free key may repeat, so masks cannot count more than one of them towards a minimum")
 
     extra = Rule(f"{name}-extra", alternation(extras)) if extras else NOTHING
-    ordered = emitter.settings.property_order == "declared"
+    ordered, claim = emitter.settings.property_order == "declared", None
+    # A free key may repeat, which matters once two of them count towards a minimum.
+    if (extras or shape.witnesses) and shape.site and (missing := shape.least - len(required)) > 1:
+        # In a fixed order, the members that were passed over are lost.
+        spare = [] if ordered else [member for index, member in enumerate(members) if index not in required]
+        is_exact = not (ordered or shape.witnesses)
+        claim = distinct.for_keys(shape.site, alternation((extra, *spare)), missing, is_exact, emitter)
     inside = Members(tuple(members), frozenset(required), extra, marks.comma, ordered, shape.least, shape.most)
     body = further.witnessed(inside, shape.witnesses, regions, name, emitter) if shape.witnesses else inside
-    return sequence((marks.open_object, body, marks.close_object))
+    return sequence(((claim.marks if claim else marks).open_object, body, marks.close_object)), claim

@@ -12,7 +12,8 @@ from pydantic import PydanticInvalidForJsonSchema
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 from pydantic_core import PydanticOmit, SchemaValidator, to_jsonable_python
 
-from structgen.constraints.schema.python_types import aliases, network, numbers, temporal, text
+from structgen.constraints.schema.emit.distinct import HIDDEN, MERGED, REPEATS
+from structgen.constraints.schema.python_types import aliases, equality, network, numbers, temporal, text
 from structgen.constraints.schema.python_types.constraints import WRAPPERS, choices_of, lower_constraints
 from structgen.constraints.schema.python_types.patterns import TYPE_KEYWORD, Schema, any_of, string
 from structgen.constraints.schema.reading import is_number
@@ -155,7 +156,7 @@ class NarrowingGenerator(GenerateJsonSchema):
     # Collections
 
     def set_schema(self, schema: Any) -> Schema:
-        """Pydantic drops repeated items. They are kept out where masks can do so, or where a length needs it."""
+        """Pydantic drops repeated items, which is a fault only if too few are left."""
         core = schema.get("items_schema", {"type": "any"})
         leaves = list(self._leaves(core))
         if all(_is_unhashable(leaf) for leaf in leaves):
@@ -166,8 +167,14 @@ class NarrowingGenerator(GenerateJsonSchema):
             result["items"] = any_of(
                 {"type": _SCALARS} if leaf["type"] == "any" else self.generate_inner(leaf) for leaf in kept
             )
-        if schema.get("min_length", 0) > 1 or all(leaf["type"] in ("enum", "literal", "bool") for leaf in leaves):
-            result["uniqueItems"] = True
+        result["uniqueItems"] = True
+        if schema.get("min_length", 0) <= 1:
+            result[REPEATS] = MERGED
+        elif not equality.keeps_items_apart(core, self._leaves, self._configs[-1]):
+            result[REPEATS] = HIDDEN
+        elif any("cls" in leaf and leaf["type"] != "enum" for leaf in leaves):
+            # A key that Pydantic ignores would make two equal items look different.
+            result["items"] = {**result["items"], "unevaluatedProperties": False}
         return result
 
     frozenset_schema = set_schema
@@ -178,6 +185,9 @@ class NarrowingGenerator(GenerateJsonSchema):
         if "keys_schema" in schema and (keys := self._keys(schema["keys_schema"])) not in ({}, {"type": "string"}):
             result["propertyNames"] = keys
         self.update_with_validations(result, schema, self.ValidationsMapping.object)
+        leaves = self._leaves(schema.get("keys_schema", {"type": "any"}))
+        if schema.get("min_length", 0) > 1 and not equality.keeps_keys_apart(leaves, self._configs[-1]):
+            result[REPEATS] = HIDDEN
         return result
 
     frozendict_schema = ordered_dict_schema = counter_schema = dict_schema

@@ -20,7 +20,7 @@ from structgen.constraints.syntax.gbnf.prefixes import factor
 from structgen.constraints.syntax.gbnf.states import expand_automaton
 from structgen.constraints.syntax.gbnf.terminals import can_spell, spell_class, spell_literal, spell_tokens
 from structgen.constraints.syntax.notation import OPERATORS
-from structgen.errors import ExportError, LimitError
+from structgen.errors import ExportError, LimitError, Option
 
 MAX_STATES = 100_000
 
@@ -45,6 +45,11 @@ def write_gbnf(root: Node) -> str:
     unused = alternation(node for spelling, node in tokens.items() if spelling not in kept)
     names = name_rules([start] if unused is ir.NOTHING else [start, ir.Rule("never-as-text", unused)])
     return _Printer(names, fenced_rules(start, names), list(tokens.values())).grammar()
+
+
+def left_out(root: Node) -> list[str]:
+    """The JSON Pointers of the keywords that masks enforce, and GBNF cannot."""
+    return sorted({node.pointer for node in walk(root) if isinstance(node, ir.Distinct) and node.pointer})
 
 
 @contextmanager
@@ -95,6 +100,13 @@ def _expand(automata: dict[Node, ir.Automaton], node: Node, rule: str) -> Node:
         case ir.Members():
             with _blaming(rule):
                 return MembersExpansion(node).expand()
+        case ir.Distinct(mark, pointer, is_strict):
+            if is_strict:
+                reason = f"at {pointer}: GBNF cannot keep this many different entries from repeating."
+                error = ExportError(reason, "\nPass ", Option("strict", False), " to leave it to validation.")
+                error.place = pointer
+                raise error
+            return mark
         case ir.Tokens(_, text) if not can_spell(node):
             raise ExportError(f"the rule {rule} cannot be written as GBNF: a token needs ids or <text>, not {text!r}")
     return node
