@@ -98,7 +98,7 @@ def product(left: Shapes, right: Shapes, algebra: Algebra) -> Shapes:
             else:
                 algebra.spend(2 + (_width(ours) + _width(theirs)) // 8, len(found) - len(right))
                 found += ours.intersect(theirs)
-    return join([tuple(found)], algebra) if len(found) > max(len(left), len(right)) else tuple(found)
+    return join([tuple(found)], algebra) if len(left) < len(found) > len(right) else tuple(found)
 
 
 def _width(shape: Shape) -> int:
@@ -113,6 +113,8 @@ def join(parts: Sequence[Shapes], algebra: Algebra) -> Shapes:
     if not 1 < len(shapes) <= 64:
         return tuple(shapes)
     algebra.spend(len(shapes) ** 2 // 16)
+    if len(set(map(type, shapes))) == len(shapes):
+        return tuple(shapes)
     kept: list[Shape] = []
     for shape in shapes:
         kind = type(shape)

@@ -79,7 +79,7 @@ class SchemaReader(Algebra):
         scope = self.documents.root
         if "draft-03" in declared_name(scope.resource):
             raise SchemaError("draft 3 is not supported; use draft 4 or later", "/$schema")
-        if not isinstance(scope.resource, dict | bool):
+        if not isinstance(scope.resource, (dict, bool)):
             advice = ". A Python type goes to Grammar.from_type" * _is_python_type(scope.resource)
             raise SchemaError(f"a schema must be an object or a boolean, not {describe(scope.resource)}{advice}", "")
         # As an unknown keyword, each field of `{"name": str}` would be an annotation, and any JSON would do.
@@ -268,7 +268,7 @@ class Site:
         return self.subschema(self.value)
 
     def terms(self) -> list[Term]:
-        if not isinstance(self.value, list | tuple):
+        if not isinstance(self.value, (list, tuple)):
             raise self.must_be("an array of schemas")
         return [self.subschema(schema, index) for index, schema in enumerate(self.value)]
 
@@ -324,11 +324,11 @@ def are_strings(values: Iterable[object]) -> bool:
 
 
 def is_number(value: object) -> TypeGuard[int | float | Decimal]:
+    if isinstance(value, int):
+        return not isinstance(value, bool) and abs(value) < _TOO_LONG
     if isinstance(value, Decimal):
         return value.is_finite() and abs(value.adjusted()) + len(value.as_tuple().digits) <= MOST_DIGITS
-    if isinstance(value, float):
-        return math.isfinite(value)
-    return isinstance(value, int) and not isinstance(value, bool) and abs(value) < _TOO_LONG
+    return isinstance(value, float) and math.isfinite(value)
 
 
 def _is_python_type(value: object) -> bool:

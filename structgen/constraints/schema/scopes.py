@@ -79,7 +79,7 @@ class Scope:
 
     def _follow(self, pointer: str) -> Target:
         found, scope = self.resource, self
-        for step in unquote(pointer).split("/")[1:]:
+        for step in (unquote(pointer) if "%" in pointer else pointer).split("/")[1:]:
             key = step.replace("~1", "/").replace("~0", "~") if "~" in step else step
             if isinstance(found, dict) and key in found:
                 found = found[key]

@@ -65,8 +65,8 @@ class Term:
 
     def narrow(self, shapes: Shapes) -> Shapes:
         """What is left of `shapes` within this term. Subclasses override this, `expand`, or both."""
-        own = self.shapes
-        return own if shapes is ANY.shapes else shapes if own is ANY.shapes else product(shapes, own, self.algebra)
+        own, every = self.shapes, ANY._shapes
+        return own if shapes is every else shapes if own is every else product(shapes, own, self.algebra)
 
     def negate(self) -> Term:
         """The other values, as a formula with the negation moved one level in."""

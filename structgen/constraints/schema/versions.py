@@ -31,4 +31,4 @@ def declared_name(schema: Any) -> str:
 
 
 def version_of(schema: Any, default: Version = Version.UNDECLARED) -> Version:
-    return _BY_NAME.get(declared_name(schema), default) if isinstance(schema, dict) and "$schema" in schema else default
+    return _BY_NAME.get(declared_name(schema), default)

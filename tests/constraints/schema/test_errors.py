@@ -206,7 +206,7 @@ def test_endless_nesting_is_refused(keyword):
     [
         ({"minItems": 2**20 + 1}, "1,048,576"),
         ({"minLength": 2**32}, "4 billion"),
-        (reduce(lambda inner, _: {"allOf": [inner]}, range(170), {"type": "null"}), "too deeply"),
+        (reduce(lambda inner, _: {"allOf": [inner]}, range(220), {"type": "null"}), "too deeply"),
     ],
 )
 def test_what_is_too_large_for_masks_raises_or_is_left_to_validation(schema, cause):

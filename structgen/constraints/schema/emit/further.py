@@ -32,6 +32,10 @@ def regions(shape: ObjectShape, emitter: Emitter) -> list[Region]:
     """Cut the further keys into sets, so that the same clauses apply to all keys of a set."""
     found = [Region(StringShape(excluded=frozenset(shape.properties)), ANY)]
     for clause in shape.clauses:
+        if clause.is_total:
+            found = [Region(keys, value & clause.value, True) for keys, value, _ in found]
+            found = [region for region in found if region.value is not NEVER]
+            continue
         cut = []
         for keys, value, mentioned in found:
             if (narrowed := value & clause.value) is not NEVER:

@@ -88,11 +88,11 @@ def is_writable(text: str) -> bool:
 
 
 def unwritable(texts: Collection[str]) -> Collection[str]:
-    return () if is_writable("".join(texts)) else {text for text in texts if not is_writable(text)}
+    return () if "".join(texts).isascii() else {text for text in texts if not is_writable(text)}
 
 
 def _writable(texts: Collection[str]) -> Iterable[str]:
-    return filter(is_writable, texts) if unwritable(texts) else texts
+    return texts if "".join(texts).isascii() else filter(is_writable, texts)
 
 
 def members(shape: StringShape) -> list[str]:

@@ -39,7 +39,7 @@ def type_(site: Site) -> Term:
 
 
 def enum(site: Site) -> Term:
-    if not isinstance(site.value, list | tuple):
+    if not isinstance(site.value, (list, tuple)):
         raise site.must_be("an array")
     return _among(site.value, site)
 

@@ -18,7 +18,7 @@ def exact(number: Number) -> Exact:
     """The decimal that was written, so that 0.1 is a tenth."""
     if isinstance(number, int):
         return number
-    fraction = Fraction(repr(number) if isinstance(number, float) else number)
+    fraction = Fraction(Decimal(repr(number)) if isinstance(number, float) else number)
     return fraction.numerator if fraction.denominator == 1 else fraction
 
 
@@ -59,21 +59,18 @@ class NumberShape(NamedTuple):
         )
 
     def intersect(self, other: NumberShape) -> list[NumberShape]:
-        low = max(filter(None, (self.low, other.low)), default=None)
-        high = min(filter(None, (self.high, other.high)), key=lambda b: (b.value, not b.exclusive), default=None)
+        low = max(self.low, other.low) if self.low and other.low else self.low or other.low
+        high = min(self.high, other.high, key=_reach) if self.high and other.high else self.high or other.high
         multiple = _common_multiple(self.multiple, other.multiple)
         non_multiples = self.non_multiples | other.non_multiples
-        if _crossed(low, high) or (multiple and any(multiple % factor == 0 for factor in non_multiples)):
+        if _crossed(low, high) or (multiple and non_multiples and any(multiple % n == 0 for n in non_multiples)):
             return []
-        few, rest = sorted((self, other), key=lambda shape: math.inf if shape.values is None else len(shape.values))
-        if few.values is not None:
-            values = {value: number for value, number in few.values.items() if rest.holds(value)}
+        if self.values is not None or other.values is not None:
+            few, rest = sorted((self, other), key=lambda shape: math.inf if shape.values is None else len(shape.values))
+            values = {value: number for value, number in (few.values or {}).items() if rest.holds(value)}
             return [NumberShape(multiple=multiple, values=values)] if values else []
-        excluded = self.excluded | other.excluded
-        harder = max(
-            self, other, key=lambda shape: max([n.numerator for n in (shape.multiple or 0, *shape.non_multiples)])
-        )
-        return [NumberShape(low, high, multiple, non_multiples, None, excluded, harder.site or self.site or other.site)]
+        site = max(self, other, key=_hardest_factor).site if self.site and other.site else self.site or other.site
+        return [NumberShape(low, high, multiple, non_multiples, None, self.excluded | other.excluded, site)]
 
     def complement(self) -> list[NumberShape]:
         if self.values is not None:
@@ -112,6 +109,14 @@ def places(value: Exact) -> int:
 def decimal(value: Exact) -> int | Decimal:
     count = places(value)
     return Decimal(f"{value * 10**count}e-{count}") if count else int(value)
+
+
+def _reach(high: Bound) -> tuple[Exact, bool]:
+    return high.value, not high.exclusive
+
+
+def _hardest_factor(shape: NumberShape) -> int:
+    return max(factor.numerator for factor in (shape.multiple or 0, *shape.non_multiples))
 
 
 def _crossed(low: Bound | None, high: Bound | None) -> bool:
