@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -75,6 +75,15 @@ class Algebra:
 def merged(ours: tuple[T, ...], theirs: tuple[T, ...]) -> tuple[T, ...]:
     """The conditions of two shapes, each once."""
     return tuple(dict.fromkeys(ours + theirs)) if ours and theirs else ours or theirs
+
+
+def partition(shapes: Shapes, test: Callable[[Shape], bool]) -> tuple[Shapes, Shapes]:
+    """The shapes that pass `test`, and the others."""
+    passed: list[Shape] = []
+    failed: list[Shape] = []
+    for shape in shapes:
+        (passed if test(shape) else failed).append(shape)
+    return tuple(passed), tuple(failed) if passed else shapes
 
 
 def misses(shape: Shape, others: Shapes, algebra: Algebra) -> bool:

@@ -1,11 +1,11 @@
-"""The unions whose branches exclude each other: `if` and `oneOf`."""
+"""The unions whose branches exclude each other: `if`, dependencies and `oneOf`."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 
-from structgen.constraints.schema.algebra import Algebra, Shapes, join
+from structgen.constraints.schema.algebra import Algebra, Shape, Shapes, join, partition
 from structgen.constraints.schema.shapes import ObjectShape
 from structgen.constraints.schema.terms import Term, Union, split_by_overlap
 
@@ -24,6 +24,30 @@ class Conditional(Union):
         return join([self._otherwise.narrow(failing), doubtful and super().narrow(doubtful)], self.algebra)
 
 
+class Dependency(Union):
+    """Either `key` is `absent`, or it is `present` and the `consequence` holds."""
+
+    __slots__ = ("_consequence", "_key")
+
+    def __init__(self, algebra: Algebra, key: str, absent: Term, present: Term, consequence: Term) -> None:
+        super().__init__(algebra, [absent, present & consequence])
+        self._key, self._consequence = key, consequence
+
+    def narrow(self, shapes: Shapes) -> Shapes:
+        # To split a shape that meets the consequence anyway would double the shapes for nothing.
+        settled, others = partition(shapes, self._is_settled)
+        return join([settled, others and super().narrow(others)], self.algebra)
+
+    def _is_settled(self, shape: Shape) -> bool:
+        if not isinstance(shape, ObjectShape) or self._key not in (listed := shape.listed):
+            return False
+        if not self._consequence.is_flat:
+            return False
+        self.algebra.spend(1 + len(listed) // 8)
+        wanted = (one for one in self._consequence.shapes if isinstance(one, ObjectShape))
+        return any(one.listed.keys() <= listed.keys() and one.holds(shape, Term.lies_within) for one in wanted)
+
+
 class ExactlyOne(Union):
     __slots__ = ()
 
@@ -32,9 +56,12 @@ class ExactlyOne(Union):
         for option, overlaps in zip(self.options, self._overlaps(), strict=True):
             part = option.narrow(shapes)
             for other in overlaps:
-                part = part and (~self.options[other]).narrow(part)
+                part = part and self._without(part, self.options[other])
             parts.append(part)
         return join(parts, self.algebra)
+
+    def _without(self, shapes: Shapes, rival: Term) -> Shapes:
+        return (~rival).narrow(shapes)
 
     def negate(self) -> Term:
         pairs = [
@@ -57,6 +84,39 @@ class ExactlyOne(Union):
             self.algebra.spend(len(near) // 8)
             overlaps.append([other for other in sorted(near) if other != index])
         return overlaps
+
+
+class Discriminated(ExactlyOne):
+    """A `oneOf` whose branches keep apart by a key with a few values, even where the schema lets them leave it out.
+
+    Without that key, an object must fail each other branch in some other way, and those ways multiply. `keys`
+    collects the ones that are used.
+    """
+
+    __slots__ = ("_keys",)
+
+    def __init__(self, algebra: Algebra, options: Sequence[Term], keys: set[str]) -> None:
+        super().__init__(algebra, options)
+        self._keys = keys
+
+    def _without(self, shapes: Shapes, rival: Term) -> Shapes:
+        clear, doubtful = split_by_overlap(shapes, rival, self.algebra)
+        told, others = [], []
+        for shape in doubtful:
+            if isinstance(shape, ObjectShape) and (key := _discriminator(shape, rival)) is not None:
+                told.append(shape._replace(discriminators=shape.discriminators | {key}))
+                self._keys.add(key)
+            else:
+                others.append(shape)
+        return (*clear, *told, *super()._without(tuple(others), rival))
+
+
+def _discriminator(shape: ObjectShape, rival: Term) -> str | None:
+    theirs = [other for other in rival.shapes if isinstance(other, ObjectShape)]
+    for key in (*sorted(shape.discriminators), *shape.properties):
+        if shape.has_few_labels(key) and all(shape.properties[key].excludes(other.value(key)) for other in theirs):
+            return key
+    return None
 
 
 def _by_tag(options: list[Shapes]) -> Iterator[Collection[int]]:

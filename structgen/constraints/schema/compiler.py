@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from structgen._internal.collector import without_collections
@@ -88,6 +89,8 @@ def _within_budget(attempt: Callable[[Override | None], Compiled], strict: bool)
         try:
             return attempt(_leaving_out(culprits, keywords) if culprits or keywords else None)
         except OverBudget as error:
+            if not (culprits or keywords) and (compiled := _with_discriminators(attempt, error.culprit)):
+                return compiled
             if strict:
                 pointer = error.culprit.pointer if error.culprit else ""
                 raise UnenforceableError(f"{_TOO_LARGE}.", pointer, *WAY_OUT) from None
@@ -100,6 +103,25 @@ def _within_budget(attempt: Callable[[Override | None], Compiled], strict: bool)
             if strict or not fallbacks:
                 raise LimitError(str(error), *(WAY_OUT if strict else ())) from None
         keywords |= fallbacks.pop(0)
+
+
+def _with_discriminators(attempt: Callable[[Override | None], Compiled], culprit: Site | None) -> Compiled | None:
+    """Make each branch of a `oneOf` hold the key that tells it from the others: of the culprit, or else of them all."""
+    tests: list[Callable[[Site], bool]] = []
+    if culprit and culprit.keyword == "oneOf":
+        tests.append(lambda site: site.place == culprit.place)
+    if not culprit or sum("oneOf" in source.schema for source in culprit.reader.sources.values()) > len(tests):
+        tests.append(lambda site: site.keyword == "oneOf")
+    for test in tests:
+        with suppress(OverBudget, LimitError):
+            # The schema may well have values only without those keys.
+            if not (compiled := attempt(_discriminating(test))).is_empty:
+                return compiled
+    return None
+
+
+def _discriminating(test: Callable[[Site], bool]) -> Override:
+    return lambda site, read: logic.one_of_by_key(site) if test(site) else read(site)
 
 
 def _leaving_out(places: set[tuple[int, str]], keywords: frozenset[str]) -> Override:

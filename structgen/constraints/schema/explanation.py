@@ -82,7 +82,7 @@ def _rows(source: Subschema, read: set[int], emitter: Emitter) -> Iterator[Expla
         elif keyword in ("not", "oneOf", "if") and any(other.startswith(f"{pointer}/") for other in reader.unenforced):
             yield replace(row, status="validation", note="in part, as a keyword below it is")
         else:
-            yield replace(row, status="masks", exported=True, note=_order_note(source, keyword, emitter))
+            yield replace(row, status="masks", exported=True, note=_note(source, keyword, emitter))
 
 
 def _why_inert(source: Subschema, keyword: str) -> str | None:
@@ -105,7 +105,9 @@ def _why_inert(source: Subschema, keyword: str) -> str | None:
     return "an unknown format" if keyword == "format" and Language.of_format(site.text()) is None else None
 
 
-def _order_note(source: Subschema, keyword: str, emitter: Emitter) -> str:
+def _note(source: Subschema, keyword: str, emitter: Emitter) -> str:
+    if keys := emitter.reader.discriminators.get((id(source.schema), keyword)):
+        return f"the masks require {' and '.join(map(repr, sorted(keys)))}, to tell the branches apart"
     if keyword not in ("properties", "uniqueItems"):
         return ""
     for shape in source.peek():

@@ -60,6 +60,8 @@ class SchemaReader(Algebra):
         self.strict = strict
         self.override = override
         self.unenforced: dict[str, Unenforced] = {}
+        self.discriminators: dict[tuple[int, str], set[str]] = {}
+        """For each `oneOf`, the optional keys that the masks require in order to tell its branches apart."""
         self.sources: dict[object, Subschema] = {}
         self.targets: dict[tuple[object, ...], Term] = {}
         """Where each reference has led."""
@@ -205,6 +207,16 @@ class Subschema(Term):
                     raise
                 raise site.error("this leads back to itself without going into an object or an array") from None
         return shapes
+
+    @property
+    def is_flat(self) -> bool:
+        return self._shapes is not None or not self.parts[1]
+
+    def is_like(self, other: Term) -> bool:
+        if not isinstance(other, Subschema) or (self.scope, self.dynamic) != (other.scope, other.dynamic):
+            return False
+        # To Python, 1 equals True.
+        return self is other or (self.schema == other.schema and repr(self.schema) == repr(other.schema))
 
     def negate(self) -> Term:
         shapes, terms = self.parts

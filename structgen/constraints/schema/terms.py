@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from structgen.constraints.schema.algebra import WHOLE, Algebra, Shape, Shapes, join, misses, product
+from structgen.constraints.schema.algebra import WHOLE, Algebra, Shape, Shapes, join, misses, partition, product
 
 _DEEPEST_PEEK = 10
 
@@ -76,9 +76,26 @@ class Term:
     def factors(self) -> tuple[Term, ...]:
         return (self,)
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether its shapes come without expanding any other term."""
+        return self._shapes is not None
+
     def implies(self, other: Term) -> bool:
         """Whether this term is `other` and more, going by its form alone."""
         return self is other or other is ANY or self is NEVER or set(other.factors) <= set(self.factors)
+
+    def is_like(self, other: Term) -> bool:
+        """Whether the two are written alike, and so hold the same values."""
+        return self is other
+
+    def lies_within(self, other: Term) -> bool:
+        """A quick proof that `other` has every value of this term. Unlike `implies`, it looks at their shapes."""
+        if self.implies(other):
+            return True
+        if (theirs := other.peek()) is ANY.shapes:
+            return False  # A peek may have given up.
+        return all(any(type(one) is type(shape) and one.covers(shape) for one in theirs) for shape in self.peek())
 
     def excludes(self, other: Term) -> bool:
         """A quick proof that no value is in both."""
@@ -231,6 +248,20 @@ def all_of(terms: Iterable[Term]) -> Term:
     return result
 
 
+def both(ours: Term, theirs: Term) -> Term:
+    """`ours & theirs`, but a negation is left out where it takes nothing away, so that equal shapes look equal."""
+    if type(theirs) is Negation and ours is not ANY:
+        if any(factor.is_like(~theirs) for factor in ours.factors):
+            return NEVER
+        if ours.excludes(~theirs):
+            return ours
+    return ours & theirs
+
+
+def only_negates(term: Term) -> bool:
+    return type(term) is Negation or (type(term) is Conjunction and all(map(only_negates, term.factors)))
+
+
 def is_plainly_empty(term: Term) -> bool:
     """Whether combining terms has plainly left no value. A term as the schema wrote it is not worth a look."""
     return term is NEVER or (isinstance(term, _COMBINED) and not term.peek())
@@ -238,8 +269,4 @@ def is_plainly_empty(term: Term) -> bool:
 
 def split_by_overlap(shapes: Shapes, term: Term, algebra: Algebra) -> tuple[Shapes, Shapes]:
     """The shapes that are sure to miss `term`, and the others."""
-    clear: list[Shape] = []
-    doubtful: list[Shape] = []
-    for shape in shapes:
-        (clear if misses(shape, term.shapes, algebra) else doubtful).append(shape)
-    return tuple(clear), tuple(doubtful) if clear else shapes
+    return partition(shapes, lambda shape: misses(shape, term.shapes, algebra))

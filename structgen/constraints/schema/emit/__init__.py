@@ -61,7 +61,7 @@ class Emitter:
         elif known := self.nodes.get(id(shapes)):
             node = known[1]
         else:
-            self.nodes[id(shapes)] = shapes, (node := self._union(shapes, name))
+            self.nodes[id(shapes)] = shapes, (node := self._union(strings.undisputed(term), name))
         self._values[term] = node
         return node
 

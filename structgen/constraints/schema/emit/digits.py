@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
+import math
+from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from structgen.constraints import ir
 from structgen.constraints.ir import Node, alternation, optional, ranges, repeat, sequence
@@ -12,6 +15,9 @@ from structgen.constraints.schema.shapes.numbers import Exact, places
 DIGIT = ir.Chars(((ord("0"), ord("9")),))
 ZERO, POINT = ir.Literal("0"), ir.Literal(".")
 MOST_RESIDUES = 4096
+# To find a way through a product this large takes the kernel a fifth of a second.
+MOST_IN_PARTS = 16_384
+_LONGEST_MODULUS = 32  # In bits.
 
 
 @cache
@@ -139,19 +145,63 @@ def multiples(factor: Exact) -> Node | None:
     """Among numerals without a sign or an exponent, the multiples of `factor`. None if that takes too many states."""
     count = places(factor)
     modulus = int(factor * 10**count)
+    if count:
+        return _by_parts(modulus, partial(_residues, count=count))
+    zeros = len(str(modulus)) - len(str(modulus).rstrip("0"))
+    head = _by_parts(modulus // 10**zeros, _whole_residues)
     only_zeros = optional(sequence((POINT, repeat(ZERO, 1))))
-    if count == 0:
-        zeros = len(str(modulus)) - len(str(modulus).rstrip("0"))
-        head = _residues(modulus // 10**zeros, 0)
-        return head and sequence((alternation((ZERO, sequence((head, ir.Literal("0" * zeros))))), only_zeros))
-    return _residues(modulus, count)
+    return head and sequence((alternation((ZERO, sequence((head, ir.Literal("0" * zeros))))), only_zeros))
+
+
+def _by_parts(modulus: int, automaton: Callable[[int], Node | None]) -> Node | None:
+    """One automaton, or else one for each prime's power. The kernel builds their product only as far as it must."""
+    if (whole := automaton(modulus)) or modulus > MOST_IN_PARTS:
+        return whole
+    parts = [automaton(power) for power in _prime_powers(modulus)]
+    return None if None in parts else ir.Intersection(tuple(filter(None, parts)))
+
+
+def _prime_powers(number: int) -> Iterator[int]:
+    prime = 2
+    while prime * prime <= number:
+        if (power := math.gcd(number, prime ** number.bit_length())) > 1:
+            yield power
+            number //= power
+        prime += 1
+    if number > 1:
+        yield number
+
+
+def _whole_residues(modulus: int) -> Node | None:
+    """A state is the fewest digits that can complete a multiple, and the least number that they can spell.
+
+    That is far fewer states than remainders where the modulus has many twos or fives, as a size in bytes does.
+    """
+
+    def state_of(rest: int) -> tuple[int, int]:
+        count = next(count for count in itertools.count() if -rest * 10**count % modulus < 10**count)
+        return count, -rest * 10**count % modulus
+
+    if modulus.bit_length() > _LONGEST_MODULUS or modulus // math.gcd(modulus, 10**_LONGEST_MODULUS) > MOST_RESIDUES:
+        return None
+    states, rests, edges = {state_of(0): 0}, [0], []
+    for rest in rests:
+        labels: dict[int, str] = {}
+        for digit in range(10):
+            target = states.setdefault(state_of(after := (rest * 10 + digit) % modulus), len(states))
+            rests += [after] * (target == len(rests))
+            labels[target] = labels.get(target, "") + str(digit)
+        if len(rests) > MOST_RESIDUES:
+            return None
+        edges.append(tuple((_label(text), to) for to, text in labels.items()))
+    return ir.Automaton(tuple(edges), frozenset({0}))
 
 
 def _residues(modulus: int, count: int) -> Node | None:
     """A state is how many digits follow the point so far (None before it), and the remainder of all digits read."""
-    if modulus * (count + 2 * bool(count) or 1) > MOST_RESIDUES:
+    if modulus * (count + 2) > MOST_RESIDUES:
         return None
-    phases: list[int | None] = [None, *range(count + 1)] if count else [None]
+    phases: list[int | None] = [None, *range(count + 1)]
     states = {(phase, rest): index * modulus + rest for index, phase in enumerate(phases) for rest in range(modulus)}
     edges = []
     for phase, rest in states:
@@ -162,7 +212,7 @@ def _residues(modulus: int, count: int) -> Node | None:
             for digit in range(10):
                 target = states[None if phase is None else phase + 1, (rest * 10 + digit) % modulus]
                 labels[target] = labels.get(target, "") + str(digit)
-        if phase is None and count:
+        if phase is None:
             labels[states[0, rest]] = "."
         edges.append(tuple((_label(text), to) for to, text in labels.items()))
     accepting = (index for (phase, rest), index in states.items() if rest * 10 ** (count - (phase or 0)) % modulus == 0)

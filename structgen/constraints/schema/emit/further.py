@@ -58,7 +58,7 @@ def witnessed(inside: Members, witnesses: Sequence[Clause], found: list[Region],
     """
     valued = [w for w in witnesses if not all(region.value.excludes(~w.value) for region in found)]
     if len(witnesses) > MOST_WITNESSES or any(
-        a.value.excludes(b.value) and _overlap(a, b, found, emitter) for a, b in combinations(valued, 2)
+        a.value.excludes(b.value) and _have_the_same_keys(a, b, found, emitter) for a, b in combinations(valued, 2)
     ):
         for witness in witnesses:
             witness.site.give_up("masks cannot track this many further keys that must each fail a schema")
@@ -81,8 +81,10 @@ def witnessed(inside: Members, witnesses: Sequence[Clause], found: list[Region],
     for groups in _partitions(witnesses):
         last = [group for group in groups if any(witness in valued for witness in group)]
         anywhere = [meeting(group, []) for group in groups if group not in last]
-        ending = [meeting(group, last[index + 1 :]) for index, group in enumerate(last)]
-        bodies.append(_followed_by(_requiring(inside, anywhere), ending))
+        before = _requiring(inside, anywhere)
+        for order in (last, last[::-1]) if len(last) > 1 else (last,):
+            ending = [meeting(group, order[index + 1 :]) for index, group in enumerate(order)]
+            bodies.append(_followed_by(before, ending))
     return alternation(bodies)
 
 
@@ -115,9 +117,11 @@ def _partitions(witnesses: Sequence[Clause]) -> Iterator[list[list[Clause]]]:
             yield [*groups[:index], [*group, witnesses[-1]], *groups[index + 1 :]]
 
 
-def _overlap(one: Clause, other: Clause, found: list[Region], emitter: Emitter) -> bool:
-    shared = (both for region in found for part in _inside(region.keys, one) for both in _inside(part, other))
-    return any(_has_keys(keys, emitter) for keys in shared)
+def _have_the_same_keys(one: Clause, other: Clause, found: list[Region], emitter: Emitter) -> bool:
+    ours, theirs = ([part for region in found for part in _inside(region.keys, clause)] for clause in (one, other))
+    own = [keys for part in ours for keys in _outside(part, other)]
+    own += [keys for part in theirs for keys in _outside(part, one)]
+    return any(_has_keys(keys, emitter) for keys in ours) and not any(_has_keys(keys, emitter) for keys in own)
 
 
 def _inside(keys: StringShape, clause: Clause) -> list[StringShape]:

@@ -23,6 +23,7 @@ _INTEGER_DIGITS = 4000
 # A decimal of this many digits survives the trip through a float.
 _FAITHFUL_DIGITS = 15
 _LARGEST_EXPONENT = 307
+_POINT_ZERO = ir.Literal(".0")
 _MINUS, _E, _ZEROS = ir.Literal("-"), ir.Chars(ranges.of("eE")), ir.Repeat(ZERO, 0, 1)
 
 
@@ -30,20 +31,29 @@ def emit_number(shape: NumberShape, max_digits: int | None, name: str) -> Node:
     if shape.values is not None:
         return alternation([spell(number, shape) for number in shape.values.values()])
     if not (shape.low or shape.high or shape.non_multiples or shape.excluded) and shape.multiple in (None, 1):
-        return _unbounded(shape.multiple == 1, max_digits)
+        return _with_point_zero(_unbounded(shape.multiple == 1, max_digits), shape)
     points = [
         Bound(point, True) for point in sorted(shape.excluded) if shape._replace(excluded=frozenset()).holds(point)
     ]
     spans = pairwise([shape.low, *points, shape.high])
     parts = [_span(low, high, shape.multiple, shape.non_multiples, max_digits) for low, high in spans]
     if None not in parts:
-        return ir.Rule(name, alternation(filter(None, parts)))
+        return ir.Rule(name, _with_point_zero(alternation(filter(None, parts)), shape))
     if (listed := members(shape)) is not None:
         return ir.Rule(name, alternation([spell(number, shape) for number in listed.values()]))
     assert shape.site, "only a multipleOf can be too large"
     shape.site.give_up("this multipleOf has too many remainders for masks to track")
     looser = shape._replace(multiple=1 if _is_whole(shape.multiple) else None, non_multiples=frozenset())
     return emit_number(looser, max_digits, name)
+
+
+def _with_point_zero(integers: Node, shape: NumberShape) -> Node:
+    if not (shape.may_be_float and _is_whole(shape.multiple)):
+        return integers
+    if shape.low and shape.high and max(-shape.low.value, shape.high.value) < 10**_FAITHFUL_DIGITS:
+        return sequence((integers, optional(_POINT_ZERO)))
+    faithful = sequence((optional(_MINUS), repeat(DIGIT, 1, _FAITHFUL_DIGITS)))
+    return alternation((integers, sequence((ir.Intersection((integers, faithful)), _POINT_ZERO))))
 
 
 def members(shape: NumberShape) -> dict[Exact, Number] | None:

@@ -8,7 +8,7 @@ from structgen.constraints.ir import NOTHING, Members, Node, Rule, alternation, 
 from structgen.constraints.schema.algebra import Shapes
 from structgen.constraints.schema.emit import further, strings
 from structgen.constraints.schema.shapes import ObjectShape
-from structgen.constraints.schema.terms import NEVER, Term
+from structgen.constraints.schema.terms import NEVER
 
 if TYPE_CHECKING:
     from structgen.constraints.schema.emit import Emitter
@@ -25,24 +25,18 @@ def intended(shapes: Shapes) -> Shapes:
 def _is_contrived(shape: ObjectShape) -> bool:
     if not shape.declares or shape.clauses:
         return False
-    return bool(shape.witnesses) or not shape.invented <= _listed(shape).keys()
-
-
-def _listed(shape: ObjectShape) -> dict[str, Any]:
-    """Its keys are those that `properties` keywords list."""
-    if len(shape.listings) == 1:
-        listed: dict[str, Any] = shape.listings[0].value
-        return listed
-    return {key: None for listing in shape.listings for key in listing.value}
+    return bool(shape.witnesses) or not shape.invented <= shape.listed.keys()
 
 
 def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> Node:
-    marks, listed, properties = emitter.marks, _listed(shape), shape.properties
+    if shape.discriminators:
+        shape = shape._replace(required=shape.required | shape.discriminators)
+    marks, listed, properties = emitter.marks, shape.listed, shape.properties
     # Further keys are left out only while the object can do without them.
     too_few = shape.least and shape.least > sum(bool(properties[key].shapes) for key in listed)
     is_open = emitter.settings.additional_properties or not shape.declares or too_few
     # Listed keys come first. The second mapping sets all their values.
-    values: dict[str, Term] = {**listed, **properties}
+    values: dict[str, Any] = {**listed, **properties}
     if len(values) > len(listed) and not (is_open or shape.clauses):
         values = {key: term for key, term in values.items() if key in listed or key in shape.required}
     may_add = (is_open or shape.clauses or shape.witnesses) and not shape.is_closed

@@ -17,7 +17,9 @@ from structgen.constraints.ir import Node, alternation, ranges, repeat, walk
 from structgen.constraints.ir.lengths import with_length
 from structgen.constraints.ir.nodes import children
 from structgen.constraints.ir.rewrite import with_children
+from structgen.constraints.schema.algebra import Shapes
 from structgen.constraints.schema.shapes import StringShape
+from structgen.constraints.schema.terms import Term, only_negates
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _QUOTE = ir.Literal('"')
@@ -104,8 +106,20 @@ def members(shape: StringShape) -> list[str]:
     return list(filter(_without_disputes(shape).surely_holds, values))
 
 
+def undisputed(term: Term) -> Shapes:
+    """A value that is there only to fail another schema does so by its type, if it can, not by a disputed format."""
+    shapes = term.shapes
+    if not only_negates(term) or all(isinstance(shape, StringShape) for shape in shapes):
+        return shapes
+    return tuple(shape for shape in shapes if not (isinstance(shape, StringShape) and _is_disputed(shape)))
+
+
+def _is_disputed(shape: StringShape) -> bool:
+    return any(language.is_disputed for language in shape.forbidden)
+
+
 def _without_disputes(shape: StringShape) -> StringShape:
-    if shape.site is None or not any(language.is_disputed for language in shape.forbidden):
+    if shape.site is None or not _is_disputed(shape):
         return shape
     agreed = tuple(language for language in shape.forbidden if not language.is_disputed)
     shape.site.give_up("validators disagree on what fails this format, so masks cannot enforce its negation")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from structgen.constraints.schema.branches import Conditional, ExactlyOne
+from structgen.constraints.schema.branches import Conditional, Discriminated, ExactlyOne
 from structgen.constraints.schema.reading import Site
 from structgen.constraints.schema.terms import ANY, Conjunction, Term, Union
 
@@ -17,6 +17,11 @@ def any_of(site: Site) -> Term:
 
 def one_of(site: Site) -> Term:
     return ExactlyOne(site.reader, site.terms())
+
+
+def one_of_by_key(site: Site) -> Term:
+    """Takes the place of `one_of` in a schema that is otherwise too large to expand."""
+    return Discriminated(site.reader, site.terms(), site.reader.discriminators.setdefault(site.place, set()))
 
 
 def not_(site: Site) -> Term:

@@ -26,7 +26,7 @@ def exclusive_maximum(site: Site) -> NumberShape | None:
 def multiple_of(site: Site) -> NumberShape:
     if site.number() <= 0:
         raise site.must_be("above zero")
-    return NumberShape(multiple=exact(site.value), site=site)
+    return NumberShape(multiple=exact(site.value), may_be_float=True, site=site)
 
 
 def _is_flag(site: Site) -> bool:

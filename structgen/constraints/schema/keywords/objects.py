@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from structgen.constraints.schema.branches import Dependency
 from structgen.constraints.schema.keywords.strings import read_pattern
 from structgen.constraints.schema.reading import Site, are_strings, restrict
 from structgen.constraints.schema.shapes import Clause, Language, ObjectShape
-from structgen.constraints.schema.terms import ANY, NEVER, Conjunction, Shaped, Term, Union
+from structgen.constraints.schema.terms import ANY, NEVER, Conjunction, Shaped, Term
 
 
 def properties(site: Site) -> ObjectShape:
@@ -47,7 +48,7 @@ def dependencies(site: Site) -> Term:
     rules = []
     for key, consequence in consequences(site).items():
         absent = where(ObjectShape({key: NEVER}), site)
-        rules.append(Union(site.reader, [absent, present(key, site) & consequence]))
+        rules.append(Dependency(site.reader, key, absent, present(key, site), consequence))
     return Conjunction(site.reader, tuple(rules))
 
 

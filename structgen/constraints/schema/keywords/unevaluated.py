@@ -7,13 +7,14 @@ less left, so no case needs to say which subschemas fail.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from structgen.constraints.schema.algebra import WHOLE, Shape
 from structgen.constraints.schema.keywords import logic, objects, references
 from structgen.constraints.schema.reading import Site, Subschema
 from structgen.constraints.schema.shapes import ArrayShape, Clause, ObjectShape
-from structgen.constraints.schema.terms import ANY, NEVER, Term, Union
+from structgen.constraints.schema.terms import ANY, NEVER, Shaped, Term, Union, is_plainly_empty
 from structgen.constraints.schema.versions import Version
 
 # For each keyword, those whose work it can see.
@@ -31,19 +32,25 @@ class Case(NamedTuple):
 
 
 def unevaluated_properties(site: Site) -> Term:
-    options = [case.condition & _other_properties(case.sites, site) for case in _cases(site.source, site, ())]
-    return Union(site.reader, options)
+    required = site.source.site("required")
+    return _by_cases(site, objects.required(required) if required else WHOLE[ObjectShape], _other_properties)
 
 
 def unevaluated_items(site: Site) -> Term:
-    options = [case.condition & _other_items(case.sites, site) for case in _cases(site.source, site, ())]
-    return Union(site.reader, options)
+    return _by_cases(site, WHOLE[ArrayShape], _other_items)
+
+
+def _by_cases(site: Site, given: Shape, others: Callable[[tuple[Site, ...], Site], Term]) -> Term:
+    """Each value of its type that the schema takes has the shape `given`, and to know that rules out many cases."""
+    cases = _cases(site.source, site, (), Shaped(site.reader, (given,)))
+    other_types = Shaped(site.reader, tuple(shape for kind, shape in WHOLE.items() if kind is not type(given)))
+    return Union(site.reader, [*(case.condition & others(case.sites, site) for case in cases), other_types])
 
 
 def _other_properties(sites: tuple[Site, ...], site: Site) -> Term:
     if any(other.keyword in ("additionalProperties", "unevaluatedProperties") for other in sites):
         return ANY
-    named = {key: ANY for other in sites if other.keyword == "properties" for key in other.mapping()}
+    named = _listed(sites)
     unless = [language for other in sites if other.keyword != "properties" for language in objects.patterns(other)]
     return objects.where(ObjectShape(named, clauses=(Clause(site.term(), site, unless=tuple(unless)),)), site)
 
@@ -61,19 +68,34 @@ def _other_items(sites: tuple[Site, ...], site: Site) -> Term:
     return objects.where(ArrayShape((ANY,) * length, rest, site=site), site)
 
 
-def _cases(term: Term, asker: Site, path: tuple[Term, ...]) -> list[Case]:
-    """The cases for a value that is known to be in `term`."""
+def _cases(term: Term, asker: Site, path: tuple[Term, ...], given: Term = ANY) -> list[Case]:
+    """The cases for a value that is known to be in `term`, and in `given`."""
     if not isinstance(term, Subschema):
         return [Case(ANY)]
     if term in path:
         raise asker.error("a schema beside this leads back to itself without going into an object or an array")
     own = [site for keyword in _EVALUATORS[asker.keyword] if (site := term.site(keyword)) and site.place != asker.place]
-    cases = [Case(ANY, tuple(own))]
+    cases = [Case(given, tuple(own))]
     for alternatives in _applicators(term, asker, (*path, term)):
-        if any(case.sites for case in alternatives):
+        if _may_evaluate_more(alternatives, cases):
             asker.reader.spend(len(cases) * len(alternatives), len(cases) * len(alternatives))
             cases = _combine(cases, alternatives)
+            if len(alternatives) > 1:
+                cases = [case for case in cases if not is_plainly_empty(case.condition)]
     return cases
+
+
+def _may_evaluate_more(alternatives: list[Case], cases: list[Case]) -> bool:
+    """Branches often list only keys that their parent lists too, and then it is no matter which of them pass."""
+    sites = {site for case in alternatives for site in case.sites}
+    if any(site.keyword != "properties" for site in sites):
+        return True
+    keys = _listed(sites)
+    return bool(keys) and not all(keys.keys() <= _listed(case.sites).keys() for case in cases)
+
+
+def _listed(sites: Iterable[Site]) -> dict[str, Term]:
+    return {key: ANY for site in sites if site.keyword == "properties" for key in site.mapping()}
 
 
 def _applicators(source: Subschema, asker: Site, path: tuple[Term, ...]) -> Iterator[list[Case]]:

@@ -44,6 +44,8 @@ class NumberShape(NamedTuple):
     values: dict[Exact, Number] | None = None
     """The only members, if there are few, each with its spelling. They meet every other condition."""
     excluded: frozenset[Exact] = frozenset()
+    may_be_float: bool = False
+    """Whether only `multipleOf` asks for whole numbers, and no `type` does. Every validator then takes `2.0`."""
     site: Site | None = None
     """A `multipleOf` behind this shape."""
 
@@ -70,7 +72,13 @@ class NumberShape(NamedTuple):
             values = {value: number for value, number in (few.values or {}).items() if rest.holds(value)}
             return [NumberShape(multiple=multiple, values=values)] if values else []
         site = max(self, other, key=_hardest_factor).site if self.site and other.site else self.site or other.site
-        return [NumberShape(low, high, multiple, non_multiples, None, self.excluded | other.excluded, site)]
+        may_be_float = bool(multiple) and not (self._is_integer or other._is_integer)
+        excluded = self.excluded | other.excluded
+        return [NumberShape(low, high, multiple, non_multiples, None, excluded, may_be_float, site)]
+
+    @property
+    def _is_integer(self) -> bool:
+        return self.multiple is not None and not self.may_be_float
 
     def complement(self) -> list[NumberShape]:
         if self.values is not None:
@@ -87,6 +95,9 @@ class NumberShape(NamedTuple):
         return others
 
     def excludes(self, other: NumberShape) -> bool:
+        # In draft 4, `2.0` is a multiple of 2 that is no integer.
+        if (self.may_be_float and 1 in other.non_multiples) or (other.may_be_float and 1 in self.non_multiples):
+            return False
         return not self.intersect(other)
 
     def covers(self, other: NumberShape) -> bool:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from structgen.constraints.schema.algebra import merged
 from structgen.constraints.schema.shapes import counts
+from structgen.constraints.schema.shapes.numbers import NumberShape
 from structgen.constraints.schema.shapes.strings import Language, StringShape
-from structgen.constraints.schema.terms import ANY, NEVER, Term, is_plainly_empty
+from structgen.constraints.schema.terms import ANY, NEVER, Term, both, is_plainly_empty
 
 if TYPE_CHECKING:
     from structgen.constraints.schema.reading import Site
@@ -56,6 +57,8 @@ class ObjectShape(NamedTuple):
     """The `properties` keywords behind this shape."""
     invented: frozenset[str] = frozenset()
     """Required keys that only a negation asks for."""
+    discriminators: frozenset[str] = frozenset()
+    """With all of these keys, an object of this shape is sure to be valid. Without them it only may be."""
 
     def value(self, key: str) -> Term:
         term = self.properties.get(key)
@@ -78,6 +81,14 @@ class ObjectShape(NamedTuple):
         """Whether the schema sets out this object's keys."""
         return any(not listing.source.tests for listing in self.listings)
 
+    @property
+    def listed(self) -> Mapping[str, object]:
+        """Its keys are those that `properties` keywords list."""
+        if len(self.listings) == 1:
+            keys: Mapping[str, object] = self.listings[0].value
+            return keys
+        return {key: None for listing in self.listings for key in listing.value}
+
     def intersect(self, other: ObjectShape) -> list[ObjectShape]:
         properties = {**self.properties}
         if other.clauses:
@@ -87,11 +98,11 @@ class ObjectShape(NamedTuple):
             if key not in properties:
                 properties[key] = self.value(key) & term if self.clauses else term
             elif term is not ANY:
-                properties[key] &= term
+                properties[key] = both(properties[key], term)
         invented = self.invented
         if invented or other.invented:
             invented = (invented - (other.required - other.invented)) | (other.invented - (self.required - invented))
-        both = ObjectShape(
+        shape = ObjectShape(
             properties,
             self.required | other.required,
             merged(self.clauses, other.clauses),
@@ -101,8 +112,9 @@ class ObjectShape(NamedTuple):
             other.site if other.least > self.least else self.site or other.site,
             self.listings + other.listings,
             invented,
+            self.discriminators | other.discriminators if other.discriminators else self.discriminators,
         )
-        shapes = [both] if both._is_possible() else []
+        shapes = [shape] if shape._is_possible() else []
         if not (self.witnesses or other.witnesses):
             return shapes
         for owner in self, other:
@@ -148,7 +160,28 @@ class ObjectShape(NamedTuple):
             if clause.value is not ANY:
                 others.append(ObjectShape(named, witnesses=(clause._replace(value=~clause.value),)))
         others += [ObjectShape(named, clauses=(witness._replace(value=~witness.value),)) for witness in self.witnesses]
-        return others + [ObjectShape(least=least, most=most, site=self.site) for least, most in counts.outside(self)]
+        others += [ObjectShape(least=least, most=most, site=self.site) for least, most in counts.outside(self)]
+        return self._apart_by_label(others)
+
+    def _apart_by_label(self, others: list[ObjectShape]) -> list[ObjectShape]:
+        """An object either lacks this shape's label, or has it and fails in some other way.
+
+        Those that have it miss every shape with another label, so the complements of many add up and do not multiply.
+        """
+        key = next((key for key in self.properties if key in self.required and self.has_few_labels(key)), None)
+        if key is None:
+            return others
+        labelled = ObjectShape({key: self.properties[key]}, frozenset({key}), invented=frozenset({key}))
+        return [
+            way
+            for other in others
+            for way in ([other] if other.properties.get(key, ANY) is not ANY else other.intersect(labelled))
+        ]
+
+    def has_few_labels(self, key: str) -> bool:
+        """Whether the value of `key` is one of a few strings or numbers, as that of a discriminator is."""
+        shapes = self.properties[key].peek()
+        return bool(shapes) and all(type(shape) in (StringShape, NumberShape) and shape.values for shape in shapes)
 
     def excludes(self, other: ObjectShape) -> bool:
         if counts.apart(self, other):
@@ -158,14 +191,18 @@ class ObjectShape(NamedTuple):
 
     def covers(self, other: ObjectShape) -> bool:
         # An open shape covers many that `emit` would give other keys, so only shapes of the same listings compare.
+        return self.listings == other.listings and self.holds(other, Term.implies)
+
+    def holds(self, other: ObjectShape, is_within: Callable[[Term, Term], bool]) -> bool:
+        """A quick proof that every object of `other` has this shape, given one for their values."""
         return (
             self.required <= other.required
-            and self.listings == other.listings
+            and self.discriminators <= other.required
             and counts.within(other, self)
             and all(clause in other.clauses for clause in self.clauses)
             and all(witness in other.witnesses for witness in self.witnesses)
-            and all(other.value(key).implies(term) for key, term in self.properties.items())
-            and all(term.implies(self.value(key)) for key, term in other.properties.items())
+            and all(is_within(other.value(key), term) for key, term in self.properties.items())
+            and all(is_within(term, self.value(key)) for key, term in other.properties.items())
             and (not self.witnesses or self.properties.keys() <= other.properties.keys())
         )
 
