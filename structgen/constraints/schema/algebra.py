@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -77,6 +77,15 @@ def merged(ours: tuple[T, ...], theirs: tuple[T, ...]) -> tuple[T, ...]:
     return tuple(dict.fromkeys(ours + theirs)) if ours and theirs else ours or theirs
 
 
+def partition(shapes: Shapes, test: Callable[[Shape], bool]) -> tuple[Shapes, Shapes]:
+    """The shapes that pass `test`, and the others."""
+    passed: list[Shape] = []
+    failed: list[Shape] = []
+    for shape in shapes:
+        (passed if test(shape) else failed).append(shape)
+    return tuple(passed), tuple(failed) if passed else shapes
+
+
 def misses(shape: Shape, others: Shapes, algebra: Algebra) -> bool:
     """A quick proof that `shape` shares no value with `others`."""
     algebra.spend(1 + len(others) * (2 + len(getattr(shape, "required", ()))) // 4)
@@ -98,7 +107,7 @@ def product(left: Shapes, right: Shapes, algebra: Algebra) -> Shapes:
             else:
                 algebra.spend(2 + (_width(ours) + _width(theirs)) // 8, len(found) - len(right))
                 found += ours.intersect(theirs)
-    return join([tuple(found)], algebra) if len(found) > max(len(left), len(right)) else tuple(found)
+    return join([tuple(found)], algebra) if len(left) < len(found) > len(right) else tuple(found)
 
 
 def _width(shape: Shape) -> int:
@@ -113,6 +122,8 @@ def join(parts: Sequence[Shapes], algebra: Algebra) -> Shapes:
     if not 1 < len(shapes) <= 64:
         return tuple(shapes)
     algebra.spend(len(shapes) ** 2 // 16)
+    if len(set(map(type, shapes))) == len(shapes):
+        return tuple(shapes)
     kept: list[Shape] = []
     for shape in shapes:
         kind = type(shape)

@@ -60,6 +60,8 @@ class SchemaReader(Algebra):
         self.strict = strict
         self.override = override
         self.unenforced: dict[str, Unenforced] = {}
+        self.discriminators: dict[tuple[int, str], set[str]] = {}
+        """For each `oneOf`, the optional keys that the masks require in order to tell its branches apart."""
         self.sources: dict[object, Subschema] = {}
         self.targets: dict[tuple[object, ...], Term] = {}
         """Where each reference has led."""
@@ -79,7 +81,7 @@ class SchemaReader(Algebra):
         scope = self.documents.root
         if "draft-03" in declared_name(scope.resource):
             raise SchemaError("draft 3 is not supported; use draft 4 or later", "/$schema")
-        if not isinstance(scope.resource, dict | bool):
+        if not isinstance(scope.resource, (dict, bool)):
             advice = ". A Python type goes to Grammar.from_type" * _is_python_type(scope.resource)
             raise SchemaError(f"a schema must be an object or a boolean, not {describe(scope.resource)}{advice}", "")
         # As an unknown keyword, each field of `{"name": str}` would be an annotation, and any JSON would do.
@@ -206,6 +208,16 @@ class Subschema(Term):
                 raise site.error("this leads back to itself without going into an object or an array") from None
         return shapes
 
+    @property
+    def is_flat(self) -> bool:
+        return self._shapes is not None or not self.parts[1]
+
+    def is_like(self, other: Term) -> bool:
+        if not isinstance(other, Subschema) or (self.scope, self.dynamic) != (other.scope, other.dynamic):
+            return False
+        # To Python, 1 equals True.
+        return self is other or (self.schema == other.schema and repr(self.schema) == repr(other.schema))
+
     def negate(self) -> Term:
         shapes, terms = self.parts
         own = Shaped(self.reader, shapes)
@@ -268,7 +280,7 @@ class Site:
         return self.subschema(self.value)
 
     def terms(self) -> list[Term]:
-        if not isinstance(self.value, list | tuple):
+        if not isinstance(self.value, (list, tuple)):
             raise self.must_be("an array of schemas")
         return [self.subschema(schema, index) for index, schema in enumerate(self.value)]
 
@@ -324,11 +336,11 @@ def are_strings(values: Iterable[object]) -> bool:
 
 
 def is_number(value: object) -> TypeGuard[int | float | Decimal]:
+    if isinstance(value, int):
+        return not isinstance(value, bool) and abs(value) < _TOO_LONG
     if isinstance(value, Decimal):
         return value.is_finite() and abs(value.adjusted()) + len(value.as_tuple().digits) <= MOST_DIGITS
-    if isinstance(value, float):
-        return math.isfinite(value)
-    return isinstance(value, int) and not isinstance(value, bool) and abs(value) < _TOO_LONG
+    return isinstance(value, float) and math.isfinite(value)
 
 
 def _is_python_type(value: object) -> bool:
