@@ -70,13 +70,12 @@ EXPLOSIVE = {"type": "object", "dependentRequired": {f"a{n}": [f"b{n}"] for n in
 @pytest.mark.parametrize(
     ("schema", "pointer", "invalid"),
     [
-        ({"items": {"type": "string"}, "uniqueItems": True}, "/uniqueItems", '["a","a"]'),
+        ({"prefixItems": [{}], "contains": {}, "uniqueItems": True}, "/uniqueItems", '["a","a"]'),
         ({"not": {"uniqueItems": True}}, "/not/uniqueItems", "[1,2]"),
         ({"pattern": "^(a|b)\\1$"}, "/pattern", '"ab"'),
         ({"not": {"pattern": "^(a|b)\\1$"}}, "/not/pattern", '"aa"'),
         ({"not": {"format": "email"}}, "/not/format", '"a@example.com"'),
-        ({"minProperties": 2}, "/minProperties", '{"a":1,"a":2}'),
-        ({"maxProperties": 5, "minProperties": 2}, "/minProperties", '{"a":1,"a":2}'),
+        ({"not": {"patternProperties": {"a": False}}, "minProperties": 2}, "/minProperties", '{"a":1,"a":2}'),
         ({"allOf": [{"multipleOf": 2}, {"multipleOf": 10_007}]}, "/allOf/1/multipleOf", "2"),
         ({"allOf": [{"not": {"format": "email"}}, {"pattern": "a"}]}, "/allOf/0/not/format", '"a@example.com"'),
         (
@@ -90,7 +89,6 @@ EXPLOSIVE = {"type": "object", "dependentRequired": {f"a{n}": [f"b{n}"] for n in
             '{"a":1,"bb":1}',
         ),
         ({"multipleOf": 1_000_003}, "/multipleOf", "5"),
-        ({"items": {"type": "integer", "minimum": 0, "maximum": 4096}, "uniqueItems": True}, "/uniqueItems", "[1,1]"),
         ({"contains": {"type": "null"}, "minContains": 5001}, "/contains", "[]"),
         (EXPLOSIVE, "/dependentRequired", '{"a1":1}'),
     ],
@@ -251,7 +249,7 @@ def test_explain_says_what_becomes_of_each_keyword():
         "/properties": ("masks", True),
         "/then": ("annotation", False),
         "/$defs/spare": ("annotation", False),
-        "/properties/tags/uniqueItems": ("validation", False),
+        "/properties/tags/uniqueItems": ("masks", False),
         "/properties/tags/maxItems": ("masks", True),
         "/properties/colour/format": ("annotation", False),
     }

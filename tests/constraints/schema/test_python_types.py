@@ -143,11 +143,6 @@ def test_the_grammar_of_a_type_survives_pickling():
     assert pickle.loads(pickle.dumps(Grammar.from_type(Pet))).parse('{"kind":"cat"}') == Cat()
 
 
-def test_distinct_free_items_are_left_to_validation():
-    with pytest.raises(UnenforceableError, match="uniqueItems"):
-        Grammar.from_type(limited(set[str], min_length=2))
-
-
 @pytest.mark.parametrize(
     ("kind", "reason"),
     [

@@ -59,7 +59,7 @@ public:
     size_t size() const { return nodes_.size(); }
     // The nodes that the parser sees, each after its children except where a cycle forbids it.
     Ids order() const { return order_; }
-    // True only if the form of the nodes shows that some text matches.
+    // True only if the form of the nodes shows that some text matches, and that a machine starts within its limits.
     bool surely_matches() const { return surely_matches_; }
     bool is_recursive() const { return recursive_; }
     bool names_tokens() const { return names_tokens_; }
@@ -68,7 +68,7 @@ public:
 
 private:
     // The lexer spells out concatenations, and recurses on depth, which must fit a 512 KB stack with room to spare.
-    static constexpr uint32_t USUAL_DEPTH = 64, MOST_DEPTH = 500, MOST_LENGTH = 4096, SMALL = 256;
+    static constexpr uint32_t USUAL_DEPTH = 64, MOST_DEPTH = 500, MOST_LENGTH = 4096, SMALL = 256, MODEST = 1 << 19;
     // `Keys` recurses on a key's bytes.
     static constexpr size_t LONGEST_KEY = 256;
     static inline std::atomic<uint64_t> serials_{0};
@@ -144,11 +144,19 @@ private:
         }
     }
 
+    bool may_be_costly(const Node& node) const {
+        if (node.kind != Kind::Difference) return node.kind == Kind::Intersection || node.least > MODEST;
+        const Node& drop = nodes_[node.children[1]];
+        return drop.kind != Kind::Alternation || !std::ranges::all_of(drop.children, [&](Id id) { return is_key(id); });
+    }
+
     bool find_sure_matches() const {
         std::vector<bool> sure(size());
+        size_t text = 0;
         auto is_sure = [&](Id id) { return bool(sure[id]); };
         for (Id id : order_) {
             const Node& node = nodes_[id];
+            if (may_be_costly(node) || (text += node.text.size()) > MODEST) return false;
             switch (node.kind) {
             case Kind::Literal: sure[id] = true; break;
             case Kind::Chars: sure[id] = !node.data.empty() && node.data[0] <= std::min(node.data[1], 0xD7FFu); break;
