@@ -5,6 +5,7 @@
 #pragma once
 
 #include "items.hpp"
+#include "reaches.hpp"
 
 namespace structgen {
 
@@ -15,7 +16,7 @@ public:
 
     // A trie node, and the keys that begin with the text up to it.
     struct Match {
-        Id node;
+        const Branch* node;
         uint32_t low, high;
     };
     // Where the token trie meets the keys. While choosing, the tokens that lie inside keys, and the nodes at which a
@@ -24,11 +25,12 @@ public:
         std::span<const Match> inside, exits;
     };
 
-    Keys(const Program& program, const Trie& trie, Terminals& terminals, Lexer& lexer, Items& items, Arena& arena)
+    Keys(const Program& program, const Trie& trie, Terminals& terminals, Lexer& lexer, Reaches& reaches, Items& items, Arena& arena)
         : program_(program),
           trie_(trie),
           terminals_(terminals),
           lexer_(lexer),
+          reaches_(reaches),
           items_(items),
           arena_(arena),
           tables_(arena),
@@ -86,18 +88,27 @@ public:
         shared.offer = NONE;
         Overlap found = overlap(id_of(shared));
         for (Match match : found.inside)
-            if (is_offered(at, match.low, match.high)) inside(trie_.node(match.node).ending());
+            if (is_offered(at, match.low, match.high)) inside(match.node->ending());
         for (Match match : found.exits)
-            if (is_offered(at, match.low, match.high)) exit(trie_.node(match.node), key(at, match.low).index);
+            if (is_offered(at, match.low, match.high)) exit(*match.node, key(at, match.low).index);
     }
 
     Overlap overlap(Id state) {
         if (!cursors_.value(state & ~BIT)) {
             inside_.clear(), exits_.clear();
-            meet(trie_.root(), cursor(state));
+            Branch root = trie_.root();
+            meet(root, cursor(state));
             cursors_.value(state & ~BIT) = Overlap{arena_.copy(inside_), arena_.copy(exits_)};
         }
         return *cursors_.value(state & ~BIT);
+    }
+
+    // The lexer state that reads the same tokens below `node` as `state` does, or NONE.
+    Id as_if_unrestricted(Id state, Branch& node) {
+        if (unrestricted(state) == NONE) return NONE;
+        inside_.clear(), exits_.clear();
+        meet(node, cursor(state));
+        return inside_.empty() && exits_.empty() ? unrestricted(state) : NONE;
     }
 
     // For a choosing state, visits the index of each member on offer, with what is left of its key.
@@ -141,6 +152,7 @@ private:
     const Trie& trie_;
     Terminals& terminals_;
     Lexer& lexer_;
+    Reaches& reaches_;
     Items& items_;
     Arena& arena_;
     Interner<Id, Table> tables_;
@@ -221,17 +233,17 @@ private:
     }
 
     // Walks the token trie along the keys.
-    void meet(const Branch& node, const Cursor& at) {
+    void meet(Branch& node, const Cursor& at) {
+        if (node.pending) reaches_.open(node);
         for_each_branch(at, [&](Byte byte, const Cursor& next) {
             arena_.meter().tick(8);
-            const Branch* child = Trie::child(node, byte);
+            Branch* child = Trie::child(node, byte);
             if (!child || next.expression == NOTHING) return;
             bool chooses = next.expression == NONE;
-            Id index = trie_.index(*child);
-            if (child->token_count && (chooses || !is_live(next))) inside_.push_back({index, next.low, next.high});
+            if (child->token_count && (chooses || !is_live(next))) inside_.push_back({child, next.low, next.high});
             if (!child->child_count) return;
             for (uint32_t rank = next.low; is_whole(next, rank); ++rank)
-                if (chooses || lexer_.nullable(next.expression)) exits_.push_back({index, rank, rank + 1});
+                if (chooses || lexer_.nullable(next.expression)) exits_.push_back({child, rank, rank + 1});
             meet(*child, next);
         });
     }

@@ -14,7 +14,7 @@ struct Reach {
 
 class Reaches {
 public:
-    Reaches(const Trie& trie, Lexer& lexer, Meter& meter) : trie_(trie), lexer_(lexer), arena_(meter), runs_(trie, lexer, arena_), exits_(arena_), reduced_(arena_) {}
+    Reaches(const Trie& trie, Lexer& lexer, Meter& meter) : trie_(trie), lexer_(lexer), arena_(meter), runs_(trie, lexer, arena_), exits_(arena_), reduced_(arena_), nested_(arena_) {}
 
     Reach operator[](Id e) {
         if (lexer_.at(e).reach == NONE) [[unlikely]] {
@@ -40,6 +40,21 @@ public:
         }
         return *reduced_.value(id);
     }
+
+    // The reach of `e` if it begins at some exits. None until that has been asked for often enough to pay for itself.
+    std::optional<Reach> in_tails(Id tails, Id e) {
+        Ids exits = exits_[tails];
+        if (exits.size() > MOST_NESTED_EXITS) return {};
+        Id id = nested_.intern(std::array{tails, e}).first;
+        if (!nested_.value(id).reach && ++nested_.value(id).calls * EXITS_FOR_A_CALL >= exits.size()) {
+            forget_changes();
+            for (Id exit : exits) compare(trie_.node(exit), e, NOTHING);
+            nested_.value(id).reach = apply_changes({});
+        }
+        return nested_.value(id).reach;
+    }
+
+    Id tails_of(const Branch& exit) { return exits_.intern(std::array{trie_.index(exit)}).first; }
 
     // What follows a reach's exits, merged into one trie.
     Branch& tails(Id id) {
@@ -72,6 +87,14 @@ private:
     // Below this many bytes, too many tokens are longer for checking them one by one to beat a walk.
     static constexpr uint32_t SHORTEST_HORIZON = 7;
 
+    // `in_tails` visits each exit, where a walk of the merged tails does not.
+    static constexpr size_t MOST_NESTED_EXITS = 2048, EXITS_FOR_A_CALL = 32;
+
+    struct Nested {
+        size_t calls = 0;
+        std::optional<Reach> reach;
+    };
+
     // How a state's reach differs from another's.
     struct Changes {
         std::vector<Id> tokens_added, tokens_removed, exits_added, exits_removed;
@@ -84,6 +107,7 @@ private:
     std::vector<Reach> reaches_;
     Interner<Id, Branch*> exits_;
     Interner<Id, std::optional<Reach>> reduced_;
+    Interner<Id, Nested> nested_;
     Changes changes_;
 
     // Walking the whole trie takes a millisecond, so a state borrows from a more common one wherever it can.

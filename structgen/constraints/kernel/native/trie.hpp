@@ -60,7 +60,7 @@ public:
     std::string_view path(Id index) const { return piece(*nodes_[index].tokens).substr(0, depths_[index]); }
     uint32_t depth(Id index) const { return depths_[index]; }
 
-    static const Branch* child(const Branch& node, Byte byte) {
+    static Branch* child(const Branch& node, Byte byte) {
         auto found = std::ranges::lower_bound(node.below(), byte, {}, [](const Branch& b) { return b.byte; });
         return found != node.below().end() && found->byte == byte ? &*found : nullptr;
     }
