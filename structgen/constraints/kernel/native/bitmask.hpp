@@ -31,7 +31,7 @@ struct TokenSet {
     bool dense = false;
 
     static TokenSet of(Ids tokens, size_t mask_words, Arena& arena) {
-        if (tokens.size() <= mask_words / 8) return {arena.copy(tokens).data(), uint32_t(tokens.size()), false};
+        if (tokens.size() <= mask_words / 3) return {arena.copy(tokens).data(), uint32_t(tokens.size()), false};
         Bitmask words = blank_bitmask(mask_words, arena);
         for (Id token : tokens) set_bit(words, token);
         return of_words(words);

@@ -98,7 +98,7 @@ public:
             inside_.clear(), exits_.clear();
             Branch root = trie_.root();
             meet(root, cursor(state));
-            cursors_.value(state & ~BIT) = Overlap{arena_.copy(inside_), arena_.copy(exits_)};
+            cursors_.value(state & ~BIT) = arena_.copy(std::array{Overlap{arena_.copy(inside_), arena_.copy(exits_)}}).data();
         }
         return *cursors_.value(state & ~BIT);
     }
@@ -157,7 +157,7 @@ private:
     Arena& arena_;
     Interner<Id, Table> tables_;
     Interner<uint32_t> offers_;
-    Interner<Cursor, std::optional<Overlap>> cursors_;
+    Interner<Cursor, const Overlap*> cursors_;
 
     // Scratch.
     std::vector<uint32_t> bits_;

@@ -10,6 +10,7 @@ struct Reach {
     TokenSet inside, more;
     // The id of its exits, the trie nodes at which the terminal can end while some token goes on. NONE without any.
     Id tails = NONE;
+    uint32_t depth = 0;  // the terminal reads no more bytes than this of any token
 };
 
 class Reaches {
@@ -98,6 +99,7 @@ private:
     // How a state's reach differs from another's.
     struct Changes {
         std::vector<Id> tokens_added, tokens_removed, exits_added, exits_removed;
+        uint32_t depth = 0;
     };
 
     const Trie& trie_;
@@ -114,13 +116,7 @@ private:
     Reach compute(Id e) {
         if (std::optional<Reach> found = after_run(e)) return *found;
         if (Id clamped = clamp_least(e); clamped != e) return (*this)[clamped];
-        if (auto [relaxed, horizon] = lexer_.relax(e); relaxed != e && horizon >= SHORTEST_HORIZON) {
-            // Under an intersection, a token must also leave room to finish.
-            if (!lexer_.at(e).plain) horizon -= std::min(horizon, lexer_.slack(relaxed));
-            if (horizon >= trie_.longest()) return (*this)[relaxed];
-            if (horizon >= SHORTEST_HORIZON)
-                if (Reach base = (*this)[relaxed]; base.inside.dense) return recheck_long_tokens(e, base, horizon);
-        }
+        if (std::optional<Reach> found = within_counts(e)) return *found;
         Id loop = usual_loop(e);
         if (loop != NOTHING && !(*this)[loop].inside.dense) loop = NOTHING;
         Reach base = loop == NOTHING ? Reach{} : (*this)[loop];
@@ -148,7 +144,19 @@ private:
             for (auto [node, rounds] : runs_.stops(item, edge.low, edge.high))
                 if (least <= rounds && rounds <= most) compare_at(trie_.node(node), rest, NOTHING);
         Reach reach = apply_changes({});
-        return Reach{runs_.inside(item, most), reach.inside, reach.tails};
+        return Reach{runs_.inside(item, most), reach.inside, reach.tails, trie_.longest()};
+    }
+
+    // Only a long token can tell a counter from a loop.
+    std::optional<Reach> within_counts(Id e) {
+        auto [relaxed, horizon] = lexer_.relax(e);
+        if (relaxed == e || horizon < SHORTEST_HORIZON) return {};
+        // Under an intersection, a token must also leave room to finish.
+        if (!lexer_.at(e).plain) horizon -= std::min(horizon, lexer_.slack(relaxed));
+        if (horizon < std::min(SHORTEST_HORIZON, trie_.longest())) return {};
+        Reach base = (*this)[relaxed];
+        if (horizon >= base.depth) return base;
+        return base.inside.dense ? std::optional(recheck_long_tokens(e, base, horizon)) : std::nullopt;
     }
 
     // No token can tell a minimum count from a larger one once both exceed its length.
@@ -177,7 +185,7 @@ private:
     }
 
     // Walks the trie in two states at once, as far as they differ.
-    void compare(const Branch& node, Id e, Id base) {
+    void compare(const Branch& node, Id e, Id base, uint32_t depth = 0) {
         std::span<Branch> children = node.below();
         if (base == NOTHING && children.size() > 8) {
             std::span<Edge> edges = lexer_.edges(e);
@@ -187,32 +195,35 @@ private:
                         std::ranges::upper_bound(children, edges.back().high, {}, byte)};
         }
         arena_.meter().tick(children.size());
-        for (const Branch& child : children) compare_at(child, e, base);
+        for (const Branch& child : children) compare_at(child, e, base, depth + 1);
     }
 
     // `e` and `base` have yet to read the node's byte.
-    void compare_at(const Branch& node, Id e, Id base) {
+    void compare_at(const Branch& node, Id e, Id base, uint32_t depth = 1) {
         Id next = e == NOTHING ? NOTHING : lexer_.step(e, node.byte);
         Id base_next = base == NOTHING ? NOTHING : lexer_.step(base, node.byte);
         if (next == base_next) return;
+        changes_.depth = std::max(changes_.depth, depth);
         if (next == NOTHING || base_next == NOTHING)
             for (Id token : node.ending())
                 (next == NOTHING ? changes_.tokens_removed : changes_.tokens_added).push_back(token);
         if (!node.child_count) return;
         if (bool ends = lexer_.nullable(next); ends != lexer_.nullable(base_next))
             (ends ? changes_.exits_added : changes_.exits_removed).push_back(trie_.index(node));
-        compare(node, next, base_next);
+        compare(node, next, base_next, depth);
     }
 
     // `e` allows part of what `base` allows, and all of it up to `horizon` bytes.
     Reach recheck_long_tokens(Id e, const Reach& base, uint32_t horizon) {
         forget_changes();
-        for (Id token : trie_.longest_first()) {
-            if (trie_.piece(token).size() <= horizon) break;
-            arena_.meter().tick();
-            if ((base.more.size || has_bit(base.inside.data, token)) && lexer_.step(e, trie_.piece(token)) == NOTHING)
+        auto is_long = [&](Id token) { return trie_.piece(token).size() > horizon; };
+        Ids all = trie_.longest_first(), longer{all.begin(), std::ranges::partition_point(all, is_long)};
+        arena_.meter().tick(longer.size());
+        for (Id token : longer)
+            if ((base.more.dense || has_bit(base.inside.data, token)) && lexer_.step(e, trie_.piece(token)) == NOTHING)
                 changes_.tokens_removed.push_back(token);
-        }
+        for (Id token : base.more.dense ? Ids() : base.more.items())
+            if (is_long(token) && lexer_.step(e, trie_.piece(token)) == NOTHING) changes_.tokens_removed.push_back(token);
         for (Id exit : exits_of(base))
             if (trie_.depth(exit) > horizon && !lexer_.nullable(lexer_.step(e, trie_.path(exit))))
                 changes_.exits_removed.push_back(exit);
@@ -221,14 +232,15 @@ private:
 
     void forget_changes() {
         changes_.tokens_added.clear(), changes_.tokens_removed.clear();
-        changes_.exits_added.clear(), changes_.exits_removed.clear();
+        changes_.exits_added.clear(), changes_.exits_removed.clear(), changes_.depth = 0;
     }
 
     Ids exits_of(const Reach& reach) const { return reach.tails == NONE ? Ids() : exits_[reach.tails]; }
 
     // Whatever has not changed stays shared with `reach`. So does a bitmask that loses no token.
     Reach apply_changes(Reach reach) {
-        auto& [tokens_added, tokens_removed, exits_added, exits_removed] = changes_;
+        auto& [tokens_added, tokens_removed, exits_added, exits_removed, depth] = changes_;
+        reach.depth = std::max(reach.depth, depth);
         if (!tokens_added.empty() || !tokens_removed.empty()) change_tokens(reach, tokens_added, tokens_removed);
         if (exits_added.empty() && exits_removed.empty()) return reach;
         std::ranges::sort(exits_removed);
@@ -238,24 +250,22 @@ private:
         return reach;
     }
 
-    void change_tokens(Reach& reach, std::vector<Id>& added, Ids removed) {
-        if (!reach.inside.size) {
-            reach.inside = TokenSet::of(added, trie_.mask_words(), arena_);
+    void change_tokens(Reach& reach, std::vector<Id>& added, std::vector<Id>& removed) {
+        auto is_inside = [&](Id token) { return has_bit(reach.inside.data, token); };
+        if (reach.more.dense || (reach.inside.dense && std::ranges::any_of(removed, is_inside))) {
+            Bitmask words = blank_bitmask(trie_.mask_words(), arena_);
+            reach.inside.add_to(words), reach.more.add_to(words);
+            for (Id token : added) set_bit(words, token);
+            for (Id token : removed) clear_bit(words, token);
+            reach.inside = TokenSet::of_words(words), reach.more = {};
             return;
         }
-        bool is_shared = reach.inside.dense && !reach.more.dense && added.size() + removed.size() <= trie_.mask_words() / 8 &&
-            std::ranges::none_of(removed, [&](Id token) { return has_bit(reach.inside.data, token); });
-        if (is_shared) {
-            for (Id token : reach.more.items())
-                if (std::ranges::find(removed, token) == removed.end()) added.push_back(token);
-            reach.more = TokenSet::of(added, trie_.mask_words(), arena_);
-            return;
-        }
-        Bitmask words = blank_bitmask(trie_.mask_words(), arena_);
-        reach.inside.add_to(words), reach.more.add_to(words);
-        for (Id token : added) set_bit(words, token);
-        for (Id token : removed) clear_bit(words, token);
-        reach.inside = TokenSet::of_words(words), reach.more = {};
+        std::ranges::sort(removed);
+        for (TokenSet listed : {reach.inside, reach.more})
+            for (Id token : listed.dense ? Ids() : listed.items())
+                if (!std::ranges::binary_search(removed, token)) added.push_back(token);
+        reach.more = TokenSet::of(added, trie_.mask_words(), arena_);
+        if (!reach.inside.dense) reach.inside = std::exchange(reach.more, {});
     }
 
     Branch merge(Ids sources) {
