@@ -171,7 +171,7 @@ def _(size):
 @growth("Objects in a JSON file that `check` finds wrong at its end", 2000)
 def _(size):
     schema = {"type": "array", "items": {"type": "object", "properties": {"id": {"type": "integer"}}}}
-    judge = TextChecker(Grammar.from_json_schema(schema), match_suffices=True, any_spelling=True, any_line_ends=True)
+    judge = TextChecker(Grammar.from_json_schema(schema), match_suffices=True, any_spelling=True, is_exact=False)
     return partial(judge.file, json.dumps([{"id": number} for number in [*range(size), "last"]], indent=1))
 
 

@@ -15,6 +15,7 @@ import jsonschema
 import referencing
 
 from structgen import Grammar, StructgenError
+from structgen.constraints.grammar import program_of
 from structgen.errors import ExportError, InvalidOutputError, LimitError, SchemaError, UndecidedOutputError
 from tests.constraints.schema.walks import walk
 
@@ -241,7 +242,7 @@ def check_export(grammar, options, texts, chance):
     except ExportError:
         return
     if text := walk(exported, chance, 30, longest=5000):
-        assert grammar.matches(text), f"only the export allows {text}"
+        assert program_of(grammar).matches(text), f"only the export allows {text}"
     # The export may fix an order where the masks take any.
     if options["property_order"] == "declared" and "uniqueItems" not in keywords:
         for text in texts:

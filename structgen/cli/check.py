@@ -53,7 +53,7 @@ def check(
     grammar = document.compile(strict=False, **({} if exact else _ANY_SPELLING))
     narrowed = any(document.settings.get(name, widest) != widest for name, widest in _ANY_SPELLING.items())
     match_suffices = document.syntax != "type" and not grammar.unenforced
-    checker = TextChecker(grammar, match_suffices, any_spelling=not (exact or narrowed), any_line_ends=not exact)
+    checker = TextChecker(grammar, match_suffices, any_spelling=not (exact or narrowed), is_exact=exact)
     with document.naming_errors():
         statuses = [_report("--text", [checker.text(text)]) for text in texts or ()]
         statuses += [_check_file(checker, path, lines) for path in files]

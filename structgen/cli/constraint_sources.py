@@ -21,6 +21,7 @@ from structgen.cli.schema_folder import SchemaFolder
 from structgen.cli.text_files import STANDARD_INPUT, display_name, read_text
 from structgen.constraints import bundled
 from structgen.constraints.grammar import COMPILERS, Grammar
+from structgen.constraints.schema.options import FOR_WRITING
 from structgen.constraints.tags import is_structural_tag
 from structgen.errors import GrammarError, InputError, OptionError, SchemaError, reframed
 
@@ -41,7 +42,7 @@ class ConstraintSource:
 
     def compile(self, **defaults: Any) -> Grammar:
         """`defaults` are the command's own for the schema options."""
-        options = defaults | self.settings if self.has_schema else self.settings
+        options = {**FOR_WRITING, **defaults, **self.settings} if self.has_schema else self.settings
         if self.folder:
             options |= {"registry": self.folder.registry, "base_uri": self.folder.base_uri}
         with self.naming_errors(), warnings.catch_warnings(record=True) as caught:

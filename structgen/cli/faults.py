@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from structgen._internal.json_spans import scan
-from structgen.constraints.grammar import Grammar
-from structgen.constraints.mismatch import Mismatch
+from structgen.constraints.grammar import Grammar, program_of
+from structgen.constraints.mismatch import Mismatch, find_mismatch
 from structgen.documents.encodings import unify_line_ends
 from structgen.errors import InvalidOutputError, locate
 
@@ -40,12 +40,12 @@ class TextChecker:
     match_suffices: bool
     """Whether a text that the grammar matches needs no validation."""
     any_spelling: bool
-    """Whether JSON that validates is valid even if the grammar lacks its spelling, such as `1.0` for an integer."""
-    any_line_ends: bool
-    """Whether the kind of line break in a file, and those at its end, are the editor's doing."""
+    """Whether JSON that validates is valid even if it does not match, as an IRI or a repeated key may not."""
+    is_exact: bool
+    """Whether the masks must let the text through as it is, with its own escapes, numerals and line breaks."""
 
     def file(self, text: str) -> Fault | None:
-        if not self.any_line_ends:
+        if self.is_exact:
             return self.text(text)
         unified = unify_line_ends(text)
         bare = unified.rstrip("\n")
@@ -61,7 +61,7 @@ class TextChecker:
         return max(faults, key=lambda fault: (fault.line, fault.column, fault.incomplete))
 
     def text(self, text: str) -> Fault | None:
-        mismatch = self.grammar.check(text)
+        mismatch = find_mismatch(program_of(self.grammar), text) if self.is_exact else self.grammar.check(text)
         if (self._is_json and self.any_spelling) if mismatch else not self.match_suffices:
             try:
                 self.grammar.parse(text)

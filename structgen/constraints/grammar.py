@@ -18,6 +18,7 @@ from structgen.constraints.ir import Node
 from structgen.constraints.ir.binding import TokenNames, bind, is_bindable
 from structgen.constraints.kernel import Program
 from structgen.constraints.mismatch import Mismatch, find_mismatch
+from structgen.constraints.respelling import check_json
 from structgen.constraints.schema.compiler import compile_schema
 from structgen.constraints.schema.explanation import Explanation, explain
 from structgen.constraints.schema.options import SchemaOptions, SchemaSettings
@@ -48,6 +49,8 @@ class Grammar:
     _regions: Regions | None
     # The program for each vocabulary, if that makes a difference.
     _bound: WeakKeyDictionary[TokenNames, Program] | None = None
+    # The grammar to write with in its place, once that has been asked for.
+    _writing: Grammar | None = None
     # The call that compiles it again. A source is smaller than its nodes, and never too deep to pickle.
     _reduced: tuple[Callable[..., Grammar], tuple[Any, ...]] | None = None
 
@@ -67,14 +70,18 @@ class Grammar:
         """The JSON texts that satisfy `schema`, which is a dict, a bool or JSON text.
 
         `$ref` reaches other documents only through `registry`, and `base_uri` says where `schema` stands among them.
-        The `options` and their defaults are `whitespace="flexible"`, `additional_properties=False`,
-        `property_order="declared"`, `max_digits=15` and `strict=True`; see `SchemaOptions`.
+        The `options` and their defaults are `whitespace="flexible"`, `additional_properties=False`, `max_digits=15`
+        and `strict=True`. Without `property_order`, keys may come in any order, but a model writes the declared one.
+        See `SchemaOptions`.
 
         >>> Grammar.from_json_schema({"type": "integer", "maximum": 9}).matches("10")
         False
         """
         documents = Documents(read_schema(schema) if isinstance(schema, str) else schema, registry, base_uri)
-        return _from_origin(SchemaOrigin(documents, SchemaSettings.of(options, documents.root.resource)), documents)
+        settings = SchemaSettings.of(options, documents.root.resource)
+        if "property_order" not in options:
+            settings = settings.for_reading(takes_point_zero=True)
+        return _from_origin(SchemaOrigin(documents, settings), documents)
 
     @staticmethod
     def from_type(type: object, **options: Unpack[SchemaOptions]) -> Grammar:
@@ -89,7 +96,10 @@ class Grammar:
         from structgen.constraints.schema.python_types import PythonType
 
         python_type = PythonType(type)
-        return _from_origin(TypeOrigin(python_type, SchemaSettings.of(options, python_type.narrowed)))
+        settings = SchemaSettings.of(options, python_type.narrowed)
+        if "property_order" not in options:
+            settings = settings.for_reading(takes_point_zero=False)  # To a strict `IntEnum`, 1.0 is no member.
+        return _from_origin(TypeOrigin(python_type, settings))
 
     @staticmethod
     def from_regex(pattern: str | re.Pattern[str], *, flags: int = 0) -> Grammar:
@@ -170,15 +180,17 @@ class Grammar:
         """
         if self._regions:
             return self._regions.explain()
-        return explain(self._origin.documents(), self._origin.settings) if self._origin else []
+        return explain(self._origin.documents(), self._origin.settings.for_writing()) if self._origin else []
 
     def to_gbnf(self) -> str:
         """GBNF that stock llama.cpp loads. Raises `ExportError` if there is none.
 
+        Keys are in their declared order, unless `property_order="any"` was given.
+
         >>> print(Grammar.from_regex("yes|no").to_gbnf().strip())
         root ::= "yes" | "no"
         """
-        return write_gbnf(self._root)
+        return write_gbnf(for_writing(self)._root)
 
     def to_llama_grammar(self) -> Any:
         """`to_gbnf()` as a `llama_cpp.LlamaGrammar`, for the `grammar` argument of a `Llama`.
@@ -190,10 +202,14 @@ class Grammar:
     def matches(self, text: str) -> bool:
         """Whether the masks would let the whole of `text` through.
 
+        For a schema or a type, a string may have any escapes, and a number any spelling that `parse` takes.
+
         >>> Grammar.from_regex("[0-9]+").matches("42")
         True
+        >>> Grammar.from_json_schema({"type": "integer"}).matches("4.2e1")
+        True
         """
-        return self._program.matches(text)
+        return self.check(text) is None if self._origin else self._program.matches(text)
 
     def check(self, text: str) -> Mismatch | None:
         """Where `text` goes wrong and what was expected there, or `None` if it matches.
@@ -201,7 +217,7 @@ class Grammar:
         >>> Grammar.from_regex("[0-9]+").check("4x").offset
         1
         """
-        return find_mismatch(self._program, text)
+        return check_json(self._program, self._origin, text) if self._origin else find_mismatch(self._program, text)
 
     def parse(self, text: str) -> Any:
         """The validated value of a finished `text`: an object for a type, JSON for a schema, and otherwise the text.
@@ -237,7 +253,21 @@ COMPILERS: dict[str, Callable[..., Grammar]] = {
 
 def from_node(root: Node, *, like: Grammar | None = None) -> Grammar:
     """The grammar of a node. It describes, validates and parses its texts as `like` does, if that is given."""
-    return _assemble(root, None, like._origin, like._unenforced, like._regions) if like else _assemble(root)
+    if like is None:
+        return _assemble(root)
+    return _assemble(root, None, like._origin and like._origin.for_writing(), like._unenforced, like._regions)
+
+
+def for_writing(grammar: Grammar) -> Grammar:
+    """`grammar`, or its twin in the declared order if the user chose none.
+
+    That order forces more tokens, and lets a field for reasoning come before the answer.
+    """
+    if grammar._origin is None or not grammar._origin.settings.is_for_reading:
+        return grammar
+    if grammar._writing is None:
+        grammar._writing = _from_origin(grammar._origin.for_writing())
+    return grammar._writing
 
 
 def root_of(grammar: Grammar) -> Node:

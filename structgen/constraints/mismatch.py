@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from structgen.constraints.ir import ranges
@@ -19,6 +20,8 @@ class Mismatch:
     `offset` counts characters from 0, and `line` and `column` count from 1. An `incomplete` text is right as far as it
     goes. Any other is wrong at `offset`, whatever follows. `expected` says in words what could stand there, and
     `excerpt` is that line of the text with a caret below the place.
+
+    In JSON, a whole escape counts as one character, and a whole number is wrong where it leaves the usual spellings.
     """
 
     offset: int
@@ -34,34 +37,52 @@ class Mismatch:
 
 
 def find_mismatch(program: Program, text: str) -> Mismatch | None:
+    """Where the masks refuse `text`, byte for byte."""
     data = encode(text)
     scan = program.scan(data)
-    if scan.offset == len(data) and scan.complete:
-        return None
-    start = scan.offset
-    while start < len(data) and data[start] & 0xC0 == 0x80:
-        start -= 1
-    inside_character = start < scan.offset
-    if inside_character:
-        scan = program.scan(data[:start])
-    offset = len(data[:start].decode())
+    return None if scan.offset == len(data) and scan.complete else _located(text, 0, data, scan, program.scan)
+
+
+def mismatch_within(text: str, start: int, end: int, scanner: Callable[[bytes], Scan]) -> Mismatch:
+    """The same for a part of `text` that is known to be refused. The `scanner` stands at its `start`."""
+    data = encode(text[start:end])
+    return _located(text, start, data, scanner(data), scanner)
+
+
+def mismatch_at(
+    text: str, offset: int, scan: Scan, *, is_beyond_ascii: bool = False, is_escape: bool = False
+) -> Mismatch:
+    """The flags describe what stands at `offset`, where `scan` may expect another of its kind."""
     line, column, excerpt = locate(text, offset)
-    expected = _describe(scan, inside_character)
+    expected = _describe(scan, is_beyond_ascii, is_escape)
     return Mismatch(
         offset=offset, line=line, column=column, incomplete=offset == len(text), expected=expected, excerpt=excerpt
     )
 
 
-def _describe(scan: Scan, near_miss: bool) -> str:
+def _located(text: str, start: int, data: bytes, scan: Scan, scanner: Callable[[bytes], Scan]) -> Mismatch:
+    length = scan.offset
+    while length < len(data) and data[length] & 0xC0 == 0x80:
+        length -= 1
+    inside_character = length < scan.offset
+    if inside_character:
+        scan = scanner(data[:length])
+    return mismatch_at(text, start + len(data[:length].decode()), scan, is_beyond_ascii=inside_character)
+
+
+def _describe(scan: Scan, near_miss: bool, is_escape: bool) -> str:
+    expected = scan.expected.replace(b"\\", b"") if is_escape else scan.expected
     options: list[str] = []
-    for low, high in ranges.merge((byte, byte) for byte in scan.expected if byte < 0x80):
+    for low, high in ranges.merge((byte, byte) for byte in expected if byte < 0x80):
         if high - low > 2:
             options.append(f"{chr(low)!r} to {chr(high)!r}")
         else:
             options += (repr(chr(code)) for code in range(low, high + 1))
     if len(options) > _MOST_SHOWN:
         options[_MOST_SHOWN:] = [f"one of {len(options) - _MOST_SHOWN} more"]
-    if not scan.expected.isascii():
+    if expected != scan.expected:
+        options.append("another escape")
+    if not expected.isascii():
         options.append("another character beyond ASCII" if near_miss else "a character beyond ASCII")
     if scan.complete:
         options.append("the end of the text")

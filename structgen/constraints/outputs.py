@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
-from structgen.constraints.grammar import Grammar, from_node, origin_of
+from structgen.constraints.grammar import Grammar, for_writing, from_node, origin_of
 from structgen.constraints.ir import ANY_TEXT
-from structgen.constraints.schema.options import SchemaOptions, check_options
+from structgen.constraints.schema.options import FOR_WRITING, SchemaOptions, check_options
 from structgen.constraints.schema.origins import TypeOrigin, snapshot
 from structgen.constraints.tags import is_structural_tag
 from structgen.errors import OptionError
@@ -33,15 +33,16 @@ _REMEMBERED = 64
 
 
 def compile_output(output: object, **options: Unpack[SchemaOptions]) -> Grammar:
-    """The grammar of a type, a JSON Schema, a `re.Pattern` or a `Grammar`, leaving to `parse` what masks cannot do.
+    """The grammar with which to write a type, a JSON Schema, a `re.Pattern` or a `Grammar`.
 
-    A remembered grammar keeps all that its matchers have learnt.
+    It leaves to `parse` what masks cannot do. A remembered grammar keeps all that its matchers have learnt.
     """
     if isinstance(output, Grammar):
-        return output
+        return for_writing(output)
     if isinstance(output, str | bytes):
         raise OptionError("A string is ambiguous as an output. Pass re.compile(...), a dict or a Grammar.")
     check_options(options)
+    options = FOR_WRITING | options
     options.setdefault("strict", False)
     if is_structural_tag(output):  # As a schema, it would allow any JSON.
         raise OptionError(

@@ -105,7 +105,7 @@ class Generation:
         """A grammar that names tokens cannot tell from a text, which a stop may have cut short of the last token."""
         if program_of(self._grammar).names_tokens:
             return self._answer.scanner.match is None and self._answer.mask.matcher.is_accepting()
-        return self._grammar.matches(text)
+        return program_of(self._grammar).matches(text)
 
     def _result(self, value: Any, scanner: StopScanner, ending: Ending, start: int = 0) -> Result[Any]:
         """`scanner` holds the answer's text, which stands at `start` in all that was written."""

@@ -42,7 +42,8 @@ class Template:
     def __init__(self, grammar: Grammar, everywhere: bool) -> None:
         if (origin := origin_of(grammar)) is None:
             raise OptionError("Extraction needs a type or a JSON Schema, since a regex or a grammar has no fields.")
-        settings, emitting = replace(origin.settings, whitespace="spaced"), partial(BlankEmitter, everywhere=everywhere)
+        settings = replace(origin.settings.for_writing(), whitespace="spaced")
+        emitting = partial(BlankEmitter, everywhere=everywhere)
         self.root, _, emitter, _ = compile_documents(origin.documents(), settings, vocabularies(), emitting)
         assert isinstance(emitter, BlankEmitter)
         for source in list(emitter.reader.sources.values()):

@@ -17,6 +17,7 @@ from structgen._internal.arguments import check_number, check_type, shown
 from structgen.backends.llamacpp.high_level import is_llama
 from structgen.backends.llamacpp.tokenizer import LlamaTokenizer
 from structgen.constraints.grammar import program_of
+from structgen.constraints.mismatch import find_mismatch
 from structgen.constraints.outputs import FREE_TEXT, compile_output
 from structgen.constraints.schema.options import SchemaOptions, check_options
 from structgen.errors import CancelledError, IncompleteOutputError, OptionError, ProcessorError
@@ -102,7 +103,7 @@ class LogitsProcessor(Generic[T]):
         text, ending = _text_and_ending(reply)
         if self._error:
             raise self._error
-        if (mismatch := self._constraint.check(text)) and mismatch.incomplete:
+        if (mismatch := find_mismatch(program_of(self._constraint), text)) and mismatch.incomplete:
             raise IncompleteOutputError(_CUTS.get(ending, _CUTS[None]), text)
         if mismatch:
             raise ProcessorError(

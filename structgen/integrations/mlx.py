@@ -59,7 +59,8 @@ class LogitsProcessor(Processor[T]):
 
     def _read(self, reply: object) -> tuple[bytes, bool]:
         # MLX-LM drops a space from the start of its text.
-        matches, has_only_text = self._grammar.matches, not program_of(self._grammar).names_tokens
+        program = program_of(self._grammar)
+        matches, has_only_text = program.matches, not program.names_tokens
         if isinstance(reply, str) and has_only_text and not matches(reply) and matches(f" {reply}"):
             reply = f" {reply}"
         return super()._read(reply)

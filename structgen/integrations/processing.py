@@ -18,6 +18,7 @@ from typing_extensions import TypeVar
 
 from structgen._internal.arguments import check_number, shown
 from structgen.constraints.grammar import program_of
+from structgen.constraints.mismatch import find_mismatch
 from structgen.constraints.outputs import FREE_TEXT, compile_output
 from structgen.constraints.schema.options import SchemaOptions, check_options
 from structgen.errors import IncompleteOutputError, Option, OptionError, ProcessorError
@@ -168,7 +169,8 @@ class Processor(Generic[T]):
     def _read(self, reply: object) -> tuple[bytes, bool]:
         """The reply's bytes, and whether it is known to have been cut short."""
         if isinstance(reply, str):
-            mismatch = None if program_of(self._grammar).names_tokens else self._grammar.check(reply)
+            program = program_of(self._grammar)
+            mismatch = None if program.names_tokens else find_mismatch(program, reply)
             if mismatch and not mismatch.incomplete:
                 raise ProcessorError(f"{_NOT_APPLIED}: {mismatch}")
             return reply.encode(errors="replace"), bool(mismatch)

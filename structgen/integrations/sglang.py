@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from structgen.constraints.grammar import Grammar
-from structgen.constraints.schema.options import SchemaOptions
+from structgen.constraints.schema.options import FOR_WRITING, SchemaOptions
 from structgen.constraints.tags import read_tag
 from structgen.errors import MissingExtraError, OptionError, StructgenError
 from structgen.integrations.processing import LEAST_LOGIT
@@ -137,7 +137,7 @@ class GrammarBackend(VocabMasks, interface.BaseGrammarBackend):  # type: ignore[
 
     def __init__(self, vocabulary: Vocabulary, options: SchemaOptions) -> None:
         super().__init__()
-        self._vocabulary, self._options = vocabulary, options
+        self._vocabulary, self._options = vocabulary, FOR_WRITING | options
 
     def dispatch_json(self, key_string: str) -> Any:
         schema = "true" if key_string == "$$ANY$$" else key_string

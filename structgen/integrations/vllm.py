@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.constraints.grammar import Grammar
+from structgen.constraints.schema.options import FOR_WRITING
 from structgen.errors import MissingExtraError, OptionError, StructgenError
 from structgen.integrations.processing import LEAST_LOGIT
 from structgen.integrations.rows import allow_only
@@ -33,7 +34,7 @@ _log = logging.getLogger(__name__)
 
 # They are flat and take text, because `vllm_xargs` holds no objects.
 _ARGUMENTS: dict[str, Callable[[str], Grammar]] = {
-    "structgen_json_schema": Grammar.from_json_schema,
+    "structgen_json_schema": partial(Grammar.from_json_schema, **FOR_WRITING),
     "structgen_regex": Grammar.from_regex,
     "structgen_gbnf": Grammar.from_gbnf,
     "structgen_lark": Grammar.from_lark,

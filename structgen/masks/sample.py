@@ -17,7 +17,7 @@ from enum import Enum, auto
 from itertools import islice
 
 from structgen._internal.arguments import check_number, check_type
-from structgen.constraints.grammar import Grammar, program_of
+from structgen.constraints.grammar import Grammar, for_writing, program_of
 from structgen.errors import GrammarError, InvalidOutputError
 from structgen.masks.bitmask import allowed_tokens
 from structgen.masks.matcher import Matcher
@@ -90,7 +90,7 @@ def samples(grammar: Grammar, *, seed: int | None = None) -> Iterator[str]:
     """The texts of `sample`, one at a time and without end."""
     if program_of(grammar).names_tokens:
         raise GrammarError("This grammar names tokens, which mean something only in one model's vocabulary.")
-    rng = random.Random(seed)
+    grammar, rng = for_writing(grammar), random.Random(seed)
     failures = 0
     while True:
         text = _Walk(grammar, rng).text()

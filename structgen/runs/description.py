@@ -86,6 +86,7 @@ class RunDescription:
             base_uri=self.base_uri,
             strict=False,
             additional_properties=self.is_open,
+            property_order="declared",
         )
 
     def layout(self, optional: tuple[str, ...]) -> Layout:

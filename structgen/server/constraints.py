@@ -11,7 +11,7 @@ from pydantic import Field
 from structgen.constraints import bundled
 from structgen.constraints.grammar import COMPILERS, Grammar
 from structgen.constraints.schema import Schema
-from structgen.constraints.schema.options import PropertyOrder, Whitespace
+from structgen.constraints.schema.options import FOR_WRITING, PropertyOrder, Whitespace
 from structgen.errors import OptionError
 from structgen.server.bodies import Body
 from structgen.server.failures import Failure
@@ -37,7 +37,8 @@ class Constraint:
 
     def compile(self, whitespace: Whitespace) -> Grammar:
         """`whitespace` applies unless the request chose its own."""
-        options = {"whitespace": whitespace, "strict": False} | self.schema_options if self.has_schemas else {}
+        defaults = {**FOR_WRITING, "whitespace": whitespace, "strict": False}
+        options = defaults | self.schema_options if self.has_schemas else {}
         return COMPILERS[self.kind](self.source, **options)
 
 

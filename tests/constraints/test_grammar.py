@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from structgen import Grammar
 from structgen.constraints.grammar import from_node, pickle_compiled, root_of
+from structgen.constraints.outputs import compile_output
 from structgen.errors import GrammarSyntaxError, InvalidOutputError, OptionError
 
 
@@ -102,9 +103,7 @@ def test_explain_covers_types_and_every_option():
     assert Grammar.from_regex("a").explain() == []
 
 
-@pytest.mark.parametrize(
-    "grammar", [Grammar.from_type(Point), Grammar.from_json_schema({"items": {}, "uniqueItems": True}, strict=False)]
-)
+@pytest.mark.parametrize("grammar", [compile_output(Point), compile_output({"items": {}, "uniqueItems": True})])
 def test_a_compiled_pickle_loads_without_the_compiler(grammar, monkeypatch):
     data = pickle_compiled(grammar)
     monkeypatch.delattr("structgen.constraints.grammar.compile_documents")

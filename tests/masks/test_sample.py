@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import AfterValidator
 
 from structgen.constraints import bundled
-from structgen.constraints.grammar import Grammar
+from structgen.constraints.grammar import Grammar, program_of
 from structgen.errors import GrammarError, OptionError
 from structgen.masks.sample import sample
 
@@ -23,7 +23,7 @@ def draw(grammar, count=20, seed=0):
 def test_samples_of_everything_bundled_are_valid_varied_and_plain(name):
     grammar = Grammar.builtin(name)
     texts = draw(grammar)
-    assert all(map(grammar.matches, texts))
+    assert all(map(program_of(grammar).matches, texts))
     assert len(set(texts)) >= 10
     assert all(re.fullmatch(r"[ -\[\]-~\t\n]{1,2000}", text) for text in texts)
 
@@ -66,7 +66,7 @@ def test_free_text_is_words():
 )
 def test_explosive_and_long_grammars_end(gbnf):
     grammar = Grammar.from_gbnf(gbnf)
-    assert all(map(grammar.matches, draw(grammar, 3)))
+    assert all(map(program_of(grammar).matches, draw(grammar, 3)))
 
 
 @pytest.mark.parametrize("pattern", [r"(?=.*[A-Z])(?=.*\d)(?=.*[!@#]).{8,}", r".*@.*\.com", r".*error \d+.*"])

@@ -15,6 +15,7 @@ from structgen.backends.openai.fields import refusal
 from structgen.backends.openai.outlet import Outlet, PrefixFollower
 from structgen.backends.openai.rejections import Rejection
 from structgen.backends.openai.reply import ServerReply, WrittenCall
+from structgen.constraints.grammar import program_of
 from structgen.constraints.outputs import FREE_TEXT
 from structgen.decoding.rewind.validators import may_refuse
 from structgen.errors import (
@@ -87,7 +88,7 @@ class RemoteGeneration:
         is_shown = bool(self._outlet.released) and not self._is_text
         if not may_retry or is_shown or isinstance(fault, UndecidedOutputError):
             raise reframed(RefusedOutputError(fault, self._attempts), f"{self._remote.name}: ") from None
-        if asking.envelope.means == "grammar" and not reply.calls and not asking.grammar.matches(text):
+        if asking.envelope.means == "grammar" and not reply.calls and not program_of(asking.grammar).matches(text):
             asking.weaken()  # The server has not enforced it.
         asking.tell("\n".join(filter(None, [text, *map(str, reply.calls)])), fault)
         return True

@@ -8,7 +8,7 @@ from collections import Counter
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from structgen.constraints.grammar import Grammar, origin_of
+from structgen.constraints.grammar import Grammar, origin_of, program_of
 from structgen.constraints.schema.origins import TypeOrigin
 from structgen.constraints.schema.validation import SchemaValidator
 from structgen.errors import InvalidOutputError
@@ -19,7 +19,7 @@ _VALIDATORS: WeakKeyDictionary[TypeOrigin, SchemaValidator] = WeakKeyDictionary(
 def value_of(text: str, grammar: Grammar) -> Any:
     """Pydantic alone would read `true` as 1 and 0 as a date, and would skip what only a type's schema says."""
     value = grammar.parse(text)
-    if (origin := origin_of(grammar)) is None or grammar.matches(text):
+    if (origin := origin_of(grammar)) is None or program_of(grammar).matches(text):
         return value
     try:
         json.loads(text, parse_float=_finite, object_pairs_hook=_distinct)

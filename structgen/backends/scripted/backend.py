@@ -14,6 +14,7 @@ from structgen.backends.scripted.context import Script, ScriptedContext, Wish, t
 from structgen.chat.calls import markup
 from structgen.chat.messages import checked_text
 from structgen.constraints.grammar import Grammar, program_of
+from structgen.constraints.mismatch import find_mismatch
 from structgen.decoding.job import Job, Meter, Work
 from structgen.decoding.loop import DecodeLoop
 from structgen.decoding.prompts import EncodedPrompt
@@ -74,7 +75,8 @@ class ScriptedLoop(DecodeLoop):
         spellings = [answer, *(lead + it + trail for it in _layouts(answer, request.grammar))]
         spelling = next((it for it in spellings if self._allows(grammar, it)), None)
         if spelling is None and self._is_strict:
-            mismatches = [] if program_of(grammar).names_tokens else filter(None, map(grammar.check, spellings))
+            program = program_of(grammar)
+            mismatches = [] if program.names_tokens else filter(None, (find_mismatch(program, it) for it in spellings))
             furthest = max(mismatches, key=lambda mismatch: mismatch.offset, default=repr(answer))
             raise InvalidOutputError(f"the scripted reply breaks the constraint: {furthest}", answer)
         return Wish(thought, answer if spelling is None else spelling)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, TypedDict, get_args
 
 from structgen.errors import Option, OptionError
@@ -29,7 +29,8 @@ class SchemaOptions(TypedDict, total=False):
       for an object with required keys, and otherwise `"flexible"`.
     - `additional_properties`: whether an object that lists `properties` and says no more takes other keys. By default
       it does not.
-    - `property_order`: `"declared"`, the default, or `"any"`.
+    - `property_order`: `"declared"` or `"any"`. Without it, a `Matcher`, `matches` and `check` take keys in any order,
+      while whatever writes, such as a `Model`, `sample` and `to_gbnf`, keeps the declared one. So do structural tags.
     - `max_digits`: the cap on each run of digits, unless the schema's own bounds need more. The default is 15, and
       `None` lifts it.
     - `strict`: whether to raise for a keyword that masks cannot enforce, which is the default, instead of listing it
@@ -43,15 +44,23 @@ class SchemaOptions(TypedDict, total=False):
     strict: bool
 
 
+# For a grammar that will only be written with. Compiling it so spares compiling it twice.
+FOR_WRITING: SchemaOptions = {"property_order": "declared"}
+
+
 @dataclass(frozen=True, slots=True)
 class SchemaSettings:
-    """`SchemaOptions`, checked and with their defaults. `whitespace` is never `"auto"`."""
+    """`SchemaOptions`, checked and with the defaults for writing. `whitespace` is never `"auto"`."""
 
     whitespace: Whitespace = "flexible"
     additional_properties: bool = False
     property_order: PropertyOrder = "declared"
     max_digits: int | None = 15
     strict: bool = True
+    is_for_reading: bool = False
+    """Whether the masks are wider than those to write with, because the user chose no order."""
+    takes_point_zero: bool = False
+    """Whether a listed whole number, such as 1, may also be `1.0`."""
 
     @classmethod
     def of(cls, options: SchemaOptions, schema: object) -> SchemaSettings:
@@ -59,6 +68,14 @@ class SchemaSettings:
         if options.get("whitespace") == "auto":
             options = options | {"whitespace": _automatic_whitespace(schema)}
         return cls(**options)
+
+    def for_reading(self, *, takes_point_zero: bool) -> SchemaSettings:
+        return replace(self, property_order="any", is_for_reading=True, takes_point_zero=takes_point_zero)
+
+    def for_writing(self) -> SchemaSettings:
+        if not self.is_for_reading:
+            return self
+        return replace(self, property_order="declared", is_for_reading=False, takes_point_zero=False)
 
 
 def check_options(options: SchemaOptions) -> None:

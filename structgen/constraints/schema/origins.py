@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import pickle
+from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -37,8 +39,24 @@ class SchemaOrigin:
         """The schema that the masks come from, ready to be compiled again."""
         return Documents(pickle.loads(self._masked), self._registry, self._base_uri)
 
+    def for_writing(self) -> SchemaOrigin:
+        if not self.settings.is_for_reading:
+            return self
+        twin = copy.copy(self)
+        twin.settings = self.settings.for_writing()
+        return twin
+
     def parse(self, text: str) -> Any:
         return self._validator.parse(text)
+
+    @property
+    def minds_numerals(self) -> bool:
+        """Whether validation may tell `1.0` from `1`. Of the drafts, only the fourth does."""
+        return self._registry is not None or b"draft-04" in self._masked
+
+    def faults(self, text: str) -> set[Hashable]:
+        """All that validation finds in `text`, in a form that serves only to compare two texts."""
+        return self._validator.faults(text)
 
     @cached_property
     def _validator(self) -> SchemaValidator:
@@ -58,6 +76,13 @@ class TypeOrigin(SchemaOrigin):
 
     def parse(self, text: str) -> Any:
         return self.type.parse(text)
+
+    @property
+    def minds_numerals(self) -> bool:
+        return True
+
+    def faults(self, text: str) -> set[Hashable]:
+        return self.type.faults(text)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TypeOrigin, (self.type, self.settings)

@@ -7,7 +7,7 @@ from typing import Any
 
 from structgen._internal import exact_json
 from structgen._internal.exact_json import Number
-from structgen.constraints.grammar import Grammar, annotation_of
+from structgen.constraints.grammar import Grammar, annotation_of, program_of
 from structgen.errors import InvalidOutputError, StructgenError
 from structgen.extraction.examples.conversion import Draft, LabelFault, Steps, Unfilled
 from structgen.extraction.examples.expected import Expected, expected_of
@@ -50,7 +50,7 @@ class WholeValues:
     def _fault(self, value: Any) -> LabelFault | None:
         text = exact_json.dumps(_as_valid(self._expected, value))
         # The masks are sound, and far quicker than a validator.
-        if self._are_masks_enough and self._grammar.matches(text):
+        if self._are_masks_enough and program_of(self._grammar).matches(text):
             return None
         try:
             parse_labels(self._grammar, text)

@@ -10,7 +10,7 @@ import referencing
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
-from structgen.constraints.grammar import Grammar
+from structgen.constraints.grammar import Grammar, program_of
 from structgen.constraints.schema.validation import SchemaValidator
 from structgen.errors import InvalidOutputError, SchemaError, UnenforceableError
 from tests.constraints.schema import random_schemas
@@ -68,9 +68,9 @@ def check_masks_equal_jsonschema(schema, chance):
     for text in texts:
         if is_valid(text):
             spellings = (json.dumps(way, ensure_ascii=False) for way in key_orders(json.loads(text)))
-            assert any(map(grammar.matches, spellings)), f"rejects the valid {text}"
+            assert any(map(program_of(grammar).matches, spellings)), f"rejects the valid {text}"
         elif not grammar.unenforced:
-            assert not grammar.matches(text), f"accepts the invalid {text}"
+            assert not program_of(grammar).matches(text), f"accepts the invalid {text}"
 
 
 def check_walks_are_valid(schema, chance):

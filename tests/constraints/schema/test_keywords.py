@@ -5,6 +5,7 @@ import json
 import pytest
 
 from structgen import Grammar
+from structgen.constraints.grammar import program_of
 
 OPEN = {"whitespace": "any", "additional_properties": True, "property_order": "any"}
 DRAFT_4 = "http://json-schema.org/draft-04/schema#"
@@ -211,5 +212,5 @@ CASES = {
 def test_masks_let_through_exactly_the_valid_values(schema, accepted, rejected):
     grammar = Grammar.from_json_schema(schema, **OPEN)
     assert [
-        value for value in accepted + rejected if grammar.matches(json.dumps(value, ensure_ascii=False))
+        value for value in accepted + rejected if program_of(grammar).matches(json.dumps(value, ensure_ascii=False))
     ] == accepted

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from structgen import Grammar
+from structgen.constraints.grammar import program_of
 from structgen.errors import SchemaError
 from tests.constraints.schema.walks import walk
 
@@ -64,7 +65,7 @@ def check_numerals(seed):
     except SchemaError:
         assert not any(holds(schema, text) for text in texts)
         return
-    assert set(filter(grammar.matches, texts)) == {text for text in texts if holds(schema, text)}
+    assert set(filter(program_of(grammar).matches, texts)) == {text for text in texts if holds(schema, text)}
 
 
 def check_rounding(seed):
@@ -97,4 +98,4 @@ def test_whatever_is_written_is_still_valid_as_a_float(seed):
 
 def test_bounds_may_be_decimals_that_no_float_holds():
     grammar = Grammar.from_json_schema({"type": "integer", "minimum": Decimal("1e40"), "maximum": 10**40 + 1})
-    assert [grammar.matches(str(10**40 + step)) for step in (-1, 0, 1, 2)] == [False, True, True, False]
+    assert [program_of(grammar).matches(str(10**40 + step)) for step in (-1, 0, 1, 2)] == [False, True, True, False]

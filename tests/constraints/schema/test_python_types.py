@@ -19,7 +19,7 @@ from pydantic import (
     TypeAdapter,
 )
 
-from structgen.constraints.grammar import Grammar
+from structgen.constraints.grammar import Grammar, program_of
 from structgen.constraints.schema.python_types import PythonType
 from structgen.constraints.schema.python_types.patterns import numerals
 from structgen.errors import GrammarError, InvalidOutputError, OptionError, UnenforceableError
@@ -51,7 +51,7 @@ def test_the_masks_allow_what_pydantic_writes(name, value):
     value = value if name.startswith("Base64") else adapter.validate_python(value)
     text = adapter.dump_json(value, by_alias=True).decode()
     grammar = Grammar.from_type(adapter)
-    assert grammar.check(text) is None
+    assert program_of(grammar).matches(text)
     assert grammar.parse(text) == value
 
 
@@ -96,7 +96,7 @@ def test_the_masks_allow_what_pydantic_writes(name, value):
     ],
 )
 def test_the_edges_of_a_type(name, text, allowed):
-    assert Grammar.from_type(TYPES[name][0]).matches(text) == allowed
+    assert program_of(Grammar.from_type(TYPES[name][0])).matches(text) == allowed
 
 
 @SEEDED
@@ -126,7 +126,9 @@ def test_bounds_hold_to_the_last_digit(values):
     plain = TypeAdapter(type(low))
     for limits, inside in (({"gt": low, "le": high}, (middle, high)), ({"ge": middle, "lt": high}, (middle,))):
         grammar = Grammar.from_type(limited(type(low), **limits))
-        assert tuple(v for v in (low, middle, high) if grammar.matches(plain.dump_json(v).decode())) == inside
+        assert (
+            tuple(v for v in (low, middle, high) if program_of(grammar).matches(plain.dump_json(v).decode())) == inside
+        )
         grammar.parse(walk(grammar, random.Random(str(low)), 40))
 
 

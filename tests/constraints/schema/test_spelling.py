@@ -1,4 +1,4 @@
-"""Which of a value's spellings a grammar allows: options, and the traps in JSON's own syntax."""
+"""Which of a value's spellings the masks allow: options, and the traps in JSON's own syntax."""
 
 import json
 from decimal import Decimal
@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from structgen import Grammar
+from structgen.constraints.grammar import program_of
 
 VALUE = {"a": [1, {}], "b": None}
 SPELLINGS = {
@@ -57,7 +58,8 @@ def test_automatic_whitespace_is_fixed_only_after_a_forced_key(schema, value, ma
     ("schema", "options", "text", "matches"),
     [
         (PAIR, {}, '{"a":1,"b/é":2}', True),
-        (PAIR, {}, '{"b/é":2,"a":1}', False),
+        (PAIR, {}, '{"b/é":2,"a":1}', True),
+        (PAIR, {"property_order": "declared"}, '{"b/é":2,"a":1}', False),
         (PAIR, {"property_order": "any"}, '{"b/é":2,"a":1}', True),
         (PAIR, {"property_order": "any"}, '{"a":1,"a":1}', False),
         (PAIR, {}, '{"c":1}', False),
@@ -115,6 +117,15 @@ def test_automatic_whitespace_is_fixed_only_after_a_forced_key(schema, value, ma
         ({"not": {"const": 0.1}}, {}, "0.1", False),
         ({"exclusiveMinimum": 10**30}, {}, "1E30", False),
         ({"type": "integer", "multipleOf": 5, "enum": [10.0]}, {}, "10.0", False),
+        ({"const": 1}, {}, "1.0", True),
+        ({"enum": [[0], {"a": -2}]}, {}, '{"a":-2.0}', True),
+        ({"const": 2**53}, {}, f"{2**53}.0", True),
+        ({"const": 2**53 + 1}, {}, f"{2**53 + 1}.0", False),
+        ({"const": 10**400}, {}, f"{10**400}.0", False),
+        ({"const": 1}, {"property_order": "declared"}, "1.0", False),
+        ({"const": 1}, {"property_order": "any"}, "1.0", False),
+        ({"const": 1, "type": "integer"}, {}, "1.0", False),
+        ({"allOf": [{"enum": [1, 2]}, {"type": ["integer", "null"]}]}, {}, "1.0", False),
         ({"enum": [1e23], "minimum": 10**23}, {}, str(int(1e23)), False),
         ({"const": Decimal("9" * 400 + ".5")}, {}, "9" * 400 + ".5", True),
         ('{"maximum": 0.99999999999999999999}', {}, "1", False),
@@ -125,7 +136,7 @@ def test_automatic_whitespace_is_fixed_only_after_a_forced_key(schema, value, ma
     ],
 )
 def test_a_spelling(schema, options, text, matches):
-    assert Grammar.from_json_schema(schema, **options).matches(text) is matches
+    assert program_of(Grammar.from_json_schema(schema, **options)).matches(text) is matches
 
 
 def test_a_branch_does_not_borrow_a_rivals_key_just_to_fail_it():

@@ -105,7 +105,7 @@ class Emitter:
         if kind is StringShape:
             return self.string(shape, name)
         if kind is NumberShape:
-            return emit_number(shape, self.settings.max_digits, name)
+            return emit_number(shape, self.settings.max_digits, name, self.settings.takes_point_zero)
         if kind is ConstantShape:
             return _constants(shape.values)
         if kind is ObjectShape and shape.listings:

@@ -27,9 +27,9 @@ _POINT_ZERO = ir.Literal(".0")
 _MINUS, _E, _ZEROS = ir.Literal("-"), ir.Chars(ranges.of("eE")), ir.Repeat(ZERO, 0, 1)
 
 
-def emit_number(shape: NumberShape, max_digits: int | None, name: str) -> Node:
+def emit_number(shape: NumberShape, max_digits: int | None, name: str, takes_point_zero: bool = False) -> Node:
     if shape.values is not None:
-        return alternation([spell(number, shape) for number in shape.values.values()])
+        return alternation([spell(number, shape, takes_point_zero) for number in shape.values.values()])
     if not (shape.low or shape.high or shape.non_multiples or shape.excluded) and shape.multiple in (None, 1):
         return _with_point_zero(_unbounded(shape.multiple == 1, max_digits), shape)
     points = [
@@ -70,8 +70,10 @@ def members(shape: NumberShape) -> dict[Exact, Number] | None:
     return {value: decimal(value) for value in candidates if shape.holds(value)}
 
 
-def spell(number: Number, shape: NumberShape) -> Node:
+def spell(number: Number, shape: NumberShape, takes_point_zero: bool = False) -> Node:
     value = exact(number)
+    if takes_point_zero and value.denominator == 1 and not _is_whole(shape.multiple) and _is_a_float(value):
+        return alternation((spell(number, shape), ir.Literal(f"{value}.0")))
     if value.denominator != 1:
         return ir.Literal(repr(number) if isinstance(number, float) else format(number, "f"))
     if not isinstance(number, float):
@@ -79,6 +81,11 @@ def spell(number: Number, shape: NumberShape) -> Node:
     if int(number) != value:  # As a float, it equals another integer than the one that was written.
         return ir.Literal(repr(number))
     return alternation((ir.NOTHING if _is_whole(shape.multiple) else ir.Literal(repr(number)), ir.Literal(str(value))))
+
+
+def _is_a_float(value: Exact) -> bool:
+    """Whether it stays the same when it is read as a float, as a numeral with a point is."""
+    return abs(value) <= sys.float_info.max and float(value) == value
 
 
 def _is_whole(multiple: Exact | None) -> bool:

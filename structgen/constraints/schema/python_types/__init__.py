@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
@@ -45,6 +46,16 @@ class PythonType:
             return self._adapter.validate_json(text)
         except ValidationError as error:
             raise describe_fault(error, text) from error
+
+    def faults(self, text: str) -> set[Hashable]:
+        """The place and the kind of each fault in `text`."""
+        try:
+            self._adapter.validate_json(text)
+        except ValidationError as error:
+            return {(fault["loc"], fault["type"]) for fault in error.errors(include_url=False)}
+        except Exception as error:  # A type's own validators run here, and may raise anything.
+            return {type(error)}
+        return set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PythonType, (self.annotation,)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Hashable
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from structgen.constraints.schema.validation.numbers import read_number
@@ -28,13 +30,19 @@ class SchemaValidator:
     def parse(self, text: str) -> Any:
         """The value of `text`, as `json.loads` gives it. Raises `InvalidOutputError` unless it is valid."""
         try:
-            error = self._find_error(_read_exactly(text), text)
-            if error is None:
+            if not (errors := self._find_errors(_read_exactly(text), text, most=1)):
                 return json.loads(text)
         except RecursionError:
             raise InvalidOutputError("the value is nested too deeply to validate", text) from None
-        reason, path = _deepest(error)
+        reason, path = _deepest(errors[0])
         raise InvalidOutputError(_shorten(reason), text, path)
+
+    def faults(self, text: str) -> set[Hashable]:
+        """The place and the keyword of each fault in `text`."""
+        try:
+            return {(tuple(it.path), it.validator) for it in self._find_errors(_read_exactly(text), text)}
+        except (InvalidOutputError, SchemaError, RecursionError) as error:
+            return {type(error)}
 
     @cached_property
     def _validator(self) -> Validator:
@@ -43,7 +51,7 @@ class SchemaValidator:
 
         return build_validator(self._schema, self._registry, self._base_uri)
 
-    def _find_error(self, value: Any, text: str) -> ValidationError | None:
+    def _find_errors(self, value: Any, text: str, most: int | None = None) -> list[ValidationError]:
         from jsonschema.exceptions import UnknownType
         from referencing.exceptions import Unresolvable
 
@@ -51,7 +59,7 @@ class SchemaValidator:
 
         try:
             with remembering():
-                return next(iter(self._validator.iter_errors(value)), None)
+                return list(islice(self._validator.iter_errors(value), most))
         except Unresolvable as fault:
             raise SchemaError(f"cannot resolve the reference {fault.ref!r}", "") from None
         except TimeoutError as fault:
