@@ -87,17 +87,18 @@ struct VocabularyHandle {
 
 void make_vocabulary(VocabularyHandle* self, nb::list pieces, std::vector<Id> end_tokens,
                      std::unordered_map<std::string, Id> special, size_t cache_bytes) {
-    std::vector<std::string> copied;
-    copied.reserve(pieces.size());
-    for (nb::handle piece : pieces) {
+    nb::tuple held(pieces);  // Another thread may change the list once the GIL is released.
+    std::vector<std::string_view> views;
+    views.reserve(held.size());
+    for (nb::handle piece : held) {
         if (!nb::isinstance<nb::bytes>(piece))
-            throw BadArgument("pieces[" + std::to_string(copied.size()) + "] must be bytes, not " +
+            throw BadArgument("pieces[" + std::to_string(views.size()) + "] must be bytes, not " +
                               nb::inst_name(piece).c_str());
-        copied.emplace_back(nb::borrow<nb::bytes>(piece).c_str(), nb::borrow<nb::bytes>(piece).size());
+        views.emplace_back(nb::borrow<nb::bytes>(piece).c_str(), nb::borrow<nb::bytes>(piece).size());
     }
     nb::gil_scoped_release released;
     new (self) VocabularyHandle{
-        std::make_shared<Vocabulary>(std::move(copied), std::move(end_tokens), std::move(special), cache_bytes)};
+        std::make_shared<Vocabulary>(std::move(views), std::move(end_tokens), std::move(special), cache_bytes)};
 }
 
 void check_width(const Array<uint32_t>& words, const Vocabulary& vocabulary) {

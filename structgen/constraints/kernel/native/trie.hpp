@@ -1,6 +1,7 @@
 // A vocabulary's tokens, as an immutable trie in one array.
 #pragma once
 
+#include <numeric>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -29,23 +30,27 @@ public:
     static constexpr size_t MOST_TOKENS = 1 << 22, LONGEST_PIECE = 1024;
 
     // An empty piece never matches as text, and nor does an end token.
-    Trie(std::vector<std::string> pieces, std::vector<Id> end_tokens, std::unordered_map<std::string, Id> special)
-        : pieces_(std::move(pieces)), end_tokens_(std::move(end_tokens)), special_(std::move(special)) {
-        if (size() > MOST_TOKENS) throw LimitExceeded("a vocabulary holds at most 4,194,304 tokens");
+    Trie(std::vector<std::string_view> pieces, std::vector<Id> end_tokens, std::unordered_map<std::string, Id> special)
+        : end_tokens_(std::move(end_tokens)), special_(std::move(special)) {
+        if (pieces.size() > MOST_TOKENS) throw LimitExceeded("a vocabulary holds at most 4,194,304 tokens");
         for (Id token : end_tokens_) {
-            if (token >= size()) throw BadToken("end token " + std::to_string(token) + " is not in the vocabulary");
-            pieces_[token].clear();
+            if (token >= pieces.size())
+                throw BadToken("end token " + std::to_string(token) + " is not in the vocabulary");
+            pieces[token] = {};
         }
+        copy_pieces(std::move(pieces));
         sort_tokens();
-        build(0, sorted_);
+        build(0, sorted_, shared_starts().data());
         for (const Branch& child : root().below()) weights_[child.byte + 1u] = uint32_t(tokens_below(child).size());
         for (size_t byte = 1; byte <= 256; ++byte) weights_[byte] += weights_[byte - 1];
     }
     Trie(const Trie&) = delete;
 
-    size_t size() const { return pieces_.size(); }
+    size_t size() const { return starts_.size() - 1; }
     size_t mask_words() const { return (size() + 31) / 32; }
-    std::string_view piece(Id token) const { return pieces_[token]; }
+    std::string_view piece(Id token) const {
+        return {bytes_.data() + starts_[token], uint32_t(starts_[token + 1] - starts_[token])};
+    }
     Ids end_tokens() const { return end_tokens_; }
     bool is_end(Id token) const { return std::ranges::find(end_tokens_, token) != end_tokens_.end(); }
     Ids longest_first() const { return longest_first_; }
@@ -86,58 +91,111 @@ public:
     }
 
 private:
-    std::vector<std::string> pieces_;
+    // All pieces lie end to end, which is a third of what a string for each would take, and so stays in the CPU's
+    // cache.
+    std::string bytes_;
+    std::vector<uint32_t> starts_{0};
     std::vector<Id> end_tokens_, sorted_, longest_first_;
     std::unordered_map<std::string, Id> special_;
     std::vector<Branch> nodes_;
     std::vector<uint16_t> depths_;
     std::array<uint32_t, 257> weights_{};
 
-    // Also sets aside room for exactly the nodes that `build` makes, so that they never move.
-    void sort_tokens() {
-        std::vector<std::pair<uint64_t, Id>> keyed;  // the first eight bytes settle most comparisons
-        std::vector<std::vector<Id>> by_length(LONGEST_PIECE + 1);
-        for (Id token = 0; token < size(); ++token) {
-            std::string_view bytes = piece(token);
+    // A sort key is KEY_BYTES of a piece above its token. Each byte counts from 1, which leaves 0 for the piece's end.
+    static constexpr size_t KEY_BYTES = 4, DIGIT_BITS = 9, TOKEN_BITS = 22;
+    static constexpr uint64_t DIGIT = (1 << DIGIT_BITS) - 1, TOKEN = MOST_TOKENS - 1;
+    static_assert(MOST_TOKENS == 1 << TOKEN_BITS);
+
+    void copy_pieces(std::vector<std::string_view> pieces) {
+        starts_.reserve(pieces.size() + 1);
+        for (std::string_view bytes : pieces) {
             if (bytes.size() > LONGEST_PIECE)
-                throw LimitExceeded("token " + std::to_string(token) + " is over 1,024 bytes long");
-            if (bytes.empty()) continue;
-            uint64_t key = 0;
-            for (size_t index = 0; index < 8; ++index) key = key << 8 | (index < bytes.size() ? Byte(bytes[index]) : 0);
-            keyed.push_back({key, token});
-            by_length[bytes.size()].push_back(token);
+                throw LimitExceeded("token " + std::to_string(size()) + " is over 1,024 bytes long");
+            // Only the very last end can wrap around, and the size of its piece still comes out right.
+            starts_.push_back(starts_.back() + uint32_t(bytes.size()));
         }
-        std::ranges::stable_sort(keyed, [&](auto a, auto b) {
-            return a.first != b.first ? a.first < b.first : piece(a.second) < piece(b.second);
-        });
-        size_t count = 1;
-        std::string_view previous;
-        for (auto [key, token] : keyed) {
-            count += size_t(piece(token).end() - std::ranges::mismatch(piece(token), previous).in1);
-            previous = piece(token);
-            sorted_.push_back(token);
-        }
-        for (auto same = by_length.rbegin(); same != by_length.rend(); ++same)
-            longest_first_.insert(longest_first_.end(), same->begin(), same->end());
-        nodes_.reserve(count), depths_.reserve(count);
-        nodes_.push_back({{nullptr}, sorted_.data(), 0, 0, 0, 0}), depths_.push_back(0);
+        bytes_.reserve(starts_.back());
+        for (std::string_view bytes : pieces) bytes_ += bytes;
     }
 
-    void build(size_t index, Ids tokens) {
+    void sort_tokens() {
+        std::vector<uint64_t> keys;
+        keys.reserve(size());
+        std::vector<uint32_t> next_of_length(LONGEST_PIECE + 1);
+        for (Id token = 0; token < size(); ++token)
+            if (!piece(token).empty()) keys.push_back(token), ++next_of_length[piece(token).size()];
+        std::exclusive_scan(next_of_length.rbegin(), next_of_length.rend(), next_of_length.rbegin(), 0u);
+        longest_first_.resize(keys.size());
+        for (uint64_t token : keys) longest_first_[next_of_length[piece(Id(token)).size()]++] = Id(token);
+        sort_from(0, keys);
+        sorted_.reserve(keys.size());
+        for (uint64_t key : keys) sorted_.push_back(Id(key & TOKEN));
+    }
+
+    // The pieces of `keys` agree before `depth`, and their tokens are in order. Equal pieces keep that order.
+    void sort_from(size_t depth, std::span<uint64_t> keys) const {
+        for (uint64_t& key : keys) {
+            std::string_view bytes = piece(Id(key & TOKEN));
+            uint64_t digits = 0;
+            for (size_t index = depth; index < depth + KEY_BYTES; ++index)
+                digits = digits << DIGIT_BITS | (index < bytes.size() ? Byte(bytes[index]) + 1u : 0);
+            key = digits << TOKEN_BITS | (key & TOKEN);
+        }
+        if (keys.size() > DIGIT) radix_sort(keys);
+        else std::ranges::sort(keys);
+        for (auto first = keys.begin(), last = first; first != keys.end(); first = last) {
+            last = std::find_if(first, keys.end(), [&](uint64_t key) { return (key ^ *first) > TOKEN; });
+            if (last - first > 1 && *first >> TOKEN_BITS & DIGIT) sort_from(depth + KEY_BYTES, {first, last});
+        }
+    }
+
+    static void radix_sort(std::span<uint64_t> keys) {
+        static_assert(KEY_BYTES % 2 == 0, "the last pass must write into the keys");
+        std::vector<uint64_t> buffer(keys.size());
+        std::span<uint64_t> spare = buffer;
+        for (size_t shift = TOKEN_BITS; shift < TOKEN_BITS + KEY_BYTES * DIGIT_BITS; shift += DIGIT_BITS) {
+            std::vector<uint32_t> next(DIGIT + 1);
+            for (uint64_t key : keys) ++next[key >> shift & DIGIT];
+            std::exclusive_scan(next.begin(), next.end(), next.begin(), 0u);
+            for (uint64_t key : keys) spare[next[key >> shift & DIGIT]++] = key;
+            std::swap(keys, spare);
+        }
+    }
+
+    // How many bytes each sorted piece shares with the one before. Also sets aside room for exactly the nodes that
+    // `build` makes, so that they never move.
+    std::vector<uint16_t> shared_starts() {
+        std::vector<uint16_t> shared;
+        shared.reserve(sorted_.size());
+        size_t count = 1;
+        std::string_view previous;
+        for (Id token : sorted_) {
+            std::string_view bytes = piece(token);
+            shared.push_back(uint16_t(std::ranges::mismatch(bytes, previous).in1 - bytes.begin()));
+            count += bytes.size() - shared.back();
+            previous = bytes;
+        }
+        nodes_.reserve(count), depths_.reserve(count);
+        nodes_.push_back({{nullptr}, sorted_.data(), 0, 0, 0, 0}), depths_.push_back(0);
+        return shared;
+    }
+
+    void build(size_t index, Ids tokens, const uint16_t* shared) {
         size_t depth = depths_[index], first = nodes_.size();
         auto rest = std::ranges::find_if(tokens, [&](Id token) { return piece(token).size() > depth; });
         nodes_[index].token_count = uint32_t(rest - tokens.begin()) & 0x7FFFFF;
         for (; rest != tokens.end(); ++rest) {
-            Byte byte = Byte(piece(*rest)[depth]);
-            if (nodes_.size() > first && nodes_.back().byte == byte) continue;
-            nodes_.push_back({{nullptr}, &*rest, 0, 0, 0, byte}), depths_.push_back(uint16_t(depth + 1));
+            if (shared[&*rest - sorted_.data()] > depth) continue;
+            nodes_.push_back({{nullptr}, &*rest, 0, 0, 0, Byte(piece(*rest)[depth])});
+            depths_.push_back(uint16_t(depth + 1));
         }
         size_t end = nodes_.size();
         nodes_[index].children = nodes_.data() + first;
         nodes_[index].child_count = uint32_t(end - first);
-        for (size_t child = first; child < end; ++child)
-            build(child,
-                  {nodes_[child].tokens, child + 1 < end ? nodes_[child + 1].tokens : tokens.data() + tokens.size()});
+        for (size_t child = first; child < end; ++child) {
+            const Id* last = child + 1 < end ? nodes_[child + 1].tokens : tokens.data() + tokens.size();
+            build(child, {nodes_[child].tokens, last}, shared);
+        }
     }
 };
 

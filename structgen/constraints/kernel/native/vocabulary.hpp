@@ -9,8 +9,8 @@ namespace structgen {
 
 class Vocabulary {
 public:
-    Vocabulary(std::vector<std::string> pieces, std::vector<Id> end_tokens, std::unordered_map<std::string, Id> special,
-               size_t cache_bytes)
+    Vocabulary(std::vector<std::string_view> pieces, std::vector<Id> end_tokens,
+               std::unordered_map<std::string, Id> special, size_t cache_bytes)
         : trie(std::move(pieces), std::move(end_tokens), std::move(special)), cache_bytes_(cache_bytes) {}
 
     const Trie trie;
