@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, field_validator
 
-from structgen import Agent, Sampling
+from structgen import Agent, Grammar, Sampling
 from structgen.chat.calls import FORMATS
 from structgen.errors import (
     BatchError,
@@ -223,3 +223,10 @@ print("root" in grammar.to_gbnf(), bytes(matcher.completion()), result.calls[0].
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("True b'true' 8 8\n", "")
+
+
+def test_a_model_writes_a_grammars_keys_in_the_declared_order_unless_it_was_told_otherwise():
+    swapped = '{"age": 36, "name": "Ada"}'
+    assert ScriptedModel([swapped])("Who?", Grammar.from_type(Person, property_order="any")).age == 36
+    with pytest.raises(InvalidOutputError, match="breaks the constraint"):
+        ScriptedModel([swapped])("Who?", Grammar.from_type(Person))

@@ -54,6 +54,8 @@ def test_a_json_file_is_judged_by_its_value_and_not_its_spelling(text, status, r
     ("option", "text"),
     [
         (["--exact"], '{"age": 36, "name": "Ada"}'),
+        (["--exact"], r'{"n\u0061me": "Ada", "age": 36}'),
+        (["--exact"], '{"name": "Ada", "age": 36.0}'),
         (["--property-order", "declared"], '{"age": 36, "name": "Ada"}'),
         (["--whitespace", "compact"], '{"name": "Ada", "age": 36}'),
         (["--no-additional-properties"], '{"name": "Ada", "age": 36, "pet": 1}'),

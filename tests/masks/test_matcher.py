@@ -120,7 +120,7 @@ def test_a_branch_that_the_vocabulary_cannot_finish_is_never_begun():
     ],
 )
 def test_forced_tokens_run_up_to_the_next_choice(vocabulary, text, forced):
-    grammar = Grammar.from_json_schema(PERSON, whitespace="spaced")
+    grammar = Grammar.from_json_schema(PERSON, whitespace="spaced", property_order="declared")
     assert spelled(after(grammar, vocabulary, text).forced_tokens()) == forced
 
 

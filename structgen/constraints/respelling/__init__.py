@@ -10,11 +10,11 @@ import re
 from bisect import bisect_left
 from functools import partial
 
-from structgen.constraints.kernel import Program, _native
+from structgen.constraints.kernel import Program
 from structgen.constraints.mismatch import Mismatch, find_mismatch
 from structgen.constraints.respelling import numerals
-from structgen.constraints.respelling.probe import Probe
-from structgen.constraints.respelling.reading import Reading, Respelled
+from structgen.constraints.respelling.cursor import TextCursor, with_cursor
+from structgen.constraints.respelling.respeller import Respelled, Respeller
 from structgen.constraints.schema.origins import SchemaOrigin
 from structgen.errors import LimitError
 
@@ -24,33 +24,33 @@ _OTHER_NUMERAL = re.compile(r"[0-9][.eE]|-0|[0-9]{16}|[-0-9]\Z")
 def check_json(program: Program, origin: SchemaOrigin, text: str) -> Mismatch | None:
     """Where `text` leaves the values that `program` allows, however it spells their strings and numbers."""
 
-    def read(until: int, matcher: _native.Matcher) -> tuple[Mismatch | None, int | None]:
-        reading = Reading(text, Probe(matcher), origin.settings.max_digits, until)
-        return reading.mismatch, _refused_numeral(reading, origin)
+    def read(until: int, cursor: TextCursor) -> tuple[Mismatch | None, int | None]:
+        respeller = Respeller(text, cursor, origin.settings.max_digits, until)
+        return respeller.mismatch, _refused_numeral(respeller, origin)
 
     mismatch = find_mismatch(program, text)
     # Escapes come first and alone, since only another numeral needs validation's consent.
     if mismatch and not mismatch.incomplete and "\\" in text:
-        mismatch, _ = program._ask(partial(read, 0))
+        mismatch, _ = with_cursor(program, text, partial(read, 0))
     if mismatch is None or not _OTHER_NUMERAL.search(text):
         return mismatch
     # Respelling completes nothing but a lone number, such as `1.0` where the masks go on to `1.05`.
     if mismatch.incomplete and not numerals.WHOLE.fullmatch(text.strip()):
         return mismatch
-    further, refused = program._ask(partial(read, len(text)))
+    further, refused = with_cursor(program, text, partial(read, len(text)))
     if refused is not None:
-        further, _ = program._ask(partial(read, refused))
+        further, _ = with_cursor(program, text, partial(read, refused))
         if further is None:
             return mismatch  # Only another branch takes that numeral as it is, and validation has not seen that one.
     return further if further is None or further.offset >= mismatch.offset else mismatch
 
 
-def _refused_numeral(reading: Reading, origin: SchemaOrigin) -> int | None:
+def _refused_numeral(respeller: Respeller, origin: SchemaOrigin) -> int | None:
     """Where the first numeral starts that validation takes only in the masks' spelling, as draft 4 does an integer."""
-    if not (reading.numerals and origin.minds_numerals):
+    if not (respeller.numerals and origin.minds_numerals):
         return None
     try:
-        text, found = reading.finished()
+        text, found = respeller.finished()
     except LimitError:
         return None  # The text is not valid as it stands in any case.
     if not (faults := origin.faults(text)) or faults <= (others := origin.faults(_with_spellings(text, found))):
@@ -63,7 +63,8 @@ def _refused_numeral(reading: Reading, origin: SchemaOrigin) -> int | None:
 
 
 def _with_spellings(text: str, found: list[Respelled]) -> str:
-    parts, offset = [], 0
+    parts: list[str] = []
+    offset = 0
     for start, end, spelling in found:
         parts += text[offset:start], spelling
         offset = end

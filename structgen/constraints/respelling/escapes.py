@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+from functools import lru_cache
 from itertools import takewhile
 from json.encoder import encode_basestring
 
 from structgen.constraints.kernel.program import encode
-from structgen.constraints.respelling.probe import Probe
+from structgen.constraints.respelling.cursor import TextCursor
 
 _HEX = "[0-9a-fA-F]"
 _HIGH, _SINGLE = "[dD][89abAB]", f"(?![dD][89a-fA-F]){_HEX}{{2}}"
@@ -21,38 +22,39 @@ START = re.compile(
 _IN_ESCAPES = '"\\/bfnrtu0123456789acdeABCDEF'
 
 
+@lru_cache(maxsize=4096)
 def shortest(escape: str) -> str:
     return encode_basestring(json.loads(f'"{escape}"'))[1:-1]
 
 
-def continuations(start: str, probe: Probe) -> bytes:
+def continuations(start: str, cursor: TextCursor) -> bytes:
     """The characters with which the `start` of an escape can go on, towards one that the masks allow."""
-    return bytes(sorted(ord(char) for char in _IN_ESCAPES if _can_be_allowed(start + char, probe)))
+    return bytes(sorted(ord(char) for char in _IN_ESCAPES if _can_be_allowed(start + char, cursor)))
 
 
-def _can_be_allowed(start: str, probe: Probe) -> bool:
+def _can_be_allowed(start: str, cursor: TextCursor) -> bool:
     if WHOLE.fullmatch(start):
-        return probe.allows(encode(shortest(start)))
+        return cursor.allows(encode(shortest(start)))
     if not START.fullmatch(start):
         return False
     digits = start.replace("\\u", "").removesuffix("\\")
     (low, second_low), (high, second_high) = (divmod(int(digits.ljust(8, fill), 16), 1 << 16) for fill in "0f")
     first = _paired(max(low, 0xD800), max(second_low, 0xDC00))
     last = _paired(min(high, 0xDBFF), min(second_high, 0xDFFF))
-    return _allows_any(low, high, probe) or _allows_any(first, last, probe)
+    return _allows_any(low, high, cursor) or _allows_any(first, last, cursor)
 
 
 def _paired(high: int, low: int) -> int:
     return 0x10000 + ((high - 0xD800) << 10) + low - 0xDC00
 
 
-def _allows_any(low: int, high: int, probe: Probe) -> bool:
+def _allows_any(low: int, high: int, cursor: TextCursor) -> bool:
     """Whether the masks allow a character in this range. They allow no surrogate."""
     if low >= high:
-        return low == high and probe.allows(encode(encode_basestring(chr(low))[1:-1]))
+        return low == high and cursor.allows(encode(encode_basestring(chr(low))[1:-1]))
     # UTF-8 sorts as code points do, so all of the range begins as both of its ends do.
     pairs = zip(encode(chr(low)), encode(chr(high)), strict=False)
-    if not probe.allows(bytes(byte for byte, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))):
+    if not cursor.allows(bytes(byte for byte, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))):
         return False
     middle = (low + high) // 2
-    return _allows_any(low, middle, probe) or _allows_any(middle + 1, high, probe)
+    return _allows_any(low, middle, cursor) or _allows_any(middle + 1, high, cursor)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from structgen.constraints.kernel import Scan
-from structgen.constraints.respelling.probe import Probe
+from structgen.constraints.respelling.cursor import TextCursor
 from structgen.constraints.schema.options import MOST_DIGITS
 
 WHOLE = re.compile(r"(-?)(0|[1-9][0-9]*)(?:\.([0-9]+))?(?:[eE]([+-]?)([0-9]+))?")
@@ -49,11 +49,11 @@ class Numeral(NamedTuple):
             yield f"{sign}{_with_point(digits, 1)}e{point - 1:+03}"  # As Python writes a float.
 
 
-def respelled(written: str, probe: Probe, max_digits: int | None) -> str | None:
+def respelled(written: str, cursor: TextCursor, max_digits: int | None) -> str | None:
     """A spelling of the same number that the masks take as a whole value, if there is one."""
     numeral = Numeral.read(written)
     for spelling in numeral.spellings() if numeral else ():
-        if (whole := _as_a_value(spelling, probe)) and _keeps_the_cap(written, whole, max_digits):
+        if (whole := _as_a_value(spelling, cursor)) and _keeps_the_cap(written, whole, max_digits):
             return whole
     return None
 
@@ -63,27 +63,27 @@ def beyond(scan: Scan) -> Scan:
     return scan._replace(expected=scan.expected.translate(None, _IN_NUMERALS))
 
 
-def continuations(start: str, probe: Probe, max_digits: int | None) -> Iterator[tuple[str, str]]:
+def continuations(start: str, cursor: TextCursor, max_digits: int | None) -> Iterator[tuple[str, str]]:
     """The ways in which the `start` of a numeral can become a number that the masks allow.
 
     Each is the next character, and how the masks' spelling of that number begins.
     """
-    if len(start) > MOST_DIGITS or not any(probe.allows(bytes([byte])) for byte in _IN_NUMERALS):
+    if len(start) > MOST_DIGITS or not any(cursor.allows(bytes([byte])) for byte in _IN_NUMERALS):
         return
     mantissa, e, exponent = start.lower().partition("e")
     for char in "0123456789+-.eE":
         if START.fullmatch(start + char):
             if e or char in "eE":
-                found = _with_an_exponent(mantissa, (exponent + char).strip("eE"), probe, max_digits)
+                found = _with_an_exponent(mantissa, (exponent + char).strip("eE"), cursor, max_digits)
             else:
-                found = _with_more_digits(start + char, probe, max_digits)
+                found = _with_more_digits(start + char, cursor, max_digits)
             if found:
                 yield char, found
 
 
-def _as_a_value(spelling: str, probe: Probe) -> str | None:
+def _as_a_value(spelling: str, cursor: TextCursor) -> str | None:
     """`spelling`, if a value can end with it. A `Decimal` in a schema may need the zeros that it has at its end."""
-    while (scan := probe.scan(spelling.encode())).offset == len(spelling):
+    while (scan := cursor.scan(spelling.encode())).offset == len(spelling):
         if scan.complete or beyond(scan).expected:
             return spelling
         if "." not in spelling or "e" in spelling or len(spelling) > MOST_DIGITS:
@@ -92,7 +92,7 @@ def _as_a_value(spelling: str, probe: Probe) -> str | None:
     return None
 
 
-def _with_an_exponent(mantissa: str, start: str, probe: Probe, max_digits: int | None) -> str | None:
+def _with_an_exponent(mantissa: str, start: str, cursor: TextCursor, max_digits: int | None) -> str | None:
     # The exponents that matter are those that bring the first digit within a float's range.
     if (numeral := Numeral.read(mantissa)) is None:
         return None
@@ -100,19 +100,19 @@ def _with_an_exponent(mantissa: str, start: str, probe: Probe, max_digits: int |
         exponent = point - numeral.point
         has_sign = not start or not exponent or start.startswith("-") == (exponent < 0)
         fits = has_sign and str(abs(exponent)).startswith(start.lstrip("+-").lstrip("0"))
-        if fits and (spelling := respelled(f"{mantissa}e{exponent}", probe, max_digits)):
+        if fits and (spelling := respelled(f"{mantissa}e{exponent}", cursor, max_digits)):
             return spelling
     return None
 
 
-def _with_more_digits(start: str, probe: Probe, max_digits: int | None) -> str | None:
+def _with_more_digits(start: str, cursor: TextCursor, max_digits: int | None) -> str | None:
     """An exponent can still put the point anywhere, so only the sign and the first digits are settled."""
     sign, digits = "-" * start.startswith("-"), start.replace(".", "").lstrip("-0")
     points = range(len(digits), -_FLOAT_PLACES, -1)
     for spelling in [_with_point(digits, point) for point in points] if digits else "0123456789":
-        if probe.allows((sign + spelling).encode()) and _keeps_the_cap(start, spelling, max_digits):
+        if cursor.allows((sign + spelling).encode()) and _keeps_the_cap(start, spelling, max_digits):
             return sign + spelling
-    return _with_an_exponent(start + "0" * start.endswith("."), "", probe, max_digits)
+    return _with_an_exponent(start + "0" * start.endswith("."), "", cursor, max_digits)
 
 
 def _with_point(digits: str, point: int) -> str:

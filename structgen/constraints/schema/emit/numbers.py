@@ -85,7 +85,7 @@ def spell(number: Number, shape: NumberShape, takes_point_zero: bool = False) ->
 
 def _is_a_float(value: Exact) -> bool:
     """Whether it stays the same when it is read as a float, as a numeral with a point is."""
-    return abs(value) <= sys.float_info.max and float(value) == value
+    return -sys.float_info.max <= value <= sys.float_info.max and float(value) == value
 
 
 def _is_whole(multiple: Exact | None) -> bool:

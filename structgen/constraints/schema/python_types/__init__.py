@@ -54,7 +54,7 @@ class PythonType:
         except ValidationError as error:
             return {(fault["loc"], fault["type"]) for fault in error.errors(include_url=False)}
         except Exception as error:  # A type's own validators run here, and may raise anything.
-            return {type(error)}
+            return {type(error).__name__}
         return set()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -42,7 +42,7 @@ class SchemaValidator:
         try:
             return {(tuple(it.path), it.validator) for it in self._find_errors(_read_exactly(text), text)}
         except (InvalidOutputError, SchemaError, RecursionError) as error:
-            return {type(error)}
+            return {type(error).__name__}
 
     @cached_property
     def _validator(self) -> Validator:

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
+from typing import TypeVar
 
-from structgen.constraints.kernel import Scan, _native
+from structgen.constraints.kernel import Program, Scan, _native
 from structgen.constraints.kernel.program import encode
 
+T = TypeVar("T")
 
-class Probe:
+_LONG_TEXT = 1 << 15
+_CACHE_BYTES = 1 << 30
+
+
+class TextCursor:
     """A place in a text, for a `matcher` whose tokens are bytes."""
 
     def __init__(self, matcher: _native.Matcher) -> None:
@@ -30,3 +37,11 @@ class Probe:
     def completion(self) -> str:
         """A shortest text to a valid end. It must not begin inside a character."""
         return bytes(self._matcher.completion()).decode()
+
+
+def with_cursor(program: Program, text: str, read: Callable[[TextCursor], T]) -> T:
+    """A matcher reads all of its text again whenever its caches fill, so a long text gets large ones of its own."""
+    if len(text) < _LONG_TEXT:
+        return program._ask(lambda matcher: read(TextCursor(matcher)))
+    vocabulary = _native.Vocabulary([bytes([byte]) for byte in range(256)], [], {}, _CACHE_BYTES)
+    return read(TextCursor(_native.Matcher(program, vocabulary)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from structgen.constraints.kernel.program import encode
 from structgen.constraints.mismatch import Mismatch, mismatch_at, mismatch_within
 from structgen.constraints.respelling import escapes, numerals
-from structgen.constraints.respelling.probe import Probe
+from structgen.constraints.respelling.cursor import TextCursor
 
 # A numeral takes in all that could pass for more of it, or `1.0.5` would be respelled as `1.5`.
 _SCALAR = re.compile(r'"(?:[^"\\]++|\\.?)*+"?|[-0-9][-+.eE0-9]*+', re.DOTALL)
@@ -25,21 +25,21 @@ class Respelled(NamedTuple):
     spelling: str
 
 
-class Reading:
+class Respeller:
     """Reads `text` up to its `mismatch`, if it has one. Only the `numerals` that start before `until` are respelled.
 
     The masks allow nothing but JSON, so strings and numerals can be found without parsing as far as the masks go.
     """
 
-    def __init__(self, text: str, probe: Probe, max_digits: int | None, until: int) -> None:
-        self._text, self._probe, self._max_digits, self._until = text, probe, max_digits, until
+    def __init__(self, text: str, cursor: TextCursor, max_digits: int | None, until: int) -> None:
+        self._text, self._cursor, self._max_digits, self._until = text, cursor, max_digits, until
         self._offset = 0
         self.numerals: list[Respelled] = []
         self.mismatch = self._read()
 
     def finished(self) -> tuple[str, list[Respelled]]:
         """The text as far as it was read, with a shortest valid end, and the numerals that were respelled in it."""
-        text, found, rest = self._text[: self._offset], list(self.numerals), self._probe.completion()
+        text, found, rest = self._text[: self._offset], list(self.numerals), self._cursor.completion()
         if found and found[-1].start == self._offset:  # Any way to finish that numeral has a point or an exponent.
             whole = numerals.START.match(rest := found[-1].spelling + rest)
             assert whole
@@ -54,7 +54,7 @@ class Reading:
                 return mismatch
         if mismatch := self._as_written(len(self._text)):
             return mismatch
-        scan = self._probe.scan()
+        scan = self._cursor.scan()
         return None if scan.complete else mismatch_at(self._text, self._offset, scan)
 
     def _places(self) -> Iterator[tuple[int, str]]:
@@ -67,43 +67,43 @@ class Reading:
                 yield start, scalar[0]
 
     def _as_written(self, end: int) -> Mismatch | None:
-        if not self._probe.read(self._text[self._offset : end]):
-            return mismatch_within(self._text, self._offset, end, self._probe.scan)
+        if not self._cursor.read(self._text[self._offset : end]):
+            return mismatch_within(self._text, self._offset, end, self._cursor.scan)
         self._offset = end
         return None
 
     def _escape(self, written: str) -> Mismatch | None:
-        text, start, probe = self._text, self._offset, self._probe
+        text, start, cursor = self._text, self._offset, self._cursor
         if written == "\\":
             begun = escapes.START.match(text, start)
             assert begun
-            if expected := escapes.continuations(begun[0], probe):
-                return mismatch_at(text, begun.end(), probe.scan()._replace(complete=False, expected=expected))
-        elif probe.read(escapes.shortest(written)):
+            if expected := escapes.continuations(begun[0], cursor):
+                return mismatch_at(text, begun.end(), cursor.scan()._replace(complete=False, expected=expected))
+        elif cursor.read(escapes.shortest(written)):
             self._offset += len(written)
             return None
         is_beyond_ascii = written != "\\" and not encode(escapes.shortest(written)).isascii()
-        return mismatch_at(text, start, probe.scan(), is_beyond_ascii=is_beyond_ascii, is_escape=True)
+        return mismatch_at(text, start, cursor.scan(), is_beyond_ascii=is_beyond_ascii, is_escape=True)
 
     def _numeral(self, run: str) -> Mismatch | None:
-        text, start, probe = self._text, self._offset, self._probe
+        text, start, cursor = self._text, self._offset, self._cursor
         begun = numerals.START.match(run)
         assert begun
         written, end = begun[0], start + begun.end()
-        if spelling := numerals.respelled(written, probe, self._max_digits):
-            probe.read(spelling)
+        if spelling := numerals.respelled(written, cursor, self._max_digits):
+            cursor.read(spelling)
             self._offset = end
             self.numerals += [Respelled(start, end, spelling)] * (spelling != written)
-            scan, following = numerals.beyond(probe.scan()), encode(text[end : end + 1])[:1]
+            scan, following = numerals.beyond(cursor.scan()), encode(text[end : end + 1])[:1]
             fits = following in scan.expected if following else scan.complete
             return None if fits else mismatch_at(text, end, scan)
         # An exponent could mend almost any number, which is no help where that number is the whole document.
         is_cut = end == len(text) and bool(text[:start].strip())
-        is_open = (is_cut or not numerals.WHOLE.fullmatch(written)) and not probe.allows(written.encode())
-        if is_open and (ways := dict(numerals.continuations(written, probe, self._max_digits))):
-            scan = probe.scan()._replace(complete=False, expected="".join(sorted(ways)).encode())
+        is_open = (is_cut or not numerals.WHOLE.fullmatch(written)) and not cursor.allows(written.encode())
+        if is_open and (ways := dict(numerals.continuations(written, cursor, self._max_digits))):
+            scan = cursor.scan()._replace(complete=False, expected="".join(sorted(ways)).encode())
             if written != "-":  # Every validator takes `-0` as it takes 0.
-                probe.read(spelling := next(iter(ways.values())))
+                cursor.read(spelling := next(iter(ways.values())))
                 self.numerals.append(Respelled(start, end, spelling))
             return mismatch_at(text, end, scan)
         return self._as_written(start + len(run))
