@@ -20,6 +20,15 @@ def steady_costs():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def vocabulary_cache(tmp_path_factory):
+    """The tests' vocabularies must not push the user's own out of the cache."""
+    folder = tmp_path_factory.mktemp("vocabularies")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("structgen.masks.tokenizers.stored._folder", lambda: folder)
+        yield
+
+
 @pytest.fixture(scope="session")
 def model_path():
     return hub.pull(TEST_MODEL)

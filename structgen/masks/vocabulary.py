@@ -16,7 +16,8 @@ from structgen.constraints.ir.binding import TokenNames
 from structgen.constraints.kernel import _native
 from structgen.errors import OptionError
 from structgen.masks.tokenizer import Tokenizer
-from structgen.masks.tokenizers.hugging_face import HuggingFaceTokenizer
+from structgen.masks.tokenizers.cached import CachedTokens, read_tokens
+from structgen.masks.tokenizers.hugging_face import HuggingFaceTokenizer, json_format
 from structgen.masks.tokenizers.tiktoken import TiktokenTokenizer
 
 _CACHE_BYTES = 128 << 20
@@ -68,12 +69,13 @@ class Vocabulary(_native.Vocabulary):
     def from_gguf(path: str | os.PathLike[str], *, cache_bytes: int = _CACHE_BYTES) -> Vocabulary:
         """The vocabulary of the model file at `path`, or of a vocabulary-only one. No weights are loaded.
 
-        The caches start afresh whenever they pass `cache_bytes`.
+        Its tokens are kept in the cache folder, so the next load is quick. Its tokenizer then waits for the first
+        `Matcher.forced_tokens`. The caches in memory start afresh whenever they pass `cache_bytes`.
 
         >>> vocabulary = Vocabulary.from_gguf(model.path)
         """
-        tokenizer = engine_module("llamacpp.tokenizer").LlamaTokenizer.from_gguf(check_path("path", path))
-        return vocabulary_of(tokenizer, cache_bytes=cache_bytes)
+        form = engine_module("llamacpp.vocabulary").gguf_format()
+        return vocabulary_of(read_tokens(check_path("path", path), form), cache_bytes=cache_bytes)
 
     @staticmethod
     def from_transformers(
@@ -94,12 +96,13 @@ class Vocabulary(_native.Vocabulary):
     ) -> Vocabulary:
         """The vocabulary in the `tokenizer.json` at `path`. `end_tokens` and `cache_bytes` are as `from_transformers`'.
 
+        Its tokens are kept in the cache folder, as those of `from_gguf` are.
+
         >>> from huggingface_hub import hf_hub_download
         >>> path = hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json")
         >>> vocabulary = Vocabulary.from_tokenizer_json(path, end_tokens=["<|im_end|>"])
         """
-        tokenizer = HuggingFaceTokenizer.from_file(check_path("path", path), end_tokens)
-        return vocabulary_of(tokenizer, cache_bytes=cache_bytes)
+        return vocabulary_of(read_tokens(check_path("path", path), json_format(end_tokens)), cache_bytes=cache_bytes)
 
     @staticmethod
     def from_tiktoken(
@@ -133,7 +136,7 @@ class Vocabulary(_native.Vocabulary):
         return np.zeros(words if rows is None else (check_number("rows", rows, int, 0, _MOST_ROWS), words), np.int32)
 
 
-def vocabulary_of(tokenizer: Tokenizer, *, cache_bytes: int = _CACHE_BYTES) -> Vocabulary:
+def vocabulary_of(tokenizer: Tokenizer | CachedTokens, *, cache_bytes: int = _CACHE_BYTES) -> Vocabulary:
     return Vocabulary(
         tokenizer.pieces,
         tokenizer.end_tokens,

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Collection, Iterable
+from functools import cached_property, partial
 from typing import Any
 
 from structgen.errors import ModelError, OptionError, UnsupportedError
+from structgen.masks.tokenizers.cached import TokenizerFormat, package_folder
 from structgen.masks.tokenizers.endings import end_tokens_of
 from structgen.masks.tokenizers.library import MARKUP, LibraryTokenizer
 from structgen.masks.tokenizers.spellings import reader_of, steps_of
@@ -127,6 +128,16 @@ class HuggingFaceTokenizer(LibraryTokenizer):
     def _marks_only_start(self) -> bool:
         steps = steps_of(json.loads(self._description)["pre_tokenizer"])
         return any(step.get("prepend_scheme") == "first" for step in steps)
+
+
+def json_format(end_tokens: object) -> TokenizerFormat:
+    """How a `tokenizer.json` is read."""
+    if isinstance(end_tokens, Iterable) and not isinstance(end_tokens, str | bytes):
+        end_tokens = list(end_tokens)  # They are read again when the tokenizer loads.
+    package = package_folder("tokenizers")
+    libraries = [it for it in package.glob("tokenizers.*") if it.suffix in (".so", ".pyd")] if package else []
+    load = partial(HuggingFaceTokenizer.from_file, end_tokens=end_tokens)
+    return TokenizerFormat(load, lambda path: path.stat().st_size, libraries, end_tokens)
 
 
 _NO_SPACE = {"prepend": "", "prepend_scheme": "never", "add_prefix_space": False}

@@ -96,6 +96,16 @@ def fault(path: Path) -> str | None:
     return f"is truncated: it has {size:,} of {needed:,} bytes. Download it again" if size < needed else None
 
 
+def header_size(path: Path) -> int:
+    """How many bytes come before the tensors' values. Raises `ValueError` if that cannot be told."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        try:
+            (header := _GgufHeader(data)).file_size()
+        except (struct.error, OverflowError) as error:
+            raise ValueError("the file ends inside its header") from error
+        return header.offset
+
+
 def _what_else(path: Path, start: bytes) -> str:
     if not start:
         return ": it is empty"
