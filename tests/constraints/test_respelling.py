@@ -98,6 +98,8 @@ def test_a_mismatch_is_located_in_the_text_as_given(source, marked, expected):
     ("source", "options", "text"),
     [
         (INTEGERS, {"whitespace": "compact"}, "[1.0, 2]"),
+        ({"items": INTEGER, "uniqueItems": True}, {}, "[10, 1e1]"),
+        ({"items": {"pattern": "^é"}, "uniqueItems": True}, {}, r'["é", "\u00e9"]'),
         (INTEGER, {"max_digits": 3}, "1e3"),
         (INTEGER, {"max_digits": 3}, "1.0000"),
         ({"type": "number"}, {"max_digits": 3}, "1234"),
@@ -107,7 +109,7 @@ def test_a_mismatch_is_located_in_the_text_as_given(source, marked, expected):
         ({"properties": {"a": {}, "b": {}}}, {"property_order": "declared"}, r'{"\u0062": 1, "a": 1}'),
     ],
 )
-def test_the_options_still_bind(source, options, text):
+def test_the_options_and_uniqueness_still_bind(source, options, text):
     assert not compiled(source, **options).matches(text)
 
 

@@ -119,6 +119,8 @@ def test_automatic_whitespace_is_fixed_only_after_a_forced_key(schema, value, ma
         ({"type": "integer", "multipleOf": 5, "enum": [10.0]}, {}, "10.0", False),
         ({"const": 1}, {}, "1.0", True),
         ({"enum": [[0], {"a": -2}]}, {}, '{"a":-2.0}', True),
+        ({"items": {"enum": [1, 2]}, "uniqueItems": True}, {}, "[1.0,2]", True),
+        ({"items": {"enum": [1, 2]}, "uniqueItems": True}, {}, "[1.0,1]", False),
         ({"const": 2**53}, {}, f"{2**53}.0", True),
         ({"const": 2**53 + 1}, {}, f"{2**53 + 1}.0", False),
         ({"const": 10**400}, {}, f"{10**400}.0", False),

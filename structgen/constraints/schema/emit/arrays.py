@@ -131,7 +131,8 @@ def _values(term: Term, emitter: Emitter, depth: int) -> dict[Hashable, Node] | 
             case StringShape() if shape.values is not None:
                 found |= {text: emitter.literal(text) for text in strings.members(shape)}
             case NumberShape() if (listed := numbers.members(shape)) is not None:
-                found |= {value: numbers.spell(number, shape) for value, number in listed.items()}
+                takes_point_zero = emitter.settings.takes_point_zero and shape.values is not None
+                found |= {value: numbers.spell(number, shape, takes_point_zero) for value, number in listed.items()}
             case ArrayShape() | ObjectShape() if depth and (key := _only_value(shape, emitter, depth)):
                 found[key] = emitter.shape(shape, "item")
             case _:
