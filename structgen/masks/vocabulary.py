@@ -15,12 +15,13 @@ from structgen._internal.engines import engine_module
 from structgen.constraints.ir.binding import TokenNames
 from structgen.constraints.kernel import _native
 from structgen.errors import OptionError
+from structgen.masks.preparation import prepare
 from structgen.masks.tokenizer import Tokenizer
 from structgen.masks.tokenizers.cached import CachedTokens, read_tokens
 from structgen.masks.tokenizers.hugging_face import HuggingFaceTokenizer, json_format
 from structgen.masks.tokenizers.tiktoken import TiktokenTokenizer
 
-_CACHE_BYTES = 128 << 20
+_CACHE_BYTES = 32 << 20
 _MOST_ROWS = 1 << 20
 
 
@@ -64,6 +65,7 @@ class Vocabulary(_native.Vocabulary):
         self._names = TokenNames(self._pieces, self._end_tokens, controls)
         self._spellings = {token: spelling.encode() for spelling, token in controls.items()}
         super().__init__(texts, sorted(self._end_tokens), controls, cache_bytes)
+        prepare(self, len(texts))
 
     @staticmethod
     def from_gguf(path: str | os.PathLike[str], *, cache_bytes: int = _CACHE_BYTES) -> Vocabulary:

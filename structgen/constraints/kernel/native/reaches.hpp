@@ -89,7 +89,7 @@ private:
     static constexpr uint32_t SHORTEST_HORIZON = 7;
 
     // `in_tails` visits each exit, where a walk of the merged tails does not.
-    static constexpr size_t MOST_NESTED_EXITS = 2048, EXITS_FOR_A_CALL = 32;
+    static constexpr size_t MOST_NESTED_EXITS = 2048, EXITS_FOR_A_CALL = 256;
 
     struct Nested {
         size_t calls = 0;
