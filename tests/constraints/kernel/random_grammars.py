@@ -78,6 +78,7 @@ def counted_terminal(rng):
     wide = ir.Chars(ranges.of(rng.choice(("ab", "abé", "abéè😀"))))
     length = ir.Repeat(wide, rng.choice((0, 0, 1, 3, 20)), rng.choice((20, 21, 30, 45, None)))
     word = ir.Literal("".join(rng.choices("ab", k=rng.randint(1, 9))))
+    words = ir.Repeat(ir.Sequence((ir.Repeat(ir.Literal("a"), 1, 9), ir.optional(ir.Literal("b")))), 0, 10)
     return rng.choice(
         (
             length,
@@ -85,7 +86,12 @@ def counted_terminal(rng):
             ir.Intersection((length, ir.Sequence((word, ir.Repeat(wide), ir.Literal("é"))))),
             ir.Difference(length, ir.Alternation((word, ir.Literal("a")))),
             ir.Difference(length, ir.Sequence((ir.Repeat(wide), word, ir.Repeat(wide)))),
-            ir.Repeat(ir.Sequence((ir.Repeat(ir.Literal("a"), 1, 9), ir.optional(ir.Literal("b")))), 0, 10),
+            words,
+            ir.Intersection((length, words)),
+            ir.Repeat(wide, *rng.choice(((1, 1), (3, 3), (2, 5), (9, 12)))),
+            ir.Repeat(ir.Alternation((ir.Literal("a"), ir.Literal("bb"), ir.Literal("ba"))), 2, rng.randint(2, 12)),
+            ir.Sequence((ir.Repeat(wide), word, ir.Repeat(wide))),
+            ir.Sequence((ir.Repeat(wide), ir.Repeat(ir.Literal("a"), 3, 3), rng.choice((wide, ir.Literal("é"))))),
         )
     )
 
@@ -101,6 +107,13 @@ def _short(rng):
     return (
         ir.Sequence(tuple(parts)) if rng.random() < 0.5 else ir.Repeat(ir.Chars(ranges.of("ab")), rng.randint(0, 3), 8)
     )
+
+
+def _other_key(rng):
+    """Has the form of a key that must differ from the declared ones."""
+    keys = tuple(_leaf(rng) for _ in range(rng.randint(1, 4)))
+    opener, closer = (ir.Literal(rng.choice("abé")) for _ in range(2))
+    return ir.Rule("key", ir.Sequence((opener, ir.Difference(_short(rng), ir.Alternation(keys)), closer)))
 
 
 def _regular(rng, depth):
@@ -133,9 +146,9 @@ def _node(rng, rules, depth):
         return least, rng.choice((None, least, least + 1, least + 2))
 
     def entry():
-        return ir.Sequence((_leaf(rng, 1), _node(rng, rules, 0)))
+        return ir.Sequence((_leaf(rng, 1), _node(rng, rules, 0))) if rng.random() < 0.8 else _leaf(rng, 1)
 
-    match rng.randrange(13 if depth else 4):
+    match rng.randrange(15 if depth else 4):
         case 0:
             return rng.choice(rules)
         case 1 | 2 | 3:
@@ -156,7 +169,9 @@ def _node(rng, rules, depth):
             states = range(rng.randint(1, 3))
             edges = tuple(tuple((_leaf(rng, 1), rng.choice(states)) for _ in range(rng.randint(0, 2))) for _ in states)
             return ir.Automaton(edges, frozenset(state for state in states if rng.random() < 0.5))
-    members = tuple(entry() for _ in range(rng.randint(0, 2)))
+        case 12:
+            return _other_key(rng)
+    members = tuple(entry() for _ in range(rng.randint(0, 3)))
     required = frozenset(index for index in range(len(members)) if rng.random() < 0.3)
     extra = rng.choice((ir.NOTHING, _leaf(rng, 1)))
     return ir.Members(members, required, extra, _leaf(rng), rng.random() < 0.5, *counts())

@@ -85,7 +85,8 @@ def test_whole_texts_match_as_the_oracle_says(seed):
 def check_borrowed_masks(seed):
     rng = random.Random(seed)
     vocabulary = random_vocabulary(rng, rng.choice((9, 14, 18)))
-    terminals = [ir.Rule("terminal", ir.Sequence((counted_terminal(rng), ir.Literal(end)))) for end in ("è", "")]
+    ends = rng.choice(("è", "é", "😀", "😀a")), ""
+    terminals = [ir.Rule("terminal", ir.Sequence((counted_terminal(rng), ir.Literal(end)))) for end in ends]
     try:
         matcher = Matcher(from_node(ir.Sequence(tuple(terminals))), vocabulary)
     except GrammarError:

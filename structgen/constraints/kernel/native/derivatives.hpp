@@ -31,6 +31,23 @@ public:
         return edge.target;
     }
 
+    // If each text of `e` is one of a loop and then one of an end, and any text of the loop can begin one: those two.
+    std::pair<Id, Id> search_of(Id e) {
+        Ids options = op(e) == Op::Union ? operands(e) : Ids(&e, 1);
+        if (!at(e).plain || options.size() > 256) return {NONE, NONE};
+        for (Id option : options) {
+            if (op(option) != Op::Concat || !is_star(operands(option)[0])) continue;
+            Id loop = operands(option)[0], end = option;
+            while (op(end) == Op::Concat) end = operands(end)[1];
+            auto stays_within = [&](Id rest) {
+                while (op(rest) == Op::Concat && cross(operands(rest)[0], loop) == loop) rest = operands(rest)[1];
+                return rest == end;
+            };
+            if (std::ranges::all_of(options, stays_within)) return {loop, end};
+        }
+        return {NONE, NONE};
+    }
+
 private:
     Edge no_edge_{};
     // Scratch for `expand`, which recurses, and so must keep its frame small.

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "items.hpp"
-#include "reaches.hpp"
+#include "tails.hpp"
 
 namespace structgen {
 
@@ -25,12 +25,12 @@ public:
         std::span<const Match> inside, exits;
     };
 
-    Keys(const Program& program, const Trie& trie, Terminals& terminals, Lexer& lexer, Reaches& reaches, Items& items, Arena& arena)
+    Keys(const Program& program, const Trie& trie, Terminals& terminals, Lexer& lexer, Tails& tails, Items& items, Arena& arena)
         : program_(program),
           trie_(trie),
           terminals_(terminals),
           lexer_(lexer),
-          reaches_(reaches),
+          tails_(tails),
           items_(items),
           arena_(arena),
           tables_(arena),
@@ -152,7 +152,7 @@ private:
     const Trie& trie_;
     Terminals& terminals_;
     Lexer& lexer_;
-    Reaches& reaches_;
+    Tails& tails_;
     Items& items_;
     Arena& arena_;
     Interner<Id, Table> tables_;
@@ -234,7 +234,7 @@ private:
 
     // Walks the token trie along the keys.
     void meet(Branch& node, const Cursor& at) {
-        if (node.pending) reaches_.open(node);
+        if (node.pending) tails_.open(node);
         for_each_branch(at, [&](Byte byte, const Cursor& next) {
             arena_.meter().tick(8);
             Branch* child = Trie::child(node, byte);

@@ -70,6 +70,22 @@ public:
         return details(e).relaxed;
     }
 
+    // The counter that bounds the length of an intersection at the start of `e`, or NONE.
+    Id length_of(Id e) const {
+        Id head = op(e) == Op::Concat ? operands(e)[0] : e;
+        for (Id part : op(head) == Op::Both ? operands(head) : Ids())
+            if (op(part) == Op::Repeat && is_counter(operands(part)[1], operands(part)[2])) return part;
+        return NONE;
+    }
+
+    // Lifts that counter alone. The pattern beside it keeps its own, and has few states without it.
+    Relaxed without_length(Id e) {
+        Id head = op(e) == Op::Concat ? operands(e)[0] : e, length = length_of(e);
+        std::vector<Id> parts(operands(head).begin(), operands(head).end());
+        std::ranges::replace(parts, length, repeat(operands(length)[0], operands(length)[1], UNBOUNDED));
+        return {concat(both(parts), head == e ? EMPTY : operands(e)[1]), operands(length)[2]};
+    }
+
     // No live state that `e` leads to is further than this from a match. UNBOUNDED if there are too many to tell.
     uint32_t slack(Id e) {
         if (details(e).slack) return *details(e).slack;

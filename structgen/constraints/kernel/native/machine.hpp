@@ -18,7 +18,7 @@ public:
           named(program, trie, arena),
           terminals(program, lexer, named.alphabet()),
           items(program, terminals, named, arena),
-          keys(program, trie, terminals, lexer, reaches, items, arena),
+          keys(program, trie, terminals, lexer, reaches.tails(), items, arena),
           parser(program, terminals, lexer, items, keys, arena),
           planner_(trie, reaches, keys, parser, arena),
           states_(arena),

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "parser.hpp"
+#include "reaches.hpp"
 
 namespace structgen {
 
@@ -87,14 +88,14 @@ private:
     void add_tails(Id tails, Threads threads, size_t depth) {
         std::vector<Thread> rare;
         for_each_group(threads, [&](Thread first, Threads group) {
-            Id expression = first.is_in_lexer() ? first.expression : keys_.as_if_unrestricted(first.expression, reaches_.tails(tails));
+            Id expression = first.is_in_lexer() ? first.expression : keys_.as_if_unrestricted(first.expression, reaches_.tails().root(tails));
             std::optional<Reach> reach = depth < DEEPEST && expression != NONE ? reaches_.in_tails(tails, expression) : std::nullopt;
             if (reach) add_reach(*reach, group, depth + 1);
             else rare.insert(rare.end(), group.begin(), group.end());
         });
         if (rare.empty()) return;
         stack_ = std::move(rare);
-        walk(reaches_.tails(tails), 0);
+        walk(reaches_.tails().root(tails), 0);
     }
 
     Reach without_keys(Id state) {
@@ -112,14 +113,14 @@ private:
             resumed.clear();
             for (Thread thread : group) resumed.push_back({EMPTY, parser_.after_key(thread.item, member)});
             sort_unique(resumed);
-            add_reach({.tails = reaches_.tails_of(node)}, resumed, 0);
+            add_reach({.tails = reaches_.tails().id_of(std::array{trie_.index(node)})}, resumed, 0);
         };
         keys_.for_each_match(state, [&](Ids tokens) { add_tokens(tokens); }, exit);
     }
 
     // Adds the tokens below `node` that the threads on top of the stack, from `from` on, can read.
     void walk(Branch& node, size_t from) {
-        if (node.pending) reaches_.open(node);
+        if (node.pending) reaches_.tails().open(node);
         size_t to = stack_.size();
         bool filtered = node.child_count > 3;
         ByteSet wanted;

@@ -2,20 +2,22 @@
 #pragma once
 
 #include "runs.hpp"
+#include "tails.hpp"
 
 namespace structgen {
 
 struct Reach {
     // The tokens that the terminal can read to their last byte. Many states share `inside`, and differ in `more`.
     TokenSet inside, more;
-    // The id of its exits, the trie nodes at which the terminal can end while some token goes on. NONE without any.
     Id tails = NONE;
     uint32_t depth = 0;  // the terminal reads no more bytes than this of any token
 };
 
 class Reaches {
 public:
-    Reaches(const Trie& trie, Lexer& lexer, Meter& meter) : trie_(trie), lexer_(lexer), arena_(meter), runs_(trie, lexer, arena_), exits_(arena_), reduced_(arena_), nested_(arena_) {}
+    Reaches(const Trie& trie, Lexer& lexer, Meter& meter) : trie_(trie), lexer_(lexer), arena_(meter), runs_(trie, lexer, arena_), tails_(trie, arena_), reduced_(arena_), nested_(arena_) {}
+
+    Tails& tails() { return tails_; }
 
     Reach operator[](Id e) {
         if (lexer_.at(e).reach == NONE) [[unlikely]] {
@@ -44,7 +46,7 @@ public:
 
     // The reach of `e` if it begins at some exits. None until that has been asked for often enough to pay for itself.
     std::optional<Reach> in_tails(Id tails, Id e) {
-        Ids exits = exits_[tails];
+        Ids exits = tails_.exits(tails);
         if (exits.size() > MOST_NESTED_EXITS) return {};
         Id id = nested_.intern(std::array{tails, e}).first;
         if (!nested_.value(id).reach && ++nested_.value(id).calls * EXITS_FOR_A_CALL >= exits.size()) {
@@ -53,35 +55,6 @@ public:
             nested_.value(id).reach = apply_changes({});
         }
         return nested_.value(id).reach;
-    }
-
-    Id tails_of(const Branch& exit) { return exits_.intern(std::array{trie_.index(exit)}).first; }
-
-    // What follows a reach's exits, merged into one trie.
-    Branch& tails(Id id) {
-        if (!exits_.value(id)) exits_.value(id) = arena_.copy(std::array{pending(exits_[id], {})}).data();
-        return *exits_.value(id);
-    }
-
-    // Merges a pending node's sources by one level. Most tails are refused at their first byte and never merged.
-    void open(Branch& node) {
-        Ids sources{node.sources, node.child_count};
-        std::array<uint32_t, 257> starts{};
-        for (Id source : sources)
-            for (const Branch& child : trie_.node(source).below()) ++starts[child.byte + 1u];
-        for (size_t byte = 1; byte <= 256; ++byte) starts[byte] += starts[byte - 1];
-        arena_.meter().tick(starts[256]);
-        std::span<Id> grouped = arena_.allocate<Id>(starts[256]);
-        std::array<uint32_t, 257> ends = starts;
-        for (Id source : sources)
-            for (const Branch& child : trie_.node(source).below()) grouped[ends[child.byte]++] = trie_.index(child);
-        std::vector<Branch> children;
-        for (size_t byte = 0; byte < 256; ++byte)
-            if (ends[byte] > starts[byte])
-                children.push_back(merge(grouped.subspan(starts[byte], ends[byte] - starts[byte])));
-        node.children = arena_.copy(children).data();
-        node.child_count = uint32_t(children.size());
-        node.pending = false;
     }
 
 private:
@@ -107,7 +80,7 @@ private:
     Arena arena_;
     Runs runs_;
     std::vector<Reach> reaches_;
-    Interner<Id, Branch*> exits_;
+    Tails tails_;
     Interner<Id, std::optional<Reach>> reduced_;
     Interner<Id, Nested> nested_;
     Changes changes_;
@@ -115,6 +88,7 @@ private:
     // Walking the whole trie takes a millisecond, so a state borrows from a more common one wherever it can.
     Reach compute(Id e) {
         if (std::optional<Reach> found = after_run(e)) return *found;
+        if (std::optional<Reach> found = while_searching(e)) return *found;
         if (Id clamped = clamp_least(e); clamped != e) return (*this)[clamped];
         if (std::optional<Reach> found = within_counts(e)) return *found;
         Id loop = usual_loop(e);
@@ -125,38 +99,63 @@ private:
         return apply_changes(base);
     }
 
-    // For a run of a wide class, before something that cannot be taken for more of it.
+    // Whether `item` is a class that many tokens begin with, and none of `rest`'s texts.
+    bool is_run_before(Id item, Id rest) {
+        if (lexer_.nullable(rest)) return false;
+        ByteSet first;
+        uint32_t weight = 0;
+        for (Edge edge : lexer_.edges(item)) first.add(edge.low, edge.high), weight += trie_.weight(edge.low, edge.high);
+        auto overlaps = [&](Edge edge) { return first.next(edge.low) <= edge.high; };
+        return weight > trie_.size() / 64 && std::ranges::none_of(lexer_.edges(rest), overlaps) && runs_.is_class(item);
+    }
+
+    // The tokens inside a run, and those in `changes_`.
+    Reach beyond_run(Id item, uint32_t most) {
+        Reach reach = apply_changes({});
+        return {runs_.inside(item, most), reach.inside, reach.tails, trie_.longest()};
+    }
+
+    // For a state such as `[a-z]{2,30} "@" ...`.
     std::optional<Reach> after_run(Id e) {
         if (lexer_.op(e) != Op::Concat) return {};
         Id head = lexer_.operands(e)[0], rest = lexer_.operands(e)[1];
         bool repeats = lexer_.op(head) == Op::Repeat;
         Id item = repeats ? lexer_.operands(head)[0] : head;
         uint32_t least = repeats ? lexer_.operands(head)[1] : 1, most = repeats ? lexer_.operands(head)[2] : 1;
-        if (lexer_.nullable(rest) || (!repeats && !runs_.knows(item))) return {};
-        ByteSet first;
-        uint32_t weight = 0;
-        for (Edge edge : lexer_.edges(item)) first.add(edge.low, edge.high), weight += trie_.weight(edge.low, edge.high);
-        auto overlaps = [&](Edge edge) { return first.next(edge.low) <= edge.high; };
-        if (weight <= trie_.size() / 64 || std::ranges::any_of(lexer_.edges(rest), overlaps) || !runs_.is_class(item))
-            return {};
+        if (!(repeats || runs_.knows(item)) || !is_run_before(item, rest)) return {};
         forget_changes();
         for (Edge edge : lexer_.edges(rest))
             for (auto [node, rounds] : runs_.stops(item, edge.low, edge.high))
                 if (least <= rounds && rounds <= most) compare_at(trie_.node(node), rest, NOTHING);
-        Reach reach = apply_changes({});
-        return Reach{runs_.inside(item, most), reach.inside, reach.tails, trie_.longest()};
+        return beyond_run(item, most);
+    }
+
+    // For any state of a search such as `.* "foo" .* "\""`. Every run is inside it, so only its end tells tokens apart.
+    std::optional<Reach> while_searching(Id e) {
+        auto [loop, end] = lexer_.search_of(e);
+        if (loop == NONE || !is_run_before(lexer_.operands(loop)[0], end)) return {};
+        Id item = lexer_.operands(loop)[0];
+        forget_changes();
+        for (Edge edge : lexer_.edges(end)) {
+            for (auto [node, rounds] : runs_.stops(item, edge.low, edge.high)) {
+                std::string_view path = trie_.path(node);
+                compare_at(trie_.node(node), lexer_.step(e, path.substr(0, path.size() - 1)), NOTHING);
+            }
+        }
+        return beyond_run(item, UNBOUNDED);
     }
 
     // Only a long token can tell a counter from a loop.
     std::optional<Reach> within_counts(Id e) {
-        auto [relaxed, horizon] = lexer_.relax(e);
+        Id length = lexer_.length_of(e);
+        auto [relaxed, horizon] = length == NONE ? lexer_.relax(e) : lexer_.without_length(e);
         if (relaxed == e || horizon < SHORTEST_HORIZON) return {};
         // Under an intersection, a token must also leave room to finish.
         if (!lexer_.at(e).plain) horizon -= std::min(horizon, lexer_.slack(relaxed));
         if (horizon < std::min(SHORTEST_HORIZON, trie_.longest())) return {};
         Reach base = (*this)[relaxed];
         if (horizon >= base.depth) return base;
-        return base.inside.dense ? std::optional(recheck_long_tokens(e, base, horizon)) : std::nullopt;
+        return base.inside.dense ? std::optional(recheck_long_tokens(e, base, horizon, length)) : std::nullopt;
     }
 
     // No token can tell a minimum count from a larger one once both exceed its length.
@@ -213,18 +212,28 @@ private:
         compare(node, next, base_next, depth);
     }
 
-    // `e` allows part of what `base` allows, and all of it up to `horizon` bytes.
-    Reach recheck_long_tokens(Id e, const Reach& base, uint32_t horizon) {
+    // `e` allows part of what `base` allows, and all of it up to `horizon` bytes. `length` is its counter, or NONE.
+    Reach recheck_long_tokens(Id e, const Reach& base, uint32_t horizon, Id length) {
+        // Reading a token makes new states, so one that is plainly too long is not read.
+        TokenSet whole, fitting;
+        if (length != NONE && runs_.is_class(lexer_.operands(length)[0])) {
+            Ids counter = lexer_.operands(length);
+            whole = runs_.inside(counter[0], UNBOUNDED), fitting = runs_.inside(counter[0], counter[2]);
+        }
+        auto is_lost = [&](Id token) {
+            return (whole.dense && has_bit(whole.data, token) && !has_bit(fitting.data, token)) ||
+                   lexer_.step(e, trie_.piece(token)) == NOTHING;
+        };
         forget_changes();
         auto is_long = [&](Id token) { return trie_.piece(token).size() > horizon; };
         Ids all = trie_.longest_first(), longer{all.begin(), std::ranges::partition_point(all, is_long)};
         arena_.meter().tick(longer.size());
         for (Id token : longer)
-            if ((base.more.dense || has_bit(base.inside.data, token)) && lexer_.step(e, trie_.piece(token)) == NOTHING)
+            if ((base.more.dense || has_bit(base.inside.data, token)) && is_lost(token))
                 changes_.tokens_removed.push_back(token);
         for (Id token : base.more.dense ? Ids() : base.more.items())
-            if (is_long(token) && lexer_.step(e, trie_.piece(token)) == NOTHING) changes_.tokens_removed.push_back(token);
-        for (Id exit : exits_of(base))
+            if (is_long(token) && is_lost(token)) changes_.tokens_removed.push_back(token);
+        for (Id exit : tails_.exits(base.tails))
             if (trie_.depth(exit) > horizon && !lexer_.nullable(lexer_.step(e, trie_.path(exit))))
                 changes_.exits_removed.push_back(exit);
         return apply_changes(base);
@@ -235,8 +244,6 @@ private:
         changes_.exits_added.clear(), changes_.exits_removed.clear(), changes_.depth = 0;
     }
 
-    Ids exits_of(const Reach& reach) const { return reach.tails == NONE ? Ids() : exits_[reach.tails]; }
-
     // Whatever has not changed stays shared with `reach`. So does a bitmask that loses no token.
     Reach apply_changes(Reach reach) {
         auto& [tokens_added, tokens_removed, exits_added, exits_removed, depth] = changes_;
@@ -244,9 +251,9 @@ private:
         if (!tokens_added.empty() || !tokens_removed.empty()) change_tokens(reach, tokens_added, tokens_removed);
         if (exits_added.empty() && exits_removed.empty()) return reach;
         std::ranges::sort(exits_removed);
-        for (Id exit : exits_of(reach))
+        for (Id exit : tails_.exits(reach.tails))
             if (!std::ranges::binary_search(exits_removed, exit)) exits_added.push_back(exit);
-        reach.tails = exits_added.empty() ? NONE : exits_.intern(exits_added).first;
+        reach.tails = tails_.id_of(exits_added);
         return reach;
     }
 
@@ -268,24 +275,6 @@ private:
         if (!reach.inside.dense) reach.inside = std::exchange(reach.more, {});
     }
 
-    Branch merge(Ids sources) {
-        if (sources.size() == 1) return trie_.node(sources[0]);
-        std::vector<Id> tokens;
-        for (Id source : sources)
-            for (Id token : trie_.node(source).ending()) tokens.push_back(token);
-        return pending(sources, arena_.copy(tokens));
-    }
-
-    Branch pending(Ids sources, Ids tokens) const {
-        Branch node{{nullptr},
-                    tokens.data(),
-                    uint32_t(sources.size()),
-                    uint32_t(tokens.size()) & 0x7FFFFF,
-                    true,
-                    trie_.node(sources[0]).byte};
-        node.sources = sources.data();
-        return node;
-    }
 };
 
 }  // namespace structgen
