@@ -39,7 +39,7 @@ def sampled(processor, prompt, seed, limit=200):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_each_row_has_the_mask_of_its_tokens_however_rows_are_reordered_and_cut(seed):
-    rng, grammar = random.Random(seed), Grammar.from_type(Tagged)
+    rng, grammar = random.Random(seed), Grammar.from_type(Tagged, property_order="declared")
     processor, outputs = LogitsProcessor(grammar, VOCABULARY), [[]] * 3
     for _ in range(40):
         masks = allowed(processor, *([*b"Q:", *output] for output in outputs))
