@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from structgen.constraints.grammar import Grammar
+from structgen.constraints.grammar import Grammar, program_of
+from structgen.constraints.schema.options import FOR_WRITING
 from structgen.errors import GrammarSyntaxError
 from tests.integration.conformance.ours import walk_tokens
 from tests.integration.conformance.stock import AbortedError, HungError, RefusedError, spellings
@@ -33,7 +34,7 @@ each_fault = pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
 
 def compile_case(case):
     if "schema" in case:
-        return Grammar.from_json_schema(json.loads(case["schema"]), **case.get("options", {}))
+        return Grammar.from_json_schema(json.loads(case["schema"]), **FOR_WRITING | case.get("options", {}))
     if "regex" in case:
         return Grammar.from_regex(case["regex"])
     if "lark" in case:
@@ -81,7 +82,7 @@ def test_the_matcher(case, small_vocabulary):
     if "<" not in case.get("gbnf", ""):
         for verdict in VERDICTS:
             for text in map(written_out, case.get(verdict, [])):
-                assert not isinstance(text, str) or grammar.matches(text) == (verdict == "accepted")
+                assert not isinstance(text, str) or program_of(grammar).matches(text) == (verdict == "accepted")
 
 
 @each_case
