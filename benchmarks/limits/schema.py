@@ -56,7 +56,7 @@ def _():
 
 @limit("Subschemas chained in place", LimitError, "too deeply")
 def _():
-    return first_mask(nested(170, lambda inner: {"allOf": [inner]}, {"type": "null"}))
+    return first_mask(nested(220, lambda inner: {"allOf": [inner]}, {"type": "null"}))
 
 
 @limit("Digits of a number in a schema", SchemaError, "1,000 digits")
@@ -84,9 +84,9 @@ def _():
     return first_mask({"items": {"type": "integer", "minimum": 0, "maximum": 4096}, "uniqueItems": True})
 
 
-@limit("Remainders of a `multipleOf`", UnenforceableError, "remainders")
+@limit("States for the remainders of a `multipleOf`", UnenforceableError, "remainders")
 def _():
-    return first_mask({"type": "integer", "multipleOf": 4097})
+    return first_mask({"type": "integer", "multipleOf": 4099})
 
 
 @limit("`contains` on one array", UnenforceableError, "too many states")

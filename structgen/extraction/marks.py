@@ -12,10 +12,10 @@ from functools import partial
 from typing import Any, NamedTuple, get_args
 
 from structgen.constraints.ir import ANY_TEXT
-from structgen.constraints.schema.algebra import Shapes
+from structgen.constraints.schema.algebra import Shapes, restrict
 from structgen.constraints.schema.keywords import VOCABULARIES
 from structgen.constraints.schema.python_types.patterns import TYPE_KEYWORD
-from structgen.constraints.schema.reading import Site, Vocabularies, restrict
+from structgen.constraints.schema.reading import Site, Vocabularies
 from structgen.constraints.schema.shapes import ArrayShape, Language, NumberShape, ObjectShape, StringShape
 from structgen.constraints.schema.terms import ANY, Term
 from structgen.extraction.candidates import Kind

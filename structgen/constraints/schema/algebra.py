@@ -93,6 +93,20 @@ def misses(shape: Shape, others: Shapes, algebra: Algebra) -> bool:
     return all(shape.excludes(other) for other in others if type(other) is kind)
 
 
+def restrict(shapes: Shapes, condition: Any) -> Shapes:
+    """Apply a condition to the shapes of its type, and leave the others."""
+    kind = type(condition)
+    left: Shapes = ()
+    for shape in shapes:
+        if type(shape) is not kind:
+            left += (shape,)
+        elif shape is WHOLE[kind]:
+            left += (condition,)
+        else:
+            left += tuple(shape.intersect(condition))
+    return left
+
+
 def product(left: Shapes, right: Shapes, algebra: Algebra) -> Shapes:
     """The intersection of two unions."""
     found: list[Shape] = []

@@ -48,11 +48,12 @@ class Compiled(NamedTuple):
 
 
 def compile_schema(documents: Documents, settings: SchemaSettings) -> tuple[Node, Program, tuple[Unenforced, ...]]:
-    """For a caller that has no use for the terms. They are freed before the garbage collector has seen them."""
+    """For a caller with no further use for the terms or the `documents`. Both are freed before the collector runs."""
 
     def work() -> tuple[Node, Program, tuple[Unenforced, ...]]:
         root, program, emitter, _ = compile_documents(documents, settings)
         emitter.reader.release()
+        documents.release()
         return root, program, tuple(emitter.reader.unenforced.values())
 
     return without_collections(work)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TypeAlias, TypeGuard, get_origin
+from typing import Any, TypeAlias
 
-from structgen.constraints.schema.algebra import WHOLE, Algebra, OverBudget, Shape, Shapes
+from structgen.constraints.schema.algebra import Algebra, OverBudget, Shape, Shapes, restrict
+from structgen.constraints.schema.literals import are_strings, describe, is_number, is_python_type
 from structgen.constraints.schema.options import MOST_DIGITS
 from structgen.constraints.schema.scopes import Documents, Scope, escape
 from structgen.constraints.schema.shapes import ALL_SHAPES, Clause, ObjectShape
@@ -25,8 +25,6 @@ Override: TypeAlias = Callable[["Site", Callable[["Site"], Meaning]], Meaning]
 
 WAY_OUT = ("\nPass ", Option("strict", False), " to leave it to validation.")
 _TYPED_FIELDS = "A dict is read as a JSON Schema. For typed fields, pass a Pydantic model or a TypedDict"
-_TOO_LONG = 10**MOST_DIGITS
-_JSON_TYPES = {dict, list, str, bool, int, float}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,7 +63,7 @@ class SchemaReader(Algebra):
         self.sources: dict[object, Subschema] = {}
         self.targets: dict[tuple[object, ...], Term] = {}
         """Where each reference has led."""
-        self._by_type: dict[object, Term] = {}
+        self._by_type: dict[str, Term] = {}
         self._repeats: list[tuple[dict[str, Any], Scope]] = []
 
     def release(self) -> None:
@@ -82,11 +80,11 @@ class SchemaReader(Algebra):
         if "draft-03" in declared_name(scope.resource):
             raise SchemaError("draft 3 is not supported; use draft 4 or later", "/$schema")
         if not isinstance(scope.resource, (dict, bool)):
-            advice = ". A Python type goes to Grammar.from_type" * _is_python_type(scope.resource)
+            advice = ". A Python type goes to Grammar.from_type" * is_python_type(scope.resource)
             raise SchemaError(f"a schema must be an object or a boolean, not {describe(scope.resource)}{advice}", "")
         # As an unknown keyword, each field of `{"name": str}` would be an annotation, and any JSON would do.
         for key, value in scope.resource.items() if isinstance(scope.resource, dict) else ():
-            if type(value) not in _JSON_TYPES and _is_python_type(value):
+            if is_python_type(value):
                 raise SchemaError(f"{describe(value)} is no JSON value. {_TYPED_FIELDS}", f"/{escape(key)}")
         return self.term(scope.resource, scope, (), "root")
 
@@ -101,15 +99,13 @@ class SchemaReader(Algebra):
         return source
 
     def shared(self, schema: dict[str, Any], scope: Scope) -> Term | None:
-        """Half of all subschemas only name a type, and one term serves all that name the same. None for any other."""
+        """Half of all subschemas only name one type, and all that name the same share a term. None for any other."""
         vocabulary = self.vocabularies[scope.version]
         for keyword in schema:
             if keyword in vocabulary and keyword != "type":
                 return None
         if type(kind := schema.get("type")) is not str:
-            if type(kind) is not list or not are_strings(kind):
-                return None
-            kind = tuple(kind)
+            return None
         if kind in self._by_type:
             self._repeats.append((schema, scope))
             return self._by_type[kind]
@@ -224,20 +220,6 @@ class Subschema(Term):
         return Conjunction(self.reader, (own, *(term for _, term in terms))).negate() if terms else own.negate()
 
 
-def restrict(shapes: Shapes, condition: Any) -> Shapes:
-    """Apply a condition to the shapes of its type, and leave the others."""
-    kind = type(condition)
-    left: Shapes = ()
-    for shape in shapes:
-        if type(shape) is not kind:
-            left += (shape,)
-        elif shape is WHOLE[kind]:
-            left += (condition,)
-        else:
-            left += tuple(shape.intersect(condition))
-    return left
-
-
 class Site:
     """One keyword in one subschema. Its methods check the value as they read it, and their errors point here."""
 
@@ -325,34 +307,3 @@ class Site:
         if not is_number(self.value) or self.value < 0 or self.value != int(self.value):
             raise self.must_be("a whole number, zero or more")
         return int(self.value)
-
-
-def are_strings(values: Iterable[object]) -> bool:
-    try:
-        "".join(values)  # type: ignore[arg-type]  # Many times faster than a test of each.
-    except TypeError:
-        return False
-    return True
-
-
-def is_number(value: object) -> TypeGuard[int | float | Decimal]:
-    if isinstance(value, int):
-        return not isinstance(value, bool) and abs(value) < _TOO_LONG
-    if isinstance(value, Decimal):
-        return value.is_finite() and abs(value.adjusted()) + len(value.as_tuple().digits) <= MOST_DIGITS
-    return isinstance(value, float) and math.isfinite(value)
-
-
-def _is_python_type(value: object) -> bool:
-    return isinstance(value, type) or get_origin(value) is not None
-
-
-def describe(value: object) -> str:
-    if isinstance(value, dict | list | tuple):
-        return "an object" if isinstance(value, dict) else "an array"
-    if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
-    if isinstance(value, int) and not is_number(value):
-        return "a longer one"
-    shown = repr(value)
-    return shown if len(shown) <= 40 else f"{shown[:37]}..."

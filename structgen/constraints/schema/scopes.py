@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from urllib.parse import unquote, urldefrag
-from weakref import proxy
 
 from structgen.constraints.schema.versions import Version, version_of
 from structgen.errors import OptionError
@@ -39,9 +38,8 @@ class Scope:
         self.ref_hides_siblings = version in _REF_HIDES_SIBLINGS
         self._id_keyword = _ID_KEYWORDS.get(version, "$id")
         self._anchors: dict[str, Any] | None = None
-        # The documents own their scopes. A strong reference back would leave both, and the schema, to the collector.
-        self._outer: Scope | Documents = outer if isinstance(outer, Scope) else proxy(outer)
-        self.documents: Documents = outer.documents if isinstance(outer, Scope) else proxy(outer)
+        self._outer = outer
+        self.documents: Documents = outer.documents if isinstance(outer, Scope) else outer
 
     def enter(self, schema: Any) -> Scope:
         """The scope of `schema`, which stands directly in this one."""
@@ -148,6 +146,11 @@ class Documents:
         self.scopes = {id(schema): self.root}
         self._unindexed = [(place, schema)]
         self._pointers: dict[int, str] = {}
+
+    def release(self) -> None:
+        """Ends their use. Each scope refers back to them, which would leave the whole schema to the collector."""
+        self.scopes.clear()
+        del self.root
 
     def scope_of(self, resource: Any, version: Version, resolver: Resolver[Any], uri: str) -> Scope:
         if id(resource) not in self.scopes:

@@ -3,6 +3,7 @@ import random
 from decimal import Decimal
 from fractions import Fraction
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -38,9 +39,9 @@ def random_schema(rng):
 
 
 def holds(schema, text):
-    """As a decimal. Where only whole numbers are valid, they are written as integers."""
+    """As a decimal. Where only whole numbers are valid, they are written as integers, or a `number` with `.0`."""
     whole = schema["type"] == "integer" or isinstance(schema.get("multipleOf"), int)
-    if whole and not text.lstrip("-").isdigit():
+    if whole and not text.lstrip("-").removesuffix(".0" if schema["type"] == "number" else "").isdigit():
         return False
     return all(check(Fraction(text), Fraction(str(schema[key]))) for key, check in CHECKS.items() if key in schema)
 
@@ -93,6 +94,14 @@ def test_a_numeral_matches_exactly_if_its_decimal_is_valid(seed):
 @given(st.integers(0, 2**32))
 def test_whatever_is_written_is_still_valid_as_a_float(seed):
     check_rounding(seed)
+
+
+@pytest.mark.parametrize("factor", [625, 1024, 8192, 8721, 604_800, 78_125])
+def test_a_large_factor_takes_exactly_its_multiples(factor):
+    grammar = Grammar.from_json_schema({"type": "integer", "multipleOf": factor})
+    steps = (0, 1, *(factor // part for part in (2, 3, 5, 17, 19) if factor % part == 0))
+    numbers = [factor * times + step for times in (0, 1, 7, -12, 123_457) for step in steps]
+    assert [number for number in numbers if grammar.matches(str(number))] == [n for n in numbers if n % factor == 0]
 
 
 def test_bounds_may_be_decimals_that_no_float_holds():

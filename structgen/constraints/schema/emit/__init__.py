@@ -34,8 +34,8 @@ class Emitter:
         self.marks = STYLES[settings.whitespace]
         # By the identity of a shape, or of a tuple of them, which the entry keeps alive.
         self.nodes: dict[int, tuple[Any, Node]] = dict(_free_values(settings)) if type(self) is Emitter else {}
-        self._values: dict[Term, Node] = {}
-        self._members: dict[tuple[str, Term], Node] = {}
+        self._nodes_by_term: dict[Term, Node] = {}
+        self._nodes_by_member: dict[tuple[str, Term], Node] = {}
         self._unfinished: list[tuple[Rule, ArrayShape | ObjectShape]] = []
 
     def document(self, term: Term) -> Node:
@@ -53,8 +53,8 @@ class Emitter:
                 rule.body = emit_array(shape, rule.name, self)
 
     def value(self, term: Term, name: str) -> Node:
-        if term in self._values:
-            return self._values[term]
+        if term in self._nodes_by_term:
+            return self._nodes_by_term[term]
         shapes = term.shapes
         if len(shapes) == 1:
             node = self.shape(shapes[0], name)
@@ -62,7 +62,7 @@ class Emitter:
             node = known[1]
         else:
             self.nodes[id(shapes)] = shapes, (node := self._union(strings.undisputed(term), name))
-        self._values[term] = node
+        self._nodes_by_term[term] = node
         return node
 
     def shape(self, shape: Any, name: str) -> Node:
@@ -74,8 +74,9 @@ class Emitter:
         """One key, or any of a set of them, with its value."""
         if not isinstance(key, str):
             return sequence((self.string(key, f"{name}-key"), self.marks.colon, self.value(value, f"{name}-value")))
-        if (node := self._members.get(pair := (key, value))) is None:
-            node = self._members[pair] = Sequence((self.literal(key), self.marks.colon, self.value(value, name)))
+        known, pair = self._nodes_by_member, (key, value)
+        if (node := known.get(pair)) is None:
+            node = known[pair] = Sequence((self.literal(key), self.marks.colon, self.value(value, name)))
         return node
 
     def string(self, shape: StringShape, name: str) -> Node:

@@ -152,7 +152,7 @@ def _without(body: Node, unwanted: list[Node]) -> Node:
     if not unwanted:
         return body
     if isinstance(body, ir.Difference) and isinstance(body.drop, ir.Alternation):
-        body, unwanted = body.keep, [*body.drop.options, *unwanted]
+        return _without(body.keep, [*body.drop.options, *unwanted])
     return ir.Difference(body, ir.Alternation(tuple(unwanted)))
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from structgen.constraints.schema.algebra import restrict
 from structgen.constraints.schema.branches import Dependency
 from structgen.constraints.schema.keywords.strings import read_pattern
-from structgen.constraints.schema.reading import Site, are_strings, restrict
+from structgen.constraints.schema.literals import are_strings
+from structgen.constraints.schema.reading import Site
 from structgen.constraints.schema.shapes import Clause, Language, ObjectShape
 from structgen.constraints.schema.terms import ANY, NEVER, Conjunction, Shaped, Term
 

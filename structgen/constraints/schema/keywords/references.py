@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from urllib.parse import unquote
 
-from structgen.constraints.schema.reading import Site, describe
+from structgen.constraints.schema.literals import describe
+from structgen.constraints.schema.reading import Site
 from structgen.constraints.schema.scopes import Target, Unresolvable
 from structgen.constraints.schema.terms import Term
 

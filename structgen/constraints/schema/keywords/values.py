@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from structgen.constraints.schema.algebra import WHOLE, Algebra, Shape
-from structgen.constraints.schema.reading import Site, describe, is_number
+from structgen.constraints.schema.literals import describe, is_number
+from structgen.constraints.schema.reading import Site
 from structgen.constraints.schema.shapes import ArrayShape, Clause, ConstantShape, NumberShape, ObjectShape, StringShape
 from structgen.constraints.schema.shapes.numbers import Exact, Number, exact
 from structgen.constraints.schema.terms import NEVER, Shaped, Term

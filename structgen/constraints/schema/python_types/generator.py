@@ -12,10 +12,10 @@ from pydantic import PydanticInvalidForJsonSchema
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 from pydantic_core import PydanticOmit, SchemaValidator, to_jsonable_python
 
+from structgen.constraints.schema.literals import is_number
 from structgen.constraints.schema.python_types import aliases, network, numbers, temporal, text
 from structgen.constraints.schema.python_types.constraints import WRAPPERS, choices_of, lower_constraints
 from structgen.constraints.schema.python_types.patterns import TYPE_KEYWORD, Schema, any_of, string
-from structgen.constraints.schema.reading import is_number
 
 _SCALARS = ["string", "number", "boolean", "null"]
 _UNHASHABLE = ("list", "dict", "set", "deque", "typed-dict")
