@@ -86,7 +86,7 @@ def _():
 
 @limit("States for the remainders of a `multipleOf`", UnenforceableError, "remainders")
 def _():
-    return first_mask({"type": "integer", "multipleOf": 4099})
+    return first_mask({"type": "integer", "multipleOf": 4097})
 
 
 @limit("`contains` on one array", UnenforceableError, "too many states")

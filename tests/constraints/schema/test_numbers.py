@@ -96,10 +96,10 @@ def test_whatever_is_written_is_still_valid_as_a_float(seed):
     check_rounding(seed)
 
 
-@pytest.mark.parametrize("factor", [625, 1024, 8192, 8721, 604_800, 78_125])
+@pytest.mark.parametrize("factor", [625, 1024, 8192, 604_800, 78_125])
 def test_a_large_factor_takes_exactly_its_multiples(factor):
     grammar = Grammar.from_json_schema({"type": "integer", "multipleOf": factor})
-    steps = (0, 1, *(factor // part for part in (2, 3, 5, 17, 19) if factor % part == 0))
+    steps = (0, 1, *(factor // part for part in (2, 3, 5, 7) if factor % part == 0))
     numbers = [factor * times + step for times in (0, 1, 7, -12, 123_457) for step in steps]
     assert [number for number in numbers if grammar.matches(str(number))] == [n for n in numbers if n % factor == 0]
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 
 from structgen.constraints import ir
 from structgen.constraints.ir import Node, alternation, optional, ranges, repeat, sequence
@@ -15,8 +14,6 @@ from structgen.constraints.schema.shapes.numbers import Exact, places
 DIGIT = ir.Chars(((ord("0"), ord("9")),))
 ZERO, POINT = ir.Literal("0"), ir.Literal(".")
 MOST_RESIDUES = 4096
-# To find a way through a product this large takes the kernel a fifth of a second.
-MOST_IN_PARTS = 16_384
 _LONGEST_MODULUS = 32  # In bits.
 
 
@@ -146,30 +143,11 @@ def multiples(factor: Exact) -> Node | None:
     count = places(factor)
     modulus = int(factor * 10**count)
     if count:
-        return _by_parts(modulus, partial(_residues, count=count))
+        return _residues(modulus, count)
     zeros = len(str(modulus)) - len(str(modulus).rstrip("0"))
-    head = _by_parts(modulus // 10**zeros, _whole_residues)
+    head = _whole_residues(modulus // 10**zeros)
     only_zeros = optional(sequence((POINT, repeat(ZERO, 1))))
     return head and sequence((alternation((ZERO, sequence((head, ir.Literal("0" * zeros))))), only_zeros))
-
-
-def _by_parts(modulus: int, automaton: Callable[[int], Node | None]) -> Node | None:
-    """One automaton, or else one for each prime's power. The kernel builds their product only as far as it must."""
-    if (whole := automaton(modulus)) or modulus > MOST_IN_PARTS:
-        return whole
-    parts = [automaton(power) for power in _prime_powers(modulus)]
-    return None if None in parts else ir.Intersection(tuple(filter(None, parts)))
-
-
-def _prime_powers(number: int) -> Iterator[int]:
-    prime = 2
-    while prime * prime <= number:
-        if (power := math.gcd(number, prime ** number.bit_length())) > 1:
-            yield power
-            number //= power
-        prime += 1
-    if number > 1:
-        yield number
 
 
 def _whole_residues(modulus: int) -> Node | None:
