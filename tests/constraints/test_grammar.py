@@ -107,7 +107,7 @@ def test_explain_covers_types_and_every_option():
 )
 def test_a_compiled_pickle_loads_without_the_compiler(grammar, monkeypatch):
     data = pickle_compiled(grammar)
-    monkeypatch.delattr("structgen.constraints.grammar.compile_documents")
+    monkeypatch.delattr("structgen.constraints.grammar.compile_schema")
     copy = pickle.loads(data)
     assert (copy.schema, copy.unenforced, copy.to_gbnf()) == (grammar.schema, grammar.unenforced, grammar.to_gbnf())
     assert copy.parse('{"x": 1}') == grammar.parse('{"x": 1}')
