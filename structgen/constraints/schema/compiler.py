@@ -50,11 +50,20 @@ class Compiled(NamedTuple):
 def compile_schema(documents: Documents, settings: SchemaSettings) -> tuple[Node, Program, tuple[Unenforced, ...]]:
     """For a caller with no further use for the terms or the `documents`. Both are freed before the collector runs."""
 
+    readers: list[SchemaReader] = []
+
+    def emitting(reader: SchemaReader, settings: SchemaSettings) -> Emitter:
+        readers.append(reader)
+        return Emitter(reader, settings)
+
     def work() -> tuple[Node, Program, tuple[Unenforced, ...]]:
-        root, program, emitter, _ = compile_documents(documents, settings)
-        emitter.reader.release()
-        documents.release()
-        return root, program, tuple(emitter.reader.unenforced.values())
+        try:
+            root, program, emitter, _ = compile_documents(documents, settings, emitting=emitting)
+            return root, program, tuple(emitter.reader.unenforced.values())
+        finally:
+            while readers:
+                readers.pop().release()
+            documents.release()
 
     return without_collections(work)
 
