@@ -37,8 +37,8 @@ class Emitter:
         # The kernel follows the values of a text only if that is JSON, and its strings are as they stand here.
         self.follows_values = type(self) is Emitter
         self._running_out: set[Rule] = set()
-        self._values: dict[Term, Node] = {}
-        self._members: dict[tuple[str, Term], Node] = {}
+        self._nodes_by_term: dict[Term, Node] = {}
+        self._nodes_by_member: dict[tuple[str, Term], Node] = {}
         self._unfinished: list[tuple[Rule, ArrayShape | ObjectShape]] = []
 
     def document(self, term: Term) -> Node:
@@ -62,8 +62,8 @@ class Emitter:
         distinct.settle(claims, self._running_out)
 
     def value(self, term: Term, name: str) -> Node:
-        if term in self._values:
-            return self._values[term]
+        if term in self._nodes_by_term:
+            return self._nodes_by_term[term]
         shapes = term.shapes
         if len(shapes) == 1:
             node = self.shape(shapes[0], name)
@@ -71,7 +71,7 @@ class Emitter:
             node = known[1]
         else:
             self.nodes[id(shapes)] = shapes, (node := self._union(strings.undisputed(term), name))
-        self._values[term] = node
+        self._nodes_by_term[term] = node
         return node
 
     def shape(self, shape: Any, name: str) -> Node:
@@ -83,8 +83,9 @@ class Emitter:
         """One key, or any of a set of them, with its value."""
         if not isinstance(key, str):
             return sequence((self.string(key, f"{name}-key"), self.marks.colon, self.value(value, f"{name}-value")))
-        if (node := self._members.get(pair := (key, value))) is None:
-            node = self._members[pair] = Sequence((self.literal(key), self.marks.colon, self.value(value, name)))
+        known, pair = self._nodes_by_member, (key, value)
+        if (node := known.get(pair)) is None:
+            node = known[pair] = Sequence((self.literal(key), self.marks.colon, self.value(value, name)))
         return node
 
     def string(self, shape: StringShape, name: str) -> Node:
