@@ -79,9 +79,7 @@ class Grammar:
         """
         documents = Documents(read_schema(schema) if isinstance(schema, str) else schema, registry, base_uri)
         settings = SchemaSettings.of(options, documents.root.resource)
-        if "property_order" not in options:
-            settings = settings.for_reading(takes_point_zero=True)
-        return _from_origin(SchemaOrigin(documents, settings), documents)
+        return _from_origin(SchemaOrigin(documents, settings.for_reading(options, takes_point_zero=True)), documents)
 
     @staticmethod
     def from_type(type: object, **options: Unpack[SchemaOptions]) -> Grammar:
@@ -97,9 +95,8 @@ class Grammar:
 
         python_type = PythonType(type)
         settings = SchemaSettings.of(options, python_type.narrowed)
-        if "property_order" not in options:
-            settings = settings.for_reading(takes_point_zero=False)  # To a strict `IntEnum`, 1.0 is no member.
-        return _from_origin(TypeOrigin(python_type, settings))
+        # To a strict `IntEnum`, 1.0 is no member.
+        return _from_origin(TypeOrigin(python_type, settings.for_reading(options, takes_point_zero=False)))
 
     @staticmethod
     def from_regex(pattern: str | re.Pattern[str], *, flags: int = 0) -> Grammar:
@@ -251,15 +248,19 @@ COMPILERS: dict[str, Callable[..., Grammar]] = {
 }
 
 
-def from_node(root: Node, *, like: Grammar | None = None) -> Grammar:
-    """The grammar of a node. It describes, validates and parses its texts as `like` does, if that is given."""
+def from_node(root: Node, *, like: Grammar | None = None, unenforced: tuple[Unenforced, ...] = ()) -> Grammar:
+    """The grammar of a node. It describes, validates and parses its texts as `like` does, if that is given.
+
+    `unenforced` are keywords that the node leaves to validation, beside those of `like`.
+    """
     if like is None:
         return _assemble(root)
-    return _assemble(root, None, like._origin and like._origin.for_writing(), like._unenforced, like._regions)
+    left = tuple(dict.fromkeys(like._unenforced + unenforced))
+    return _assemble(root, None, like._origin and like._origin.for_writing(), left, like._regions)
 
 
 def for_writing(grammar: Grammar) -> Grammar:
-    """`grammar`, or its twin in the declared order if the user chose none.
+    """`grammar`, or its twin with the shortest spellings, and in the declared order if the user chose none.
 
     That order forces more tokens, and lets a field for reasoning come before the answer.
     """

@@ -37,8 +37,10 @@ def compile_output(output: object, **options: Unpack[SchemaOptions]) -> Grammar:
 
     It leaves to `parse` what masks cannot do. A remembered grammar keeps all that its matchers have learnt.
     """
-    if isinstance(output, Grammar):
-        return for_writing(output)
+    return for_writing(output if isinstance(output, Grammar) else _compile(output, options))
+
+
+def _compile(output: object, options: SchemaOptions) -> Grammar:
     if isinstance(output, str | bytes):
         raise OptionError("A string is ambiguous as an output. Pass re.compile(...), a dict or a Grammar.")
     check_options(options)

@@ -38,9 +38,12 @@ class CallingGeneration(Generation):
 
     def _new_writer(self) -> Writer:
         state, prompt = self._state, self._prompt
-        return Writer(
-            state, prompt.prompts, self._turn.grammar, Stops(tokens=state.settings.stop.tokens), 0, prompt.healed
-        )
+        grammar = self._loosened(self._turn.grammar)
+        return Writer(state, prompt.prompts, grammar, Stops(tokens=state.settings.stop.tokens), 0, prompt.healed)
+
+    def _can_take_back(self) -> bool:
+        # From the first call that may hold a repeat, a stream has shown only that call's name.
+        return bool(self._reading.calls) or super()._can_take_back()
 
     def _mend_sets(self, is_final: bool) -> bool:
         return self._rewinder.mend_sets(self._answer, is_final, self._answer_within)

@@ -7,15 +7,15 @@ from contextlib import suppress
 from typing import Any
 
 from structgen.chat import ReasoningFormat
-from structgen.constraints.grammar import program_of
+from structgen.constraints.grammar import Grammar, program_of
 from structgen.constraints.outputs import FREE_TEXT
 from structgen.decoding.cache import shared_length
 from structgen.decoding.job import Overdue, Read, Work
 from structgen.decoding.prompts import SHORTEN, EncodedPrompt
 from structgen.decoding.publisher import Publisher, logprobs_of
-from structgen.decoding.rewind import Rewinder
+from structgen.decoding.rewind import Rewinder, with_repeats
 from structgen.decoding.writer import Ending, RequestState, Step, Writer
-from structgen.errors import BudgetError, IncompleteOutputError, InvalidOutputError, Option
+from structgen.errors import BudgetError, IncompleteOutputError, InvalidOutputError, Option, RefusedOutputError
 from structgen.requests import Request
 from structgen.requests.backend import OnChunk
 from structgen.requests.result import Result
@@ -34,7 +34,9 @@ class Generation:
     def __init__(self, state: RequestState, prompt: EncodedPrompt, request: Request, on_chunk: OnChunk | None) -> None:
         self._state = state
         self._prompt = prompt
-        self._grammar = grammar = request.grammar
+        self._may_repeat = state.settings.rewinds > 0
+        self._exact_grammar = request.grammar
+        self._grammar = grammar = self._loosened(request.grammar)
         self._rewinder = Rewinder(grammar, state.settings.rewinds)
         self._publisher = Publisher(on_chunk, is_json=grammar.schema is not None, holds_back=self._rewinder.is_likely)
         self._reasoning: str | None = None
@@ -51,9 +53,32 @@ class Generation:
             yield from self._think(block)
         result = None
         while result is None:
-            result = self._settle((yield from self._write_answer()))
+            try:
+                result = self._settle((yield from self._write_answer()))
+            except RefusedOutputError:
+                if not self._forbid_repeats():
+                    raise
         self._publisher.finish(result)
         return result
+
+    def _loosened(self, grammar: Grammar) -> Grammar:
+        return with_repeats(grammar) if self._may_repeat else grammar
+
+    def _forbid_repeats(self) -> bool:
+        """Goes back to before the first repeat, under masks that allow none. For when rewinds have not mended it."""
+        refused = self._answer
+        if not (self._may_repeat and self._can_take_back()):
+            return False
+        self._may_repeat, self._grammar = False, self._exact_grammar
+        writer = self._new_writer()
+        writer.prompts, writer.budget = refused.prompts, refused.budget
+        tokens = [step.token for step in refused.steps]
+        if writer.shortest > writer.budget or writer.mask.matcher.count_allowed(tokens) == len(tokens):
+            return False
+        writer.follow(refused.steps[: refused.closed_from])
+        self._answer = writer
+        self._rewinder.start_afresh()
+        return True
 
     def _new_writer(self) -> Writer:
         state, prompt, stops = self._state, self._prompt, self._state.settings.stop
@@ -61,6 +86,9 @@ class Generation:
             end = self._stops_at(prompt.answer_end)
             stops = Stops(stops.patterns + end.patterns, stops.tokens | end.tokens)
         return Writer(state, prompt.prompts, self._grammar, stops, 0, prompt.healed)
+
+    def _can_take_back(self) -> bool:
+        return self._publisher.can_take_back
 
     def _stops_at(self, marker: str) -> Stops:
         """The model may write a marker as a control token, or as text."""

@@ -105,6 +105,13 @@ class Writer:
         self._guessed: deque[Read] = deque()
         self._look_ahead()
 
+    def follow(self, steps: Iterable[Step]) -> None:
+        """Takes over another writer's `steps`, as far as the masks and the budget allow."""
+        for step in steps:
+            if not (self.mask.matcher.allows(step.token) and self._push(step)):
+                break
+        self.restore(self.steps)
+
     @property
     def is_jumping(self) -> bool:
         """Whether the next token needs no logits."""

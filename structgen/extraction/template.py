@@ -42,13 +42,15 @@ class Template:
     def __init__(self, grammar: Grammar, everywhere: bool) -> None:
         if (origin := origin_of(grammar)) is None:
             raise OptionError("Extraction needs a type or a JSON Schema, since a regex or a grammar has no fields.")
-        settings = replace(origin.settings.for_writing(), whitespace="spaced")
+        settings = replace(origin.settings.for_writing(), whitespace="spaced", strict=False)
         emitting = partial(BlankEmitter, everywhere=everywhere)
         self.root, _, emitter, _ = compile_documents(origin.documents(), settings, vocabularies(), emitting)
         assert isinstance(emitter, BlankEmitter)
         for source in list(emitter.reader.sources.values()):
             if KEYWORD in source.schema:
                 check_mark(Site(source, KEYWORD, source.schema[KEYWORD]))
+        # Blanks narrow the values, so masks cannot count on there being enough that differ.
+        self.unenforced = tuple(emitter.reader.unenforced.values())
         self.emitter, self.blanks = emitter, list(emitter.blanks.values())
 
     def fill(self, values: Mapping[Blank, Node], part: Node | None = None) -> Node:

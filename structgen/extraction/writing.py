@@ -60,7 +60,8 @@ class RecordWriter(Reader):
     def _write(self, passage: Passage) -> Future[Result[Any]]:
         backend, root = self.assignment.backend, passage.template.fill(self._values(passage))
         request = self.assignment.about(passage.source)
-        return backend.submit(grounded(request, from_node(root, like=request.grammar), passage, backend.tokenizer))
+        grammar = from_node(root, like=request.grammar, unenforced=passage.template.unenforced)
+        return backend.submit(grounded(request, grammar, passage, backend.tokenizer))
 
     def _tree(self, result: Result[Any], passage: Passage) -> Tree:
         return written(result, passage)

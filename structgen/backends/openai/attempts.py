@@ -129,6 +129,7 @@ class RemoteGeneration:
             body = body | {"time_limit": max(0.0, self._deadline - time.monotonic())}
         # Under our own grammar, and with no validator to come, a valid start is as good as a valid whole.
         is_sure = outlet.is_streamed and envelope.means == "grammar" and not may_refuse(self._grammar)
+        is_sure &= not program_of(self._grammar).has_distinct  # GBNF lets entries repeat.
         follower = PrefixFollower(self._grammar) if is_sure and not self._asking.writes_call else None
         must_call = self._asking.is_free and self._settings.tool_choice.is_required
         is_impatient = must_call and not self._remote.served.kind.forces_calls

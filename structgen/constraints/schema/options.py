@@ -57,8 +57,8 @@ class SchemaSettings:
     property_order: PropertyOrder = "declared"
     max_digits: int | None = 15
     strict: bool = True
-    is_for_reading: bool = False
-    """Whether the masks are wider than those to write with, because the user chose no order."""
+    written_order: PropertyOrder | None = None
+    """Set if the masks are for reading, and so differ from those to write with."""
     takes_point_zero: bool = False
     """Whether a listed whole number, such as 1, may also be `1.0`."""
 
@@ -69,13 +69,19 @@ class SchemaSettings:
             options = options | {"whitespace": _automatic_whitespace(schema)}
         return cls(**options)
 
-    def for_reading(self, *, takes_point_zero: bool) -> SchemaSettings:
-        return replace(self, property_order="any", is_for_reading=True, takes_point_zero=takes_point_zero)
+    @property
+    def is_for_reading(self) -> bool:
+        return self.written_order is not None
+
+    def for_reading(self, options: SchemaOptions, *, takes_point_zero: bool) -> SchemaSettings:
+        if options.get("property_order") == "declared":
+            return self
+        return replace(self, property_order="any", written_order=self.property_order, takes_point_zero=takes_point_zero)
 
     def for_writing(self) -> SchemaSettings:
-        if not self.is_for_reading:
+        if self.written_order is None:
             return self
-        return replace(self, property_order="declared", is_for_reading=False, takes_point_zero=False)
+        return replace(self, property_order=self.written_order, written_order=None, takes_point_zero=False)
 
 
 def check_options(options: SchemaOptions) -> None:

@@ -59,6 +59,12 @@ class Rewinder:
         ):
             raise RefusedOutputError(error, self.attempts) from error
 
+    def start_afresh(self) -> None:
+        """For a new writer, whose masks keep items apart. The attempts so far stay on record."""
+        self._check_sets, self._forks = None, Forks()
+        self._tries.clear()
+        self._lengths.clear()
+
     def mend_sets(self, writer: Writer, is_final: bool, within: Callable[[bytes], bytes] = bytes) -> bool:
         """Rewinds if a set has just ended with a repeat in it, or has begun to loop, as it would to the token limit.
 

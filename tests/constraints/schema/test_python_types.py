@@ -22,7 +22,7 @@ from pydantic import (
 from structgen.constraints.grammar import Grammar, program_of
 from structgen.constraints.schema.python_types import PythonType
 from structgen.constraints.schema.python_types.patterns import numerals
-from structgen.errors import GrammarError, InvalidOutputError, OptionError, UnenforceableError
+from structgen.errors import GrammarError, InvalidOutputError, OptionError
 from tests.constraints.schema.sample_types import TYPES, Aliased, Cat, Colour, Film, Pet, Strict, limited
 from tests.constraints.schema.walks import walk
 

@@ -75,8 +75,9 @@ class Notation(ABC):
     def compile(self, schema: dict[str, Any], controls: frozenset[str]) -> Arguments:
         """`controls` are the markers that are control tokens."""
         emitting = partial(self.emitter, controls=controls)
-        root, _, emitter, _ = compile_documents(Documents(schema, None, ""), _SETTINGS, emitting=emitting)
-        return Arguments(root, schema, bool(emitter.reader.unenforced), getattr(emitter, "is_data", None))
+        root, program, emitter, _ = compile_documents(Documents(schema, None, ""), _SETTINGS, emitting=emitting)
+        may_refuse = bool(emitter.reader.unenforced) or program.has_distinct  # The loop first lets items repeat.
+        return Arguments(root, schema, may_refuse, getattr(emitter, "is_data", None))
 
     @abstractmethod
     def emitter(self, reader: SchemaReader, settings: SchemaSettings, controls: frozenset[str]) -> Emitter: ...

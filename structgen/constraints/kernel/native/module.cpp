@@ -210,6 +210,7 @@ NB_MODULE(_native, module) {
                  new (self) ProgramHandle{std::make_shared<const Program>(IrReader::read(root))};
              })
         .def_prop_ro("_surely_matches", [](const ProgramHandle& self) { return self.program->surely_matches(); })
+        .def_prop_ro("has_distinct", [](const ProgramHandle& self) { return self.program->has_distinct(); })
         .def_prop_ro("names_tokens", [](const ProgramHandle& self) { return self.program->names_tokens(); });
 
     nb::class_<VocabularyHandle>(module, "Vocabulary")

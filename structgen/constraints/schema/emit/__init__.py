@@ -48,18 +48,18 @@ class Emitter:
 
     def finish(self) -> None:
         # Filling rules in later, instead of by recursion, closes cycles and copes with any depth.
-        claims = {}
+        markings = {}
         while self._unfinished:
             rule, shape = self._unfinished.pop()
             if isinstance(shape, ArrayShape):
-                rule.body, claim = emit_array(shape, rule.name, self)
+                rule.body, marking = emit_array(shape, rule.name, self)
             else:
-                rule.body, claim = emit_object(shape, rule.name, self)
+                rule.body, marking = emit_object(shape, rule.name, self)
                 if shape.witnesses and distinct.may_run_out(shape):
                     self._running_out.add(rule)
-            if claim:
-                claims[rule] = claim
-        distinct.settle(claims, self._running_out)
+            if marking:
+                markings[rule] = marking
+        distinct.settle(markings, self._running_out)
 
     def value(self, term: Term, name: str) -> Node:
         if term in self._nodes_by_term:

@@ -23,7 +23,7 @@ MOST_UNIQUE = 4096
 _State: TypeAlias = tuple[int, tuple[int, ...]]
 
 
-def emit_array(shape: ArrayShape, name: str, emitter: Emitter) -> tuple[Node, distinct.Claim | None]:
+def emit_array(shape: ArrayShape, name: str, emitter: Emitter) -> tuple[Node, distinct.Marking | None]:
     for index, term in enumerate((*shape.prefix, shape.rest)):
         if not term.shapes:
             shape = shape._replace(most=counts.lower(shape.most, index))
@@ -32,13 +32,15 @@ def emit_array(shape: ArrayShape, name: str, emitter: Emitter) -> tuple[Node, di
         return NOTHING, None
     if shape.repeated:
         shape.repeated.give_up("masks cannot enforce that some item repeats")
-    inside = claim = None
+    inside = marking = None
     if shape.unique and _may_repeat(shape) and (inside := _each_once(shape, emitter)) is None:
-        claim = distinct.for_items(shape, name, emitter)
-    marks = claim.marks if claim else emitter.marks
+        marking = distinct.for_items(shape, name, emitter)
+    marks = marking.marks if marking else emitter.marks
     if inside is None and shape.contains:
         inside = _counted(shape, name, marks.comma, emitter)
-    return sequence((marks.open_array, inside or _listed(shape, name, marks.comma, emitter), marks.close_array)), claim
+    return sequence(
+        (marks.open_array, inside or _listed(shape, name, marks.comma, emitter), marks.close_array)
+    ), marking
 
 
 def _listed(shape: ArrayShape, name: str, comma: Node, emitter: Emitter) -> Node:

@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 
 MOST_NEEDED = 1000
 
-# What a Python type's schema says of its entries. Repeats are `MERGED` where nothing depends on their number, so they
-# are kept out only where that is possible. They are `HIDDEN` where different JSON values may be equal in Python.
+# What a Python type's schema says of its entries. Repeats are `MERGED` where nothing depends on their number, so masks
+# need not keep them out. They are `HIDDEN` where different JSON values may be equal in Python.
 REPEATS, MERGED, HIDDEN = "x-structgen-repeats", "merged", "hidden"
 
 
-class Claim(NamedTuple):
-    """What the marks of one rule rely on: `supplies` are entries, each with how many different ones it must have.
+class Marking(NamedTuple):
+    """The marks of one rule. They rely on `supplies`: kinds of entry, each with how many different ones must exist.
 
     If `is_exact`, no value is valid without them.
     """
@@ -38,7 +38,7 @@ class Claim(NamedTuple):
     is_exact: bool = False
 
 
-def for_items(shape: ArrayShape, name: str, emitter: Emitter) -> Claim | None:
+def for_items(shape: ArrayShape, name: str, emitter: Emitter) -> Marking | None:
     """`None` leaves `uniqueItems` to validation."""
     assert shape.unique
     if (wanted := _wanted_items(shape)) is None:
@@ -47,12 +47,12 @@ def for_items(shape: ArrayShape, name: str, emitter: Emitter) -> Claim | None:
     if (marks := _marks(shape.unique, shape.least, emitter)) is None:
         return None
     supplies = [(emitter.value(term, f"{name}-item"), count) for term, count in wanted if count > 1]
-    return Claim(shape.unique, marks, supplies, is_exact=not (shape.prefix or shape.contains))
+    return Marking(shape.unique, marks, supplies, is_exact=not (shape.prefix or shape.contains))
 
 
-def for_keys(site: Site, members: Node, needed: int, is_exact: bool, emitter: Emitter) -> Claim | None:
+def for_keys(site: Site, members: Node, needed: int, is_exact: bool, emitter: Emitter) -> Marking | None:
     marks = _marks(site, needed, emitter)
-    return marks and Claim(site, marks, [(members, needed)], is_exact)
+    return marks and Marking(site, marks, [(members, needed)], is_exact)
 
 
 def may_run_out(shape: ObjectShape) -> bool:
@@ -63,22 +63,22 @@ def may_run_out(shape: ObjectShape) -> bool:
     )
 
 
-def settle(claims: dict[Rule, Claim], running_out: set[Rule]) -> None:
-    """Checks each rule's claim, from the innermost. One that fails leaves its rule empty, or without its marks."""
-    if not (claims and running_out) and not any(claim.supplies for claim in claims.values()):
+def settle(markings: dict[Rule, Marking], running_out: set[Rule]) -> None:
+    """Checks the rules' supplies, from the innermost. A rule that lacks one becomes empty, or loses its marks."""
+    if not (markings and running_out) and not any(marking.supplies for marking in markings.values()):
         return
-    for rule in list(walk(Alternation(tuple(claims)))):
-        if not isinstance(rule, Rule) or (claim := claims.get(rule)) is None:
+    for rule in list(walk(Alternation(tuple(markings)))):
+        if not isinstance(rule, Rule) or (marking := markings.get(rule)) is None:
             continue
         try:
-            is_supplied = all(_has_enough(entry, count, claim) for entry, count in claim.supplies)
+            is_supplied = all(_has_enough(entry, count, marking) for entry, count in marking.supplies)
         except LimitError:
             is_supplied = None
-        if is_supplied is False and claim.is_exact:
+        if is_supplied is False and marking.is_exact:
             rule.body = NOTHING
         elif not is_supplied or (running_out and not running_out.isdisjoint(walk(rule))):
-            _leave(claim.site, "masks cannot make sure that enough different entries are left to finish this")
-            for mark in claim.marks:
+            _leave(marking.site, "masks cannot make sure that enough different entries are left to finish this")
+            for mark in marking.marks:
                 if isinstance(mark, Rule) and isinstance(mark.body, Distinct):
                     mark.body = mark.body.mark
 
@@ -109,6 +109,8 @@ def _rivals(term: Term, earlier: tuple[Term, ...]) -> int:
 
 
 def _marks(site: Site, needed: int, emitter: Emitter) -> Punctuation | None:
+    if _is_merged(site) and not emitter.settings.is_for_reading:
+        return None  # A model that is refused a repeat invents another value, which is worse.
     if reason := _obstacle(site, needed, emitter):
         _leave(site, reason)
         return None
@@ -127,10 +129,10 @@ def _obstacle(site: Site, needed: int, emitter: Emitter) -> str:
     return f"masks can ask for at most {MOST_NEEDED:,} different entries" if needed > MOST_NEEDED else ""
 
 
-def _has_enough(entry: Node, count: int, claim: Claim) -> bool:
-    marks = claim.marks
+def _has_enough(entry: Node, count: int, marking: Marking) -> bool:
+    marks = marking.marks
     entries = Members((), frozenset(), entry, marks.comma, True, count)
-    if claim.site.keyword == "uniqueItems":
+    if marking.site.keyword == "uniqueItems":
         return Program(Sequence((marks.open_array, entries, marks.close_array))).has_enough_values
     return Program(Sequence((marks.open_object, entries, marks.close_object))).has_enough_values
 

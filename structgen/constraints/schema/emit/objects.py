@@ -28,7 +28,7 @@ def _is_contrived(shape: ObjectShape) -> bool:
     return bool(shape.witnesses) or not shape.invented <= shape.listed.keys()
 
 
-def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> tuple[Node, distinct.Claim | None]:
+def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> tuple[Node, distinct.Marking | None]:
     if shape.discriminators:
         shape = shape._replace(required=shape.required | shape.discriminators)
     marks, listed, properties = emitter.marks, shape.listed, shape.properties
@@ -60,13 +60,13 @@ def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> tuple[Node, 
         members.append(NOTHING if key in unwritable else emitter.member(key, term, key))
 
     extra = Rule(f"{name}-extra", alternation(extras)) if extras else NOTHING
-    ordered, claim = emitter.settings.property_order == "declared", None
+    ordered, marking = emitter.settings.property_order == "declared", None
     # A free key may repeat, which matters once two of them count towards a minimum.
     if (extras or shape.witnesses) and shape.site and (missing := shape.least - len(required)) > 1:
         # In a fixed order, the members that were passed over are lost.
         spare = [] if ordered else [member for index, member in enumerate(members) if index not in required]
         is_exact = not (ordered or shape.witnesses)
-        claim = distinct.for_keys(shape.site, alternation((extra, *spare)), missing, is_exact, emitter)
+        marking = distinct.for_keys(shape.site, alternation((extra, *spare)), missing, is_exact, emitter)
     inside = Members(tuple(members), frozenset(required), extra, marks.comma, ordered, shape.least, shape.most)
     body = further.witnessed(inside, shape.witnesses, regions, name, emitter) if shape.witnesses else inside
-    return sequence(((claim.marks if claim else marks).open_object, body, marks.close_object)), claim
+    return sequence(((marking.marks if marking else marks).open_object, body, marks.close_object)), marking
