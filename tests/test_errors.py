@@ -34,7 +34,7 @@ def caught(action):
         (lambda: ScriptedModel([]).generate("a", tools=[7]), "invalid_value", "tools", None),
         (lambda: Sampling(logit_bias={-1: 0}), "invalid_value", "logit_bias", None),
         (lambda: Grammar.from_regex("a("), "invalid_constraint", None, "line 1, column 2"),
-        (lambda: Grammar.from_json_schema(SET), "invalid_constraint", None, "/properties/a/uniqueItems"),
+        (lambda: Grammar.from_json_schema(SET).to_gbnf(), "invalid_constraint", None, "/properties/a/uniqueItems"),
         (lambda: Grammar.from_type(list[int]).parse('["a"]'), "invalid_output", None, "/0"),
         (lambda: State.load("none.state"), "invalid_state", None, "none.state"),
     ],
@@ -46,7 +46,7 @@ def test_an_error_has_its_fields_also_in_another_process(action, code, option, p
 
 
 def test_each_front_end_spells_an_option_in_its_own_way():
-    assert "Pass strict=False to" in str(caught(lambda: Grammar.from_json_schema(SET)))
+    assert "Pass strict=False to" in str(caught(lambda: Grammar.from_json_schema(SET).to_gbnf()))
     assert "Pass --no-strict to" in run("compile", SET).err
     failure = Failure.of(caught(lambda: ask("a", max_tokens=0)), "n_predict", {"max_tokens": "n_predict"})
     assert str(failure) == "n_predict must be an integer of at least 1, not 0"

@@ -13,7 +13,7 @@ def test_the_table_has_a_line_for_each_keyword():
         ["POINTER", "STATUS", "IN GBNF"],
         ["/title", "annotation"],
         ["/type", "masks", "yes"],
-        ["/uniqueItems", "validation", "no"],
+        ["/uniqueItems", "masks", "no"],
         ["/items", "masks", "yes"],
         ["/items/type", "masks", "yes"],
     ]

@@ -12,7 +12,8 @@ from structgen.decoding.rewind.validators import may_refuse
     [
         (list[int], False),
         ({"type": "array"}, False),
-        ({"uniqueItems": True}, True),
+        ({"uniqueItems": True}, False),
+        ({"not": {"uniqueItems": True}}, True),
         (list[Annotated[int, AfterValidator(abs)]], True),
         (Json[int], True),
     ],

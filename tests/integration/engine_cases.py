@@ -56,7 +56,7 @@ GOOD = [
 BAD = [
     ("json_schema", "{", "not JSON"),
     ("json_schema", '{"type": "text"}', "/type"),
-    ("json_schema", '{"type": "array", "uniqueItems": true}', "Leave it out of the schema"),
+    ("json_schema", '{"type": "array", "not": {"uniqueItems": true}}', "Leave it out of the schema"),
     ("regex", "(a", "line 1"),
     ("gbnf", "root ::= missing", "missing"),
     ("structural_tag", '{"type": "structural_tag", "format": {"type": "poem"}}', "poem"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from structgen.constraints.ir import Members, Node, Rule
@@ -15,7 +16,7 @@ from structgen.constraints.schema.reading import Subschema
 from structgen.constraints.schema.scopes import Documents, escape
 from structgen.constraints.schema.shapes import Language
 from structgen.constraints.schema.versions import Version
-from structgen.constraints.syntax.gbnf import keeps_any_order, left_out, write_gbnf
+from structgen.constraints.syntax.gbnf import NO_DISTINCT, keeps_any_order, left_out, write_gbnf
 from structgen.errors import GrammarError, SchemaError
 
 _CONTAINERS = ("$defs", "definitions")
@@ -38,9 +39,10 @@ class Explanation:
     note: str
 
 
-def explain(documents: Documents, settings: SchemaSettings) -> list[Explanation]:
+def explain(documents: Documents, settings: SchemaSettings, follows_values: bool = True) -> list[Explanation]:
     """A row for each keyword that bears on the schema's values, and for the annotations beside them."""
-    root, _, emitter, _ = compile_documents(documents, replace(settings, strict=False))
+    emitting = partial(Emitter, follows_values=follows_values)
+    root, _, emitter, _ = compile_documents(documents, replace(settings, strict=False), emitting=emitting)
     failure, masks_only = _export_failure(root), left_out(root)
     rows: dict[str, Explanation] = {}
     sources = emitter.reader.subschemas()
@@ -51,7 +53,7 @@ def explain(documents: Documents, settings: SchemaSettings) -> list[Explanation]
         except SchemaError:
             continue  # The schema compiled, so the masks never needed this malformed part.
         for row in found:
-            obstacle = "GBNF cannot keep these entries from repeating" if row.pointer in masks_only else failure
+            obstacle = NO_DISTINCT if row.pointer in masks_only else failure
             rows[row.pointer] = replace(row, exported=False, note=obstacle) if row.exported and obstacle else row
     positions = documents.positions()
     return sorted(rows.values(), key=lambda row: positions.get(row.pointer.rpartition("/")[0], 0))

@@ -87,7 +87,8 @@ class Regions:
         return Regions, (self._root, self._regions)
 
     def explain(self) -> list[Explanation]:
-        return [row for one in self._regions for row in explain(Documents(one.schema, place=one.pointer), one.settings)]
+        schemas = ((Documents(one.schema, place=one.pointer), one.settings) for one in self._regions)
+        return [row for documents, settings in schemas for row in explain(documents, settings, follows_values=False)]
 
     def validate(self, text: str) -> None:
         """Raises `InvalidOutputError` unless `text`, which matches, can be read so that each region in it is valid.

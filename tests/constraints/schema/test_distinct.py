@@ -315,7 +315,7 @@ def test_values_that_only_python_finds_equal_are_left_to_validation(annotation):
         Grammar.from_type(at_least(2, annotation))
 
 
-def test_any_set_is_written_without_repeats_and_still_exports():
+def test_any_set_is_read_without_repeats_and_still_exports():
     grammar = Grammar.from_type(set[str])
     assert not masks_allow(grammar, '["a", "a"]')
     assert grammar.to_gbnf() == Grammar.from_type(list[str]).to_gbnf()

@@ -125,7 +125,7 @@ def test_automatic_whitespace_is_fixed_only_after_a_forced_key(schema, value, ma
         ({"const": 2**53 + 1}, {}, f"{2**53 + 1}.0", False),
         ({"const": 10**400}, {}, f"{10**400}.0", False),
         ({"const": 1}, {"property_order": "declared"}, "1.0", False),
-        ({"const": 1}, {"property_order": "any"}, "1.0", False),
+        ({"const": 1}, {"property_order": "any"}, "1.0", True),
         ({"const": 1, "type": "integer"}, {}, "1.0", False),
         ({"allOf": [{"enum": [1, 2]}, {"type": ["integer", "null"]}]}, {}, "1.0", False),
         ({"enum": [1e23], "minimum": 10**23}, {}, str(int(1e23)), False),

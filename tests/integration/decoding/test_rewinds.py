@@ -112,6 +112,21 @@ def test_a_model_that_loops_in_a_set_is_caught_long_before_the_limit(script, out
     assert len(script.feeds) < 30
 
 
+@pytest.mark.parametrize("output", [set[int], UNIQUE | {"items": {"type": "integer"}, "minItems": 2}])
+def test_a_repeat_is_dropped_and_not_turned_into_another_value(script, output):
+    script.wants("[3, 7, 3, 12, 7]")
+    assert script.generate("Hi", output, describe=False).text == "[3, 7, 12]"
+
+
+@pytest.mark.parametrize("rewinds", [0, 1])
+def test_masks_keep_items_apart_where_rewinds_do_not(script, rewinds):
+    script.wants(json.dumps([7] * 9))
+    output = Annotated[set[int], Field(min_length=9)]
+    *_, last = script.stream("Hi", output, describe=False, rewinds=rewinds, max_tokens=60)
+    assert len(last.result.value) >= 9
+    assert bool(last.result.attempts) == bool(rewinds)
+
+
 def test_a_set_that_the_limit_cut_is_still_flagged_once_its_repeats_are_gone(script):
     script.wants('["red", "red", "blue", "green"]')
     result = script.generate("Hi", set[str], max_tokens=9)

@@ -106,8 +106,7 @@ class _TaggedEmitter(Emitter):
         super().__init__(reader, settings)
         between = ir.Literal("\n") if tags.has_lines else ir.optional(ir.Literal("\n"))
         self.marks = Punctuation(ir.EMPTY, ir.EMPTY, ir.EMPTY, ir.EMPTY, between, ir.EMPTY)
-        self._json = Emitter(reader, settings)
-        self._json.follows_values = False  # A value may be read both as JSON and as plain text.
+        self._json = Emitter(reader, settings, follows_values=False)  # A value may also be read as plain text.
         self._key_ends = tags.text, tags.data
         self._opener, self._text, self._data, self._closer = (
             exactly(part, controls) for part in (tags.opener, tags.text, tags.data, tags.closer)

@@ -28,14 +28,14 @@ class Emitter:
     A subclass spells the same values in a notation other than JSON's, as some formats of tool calls need.
     """
 
-    def __init__(self, reader: SchemaReader, settings: SchemaSettings) -> None:
+    def __init__(self, reader: SchemaReader, settings: SchemaSettings, *, follows_values: bool = True) -> None:
         self.reader = reader
         self.settings = settings
         self.marks = STYLES[settings.whitespace]
         # By the identity of a shape, or of a tuple of them, which the entry keeps alive.
         self.nodes: dict[int, tuple[Any, Node]] = dict(_free_values(settings)) if type(self) is Emitter else {}
-        # The kernel follows the values of a text only if that is JSON, and its strings are as they stand here.
-        self.follows_values = type(self) is Emitter
+        # The kernel can follow values only in plain JSON, and only if no part of the text can be read in another way.
+        self.follows_values = follows_values and type(self) is Emitter
         self._running_out: set[Rule] = set()
         self._nodes_by_term: dict[Term, Node] = {}
         self._nodes_by_member: dict[tuple[str, Term], Node] = {}

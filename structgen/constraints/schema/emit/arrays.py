@@ -38,9 +38,8 @@ def emit_array(shape: ArrayShape, name: str, emitter: Emitter) -> tuple[Node, di
     marks = marking.marks if marking else emitter.marks
     if inside is None and shape.contains:
         inside = _counted(shape, name, marks.comma, emitter)
-    return sequence(
-        (marks.open_array, inside or _listed(shape, name, marks.comma, emitter), marks.close_array)
-    ), marking
+    inside = inside or _listed(shape, name, marks.comma, emitter)
+    return sequence((marks.open_array, inside, marks.close_array)), marking
 
 
 def _listed(shape: ArrayShape, name: str, comma: Node, emitter: Emitter) -> Node:

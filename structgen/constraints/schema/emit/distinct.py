@@ -123,7 +123,7 @@ def _marks(site: Site, needed: int, emitter: Emitter) -> Punctuation | None:
 
 def _obstacle(site: Site, needed: int, emitter: Emitter) -> str:
     if not emitter.follows_values:
-        return "in this notation, masks can keep entries distinct only if they come from a short list"
+        return "outside a plain JSON text, masks can keep entries distinct only if they come from a short list"
     if site.source.schema.get(REPEATS) == HIDDEN:
         return "different texts can give equal values of this type, which Pydantic would merge"
     return f"masks can ask for at most {MOST_NEEDED:,} different entries" if needed > MOST_NEEDED else ""

@@ -2,6 +2,6 @@
 
 from structgen.constraints.syntax.gbnf.members import keeps_any_order
 from structgen.constraints.syntax.gbnf.reader import read_gbnf
-from structgen.constraints.syntax.gbnf.writer import left_out, write_gbnf
+from structgen.constraints.syntax.gbnf.writer import NO_DISTINCT, left_out, write_gbnf
 
-__all__ = ["keeps_any_order", "left_out", "read_gbnf", "write_gbnf"]
+__all__ = ["NO_DISTINCT", "keeps_any_order", "left_out", "read_gbnf", "write_gbnf"]

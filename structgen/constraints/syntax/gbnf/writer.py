@@ -20,12 +20,18 @@ from structgen.constraints.syntax.gbnf.prefixes import factor
 from structgen.constraints.syntax.gbnf.states import expand_automaton
 from structgen.constraints.syntax.gbnf.terminals import can_spell, spell_class, spell_literal, spell_tokens
 from structgen.constraints.syntax.notation import OPERATORS
-from structgen.errors import ExportError, LimitError, Option
+from structgen.errors import ExportError, LimitError, Option, UnenforceableError
 
 MAX_STATES = 100_000
 
 _LINE_WIDTH = 120
 _OPERATORS = {counts: operator for operator, counts in OPERATORS.items()}
+
+NO_DISTINCT = "GBNF cannot keep these entries from repeating"
+
+
+class _LostKeyword(UnenforceableError, ExportError):
+    """A keyword of a strict schema that masks enforce, and an export would not."""
 
 
 def write_gbnf(root: Node) -> str:
@@ -102,10 +108,8 @@ def _expand(automata: dict[Node, ir.Automaton], node: Node, rule: str) -> Node:
                 return MembersExpansion(node).expand()
         case ir.Distinct(mark, pointer, is_strict):
             if is_strict:
-                reason = f"at {pointer}: GBNF cannot keep this many different entries from repeating."
-                error = ExportError(reason, "\nPass ", Option("strict", False), " to leave it to validation.")
-                error.place = pointer
-                raise error
+                way_out = "\nPass ", Option("strict", False), " to leave it to validation."
+                raise _LostKeyword(f"{NO_DISTINCT}.", pointer, *way_out)
             return mark
         case ir.Tokens(_, text) if not can_spell(node):
             raise ExportError(f"the rule {rule} cannot be written as GBNF: a token needs ids or <text>, not {text!r}")
