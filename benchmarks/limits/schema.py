@@ -79,9 +79,9 @@ def _():
     return first_mask({"minLength": 2**32})
 
 
-@limit("Values under `uniqueItems`", UnenforceableError, "4,096")
+@limit("`minItems` under `uniqueItems`, or undeclared keys that `minProperties` needs", UnenforceableError, "1,000")
 def _():
-    return first_mask({"items": {"type": "integer", "minimum": 0, "maximum": 4096}, "uniqueItems": True})
+    return first_mask({"items": {"type": "integer"}, "uniqueItems": True, "minItems": 1001})
 
 
 @limit("States for the remainders of a `multipleOf`", UnenforceableError, "remainders")

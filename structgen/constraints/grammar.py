@@ -8,6 +8,7 @@ from __future__ import annotations
 import pickle
 import re
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Never, Unpack
 from weakref import WeakKeyDictionary
 
@@ -19,7 +20,7 @@ from structgen.constraints.ir.binding import TokenNames, bind, is_bindable
 from structgen.constraints.kernel import Program
 from structgen.constraints.mismatch import Mismatch, find_mismatch
 from structgen.constraints.respelling import check_json
-from structgen.constraints.schema.compiler import compile_schema
+from structgen.constraints.schema.compiler import compile_documents, compile_schema
 from structgen.constraints.schema.explanation import Explanation, explain
 from structgen.constraints.schema.options import SchemaOptions, SchemaSettings
 from structgen.constraints.schema.origins import SchemaOrigin, TypeOrigin, snapshot
@@ -42,7 +43,6 @@ class Grammar:
     It is immutable, picklable and safe to share between threads, and it needs no model.
     """
 
-    _root: Node
     _program: Program
     _origin: SchemaOrigin | None
     _unenforced: tuple[Unenforced, ...]
@@ -58,6 +58,12 @@ class Grammar:
         raise OptionError(
             "Make a Grammar with from_json_schema, from_type, from_regex, from_gbnf, from_lark or from_structural_tag."
         )
+
+    @cached_property
+    def _root(self) -> Node:
+        """A grammar for reading seldom needs its nodes, which would burden the garbage collector, so it drops them."""
+        assert self._origin
+        return compile_documents(self._origin.documents(), self._origin.settings).root
 
     @staticmethod
     def from_json_schema(
@@ -310,16 +316,18 @@ def pickle_compiled(grammar: Grammar) -> bytes:
 
 
 def _assemble(
-    root: Node,
+    root: Node | None,
     program: Program | None = None,
     origin: SchemaOrigin | None = None,
     unenforced: tuple[Unenforced, ...] = (),
     regions: Regions | None = None,
 ) -> Grammar:
     grammar = Grammar.__new__(Grammar)
-    grammar._root, grammar._program = root, program or Program(root)
+    if root:
+        grammar._root = root
     grammar._origin, grammar._unenforced, grammar._regions = origin, unenforced, regions
-    if origin is None and is_bindable(root):
+    grammar._program = program or Program(grammar._root)
+    if origin is None and is_bindable(grammar._root):
         grammar._bound = WeakKeyDictionary()
     return grammar
 

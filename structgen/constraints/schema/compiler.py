@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from structgen._internal.collector import without_collections
 from structgen.constraints.ir import Node
@@ -40,6 +40,9 @@ _FALLBACKS = (
 )
 
 
+_Kept: TypeAlias = tuple[Node | None, Program, tuple[Unenforced, ...]]
+
+
 class Compiled(NamedTuple):
     root: Node
     program: Program
@@ -47,7 +50,7 @@ class Compiled(NamedTuple):
     is_empty: bool
 
 
-def compile_schema(documents: Documents, settings: SchemaSettings) -> tuple[Node, Program, tuple[Unenforced, ...]]:
+def compile_schema(documents: Documents, settings: SchemaSettings) -> _Kept:
     """For a caller with no further use for the terms or the `documents`. Both are freed before the collector runs."""
 
     readers: list[SchemaReader] = []
@@ -56,10 +59,10 @@ def compile_schema(documents: Documents, settings: SchemaSettings) -> tuple[Node
         readers.append(reader)
         return Emitter(reader, settings)
 
-    def work() -> tuple[Node, Program, tuple[Unenforced, ...]]:
+    def work() -> _Kept:
         try:
             root, program, emitter, _ = compile_documents(documents, settings, emitting=emitting)
-            return root, program, tuple(emitter.reader.unenforced.values())
+            return None if settings.is_for_reading else root, program, tuple(emitter.reader.unenforced.values())
         finally:
             while readers:
                 readers.pop().release()

@@ -181,7 +181,7 @@ def test_arguments_that_masks_cannot_check_are_rewound(script, name):
     assert [attempt.path for attempt in result.attempts] == [("é",)]
     if name == "generic":  # Its arguments are JSON, whose items masks can keep apart.
         script.wants("é\n" + write(repeated, name=name))
-        [(_, arguments)] = calls_of(script.generate("Hi", tools=[TAG], tool_format=name, rewinds=0, max_tokens=60))
+        (_, arguments), *_ = calls_of(script.generate("Hi", tools=[TAG], tool_format=name, rewinds=0, max_tokens=60))
         assert arguments["é"][0] == "red" != arguments["é"][1]
         return
     with pytest.raises(RefusedOutputError, match="in a call of tag"):

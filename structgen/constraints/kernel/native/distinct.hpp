@@ -1,7 +1,8 @@
 // A machine and the values of its text, run together for a grammar with lists whose entries must differ.
 //
-// A repeat stops the threads that read such a list's marks. An entry that is new can always be finished, as the grammar's
-// maker has checked. For one that may repeat, a search looks for a way to make it new, and few tokens lead to those.
+// A repeat stops the threads that read such a list's marks. An entry that is new can always be finished, as the
+// grammar's maker has checked. For one that may repeat, a search looks for a way to make it new, and few tokens lead to
+// those.
 #pragma once
 
 #include <set>
@@ -122,9 +123,11 @@ private:
     bool ends_new_string(Id state, Id token, std::vector<Ending>& endings) {
         std::string_view piece = machine_.trie.piece(token);
         size_t quote = piece.find_first_of("\"\\");
-        if (quote == 0 || quote == piece.npos || piece[quote] != '"' || !values_.is_new_with(Byte(piece[0]))) return false;
+        if (quote == 0 || quote == piece.npos || piece[quote] != '"' || !values_.is_new_with(Byte(piece[0])))
+            return false;
         Ending own{machine_.after_bytes(state, piece.substr(0, quote)), piece.substr(quote), {}};
-        auto found = std::ranges::find_if(endings, [&](const Ending& it) { return it.state == own.state && it.text == own.text; });
+        auto found = std::ranges::find_if(
+            endings, [&](const Ending& it) { return it.state == own.state && it.text == own.text; });
         if (found != endings.end()) return !found->doubtful.has(Byte(piece[0]));
         Values::Place start = values_.place();
         after_bytes(state, piece.substr(0, quote));

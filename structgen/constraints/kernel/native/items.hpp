@@ -79,7 +79,8 @@ public:
             if ((item.dot & 3) != AfterEntry) {
                 for_each_entry(item, [&](uint32_t index) {
                     Id child = node.children[index];
-                    if (index == member_count(node) || program_[child].key == NONE) visit(child, after_entry(item, index));
+                    if (index == member_count(node) || program_[child].key == NONE)
+                        visit(child, after_entry(item, index));
                 });
             } else {
                 bool more = false;

@@ -25,7 +25,8 @@ public:
         std::span<const Match> inside, exits;
     };
 
-    Keys(const Program& program, const Trie& trie, Terminals& terminals, Lexer& lexer, Tails& tails, Items& items, Arena& arena)
+    Keys(const Program& program, const Trie& trie, Terminals& terminals, Lexer& lexer, Tails& tails, Items& items,
+         Arena& arena)
         : program_(program),
           trie_(trie),
           terminals_(terminals),
@@ -98,7 +99,8 @@ public:
             inside_.clear(), exits_.clear();
             Branch root = trie_.root();
             meet(root, cursor(state));
-            cursors_.value(state & ~BIT) = arena_.copy(std::array{Overlap{arena_.copy(inside_), arena_.copy(exits_)}}).data();
+            cursors_.value(state & ~BIT) =
+                arena_.copy(std::array{Overlap{arena_.copy(inside_), arena_.copy(exits_)}}).data();
         }
         return *cursors_.value(state & ~BIT);
     }
@@ -166,7 +168,9 @@ private:
     Cursor cursor(Id state) const { return cursors_[state & ~BIT][0]; }
     Id id_of(const Cursor& at) { return cursors_.intern({&at, 1}).first | BIT; }
     const Key& key(const Cursor& at, uint32_t rank) const { return tables_.value(at.table).keys[rank]; }
-    bool is_whole(const Cursor& at, uint32_t rank) const { return rank < at.high && key(at, rank).text.size() == at.depth; }
+    bool is_whole(const Cursor& at, uint32_t rank) const {
+        return rank < at.high && key(at, rank).text.size() == at.depth;
+    }
 
     Table table_of(Id id) {
         Id table = tables_.intern(std::array{id}).first;
@@ -188,7 +192,8 @@ private:
 
     // An excluded literal, with those before and after it in its terminal.
     std::string_view spell(const Node& terminal, Id literal) {
-        std::string text = program_[terminal.children[0]].text + program_[literal].text + program_[terminal.children[2]].text;
+        std::string text =
+            program_[terminal.children[0]].text + program_[literal].text + program_[terminal.children[2]].text;
         return {arena_.copy(text).data(), text.size()};
     }
 

@@ -71,7 +71,8 @@ public:
 
     // Whether `byte` is part of a Distinct node for some thread.
     bool reads_as_mark(Id state, Byte byte) {
-        return std::ranges::any_of(threads(state), [&](Thread one) { return is_in_mark(one) && parser.reads(one, byte); });
+        return std::ranges::any_of(threads(state),
+                                   [&](Thread one) { return is_in_mark(one) && parser.reads(one, byte); });
     }
 
     Id without_marks(Id state) {

@@ -78,7 +78,8 @@ private:
         if (!tails_.value(id)) {
             size_t parts = parts_.size(), found = found_.size();
             add_tails(reach.tails, parser_.close(tails_[id].first(group.size())), depth);
-            if (found_.size() > found) parts_.push_back(TokenSet::of(Ids(found_).subspan(found), trie_.mask_words(), arena_));
+            if (found_.size() > found)
+                parts_.push_back(TokenSet::of(Ids(found_).subspan(found), trie_.mask_words(), arena_));
             tails_.value(id) = arena_.copy(Parts(parts_).subspan(parts));
             parts_.resize(parts), found_.resize(found);
         }
@@ -88,8 +89,11 @@ private:
     void add_tails(Id tails, Threads threads, size_t depth) {
         std::vector<Thread> rare;
         for_each_group(threads, [&](Thread first, Threads group) {
-            Id expression = first.is_in_lexer() ? first.expression : keys_.as_if_unrestricted(first.expression, reaches_.tails().root(tails));
-            std::optional<Reach> reach = depth < DEEPEST && expression != NONE ? reaches_.in_tails(tails, expression) : std::nullopt;
+            Id expression = first.is_in_lexer()
+                                ? first.expression
+                                : keys_.as_if_unrestricted(first.expression, reaches_.tails().root(tails));
+            std::optional<Reach> reach =
+                depth < DEEPEST && expression != NONE ? reaches_.in_tails(tails, expression) : std::nullopt;
             if (reach) add_reach(*reach, group, depth + 1);
             else rare.insert(rare.end(), group.begin(), group.end());
         });

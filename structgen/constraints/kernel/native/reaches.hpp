@@ -15,7 +15,14 @@ struct Reach {
 
 class Reaches {
 public:
-    Reaches(const Trie& trie, Lexer& lexer, Meter& meter) : trie_(trie), lexer_(lexer), arena_(meter), runs_(trie, lexer, arena_), tails_(trie, arena_), reduced_(arena_), nested_(arena_) {}
+    Reaches(const Trie& trie, Lexer& lexer, Meter& meter)
+        : trie_(trie),
+          lexer_(lexer),
+          arena_(meter),
+          runs_(trie, lexer, arena_),
+          tails_(trie, arena_),
+          reduced_(arena_),
+          nested_(arena_) {}
 
     Tails& tails() { return tails_; }
 
@@ -104,7 +111,8 @@ private:
         if (lexer_.nullable(rest)) return false;
         ByteSet first;
         uint32_t weight = 0;
-        for (Edge edge : lexer_.edges(item)) first.add(edge.low, edge.high), weight += trie_.weight(edge.low, edge.high);
+        for (Edge edge : lexer_.edges(item))
+            first.add(edge.low, edge.high), weight += trie_.weight(edge.low, edge.high);
         auto overlaps = [&](Edge edge) { return first.next(edge.low) <= edge.high; };
         return weight > trie_.size() / 64 && std::ranges::none_of(lexer_.edges(rest), overlaps) && runs_.is_class(item);
     }
@@ -274,7 +282,6 @@ private:
         reach.more = TokenSet::of(added, trie_.mask_words(), arena_);
         if (!reach.inside.dense) reach.inside = std::exchange(reach.more, {});
     }
-
 };
 
 }  // namespace structgen

@@ -39,28 +39,29 @@ private:
             nb::module_ ir = nb::module_::import_("structgen.constraints.ir.nodes");
             auto type = [&](const char* name) { return nb::object(ir.attr(name)).release().ptr(); };
             auto name = [](const char* text) { return nb::handle(PyUnicode_InternFromString(text)); };
-            return Names{
-                {type("Literal"), type("Chars"), type("Sequence"), type("Alternation"), type("Repeat"), type("Intersection"),
-                 type("Difference"), type("Automaton"), type("Members"), type("Tokens"), type("Rule"), type("Distinct")},
-                name("text"),
-                name("ranges"),
-                name("items"),
-                name("options"),
-                name("item"),
-                name("least"),
-                name("most"),
-                name("keep"),
-                name("drop"),
-                name("edges"),
-                name("accepting"),
-                name("members"),
-                name("required"),
-                name("extra"),
-                name("separator"),
-                name("ordered"),
-                name("ids"),
-                name("negated"),
-                name("body"), name("mark")};
+            return Names{{type("Literal"), type("Chars"), type("Sequence"), type("Alternation"), type("Repeat"),
+                          type("Intersection"), type("Difference"), type("Automaton"), type("Members"), type("Tokens"),
+                          type("Rule"), type("Distinct")},
+                         name("text"),
+                         name("ranges"),
+                         name("items"),
+                         name("options"),
+                         name("item"),
+                         name("least"),
+                         name("most"),
+                         name("keep"),
+                         name("drop"),
+                         name("edges"),
+                         name("accepting"),
+                         name("members"),
+                         name("required"),
+                         name("extra"),
+                         name("separator"),
+                         name("ordered"),
+                         name("ids"),
+                         name("negated"),
+                         name("body"),
+                         name("mark")};
         }();
         return found;
     }

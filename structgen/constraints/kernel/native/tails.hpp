@@ -1,5 +1,5 @@
-// What tokens go on with after a terminal has ended inside them. The trie nodes at which it can end are its *exits*, and
-// what follows those is merged into one trie, only as far as it is walked.
+// What tokens go on with after a terminal has ended inside them. The trie nodes at which it can end are its *exits*,
+// and what follows those is merged into one trie, only as far as it is walked.
 #pragma once
 
 #include "trie.hpp"

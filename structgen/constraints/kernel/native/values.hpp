@@ -22,8 +22,9 @@ class Values {
         Id path = NONE;   // NONE outside all lists that are followed
         Id own = NONE;    // its items or keys so far are this node's children
         Id content = NONE;
-        Id key = NONE;                    // of the value being read
-        uint32_t since = 0, outside = 0;  // the trail's size when an entry that must differ began: its own, and around it
+        Id key = NONE;  // of the value being read
+        uint32_t since = 0,
+                 outside = 0;  // the trail's size when an entry that must differ began: its own, and around it
         bool is_object = false, repeats = false;
         uint64_t digest = 0;  // equal for equal contents in any order of keys, here and in the lists around
     };
@@ -45,7 +46,8 @@ public:
     enum Verdict { Fine, RepeatedItem, RepeatedKey };
 
     Place place() {
-        at_.trail = uint32_t(trail_.size()), at_.lists = uint32_t(lists_.size()), at_.numerals = uint32_t(numerals_.size());
+        at_.trail = uint32_t(trail_.size()), at_.lists = uint32_t(lists_.size()),
+        at_.numerals = uint32_t(numerals_.size());
         return at_;
     }
 
@@ -128,7 +130,9 @@ private:
 
     uint32_t since() const { return at_.list.since ? at_.list.since : at_.list.outside; }
     Id fresh() { return trail_.extend(NONE, uint32_t(trail_.size())).first; }
-    static uint64_t mix(uint64_t value) { return (value = (value + 1) * 0x9E3779B97F4A7C15, value ^= value >> 29) * 0xBF58476D1CE4E5B9; }
+    static uint64_t mix(uint64_t value) {
+        return (value = (value + 1) * 0x9E3779B97F4A7C15, value ^= value >> 29) * 0xBF58476D1CE4E5B9;
+    }
 
     Id extend(Id node, uint32_t symbol) {
         if (node == watched_ && symbol < END) continuations_.add(symbol);
