@@ -18,6 +18,13 @@ inline bool has_bit(const uint32_t* words, size_t token) { return words[token / 
 inline void set_bit(Bitmask words, Id token) { words[token / 32] |= 1u << (token % 32); }
 inline void clear_bit(Bitmask words, Id token) { words[token / 32] &= ~(1u << (token % 32)); }
 
+// Visits each bit that both have.
+template <class Visit> void for_each_bit(Ids words, Ids among, Visit visit) {
+    for (uint32_t index = 0; index < words.size(); ++index)
+        for (uint32_t rest = words[index] & among[index]; rest; rest &= rest - 1)
+            visit(index * 32 + uint32_t(std::countr_zero(rest)));
+}
+
 inline Bitmask blank_bitmask(size_t words, Arena& arena) {
     Bitmask blank = arena.allocate<uint32_t>(words);
     std::ranges::fill(blank, 0);

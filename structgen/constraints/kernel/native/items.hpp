@@ -17,7 +17,12 @@ struct Item {
 class Items {
 public:
     Items(const Program& program, Terminals& terminals, const NamedTokens& named, Arena& arena)
-        : program_(program), used_sets_(arena), costs_(program.size(), UNBOUNDED), cheapest_(program.size(), NONE) {
+        : program_(program),
+          arena_(arena),
+          used_sets_(arena),
+          censuses_(arena),
+          costs_(program.size(), UNBOUNDED),
+          cheapest_(program.size(), NONE) {
         used_sets_.intern({});
         for (Id id : program.order()) {
             if (program[id].terminal) arena.meter().renew(), costs_[id] = terminals.cost(id);
@@ -37,7 +42,7 @@ public:
         return possible ? total : UNBOUNDED;
     }
 
-    bool may_end(const Item& item) const {
+    bool may_end(const Item& item) {
         const Node& node = program_[item.node];
         switch (node.kind) {
         case Kind::Alternation: return item.dot;
@@ -49,7 +54,7 @@ public:
     }
 
     // Whether ending is all that the item can do.
-    bool must_end(const Item& item) const {
+    bool must_end(const Item& item) {
         const Node& node = program_[item.node];
         return node.kind == Kind::Repeat ? item.count == node.most : node.kind != Kind::Members && may_end(item);
     }
@@ -77,38 +82,48 @@ public:
         case Kind::Repeat: offer(node.children[0], 0, one_more(node, item.count)); break;
         case Kind::Members:
             if ((item.dot & 3) != AfterEntry) {
-                for_each_entry(item, [&](uint32_t index) {
-                    Id child = node.children[index];
-                    if (index == member_count(node) || program_[child].key == NONE)
-                        visit(child, after_entry(item, index));
-                });
-            } else {
-                bool more = false;
-                for_each_entry(item, [&](uint32_t) { more = true; });
-                if (more) offer(node.children.back(), (item.dot & ~3u) | AfterSeparator, item.count);
+                Entries next = entries(item);
+                for_each_bit(next.members, census(item.node).keyless,
+                             [&](uint32_t index) { visit(node.children[index], after_entry(item, index)); });
+                if (next.extra) visit(node.children[member_count(node)], after_entry(item, member_count(node)));
+            } else if (Entries next = entries(item); next.extra || std::ranges::any_of(next.members, std::identity())) {
+                offer(node.children.back(), (item.dot & ~3u) | AfterSeparator, item.count);
             }
             break;
         default: offer(node.children[item.dot], item.dot + 1, 0);
         }
     }
 
-    // Visits the index of each entry after which the required members and the counts can still be met.
-    template <class Visit> void for_each_entry(const Item& item, Visit visit) const {
+    // The entries of a Members item after which the required members and the counts can still be met.
+    struct Entries {
+        Ids members;  // a bitmask, which lasts until the next call
+        bool extra;
+    };
+
+    Entries entries(const Item& item) {
         const Node& node = program_[item.node];
         uint32_t members = member_count(node);
         bool endless = costs_[node.children[members]] != UNBOUNDED;
         uint64_t most = costs_[node.children.back()] == UNBOUNDED ? std::min(node.most, 1u) : node.most;
+        Census all = census(item.node);
         Remaining left = remaining(item);
         auto fits = [&](uint32_t required, uint32_t available) {
             return uint64_t(item.count) + 1 + required <= most && (endless || item.count + 1 + available >= node.least);
         };
-        for (uint32_t index = node.flag ? item.dot >> 2 : 0; index < members; ++index) {
-            if (!is_open(item, index) || costs_[node.children[index]] == UNBOUNDED) continue;
-            if (fits(left.required - node.data[index], left.available - 1)) visit(index);
-            if (node.flag && node.data[index]) return;
-            if (node.flag) --left.available;
+        entries_.assign(all.possible.size(), 0);
+        if (!node.flag) {
+            uint32_t required = fits(left.required - 1, left.available - 1) ? UINT32_MAX : 0;
+            uint32_t optional = fits(left.required, left.available - 1) ? UINT32_MAX : 0;
+            for (size_t at = 0; at < entries_.size(); ++at)
+                entries_[at] = unused(item, at) & all.possible[at] &
+                               ((all.required[at] & required) | (~all.required[at] & optional));
         }
-        if (endless && fits(left.required, left.available)) visit(members);
+        for (uint32_t index = item.dot >> 2; node.flag && index < members; ++index) {
+            if (!has_bit(all.possible.data(), index)) continue;
+            if (fits(left.required - node.data[index], --left.available)) set_bit(entries_, index);
+            if (node.data[index]) return {entries_, false};
+        }
+        return {entries_, endless && fits(left.required, left.available)};
     }
 
     // Visits the children on the item's shortest way to an end, in order, with how often each repeats.
@@ -134,14 +149,20 @@ private:
     struct Remaining {
         uint32_t required = 0, available = 0;
     };
+    // Bitmasks over a node's members: those that are required, that match some text, and that `Keys` does not read.
+    struct Census {
+        Bitmask required, possible, keyless;
+    };
     // The most entries that a shortest way to an end is spelled out for.
     static constexpr uint32_t MOST_ENTRIES = 1 << 20;
 
     const Program& program_;
+    Arena& arena_;
     Interner<uint32_t> used_sets_;
+    Interner<Id, Census> censuses_;
     std::vector<uint32_t> costs_;
     std::vector<Id> cheapest_;  // of a Alternation's options; set only by a strict gain, so following it never loops
-    std::vector<uint32_t> scratch_;
+    std::vector<uint32_t> scratch_, entries_;
 
     bool lower_costs(Meter& meter) {
         bool changed = false;
@@ -168,18 +189,35 @@ private:
     // The extra's index follows the members'.
     static uint32_t member_count(const Node& node) { return uint32_t(node.data.size()); }
 
-    bool is_open(const Item& item, uint32_t index) const {
-        if (program_[item.node].flag) return index >= item.dot >> 2;
-        Ids used = used_sets_[item.dot >> 2];
-        return used.empty() || !has_bit(used.data(), index);
+    Census census(Id id) {
+        auto [key, is_new] = censuses_.intern(std::array{id});
+        if (!is_new) return censuses_.value(key);
+        const Node& node = program_[id];
+        auto blank = [&] { return blank_bitmask((member_count(node) + 31) / 32, arena_); };
+        Census all{blank(), blank(), blank()};
+        for (uint32_t index = 0; index < member_count(node); ++index) {
+            if (node.data[index]) set_bit(all.required, index);
+            if (costs_[node.children[index]] != UNBOUNDED) set_bit(all.possible, index);
+            if (program_[node.children[index]].key == NONE) set_bit(all.keyless, index);
+        }
+        return censuses_.value(key) = all;
     }
 
-    Remaining remaining(const Item& item) const {
-        const Node& node = program_[item.node];
+    // A word of the bitmask of the members that an item has neither read nor passed over.
+    uint32_t unused(const Item& item, size_t at) const {
+        uint32_t progress = item.dot >> 2;
+        if (program_[item.node].flag)
+            return at == progress / 32 ? UINT32_MAX << progress % 32 : at > progress / 32 ? UINT32_MAX : 0;
+        return progress ? ~used_sets_[progress][at] : UINT32_MAX;
+    }
+
+    Remaining remaining(const Item& item) {
+        Census all = census(item.node);
         Remaining left;
-        for (uint32_t index = node.flag ? item.dot >> 2 : 0; index < member_count(node); ++index)
-            if (is_open(item, index))
-                left.required += node.data[index], left.available += costs_[node.children[index]] != UNBOUNDED;
+        for (size_t at = 0; at < all.possible.size(); ++at) {
+            left.required += uint32_t(std::popcount(unused(item, at) & all.required[at]));
+            left.available += uint32_t(std::popcount(unused(item, at) & all.possible[at]));
+        }
         return left;
     }
 
@@ -199,7 +237,7 @@ private:
         uint32_t members = member_count(node), phase = item.dot & 3;
         std::vector<uint32_t> chosen, spare;
         for (uint32_t index = 0; index < members; ++index)
-            if (is_open(item, index)) (node.data[index] ? chosen : spare).push_back(index);
+            if (unused(item, index / 32) >> index % 32 & 1) (node.data[index] ? chosen : spare).push_back(index);
         size_t wanted = std::max<size_t>(node.least - std::min(node.least, item.count), phase == AfterSeparator);
         wanted = std::max(wanted, chosen.size());
         if (wanted + item.count > node.most) return false;

@@ -42,8 +42,9 @@ public:
     Id choosing(const Item& item) {
         Table table = table_of(item.node);
         bits_.assign((table.keys.size() + 31) / 32, 0);
-        items_.for_each_entry(item, [&](uint32_t index) {
-            if (index < table.ranks.size() && table.ranks[index] != NONE) set_bit(bits_, table.ranks[index]);
+        Ids members = items_.entries(item).members;
+        for_each_bit(members, members, [&](uint32_t index) {
+            if (table.ranks[index] != NONE) set_bit(bits_, table.ranks[index]);
         });
         Cursor start{table.id, 0, uint32_t(table.keys.size()), 0, offers_.intern(bits_).first, NONE};
         return is_offered(start, start.low, start.high) ? id_of(start) : NOTHING;
