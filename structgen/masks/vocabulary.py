@@ -21,7 +21,7 @@ from structgen.masks.tokenizers.cached import CachedTokens, read_tokens
 from structgen.masks.tokenizers.hugging_face import HuggingFaceTokenizer, json_format
 from structgen.masks.tokenizers.tiktoken import TiktokenTokenizer
 
-_CACHE_BYTES = 32 << 20
+_CACHE_BYTES = 24 << 20
 _MOST_ROWS = 1 << 20
 
 

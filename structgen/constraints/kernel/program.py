@@ -15,7 +15,7 @@ T = TypeVar("T")
 # Vocabularies with one token for each byte, so that whole texts run on the same engine and caches as tokens do.
 # A call takes one for itself, so no thread, signal handler or forked child ever waits for another's long text.
 _IDLE: deque[_native.Vocabulary] = deque(maxlen=4)
-_CACHE_BYTES = 8 << 20
+_CACHE_BYTES = 4 << 20
 
 
 class Scan(NamedTuple):
