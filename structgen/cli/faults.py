@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from structgen._internal.json_spans import scan
-from structgen.constraints.grammar import Grammar, program_of
+from structgen.constraints.grammar import Grammar, for_writing, program_of
 from structgen.constraints.mismatch import Mismatch, find_mismatch
 from structgen.documents.encodings import unify_line_ends
 from structgen.errors import InvalidOutputError, locate
@@ -61,7 +61,9 @@ class TextChecker:
         return max(faults, key=lambda fault: (fault.line, fault.column, fault.incomplete))
 
     def text(self, text: str) -> Fault | None:
-        mismatch = find_mismatch(program_of(self.grammar), text) if self.is_exact else self.grammar.check(text)
+        mismatch = (
+            find_mismatch(program_of(for_writing(self.grammar)), text) if self.is_exact else self.grammar.check(text)
+        )
         if (self._is_json and self.any_spelling) if mismatch else not self.match_suffices:
             try:
                 self.grammar.parse(text)

@@ -205,7 +205,7 @@ class Grammar:
     def matches(self, text: str) -> bool:
         """Whether the masks would let the whole of `text` through.
 
-        For a schema or a type, a string may have any escapes, and a number any spelling that `parse` takes.
+        For a schema or a type, a string may have any escapes, and a number any spelling within `max_digits`.
 
         >>> Grammar.from_regex("[0-9]+").matches("42")
         True
@@ -220,7 +220,10 @@ class Grammar:
         >>> Grammar.from_regex("[0-9]+").check("4x").offset
         1
         """
-        return check_json(self._program, self._origin, text) if self._origin else find_mismatch(self._program, text)
+        if self._origin is None:
+            return find_mismatch(self._program, text)
+        mismatch = check_json(self._program, self._origin, text)
+        return None if mismatch and self._origin.is_valid_beyond_masks(text) else mismatch
 
     def parse(self, text: str) -> Any:
         """The validated value of a finished `text`: an object for a type, JSON for a schema, and otherwise the text.
@@ -334,7 +337,7 @@ def _assemble(
 
 def _from_origin(origin: SchemaOrigin, documents: Documents | None = None) -> Grammar:
     """`documents`, if they are at hand, spare the origin making a copy."""
-    root, program, unenforced = compile_schema(documents or origin.documents(), origin.settings)
+    root, program, unenforced, origin.is_narrowed = compile_schema(documents or origin.documents(), origin.settings)
     grammar = _assemble(root, program, origin, unenforced)
     grammar._reduced = _from_origin, (origin,)
     return grammar

@@ -21,7 +21,8 @@ class Mismatch:
     goes. Any other is wrong at `offset`, whatever follows. `expected` says in words what could stand there, and
     `excerpt` is that line of the text with a caret below the place.
 
-    In JSON, a whole escape counts as one character, and a whole number is wrong where it leaves the usual spellings.
+    In JSON, an escape counts as one character. A number that has ended is wrong from the first digit that the masks
+    refuse, though an exponent could have mended it until then.
     """
 
     offset: int

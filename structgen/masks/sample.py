@@ -90,12 +90,15 @@ def samples(grammar: Grammar, *, seed: int | None = None) -> Iterator[str]:
     """The texts of `sample`, one at a time and without end."""
     if program_of(grammar).names_tokens:
         raise GrammarError("This grammar names tokens, which mean something only in one model's vocabulary.")
-    grammar, rng = for_writing(grammar), random.Random(seed)
+    reading, grammar, rng = program_of(grammar), for_writing(grammar), random.Random(seed)
     failures = 0
     while True:
         text = _Walk(grammar, rng).text()
         try:
             grammar.parse(text)
+            # Whatever writes may repeat an item of a Python set.
+            if reading.has_distinct and not reading.matches(text):
+                raise InvalidOutputError("an item of a set repeats", text)
         except InvalidOutputError as error:
             if (failures := failures + 1) == _MAX_FAILURES:
                 raise GrammarError(f"{failures} random texts in a row failed validation. The last: {error}") from error

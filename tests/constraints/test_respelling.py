@@ -177,3 +177,25 @@ def test_a_record_matches_in_any_order_and_spelling_and_is_incomplete_wherever_i
         assert grammar.matches(text), text
         for length in chance.sample(range(len(text)), 5):
             assert grammar.check(text[:length]).incomplete, text[:length]
+
+
+def _branch(number):
+    fields = {f"p{number}_{index}": {"type": "string"} for index in range(10)}
+    return {"properties": {"kind": {"const": number}, **fields}, "required": [f"p{number}_0"]}
+
+
+@pytest.mark.parametrize(
+    ("schema", "valid", "invalid"),
+    [
+        ({"type": "object", "oneOf": [*map(_branch, range(4))]}, '{"p0_0": "x"}', '{"p0_0": "x", "p1_0": "y"}'),
+        (
+            {"oneOf": [{"properties": {"u": {"format": "uri"}}, "required": ["u"]}, {"required": ["n"]}]},
+            '{"n": 1, "u": "not a uri"}',
+            '{"n": 1, "u": "http://a.b"}',
+        ),
+        ({"not": {"additionalProperties": {"type": "null"}}}, '{"a": 1, "b": null}', '{"a": null, "b": null}'),
+    ],
+)
+def test_a_valid_text_matches_where_the_compiler_left_it_out_of_the_masks(schema, valid, invalid):
+    grammar = Grammar.from_json_schema(schema, additional_properties=True, strict=False)
+    assert (grammar.matches(valid), grammar.matches(invalid)) == (True, bool(grammar.unenforced))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from structgen._internal.collector import without_collections
 from structgen.constraints.ir import Node
@@ -40,7 +40,13 @@ _FALLBACKS = (
 )
 
 
-_Kept: TypeAlias = tuple[Node | None, Program, tuple[Unenforced, ...]]
+class Kept(NamedTuple):
+    """What a grammar keeps of its compilation."""
+
+    root: Node | None
+    program: Program
+    unenforced: tuple[Unenforced, ...]
+    is_narrowed: bool
 
 
 class Compiled(NamedTuple):
@@ -50,7 +56,7 @@ class Compiled(NamedTuple):
     is_empty: bool
 
 
-def compile_schema(documents: Documents, settings: SchemaSettings) -> _Kept:
+def compile_schema(documents: Documents, settings: SchemaSettings) -> Kept:
     """For a caller with no further use for the terms or the `documents`. Both are freed before the collector runs."""
 
     readers: list[SchemaReader] = []
@@ -59,10 +65,11 @@ def compile_schema(documents: Documents, settings: SchemaSettings) -> _Kept:
         readers.append(reader)
         return Emitter(reader, settings)
 
-    def work() -> _Kept:
+    def work() -> Kept:
         try:
             root, program, emitter, _ = compile_documents(documents, settings, emitting=emitting)
-            return None if settings.is_for_reading else root, program, tuple(emitter.reader.unenforced.values())
+            unenforced = tuple(emitter.reader.unenforced.values())
+            return Kept(None if settings.is_for_reading else root, program, unenforced, emitter.is_narrowed)
         finally:
             while readers:
                 readers.pop().release()
@@ -123,12 +130,14 @@ def _with_discriminators(attempt: Callable[[Override | None], Compiled], culprit
     tests: list[Callable[[Site], bool]] = []
     if culprit and culprit.keyword == "oneOf":
         tests.append(lambda site: site.place == culprit.place)
-    if not culprit or sum("oneOf" in source.schema for source in culprit.reader.sources.values()) > len(tests):
+    others = (source for source in culprit.reader.sources.values() if "oneOf" in source.schema) if culprit else ()
+    if not culprit or any((id(source.schema), "oneOf") != culprit.place for source in others):
         tests.append(lambda site: site.keyword == "oneOf")
     for test in tests:
         with suppress(OverBudget, LimitError):
             # The schema may well have values only without those keys.
             if not (compiled := attempt(_discriminating(test))).is_empty:
+                compiled.emitter.is_narrowed = True
                 return compiled
     return None
 

@@ -12,7 +12,7 @@ from structgen.constraints.schema.options import SchemaSettings
 from structgen.constraints.schema.reading import Schema
 from structgen.constraints.schema.scopes import Documents
 from structgen.constraints.schema.validation import SchemaValidator
-from structgen.errors import LimitError, SchemaError
+from structgen.errors import InvalidOutputError, LimitError, SchemaError
 
 if TYPE_CHECKING:
     from referencing import Registry
@@ -28,6 +28,7 @@ class SchemaOrigin:
         self._masked = self._shown = snapshot(documents.root.resource)
         self._registry: Registry[Any] | None = documents.registry
         self._base_uri = documents.base_uri
+        self.is_narrowed = False  # Whether the compiler left out valid values, to keep the masks sound or small.
 
     @property
     def schema(self) -> Schema:
@@ -48,6 +49,17 @@ class SchemaOrigin:
 
     def parse(self, text: str) -> Any:
         return self._validator.parse(text)
+
+    def is_valid_beyond_masks(self, text: str) -> bool:
+        """Whether a grammar for reading must take `text`, though its masks refuse it."""
+        settings = self.settings
+        if not (self.is_narrowed and settings.is_for_reading and settings.whitespace in ("flexible", "any")):
+            return False
+        try:
+            self._validator.parse(text)
+        except InvalidOutputError:
+            return False
+        return True
 
     @property
     def minds_numerals(self) -> bool:
@@ -76,6 +88,9 @@ class TypeOrigin(SchemaOrigin):
 
     def parse(self, text: str) -> Any:
         return self.type.parse(text)
+
+    def is_valid_beyond_masks(self, text: str) -> bool:
+        return False  # Pydantic takes far more than its schema says, such as "1" for a number.
 
     @property
     def minds_numerals(self) -> bool:

@@ -104,7 +104,8 @@ class SchemaReader(Algebra):
         for keyword in schema:
             if keyword in vocabulary and keyword != "type":
                 return None
-        if type(kind := schema.get("type")) is not str:
+        # A resource of its own may have another draft's keywords.
+        if type(kind := schema.get("type")) is not str or "$schema" in schema:
             return None
         if kind in self._by_type:
             self._repeats.append((schema, scope))

@@ -9,7 +9,7 @@ from typing import Annotated
 import pytest
 from pydantic import BaseModel, Field, StringConstraints
 
-from structgen import Grammar, Matcher, Vocabulary
+from structgen import Grammar, Matcher, Vocabulary, sample
 from structgen.constraints.grammar import from_node, program_of, root_of
 from structgen.constraints.ir import Distinct
 from structgen.constraints.ir.rewrite import rewrite
@@ -319,3 +319,10 @@ def test_any_set_is_read_without_repeats_and_still_exports():
     grammar = Grammar.from_type(set[str])
     assert not masks_allow(grammar, '["a", "a"]')
     assert grammar.to_gbnf() == Grammar.from_type(list[str]).to_gbnf()
+    numbers = Grammar.from_type(set[int])
+    assert all(map(numbers.matches, sample(numbers, count=200, seed=0)))
+
+
+def test_a_strict_schema_can_be_written_where_the_declared_order_could_run_out_of_keys():
+    grammar = Grammar.from_json_schema(keyed("^x$", FLAG, properties={"a": FLAG, "b": FLAG}, minProperties=2))
+    assert all(len(json.loads(text)) >= 2 for text in sample(grammar, seed=0))

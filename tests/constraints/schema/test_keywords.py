@@ -214,3 +214,10 @@ def test_masks_let_through_exactly_the_valid_values(schema, accepted, rejected):
     assert [
         value for value in accepted + rejected if program_of(grammar).matches(json.dumps(value, ensure_ascii=False))
     ] == accepted
+
+
+def test_an_embedded_resource_keeps_the_keywords_of_its_own_draft():
+    newer = {"$id": "urn:b", "$schema": "https://json-schema.org/draft/2020-12/schema", "type": "array"}
+    properties = {"a": {"type": "array"}, "b": newer | {"prefixItems": [INTEGER]}}
+    grammar = Grammar.from_json_schema({"$schema": "http://json-schema.org/draft-07/schema#", "properties": properties})
+    assert (grammar.matches('{"b": [1]}'), grammar.matches('{"b": ["y"]}')) == (True, False)

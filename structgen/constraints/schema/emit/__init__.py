@@ -36,6 +36,7 @@ class Emitter:
         self.nodes: dict[int, tuple[Any, Node]] = dict(_free_values(settings)) if type(self) is Emitter else {}
         # The kernel can follow values only in plain JSON, and only if no part of the text can be read in another way.
         self.follows_values = follows_values and type(self) is Emitter
+        self.is_narrowed = False  # Whether valid values are left out that no option speaks of.
         self._running_out: set[Rule] = set()
         self._nodes_by_term: dict[Term, Node] = {}
         self._nodes_by_member: dict[tuple[str, Term], Node] = {}
@@ -70,7 +71,9 @@ class Emitter:
         elif known := self.nodes.get(id(shapes)):
             node = known[1]
         else:
-            self.nodes[id(shapes)] = shapes, (node := self._union(strings.undisputed(term), name))
+            kept = strings.undisputed(term)
+            self.is_narrowed |= len(kept) < len(shapes)
+            self.nodes[id(shapes)] = shapes, (node := self._union(kept, name))
         self._nodes_by_term[term] = node
         return node
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from structgen.constraints.ir import NOTHING, Alternation, Distinct, Members, Node, Rule, Sequence, walk
 from structgen.constraints.kernel import Program
 from structgen.constraints.schema.emit.punctuation import Punctuation
-from structgen.constraints.schema.shapes import ArrayShape, ObjectShape
+from structgen.constraints.schema.shapes import ArrayShape, ObjectShape, StringShape
 from structgen.constraints.schema.terms import ANY, Term
 from structgen.errors import LimitError
 
@@ -53,6 +53,10 @@ def for_items(shape: ArrayShape, name: str, emitter: Emitter) -> Marking | None:
 def for_keys(site: Site, members: Node, needed: int, is_exact: bool, emitter: Emitter) -> Marking | None:
     marks = _marks(site, needed, emitter)
     return marks and Marking(site, marks, [(members, needed)], is_exact)
+
+
+def is_endless(keys: StringShape) -> bool:
+    return keys.values is None and keys.most is None and not keys.languages
 
 
 def may_run_out(shape: ObjectShape) -> bool:

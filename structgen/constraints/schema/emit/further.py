@@ -77,6 +77,7 @@ def witnessed(inside: Members, witnesses: Sequence[Clause], found: list[Region],
             options += [emitter.member(part, value, name) for part in keys]
         return alternation(options)
 
+    emitter.is_narrowed |= bool(valued)
     bodies = []
     for groups in _partitions(witnesses):
         last = [group for group in groups if any(witness in valued for witness in group)]

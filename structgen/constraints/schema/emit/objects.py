@@ -63,7 +63,9 @@ def emit_object(shape: ObjectShape, name: str, emitter: Emitter) -> tuple[Node, 
     ordered, marking = emitter.settings.property_order == "declared", None
     # A free key may repeat, which matters once two of them count towards a minimum.
     if (extras or shape.witnesses) and shape.site and (missing := shape.least - len(required)) > 1:
-        # In a fixed order, the members that were passed over are lost.
+        # In a fixed order, the members that were passed over are lost. That matters if further keys can run out.
+        if emitter.settings.strict and not any(distinct.is_endless(region.keys) for region in regions):
+            ordered = False
         spare = [] if ordered else [member for index, member in enumerate(members) if index not in required]
         is_exact = not (ordered or shape.witnesses)
         marking = distinct.for_keys(shape.site, alternation((extra, *spare)), missing, is_exact, emitter)
