@@ -47,10 +47,14 @@ def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[fl
 
 
 class Limit:
-    """llama.cpp reading each finished record as one prompt, after what it shares with the record before."""
+    """llama.cpp reading each finished record as one prompt, after what it shares with the record before.
 
-    def __init__(self, path: str) -> None:
-        self.context, self.tokens = LlamaContext(Weights(Path(path)), size=2048, batch_size=512), []
+    It has none of structgen's changes to its graph, unless it `is_hooked`.
+    """
+
+    def __init__(self, path: str, *, is_hooked: bool = False) -> None:
+        self.context = LlamaContext(Weights(Path(path)), size=2048, batch_size=512, is_hooked=is_hooked)
+        self.tokens: list[int] = []
 
     def read(self, tokens: list[int]) -> None:
         kept = self.context.truncate(0, min(shared_length(self.tokens, tokens), len(tokens) - 1))
@@ -61,7 +65,8 @@ class Limit:
 
 def extraction(args: argparse.Namespace) -> None:
     cases = (records.read(args.records) if args.records else records.orders(32))[:: args.every]
-    llama, limit, seconds, counts = load_llama(args.model), Limit(args.model), Counter(), Counter()
+    llama, seconds, counts = load_llama(args.model), Counter(), Counter()
+    limits = {"the limit": Limit(args.model), "the limit, our attention": Limit(args.model, is_hooked=True)}
     plain, single, batched = (Model(args.model) for _ in range(3))
     options: dict[str, Any] = {"describe": False, "max_tokens": MAX_TOKENS}
     for schema, group in itertools.groupby(cases, lambda case: case["schema"]):
@@ -72,7 +77,8 @@ def extraction(args: argparse.Namespace) -> None:
             counts.update({name: count for name, count in vars(result.usage).items() if name.endswith("_tokens")})
             tokens = backend_of(batched)._prompter.open(Request(prompt)).prompts[0]
             tokens += backend_of(batched).tokenizer.encode_continuation(result.text.encode())
-            seconds["the limit"] += timed(limit.read, tokens)[0]
+            for name, limit in limits.items():
+                seconds[name] += timed(limit.read, tokens)[0]
             if not args.batch_only:
                 peer = {"response_format": {"type": "json_object", "schema": schema}, "max_tokens": MAX_TOKENS}
                 seconds["llama-cpp-python"] += timed(llama.create_chat_completion, prompt, temperature=0, **peer)[0]

@@ -92,9 +92,11 @@ class Cache:
                 self.checkpoint(slot, sparing=source)
             self._copy(source, slot, length)
 
-    def extend(self, slot: Slot, tokens: list[int], outputs: int, tag: object = None) -> Feed:
+    def extend(
+        self, slot: Slot, tokens: list[int], outputs: int, tag: object = None, candidates: list[int] | None = None
+    ) -> Feed:
         """Counts `tokens` as held from now on. The caller has made room, and must decode the feed."""
-        feed = Feed(slot.index, len(slot.tokens), tokens, outputs, tag)
+        feed = Feed(slot.index, len(slot.tokens), tokens, outputs, tag, candidates)
         slot.tokens += tokens
         slot.cells += itertools.islice(self._counter, len(tokens))
         self.used += len(tokens)

@@ -13,7 +13,8 @@ from structgen.sampling.samplers import Logits
 class Feed:
     """Tokens that extend one slot from `position` on. Logits are wanted after each of the last `outputs` of them.
 
-    `tag` is whatever the backend attached to the request that they belong to.
+    `tag` is whatever the backend attached to the request that they belong to. If there are `candidates`, only their
+    logits will be read, so a context may leave any number in the others.
     """
 
     slot: int
@@ -21,13 +22,15 @@ class Feed:
     tokens: Sequence[int]
     outputs: int = 1
     tag: object = None
+    candidates: Sequence[int] | None = None
 
 
 class Context(Protocol):
     """A model's working memory: `slots` sequences that share one cache of `size` tokens. One thread uses it at a time.
 
     If it `can_rewind`, a sequence can be cut back to a prefix. Saved states name their model by `model_digest`, and
-    their snapshot's layout by `snapshot_format`. A subclass sets the attributes, and writes the first three methods.
+    their snapshot's layout by `snapshot_format`. Feeds name their candidates only if it `uses_candidates`. A subclass
+    sets the attributes, and writes the first three methods.
     """
 
     size: int
@@ -35,6 +38,7 @@ class Context(Protocol):
     batch_size: int
     model_digest: str
     can_rewind: bool = True
+    uses_candidates: bool = False
     snapshot_format: str = "none"
 
     def decode(self, feeds: Sequence[Feed]) -> list[Logits]:

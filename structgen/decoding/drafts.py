@@ -6,23 +6,19 @@ the logits that follow are already there. So the output's distribution cannot ch
 
 from __future__ import annotations
 
-import bisect
-from collections import Counter, OrderedDict
-from collections.abc import Iterator
-from typing import TypeAlias
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Callable
 
+from structgen.decoding.chances import Chances, Clue
+from structgen.decoding.copying import Text, kind_of
 from structgen.decoding.costs import Costs
+from structgen.decoding.job import Guess
 from structgen.masks import Matcher, Tokenizer
 
-# The grounds for a guess, such as ("copy", 3) for a match of three tokens. Each has its own record of success.
-Kind: TypeAlias = tuple[object, ...]
-
-_LONGEST_MATCH = 6
 _MOST_GUESSES = 8
-_HABIT_TOKENS = 3
-_MOST_HABITS = 4096
+_HABIT_LENGTHS = (1, 4)
+_MOST_HABITS = 8192
 _HABIT_MEMORY = 32
-_FADING = 0.98
 
 
 class Drafts:
@@ -34,23 +30,15 @@ class Drafts:
     def __init__(self, tokenizer: Tokenizer, costs: Costs) -> None:
         self.tokenizer = tokenizer
         self.costs = costs
-        self._records: dict[Kind, tuple[float, float]] = {}
+        self.chances = Chances()
         self._habits: OrderedDict[tuple[int, ...], Counter[int]] = OrderedDict()
 
-    def chance(self, kind: Kind) -> float:
-        right, made = self._records.get(kind, (0, 0))
-        return (right + 0.5) / (made + 2)
-
-    def score(self, kind: Kind, is_right: bool) -> None:
-        right, made = self._records.get(kind, (0, 0))
-        self._records[kind] = right * _FADING + is_right, made * _FADING + 1
-
-    def habit(self, before: tuple[int, ...]) -> tuple[int, Kind] | None:
-        """What the model has mostly chosen after these tokens, such as `null` after a certain key."""
+    def habit(self, before: tuple[int, ...]) -> tuple[int, int] | None:
+        """What the model has mostly chosen after these tokens, such as `null` after a key, and how surely, up to 5."""
         if not (counts := self._habits.get(before)):
             return None
         [(token, count)] = counts.most_common(1)
-        return token, ("habit", int(6 * count / (counts.total() + 1)))
+        return token, int(6 * count / (counts.total() + 1))
 
     def note(self, before: tuple[int, ...], token: int) -> None:
         counts = self._habits.pop(before, None) or Counter()
@@ -67,20 +55,18 @@ class Drafter:
 
     def __init__(self, drafts: Drafts) -> None:
         self._drafts = drafts
-        self._tokens: list[int] = []
-        self._ends = [0]
-        # A copied value is cut into other tokens than its source, and may change case, so matches are found in this.
-        self._text = bytearray()
+        self._text = Text(drafts.tokenizer)
+        self._prompt_length = 0
 
-    def guesses(self, tokens: list[int], matcher: Matcher) -> list[list[int]]:
-        """The runs that are worth trying after `tokens`: each is one guessed token and those that it forces."""
+    def guesses(self, tokens: list[int], matcher: Matcher, few: Callable[[], list[int] | None]) -> list[Guess]:
+        """Those that are worth trying after `tokens`. `few` gives the candidates wherever `matcher` stands."""
         self._follow(tokens)
         drafts, chance, consumed = self._drafts, 1.0, 0
-        runs: list[list[int]] = []
+        guesses: list[Guess] = []
         try:
-            while len(runs) < _MOST_GUESSES and (candidates := list(self._candidates(matcher))):
-                token, kind = max(candidates, key=lambda candidate: drafts.chance(candidate[1]))
-                if not drafts.costs.pays(chance := chance * drafts.chance(kind), 1):
+            while len(guesses) < _MOST_GUESSES and (chances := drafts.chances.of(self._clues(matcher))):
+                token = max(chances, key=chances.__getitem__)
+                if not drafts.costs.pays(chance := chance * chances[token], 1):
                     break
                 run: list[int] = []
                 more = [token]
@@ -92,60 +78,39 @@ class Drafter:
                 # A constrained output that could end here most likely does, and then needs no more logits.
                 if not drafts.costs.pays(chance, len(run)) or (len(run) > 1 and matcher.is_accepting()):
                     break
-                runs.append(run)
-                self._add(run)
+                guesses.append(Guess(run, few()))
+                self._text.add(run)
         finally:
             matcher.rollback(consumed)
-            self._cut(len(tokens))
-        return runs
+            self._text.cut(len(tokens))
+        return guesses
 
     def learn(self, tokens: list[int], matcher: Matcher, sampled: int) -> None:
         """Takes note that `sampled` follows `tokens`, which `matcher` has read."""
         self._follow(tokens)
-        for token, kind in list(self._candidates(matcher)):
-            self._drafts.score(kind, token == sampled)
-        self._drafts.note(tuple(tokens[-_HABIT_TOKENS:]), sampled)
-
-    def _candidates(self, matcher: Matcher) -> Iterator[tuple[int, Kind]]:
-        pieces = self._drafts.tokenizer.pieces
-        habit = self._drafts.habit(tuple(self._tokens[-_HABIT_TOKENS:]))
-        if habit and pieces[habit[0]] and matcher.allows(habit[0]):
-            yield habit
-        copy, length = self._copy()
-        can_copy = copy is not None and bool(pieces[copy]) and matcher.allows(copy)
-        if copy is not None and can_copy:
-            yield copy, ("copy", length, matcher.is_accepting(), pieces[copy][-1:].isalnum())
-        for token in matcher.completion()[:1]:
-            yield token, ("close", min(length, 2), can_copy, pieces[token][:1])
-
-    def _copy(self) -> tuple[int | None, int]:
-        """The token that followed the longest earlier match of the last few, and how many of them matched."""
-        text, ends, after, matched = self._text, self._ends, 0, 0
-        for length in range(1, min(_LONGEST_MATCH, len(self._tokens)) + 1):
-            tail = text[ends[-1 - length] :]
-            if (start := text.rfind(tail, 0, after or len(text) - 1)) < 0:
-                break
-            after, matched = start + len(tail), length
-        if not matched:
-            return None, 0
-        index = bisect.bisect(ends, after) - 1
-        if ends[index] == after:
-            return self._tokens[index], matched
-        tokenizer = self._drafts.tokenizer
-        rest = tokenizer.encode_continuation(tokenizer.pieces[self._tokens[index]][after - ends[index] :])
-        return next(iter(rest), None), matched
+        self._drafts.chances.learn(self._clues(matcher), sampled)
+        for length in _HABIT_LENGTHS:
+            self._drafts.note(tuple(tokens[-length:]), sampled)
 
     def _follow(self, tokens: list[int]) -> None:
-        if tokens[: len(self._tokens)] != self._tokens:
-            self._cut(0)
-        self._add(tokens[len(self._tokens) :])
+        self._text.follow(tokens)
+        self._prompt_length = min(self._prompt_length or len(tokens), len(tokens))
 
-    def _add(self, tokens: list[int]) -> None:
-        pieces = self._drafts.tokenizer.pieces
-        for token in tokens:
-            self._text += pieces[token].lower() or b"\0"
-            self._ends.append(len(self._text))
-        self._tokens += tokens
-
-    def _cut(self, length: int) -> None:
-        del self._tokens[length:], self._ends[length + 1 :], self._text[self._ends[length] :]
+    def _clues(self, matcher: Matcher) -> dict[int, list[Clue]]:
+        """The allowed tokens that there is a reason to expect."""
+        text, pieces = self._text, self._drafts.tokenizer.pieces
+        clues: defaultdict[int, list[Clue]] = defaultdict(list)
+        last, is_free = kind_of(pieces[text.tokens[-1]]), matcher.is_accepting()
+        for length in _HABIT_LENGTHS:
+            if habit := self._drafts.habit(tuple(text.tokens[-length:])):
+                clues[habit[0]] += [("habit", length, habit[1], is_free), ("habit", length, last)]
+        against: list[Clue] = []
+        for source, start, end in ("prompt", 0, self._prompt_length), ("output", self._prompt_length, len(text.tokens)):
+            if (copy := text.copy(start, end)) and pieces[copy.token] and matcher.allows(copy.token):
+                clues[copy.token] += [(source, copy.length, is_free), (source, copy.kind), (source, last, copy.kind)]
+                against.append(("close", source, copy.kind))
+            else:
+                against.append(("close", source, None))
+        for token in matcher.completion()[:1]:
+            clues[token] += [("close", pieces[token][:1]), ("close", pieces[token][:1], last), *against]
+        return {token: own for token, own in clues.items() if pieces[token] and matcher.allows(token)}

@@ -17,14 +17,22 @@ from structgen.sampling.samplers import Logits
 T = TypeVar("T")
 
 
+@dataclass(frozen=True, slots=True)
+class Guess:
+    """A token that may come next and those that it forces, with the `candidates` of the row after them."""
+
+    tokens: list[int]
+    candidates: list[int] | None = None
+
+
 @dataclass(slots=True)
 class Read:
     """Asks for the logits after each of the last `outputs` of `tokens`. The engine puts them in `logits`.
 
     `tokens` is the whole sequence from its start. The engine works out which of them the cache lacks, so to jump ahead
-    or to rewind, a request just names the tokens that it wants.
+    or to rewind, a request just names the tokens that it wants. If there are `candidates`, only their logits are read.
 
-    `guesses` are runs of tokens that may follow, one after another. For each that there is room for, `logits` gets one
+    `guesses` may follow, one after another. For each that there is room for, `logits` gets one
     more row. `snapshot` is the state after `tokens`, which saves reading them. `slot` is where they were read.
     `branches` are other reads that start alike. Those for which there are idle slots are done in the same call. If
     this read `is_root`, later ones will start from its end. If it `is_switch` to another prompt, what its slot holds
@@ -33,7 +41,8 @@ class Read:
 
     tokens: list[int]
     outputs: int = 1
-    guesses: list[list[int]] = field(default_factory=list)
+    candidates: list[int] | None = None
+    guesses: list[Guess] = field(default_factory=list)
     branches: list[Read] = field(default_factory=list)
     is_root: bool = False
     is_switch: bool = False

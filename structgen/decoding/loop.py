@@ -137,7 +137,9 @@ class DecodeLoop(Backend):
     ) -> Work[Result[Any]]:
         settings, vocabulary = request.settings, request.vocabulary or self.vocabulary
         drafts = self._drafts if settings.drafts else None
-        state = RequestState(self.tokenizer, vocabulary, self.n_ctx, settings, Picker(settings), drafts, meter)
+        reads_all = settings.logprobs is not None or settings.is_watched or settings.is_guided
+        narrows = self._engine.cache.context.uses_candidates and not reads_all
+        state = RequestState(self.tokenizer, vocabulary, self.n_ctx, settings, Picker(settings), drafts, meter, narrows)
         if settings.tools:
             return CallingGeneration(state, prompt, request, self._turn(request), on_chunk).run()
         generation = Generation(state, prompt, request, on_chunk)

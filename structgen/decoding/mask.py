@@ -13,6 +13,7 @@ from structgen.sampling import samplers
 from structgen.sampling.samplers import Indices, Logits
 
 _SPARE = 24
+_FEW = 128  # One token in this many is quicker to compute alone than as part of a whole row of logits.
 
 
 class Mask:
@@ -32,6 +33,15 @@ class Mask:
     def allowed(self) -> list[int]:
         tokens: list[int] = allowed_tokens(self._fill()).tolist()
         return tokens
+
+    def few(self) -> list[int] | None:
+        """The allowed tokens, if they are a small part of the vocabulary."""
+        row = self._fill()
+        most = max(32, 32 * len(row) // _FEW)
+        if np.count_nonzero(row) > most:
+            return None
+        tokens: list[int] = allowed_tokens(row).tolist()
+        return tokens if len(tokens) <= most else None
 
     def apply(self, logits: Logits) -> None:
         """Sets the logits of all other tokens to -inf, in place."""

@@ -161,13 +161,14 @@ class Scheduler:
         branches = self._branches(shares, room)
         feeds = [(read, feed) for read, _, feed in branches]
         room -= sum(len(feed.tokens) for _, feed in feeds)
-        feeds += [(task.read, self._feed(task.job, task.read, task.slot, n)) for task, n in shares.items() if n]
+        own = {task: [self._feed(task.job, task.read, task.slot, n)] if n else [] for task, n in shares.items()}
         for task in [task for task in shares if not task.missing]:
             for guess in task.read.guesses:
-                if len(guess) > room or not self.cache.make_room(len(guess)):
+                if len(guess.tokens) > room or not self.cache.make_room(len(guess.tokens)):
                     break
-                feeds.append((task.read, self.cache.extend(task.slot, guess, 1, task.job.tag)))
-                room -= len(guess)
+                own[task].append(self.cache.extend(task.slot, guess.tokens, 1, task.job.tag, guess.candidates))
+                room -= len(guess.tokens)
+        feeds += [(task.read, feed) for task in own for feed in own[task]]
         try:
             self._read(feeds, len(shares))
         finally:
@@ -198,7 +199,7 @@ class Scheduler:
     def _feed(self, job: Job[Any], read: Read, slot: Slot, count: int) -> Feed:
         start = len(slot.tokens)
         outputs = max(0, start + count - read.reusable)
-        return self.cache.extend(slot, read.tokens[start : start + count], outputs, job.tag)
+        return self.cache.extend(slot, read.tokens[start : start + count], outputs, job.tag, read.candidates)
 
     def _read(self, feeds: list[tuple[Read, Feed]], sequences: int) -> None:
         if feeds:

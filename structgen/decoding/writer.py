@@ -47,7 +47,7 @@ class Step:
 
 @dataclass(frozen=True)
 class RequestState:
-    """What the writers of one request share."""
+    """What the writers of one request share. If it `narrows`, a row's logits are read only for allowed tokens."""
 
     tokenizer: Tokenizer
     vocabulary: Vocabulary
@@ -56,6 +56,7 @@ class RequestState:
     picker: Picker
     drafts: Drafts | None
     meter: Meter
+    narrows: bool = False
 
 
 class Writer:
@@ -157,14 +158,18 @@ class Writer:
             meter.accepted_tokens += 1
             return [self._guessed.popleft()]
         self._guessed.clear()
+        first.candidates = self._candidates()
         if self._drafter:
-            first.guesses = self._drafter.guesses(first.tokens, self.mask.matcher)
+            first.guesses = self._drafter.guesses(first.tokens, self.mask.matcher, self._candidates)
         yield reads
         tokens = first.tokens
         for guess, row in zip(first.guesses, first.logits[1:], strict=False):
-            self._guessed.append(Read(tokens := tokens + guess, logits=[row]))
+            self._guessed.append(Read(tokens := tokens + guess.tokens, logits=[row]))
             meter.drafted_tokens += 1
         return reads
+
+    def _candidates(self) -> list[int] | None:
+        return self.mask.few() if self.state.narrows else None
 
     def _pick(self, reads: list[Read]) -> Step:
         rows = [read.logits[0] for read in reads]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import sys
 import weakref
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.backends.llamacpp.cores import available_cores
+from structgen.backends.llamacpp.hook import attach_hook
 from structgen.backends.llamacpp.kinds import check_writes_text, refusal
 from structgen.backends.llamacpp.library import api, construct, take_reason
 from structgen.backends.llamacpp.openmp import release_idle_threads
@@ -30,6 +32,8 @@ _READS_ONE_SEQUENCE = {"plamo2"}
 
 
 class LlamaContext(Context):
+    """Unless it `is_hooked`, llama.cpp computes every step by itself, which the tests and benchmarks compare with."""
+
     def __init__(
         self,
         weights: Weights,
@@ -39,6 +43,7 @@ class LlamaContext(Context):
         batch_size: int = 512,
         threads: int | None = None,
         flash_attn: bool | None = None,
+        is_hooked: bool = True,
     ) -> None:
         llama = api()
         failure = f"cannot run {weights.path} with a context of {size} tokens"
@@ -50,11 +55,13 @@ class LlamaContext(Context):
         params.kv_unified = True
         params.flash_attn_type = _FLASH_ATTENTION[flash_attn]
         params.n_threads = params.n_threads_batch = threads or min(available_cores(), MOST_THREADS)
+        self.hook = attach_hook(params, params.n_threads) if is_hooked else None
         self._pointer = construct(failure, lambda: llama.llama_init_from_model(weights.pointer, params))
         self._weights = weights
         self.model_digest = weights.digest
         # Snapshots carry no version of their own, and llama.cpp may abort on one that another version wrote.
         self.snapshot_format = f"llama-cpp-python {version('llama-cpp-python')}, {sys.byteorder}-endian"
+        self.uses_candidates = self.hook is not None
         self.size = size
         self.slots = slots
         self.batch_size = min(batch_size, int(llama.llama_n_batch(self._pointer)))
@@ -90,6 +97,8 @@ class LlamaContext(Context):
                 count += 1
             outputs += range(count - feed.outputs, count)
         batch.n_tokens = count
+        if self.hook:
+            self.hook.expect(_candidates(feeds))
         if status := llama.llama_decode(self._pointer, batch):
             reason = "the context is full" if status == 1 else take_reason()
             raise ModelError(f"llama.cpp cannot read {count} more tokens: {reason}")
@@ -156,6 +165,14 @@ class LlamaContext(Context):
         if not self._free.alive:
             raise ModelError("the model has been closed", code="model_closed")
         return api()
+
+
+def _candidates(feeds: Sequence[Feed]) -> list[Sequence[int] | None]:
+    """Those of each output, or nothing if none has any. llama.cpp keeps their order if no slot's feeds lie apart."""
+    slots = [slot for slot, _ in itertools.groupby(feed.slot for feed in feeds)]
+    if len(slots) > len(set(slots)) or all(feed.candidates is None for feed in feeds):
+        return []
+    return [feed.candidates for feed in feeds for _ in range(feed.outputs)]
 
 
 def _free(context: Any, batch: Any, _weights: Weights) -> None:

@@ -47,6 +47,15 @@ def test_a_model_that_cannot_roll_back_gets_no_drafts(load_tiny):
     assert load_tiny("mamba").generate("[red:12]", PATTERN, draft=True).usage.drafted_tokens == 0
 
 
+def test_an_output_like_earlier_ones_takes_fewer_calls(load_tiny):
+    model, calls = load_tiny(), []
+    for _ in range(3):
+        before = model.activity().decode_calls
+        model.generate("a", re.compile("[a-z]{40}"))
+        calls.append(model.activity().decode_calls - before)
+    assert calls[2] < calls[0] / 2
+
+
 def test_guesses_that_keep_failing_are_no_longer_tried(load_tiny, monkeypatch):
     monkeypatch.setattr(Costs, "pays", lambda self, chance, tokens: chance > 0.3)
     model, sampling = load_tiny(), Sampling(temperature=100, top_k=0, top_p=1, min_p=0, seed=0)
