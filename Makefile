@@ -4,7 +4,7 @@ BIN := .venv/bin
 BARE := .venv/installed-bare
 INSTALLED := .venv/installed
 PACKAGING := .venv-packaging/installed
-SOURCES := pyproject.toml CMakeLists.txt $(wildcard structgen/constraints/kernel/native/*)
+SOURCES := pyproject.toml CMakeLists.txt $(wildcard structgen/constraints/kernel/native/* structgen/backends/llamacpp/native/*)
 # llama.cpp's threads spin while they wait, which would starve the other worker's.
 PYTEST = OMP_WAIT_POLICY=passive $(1)/pytest -rfEs --numprocesses 2 --dist loadfile
 

@@ -90,12 +90,12 @@ class Release:
         run(sys.executable, "-m", "twine", "check", "--strict", self.sdist)
 
     def _check_wheel(self, wheel):
-        code = {name for name in self._files if re.fullmatch(r"structgen/(?!constraints/kernel/native/).*", name)}
+        code = {name for name in self._files if re.fullmatch(r"structgen/(?!.*/native/).*", name)}
         data = {f"structgen/data/{name}" for name in self._files if re.fullmatch(r"(grammars|schemas)/.*", name)}
         with zipfile.ZipFile(wheel) as archive:
             held = {name for name in archive.namelist() if ".dist-info/" not in name and not name.endswith("/")}
-        (kernel,) = (name for name in held if name.endswith((".so", ".pyd")))
-        differences = held ^ {*code, *data, kernel}
+        kernel, hook = sorted((name for name in held if name.endswith((".so", ".pyd"))), reverse=True)
+        differences = held ^ {*code, *data, kernel, hook}
         assert not differences, f"the wheel and the commit differ in {differences}"
         run(sys.executable, "-m", "twine", "check", "--strict", wheel)
 
