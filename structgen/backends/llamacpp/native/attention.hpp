@@ -231,10 +231,17 @@ inline bool is_plain(const Tensor& node) {
     return has_types && has_shapes;
 }
 
-// Makes an attention node run `run`, if that computes the same and can keep enough of the threads busy.
+// From 64 tokens on, ggml shares each key among tokens. That is faster than sharing it among one or two heads, and ggml
+// can use wider vectors too. It also has work for more threads, which outweighs its slowness if most would be idle.
+inline bool is_faster(const Inputs& in, int threads) {
+    const bool suits_many_tokens = in.sharing() >= 3 && !__builtin_cpu_supports("avx512f");
+    return (in.queries->size[1] < 64 || suits_many_tokens) && in.tasks() * 4 >= threads;
+}
+
+// Makes an attention node run `run`, if that computes the same in less time.
 inline bool take_over(Tensor& node, const ggml::Library& library, int threads) {
     static const bool can_run = has_instructions();
-    if (!can_run || !is_plain(node) || Inputs(node).tasks() * 4 < threads) return false;
+    if (!can_run || !is_plain(node) || !is_faster(Inputs(node), threads)) return false;
     const ggml::CustomParams params{run, -1, nullptr};
     static_assert(sizeof params <= kScaleParam * sizeof(int32_t));
     node.op_params[kScaleParam] = node.op_params[0];
