@@ -1,10 +1,11 @@
 """`uniqueItems`, sets and `minProperties`, where the entries are too many to list."""
 
+import dataclasses
 import datetime
 import json
 import pickle
 import random
-from typing import Annotated
+from typing import Annotated, Literal
 
 import pytest
 from pydantic import BaseModel, Field, StringConstraints
@@ -58,8 +59,8 @@ FINITE = {
     "a minimum that takes every value": unique(SHORT, minItems=4, maxItems=5),
     "numbers beside strings": unique({"anyOf": [LETTER, {"enum": [1, 10, 11]}]}, maxItems=3),
     "objects in any order": unique(record("a", a=FLAG, b={"const": None}), maxItems=3),
-    "objects with constant keys": unique(record("abc", a=FLAG, b={"const": 1}, c={"const": "a"}), maxItems=3),
-    "objects with free keys": unique(keyed("^[ab]$", {"const": 1}, maxProperties=2), maxItems=3),
+    "objects with constant keys": unique(record("abc", a=FLAG, b={"const": None}, c={"const": "a"}), maxItems=3),
+    "objects with free keys": unique(keyed("^[ab]$", {"const": None}, maxProperties=2), maxItems=3),
     "arrays that may repeat within": unique({"type": "array", "items": LETTER, "maxItems": 2}, maxItems=3),
     "unique arrays within": unique(unique(LETTER, minItems=1, maxItems=2), minItems=2, maxItems=3),
     "a tuple": unique(FLAG, prefixItems=[LETTER, SHORT, FLAG], minItems=3, maxItems=5),
@@ -194,6 +195,18 @@ def test_a_repeat_is_refused_as_soon_as_nothing_else_can_follow():
     assert numbers.check(f"[0.5, 0.5{'0' * 40}1]").offset < len("[0.5, 0.5") + 20
 
 
+def test_a_gap_is_refused_where_only_the_end_of_a_repeat_could_follow_it():
+    matcher = after(Grammar.from_json_schema(unique({"type": "array", "items": STRING})), '[["a"],["a"')
+    assert mask(matcher) == {ord(",")}
+
+
+@pytest.mark.parametrize(("wanted", "text"), [("a", '["\\u0061"'), (0.5, "[0.50,")])
+def test_another_spelling_cannot_use_up_the_value_that_contains_needs(wanted, text):
+    grammar = Grammar.from_json_schema(unique({}, contains={"const": wanted}, maxItems=3))
+    assert Matcher(grammar, BYTES).count_allowed(list(text.encode())) < len(text)
+    assert grammar.matches(f"{text.rstrip(',')}]")
+
+
 def test_a_fork_has_items_of_its_own():
     first = after(Grammar.from_json_schema(unique(INTEGER), whitespace="compact"), "[1,")
     second = first.fork()
@@ -215,6 +228,8 @@ ENDLESS = [
     unique(INTEGER, minItems=30),
     unique(NUMBER | {"minimum": 0, "maximum": 1}, minItems=12),
     unique({}, minItems=5),
+    unique({"type": "array", "items": LETTER, "maxItems": 2}, minItems=4),
+    unique(NUMBER, contains={"const": 1}, maxItems=3),
     unique(record("ab", a=FLAG, b=unique(INTEGER, minItems=2)), minItems=4),
     {"type": "object", "minProperties": 4},
     {"type": "object", "properties": {"a": FLAG}, "minProperties": 3},
@@ -233,6 +248,18 @@ def test_random_walks_end_in_valid_texts(schema, options):
 def test_the_way_to_the_end_takes_short_values():
     ending = after(Grammar.from_json_schema(unique(INTEGER, minItems=5), whitespace="compact"), "[1,").completion()
     assert bytes(ending) == b"2,3,4,5]"
+
+
+@pytest.mark.parametrize("items", [INTEGER, NUMBER, STRING, record("ab", a=FLAG, b=INTEGER)])
+def test_the_most_items_that_can_be_asked_for_are_found(items):
+    ending = Matcher(Grammar.from_json_schema(unique(items, minItems=1000)), BYTES).completion()
+    assert len({json.dumps(item) for item in json.loads(bytes(ending))}) == 1000
+
+
+def test_a_list_of_every_value_is_checked():
+    grammar, items = Grammar.from_json_schema(unique(INTEGER | {"minimum": 0, "maximum": 29_999})), [*range(30_000)]
+    assert grammar.matches(json.dumps(items))
+    assert grammar.check(json.dumps([*items, 5])).offset == len(json.dumps(items)) - 1
 
 
 def test_an_array_that_needs_more_values_than_exist_is_empty():
@@ -286,6 +313,12 @@ class Padded(BaseModel, frozen=True):
     x: int = 0
 
 
+@dataclasses.dataclass(frozen=True)
+class Noted:
+    x: int
+    note: str = dataclasses.field(compare=False)
+
+
 def at_least(count, annotation):
     return Annotated[annotation, Field(min_length=count)]
 
@@ -304,6 +337,9 @@ def test_a_python_collection_keeps_its_length(annotation):
     "annotation",
     [
         set[int | bool],
+        set[Literal[0, 1] | bool],
+        set[tuple[int, int] | tuple[bool, bool]],
+        set[Noted],
         set[datetime.datetime],
         set[Annotated[str, StringConstraints(to_lower=True)]],
         set[Padded],

@@ -26,8 +26,9 @@ inline std::vector<Id> tokenise(const Machine& machine, Ids symbols) {
 
 class Completion {
 public:
-    static std::vector<Id> symbols(Machine& machine, Id state) {
-        Completion completion(machine);
+    // It may stop once it has `enough`.
+    static std::vector<Id> symbols(Machine& machine, Id state, size_t enough = SIZE_MAX) {
+        Completion completion(machine, enough);
         if (!machine.accepts(state)) completion.search(state);
         return std::move(completion.symbols_);
     }
@@ -37,8 +38,9 @@ private:
 
     Machine& machine_;
     std::vector<Id> symbols_;
+    size_t enough_;
 
-    explicit Completion(Machine& machine) : machine_(machine) {}
+    Completion(Machine& machine, size_t enough) : machine_(machine), enough_(enough) {}
 
     // Dijkstra's algorithm, from the threads' items outwards through their callers.
     void search(Id state) {
@@ -115,7 +117,7 @@ private:
             std::reverse(stack.begin() + ptrdiff_t(base), stack.end());
         };
         push_children(item);
-        while (!stack.empty()) {
+        while (!stack.empty() && symbols_.size() < enough_) {
             Id id = stack.back().first;
             if (--stack.back().second == 0) stack.pop_back();
             if (machine_.program[id].terminal) append_terminal(machine_.terminals.with_same_shortest(id));

@@ -71,7 +71,7 @@ public:
         std::vector<Id> tokens = !values_.is_following() ? commas.after_bracket
                                  : values_.in_string()   ? commas.after_quote
                                                          : commas.anywhere;
-        if (values_.may_repeat()) add_doubtful(machine_.trie.root(), state, values_.is_between(), tokens);
+        if (values_.may_repeat()) add_old(machine_.trie.root(), state, values_.is_between(), tokens);
         std::vector<Ending> endings;
         std::erase_if(tokens, [&](Id token) {
             return !has_bit(mask.data(), token) || ends_new_string(state, token, endings) || allows(state, token);
@@ -89,29 +89,40 @@ public:
             state = symbol < FIRST_TOKEN ? after_bytes(state, {&byte, 1}) : after_token(state, symbol - FIRST_TOKEN);
             symbols.push_back(symbol);
         };
+        Resumption last;
         while (!machine_.accepts(state)) {
-            if (values_.may_repeat()) {
-                std::optional<std::string> way;
-                for (size_t most : std::array<size_t, 5>{1, 2, 3, 4, SIZE_MAX})
-                    if ((way = way_out(state, most))) break;
-                if (!way) return values_.go_back(start), std::nullopt;
-                for (char byte : *way) take(Byte(byte));
-                continue;
+            if (!values_.may_repeat()) {
+                for (Id symbol : Completion::symbols(machine_, state, SYMBOLS_AT_A_TIME)) {
+                    take(symbol);
+                    if (values_.may_repeat()) break;
+                }
+            } else if (find_short_way(state, last)) {
+                for (char byte : last.way) take(Byte(byte));
+            } else {
+                values_.go_back(start);
+                return {};
             }
-            for (Id symbol : Completion::symbols(machine_, state))
-                if (take(symbol), values_.may_repeat()) break;
         }
         values_.go_back(start);
         return tokenise(machine_, symbols);
     }
 
 private:
-    // How a string that has become new goes on from its closing quote. That is allowed whatever made the string new,
-    // unless that began with one of the `doubtful` bytes, with which a later string relies on being new itself.
+    static constexpr size_t SYMBOLS_AT_A_TIME = 64, LONGEST_SHORT_WAY = 5;
+
+    // The last way that a completion found, and the bound on its length. The next entry's search goes on from there.
+    struct Resumption {
+        std::string way;
+        size_t most = 1;
+    };
+
+    // The rest of a token from a string's closing quote on, which was allowed after one text that made the string new.
+    // It is then allowed after any other, unless a later string was new only because that text was not yet there. The
+    // first bytes of such texts are `unproven`.
     struct Ending {
         Id state;
         std::string_view text;
-        ByteSet doubtful;
+        ByteSet unproven;
     };
 
     Machine& machine_;
@@ -128,33 +139,42 @@ private:
         Ending own{machine_.after_bytes(state, piece.substr(0, quote)), piece.substr(quote), {}};
         auto found = std::ranges::find_if(
             endings, [&](const Ending& it) { return it.state == own.state && it.text == own.text; });
-        if (found != endings.end()) return !found->doubtful.has(Byte(piece[0]));
+        if (found != endings.end()) return !found->unproven.has(Byte(piece[0]));
         Values::Place start = values_.place();
         after_bytes(state, piece.substr(0, quote));
         values_.watch(start);
         bool allowed = can_finish(after_bytes(own.state, own.text));
-        own.doubtful = values_.continuations();
-        if (!allowed) own.doubtful.add(0, 255);
-        values_.go_back(start), endings.push_back(own);
+        own.unproven = values_.continuations();
+        if (!allowed) own.unproven.add(0, 255);
+        values_.go_back(start);
+        endings.push_back(own);
         return allowed;
     }
 
-    // Adds the tokens below `node` that do not make the entry new. White space between values changes nothing.
-    void add_doubtful(const Branch& node, Id state, bool only_space, std::vector<Id>& tokens) {
+    ByteSet visible_bytes(Id state) {
+        ByteSet bytes = machine_.next_bytes(state);
+        for (Byte space : {' ', '\t', '\n', '\r'}) bytes.remove(space);
+        return bytes;
+    }
+
+    // Adds the tokens below `node` that do not make the entry new. Those are left out that are `idle` so far: white
+    // space between values that rules out no mark.
+    void add_old(const Branch& node, Id state, bool idle, std::vector<Id>& tokens) {
         Values::Place here = values_.place();
         ByteSet wanted = machine_.next_bytes(state);
         for (const Branch& child : node.below()) {
             if (!wanted.has(child.byte)) continue;
             machine_.arena.meter().tick(8);
-            Values::Verdict verdict = values_.read(child.byte, true);
-            if (verdict != Values::Fine) {
+            if (values_.read(child.byte, true) != Values::Fine) {
                 Ids below = Trie::tokens_below(child);
                 tokens.insert(tokens.end(), below.begin(), below.end());
             } else if (values_.may_repeat()) {
-                bool is_blank = only_space && is_space(child.byte);
-                if (!is_blank) tokens.insert(tokens.end(), child.ending().begin(), child.ending().end());
                 char byte = char(child.byte);
-                if (child.child_count) add_doubtful(child, machine_.after_bytes(state, {&byte, 1}), is_blank, tokens);
+                bool is_blank = idle && is_space(child.byte);
+                Id next = is_blank || child.child_count ? machine_.after_bytes(state, {&byte, 1}) : NONE;
+                bool is_idle = is_blank && (next == state || visible_bytes(next) == visible_bytes(state));
+                if (!is_idle) tokens.insert(tokens.end(), child.ending().begin(), child.ending().end());
+                if (child.child_count) add_old(child, next, is_idle, tokens);
             }
             values_.go_back(here);
         }
@@ -162,10 +182,8 @@ private:
 
     // The bytes worth trying. They depend on the place alone, so a way that is found is found again at each step.
     ByteSet choices(Id state) {
-        ByteSet bytes = machine_.next_bytes(state);
-        if (values_.in_string()) return bytes;
-        for (Byte space : {' ', '\t', '\n', '\r'}) bytes.remove(space);
-        if (bytes.next(0) == 256) return machine_.next_bytes(state);
+        ByteSet bytes = visible_bytes(state);
+        if (values_.in_string() || bytes.next(0) == 256) return machine_.next_bytes(state);
         if (values_.is_saturated())
             for (Byte digit = '0'; digit <= '9'; ++digit) bytes.remove(digit);
         return bytes;
@@ -182,8 +200,19 @@ private:
         return bytes.next(0);
     }
 
-    // A text of at most `most` bytes after which the entry is new or has ended, by a depth-first search.
-    std::optional<std::string> way_out(Id state, size_t most) {
+    bool find_short_way(Id state, Resumption& last) {
+        std::optional<std::string> way = way_out(state, last.most, last.way);
+        for (size_t most = 1; !way && most <= LONGEST_SHORT_WAY + 1; ++most) {
+            last.most = most <= LONGEST_SHORT_WAY ? most : SIZE_MAX;
+            way = way_out(state, last.most);
+        }
+        last.way = way.value_or("");
+        return way.has_value();
+    }
+
+    // A text of at most `most` bytes after which the entry is new or has ended, by a depth-first search. It passes over
+    // the texts that it would try before `from`.
+    std::optional<std::string> way_out(Id state, size_t most, std::string_view from = {}) {
         struct Step {
             Id state;
             Values::Place place;
@@ -203,10 +232,16 @@ private:
                 continue;
             }
             step.untried.remove(byte);
-            way.resize(steps.size() - 1), way += char(byte);
-            Id next = after_bytes(step.state, std::string_view(way).substr(steps.size() - 1));
+            size_t depth = steps.size() - 1;
+            way.resize(depth);
+            if (depth < from.size() && from.starts_with(way) && step.untried.has(Byte(from[depth]))) continue;
+            way += char(byte);
+            Id next = after_bytes(step.state, std::string_view(way).substr(depth));
             if (next == Machine::DEAD) continue;
-            if (!values_.may_repeat() || values_.is_newer_than(start)) return values_.go_back(start), way;
+            if (!values_.may_repeat() || values_.is_newer_than(start)) {
+                values_.go_back(start);
+                return way;
+            }
             if (steps.size() < most && (!values_.digest() || seen.insert({next, values_.digest()}).second))
                 steps.push_back({next, values_.place(), choices(next)});
         }

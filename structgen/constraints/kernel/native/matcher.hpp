@@ -122,13 +122,17 @@ public:
     // Reads bytes without moving. `between_blocks` may throw to interrupt it.
     Scan scan(std::string_view text, const std::function<void()>& between_blocks) {
         Id current = state();
-        Meter& meter = vocabulary_->meter;
-        meter.restart(Meter::Compiling);
-        size_t offset = 0;
-        for (size_t stride = BLOCK, blocks = 1; offset < text.size(); ++blocks) {
-            meter.restart(Meter::Compiling);
-            if (meter.bytes > MOST_SCAN_BYTES) throw LimitExceeded("checking this text needs over 1 GB of memory");
-            if (blocks % 64 == 0) between_blocks();
+        size_t blocks = 0;
+        auto next_block = [&] {
+            vocabulary_->meter.restart(Meter::Compiling);
+            if (vocabulary_->meter.bytes > MOST_SCAN_BYTES)
+                throw LimitExceeded("checking this text needs over 1 GB of memory");
+            if (++blocks % 64 == 0) between_blocks();
+        };
+        next_block();
+        size_t offset = program_->has_distinct() ? skim(current, text, next_block) : 0;
+        for (size_t stride = BLOCK; offset < text.size();) {
+            next_block();
             Id next = after_bytes(current, text.substr(offset, stride));
             if (next != Machine::DEAD) current = next, offset = std::min(offset + stride, text.size());
             else if (std::exchange(stride, 1) == 1) break;
@@ -183,6 +187,7 @@ private:
         if (generation_ && meter.bytes > before) vocabulary_->excuse(meter.bytes - before);
     }
 
+    // Moves the values, even if the token is refused. `state` takes them back.
     Id after(Id state, int64_t token, bool finished) {
         const Trie& trie = vocabulary_->trie;
         if (token < 0 || uint64_t(token) >= trie.size()) return Machine::DEAD;
@@ -191,6 +196,26 @@ private:
         if (!program_->has_distinct()) return machine_->after_token(state, Id(token));
         Id next = distinct().after_token(state, Id(token));
         return distinct().can_finish(next) ? next : Machine::DEAD;
+    }
+
+    // Moves `state` and the values to the last place between blocks that is no dead end, and gives its offset. A search
+    // for a way on may take as long as a list is, so it starts from the end: a text that goes on proves what came
+    // before.
+    size_t skim(Id& state, std::string_view text, const std::function<void()>& next_block) {
+        constexpr size_t STRIDE = 4 * BLOCK;
+        std::vector<std::pair<Id, Values::Place>> passed{{state, values_.place()}};
+        for (size_t offset = 0; offset < text.size() && state != Machine::DEAD; offset += STRIDE) {
+            next_block();
+            state = distinct().after_bytes(state, text.substr(offset, STRIDE));
+            passed.push_back({state, values_.place()});
+        }
+        for (;; passed.pop_back()) {
+            next_block();
+            state = passed.back().first;
+            values_.go_back(passed.back().second);
+            if (passed.size() == 1 || distinct().can_finish(state))
+                return std::min((passed.size() - 1) * STRIDE, text.size());
+        }
     }
 
     // If this is DEAD, the values have not moved.

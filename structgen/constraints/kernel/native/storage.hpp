@@ -224,6 +224,7 @@ public:
         }
     }
     void remove(unsigned byte) { words_[byte / 64] &= ~(uint64_t(1) << (byte % 64)); }
+    bool operator==(const ByteSet&) const = default;
     void keep(const ByteSet& other) {
         for (unsigned word = 0; word < 4; ++word) words_[word] &= other.words_[word];
     }

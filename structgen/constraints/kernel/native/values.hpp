@@ -23,8 +23,9 @@ class Values {
         Id own = NONE;    // its items or keys so far are this node's children
         Id content = NONE;
         Id key = NONE;  // of the value being read
-        uint32_t since = 0,
-                 outside = 0;  // the trail's size when an entry that must differ began: its own, and around it
+        // The trail's size when an entry began that must differ, or 0 if there is none.
+        uint32_t own_entry = 0;
+        uint32_t outer_entry = 0;  // of the nearest list around this one that has any
         bool is_object = false, repeats = false;
         uint64_t digest = 0;  // equal for equal contents in any order of keys, here and in the lists around
     };
@@ -46,7 +47,8 @@ public:
     enum Verdict { Fine, RepeatedItem, RepeatedKey };
 
     Place place() {
-        at_.trail = uint32_t(trail_.size()), at_.lists = uint32_t(lists_.size()),
+        at_.trail = uint32_t(trail_.size());
+        at_.lists = uint32_t(lists_.size());
         at_.numerals = uint32_t(numerals_.size());
         return at_;
     }
@@ -60,7 +62,7 @@ public:
     bool is_following() const { return at_.list.path != NONE; }
     bool in_string() const { return at_.mode >= Mode::String; }
     bool is_between() const { return at_.mode == Mode::Between; }
-    bool may_repeat() const { return since() && at_.last_new <= since(); }
+    bool may_repeat() const { return entry_start() && at_.last_new <= entry_start(); }
     bool is_newer_than(const Place& place) const { return at_.last_new > place.last_new; }
 
     // Whether a string is being read, and `byte` would make it new.
@@ -98,15 +100,15 @@ public:
         List& list = at_.list;
         bool repeats = list.repeats;
         switch (byte) {
-        case '"': at_.mode = Mode::String, at_.string = extend(entry_path(), byte); return Fine;
+        case '"': at_.mode = Mode::String, at_.string = go_on(entry_path(), byte); return Fine;
         case 't':
         case 'f':
-        case 'n': add(extend(entry_path(), byte)); return Fine;
+        case 'n': add(go_on(entry_path(), byte)); return Fine;
         case '[':
         case '{': open(entry_path(), byte); return Fine;
         case ',':
             // A repeated key would overwrite a value that has made its object new, so keys always must differ.
-            list.since = is_marked || list.is_object ? uint32_t(trail_.size()) : 0;
+            list.own_entry = is_marked || list.is_object ? uint32_t(trail_.size()) : 0;
             list.repeats = false;
             return repeats ? RepeatedItem : Fine;
         case ']':
@@ -128,13 +130,15 @@ private:
     Id watched_ = NONE;
     ByteSet continuations_;
 
-    uint32_t since() const { return at_.list.since ? at_.list.since : at_.list.outside; }
+    uint32_t entry_start() const { return at_.list.own_entry ? at_.list.own_entry : at_.list.outer_entry; }
     Id fresh() { return trail_.extend(NONE, uint32_t(trail_.size())).first; }
     static uint64_t mix(uint64_t value) {
-        return (value = (value + 1) * 0x9E3779B97F4A7C15, value ^= value >> 29) * 0xBF58476D1CE4E5B9;
+        value = (value + 1) * 0x9E3779B97F4A7C15;
+        return (value ^ value >> 29) * 0xBF58476D1CE4E5B9;
     }
 
-    Id extend(Id node, uint32_t symbol) {
+    // A longer beginning of a value, which makes the entry new if it is. The trail's other nodes only keep books.
+    Id go_on(Id node, uint32_t symbol) {
         if (node == watched_ && symbol < END) continuations_.add(symbol);
         auto [child, is_new] = trail_.extend(node, symbol);
         if (is_new) at_.last_new = uint32_t(trail_.size());
@@ -145,7 +149,8 @@ private:
 
     void open(Id path, Byte bracket) {
         lists_.push_back(at_.list);
-        List list{.outer = Id(lists_.size() - 1), .path = extend(path, bracket), .own = fresh(), .outside = since()};
+        List list{
+            .outer = Id(lists_.size() - 1), .path = go_on(path, bracket), .own = fresh(), .outer_entry = entry_start()};
         list.is_object = bracket == '{';
         list.content = list.is_object ? list.own : list.path;
         list.digest = mix(at_.list.digest + list.path);
@@ -162,9 +167,9 @@ private:
             for (; value != list.own; value = trail_.parent(value)) members.push_back(trail_.symbol(value));
             std::ranges::sort(members);
             value = list.path;
-            for (uint32_t member : members) value = extend(value, member);
+            for (uint32_t member : members) value = go_on(value, member);
         }
-        add(extend(value, END));
+        add(go_on(value, END));
     }
 
     // A whole value. Its node lies below its key, so it stands for the whole member.
@@ -177,9 +182,9 @@ private:
         }
         uint32_t item = FIRST_NODE + value;
         list.repeats = !trail_.extend(list.own, item).second;
-        if (!list.repeats) list.since = 0;
+        if (!list.repeats) list.own_entry = 0;
         // A repeat makes the array new, which must not pass for the item's being so.
-        list.content = list.since ? trail_.extend(list.content, item).first : extend(list.content, item);
+        list.content = list.own_entry ? trail_.extend(list.content, item).first : go_on(list.content, item);
         list.digest = mix(list.digest + value);
     }
 
@@ -190,17 +195,17 @@ private:
         } else if (at_.mode == Mode::Escape) {
             size_t letter = std::string_view("bfnrt").find(char(byte));
             at_.mode = byte == 'u' ? Mode::Hex : Mode::String, at_.code = at_.digits = 0;
-            if (byte != 'u') at_.string = extend(at_.string, letter < 5 ? Byte("\b\f\n\r\t"[letter]) : byte);
+            if (byte != 'u') at_.string = go_on(at_.string, letter < 5 ? Byte("\b\f\n\r\t"[letter]) : byte);
         } else if (byte == '\\') {
             at_.mode = Mode::Escape;
         } else if (byte != '"') {
-            at_.string = extend(at_.string, byte);
+            at_.string = go_on(at_.string, byte);
         } else {
             at_.mode = Mode::Between;
-            Id whole = extend(at_.string, END);
+            Id whole = go_on(at_.string, END);
             List& list = at_.list;
             if (!list.is_object || list.key != NONE) return add(whole), Fine;
-            list.key = whole, list.since = 0;
+            list.key = whole, list.own_entry = 0;
             if (!trail_.extend(list.own, FIRST_NODE + whole).second) return RepeatedKey;
         }
         return Fine;
@@ -212,8 +217,8 @@ private:
         if (code >> 10 == 0xDC00 >> 10) code = 0x10000 + ((at_.high_surrogate & 0x3FF) << 10 | (code & 0x3FF));
         unsigned trailing = (code > 0x7F) + (code > 0x7FF) + (code > 0xFFFF);
         constexpr uint32_t LEADS[] = {0, 0xC0, 0xE0, 0xF0};
-        at_.string = extend(at_.string, LEADS[trailing] | code >> 6 * trailing);
-        while (trailing--) at_.string = extend(at_.string, 0x80 | (code >> 6 * trailing & 0x3F));
+        at_.string = go_on(at_.string, LEADS[trailing] | code >> 6 * trailing);
+        while (trailing--) at_.string = go_on(at_.string, 0x80 | (code >> 6 * trailing & 0x3F));
     }
 
     // Numbers are equal if they are as floats, except for whole ones that no float holds, such as 64-bit ids.
@@ -236,13 +241,13 @@ private:
             std::array<char, 320> whole;
             std::snprintf(whole.data(), whole.size(), "%.0f", std::fabs(value));
             if (whole.data() != digits + std::string(size_t(exponent), '0')) {
-                Id node = extend(entry_path(), INTEGER);
-                for (char character : plain) node = extend(node, Byte(character));
+                Id node = go_on(entry_path(), INTEGER);
+                for (char character : plain) node = go_on(node, Byte(character));
                 return node;
             }
         }
         auto [low, high] = std::bit_cast<std::array<uint32_t, 2>>(value);
-        return extend(extend(extend(entry_path(), FLOAT), low), high);
+        return go_on(go_on(go_on(entry_path(), FLOAT), low), high);
     }
 };
 

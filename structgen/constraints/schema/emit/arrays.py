@@ -95,11 +95,11 @@ def _moves(shape: ArrayShape, state: _State) -> Iterator[tuple[Term, _State]]:
     for wanted, tally in zip(shape.contains, tallies, strict=True):
         if index < wanted.start or (wanted.most is None and tally == wanted.least):
             ways.append([(ANY, tally)])
-        elif wanted.most is None:
-            # Without an upper bound, an item that goes uncounted need not fail.
+        elif wanted.most is None and not shape.unique:
+            # Without an upper bound, an item that goes uncounted need not fail, unless that would use its value up.
             ways.append([(wanted.term, tally + 1), (ANY, tally)])
         else:
-            ways.append([(wanted.term if tally < wanted.most else NEVER, tally + 1), (~wanted.term, tally)])
+            ways.append([(NEVER if tally == wanted.most else wanted.term, tally + 1), (~wanted.term, tally)])
     for way in product(*ways):
         if (term := shape.item(index) & all_of(term for term, _ in way)).shapes:
             yield term, (min(index + 1, _last_index(shape)), tuple(tally for _, tally in way))
@@ -115,7 +115,7 @@ def _may_repeat(shape: ArrayShape) -> bool:
 def _each_once(shape: ArrayShape, emitter: Emitter) -> Node | None:
     """Unique items that all come from one short list. Any notation can spell those, and so can GBNF."""
     terms = (*shape.prefix, shape.rest)[: shape.most]
-    if shape.contains or any(term.shapes != terms[0].shapes for term in terms):
+    if shape.contains or distinct.is_hidden(shape.unique) or any(term.shapes != terms[0].shapes for term in terms):
         return None
     if (values := _values(terms[0], emitter, depth=4)) is None:
         return None

@@ -55,6 +55,10 @@ def for_keys(site: Site, members: Node, needed: int, is_exact: bool, emitter: Em
     return marks and Marking(site, marks, [(members, needed)], is_exact)
 
 
+def is_hidden(site: Site | None) -> bool:
+    return site is not None and site.source.schema.get(REPEATS) == HIDDEN
+
+
 def is_endless(keys: StringShape) -> bool:
     return keys.values is None and keys.most is None and not keys.languages
 
@@ -128,7 +132,7 @@ def _marks(site: Site, needed: int, emitter: Emitter) -> Punctuation | None:
 def _obstacle(site: Site, needed: int, emitter: Emitter) -> str:
     if not emitter.follows_values:
         return "outside a plain JSON text, masks can keep entries distinct only if they come from a short list"
-    if site.source.schema.get(REPEATS) == HIDDEN:
+    if is_hidden(site):
         return "different texts can give equal values of this type, which Pydantic would merge"
     return f"masks can ask for at most {MOST_NEEDED:,} different entries" if needed > MOST_NEEDED else ""
 
