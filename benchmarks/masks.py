@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from structgen.backends.llamacpp.tokenizer import LlamaTokenizer
 ROOT = Path(__file__).parent.parent
 OUTCOMES = ("pass", "refused", "rejects valid", "accepts invalid", "timeout", "crash")
 PERCENTILES = (10, 25, 50, 75, 90, 95, 99, 99.9)
+SUMMARIES = {"mean": np.mean, "median": np.median} | {f"p{q}": partial(np.percentile, q=q) for q in (99, 99.9)}
 
 
 def read_cases(source):
@@ -77,7 +79,7 @@ def figures(results, indices):
     return {
         f"{name} {label}": summary(times)
         for name, times in series(results, indices).items()
-        for label, summary in (("mean", np.mean), ("median", np.median), ("p99", lambda t: np.percentile(t, 99)))
+        for label, summary in SUMMARIES.items()
     }
 
 

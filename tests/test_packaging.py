@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from structgen._internal import extras
+from structgen.backends.llamacpp import hook
 
 ROOT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
@@ -121,3 +122,8 @@ def test_the_command_suits_the_environment_and_its_shell(platform, python, has_p
 def test_a_copy_without_metadata_still_names_a_command(monkeypatch):
     monkeypatch.setattr(sys, "path", [])
     assert extras.install_command("mcp") == 'pip install ".[mcp]"'
+
+
+def test_the_hook_into_llama_cpp_is_written_for_the_pinned_release():
+    """With any other, it would stay off, and its tests would be skipped."""
+    assert f"llama-cpp-python=={hook._RELEASE}" in PROJECT["dependencies"]

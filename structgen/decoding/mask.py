@@ -13,7 +13,7 @@ from structgen.sampling import samplers
 from structgen.sampling.samplers import Indices, Logits
 
 _SPARE = 24
-_FEW = 128  # One token in this many is quicker to compute alone than as part of a whole row of logits.
+_FEW = 128  # Computing logits one by one pays if at most one token in this many is allowed.
 
 
 class Mask:

@@ -46,3 +46,11 @@ def test_an_empty_vocabulary_spells_only_the_empty_text():
 def test_too_many_tokens_are_refused():
     with pytest.raises(LimitError, match="4,194,304 tokens"):
         Vocabulary([b""] * (2**22 + 1), [])
+
+
+@pytest.mark.parametrize("singles", [range(256), b"{a"])
+def test_a_large_vocabulary_prepares_masks_for_json_as_far_as_it_can_spell_that(singles):
+    pieces = [*(bytes([byte]) for byte in singles), *(b"%d" % number for number in range(10, 10_010))]
+    vocabulary = Vocabulary(pieces, [])
+    assert vocabulary.cached_bytes > Vocabulary(pieces[:300], []).cached_bytes == 0
+    assert Matcher(Grammar.from_regex("a"), vocabulary).allows(pieces.index(b"a"))

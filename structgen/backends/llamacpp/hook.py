@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
+import os
 from importlib.metadata import version
 from typing import Any
 
@@ -13,7 +14,7 @@ from structgen.backends.llamacpp.library import api
 
 _OPS = (b"ADD", b"MUL", b"MUL_MAT", b"SCALE", b"UNARY", b"FLASH_ATTN_EXT", b"CUSTOM")
 # The hook writes to ggml's tensors, so before this changes, compare `native/` with the new release's source.
-_RELEASE = "0.3.38"
+_RELEASE, _COMMIT = "0.3.38", b"f5e6915"
 _OBJECT_BYTES = 32  # ggml's header before each tensor
 
 
@@ -31,12 +32,15 @@ def _look_up() -> tuple[list[int], int] | None:
     ggml = ctypes.CDLL(api()._lib._name)
     try:
         overhead, devices, op_name = ggml.ggml_tensor_overhead, ggml.ggml_backend_dev_count, ggml.ggml_op_name
+        commit = ggml.ggml_commit
         traits = ctypes.cast(ggml.ggml_get_type_traits_cpu, ctypes.c_void_p).value
     except AttributeError:  # On Windows, or where the CPU's backend is a plug-in, llama.cpp's library lacks them.
         return None
     overhead.restype = devices.restype = ctypes.c_size_t
-    op_name.restype = ctypes.c_char_p
-    is_known = version("llama-cpp-python") == _RELEASE and overhead() == TENSOR_BYTES + _OBJECT_BYTES
-    if not is_known or not traits or devices() != 1:
+    op_name.restype = commit.restype = ctypes.c_char_p
+    # That variable puts any other llama.cpp behind the package. The package's own may not know its commit.
+    is_known = version("llama-cpp-python") == _RELEASE
+    is_known &= "LLAMA_CPP_LIB_PATH" not in os.environ or commit().startswith(_COMMIT)
+    if not is_known or overhead() != TENSOR_BYTES + _OBJECT_BYTES or not traits or devices() != 1:
         return None
     return [next(op for op in itertools.count() if op_name(op) == name) for name in _OPS], traits

@@ -109,6 +109,14 @@ def test_a_quantised_model_gives_a_candidate_the_logit_of_the_whole_row(model):
     context.truncate(0, 0)
     [row] = context.decode([Feed(0, 0, tokens, candidates=candidates)])
     np.testing.assert_allclose(row[candidates], whole[candidates], atol=1e-3)
+    assert context.hook.narrowed_rows == 1
+
+
+@pytest.mark.parametrize(("commit", "is_hooked"), [(b"another", False), (b"", True)])
+def test_a_library_from_elsewhere_is_hooked_only_if_its_commit_fits(monkeypatch, commit, is_hooked):
+    monkeypatch.setenv("LLAMA_CPP_LIB_PATH", "elsewhere")
+    monkeypatch.setattr(hook, "_COMMIT", commit)
+    assert (hook._look_up.__wrapped__() is not None) == is_hooked
 
 
 @pytest.mark.parametrize(
