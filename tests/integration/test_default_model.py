@@ -10,7 +10,7 @@ from tests.integration.server.clients import serving
 from tests.integration.server.conftest import official_client
 
 WEATHER = {"Oslo": 4, "Lima": 23}
-BOTH = "What is the temperature in Oslo, and what is it in Lima?"
+BOTH = "Get the temperature in both Oslo and Lima."
 
 
 def get_temperature(city: str) -> str:

@@ -33,7 +33,7 @@ LANGUAGES = {
     "printable": (Grammar.from_regex(r"[ -~\n]{3,40}"), rb"[ -~\n]{3,40}"),
     "scripts": (Grammar.from_regex("( ?[\u0400-\u047f]|[\u5000-\u9fff])+!"), rb"(?: ?(?:%b)|%b)+!" % (CYRILLIC, CJK)),
     "schema": (
-        Grammar.from_json_schema(RECORD, whitespace="compact"),
+        Grammar.from_json_schema(RECORD, whitespace="compact", property_order="declared"),
         rb'\{"name":"[A-Za-z ]+","ids":\[(?:(?:1|22|null)(?:,(?:1|22|null))*)?\]\}',
     ),
 }
