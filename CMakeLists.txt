@@ -27,6 +27,11 @@ endif()
 if(STRUCTGEN_SANITIZE MATCHES "address")
   target_compile_definitions(_native PRIVATE STRUCTGEN_ASAN)
 endif()
+# The hook runs on llama.cpp's threads, whose order ThreadSanitizer cannot see.
+if(STRUCTGEN_SANITIZE STREQUAL "address,undefined")
+  target_compile_options(_hook PRIVATE -fsanitize=${STRUCTGEN_SANITIZE} -fno-sanitize-recover=all -O1 -g)
+  target_link_options(_hook PRIVATE -fsanitize=${STRUCTGEN_SANITIZE})
+endif()
 if(STRUCTGEN_SANITIZE MATCHES "fuzzer")
   # The runtime in atheris lacks those two checks. The kernel compares ids, not input, so tracing that only costs time.
   target_compile_options(_native PRIVATE -fno-sanitize=function,vptr -fno-sanitize-coverage=trace-cmp)

@@ -65,7 +65,7 @@ limits: $(INSTALLED)  ## Time a refusal just past each limit, and the growth of 
 
 # Python itself is not instrumented, so GCC's runtime is preloaded and leaks are not reported.
 sanitize: $(INSTALLED)  ## Run the kernel's tests under sanitizers
-	$(call sanitized,asan,address$(comma)undefined)
+	$(call sanitized,asan,address$(comma)undefined,tests/integration/decoding/test_hook.py)
 	$(call sanitized,tsan,thread)
 
 FUZZ_SECONDS ?= 60
@@ -93,7 +93,8 @@ define sanitized
 	$(call instrumented,$(1),$(2))
 	LD_PRELOAD="$$($(CXX) -print-file-name=lib$(1).so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1 \
-		.venv-$(1)/bin/python -m pytest --capture=sys tests/constraints/kernel tests/masks
+		.venv-$(1)/bin/python -m pytest --capture=sys tests/constraints/kernel tests/masks \
+		tests/constraints/schema/test_distinct.py $(3)
 endef
 
 check-install: $(PACKAGING)  ## Build the last commit, install it in each way, and use it: FLAGS=--help

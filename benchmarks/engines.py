@@ -43,7 +43,7 @@ class Structgen(Engine):
         self.size, self.end = len(self.vocabulary), min(self.vocabulary.end_tokens)
 
     def __init__(self, path):
-        import structgen
+        import structgen.masks
 
         self.structgen = structgen
         super().__init__(path)

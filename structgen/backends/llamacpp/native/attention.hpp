@@ -232,7 +232,7 @@ inline bool is_plain(const Tensor& node) {
 }
 
 // From 64 tokens on, ggml shares each key among tokens. That is faster than sharing it among one or two heads, and ggml
-// can use wider vectors too. It also has work for more threads, which outweighs its slowness if most would be idle.
+// can use wider vectors too. ggml also has work for more threads, which outweighs its slowness if most would be idle.
 inline bool is_faster(const Inputs& in, int threads) {
     const bool suits_many_tokens = in.sharing() >= 3 && !__builtin_cpu_supports("avx512f");
     return (in.queries->size[1] < 64 || suits_many_tokens) && in.tasks() * 4 >= threads;

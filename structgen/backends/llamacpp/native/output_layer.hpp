@@ -132,6 +132,7 @@ private:
 
     const ggml::Library library_;
     std::vector<Candidates> rows_;
+    // From the last `result_output`. Where a scale or a bias follows the product, that is the previous graph's.
     const Tensor* weights_ = nullptr;
     const Tensor* computed_ = nullptr;  // the hidden states, just after the graph has stopped at them
     Tensor* product_ = nullptr;         // while it is narrowed
