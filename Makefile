@@ -92,7 +92,7 @@ endef
 define sanitized
 	$(call instrumented,$(1),$(2))
 	LD_PRELOAD="$$($(CXX) -print-file-name=lib$(1).so) $$($(CXX) -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1 \
+		ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1 TOKENIZERS_PARALLELISM=false \
 		.venv-$(1)/bin/python -m pytest --capture=sys tests/constraints/kernel tests/masks \
 		tests/constraints/schema/test_distinct.py $(3)
 endef
