@@ -6,8 +6,8 @@ from structgen.cli.constraint import ConstraintFlags, Source
 from structgen.cli.declaring import with_flags
 from structgen.cli.exits import warn
 from structgen.cli.text_files import show
-from structgen.constraints.grammar import for_writing, root_of
-from structgen.constraints.syntax.gbnf import NO_DISTINCT, left_out
+from structgen.constraints.grammar import unexported
+from structgen.constraints.syntax.gbnf import NO_DISTINCT
 
 
 @with_flags()
@@ -24,6 +24,6 @@ def compile(*, source: Source = None, constraint: ConstraintFlags) -> None:
         gbnf = grammar.to_gbnf()
     for keyword in grammar.unenforced:
         warn(f"the grammar does not enforce {keyword}")
-    for pointer in left_out(root_of(for_writing(grammar))):
+    for pointer in unexported(grammar):
         warn(f"the grammar does not enforce {pointer}: {NO_DISTINCT}")
     show(gbnf, end="")

@@ -27,7 +27,7 @@ from structgen.constraints.schema.origins import SchemaOrigin, TypeOrigin, snaps
 from structgen.constraints.schema.reading import Schema, Unenforced
 from structgen.constraints.schema.scopes import Documents
 from structgen.constraints.schema.text import read_schema
-from structgen.constraints.syntax.gbnf import read_gbnf, write_gbnf
+from structgen.constraints.syntax.gbnf import left_out, read_gbnf, write_gbnf
 from structgen.constraints.syntax.lark import read_lark
 from structgen.constraints.syntax.regex import read_regex
 from structgen.constraints.tags import Regions, compile_tag, read_tag
@@ -278,6 +278,12 @@ def for_writing(grammar: Grammar) -> Grammar:
     if grammar._writing is None:
         grammar._writing = _from_origin(grammar._origin.for_writing())
     return grammar._writing
+
+
+def unexported(grammar: Grammar) -> list[str]:
+    """The JSON Pointers of the keywords that masks enforce, and `to_gbnf` leaves out."""
+    written = for_writing(grammar)
+    return left_out(written._root) if written._program.has_distinct else []
 
 
 def root_of(grammar: Grammar) -> Node:

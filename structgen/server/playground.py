@@ -11,9 +11,9 @@ from fastapi.responses import FileResponse
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from structgen.constraints.grammar import program_of, root_of
+from structgen.constraints.grammar import program_of, unexported
 from structgen.constraints.schema.options import Whitespace
-from structgen.constraints.syntax.gbnf import NO_DISTINCT, left_out
+from structgen.constraints.syntax.gbnf import NO_DISTINCT
 from structgen.errors import ExportError, GrammarError, LimitError
 from structgen.masks import Matcher
 from structgen.masks.sample import sample
@@ -101,7 +101,7 @@ def _export(constraint: Constraint, whitespace: Whitespace) -> dict[str, Any]:
     """Having no GBNF is no fault of a constraint, since masks do not need any."""
     grammar = constraint.compile(whitespace=whitespace)
     unenforced = [{"pointer": it.pointer, "keyword": it.keyword, "reason": it.reason} for it in grammar.unenforced]
-    for pointer in left_out(root_of(grammar)):
+    for pointer in unexported(grammar):
         unenforced.append({"pointer": pointer, "keyword": pointer.rpartition("/")[2], "reason": NO_DISTINCT})
     facts = {"unenforced": unenforced, "names_tokens": program_of(grammar).names_tokens}
     try:

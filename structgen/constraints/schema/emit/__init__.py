@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from functools import cache, lru_cache
-from json.encoder import encode_basestring
 from typing import Any
 
-from structgen.constraints.ir import Alternation, Literal, Node, Rule, Sequence, alternation, sequence
+from structgen.constraints.ir import Alternation, Node, Rule, Sequence, alternation, sequence
 from structgen.constraints.schema.algebra import WHOLE, Shapes
 from structgen.constraints.schema.emit import distinct, strings
 from structgen.constraints.schema.emit.arrays import emit_array
@@ -95,7 +94,7 @@ class Emitter:
         return strings.emit_string(shape, name)
 
     def literal(self, text: str) -> Node:
-        return Literal(encode_basestring(text))
+        return strings.literal(text)
 
     def _union(self, shapes: Shapes, name: str) -> Node:
         if shapes is ANY.shapes:

@@ -129,7 +129,7 @@ def _without_disputes(shape: StringShape) -> StringShape:
 def emit_string(shape: StringShape, name: str, among: Node | None = None) -> Node:
     """`among`, which is spelled already, narrows what stands between the quotes, unless the shape has few values."""
     if shape.values is not None:
-        options: list[Node] = [ir.Literal(encode_basestring(text)) for text in members(shape)]
+        options = [literal(text) for text in members(shape)]
         return ir.Rule(name, ir.Alternation(tuple(options))) if len(options) > 1 else alternation(options)
     if not (shape.languages or shape.forbidden or shape.excluded or among):
         if not shape.least and shape.most is None:
