@@ -60,7 +60,7 @@ def read_web_page(file: File) -> Document:
 def html_text(html: str) -> str:
     """A table's row is a line, with two spaces between its cells. Nothing is fetched, and no script is run."""
     html = _BARE_ROWS.sub("<table>", _WIDE_SCREEN.sub("@media screen", _SELF_CLOSED.sub(r"<\1\2></\1>", html)))
-    styled = css_inline.inline(html, load_remote_stylesheets=False, media_type="screen", resolve_css_variables=True)
+    styled = css_inline.inline(html, link_tags="remove", media_type="screen", resolve_css_variables=True)
     parser = HTMLParser(encoding="utf-8", huge_tree=True)
     page = document_fromstring(_NO_TEXT.sub("", styled).encode(), parser)
     if parser.error_log.filter_from_fatals():  # It has stopped, 2,048 elements deep.
