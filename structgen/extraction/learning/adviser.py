@@ -17,19 +17,19 @@ from structgen.extraction.forms import Composed, Field, Label
 from structgen.extraction.learning import store
 from structgen.extraction.learning.advice import Advice
 from structgen.extraction.learning.decisions import RankedField
-from structgen.extraction.learning.embedding import sentence_model
 from structgen.extraction.learning.features import Describer
 from structgen.extraction.learning.knowledge import Knowledge
 from structgen.extraction.learning.lacking import lacking_labels
 from structgen.extraction.learning.learned import Learned, as_learned, examples_of, knowledge_in, packed
 from structgen.extraction.learning.learner import FEWEST_READ, Learner
 from structgen.extraction.learning.showing import ShotPicker, is_copied, shot_of
-from structgen.extraction.learning.similarity import TextIndex
 from structgen.extraction.learning.surveys import Corpus, Survey
 from structgen.extraction.passage import Passage
 from structgen.extraction.prompt import Shot
 from structgen.extraction.routes import Route, fields_by_route, route_name
 from structgen.extraction.values import RecordDraft, Span, Tree
+from structgen.retrieval.embedding import sentence_model
+from structgen.retrieval.similarity import TextIndex
 
 # Raise it when features or weights change their meaning, and what was stored is learned anew.
 _METHOD = 1

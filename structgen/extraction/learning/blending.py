@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structgen.extraction.learning.arrays import Floats
+from structgen.retrieval.arrays import Floats
 
 
 class Evidence(NamedTuple):

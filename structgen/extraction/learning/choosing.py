@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from structgen.extraction.forms import Field, Items, Keys
-from structgen.extraction.learning.arrays import Floats
 from structgen.extraction.learning.blending import Evidence
 from structgen.extraction.learning.decisions import Decision
 from structgen.extraction.learning.surveys import key_of
 from structgen.extraction.places import is_free
 from structgen.extraction.values import Leaf, RecordDraft, Span, Tree
+from structgen.retrieval.arrays import Floats
 
 _WORTH_LISTING = 1 / 3  # Below one half, since a missing item costs as much as a wrong one, and is harder to notice.
 _WORTH_SHARING = 0.7  # An item this likely may have the words of another list's.

@@ -11,13 +11,13 @@ import numpy as np
 
 from structgen.extraction.confidence import log_odds
 from structgen.extraction.forms import Field, Items, Keys, Label
-from structgen.extraction.learning.arrays import Floats
 from structgen.extraction.learning.blending import Evidence
 from structgen.extraction.learning.features import Describer
 from structgen.extraction.learning.rankers import Ranker
 from structgen.extraction.learning.surveys import Contender, key_of
 from structgen.extraction.routes import Route, route_name, routed
 from structgen.extraction.values import Leaf, RecordDraft, Span, Tree, leaves, overlap
+from structgen.retrieval.arrays import Floats
 
 _UNPROPOSED = -4.5  # the model's log-odds for a value that it gave up on
 _MOST_ODDS = 12.0

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structgen.extraction.learning.arrays import Ids
 from structgen.extraction.learning.linear import Linear
 from structgen.extraction.learning.wording import Run, Wording
+from structgen.retrieval.arrays import Ids
 
 _FREEDOM = 1.0
 _MOST_ROWS = 30_000

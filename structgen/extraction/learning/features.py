@@ -10,7 +10,6 @@ from math import sqrt
 import numpy as np
 
 from structgen.extraction.examples.equality import canonical
-from structgen.extraction.learning.arrays import Ids, ids_of
 from structgen.extraction.learning.surveys import Contender, Survey
 from structgen.extraction.learning.wording import Run, Wording, magnitude
 from structgen.extraction.questions import addresses
@@ -19,6 +18,7 @@ from structgen.extraction.questions.cues import naming
 from structgen.extraction.questions.names import glossary_of
 from structgen.extraction.routes import Route
 from structgen.extraction.values import Span
+from structgen.retrieval.arrays import Ids, ids_of
 
 _MOST_RUNS = 6
 _NEAR_WORDS = 6

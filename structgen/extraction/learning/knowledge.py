@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from structgen.extraction.learning.blending import Evidence
 from structgen.extraction.learning.rankers import Ranker
-from structgen.extraction.learning.similarity import TextIndex
+from structgen.retrieval.similarity import TextIndex
 
 
 @dataclass

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structgen.extraction.learning.arrays import Floats, Ids, Stored, positions
+from structgen.retrieval.arrays import Floats, Ids, Stored, positions
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import numpy as np
 
 from structgen.extraction.examples.equality import canonical
 from structgen.extraction.forms import Label
-from structgen.extraction.learning.arrays import Floats, Ids, Stored
 from structgen.extraction.learning.edges import Edges
 from structgen.extraction.learning.features import Describer, is_nearly, nearness
 from structgen.extraction.learning.linear import Linear
 from structgen.extraction.learning.surveys import Contender, Corpus, key_of
 from structgen.extraction.routes import Route
+from structgen.retrieval.arrays import Floats, Ids, Stored
 
 _FREEDOM = 2.0
 _STARTS = 8

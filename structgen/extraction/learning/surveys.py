@@ -14,12 +14,12 @@ from structgen._internal import exact_json
 from structgen.extraction.examples.equality import canonical
 from structgen.extraction.examples.example import Example
 from structgen.extraction.forms import Field, Label
-from structgen.extraction.learning.arrays import Floats
-from structgen.extraction.learning.similarity import TextIndex
 from structgen.extraction.learning.wording import Run, Wording
 from structgen.extraction.passage import Passage
 from structgen.extraction.routes import Labelled, Route, labels_at, route_name
 from structgen.extraction.values import overlap
+from structgen.retrieval.arrays import Floats
+from structgen.retrieval.similarity import TextIndex
 
 _NEIGHBOURS = 10
 _KEPT_SURVEYS = 32

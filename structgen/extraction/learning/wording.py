@@ -11,9 +11,9 @@ from typing import TypeAlias
 import numpy as np
 
 from structgen.extraction.examples.equality import letters
-from structgen.extraction.learning.arrays import Ids, ids_of
 from structgen.extraction.passage import Passage
 from structgen.extraction.values import Span
+from structgen.retrieval.arrays import Ids, ids_of
 
 Run: TypeAlias = tuple[int, int]  # the first word, and the one after the last
 

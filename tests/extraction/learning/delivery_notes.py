@@ -11,12 +11,12 @@ from structgen.extraction.learning.decisions import RankedField
 from structgen.extraction.learning.features import Describer
 from structgen.extraction.learning.knowledge import Knowledge
 from structgen.extraction.learning.learner import Learner
-from structgen.extraction.learning.similarity import TextIndex
 from structgen.extraction.learning.surveys import Corpus, Survey
 from structgen.extraction.passage import Passage
 from structgen.extraction.planning import plan
 from structgen.extraction.routes import fields_by_route, route_name
 from structgen.extraction.template import template_of
+from structgen.retrieval.similarity import TextIndex
 from tests.extraction.passages import BYTES, MAYBE, NUMBER, record
 
 NOTE = record(

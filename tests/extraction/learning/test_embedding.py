@@ -2,7 +2,7 @@ import numpy as np
 import torch
 import transformers
 
-from structgen.extraction.learning.embedding import REPOSITORY, sentence_model
+from structgen.retrieval.embedding import REPOSITORY, sentence_model
 
 
 def test_the_vectors_are_those_of_transformers():

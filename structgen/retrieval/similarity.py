@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import regex
 
-from structgen.extraction.learning.arrays import Floats, Ids, Stored, ids_of, positions
-from structgen.extraction.learning.embedding import sentence_model
+from structgen.retrieval.arrays import Floats, Ids, Stored, ids_of, positions
+from structgen.retrieval.embedding import sentence_model
 
 _OPENING = 3000  # characters. They say what kind of document it is, and whose.
 _SATURATION = 1.2

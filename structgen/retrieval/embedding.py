@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from structgen.errors import ModelError
-from structgen.extraction.learning.arrays import Floats
+from structgen.retrieval.arrays import Floats
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
 _LAYERS, _HEADS, _WIDTH = 6, 12, 384
