@@ -58,7 +58,7 @@ class GenerationFlags(Flags):
     time_limit: float | None = option("Close an answer after this long.", metavar="SECONDS")
     think: bool | None = option("Reason before answering.", default="as the model's template does")
     max_reasoning_tokens: int | None = integer(
-        "The most tokens of reasoning.", "--max-reasoning-tokens", "--reasoning-budget", default=1024
+        "The most tokens of reasoning; -1 is no limit.", "--max-reasoning-tokens", "--reasoning-budget", default=1024
     )
     rewinds: int | None = integer("How often to write a field again that validation refuses.", default=16)
     cache: bool | None = option("Reuse what the model has read.", default="yes, unless a seed asks to repeat")
@@ -91,6 +91,16 @@ class SamplingFlags(Flags):
     frequency_penalty: float | None = real("Subtracted for each recent use.", default=0)
     presence_penalty: float | None = real("Subtracted once for a recent token.", default=0)
     repeat_last_n: int | None = integer("The penalties' window; -1 is all.", default=_own(64))
+    dry_multiplier: float | None = real("DRY's penalty for extending a repeat; 0 is off.", default=0)
+    dry_base: float | None = real("How DRY's penalty grows with each token.", default=1.75)
+    dry_allowed_length: int | None = integer("The longest repeat that DRY lets pass.", default=2)
+    dry_penalty_last_n: int | None = integer("DRY's window; -1 is all.", default=64)
+    dry_sequence_breakers: list[str] | None = option(
+        "A text that ends a repeat, or none. May be repeated.", "--dry-sequence-breaker", metavar="TEXT"
+    )
+    xtc_probability: float | None = real("How often XTC drops the top choices.", default=_own(0))
+    xtc_threshold: float | None = real("The probability that makes a top choice.", default=_own(0.1))
+    samplers: str | None = option("The samplers to run, in order, as 'top_k;temperature'.", metavar="NAMES")
     logit_bias: list[str] | None = option(
         "Shift a token, as 198+2 or 198-inf. May be repeated.", "--logit-bias", "-l", metavar="ID+BIAS"
     )
@@ -101,6 +111,10 @@ class SamplingFlags(Flags):
         if not (settings := self.given()):
             return None
         settings["logit_bias"] = dict(map(_bias, self.logit_bias or ()))
+        if self.samplers is not None:
+            settings["samplers"] = self.samplers.split(";")
+        if self.dry_sequence_breakers == ["none"]:
+            settings["dry_sequence_breakers"] = []
         return Sampling(**settings)
 
 

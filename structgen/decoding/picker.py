@@ -11,7 +11,7 @@ from structgen.decoding.mask import Mask
 from structgen.errors import ModelError
 from structgen.requests.options import Settings
 from structgen.requests.result import Candidate, TokenLogprob
-from structgen.sampling import Sampler, samplers
+from structgen.sampling import History, Sampler, samplers
 from structgen.sampling.hooks import process
 from structgen.sampling.samplers import Logits
 
@@ -40,7 +40,9 @@ class Picker:
 
         `forced` is taken unless a processor bans it. `banned` must leave a token that the mask allows.
         """
-        if not (self._adjusts or banned) and forced is None and (token := self._shortcut(rows[0], mask)) is not None:
+        past = History(history, tokens, mask.matcher.vocabulary.pieces)
+        is_plain = not (self._adjusts or banned) and forced is None
+        if is_plain and (token := self._shortcut(rows[0], mask, past)) is not None:
             return token
         sampling = self._sampling
         logits = samplers.guidance(rows[0], rows[1], sampling.cfg_scale) if self._is_guided else rows[0].copy()
@@ -55,18 +57,18 @@ class Picker:
             logits = process(self._processors, tokens, logits)
         if forced is not None and logits[forced] > -np.inf:
             return forced
-        return self._sampler.sample(logits, history)
+        return self._sampler.sample(logits, past)
 
-    def _shortcut(self, logits: Logits, mask: Mask) -> int | None:
+    def _shortcut(self, logits: Logits, mask: Mask, past: History) -> int | None:
         """The token that `pick` would give, where only the best few matter and they are quick to find."""
-        sampling = self._sampling
-        if sampling.temperature == 0:
+        sampler = self._sampler
+        if sampler.is_greedy:
             best = samplers.greedy(logits)
             return best if math.isfinite(logits[best]) and mask.allows(best) else None
-        tokens = mask.best(logits, sampling.top_k) if sampling.top_k and not sampling.mirostat else None
+        tokens = mask.best(logits, sampler.top_k) if sampler.top_k else None
         if tokens is None or not len(tokens) or not math.isfinite(logits[tokens[0]]):
             return None
-        return self._sampler.sample_ranked(logits, tokens)
+        return sampler.sample_ranked(logits, tokens, past)
 
 
 def measure(logits: Logits, mask: Mask, token: int, top: int, pieces: Sequence[bytes]) -> TokenLogprob:

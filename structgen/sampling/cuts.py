@@ -46,6 +46,12 @@ def tail_free(best_first: Logits, z: float) -> Cut:
     return slice(count if count < len(shares) else None)
 
 
+def xtc(best_first: Logits, threshold: float) -> Cut:
+    weights = _weights(best_first)
+    likely = int(np.count_nonzero(weights >= threshold * weights.sum()))
+    return slice(max(likely - 1, 0) if threshold <= 0.5 else 0, None)
+
+
 def _weights(best_first: Logits) -> Logits:
     weights: Logits = np.exp(best_first - best_first[0], dtype=np.float64)
     return weights

@@ -14,9 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.sampling import cuts
+from structgen.sampling.dry import BREAKERS, repeat_lengths
 
 __all__ = [
     "draw",
+    "dry",
     "greedy",
     "guidance",
     "log_softmax",
@@ -32,12 +34,14 @@ __all__ = [
     "top_k",
     "top_p",
     "typical",
+    "xtc",
 ]
 
 Logits: TypeAlias = cuts.Logits
 Indices: TypeAlias = NDArray[np.intp]
 
 _GROUP = 32
+_LARGEST_FACTOR = 1e30  # Of DRY's penalty, so that no logit becomes -inf.
 
 
 def softmax(logits: Logits) -> Logits:
@@ -145,6 +149,15 @@ def tail_free(logits: Logits, z: float) -> Logits:
     return _filter(logits, cuts.tail_free, z)
 
 
+def xtc(logits: Logits, threshold: float) -> Logits:
+    """Excludes top choices: drops all but the last of the tokens in `logits` whose probability reaches `threshold`.
+
+    >>> xtc(np.array([1.0, 3.0, 2.0]), 0.2)
+    array([  1., -inf,   2.])
+    """
+    return _filter(logits, cuts.xtc, threshold)
+
+
 def mirostat_v1(logits: Logits, mu: float, n_vocab: int, *, m: int = 100) -> Logits:
     """Fits Zipf's law to the `m` best `logits` of `n_vocab` tokens, and keeps enough to reach the surprise `mu`.
 
@@ -206,6 +219,32 @@ def penalties(
     tokens, counts = np.unique(np.asarray(recent, dtype=np.intp), return_counts=True)
     seen, penalised = logits[tokens], logits.copy()
     penalised[tokens] = np.where(seen > 0, seen / repeat, seen * repeat) - (counts * frequency + presence)
+    return penalised
+
+
+def dry(
+    logits: Logits,
+    recent: Sequence[int],
+    pieces: Sequence[bytes],
+    *,
+    multiplier: float,
+    base: float = 1.75,
+    allowed_length: int = 2,
+    breakers: Sequence[str] = BREAKERS,
+) -> Logits:
+    """Lowers the `logits` of tokens that would extend a repeat at the end of the `recent` tokens.
+
+    A repeat of `allowed_length` tokens costs `multiplier`, and each further token makes that `base` times as much. No
+    repeat runs across one of the `breakers`, which are sought in `pieces`, the bytes of each token.
+
+    >>> dry(np.zeros(3), [0, 1, 2, 0, 1], [b"a", b"b", b"c"], multiplier=0.8)
+    array([ 0. ,  0. , -0.8])
+    """
+    steepest = math.log(_LARGEST_FACTOR, base) if base > 1 else 0
+    penalised = logits.copy()
+    for token, length in repeat_lengths(recent, pieces, breakers).items():
+        if length >= allowed_length:
+            penalised[token] -= multiplier * base ** min(length - allowed_length, steepest)
     return penalised
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
 from structgen._internal.arguments import check_number, check_type, shown
 from structgen.errors import Option, OptionError
+from structgen.sampling.order import checked_order
 
 T = TypeVar("T")
 
@@ -45,9 +46,14 @@ class Sampling:
 
     The settings apply in this order. Guidance moves `cfg_scale` times as far from `cfg_negative_prompt`. `logit_bias`
     adds to tokens' logits, and logits processors run next. `repeat_penalty`, `frequency_penalty` and `presence_penalty`
-    count the last `repeat_last_n` sampled tokens, or all for -1. Then come the filters `top_k` (0 keeps all), `tfs_z`,
-    `typical_p`, `top_p` and `min_p`, and last `temperature`, where 0 is greedy. A `mirostat` of 1 or 2 takes the place
-    of the filters, with the target `mirostat_tau` and the rate `mirostat_eta`. A `seed` makes a run repeatable.
+    count the last `repeat_last_n` sampled tokens, or all for -1. DRY lowers by `dry_multiplier` a token that would
+    extend a repeat of `dry_allowed_length` tokens, and by `dry_base` times as much for each token more. It reads the
+    last `dry_penalty_last_n` tokens, and no repeat runs across one of `dry_sequence_breakers`. Then come the filters
+    `top_k` (0 keeps all), `tfs_z`, `typical_p`, `top_p` and `min_p`. With `xtc_probability`, XTC drops all but the last
+    of the tokens that reach `xtc_threshold`. Last comes `temperature`, where 0 is greedy.
+
+    `samplers` names those that run from the penalties on, in another order. A `mirostat` of 1 or 2 takes the place of
+    the filters and XTC, with the target `mirostat_tau` and the rate `mirostat_eta`. A `seed` makes a run repeatable.
 
     >>> sampling = Sampling(temperature=0.5, top_k=20, seed=1)
     """
@@ -65,6 +71,14 @@ class Sampling:
     frequency_penalty: float = 0.0
     presence_penalty: float = 0.0
     repeat_last_n: int = 64
+    dry_multiplier: float = 0.0
+    dry_base: float = 1.75
+    dry_allowed_length: int = 2
+    dry_penalty_last_n: int = 64
+    dry_sequence_breakers: Sequence[str] | None = None
+    xtc_probability: float = 0.0
+    xtc_threshold: float = 0.1
+    samplers: Sequence[str] | None = None
     logit_bias: Mapping[int, float] = field(default_factory=dict, hash=False)
     cfg_scale: float = 1.0
     cfg_negative_prompt: str = ""
@@ -76,6 +90,9 @@ class Sampling:
             if not _is_default(name, value):
                 object.__setattr__(self, name, check_number(name, value, kind, least, most))
         object.__setattr__(self, "logit_bias", _checked_biases(self.logit_bias))
+        for name, checked in _LISTS.items():
+            if (items := getattr(self, name)) is not None:
+                object.__setattr__(self, name, checked(items))
         if check_type("cfg_negative_prompt", self.cfg_negative_prompt, str) and self.cfg_scale == 1:
             raise OptionError(
                 Option("cfg_negative_prompt"),
@@ -105,16 +122,24 @@ _RANGES: dict[str, tuple[Any, float, float]] = {
     "frequency_penalty": (float, -100, 100),
     "presence_penalty": (float, -100, 100),
     "repeat_last_n": (int, -1, math.inf),
+    "dry_multiplier": (float, 0, 100),
+    "dry_base": (float, 1, 100),
+    "dry_allowed_length": (int, 0, math.inf),
+    "dry_penalty_last_n": (int, -1, math.inf),
+    "xtc_probability": (float, 0, 1),
+    "xtc_threshold": (float, 0, 1),
     "cfg_scale": (float, 0, 100),
     "seed": (int, 0, math.inf),
 }
 _LARGEST_BIAS = 1_000_000
+_MOST_BREAKERS, _LONGEST_BREAKER = 64, 256
 
 
 def with_defaults(sampling: Sampling, defaults: Sampling) -> Sampling:
-    """The settings in effect: each number that `sampling` was not given is that of `defaults`, and counts as given."""
+    """The settings in effect: each one that `sampling` was not given is that of `defaults`, and counts as given."""
     missing = (name for name in _RANGES if isinstance(getattr(sampling, name), _Default))
-    return dataclasses.replace(sampling, **{name: getattr(defaults, name).real for name in missing})
+    lists = {name: getattr(defaults, name) for name in _LISTS if getattr(sampling, name) is None}
+    return dataclasses.replace(sampling, **{name: getattr(defaults, name).real for name in missing}, **lists)
 
 
 def given_settings(sampling: Sampling) -> dict[str, Any]:
@@ -146,4 +171,15 @@ def _checked_biases(biases: object) -> dict[int, float]:
     return {int(token): float(bias) for token, bias in biases.items()}
 
 
+def _checked_breakers(breakers: object) -> tuple[str, ...]:
+    option = Option("dry_sequence_breakers")
+    if not isinstance(breakers, list | tuple) or len(breakers) > _MOST_BREAKERS:
+        raise OptionError(option, f" must be a list of at most {_MOST_BREAKERS} strings, not {shown(breakers)}")
+    for index, it in enumerate(breakers):
+        if not isinstance(it, str) or len(it) > _LONGEST_BREAKER or it.encode(errors="replace").decode() != it:
+            raise OptionError(option, f"[{index}] must be a text of at most {_LONGEST_BREAKER} characters")
+    return tuple(filter(None, breakers))
+
+
+_LISTS = {"samplers": checked_order, "dry_sequence_breakers": _checked_breakers}
 GREEDY = Sampling(temperature=0)

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from structgen.sampling import Sampler, Sampling, samplers
+from structgen.sampling import History, Sampler, Sampling, samplers
+from structgen.sampling.order import ORDER
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 
@@ -60,10 +61,33 @@ def test_bans_give_way_rather_than_leave_no_token():
 def test_penalties_see_only_their_window():
     logits = np.array([2.0, 1.5, 1.0], dtype=np.float32)
     picks = [
-        Sampler(Sampling(temperature=0, presence_penalty=5, repeat_last_n=window)).sample(logits, [1, 0])
+        Sampler(Sampling(temperature=0, presence_penalty=5, repeat_last_n=window)).sample(logits, History([1, 0]))
         for window in (0, 1, 2, -1)
     ]
     assert picks == [0, 1, 2, 2]
+
+
+def test_xtc_drops_the_top_choices_as_often_as_it_is_told():
+    sampler = Sampler(Sampling(temperature=0, xtc_probability=0.25, xtc_threshold=0.2, seed=0))
+    counts = np.bincount([sampler.sample(np.log([0.6, 0.3, 0.1])) for _ in range(1000)])
+    assert counts / 1000 == pytest.approx([0.75, 0.25], abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("settings", "token"),
+    [
+        ({}, 0),
+        ({"dry_penalty_last_n": 4}, 2),
+        ({"dry_allowed_length": 3}, 2),
+        ({"dry_sequence_breakers": ["ab"]}, 2),
+        ({"samplers": "kdt", "top_k": 1}, 2),
+        ({"samplers": "kdt", "top_k": 2}, 0),
+    ],
+)
+def test_dry_follows_its_settings(settings, token):
+    history = History(tokens=[0, 1, 2, 0, 1], pieces=[b"a", b"b", b"c"])
+    sampler = Sampler(Sampling(temperature=0, dry_multiplier=5, **settings))
+    assert sampler.sample(np.array([1.0, 0.5, 2.0]), history) == token
 
 
 @st.composite
@@ -105,6 +129,13 @@ shares = st.floats(0, 1)
         frequency_penalty=st.floats(-100, 100),
         presence_penalty=st.floats(-100, 100),
         repeat_last_n=st.integers(-1, 10**30),
+        dry_multiplier=st.floats(0, 100),
+        dry_base=st.floats(1, 100),
+        dry_allowed_length=st.integers(0, 3),
+        dry_penalty_last_n=st.integers(-1, 10**30),
+        xtc_probability=shares,
+        xtc_threshold=shares,
+        samplers=st.none() | st.lists(st.sampled_from(ORDER), unique=True),
         seed=st.integers(0, 10**30),
     ),
 )
@@ -112,7 +143,7 @@ def test_no_setting_draws_a_masked_token_and_a_seed_repeats(logits, sampling):
     def run():
         sampler, history = Sampler(sampling), []
         for _ in range(5):
-            history.append(sampler.sample(logits, history))
+            history.append(sampler.sample(logits, History(history, history[:1] * 200 + history, [b"a"] * len(logits))))
         return history
 
     tokens = run()

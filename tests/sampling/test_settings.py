@@ -9,9 +9,8 @@ import yaml
 from structgen.errors import OptionError
 from structgen.sampling import Sampling, with_defaults
 
-NUMERIC = [
-    field.name for field in dataclasses.fields(Sampling) if field.name not in ("logit_bias", "cfg_negative_prompt")
-]
+OTHERS = "logit_bias", "cfg_negative_prompt", "samplers", "dry_sequence_breakers"
+NUMERIC = [field.name for field in dataclasses.fields(Sampling) if field.name not in OTHERS]
 
 
 @pytest.mark.parametrize("name", NUMERIC)
@@ -37,6 +36,15 @@ def test_every_number_is_checked_and_named(name, value):
         ("logit_bias", {-1: 1}),
         ("logit_bias", {1: math.nan}),
         ("logit_bias", {1: math.inf}),
+        ("samplers", "kz"),
+        ("samplers", ["top_k", "top-k"]),
+        ("samplers", [["top_k"]]),
+        ("samplers", {"top_k"}),
+        ("dry_base", 0.5),
+        ("dry_sequence_breakers", "abc"),
+        ("dry_sequence_breakers", ["a"] * 65),
+        ("dry_sequence_breakers", ["a" * 257]),
+        ("dry_sequence_breakers", ["\ud800"]),
         ("cfg_negative_prompt", 5),
         ("cfg_negative_prompt", "with no cfg_scale"),
     ],

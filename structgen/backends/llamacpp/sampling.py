@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +9,7 @@ from structgen.backends.llamacpp.library import logger
 from structgen.backends.llamacpp.weights import Weights
 from structgen.errors import OptionError
 from structgen.sampling import Sampling
+from structgen.sampling.order import ORDER, checked_order
 
 _FIELDS = {
     "temp": "temperature",
@@ -18,17 +18,20 @@ _FIELDS = {
     "min_p": "min_p",
     "penalty_last_n": "repeat_last_n",
     "penalty_repeat": "repeat_penalty",
+    "xtc_probability": "xtc_probability",
+    "xtc_threshold": "xtc_threshold",
     "mirostat": "mirostat",
     "mirostat_tau": "mirostat_tau",
     "mirostat_eta": "mirostat_eta",
 }
-# llama.cpp's spellings of each sampler that `sequence` may leave out, in our order, and the setting that turns it off.
-_SAMPLERS: dict[str, dict[str, Any]] = {
+# The settings that turn off a sampler which `sequence` leaves out. The others are off unless the user sets them.
+_OFF: dict[str, dict[str, Any]] = {
     "penalties": {"repeat_penalty": 1},
-    "top[-_]?k": {"top_k": 0},
-    "top[-_]?p|nucleus": {"top_p": 1},
-    "min[-_]?p": {"min_p": 0},
-    "temp(erature)?": {"temperature": 1},
+    "top_k": {"top_k": 0},
+    "top_p": {"top_p": 1},
+    "min_p": {"min_p": 0},
+    "xtc": {"xtc_probability": 0},
+    "temperature": {"temperature": 1},
 }
 
 
@@ -41,15 +44,20 @@ def recommended_sampling(weights: Weights) -> Sampling:
                 sampling = replace(sampling, **{field: _number(field, text)})
             except (ValueError, OptionError):
                 logger.warning("%s: ignoring general.sampling.%s, which cannot be %s", weights.path, key, text)
-    if (weights.metadata("general.sampling.xtc_probability") or "").strip("0."):
-        logger.warning("%s: ignoring general.sampling.xtc_probability, since there is no XTC sampler", weights.path)
-    names = (weights.metadata("general.sampling.sequence") or "").lower().split(";")
-    listed = [sampler for name in names for sampler in _SAMPLERS if re.fullmatch(sampler, name)]
-    if listed != [sampler for sampler in _SAMPLERS if sampler in listed]:
-        logger.warning("%s: ignoring the order of general.sampling.sequence, since ours is fixed", weights.path)
-    for sampler in _SAMPLERS.keys() - listed if listed else ():
-        sampling = replace(sampling, **_SAMPLERS[sampler])
+    if text := weights.metadata("general.sampling.sequence"):
+        try:
+            sampling = _in_order(sampling, checked_order(text.strip(";").split(";")))
+        except OptionError:
+            logger.warning("%s: ignoring general.sampling.sequence, which cannot be %s", weights.path, text)
     return sampling
+
+
+def _in_order(sampling: Sampling, listed: tuple[str, ...]) -> Sampling:
+    """A sampler that is not listed keeps its usual place, so that a user who sets it is not ignored."""
+    for name in _OFF.keys() - listed:
+        sampling = replace(sampling, **_OFF[name])
+    names = iter(listed)
+    return replace(sampling, samplers=[next(names) if name in listed else name for name in ORDER])
 
 
 def _number(field: str, text: str) -> Any:

@@ -75,6 +75,7 @@ def test_a_limit_gives_a_valid_answer_and_a_status_of_its_own(run, script):
 
 def test_sampler_flags_reach_the_samplers(run, tiny):
     values = {"temp": 2, "top-k": 0, "top-p": 1, "min-p": 0, "typical": 0.99, "repeat-penalty": 1.1, "cfg-scale": 1.5}
+    values |= {"dry-multiplier": 1, "dry-sequence-breaker": "none", "samplers": "temp;dry;penalties;typ_p;xtc"}
     flags = [f"--{name}={value}" for name, value in values.items()]
     flags += [
         f"--logit-bias={token}-inf" for token, piece in enumerate(backend_of(tiny).tokenizer.pieces) if b"a" in piece
