@@ -63,6 +63,12 @@ def _message(message: object, place: str) -> Message:
         raise PromptError(Place(place), f" has the role {shown(role)}, which is not one of {', '.join(_ROLES)}")
     if content is None and role != "assistant":
         raise PromptError(Place(place), " has no content")
+    if not content and isinstance(refusal := message.get("refusal"), str):
+        content = refusal
+    if message.get("function_call"):
+        raise PromptError(Place(place), ".function_call is OpenAI's old form of a call. Give it in tool_calls.")
+    if message.get("audio"):
+        raise PromptError(Place(place), ".audio cannot be shown to a model that reads only text")
     checked = {key: value for key, value in message.items() if key not in THOUGHT_KEYS}
     checked |= {"role": _ROLES[role], "content": checked_text(_content(content, place), place)}
     for key in reversed(THOUGHT_KEYS):
@@ -78,9 +84,11 @@ def _content(content: object, place: str) -> str:
         raise PromptError(
             Place(place), f" must have a string or a list of parts as its content, not {type(content).__name__}"
         )
-    for index, part in enumerate(content):
-        if not isinstance(part, Mapping) or part.get("type") != "text" or not isinstance(part.get("text"), str):
-            raise PromptError(
-                Place(place), f'.content[{index}] is not a text part, such as {{"type": "text", "text": "Hi"}}'
-            )
-    return "\n".join(part["text"] for part in content)
+    return "\n".join(_part(part, index, place) for index, part in enumerate(content))
+
+
+def _part(part: object, index: int, place: str) -> str:
+    match part:
+        case {"type": "text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}:
+            return text
+    raise PromptError(Place(place), f'.content[{index}] is not a text part, such as {{"type": "text", "text": "Hi"}}')

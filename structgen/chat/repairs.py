@@ -34,7 +34,7 @@ def _with_texts_apart(messages: list[Message]) -> list[Message]:
 
 def _with_one_leading_system(messages: list[Message]) -> list[Message]:
     leading = list(itertools.takewhile(lambda message: message["role"] == "system", messages))
-    return [_joined(leading), *messages[len(leading) :]] if leading else messages
+    return [joined(leading), *messages[len(leading) :]] if leading else messages
 
 
 def _with_later_systems_as_users(messages: list[Message]) -> list[Message]:
@@ -65,10 +65,11 @@ def _as_user(message: Message) -> Message:
 
 def _with_runs_joined(messages: list[Message], role: str) -> list[Message]:
     runs = itertools.groupby(messages, lambda message: message["role"] == role and not message.get("tool_calls"))
-    return [turn for is_joined, run in runs for turn in ([_joined(list(run))] if is_joined else run)]
+    return [turn for is_joined, run in runs for turn in ([joined(list(run))] if is_joined else run)]
 
 
-def _joined(run: list[Message]) -> Message:
+def joined(run: list[Message]) -> Message:
+    """The first message, with the texts and the thoughts of all."""
     texts = {key: [message[key] for message in run if message.get(key)] for key in ("content", "reasoning_content")}
     return run[0] | {key: "\n\n".join(parts) for key, parts in texts.items() if parts}
 

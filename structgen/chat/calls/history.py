@@ -7,6 +7,7 @@ import itertools
 import json
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,10 +15,12 @@ from structgen._internal.arguments import shown
 from structgen._internal.exact_json import is_deeper
 from structgen.chat.calls.formats import Format
 from structgen.chat.messages import Message
+from structgen.chat.repairs import joined
 from structgen.errors import Place, PromptError
 from structgen.tools import ToolCall
 
 _DEEPEST = 100
+_RAW = "raw_arguments"  # The key for arguments that are no JSON object, which is all that templates can show.
 
 
 @dataclass
@@ -48,27 +51,46 @@ def read_history(messages: list[Message]) -> list[Message | Exchange]:
     A call with no id gets the id "". A result with no id answers the next open call.
     """
     items: list[Message | Exchange] = []
-    unanswered: _Unanswered | None = None
-    for index, message in enumerate(messages):
-        place, listed = f"messages[{index}]", message.get("tool_calls")
+    for turn in turns(messages):
         # Templates test for the key, which clients send as null or as an empty list.
-        message = {key: value for key, value in message.items() if key != "tool_calls"}
-        if listed:
-            if message["role"] != "assistant" or not isinstance(listed, list | tuple):
-                raise PromptError(Place(place), ".tool_calls must be a list, in a message of the assistant")
-            calls = [_call(call, f"{place}.tool_calls[{number}]") for number, call in enumerate(listed)]
-            items.append(exchange := Exchange(message, calls))
-            unanswered = _Unanswered(exchange)
-        elif message["role"] != "tool":
-            items.append(message)
-            unanswered = None
-        elif unanswered:
-            unanswered.answer(message, place)
-        else:
-            raise PromptError(
-                Place(place), " is a tool's result, but does not follow an assistant's message with tool_calls"
-            )
+        first = {key: value for key, value in messages[turn[0]].items() if key != "tool_calls"}
+        if first["role"] == "tool":
+            reason = " is a tool's result, but does not follow an assistant's message with tool_calls"
+            raise PromptError(Place(f"messages[{turn[0]}]"), reason)
+        if not (calls := [call for index in turn for call in _calls(messages[index], f"messages[{index}]")]):
+            items.append(first)
+            continue
+        said = [messages[index] for index in turn if messages[index]["role"] != "tool"]
+        items.append(exchange := Exchange(joined([first, *said[1:]]), calls))
+        unanswered = _Unanswered(exchange)
+        for index in turn:
+            if messages[index]["role"] == "tool":
+                unanswered.answer(messages[index], f"messages[{index}]")
     return items
+
+
+def turns(messages: list[Message]) -> Iterator[range]:
+    """The indexes of each turn: one message, or one with calls and all that follows it up to their last result.
+
+    Between a call and its result, the assistant may have said more and made further calls.
+    """
+    ends = list(range(len(messages)))
+    callers: dict[str, int] = {}  # The last message that has a call of each id, since anyone else spoke.
+    latest = None
+    for index, message in enumerate(messages):
+        place = f"messages[{index}]"
+        if message["role"] == "tool":
+            if latest is not None:
+                wanted = _id(message.get("tool_call_id"), place)
+                ends[callers.get(wanted, latest) if wanted else latest] = index
+        elif message["role"] != "assistant":
+            callers, latest = {}, None
+        elif calls := _calls(message, place):
+            callers |= dict.fromkeys((call.id for call in calls), latest := index)
+    start = end = 0
+    for index in range(len(messages)):
+        if index == (end := max(end, ends[index])):
+            yield range(start, start := index + 1)
 
 
 def exchanges(messages: list[Message]) -> list[Message | Exchange]:
@@ -108,18 +130,34 @@ class _Unanswered:
         )
 
 
+def _calls(message: Message, place: str) -> list[ToolCall]:
+    listed = message.get("tool_calls") or []
+    if listed and (message["role"] != "assistant" or not isinstance(listed, list | tuple)):
+        raise PromptError(Place(place), ".tool_calls must be a list, in a message of the assistant")
+    return [_call(call, f"{place}.tool_calls[{number}]") for number, call in enumerate(listed)]
+
+
 def _call(call: Any, place: str) -> ToolCall:
     function = call.get("function", call) if isinstance(call, Mapping) else None
     if not isinstance(function, Mapping) or not isinstance(name := function.get("name"), str) or not name:
         raise PromptError(Place(place), ' needs a name, as in {"id": ..., "function": {"name": ..., "arguments": ...}}')
-    given = function.get("arguments") or {}
+    return ToolCall(_id(call.get("id"), place), name, _arguments(function.get("arguments") or {}, place))
+
+
+def _arguments(given: object, place: str) -> dict[str, Any]:
+    """A text may be anything, since some other model wrote it, and clients send it back with the error that it met."""
+    if isinstance(given, str):
+        with suppress(ValueError, RecursionError):
+            if isinstance(arguments := json.loads(given), dict) and not is_deeper(arguments, _DEEPEST):
+                return arguments
+        return {_RAW: given}
     try:
-        arguments = json.loads(given if isinstance(given, str) else json.dumps(given))
+        arguments = json.loads(json.dumps(given))
     except (TypeError, ValueError, RecursionError) as error:
         raise PromptError(f"the arguments of {place} are not JSON: {error}") from None
     if not isinstance(arguments, dict) or is_deeper(arguments, _DEEPEST):
         raise PromptError(f"the arguments of {place} must be a JSON object, at most {_DEEPEST} levels deep")
-    return ToolCall(_id(call.get("id"), place), name, arguments)
+    return arguments
 
 
 def _id(given: object, place: str) -> str:
