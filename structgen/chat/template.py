@@ -35,7 +35,7 @@ class ChatTemplate:
             "eos_token": "" if tokenizer.eos is None else tokenizer.spelling(tokenizer.eos),
         }
 
-    def render(self, messages: list[Message], **variables: Any) -> Parts:
+    def render(self, messages: list[Message], /, **variables: Any) -> Parts:
         """The prompt up to where the assistant speaks, with each message's text, and one BOS if the model takes it."""
         text = checked_text(self._escaper.reveal(self._whole(messages, variables)), "the rendered prompt")
         parts = [self._escaper.restore(part) if isinstance(part, str) else part for part in self._tokenizer.split(text)]

@@ -11,11 +11,19 @@ from structgen.constraints.grammar import Grammar, program_of
 from structgen.constraints.outputs import FREE_TEXT
 from structgen.decoding.cache import shared_length
 from structgen.decoding.job import Overdue, Read, Work
-from structgen.decoding.prompts import SHORTEN, EncodedPrompt
+from structgen.decoding.prompts import SHORTEN, EncodedPrompt, encoded_markup
 from structgen.decoding.publisher import Publisher, logprobs_of
 from structgen.decoding.rewind import Rewinder, with_repeats
 from structgen.decoding.writer import Ending, RequestState, Step, Writer
-from structgen.errors import BudgetError, IncompleteOutputError, InvalidOutputError, Option, RefusedOutputError
+from structgen.errors import (
+    BudgetError,
+    IncompleteOutputError,
+    InvalidOutputError,
+    Option,
+    OptionError,
+    PromptError,
+    RefusedOutputError,
+)
 from structgen.requests import Request
 from structgen.requests.backend import OnChunk
 from structgen.requests.result import Result
@@ -38,12 +46,16 @@ class Generation:
         self._exact_grammar = request.grammar
         self._grammar = grammar = self._loosened(request.grammar)
         self._rewinder = Rewinder(grammar, state.settings.rewinds)
-        self._publisher = Publisher(on_chunk, is_json=grammar.schema is not None, holds_back=self._rewinder.is_likely)
+        self._publisher = Publisher(
+            on_chunk, is_json=grammar.schema is not None, holds_back=self._rewinder.is_likely, begun=prompt.begun
+        )
         self._reasoning: str | None = None
         self._reasoning_steps: list[Step] = []
         self._answer = self._new_writer()
         if request.prefill:
             self._answer.restore(Step(token, state.tokenizer.pieces[token], forced=True) for token in request.prefill)
+        if prompt.begun:
+            self._take_up()
         self._start_answer(prompt.prompts)
         if prompt.block and prompt.block_is_open and self._reasoning_budget(prompt.prompts, prompt.block) < 0:
             raise BudgetError(_NO_ROOM, *SHORTEN, code="context_length_exceeded")
@@ -58,8 +70,28 @@ class Generation:
             except RefusedOutputError:
                 if not self._forbid_repeats():
                     raise
+        result = dataclasses.replace(result, text=self._added(result.text)) if self._prompt.begun else result
         self._publisher.finish(result)
         return result
+
+    def _take_up(self) -> None:
+        """Starts the answer with the message that is being continued."""
+        prompt, tokenizer, way_out = self._prompt, self._state.tokenizer, Option("continue_final_message", False)
+        tokens = list(prompt.begun_tokens)
+        is_spelled = tokenizer.decode(tokens).endswith(prompt.begun.encode())
+        if not is_spelled or self._answer.mask.matcher.count_allowed(tokens) < len(tokens):
+            reason = "the last message is to be continued, but no valid output starts with it. For a new turn, pass "
+            raise PromptError(reason, way_out, ".")
+        (scanner := StopScanner(self._state.settings.stop)).feed(prompt.begun.encode())
+        if scanner.match is not None:
+            raise OptionError(Option("stop"), f" matches {scanner.match!r} in the message that is to be continued")
+        self._answer.restore(Step(token, tokenizer.spelled(token), forced=True) for token in tokens)
+
+    def _added(self, text: str) -> str:
+        """What the model added to the continued message. White space at its end is dropped if calls follow."""
+        if not text.startswith(self._prompt.begun.rstrip()):
+            raise InvalidOutputError("validation refuses a part of the message that is to be continued", text)
+        return text[len(self._prompt.begun) :]
 
     def _loosened(self, grammar: Grammar) -> Grammar:
         return with_repeats(grammar) if self._may_repeat else grammar
@@ -138,9 +170,10 @@ class Generation:
     def _result(self, value: Any, scanner: StopScanner, ending: Ending, start: int = 0) -> Result[Any]:
         """`scanner` holds the answer's text, which stands at `start` in all that was written."""
         text = scanner.text
-        steps = self._reasoning_steps + [step for step in self._answer.steps if step.piece]
+        given = len(self._prompt.begun_tokens)
+        steps = self._reasoning_steps + [step for step in self._answer.steps[given:] if step.piece]
         forced = sum(step.forced for step in steps)
-        prompt = len(self._prompt.prompts[0]) + sum(not step.piece for step in self._answer.steps)
+        prompt = len(self._prompt.prompts[0]) + given + sum(not step.piece for step in self._answer.steps)
         usage = self._state.meter.usage(
             prompt_tokens=prompt,
             sampled_tokens=len(steps) - forced,
@@ -162,11 +195,13 @@ class Generation:
 
     def _start_answer(self, prompts: list[list[int]]) -> None:
         writer, max_tokens = self._answer, self._state.settings.max_tokens
-        room = self._room(prompts)
-        writer.prompts, writer.budget = prompts, room if max_tokens is None else min(room, max_tokens)
-        if writer.shortest > writer.budget or writer.budget < 1:
-            needs = f"the shortest valid output takes {max(1, writer.shortest):,} tokens"
-            if writer.budget == max_tokens:
+        given = len(self._prompt.begun_tokens)  # They take room, but are none of `max_tokens`.
+        room = self._room(prompts) - given
+        budget, shortest = room if max_tokens is None else min(room, max_tokens), writer.shortest - given
+        writer.prompts, writer.budget = prompts, given + budget
+        if shortest > budget or budget < 1:
+            needs = f"the shortest valid output takes {max(1, shortest):,} tokens"
+            if budget == max_tokens:
                 raise BudgetError(Option("max_tokens"), f" is {max_tokens:,}, but {needs}")
             left = f"the prompt leaves {max(0, room):,} of the context's {self._state.n_ctx:,} tokens, but {needs}."
             raise BudgetError(left, *SHORTEN, code="context_length_exceeded")
@@ -219,10 +254,8 @@ class Generation:
         # Cutting the closer out of the last tokens can leave a few more than there were.
         room = self._room(prompts) - len(self._encode(block.closing)) - 4
         reserved = max(1, self._answer.shortest, min(self._answer.budget, room // 2))
-        return min(self._state.settings.max_reasoning_tokens, room - reserved)
+        most = self._state.settings.max_reasoning_tokens
+        return room - reserved if most < 0 else min(most, room - reserved)
 
     def _encode(self, markup: str) -> list[int]:
-        tokenizer, tokens = self._state.tokenizer, []
-        for part in tokenizer.split(markup):
-            tokens += [part] if isinstance(part, int) else tokenizer.encode_continuation(part.encode())
-        return tokens
+        return encoded_markup(markup, self._state.tokenizer)

@@ -25,7 +25,8 @@ def may_choose(request: Request, prompt: EncodedPrompt) -> bool:
     """Whatever looks at single tokens, or may end the text early, needs them to be picked one by one."""
     it = request.settings
     watches = it.logprobs is not None or it.stopping_criteria or it.stop != Stops()
-    is_plain = it.is_greedy and not (watches or it.tools or request.prefill or prompt.block or prompt.healed)
+    has_begun = request.prefill or prompt.healed or prompt.begun
+    is_plain = it.is_greedy and not (watches or it.tools or prompt.block or has_begun)
     return is_plain and bool(_labels(request.grammar))
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 from structgen._internal.arguments import check_number
 from structgen.chat import ChatTemplate, Parts, ReasoningFormat, fallbacks, reasoning
-from structgen.chat.calls import Dialect, ToolFormat
+from structgen.chat.calls import Dialect, ToolFormat, markup
 from structgen.chat.calls.history import has_calls
+from structgen.chat.continuing import unfinished_turn
 from structgen.chat.messages import as_messages, checked_text, with_instructions, with_last_user_turn
 from structgen.chat.template import with_bos
 from structgen.errors import Option, PromptError
@@ -28,6 +29,9 @@ class EncodedPrompt:
 
     `healed` was cut from the prompt's end. If `block` is set, the prompt has opened it or else the model may.
     `parts` is the first prompt before it was cut into tokens. `answer_end` is markup that the model closes a text with.
+
+    `begun` is the text of a continued message where the masks have to read it too. Then it is no part of the prompts:
+    the answer starts with `begun_tokens`, which spell it and any markup before it.
     """
 
     parts: Parts
@@ -36,6 +40,8 @@ class EncodedPrompt:
     block: ReasoningFormat | None = None
     block_is_open: bool = False
     answer_end: str = ""
+    begun: str = ""
+    begun_tokens: tuple[int, ...] = ()
 
 
 class Prompter:
@@ -60,12 +66,48 @@ class Prompter:
         return dialect
 
     def open(self, request: Request) -> EncodedPrompt:
+        if request.settings.continue_final_message:
+            return self._continued(request)
+        return self._opened(request, self._variants(request))
+
+    def _variants(self, request: Request) -> list[Parts]:
         prompt, settings, instructions = request.prompt, request.settings, request.instructions
         variants = [self.render(prompt, settings, instructions)]
         if settings.is_guided:
             negative = checked_text(settings.sampling.cfg_negative_prompt, "cfg_negative_prompt")
             variants.append(self.render(prompt, settings, instructions, negative))
-        is_described = bool(instructions) and not settings.raw
+        return variants
+
+    def _continued(self, request: Request) -> EncodedPrompt:
+        """As in llama-server, a schema covers the whole message, and any other grammar only what the model adds."""
+        prompt: Any = request.prompt
+        messages, settings = as_messages(prompt), request.settings
+        thought, text, is_thinking = unfinished_turn(messages, self._chat_template().thoughts)
+        is_thinking &= settings.think is not False
+        if messages[-1]["content"] or thought:
+            settings = replace(settings, think=bool(thought) or is_thinking)
+        request = replace(request, prompt=messages[:-1], settings=settings)
+        variants = self._variants(request)
+        if not (thought or text or is_thinking):
+            return self._opened(request, variants)
+        block, more = self._block(settings), []
+        if block and block.is_open(self._tail(variants[0])):
+            more = [thought, *([] if is_thinking else self._tokenizer.split(block.closing))]
+        else:
+            is_thinking = False
+        form = self.dialect(settings.tool_format).format.answer if settings.tools else ""
+        lead = markup.written(form.partition("$text")[0], str)
+        begun = text if lead or request.grammar.schema is not None else ""
+        self._refuse_hopeless(len(begun))
+        more = [part for part in [*more, "" if begun else text] if part != ""]
+        encoded = self._opened(request, [extended(parts, more) for parts in variants])
+        tokens = encoded_markup(lead, self._tokenizer) + self._tokenizer.encode_continuation(begun.encode())
+        encoded = replace(encoded, begun=begun, begun_tokens=tuple(tokens) if begun else ())
+        return replace(encoded, block=block if is_thinking else None, block_is_open=is_thinking)
+
+    def _opened(self, request: Request, variants: list[Parts]) -> EncodedPrompt:
+        settings = request.settings
+        is_described = bool(request.instructions) and not settings.raw
         encoded = EncodedPrompt(variants[0], [self.encode(parts, is_described) for parts in variants])
         block, tail = self._block(settings), self._tail(variants[0])
         if block and not settings.raw:
@@ -120,11 +162,15 @@ class Prompter:
     def _native_block(self, settings: Settings) -> ReasoningFormat | None:
         return self._template.thoughts.block(settings.reasoning_effort) if self._template else None
 
-    def _chat(self, prompt: Any, settings: Settings, instructions: str, instead: str | None) -> Parts:
+    def _chat_template(self) -> ChatTemplate:
         if self._template is None:
             names = f", pass Jinja source or one of {', '.join(fallbacks.NAMES)}. A raw prompt needs none."
             raise PromptError("this model has no chat template. As ", Option("chat_template"), names)
-        messages = [self._template.thoughts.apart(message) for message in as_messages(prompt)]
+        return self._template
+
+    def _chat(self, prompt: Any, settings: Settings, instructions: str, instead: str | None) -> Parts:
+        template = self._chat_template()
+        messages = [template.thoughts.apart(message) for message in as_messages(prompt)]
         if instead is not None:
             messages = with_last_user_turn(messages, instead)
         # A template may trim a turn, and drop an assistant's reasoning.
@@ -133,10 +179,13 @@ class Prompter:
             instructions = f"{instructions}\n\n{reasoning.REQUEST}".lstrip()
         if instructions:
             messages = with_instructions(messages, instructions)
-        variables = self._template.thoughts.variables(settings.think, settings.reasoning_effort)
+        variables = {
+            **settings.chat_template_kwargs,
+            **template.thoughts.variables(settings.think, settings.reasoning_effort),
+        }
         if settings.tools or has_calls(messages):
             return self.dialect(settings.tool_format).render(messages, settings.tools, variables)
-        return self._template.render(messages, **variables)
+        return template.render(messages, **variables)
 
     def _raw(self, prompt: AnyPrompt) -> Parts:
         items = [prompt] if isinstance(prompt, str) else prompt
@@ -175,6 +224,14 @@ class Prompter:
     @cached_property
     def _sorted_pieces(self) -> list[bytes]:
         return sorted(self._tokenizer.pieces)
+
+
+def encoded_markup(text: str, tokenizer: Tokenizer) -> list[int]:
+    """The tokens of markup in the middle of a turn, whose markers are tokens of their own."""
+    tokens = []
+    for part in tokenizer.split(text):
+        tokens += [part] if isinstance(part, int) else tokenizer.encode_continuation(part.encode())
+    return tokens
 
 
 def extended(parts: Parts, more: Parts) -> Parts:

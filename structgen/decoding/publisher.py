@@ -14,18 +14,20 @@ class Publisher:
     """Posts each character of the final text and reasoning exactly once.
 
     If `holds_back`, the answer may yet be rewound, so until the end its chunks show it only as a partial one.
+    The answer starts with `begun`, which is the user's own and is not posted.
     """
 
-    def __init__(self, post: OnChunk | None, *, is_json: bool, holds_back: bool) -> None:
+    def __init__(self, post: OnChunk | None, *, is_json: bool, holds_back: bool, begun: str = "") -> None:
         self.is_streamed = post is not None
         self._post = post
         self._holds_back = holds_back
-        self._answer = GrowingText("", is_json)
-        self._characters = self._logprobs = self._reasoning = 0
+        self._answer = GrowingText(begun, is_json)
+        self._begun, self._characters = begun, len(begun)
+        self._logprobs = self._reasoning = 0
 
     @property
     def can_take_back(self) -> bool:
-        return not self._characters
+        return self._characters == len(self._begun)
 
     def reasoning(self, text: str) -> None:
         if len(text) > self._reasoning:
@@ -34,7 +36,7 @@ class Publisher:
 
     def answer(self, writer: Writer, text: str, start: int = 0) -> None:
         """`text` is the answer so far, which stands at `start` in all that `writer` wrote."""
-        if not self.is_streamed or text == self._answer.text:
+        if not self.is_streamed or text == self._answer.text or not text.startswith(self._begun):
             return
         self._follow(text)
         if self._holds_back:
@@ -47,7 +49,7 @@ class Publisher:
             self._send(tool_calls=deltas)
 
     def finish(self, result: Result[Any]) -> None:
-        self._follow(result.text)
+        self._follow(self._begun + result.text)
         self._release((result.logprobs or ())[self._logprobs :], result)
 
     def _follow(self, text: str) -> None:

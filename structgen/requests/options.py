@@ -11,9 +11,10 @@ from typing import Any, TypedDict
 from structgen._internal.arguments import check_number, check_type, shown
 from structgen.chat.calls import ToolChoice, ToolFormat, as_format
 from structgen.chat.reasoning import EFFORTS, NO_EFFORTS, Effort
+from structgen.chat.variables import checked_variables
 from structgen.errors import Option, OptionError
 from structgen.sampling import GREEDY, Criterion, Processor, Sampling, Stop, Stops
-from structgen.sampling.sampler import penalises
+from structgen.sampling.sampler import draws, penalises
 from structgen.tools import Tool, ToolSource, as_tools
 
 
@@ -32,6 +33,7 @@ class TurnOptions(TypedDict, total=False):
     think: bool | None
     reasoning_effort: Effort | None
     max_reasoning_tokens: int | None
+    chat_template_kwargs: Mapping[str, Any] | None
     rewinds: int | None
     cache: bool | None
     draft: bool | None
@@ -45,16 +47,18 @@ class Options(TurnOptions, total=False):
     """The keyword arguments of `Model.generate` and its kin. `None` stands for the default.
 
     The prompt: `raw=True` skips the chat template, and `heal=False` then keeps the prompt's last tokens as they are.
-    `describe=False` leaves the JSON Schema out of the system message.
+    `describe=False` leaves the JSON Schema out of the system message. `chat_template_kwargs` are further variables for
+    the template. With `continue_final_message` the model goes on with a last message of the assistant, and the result's
+    text is what it adds.
 
     The end: `max_tokens` and `time_limit`, in seconds, close the output into a valid one. Setting `cancel` abandons it.
     `stop` holds strings, compiled regexes or token ids to end before, and `stopping_criteria` may end it too.
 
     The tokens: without `sampling` they are picked greedily, although `Sampling()` has the model's temperature, or 0.8.
     `logits_processors` see the masked logits. `logprobs` is the number of alternatives to report for each token.
-    `think` turns reasoning on or off, within `max_reasoning_tokens` (1,024). `reasoning_effort` goes to the chat
-    template, and without `think` it turns reasoning on, unless it is "none" or "minimal". A field that validation
-    refuses is written again up to `rewinds` times (16).
+    `think` turns reasoning on or off, within `max_reasoning_tokens` (1,024; -1 is no limit). `reasoning_effort` goes to
+    the chat template, and without `think` it turns reasoning on, unless it is "none" or "minimal". A field that
+    validation refuses is written again up to `rewinds` times (16).
 
     Speed: `cache` and `draft` turn the prefix cache and guessing ahead on or off, and `slot` picks where to run.
 
@@ -64,6 +68,7 @@ class Options(TurnOptions, total=False):
 
     raw: bool
     heal: bool
+    continue_final_message: bool
     tools: Iterable[ToolSource] | None
 
 
@@ -78,6 +83,8 @@ class Settings:
     raw: bool = False
     heal: bool = True
     describe: bool = True
+    continue_final_message: bool = False
+    chat_template_kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)
     max_tokens: int | None = None
     time_limit: float | None = None
     cancel: threading.Event | None = None
@@ -104,6 +111,8 @@ class Settings:
         for name in options.keys() - Options.__annotations__.keys():
             raise OptionError(f"there is no option {name}{_hint(name)}", option=name)
         given = {name: value for name, value in options.items() if value is not None}
+        if "chat_template_kwargs" in given:
+            given = _with_variables(given)
         chosen = frozenset(given)
         for name, value in given.items():
             if name in _NUMBERS:
@@ -123,6 +132,9 @@ class Settings:
         if "tool_format" in given:
             given["tool_format"] = as_format(given["tool_format"])
         settings = cls(**given, given=chosen)
+        for name in ("continue_final_message", "chat_template_kwargs"):
+            if settings.raw and getattr(settings, name):
+                raise OptionError(Option(name), " needs the chat template, which ", Option("raw"), " skips")
         if (token := max(settings.sampling.logit_bias, default=0)) >= n_vocab:
             raise OptionError(Option("logit_bias"), f" names the token {token}, but ids run from 0 to {n_vocab - 1}")
         return settings
@@ -135,7 +147,7 @@ class Settings:
     @property
     def is_greedy(self) -> bool:
         """Whether each token is simply the model's likeliest of those allowed."""
-        return self.sampling.temperature == 0 and not self.adjusts_logits
+        return not draws(self.sampling) and not self.adjusts_logits
 
     @property
     def adjusts_logits(self) -> bool:
@@ -149,7 +161,7 @@ class Settings:
     @property
     def is_repeatable(self) -> bool:
         """Whether the same logits matter more than speed, as they do to whoever seeds a random draw."""
-        is_seeded = self.sampling.seed is not None and self.sampling.temperature > 0
+        is_seeded = self.sampling.seed is not None and draws(self.sampling)
         return is_seeded if self.cache is None else not self.cache
 
     @property
@@ -162,7 +174,7 @@ _NUMBERS: dict[str, tuple[Any, float]] = {
     "max_tokens": (int, 1),
     "time_limit": (float, 0),
     "logprobs": (int, 0),
-    "max_reasoning_tokens": (int, 0),
+    "max_reasoning_tokens": (int, -1),
     "rewinds": (int, 0),
     "slot": (int, 0),
 }
@@ -170,6 +182,7 @@ _CLASSES: dict[str, type] = {
     "raw": bool,
     "heal": bool,
     "describe": bool,
+    "continue_final_message": bool,
     "think": bool,
     "cache": bool,
     "draft": bool,
@@ -177,6 +190,16 @@ _CLASSES: dict[str, type] = {
     "cancel": threading.Event,
     "sampling": Sampling,
 }
+
+
+def _with_variables(given: dict[str, Any]) -> dict[str, Any]:
+    """A template's variable that an option stands for becomes that option, unless the option is given too."""
+    variables, options = checked_variables(given["chat_template_kwargs"]), {}
+    if (think := variables.pop("enable_thinking", None)) is not None:
+        options["think"] = think
+    if variables.get("reasoning_effort") in EFFORTS:
+        options["reasoning_effort"] = variables.pop("reasoning_effort")
+    return options | given | {"chat_template_kwargs": variables}
 
 
 def _callables(name: str, value: object) -> tuple[Callable[..., Any], ...]:

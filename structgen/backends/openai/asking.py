@@ -181,7 +181,10 @@ class Asking:
             return {"prompt": self._raw}
         instructions = self._request.instructions or words
         messages = with_instructions(self._messages, instructions) if instructions else self._messages
-        return {"messages": [*messages, *self._feedback]}
+        messages = [*messages, *self._feedback]
+        if messages[-1]["role"] == "assistant" and self._remote.served.kind.name == "structgen":
+            return {"messages": messages, "continue_final_message": False}  # To a `Model`, that turn is finished.
+        return {"messages": messages}
 
 
 def _is_firm(wanted: Wanted) -> bool:

@@ -36,6 +36,7 @@ def check_options(settings: Settings, kind: ServerKind, backend: str) -> None:
         ("stopping_criteria", settings.stopping_criteria, on_logits),
         ("stop", settings.stop.tokens, " with token ids. Give their text."),
         ("tool_format", settings.tool_format, ", since the server writes the prompt"),
+        ("continue_final_message", settings.continue_final_message, ", since the server writes the prompt"),
         ("rewinds", "rewinds" in given and settings.rewinds, ". It asks again instead: see ", Option("retries"), "."),
         ("tools", settings.raw and settings.tools, " with a raw prompt"),
         ("think", settings.raw and settings.think, " with a raw prompt"),
@@ -51,6 +52,7 @@ def check_options(settings: Settings, kind: ServerKind, backend: str) -> None:
         "draft": settings.draft is not None,
         "slot": settings.slot is not None,
         "max_reasoning_tokens": "max_reasoning_tokens" in given,
+        _TEMPLATE: bool(settings.chat_template_kwargs),
     }
     for option in [*(name for name, is_used in used.items() if is_used), *_samplers(settings)]:
         if option not in kind.fields:
@@ -63,7 +65,7 @@ def wanted_fields(settings: Settings, served: ServedModel, *, is_by_grammar: boo
     if "stream" not in served.refused:
         yield Wanted("usage", {"stream_options": {"include_usage": True}}, is_asked=False)
     for name, value in _samplers(settings).items():
-        yield Wanted(name, {names[name]: _spelled(name, value, kind)}, "sampling" in settings.given)
+        yield Wanted(name, {names[name]: _spelled(name, value, served)}, "sampling" in settings.given)
     if settings.max_tokens is not None:
         yield Wanted("max_tokens", {served.limit_field: settings.max_tokens})
     elif settings.raw:  # That route stops after 16 tokens unless it is told otherwise, and vLLM reads null as no limit.
@@ -72,7 +74,10 @@ def wanted_fields(settings: Settings, served: ServedModel, *, is_by_grammar: boo
         fields = {"logprobs": True, "top_logprobs": max(settings.logprobs, kind.name == "llama.cpp")}
         yield Wanted("logprobs", fields, "logprobs" in settings.given)
     for name in settings.given & {"cache", "draft", "slot", "max_reasoning_tokens"} & names.keys():
-        yield Wanted(name, {names[name]: getattr(settings, name)})
+        if (kind.name, getattr(settings, name)) != ("vllm", -1):  # It has no limit on reasoning unless it is sent one.
+            yield Wanted(name, {names[name]: getattr(settings, name)})
+    if settings.chat_template_kwargs:
+        yield Wanted(_TEMPLATE, {_TEMPLATE: dict(settings.chat_template_kwargs)})
     if kind.name == "structgen":  # The messages describe the schema already, if they are to.
         yield Wanted("heal", {"heal": settings.heal}) if settings.raw else Wanted("describe", {"describe": False})
     if not settings.raw:
@@ -89,11 +94,12 @@ def _reasoning(settings: Settings, kind: ServerKind, is_by_grammar: bool) -> Ite
         return
     if think is None and is_by_grammar and kind.name == "llama.cpp":
         think = False  # It applies a grammar from the first token, which would be within a block that the prompt opens.
+    variables = {**settings.chat_template_kwargs, "enable_thinking": think}
     if think is not None:
-        yield Wanted("think", {_TEMPLATE: {"enable_thinking": think}}, is_asked)
+        yield Wanted("think", {_TEMPLATE: variables}, is_asked or bool(settings.chat_template_kwargs))
     if effort:
         fields = {"reasoning_effort": effort}
-        yield Wanted(option, {_TEMPLATE: {"enable_thinking": think, **fields}} if kind.name == "llama.cpp" else fields)
+        yield Wanted(option, {_TEMPLATE: variables | fields} if kind.name == "llama.cpp" else fields)
 
 
 def _samplers(settings: Settings) -> dict[str, Any]:
@@ -101,8 +107,14 @@ def _samplers(settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in given_settings(settings.sampling).items() if value is not None}
 
 
-def _spelled(name: str, value: Any, kind: ServerKind) -> Any:
+def _spelled(name: str, value: Any, served: ServedModel) -> Any:
+    kind = served.kind
     if name == "logit_bias":
         banned = False if kind.name in ("llama.cpp", "structgen") else -100
         return {str(token): banned if bias == -math.inf else bias for token, bias in value.items()}
+    if kind.name == "llama.cpp":  # It refuses an empty list of breakers, but skips an empty one. -1 it may refuse too.
+        if name == "dry_sequence_breakers":
+            return value or [""]
+        if name in ("repeat_last_n", "dry_penalty_last_n") and value == -1:
+            return served.n_ctx
     return value % _SEEDS if name == "seed" else value

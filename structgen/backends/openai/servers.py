@@ -50,12 +50,14 @@ _OPENAI = _COMMON | _same("logit_bias raw tool_choice")
 _LLAMA_CPP = (
     _OPENAI
     | _same("top_k min_p typical_p mirostat mirostat_tau mirostat_eta repeat_penalty repeat_last_n")
+    | _same("dry_multiplier dry_base dry_allowed_length dry_penalty_last_n dry_sequence_breakers")
+    | _same("xtc_probability xtc_threshold samplers chat_template_kwargs")
     | {"max_reasoning_tokens": "thinking_budget_tokens", "slot": "id_slot", "cache": "cache_prompt"}
 )
 _STRUCTGEN = _LLAMA_CPP | _same("tfs_z cfg_scale cfg_negative_prompt draft heal time_limit")
 _VLLM = (
     _OPENAI
-    | _same("top_k min_p")
+    | _same("top_k min_p chat_template_kwargs")
     | {"repeat_penalty": "repetition_penalty", "max_reasoning_tokens": "thinking_token_budget"}
 )
 _BY_GRAMMAR: tuple[Means, ...] = ("grammar", "prompt")

@@ -70,6 +70,7 @@ class ScriptedLoop(DecodeLoop):
         if not isinstance(reply, str):
             raise OptionError(f"a reply must be a text, a ToolCall or a list of those calls, not {shown(reply)}")
         thought, answer = _thought_and_answer(checked_text(reply, "a reply"), prompt)
+        answer = prompt.begun + answer
         grammar = self._turn(request).grammar if form else request.grammar
         lead, trail = (markup.written(part, str) for part in (form.answer if form else "$text").split("$text"))
         spellings = [answer, *(lead + it + trail for it in _layouts(answer, request.grammar))]
@@ -100,8 +101,9 @@ def _kept_to(script: Script, work: Work[T], request: Request) -> Work[T]:
         return result
     settings, answer = request.settings, script.wishes[0].answer
     may_be_a_part = settings.stop != Stops() or settings.stopping_criteria or settings.tools
-    if not (result.text in answer if may_be_a_part else result.text.strip() == answer.strip()):
-        raise turned_away(result.text)
+    text = script.prompt.begun + result.text
+    if not (text in answer if may_be_a_part else text.strip() == answer.strip()):
+        raise turned_away(text)
     return result
 
 
