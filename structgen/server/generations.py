@@ -5,20 +5,24 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from structgen import errors
+from structgen.chat.messages import Message
+from structgen.chat.reasoning import ASKED
 from structgen.constraints.grammar import Grammar
 from structgen.requests import Chunk, Options, Result, Stream
 from structgen.sampling import offset_seed
 from structgen.server.failures import Failure
 from structgen.server.options import Generating
 from structgen.server.prompts import Conversation
+from structgen.server.reasoning import InlineReasoning
 from structgen.server.service import service_of
+from structgen.server.truncation import truncated
 
 T = TypeVar("T")
 
@@ -31,6 +35,7 @@ class Generations:
         self._service = service_of(request)
         self._ended = request.state.ended
         self._constraint = body.constraint()
+        self._inline: InlineReasoning | None = None
 
     @cached_property
     def options(self) -> Options:
@@ -42,7 +47,7 @@ class Generations:
             results = await asyncio.gather(*map(asyncio.wrap_future, futures))
         for result in results:
             self._service.metrics.count(result.usage)
-        return results
+        return list(map(self._inline.result, results)) if self._inline else results
 
     async def chunks(self) -> AsyncIterator[tuple[int, Chunk[Any]]]:
         """Whatever is wrong with the request raises here, and not in the iterator."""
@@ -68,12 +73,31 @@ class Generations:
         options["tool_format"] = self._service.settings.tool_format
         sampling = options["sampling"]
         assert sampling
-        for prompt in body.prompts(self._service.tokenizer):
+        prompts = body.prompts(self._service.tokenizer)
+        if isinstance(body, Conversation) and body.truncation == "auto":
+            prompts = [truncated(body.conversation(), partial(self._fits, grammar, options))]
+        for prompt in prompts:
             if len(prompt) >= model.n_ctx:  # Checking a million items one by one would take seconds.
                 reason = f"its {len(prompt):,} items cannot fit, since n_ctx is {model.n_ctx:,}"
                 raise errors.PromptError(reason, code="context_length_exceeded")
             for number in range(body.n):
                 yield call(prompt, grammar, **options | {"sampling": offset_seed(sampling, number)})
+        if body.reasoning_format in ("none", "deepseek-legacy"):
+            template = self._service.template
+            block = (template and template.thoughts.block(options.get("reasoning_effort"))) or ASKED
+            opening = block.opening if body.starts_turn else ""
+            self._inline = InlineReasoning(opening, block.closing, keeps_field=body.reasoning_format != "none")
+
+    def _fits(self, grammar: Grammar | None, options: Options, messages: list[Message]) -> bool:
+        """Whether they leave the answer its token limit, or else a quarter of the context."""
+        model = self._service.model
+        most = model.n_ctx - min(options["max_tokens"] or model.n_ctx, model.n_ctx // 4)
+        try:
+            return len(messages) < most and model.count_tokens(messages, grammar, **options) <= most
+        except errors.PromptError as error:
+            if error.code != "context_length_exceeded":
+                raise
+            return False
 
     async def _merge(self, streams: list[Stream[Any]]) -> AsyncIterator[tuple[int, Chunk[Any]]]:
         arrivals: asyncio.Queue[tuple[int, Chunk[Any] | Exception]] = asyncio.Queue()
@@ -95,7 +119,7 @@ class Generations:
                 if chunk.result:
                     unfinished.pop(index).cancel()
                     self._service.metrics.count(chunk.result.usage)
-                yield index, chunk
+                yield index, self._inline.chunk(index, chunk) if self._inline else chunk
         finally:
             for task in unfinished.values():
                 task.cancel()

@@ -8,12 +8,13 @@ from typing import Any, Literal
 
 from pydantic import AliasChoices, Field, field_validator
 
+from structgen.chat.messages import THOUGHT_KEYS
 from structgen.chat.reasoning import Effort
 from structgen.constraints.grammar import Grammar
 from structgen.masks import Tokenizer
 from structgen.requests import AnyPrompt, Options
 from structgen.sampling import Sampling
-from structgen.server.bodies import Body, Items, without_nulls
+from structgen.server.bodies import Items, without_nulls
 from structgen.server.constraints import ANY_JSON
 from structgen.server.failures import Failure
 from structgen.server.options import MOST_CHOICES, Generating, TopCount
@@ -56,10 +57,6 @@ def with_markers(items: list[str | int], tokenizer: Tokenizer) -> list[str | int
     return ["", *parts] if items and isinstance(items[0], str) and parts and isinstance(parts[0], int) else parts
 
 
-class _TemplateArguments(Body, extra="forbid"):
-    enable_thinking: bool | None = None
-
-
 class Conversation(Generating):
     tools: Items[dict[str, Any]] = Field(default_factory=list, max_length=256)
     tool_choice: str | dict[str, Any] = "auto"
@@ -68,12 +65,10 @@ class Conversation(Generating):
     describe: bool | None = None
     reasoning_effort: Effort | None = None
     think: bool | None = None
-    max_reasoning_tokens: int = Field(
-        -1,
-        ge=-1,
-        validation_alias=AliasChoices("max_reasoning_tokens", "reasoning_budget_tokens", "thinking_budget_tokens"),
-    )
-    chat_template_kwargs: _TemplateArguments = Field(default_factory=_TemplateArguments)
+    chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
+    continue_final_message: bool | None = None
+    add_generation_prompt: bool | None = None
+    truncation: Literal["auto", "disabled"] = "disabled"
 
     @field_validator("tools")
     @classmethod
@@ -95,6 +90,18 @@ class Conversation(Generating):
     def effort(self) -> Effort | None:
         return self.reasoning_effort
 
+    @property
+    def continues(self) -> bool:
+        """As in llama-server, the model goes on with a last message of the assistant, unless a field says otherwise."""
+        if self.continue_final_message is not None or self.add_generation_prompt:
+            return bool(self.continue_final_message)
+        messages = self.conversation()
+        return len(messages) > 1 and messages[-1].get("role") == "assistant" and not messages[-1].get("tool_calls")
+
+    @property
+    def starts_turn(self) -> bool:
+        return not (self.continues and any(map(self.conversation()[-1].get, ("content", *THOUGHT_KEYS))))
+
     def prompts(self, tokenizer: Tokenizer) -> list[AnyPrompt]:
         return [self.conversation()]
 
@@ -109,10 +116,14 @@ class Conversation(Generating):
         return not any(_squeezed(spelling) in said for spelling in spellings)
 
     def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
-        think = self.chat_template_kwargs.enable_thinking if self.think is None else self.think
         options = super().options(tokenizer, defaults)
-        options["think"], options["reasoning_effort"] = None if self.effort else think, self.effort
-        options["max_reasoning_tokens"] = None if self.max_reasoning_tokens < 0 else self.max_reasoning_tokens
+        options["continue_final_message"] = continues = self.continues
+        if self.add_generation_prompt == continues:
+            reason = "must be false if a last message of the assistant is continued, and else true"
+            raise Failure(reason, param="add_generation_prompt")
+        # As in llama-server, whichever field turns reasoning off has its way.
+        options["think"], options["reasoning_effort"] = False if self.effort == "none" else self.think, self.effort
+        options["chat_template_kwargs"] = self.chat_template_kwargs
         options["logprobs"] = (self.top_logprobs or 0) if self.wants_logprobs else None
         options["parallel_tool_calls"] = self.parallel_tool_calls
         options["tools"], options["tool_choice"] = self.tools, self.tool_choice

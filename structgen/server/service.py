@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import time
+from functools import cached_property
 
 from starlette.requests import Request
 
+from structgen.chat import ChatTemplate
 from structgen.model import Model, backend_of
 from structgen.sampling import with_defaults
 from structgen.server.compiler import Compiler
@@ -28,6 +30,11 @@ class Service:
         self.compiler = Compiler(self.workers, model.whitespace)
         self.extractions = Extractions(model, self.workers, settings.extractors)
         self.metrics = Metrics(model)
+
+    @cached_property
+    def template(self) -> ChatTemplate | None:
+        source = backend_of(self.model).chat_template
+        return None if source is None else ChatTemplate(source, self.tokenizer)
 
 
 def service_of(request: Request) -> Service:

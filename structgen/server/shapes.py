@@ -14,6 +14,8 @@ from starlette.responses import JSONResponse
 from structgen.masks import Tokenizer
 from structgen.requests import Candidate, Options, Result, TokenLogprob, Usage
 from structgen.sampling import Sampling
+from structgen.sampling.dry import BREAKERS
+from structgen.sampling.order import ORDER
 
 Json: TypeAlias = dict[str, Any]
 
@@ -39,6 +41,8 @@ def generation_settings(options: Options) -> Json:
     return dataclasses.asdict(sampling) | {
         "seed": -1 if sampling.seed is None else sampling.seed,
         "logit_bias": [{"token": token, "bias": max(_NEVER, bias)} for token, bias in sampling.logit_bias.items()],
+        "samplers": ORDER if sampling.samplers is None else sampling.samplers,
+        "dry_sequence_breakers": BREAKERS if sampling.dry_sequence_breakers is None else sampling.dry_sequence_breakers,
         "max_tokens": limit,
         "n_predict": limit,
         "stop": options.get("stop", []),

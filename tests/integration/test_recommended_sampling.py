@@ -9,6 +9,8 @@ import re
 import pytest
 
 from structgen import Model, Sampling
+from structgen.sampling.dry import BREAKERS
+from structgen.sampling.order import ORDER
 from tests.cli.running import run
 from tests.integration.server.clients import Http, serving
 from tests.tiny_models import write_model
@@ -104,15 +106,20 @@ def test_a_request_comes_before_the_servers_settings_and_those_before_the_file(a
         ({"top_k": -1, "temp": -1.0, "penalty_last_n": -1}, {"top_k": 0, "temperature": 0, "repeat_last_n": 0}, False),
         ({"top_k": 20.0, "temp": "0.6", "xtc_probability": 0.0}, {"top_k": 20, "temperature": 0.6}, False),
         ({"sequence": "Top-K;temp", "top_k": 5, "top_p": 0.5}, {"top_k": 5, "top_p": 1, "min_p": 0}, False),
-        ({"sequence": "temperature;top_k;top_p;min_p"}, {}, True),
-        ({"sequence": "nonsense"}, {}, False),
+        ({"sequence": "temperature;top_k;top_p;min_p"}, {"samplers": "edtfykpxm"}, False),
+        ({"sequence": "nonsense"}, {}, True),
         ({"top_p": 7.0, "top_k": 5}, {"top_k": 5}, True),
         ({"temp": math.nan, "top_k": math.inf, "min_p": "some", "mirostat": 9, "top_p": [0.5]}, {}, True),
         ({"penalty_repeat": 0.0, "top_k": True}, {}, True),
-        ({"xtc_probability": 0.5, "xtc_threshold": 0.1}, {}, True),
+        ({"xtc_probability": 0.5, "xtc_threshold": 0.25}, {"xtc_probability": 0.5, "xtc_threshold": 0.25}, False),
     ],
 )
 def test_a_value_that_cannot_be_used_is_logged_and_spares_the_others(tmp_path, caplog, keys, fields, warns):
-    expected = dataclasses.asdict(Sampling(**fields)) | {"seed": 0, "logit_bias": []}
+    expected = dataclasses.asdict(Sampling(**fields)) | {
+        "seed": 0,
+        "logit_bias": [],
+        "dry_sequence_breakers": [*BREAKERS],
+    }
+    expected["samplers"] = [*(expected["samplers"] or ORDER)]
     assert reported(load(tmp_path, keys)).items() >= expected.items()
     assert ("ignoring" in caplog.text) == warns

@@ -17,8 +17,8 @@ from structgen.server.shapes import Json
 class ResponseBuilder:
     """One item is open at a time. Events refer to the growing reply, so each must be sent before the next is taken."""
 
-    def __init__(self, settings: Json, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, settings: Json, tokenizer: Tokenizer, most_calls: int | None) -> None:
+        self._tokenizer, self._most_calls = tokenizer, most_calls
         self._numbers = itertools.count()
         self._items: list[Json] = []
         self._response = settings | {
@@ -56,7 +56,8 @@ class ResponseBuilder:
         if chunk.text or has_no_answer:
             yield from self._write(chunk.text, shapes.logprob_entries(chunk.logprobs, self._tokenizer))
         for delta in chunk.tool_calls:
-            yield from self._call(delta)
+            if self._most_calls is None or delta.index < self._most_calls:
+                yield from self._call(delta)
         if chunk.result:
             yield from self._finish(chunk.result)
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from structgen.chat.reasoning import Effort
-from structgen.requests import Chunk
+from structgen.masks import Tokenizer
+from structgen.requests import Chunk, Options
+from structgen.sampling import Sampling
 from structgen.server import shapes
 from structgen.server.bodies import Body, Items, checked, read
 from structgen.server.constraints import Constraint, ResponseFormat
@@ -28,13 +30,18 @@ class _Part(Body):
     text: str
 
 
+class _Refusal(Body):
+    type: Literal["refusal"]
+    text: str = Field(alias="refusal")
+
+
 class _Item(Body):
     type: Literal["message", "function_call", "function_call_output", "reasoning"] = "message"
 
 
 class _Message(Body):
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | Items[_Part]
+    content: str | Items[_Part | _Refusal]
 
 
 class _Call(Body):
@@ -44,7 +51,7 @@ class _Call(Body):
 
 
 class _CallOutput(Body):
-    call_id: str
+    call_id: str | None = None
     output: str | Items[_Part]
 
 
@@ -59,6 +66,10 @@ class _Text(Body, extra="forbid"):
 
 class _Reasoning(Body):
     effort: Effort | None = None
+    # The chat template decides which earlier thoughts the model sees, and there is one way to reason.
+    context: Literal["auto"] = "auto"
+    mode: Literal["standard"] = "standard"
+    experimental: dict[str, Any] = Field(default_factory=dict, max_length=0)
 
 
 class _ResponsesBody(Conversation):
@@ -71,6 +82,7 @@ class _ResponsesBody(Conversation):
     include: Items[str] = Field(default_factory=list)
     metadata: dict[str, Any] = Field(default_factory=dict)
     n: int = Field(1, ge=1, le=1)
+    max_tool_calls: int | None = Field(None, ge=0)
 
     @property
     def wants_logprobs(self) -> bool:
@@ -79,6 +91,15 @@ class _ResponsesBody(Conversation):
     @property
     def effort(self) -> Effort | None:
         return self.reasoning.effort or self.reasoning_effort
+
+    def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
+        """The masks keep a limit of no call or of one. Calls beyond a higher limit are left out of the reply."""
+        options = super().options(tokenizer, defaults)
+        if self.max_tool_calls == 0:
+            if self.tool_choice not in ("auto", "none"):
+                raise Failure('is 0, so tool_choice must be "auto" or "none"', param="max_tool_calls")
+            options["tool_choice"] = "none"
+        return options | {"parallel_tool_calls": False} if self.max_tool_calls == 1 else options
 
     def _constraints(self) -> list[Constraint | None]:
         return [self.text.format.constraint("text.format"), *super()._constraints()]
@@ -116,7 +137,7 @@ def _add(messages: list[dict[str, Any]], item: dict[str, Any], place: str) -> No
                 messages.append({"role": "assistant", "content": "", "reasoning_content": thought})
 
 
-def _joined(content: str | list[_Part]) -> str:
+def _joined(content: str | Sequence[_Part | _Refusal]) -> str:
     return content if isinstance(content, str) else "\n".join(part.text for part in content)
 
 
@@ -131,9 +152,10 @@ async def responses(request: Request) -> Response:
         sampling = generations.options["sampling"]
         assert sampling
         echoed = {"instructions", "max_output_tokens", "metadata", "parallel_tool_calls", "tool_choice", "tools"}
+        echoed |= {"max_tool_calls", "truncation"}
         settings = {"model": service.name, "temperature": sampling.temperature, "top_p": sampling.top_p}
         settings["text"] = body.text.model_dump(by_alias=True, exclude_none=True)  # LangChain parses by this.
-        return ResponseBuilder(body.model_dump(include=echoed) | settings, service.tokenizer)
+        return ResponseBuilder(body.model_dump(include=echoed) | settings, service.tokenizer, body.max_tool_calls)
 
     if body.stream:
         chunks = await generations.chunks()

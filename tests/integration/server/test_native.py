@@ -99,9 +99,22 @@ def test_other_servers_names_and_whole_floats_are_read(own):
     assert wanted.items() <= reply.json["generation_settings"].items()
 
 
-def test_samplers_that_are_not_listed_are_off(own):
-    reply = own.post("/completion", prompt="a", n_predict=1, samplers=["dry", "min_p", "xtc", "temperature"], top_k=5)
-    assert (reply.json["generation_settings"]["top_k"], reply.json["generation_settings"]["min_p"]) == (0, 0.05)
+@pytest.mark.parametrize("samplers", ["tsdm", ["Temp", "top_n_sigma", "dry", "min-p"]])
+def test_samplers_that_are_not_listed_are_off(own, samplers):
+    fields = {"prompt": "a", "regex": "[a-z]{20}", "temperature": 5, "samplers": samplers, "cache": False}
+    one, many = (own.post("/completion", **fields, top_k=k).json for k in (1, 40))
+    assert (one["content"], one["generation_settings"]["samplers"]) == (
+        many["content"],
+        ["temperature", "dry", "min_p"],
+    )
+
+
+@pytest.mark.parametrize("fields", [{"dry_multiplier": 50, "dry_base": 0}, {"xtc_probability": 1, "xtc_threshold": 0}])
+def test_dry_and_xtc_turn_even_a_greedy_model_and_keep_to_the_mask(own, fields):
+    body = {"prompt": "a", "regex": "[xyz]{30}", "temperature": 0, "min_p": 0, "top_p": 1}
+    plain, turned = (own.post("/completion", **body | more).json["content"] for more in ({}, fields))
+    assert (len(turned), turned.strip("xyz")) == (30, "")
+    assert turned != plain
 
 
 def test_a_full_context_is_reported(own, tiny):

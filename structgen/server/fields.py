@@ -1,0 +1,38 @@
+"""Fields of other servers that would change the answer, so that to ignore them would mislead."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from structgen.server.failures import Failure
+
+# Beside each are the values that ask for nothing. A route that declares one of them supports it.
+_UNSUPPORTED: dict[str, tuple[Any, ...]] = {
+    **dict.fromkeys(["dynatemp_range", "n_indent", "min_tokens"], (0,)),
+    **dict.fromkeys(["top_n_sigma", "adaptive_target", "t_max_predict_ms"], (-1, 0)),
+    **dict.fromkeys(["min_keep", "best_of"], (0, 1)),
+    **dict.fromkeys(["grammar_lazy", "post_sampling_probs", "background", "echo"], (False,)),
+    **dict.fromkeys(["lora", "functions", "stop_token_ids", "tools", "preserved_tokens"], ([],)),
+    **dict.fromkeys(["context_management", "reasoning_budget_end_tags"], ([],)),
+    **dict.fromkeys(["reasoning_budget_message", "reasoning_budget_start_tag", "reasoning_budget_end_tag"], ("",)),
+    **dict.fromkeys(["suffix", "chat_template", "previous_response_id", "conversation"], ("",)),
+    **dict.fromkeys(["guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs"], ()),
+    **dict.fromkeys(["ebnf", "tool_format", "format", "text", "audio", "web_search_options", "moderation"], ()),
+    **dict.fromkeys(["function_call", "tool_choice"], ("auto", "none")),
+    "logit_bias_type": ("input_ids",),
+    "modalities": (["text"],),
+    # These are ours, but belong to Python, to the command line or to another route.
+    **dict.fromkeys(["raw", "heal", "think", "describe", "verbatim", "continue_final_message"], (False,)),
+    **dict.fromkeys(["stop_regex", "stop_token"], ([],)),
+    **dict.fromkeys(["start", "max_tool_calls"], ()),
+    "add_generation_prompt": (True,),
+    "truncation": ("disabled",),
+}
+
+
+def refuse_unsupported(undeclared: Mapping[str, Any]) -> None:
+    """Any other of a request's undeclared fields is ignored."""
+    for name, value in undeclared.items():
+        if name in _UNSUPPORTED and value not in _UNSUPPORTED[name]:
+            raise Failure("this server does not support it", param=name, code="unsupported_parameter")
