@@ -96,7 +96,10 @@ class SamplingFlags(Flags):
     dry_allowed_length: int | None = integer("The longest repeat that DRY lets pass.", default=2)
     dry_penalty_last_n: int | None = integer("DRY's window; -1 is all.", default=64)
     dry_sequence_breakers: list[str] | None = option(
-        "A text that ends a repeat, or none. May be repeated.", "--dry-sequence-breaker", metavar="TEXT"
+        "A text that ends a repeat, or none. May be repeated.",
+        "--dry-sequence-breakers",
+        "--dry-sequence-breaker",
+        metavar="TEXT",
     )
     xtc_probability: float | None = real("How often XTC drops the top choices.", default=_own(0))
     xtc_threshold: float | None = real("The probability that makes a top choice.", default=_own(0.1))

@@ -47,6 +47,7 @@ def generate(
     reasoning_effort: Annotated[
         Effort | None, option("How hard to reason, if the template asks. Above minimal, it implies --think.")
     ] = None,
+    chat_template_kwargs: Annotated[str | None, option("Variables for the template.", metavar="JSON")] = None,
     stop: Annotated[list[str] | None, option("Stop before this text. May be repeated.", metavar="TEXT")] = None,
     stop_regex: Annotated[list[str] | None, option("Stop before a match. May be repeated.", metavar="PATTERN")] = None,
     stop_token: Annotated[list[int] | None, option("Stop before this token. May be repeated.", metavar="ID")] = None,
@@ -82,6 +83,7 @@ def generate(
         "describe": describe,
         "logprobs": logprobs,
         "reasoning_effort": reasoning_effort,
+        "chat_template_kwargs": None if chat_template_kwargs is None else _variables(chat_template_kwargs),
         "stop": stops,
         "sampling": sampling.load(),
         "cache": True if prompt_cache else None,
@@ -163,6 +165,13 @@ def _as_json(result: Result[Any]) -> str:
     fields = dataclasses.asdict(dataclasses.replace(result, value=None))
     del fields["value"]
     return json.dumps(fields, ensure_ascii=False, default=lambda piece: piece.decode(errors="backslashreplace"))
+
+
+def _variables(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise OptionError(f"--chat-template-kwargs takes a JSON object: {error}") from None
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

@@ -50,6 +50,7 @@ class Generating(Constrained):
     seed: int | None = None
     logit_bias: dict[str, Any] | Items[list[Any]] | None = Field(None, max_length=_MOST_BIASES)
     ignore_eos: bool = False
+    samplers: str | Items[str] | None = None
     max_reasoning_tokens: int | None = Field(
         None,
         ge=-1,
@@ -94,6 +95,8 @@ class Generating(Constrained):
         changes |= {name: 0 for name in ("temperature", "top_k") if _is_negative(changes.get(name))}
         if isinstance(base := changes.get("dry_base"), int | float) and base < 1:  # It reads that as the default.
             del changes["dry_base"]
+        if self.samplers is not None:
+            changes["samplers"] = self.samplers
         if self.seed is not None:
             changes["seed"] = None if self.seed in (-1, 2**32 - 1) else self.seed % 2**64
         changes["logit_bias"] = {**defaults.logit_bias, **dict(self._biases(tokenizer))}

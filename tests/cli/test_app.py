@@ -26,7 +26,7 @@ PAGES = [(), *((name,) for name in COMMANDS)]
 
 # Keywords that take Python objects, or that only mean something beside other calls on the same model.
 ONLY_IN_PYTHON = {"cancel", "logits_processors", "stopping_criteria", "sampling", "slot"}
-ONLY_IN_PYTHON |= {"tools", "tool_choice", "parallel_tool_calls"}
+ONLY_IN_PYTHON |= {"tools", "tool_choice", "parallel_tool_calls", "continue_final_message"}
 RENAMED = {
     "source": "model",
     "api_keys": "api_key",

@@ -85,6 +85,13 @@ def test_sampler_flags_reach_the_samplers(run, tiny):
     assert re.fullmatch("([b-h]{30}\n){3}", "".join(texts))
 
 
+def test_a_template_gets_its_variables(run, script):
+    flags = "--chat-template", "{{ tone }}{{ messages[0].content }}", "--regex", "[xy]", "--chat-template-kwargs"
+    assert run("Hi", *flags, '{"tone": "ab"}')[0] == 0
+    assert script.seen.startswith(b"<s>abHi")
+    assert "takes a JSON object" in run("Hi", *flags, "{")[2]
+
+
 def test_a_chat_template_may_be_inline(run, script):
     assert run("Hi", "--chat-template", "ab{{ messages[0].content }}", "-fa", "off", "--regex", "[xy]")[0] == 0
     assert script.seen.startswith(b"<s>abHi")
