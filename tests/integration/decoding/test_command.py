@@ -75,6 +75,7 @@ def test_a_limit_gives_a_valid_answer_and_a_status_of_its_own(run, script):
 
 def test_sampler_flags_reach_the_samplers(run, tiny):
     values = {"temp": 2, "top-k": 0, "top-p": 1, "min-p": 0, "typical": 0.99, "repeat-penalty": 1.1, "cfg-scale": 1.5}
+    values |= {"dry-multiplier": 1, "dry-sequence-breaker": "none", "samplers": "temp;dry;penalties;typ_p;xtc"}
     flags = [f"--{name}={value}" for name, value in values.items()]
     flags += [
         f"--logit-bias={token}-inf" for token, piece in enumerate(backend_of(tiny).tokenizer.pieces) if b"a" in piece
@@ -82,6 +83,13 @@ def test_sampler_flags_reach_the_samplers(run, tiny):
     texts = [run("Hi", "--regex", "[a-h]{30}", *flags, "--seed", seed)[1] for seed in "121"]
     assert texts[0] == texts[2] != texts[1]
     assert re.fullmatch("([b-h]{30}\n){3}", "".join(texts))
+
+
+def test_a_template_gets_its_variables(run, script):
+    flags = "--chat-template", "{{ tone }}{{ messages[0].content }}", "--regex", "[xy]", "--chat-template-kwargs"
+    assert run("Hi", *flags, '{"tone": "ab"}')[0] == 0
+    assert script.seen.startswith(b"<s>abHi")
+    assert "takes a JSON object" in run("Hi", *flags, "{")[2]
 
 
 def test_a_chat_template_may_be_inline(run, script):
