@@ -15,6 +15,7 @@ from structgen.decoding.job import Job
 from structgen.decoding.scheduler import Scheduler
 from structgen.errors import GenerationError, ModelError
 from structgen.requests import Activity
+from structgen.requests.backend import SlotUse
 
 T = TypeVar("T")
 
@@ -70,6 +71,12 @@ class Engine:
             decode_calls=scheduler.decode_calls,
             decoded_tokens=scheduler.decoded_tokens,
         )
+
+    def slots(self) -> list[SlotUse]:
+        """Read without waiting for a step. A job that is over no longer counts, though it keeps its slot until one."""
+        running = self._scheduler.running.copy()
+        busy = {task.slot for job, tasks in running.items() if not job.is_over for task in tasks}
+        return [SlotUse(slot in busy, len(slot.tokens), self.cache.context.can_rewind) for slot in self.cache.slots]
 
     def close(self) -> None:
         """Cancels every job, waits for the call in progress, and frees the context."""

@@ -9,9 +9,10 @@ from concurrent.futures import Future
 from dataclasses import replace
 from enum import Enum
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from structgen._internal.arguments import check_number
+from structgen.chat import Parts
 from structgen.errors import CancelledError, StructgenError, UnsupportedError
 from structgen.masks import Tokenizer, Vocabulary
 from structgen.requests.options import Settings
@@ -28,9 +29,17 @@ OnChunk: TypeAlias = Callable[[Chunk[Any]], None]
 class Capability(Enum):
     """What only some backends can do. Each value completes the sentence "It cannot"."""
 
-    TOKENS = "show its tokens"  # `tokenizer` and `vocabulary`
+    TOKENS = "show its tokens"  # `tokenizer`, `vocabulary` and `render`
     SCORES = "score continuations"  # `score` and `chain`, which need TOKENS too
-    STATES = "save, restore or clear what it has read"  # `save_state`, `restore_state` and `clear_cache`
+    STATES = "save, restore or clear what it has read"  # `slots`, `save_state`, `restore_state`, `clear_cache`
+
+
+class SlotUse(NamedTuple):
+    """Whether a request runs in a slot, how many `tokens` it holds, and whether it can check guessed ones."""
+
+    is_busy: bool
+    tokens: int
+    drafts: bool
 
 
 class Backend(Protocol):
@@ -86,6 +95,14 @@ class Backend(Protocol):
     @property
     def vocabulary(self) -> Vocabulary:
         raise self.lacks(Capability.TOKENS)
+
+    def render(self, request: Request) -> Parts:
+        """A request's prompt as texts and control tokens, even if it is somewhat too long for the context."""
+        raise self.lacks(Capability.TOKENS)
+
+    def slots(self) -> list[SlotUse]:
+        """One for each of the `n_parallel` slots."""
+        raise self.lacks(Capability.STATES)
 
     def save_state(self, request: Request | None, slot: int | None) -> State:
         """The state after a request's prompt. With no request, that of `slot`, or of the slot that was used last."""

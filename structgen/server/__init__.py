@@ -1,4 +1,4 @@
-"""An HTTP server for one `Model`, for clients of OpenAI's API and of llama-server.
+"""An HTTP server for one `Model`, for clients of OpenAI's API, of Anthropic's and of llama-server.
 
 A request passes `Guard` (who may ask) and `Admission` (how much, and for how long), and then a module of `routes`,
 which reads its body, starts its `Generations`, and puts their results in its API's shape.

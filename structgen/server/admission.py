@@ -33,11 +33,11 @@ class Admission:
         except ClientDisconnect:
             return None
         except Failure as failure:
-            return await failure.response()(scope, receive, send)
+            return await failure.response(scope)(scope, receive, send)
         if len(self._inside) >= self._places:
             message = "The server's queue is full. Try again shortly."
             refusal = Failure(message, status=429, code="queue_full", headers={"Retry-After": "1"})
-            return await refusal.response()(scope, receive, send)
+            return await refusal.response(scope)(scope, receive, send)
         ended = scope.setdefault("state", {})["ended"] = threading.Event()
 
         async def send_and_leave(message: Message) -> None:

@@ -18,11 +18,13 @@ from structgen.server.admission import Admission
 from structgen.server.failures import Failure
 from structgen.server.guard import Guard
 from structgen.server.metrics import Counting
-from structgen.server.routes import chat, completions, extract, native, responses, slots, status, tokens
+from structgen.server.routes import chat, completions, extract, messages, native, responses, slots, status, tokens
 from structgen.server.service import Service
 from structgen.server.settings import ServerSettings
 
-ROUTERS = [it.router for it in (chat, completions, responses, extract, native, tokens, slots, status, playground)]
+ROUTERS = [
+    it.router for it in (chat, completions, responses, messages, extract, native, tokens, slots, status, playground)
+]
 
 
 def create_app(model: Model, settings: ServerSettings | None = None) -> FastAPI:
@@ -57,5 +59,5 @@ def create_app(model: Model, settings: ServerSettings | None = None) -> FastAPI:
     return app
 
 
-async def _refuse(_: Request, error: Exception) -> Response:
-    return Failure.of(error).response()
+async def _refuse(request: Request, error: Exception) -> Response:
+    return Failure.of(error).response(request.scope)

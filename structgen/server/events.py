@@ -26,7 +26,7 @@ async def _events(request: Request) -> AsyncIterator[ServerSentEvent]:
         async for event in request.state.events:
             yield _spelled(event)
     except Exception as error:
-        yield _spelled(Failure.of(error).body())
+        yield _spelled(Failure.of(error).body_for(request.scope))
 
 
 def _spelled(event: Event) -> ServerSentEvent:

@@ -1,14 +1,17 @@
-"""Every refusal and fault, in the shape of OpenAI's errors."""
+"""Every refusal and fault, in the shape of OpenAI's errors or of Anthropic's."""
 
 from __future__ import annotations
 
 import json
 import logging
+import re
 from collections.abc import Mapping
 from typing import Any
 
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
+from starlette.types import Scope
 
 from structgen import errors
 
@@ -24,6 +27,8 @@ _TYPES = {
     501: "not_supported_error",
     503: "unavailable_error",
 }
+_ANTHROPIC_TYPES = {408: "timeout_error", 500: "api_error", 501: "api_error", 503: "overloaded_error"}
+_ANTHROPIC_PATH = re.compile(r"/v1/messages(/|$)")
 # Any other error of the library's is the model's. Clients retry a 5xx, so an output that the request spoilt is a 422.
 _STATUSES = {
     400: (errors.GrammarError, errors.PromptError, errors.OptionError, errors.StateError, errors.InputError),
@@ -76,8 +81,24 @@ class Failure(Exception):
         fields = {"message": str(self), "type": kind, "param": self.param, "code": self.code, **self.details}
         return {"error": {key: _shown(value) if isinstance(value, str) else value for key, value in fields.items()}}
 
-    def response(self) -> JSONResponse:
-        return JSONResponse(self.body(), self.status, self.headers)
+    def body_for(self, scope: Scope) -> dict[str, Any]:
+        """In the shape that this request's client reads."""
+        if not is_anthropic(scope):
+            return self.body()
+        error = self.body()["error"]
+        return {"type": "error", "error": error | {"type": _ANTHROPIC_TYPES.get(self.status, error["type"])}}
+
+    def response(self, scope: Scope) -> JSONResponse:
+        return JSONResponse(self.body_for(scope), self.status, self.headers)
+
+
+def unsupported(param: str) -> Failure:
+    return Failure("this server does not support it", param=param, code="unsupported_parameter")
+
+
+def is_anthropic(scope: Scope) -> bool:
+    """Whether a request is one of Anthropic's API. Only its header tells on a path that OpenAI's has too."""
+    return bool(_ANTHROPIC_PATH.search(scope["path"])) or "anthropic-version" in Headers(scope=scope)
 
 
 def _as_field(option: errors.Option, names: Mapping[str, str]) -> str:

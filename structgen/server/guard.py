@@ -36,7 +36,7 @@ class Guard:
                 self._check_site(scope, headers)
                 self._check_key(scope, headers)
             except Failure as failure:
-                app = failure.response()
+                app = failure.response(scope)
         await app(scope, receive, send)
 
     def _check_host(self, scope: Scope, headers: Headers) -> None:
@@ -64,7 +64,7 @@ class Guard:
         offers = re.sub(r"(?i)^bearer +", "", headers.get("authorization", "")), headers.get("x-api-key", "")
         if not any(secrets.compare_digest(offer.encode(), key) for offer in offers for key in self._keys):
             raise Failure(
-                "The API key is missing or wrong. Send it as the header Authorization: Bearer KEY.",
+                "The API key is missing or wrong. Send it as the header Authorization: Bearer KEY, or X-Api-Key: KEY.",
                 status=401,
                 code="invalid_api_key",
                 headers={"WWW-Authenticate": "Bearer"},

@@ -1,4 +1,4 @@
-"""llama-server's /slots/{id}: saves a sequence's cache to a file, restores it, or erases it."""
+"""llama-server's /slots: lists the sequences, and saves one's cache to a file, restores it, or erases it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse
 
 from structgen.errors import StateError, worded
-from structgen.model import Model
+from structgen.model import Model, backend_of
 from structgen.requests import State
 from structgen.server.bodies import Body, read
 from structgen.server.failures import Failure
@@ -28,8 +28,24 @@ class _File(Body):
     filename: str
 
 
+@router.get("/slots")
+async def slots(request: Request) -> Response:
+    """Any client may ask, so this holds no text and no setting of another's request."""
+    model = service_of(request).model
+    uses = backend_of(model).slots()
+    if request.query_params.get("fail_on_no_slot") and all(use.is_busy for use in uses):
+        raise Failure("no slot available", status=503, code="no_slot", headers={"Retry-After": "1"})
+    return JSONResponse(
+        [
+            {"id": index, "n_ctx": model.n_ctx, "speculative": use.drafts, "is_processing": use.is_busy}
+            | {"n_prompt_tokens": use.tokens}
+            for index, use in enumerate(uses)
+        ]
+    )
+
+
 @router.post("/slots/{id_slot}")
-async def slots(request: Request, id_slot: str) -> Response:
+async def slot_action(request: Request, id_slot: str) -> Response:
     service = service_of(request)
     model, folder = service.model, service.settings.slot_save_path
     if folder is None:

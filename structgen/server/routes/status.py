@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -10,7 +11,8 @@ from starlette.responses import JSONResponse
 
 from structgen import __version__
 from structgen.server import shapes
-from structgen.server.service import Service, service_of
+from structgen.server.failures import is_anthropic
+from structgen.server.service import service_of
 
 router = APIRouter()
 
@@ -24,12 +26,14 @@ async def health() -> Response:
 @router.get("/v1/models")
 @router.get("/models")
 async def models(request: Request) -> Response:
-    return JSONResponse({"object": "list", "data": [_card(service_of(request))]})
+    card = _card(request)
+    page = {"has_more": False, "first_id": card["id"], "last_id": card["id"]} if is_anthropic(request.scope) else {}
+    return JSONResponse({"object": "list", "data": [card]} | page)
 
 
 @router.get("/v1/models/{name:path}")
 async def model(request: Request) -> Response:
-    return JSONResponse(_card(service_of(request)))
+    return JSONResponse(_card(request))
 
 
 @router.get("/props")
@@ -44,7 +48,7 @@ async def props(request: Request) -> Response:
             "model_alias": service.name,
             "model_path": service.location,
             "modalities": {"vision": False, "audio": False},
-            "endpoint_slots": False,
+            "endpoint_slots": True,
             "endpoint_props": False,
             "endpoint_metrics": True,
             "chat_template": model.chat_template or "",
@@ -61,6 +65,11 @@ async def metrics(request: Request) -> Response:
     return Response(generate_latest(service_of(request).metrics.registry), media_type="text/plain; version=0.0.4")
 
 
-def _card(service: Service) -> dict[str, Any]:
+def _card(request: Request) -> dict[str, Any]:
+    service = service_of(request)
+    if is_anthropic(request.scope):
+        created = datetime.fromtimestamp(service.started, UTC).isoformat()
+        names = {"id": service.name, "display_name": service.name, "type": "model", "lifecycle": "active"}
+        return names | {"created_at": created, "max_input_tokens": service.model.n_ctx}
     meta = {"n_vocab": len(service.tokenizer), "n_ctx": service.model.n_ctx}
     return {"id": service.name, "object": "model", "created": service.started, "owned_by": "structgen", "meta": meta}

@@ -1,4 +1,4 @@
-"""llama-server's /tokenize and /detokenize."""
+"""llama-server's /tokenize, /detokenize and /apply-template."""
 
 from __future__ import annotations
 
@@ -6,12 +6,15 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
+from starlette.responses import JSONResponse
 
 from structgen.masks import Tokenizer
 from structgen.server import shapes
 from structgen.server.bodies import Body, Items, read
 from structgen.server.failures import Failure
+from structgen.server.previews import Preview
 from structgen.server.prompts import with_markers
+from structgen.server.routes.chat import _Chat
 from structgen.server.service import service_of
 
 router = APIRouter()
@@ -45,6 +48,11 @@ async def detokenize(request: Request) -> Response:
         return {"content": tokenizer.text_of(body.tokens)}
 
     return await shapes.reply(answer)
+
+
+@router.post("/apply-template")
+async def apply_template(request: Request) -> Response:
+    return JSONResponse({"prompt": await Preview(request, await read(request, _Chat)).text()})
 
 
 def _tokens(body: _Tokenize, tokenizer: Tokenizer) -> list[Any]:

@@ -1,0 +1,48 @@
+"""Anthropic's Messages: `body` and `turns` translate a request into a conversation, and `reply` translates back."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from starlette.responses import JSONResponse
+
+from structgen.requests import Chunk
+from structgen.server.bodies import read
+from structgen.server.events import Event, event_stream
+from structgen.server.generations import Generations
+from structgen.server.previews import Preview
+from structgen.server.routes.messages.body import MessagesBody
+from structgen.server.routes.messages.reply import MessageBuilder
+from structgen.server.service import service_of
+
+router = APIRouter()
+
+
+@router.post("/v1/messages")
+async def messages(request: Request) -> Response:
+    body, service = await read(request, MessagesBody), service_of(request)
+    conversation = body.translated()
+    generations = Generations(request, conversation)
+    builder = MessageBuilder(body, service.name, service.model.n_ctx)
+    if body.stream:
+        length = await Preview(request, conversation).length()
+        return await event_stream(request, _events(builder, length, await generations.chunks()))
+    (result,) = await generations.results()
+    return JSONResponse(builder.whole(result))
+
+
+@router.post("/v1/messages/count_tokens")
+async def count_tokens(request: Request) -> Response:
+    body = await read(request, MessagesBody)
+    return JSONResponse({"input_tokens": await Preview(request, body.translated()).length()})
+
+
+async def _events(
+    builder: MessageBuilder, prompt_tokens: int, chunks: AsyncIterator[tuple[int, Chunk[Any]]]
+) -> AsyncIterator[Event]:
+    yield builder.begin(prompt_tokens)
+    async for _, chunk in chunks:
+        for event in builder.add(chunk):
+            yield event
