@@ -1,8 +1,10 @@
 """Good, bad and abandoned requests from many clients, to a server that this starts. Exits with 1 if any goes wrong.
 
-    python -m benchmarks.soak MODEL.gguf [--requests 1000] [--clients 16]
+    python -m benchmarks.soak MODEL.gguf [--requests 1000] [--clients 16] [--tiny]
 
-Each good request has a constraint of its own that holds its number, so a reply that went astray is invalid.
+Each good request has a constraint of its own that holds its number, so a reply that went astray is invalid, and so
+that every cache fills. `--tiny` serves one layer of random weights with the model's vocabulary and chat template, which
+makes 10,000 requests a matter of minutes.
 """
 
 from __future__ import annotations
@@ -14,16 +16,20 @@ import json
 import random
 import re
 import sys
+import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import gguf
 import jsonschema
+import numpy as np
 import openai
 import psutil
 
 from benchmarks.server import STRUCTGEN, started
+from tests.tiny_models import WIDTH, attention_layer
 
 MOST_GROWTH = 1.05  # From the run's middle, by when the caches are full, to its end.
 BAD_FIELDS: list[dict[str, Any]] = [
@@ -39,7 +45,11 @@ BAD_FIELDS: list[dict[str, Any]] = [
 
 
 def schema(number: int) -> dict[str, Any]:
-    properties = {"id": {"const": number}, "word": {"type": "string", "maxLength": 8}}
+    properties = {
+        "id": {"const": number},
+        f"word{number}": {"type": "string", "maxLength": 4 + number % 9},
+        "size": {"type": "integer", "minimum": number, "maximum": 3 * number},
+    }
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -77,11 +87,16 @@ def completion(client: openai.OpenAI, number: int) -> bool:
     return bool(re.fullmatch(f" {number}[a-z]{{1,5}}", reply["content"]))
 
 
+def message(client: openai.OpenAI, number: int) -> bool:
+    config = {"format": {"type": "json_schema", "schema": schema(number)}}
+    reply = client.post("/messages", body=question(number) | {"output_config": config}, cast_to=object)
+    return is_valid(number, reply["content"][0]["text"])
+
+
 def call(client: openai.OpenAI, number: int) -> bool:
-    """The tool is always the same, since a new one would be a long prompt to read."""
-    tools = [{"type": "function", "function": {"name": "note", "parameters": schema(0)}}]
+    tools = [{"type": "function", "function": {"name": "note", "parameters": schema(number)}}]
     reply = client.chat.completions.create(**question(number), tools=tools, tool_choice="note")
-    return is_valid(0, reply.choices[0].message.tool_calls[0].function.arguments)
+    return is_valid(number, reply.choices[0].message.tool_calls[0].function.arguments)
 
 
 def bad(client: openai.OpenAI, number: int) -> bool:
@@ -102,7 +117,7 @@ def abandoned(client: openai.OpenAI, number: int) -> bool:
     return True
 
 
-KINDS = {chat: 10, stream: 20, response: 10, completion: 15, call: 5, bad: 20, abandoned: 20}
+KINDS = {chat: 10, stream: 15, response: 10, message: 5, completion: 15, call: 5, bad: 20, abandoned: 20}
 
 
 def send(client: openai.OpenAI, number: int) -> str:
@@ -113,20 +128,51 @@ def send(client: openai.OpenAI, number: int) -> str:
         return f"FAILED {kind.__name__}: {error!r}"
 
 
+def write_tiny(source: str, path: str) -> str:
+    """A model of one narrow, random layer, with the vocabulary and the chat template of `source`."""
+    reader, writer = gguf.GGUFReader(source), gguf.GGUFWriter(path, "llama")
+    for name, field in reader.fields.items():
+        if name.startswith("tokenizer."):
+            writer.add_key_value(name, field.contents(), *field.types)
+    writer.add_context_length(8192)
+    writer.add_embedding_length(WIDTH)
+    writer.add_layer_norm_rms_eps(1e-5)
+    writer.add_block_count(1)
+    shapes = {f"blk.0.{name}": shape for name, shape in attention_layer(writer).items()}
+    shapes |= dict.fromkeys(["output_norm.weight", "blk.0.attn_norm.weight"], (WIDTH,))
+    shapes["token_embd.weight"] = (len(reader.fields["tokenizer.ggml.tokens"].data), WIDTH)
+    rng = np.random.default_rng(0)
+    for name, shape in shapes.items():
+        writer.add_tensor(name, (np.ones(shape) if "norm" in name else rng.normal(0, 0.3, shape)).astype(np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return path
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     parser.add_argument("--requests", type=int, default=1000)
     parser.add_argument("--clients", type=int, default=16)
+    parser.add_argument("--tiny", action="store_true")
     args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        options = [write_tiny(args.model, f"{folder}/tiny.gguf"), "-t", "1"] if args.tiny else [args.model]
+        soak([*STRUCTGEN, "-m", *options], args.requests, args.clients)
+
+
+def soak(command: list[str], requests: int, clients: int) -> None:
     outcomes, sizes, began = Counter(), [], time.perf_counter()
-    with started([*STRUCTGEN, "-m", args.model]) as (client, server), ThreadPoolExecutor(args.clients) as pool:
+    with started(command) as (client, server), ThreadPoolExecutor(clients) as pool:
         process = psutil.Process(server.pid)
-        for done, outcome in enumerate(pool.map(send, [client] * args.requests, range(args.requests)), 1):
+        for done, outcome in enumerate(pool.map(send, [client] * requests, range(requests)), 1):
             outcomes[outcome] += 1
-            if done % max(1, args.requests // 10) == 0:
+            if done % max(1, requests // 20) == 0:
                 sizes.append(process.memory_info().rss / 2**20)
-                print(f"{done:6} requests: {sizes[-1]:.0f} MiB, {len(process.children())} workers", flush=True)
+                children = [round(child.memory_info().rss / 2**20) for child in process.children()]
+                print(f"{done:6} requests: {sizes[-1]:.1f} MiB, and {children} in child processes", flush=True)
         time.sleep(2)
         metrics = client.get(str(client.base_url.join("/metrics")), cast_to=str)
     print(f"{time.perf_counter() - began:.0f} s", *(f"{count:6} {name}" for name, count in outcomes.items()), sep="\n")

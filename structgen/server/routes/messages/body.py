@@ -16,7 +16,7 @@ from structgen.server.shapes import Json
 
 # These need Anthropic's own services. Beside each are the values that ask for nothing.
 _SERVICES: dict[str, tuple[Any, ...]] = {
-    **dict.fromkeys(["container", "compaction", "thread"], ()),
+    **dict.fromkeys(["container", "compaction"], ()),
     "mcp_servers": ([],),
     "resumption": ({"type": "disabled"},),
 }
@@ -135,6 +135,11 @@ class MessagesBody(Body, extra="allow"):
         return conversation
 
     def _refuse_services(self, extras: Json) -> None:
+        if "thread" in extras:
+            failure = Failure("this server stores no conversations", param="thread", code="unsupported_parameter")
+            # The client's tool runner asks for a thread by default, and goes on without one only if it reads this.
+            failure.details = {"details": {"error_code": "thread_unsupported_request"}}
+            raise failure
         for name, value in extras.items():
             if name in _SERVICES and value not in _SERVICES[name]:
                 raise unsupported(name)
