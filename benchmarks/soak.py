@@ -4,7 +4,7 @@
 
 Each good request has a constraint of its own that holds its number, so a reply that went astray is invalid, and so
 that every cache fills. `--tiny` serves one layer of random weights with the model's vocabulary and chat template, which
-makes 10,000 requests a matter of minutes.
+makes 10,000 requests a matter of minutes. Memory is judged only in a run whose first half fills the caches.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import http.client
 import json
 import random
 import re
+import string
 import sys
 import tempfile
 import time
@@ -31,7 +32,10 @@ import psutil
 from benchmarks.server import STRUCTGEN, started
 from tests.tiny_models import WIDTH, attention_layer
 
-MOST_GROWTH = 1.05  # From the run's middle, by when the caches are full, to its end.
+FILLING = 3500  # The requests that it takes to fill every cache.
+MOST_GROWTH = (
+    1.05  # Between the peaks of the run's halves, since memory falls whenever the cache of masks starts afresh.
+)
 BAD_FIELDS: list[dict[str, Any]] = [
     {"regex": "(a"},
     {"grammar": 'start ::= "a"'},
@@ -44,10 +48,15 @@ BAD_FIELDS: list[dict[str, Any]] = [
 ]
 
 
+def word(number: int) -> str:
+    """A pattern with letters of its own, which needs masks of its own."""
+    return f"[{''.join(random.Random(number).sample(string.ascii_lowercase, 16))}]{{1,8}}"
+
+
 def schema(number: int) -> dict[str, Any]:
     properties = {
         "id": {"const": number},
-        f"word{number}": {"type": "string", "maxLength": 4 + number % 9},
+        f"word{number}": {"type": "string", "pattern": f"^{word(number)}$"},
         "size": {"type": "integer", "minimum": number, "maximum": 3 * number},
     }
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
@@ -69,7 +78,7 @@ def chat(client: openai.OpenAI, number: int) -> bool:
 
 
 def stream(client: openai.OpenAI, number: int) -> bool:
-    regex = f"[a-z]{{1,12}} {number}"
+    regex = f"{word(number)} {number}"
     chunks = client.chat.completions.create(**question(number), stream=True, extra_body={"regex": regex})
     return bool(re.fullmatch(regex, "".join(chunk.choices[0].delta.content or "" for chunk in chunks)))
 
@@ -94,8 +103,9 @@ def message(client: openai.OpenAI, number: int) -> bool:
 
 
 def call(client: openai.OpenAI, number: int) -> bool:
-    tools = [{"type": "function", "function": {"name": "note", "parameters": schema(number)}}]
-    reply = client.chat.completions.create(**question(number), tools=tools, tool_choice="note")
+    functions = [{"name": f"note{index}", "parameters": schema(number + index)} for index in range(6)]
+    tools = [{"type": "function", "function": function} for function in functions]
+    reply = client.chat.completions.create(**question(number), tools=tools, tool_choice="note0")
     return is_valid(number, reply.choices[0].message.tool_calls[0].function.arguments)
 
 
@@ -180,8 +190,9 @@ def soak(command: list[str], requests: int, clients: int) -> None:
         "every reply was right": not any(name.startswith("FAILED") for name in outcomes),
         "no status was 5xx": 'status="5' not in metrics,
         "nothing still runs": all(f"llamacpp:requests_{it} 0.0" in metrics for it in ("processing", "deferred")),
-        "memory stayed flat": sizes[-1] <= MOST_GROWTH * sizes[len(sizes) // 2 - 1],
     }
+    if requests >= 2 * FILLING:
+        checks["memory stayed flat"] = max(sizes) <= MOST_GROWTH * max(sizes[: len(sizes) // 2])
     print(*(f"{name}: {holds}" for name, holds in checks.items()), sep="\n")
     sys.exit(not all(checks.values()))
 
