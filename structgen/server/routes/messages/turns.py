@@ -56,7 +56,7 @@ class _PlacedBlock(NamedTuple):
 
 _TEXT: dict[str, type[_Block]] = {"text": _TextBlock}
 # Only Anthropic can read redacted thinking, so it is left out.
-_THOUGHTS = {"thinking": _ThinkingBlock, "redacted_thinking": _Block}
+_THOUGHTS: dict[str, type[_Block]] = {"thinking": _ThinkingBlock, "redacted_thinking": _Block}
 _KINDS: dict[str, dict[str, type[_Block]]] = {
     "system": _TEXT,
     "user": _TEXT | {"tool_result": _ToolResultBlock},
