@@ -97,7 +97,7 @@ class Backend(Protocol):
         raise self.lacks(Capability.TOKENS)
 
     def render(self, request: Request) -> Parts:
-        """A request's prompt as texts and control tokens, even if it is somewhat too long for the context."""
+        """A request's prompt as texts and tokens. It need not fit the context, unless a message is continued."""
         raise self.lacks(Capability.TOKENS)
 
     def slots(self) -> list[SlotUse]:

@@ -24,7 +24,8 @@ class Preview(Generations):
         parts, tokenizer = await self._parts(), self._service.tokenizer
         if tokenizer.adds_bos and parts[:1] == [tokenizer.bos]:
             parts = parts[1:]
-        return "".join(part if isinstance(part, str) else tokenizer.spelling(part) for part in parts)
+        pieces = (part.encode() if isinstance(part, str) else tokenizer.spelled(part) for part in parts)
+        return b"".join(pieces).decode(errors="replace")
 
     async def length(self) -> int:
         return len(await run_in_threadpool(self._service.tokenizer.encode, await self._parts()))
