@@ -4,6 +4,8 @@ import pytest
 
 from tests.integration.server.clients import CHAT, HELLO, Http, reply_on, tool
 
+LONG = {"messages": HELLO, "regex": "[pq]{20}"}  # It outlasts the calls that a gate lets through to seat it.
+
 
 @pytest.mark.parametrize(
     "fields",
@@ -35,17 +37,19 @@ def test_slots_show_their_use_and_nothing_of_the_request(serve, script, gate):
     http = Http(serve(gate.model))
     idle = {"id": 0, "n_ctx": 2048, "speculative": True, "is_processing": False, "n_prompt_tokens": 0}
     assert http.get("/slots?fail_on_no_slot=1").json == [idle]
-    with http.sent("POST", CHAT, {"messages": HELLO, "max_tokens": 1}) as connection:
+    with http.sent("POST", CHAT, LONG) as connection:
         gate.wait_for(running=1)
         assert [slot["is_processing"] for slot in http.get("/slots").json] == [True]
         assert http.get("/slots?fail_on_no_slot=1").status == 503
         gate.open()
         usage = reply_on(connection).json["usage"]
-    assert http.get("/slots").json == [idle | {"n_prompt_tokens": usage["prompt_tokens"]}]
+    (slot,) = http.get("/slots").json
+    assert slot | {"n_prompt_tokens": 0} == idle
+    assert usage["prompt_tokens"] < slot["n_prompt_tokens"] <= usage["total_tokens"]
 
 
 def test_one_free_slot_is_enough(http, script, gate):
-    with http.sent("POST", CHAT, {"messages": HELLO, "max_tokens": 1, "id_slot": 3}):
+    with http.sent("POST", CHAT, LONG | {"id_slot": 3}):
         gate.wait_for(running=1)
         slots = http.get("/slots?fail_on_no_slot=1").json
     assert (len(slots), [slot["id"] for slot in slots if slot["is_processing"]]) == (script.n_parallel, [3])

@@ -90,7 +90,7 @@ def test_an_allowed_page_may_send_the_clients_headers(guarded):
 def test_a_full_queue_is_a_rate_limit(serve, script, gate):
     gate.model = script.variant(n_parallel=1)
     http = Http(serve(gate.model, max_queue=0))
-    with http.sent("POST", MESSAGES, ASK | {"max_tokens": 5}) as first:
+    with http.sent("POST", MESSAGES, ASK | {"regex": "[pq]{20}"}) as first:
         gate.wait_for(running=1)
         assert kind_of(http.post(MESSAGES, **ASK)) == (429, "rate_limit_error")
         gate.open()
