@@ -1,16 +1,25 @@
-"""An MCP server of the 2025 protocol, without the SDK, so it starts at once. It lists its tools a page at a time."""
+"""An MCP server of the 2025 protocol, without the SDK, so it starts at once. It lists its tools a page at a time.
+
+The variable PAGES may hold other pages, by their cursors. Its tools then reply with their `result` or their own name.
+"""
 
 import json
 import os
 import sys
 
 NAMES = ["get pid", "echo", "structured", "reject"]
+PAGES = json.loads(os.environ.get("PAGES", "{}"))
 
 
 def answer(method, params):
     if method == "initialize":
         about = {"name": "old", "version": "1"}
         return {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}}
+    if method == "tools/list" and PAGES:
+        page = PAGES.get(params.get("cursor", "first"))
+        return {"result": page} if page else {"error": {"code": -32602, "message": "no such cursor"}}
+    if method == "tools/call" and PAGES:
+        return {"result": params["arguments"].get("result") or {"content": [{"type": "text", "text": params["name"]}]}}
     if method == "tools/list":
         page = int(params.get("cursor", 0))
         more = {"nextCursor": str(page + 1)} if page + 1 < len(NAMES) else {}

@@ -45,6 +45,10 @@ def test_a_servers_tools_have_its_descriptions_and_schemas(server):
     assert call(server, "count_stock", item="bolt") == "There are 7 in stock."
 
 
+def test_what_the_sdk_sends_as_text_and_as_data_is_read_once(server):
+    assert call(server, "list_shelves").count("shelf") == 2
+
+
 def test_a_tools_failure_leaves_its_server_running(server):
     with pytest.raises(ToolError, match="an item needs a name"):
         call(server, "count_stock", item="")

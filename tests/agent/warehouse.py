@@ -67,6 +67,11 @@ async def freeze() -> str:
     return "done"
 
 
+@server.tool()
+def list_shelves() -> list[dict[str, int]]:
+    return [{"shelf": 1}, {"shelf": 2}]
+
+
 def serve_http(key):
     inner = server.streamable_http_app()
 

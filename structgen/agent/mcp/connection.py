@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import atexit
-import json
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -16,10 +15,12 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeAlias
 
 import anyio
-from mcp import Client, types
+from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from structgen.agent.host import WAKE_SECONDS
+from structgen.agent.mcp.listing import Listing
+from structgen.agent.mcp.results import allow_no_content, result_text
 from structgen.errors import MCPServerError, ToolError
 
 # It is given a place for the last things that the server said outside the protocol, which explain a failure.
@@ -30,7 +31,7 @@ class Connection:
     def __init__(self, name: str, transport: Transport, timeout: float) -> None:
         self._name, self._transport, self._timeout = name, transport, timeout
         self._diagnostics: deque[str] = deque(maxlen=12)
-        self._listing: list[types.Tool] = []
+        self._listing = Listing(name)
         self._client: Client | None = None
         self._loop = asyncio.new_event_loop()
         self._started, self._ended = threading.Event(), threading.Event()
@@ -45,7 +46,7 @@ class Connection:
     def has_started(self) -> bool:
         return self._client is not None
 
-    def listing(self) -> list[types.Tool]:
+    def listing(self) -> Listing:
         """Waits for the server to start."""
         while not self._started.wait(WAKE_SECONDS):
             pass
@@ -105,8 +106,9 @@ class Connection:
 
     async def _hold(self) -> None:
         try:
-            async with Client(self._transport(self._diagnostics), cache=None) as client:
-                self._listing = await _list_tools(client)
+            middleware = self._listing.screen, allow_no_content
+            async with Client(self._transport(self._diagnostics), cache=None, middleware=middleware) as client:
+                await self._listing.read(client)
                 self._client = client
                 self._started.set()
                 await self._watch(client)
@@ -139,35 +141,8 @@ class Connection:
                 return None
             raise ToolError(error.message if isinstance(error, MCPError) else _cause(error)) from error
         if result.is_error:
-            raise ToolError(_text(result))
-        return _text(result)
-
-
-async def _list_tools(client: Client) -> list[types.Tool]:
-    if client.server_capabilities.tools is None:
-        return []
-    page = await client.list_tools()
-    tools = list(page.tools)
-    while page.next_cursor:
-        page = await client.list_tools(cursor=page.next_cursor)
-        tools += page.tools
-    return tools
-
-
-def _text(result: types.CallToolResult) -> str:
-    if not result.content and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(map(_block_text, result.content))
-
-
-def _block_text(block: types.ContentBlock) -> str:
-    match block:
-        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
-            return text
-        case types.ResourceLink(uri=uri) | types.EmbeddedResource(resource=types.BlobResourceContents(uri=uri)):
-            return f"[resource: {uri}]"
-        case _:
-            return f"[{block.type}, which cannot be shown]"
+            raise ToolError(result_text(result) or f"{name} failed, and gave no reason")
+        return result_text(result)
 
 
 def _cause(error: BaseException) -> str:

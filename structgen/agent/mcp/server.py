@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import importlib
 import os
-import re
 import shlex
 import shutil
 import threading
@@ -88,19 +87,13 @@ class MCPServer:
     def tools(self) -> tuple[Tool, ...]:
         """The tools that the server listed when it started. It is started now if need be.
 
-        Each has an async function that returns the result as text.
+        Each has an async function that returns the result as text. A name that `Tool` would refuse is changed, and a
+        tool that no model could call is left out, with a warning to the logger `structgen.mcp`.
 
         >>> tools = MCPServer.stdio("python", "server.py").tools()  # doctest: +SKIP
         """
-        return tuple(
-            Tool(
-                re.sub(r"[^\w.:/-]", "_", listed.name),
-                listed.description or listed.title or "",
-                listed.input_schema,
-                partial(self._call, listed.name),
-            )
-            for listed in self._connect().listing()
-        )
+        listed = self._connect().listing().tools()
+        return tuple(Tool.of(tool, function=partial(self._call, name)) for name, tool in listed.items())
 
     def close(self) -> None:
         """Stops the server, and returns when its processes are gone. One that does not leave by itself is killed.
