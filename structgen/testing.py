@@ -22,7 +22,7 @@ from structgen.constraints.schema.options import Whitespace
 from structgen.errors import ModelError, Option, OptionError
 from structgen.masks import Tokenizer
 from structgen.model import Model
-from structgen.requests import AnyPrompt
+from structgen.requests import AnyPrompt, tracing
 from structgen.requests.backend import wait
 from structgen.requests.choice import Choice, question
 from structgen.tools import ToolCall
@@ -91,7 +91,7 @@ class ScriptedModel(Model):
         """
         texts, request = question(self._backend, prompt, answers, describe=describe, raw=raw)
         grammar = Grammar.from_regex("|".join(map(re.escape, texts)))
-        value = wait(self._backend.submit(replace(request, grammar=grammar))).value
+        value = wait(tracing.submit(self._backend, replace(request, grammar=grammar))).value
         return Choice(value=value, probabilities={text: float(text == value) for text in texts})
 
 

@@ -1,4 +1,5 @@
 import pytest
+from opentelemetry import trace
 
 import structgen
 from structgen.backends.llamacpp import hub
@@ -27,6 +28,24 @@ def vocabulary_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("structgen.masks.tokenizers.stored._folder", lambda: folder)
         yield
+
+
+@pytest.fixture
+def unset_tracing(monkeypatch):
+    """OpenTelemetry takes one provider for a whole process. This lets a test set one that no later test sees."""
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", None)
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER_SET_ONCE", type(trace._TRACER_PROVIDER_SET_ONCE)())
+    monkeypatch.setattr("structgen.requests.tracing.spans._TRACER._real_tracer", None)
+
+
+@pytest.fixture
+def spans(unset_tracing, monkeypatch):
+    """`spans(prefix)` gives the spans that have ended and whose names start so. None may be left open."""
+    from tests.traces import recorded
+
+    monkeypatch.delenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", raising=False)
+    with recorded() as ended:
+        yield ended
 
 
 @pytest.fixture(scope="session")

@@ -36,6 +36,7 @@ _TOOL_TIMEOUT = 60
 class AgentOptions(TurnOptions, total=False):
     """The keyword arguments of `Agent`: its own, and those of `Options` but for `tools`, `raw` and `heal`."""
 
+    name: str
     instructions: str
     max_steps: int
     tool_timeout: Timeouts
@@ -50,7 +51,7 @@ class Agent(Generic[T]):
     must be the answer. `tool_timeout` is in seconds, by default 60, for all tools or by name; `None` lifts it.
     `approve` sees each call first, and returns True, False or a reason to refuse. A turn's calls run in order, or all
     at once if `concurrent`. `options` are those of `Model.generate`, and apply to every step, but a `tool_choice` that
-    demands a call applies only to the first.
+    demands a call applies only to the first. `name` tells this agent's runs from others in traces.
 
     An agent keeps nothing from one run to the next, so threads and tasks may share it.
 
@@ -74,6 +75,7 @@ class Agent(Generic[T]):
         tools: Sources,
         output: object = None,
         *,
+        name: str = "",
         instructions: str = "",
         max_steps: int = 10,
         tool_timeout: Timeouts = _TOOL_TIMEOUT,
@@ -82,6 +84,7 @@ class Agent(Generic[T]):
         **options: Unpack[TurnOptions],
     ) -> None:
         check_type("model", model, Model)
+        check_type("name", name, str)
         check_type("instructions", instructions, str)
         check_type("concurrent", concurrent, bool)
         _check_hook("approve", approve)
@@ -91,6 +94,7 @@ class Agent(Generic[T]):
         by_name = {tool.name: tool for tool in self._tools}
         self._host = BlockingHost()
         self._plan = Plan(
+            name=name,
             model=model,
             output=output,
             instructions=instructions,
@@ -98,7 +102,7 @@ class Agent(Generic[T]):
             toolbox=Toolbox(by_name, _timeouts(tool_timeout, by_name), approve, concurrent, options.get("cancel")),
             options={
                 # The first step would use an iterator up.
-                **{name: [*value] if isinstance(value, Iterator) else value for name, value in options.items()},
+                **{key: [*value] if isinstance(value, Iterator) else value for key, value in options.items()},
                 "tools": self._tools,
                 "cache": options.get("cache") is not False,
             },

@@ -14,6 +14,7 @@ import pydantic_core
 
 from structgen.agent.events import CallFinished, CallStarted, Event, Status
 from structgen.agent.host import Host
+from structgen.agent.tracing import CallSpan
 from structgen.agent.transcript import Transcript
 from structgen.errors import CancelledError, InvalidOutputError, MCPServerError, OptionError, ToolError
 from structgen.tools import Tool, ToolCall
@@ -51,7 +52,7 @@ class Caller:
         self._host = host
         self._transcript = transcript
         self._emit = emit
-        self._running: dict[Future[Any], tuple[ToolCall, float]] = {}  # Each call, with its deadline.
+        self._running: dict[Future[Any], tuple[ToolCall, float, CallSpan]] = {}  # The number is a deadline.
 
     async def run_pending(self) -> None:
         calls = self._transcript.pending
@@ -66,9 +67,10 @@ class Caller:
         finally:
             # A call that has started must never stay pending, or a continued run would repeat it.
             while self._running:
-                future, (call, _) = self._running.popitem()
-                content = _INTERRUPTED if future.cancel() else _outcome(call, future).content
-                self._transcript.add_result(call, content)
+                future, (call, _, span) = self._running.popitem()
+                outcome = None if future.cancel() else _outcome(call, future)
+                self._transcript.add_result(call, outcome.content if outcome else _INTERRUPTED)
+                span.finish(outcome)
 
     async def _admit(self, call: ToolCall) -> Callable[[], Any] | None:
         """The call's work, unless it was refused."""
@@ -78,7 +80,7 @@ class Caller:
                 raise ToolError(f"there is no tool named {call.name}")
             work = self._toolbox.tools[call.name].bind(call.arguments)
         except Exception as error:
-            await self._finish(_failure(call, error))
+            await self._finish(_failure(call, error), CallSpan(call, self._toolbox.tools.get(call.name)))
             return None
         approve = self._toolbox.approve
         verdict: object = True if approve is None else await self._host.settle(approve(call))
@@ -94,15 +96,18 @@ class Caller:
         await self._emit(CallStarted(call=call))
         future: Future[Any] = Future()
         timeout = self._toolbox.timeouts[call.name]
-        self._running[future] = call, time.monotonic() + timeout
-        self._host.start(work, future, may_block=timeout == math.inf and not self._toolbox.concurrent)
+        span = CallSpan(call, self._toolbox.tools[call.name])
+        future.add_done_callback(span.stop_clock)
+        self._running[future] = call, time.monotonic() + timeout, span
+        with span.current():
+            self._host.start(work, future, may_block=timeout == math.inf and not self._toolbox.concurrent)
 
     async def _collect(self) -> None:
-        left = min(deadline for _, deadline in self._running.values()) - time.monotonic()
+        left = min(deadline for _, deadline, _ in self._running.values()) - time.monotonic()
         if self._toolbox.cancel is not None:
             left = min(left, _CANCEL_POLL_SECONDS)
         await self._host.wait(self._running, max(0, left))
-        for future, (call, deadline) in list(self._running.items()):
+        for future, (call, deadline, span) in list(self._running.items()):
             if time.monotonic() >= deadline and future.cancel():
                 content = f"Error: {call.name} gave no result within {self._toolbox.timeouts[call.name]:g} s."
                 outcome = _finished(call, "timeout", content)
@@ -111,14 +116,16 @@ class Caller:
             else:
                 continue
             del self._running[future]
-            await self._finish(outcome)
+            await self._finish(outcome, span)
             if isinstance(outcome.error, MCPServerError | KeyboardInterrupt):
                 raise outcome.error
         if self._running:
             self._check_cancel()
 
-    async def _finish(self, outcome: CallFinished) -> None:
+    async def _finish(self, outcome: CallFinished, span: CallSpan | None = None) -> None:
         self._transcript.add_result(outcome.call, outcome.content)
+        if span is not None:
+            span.finish(outcome)
         await self._emit(outcome)
 
     def _check_cancel(self) -> None:

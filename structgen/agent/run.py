@@ -15,6 +15,7 @@ from structgen.agent.events import CallFinished, Event, StepFinished, StepStarte
 from structgen.agent.fitting import fitted
 from structgen.agent.host import Host
 from structgen.agent.loops import LoopFinder
+from structgen.agent.tracing import RunSpan
 from structgen.agent.transcript import Transcript, checked_messages, claimed, result_message
 from structgen.chat import Prompt
 from structgen.chat.calls import ToolChoice
@@ -57,6 +58,7 @@ class AgentResult(Generic[T]):
 class Plan:
     """What all runs of one agent share. `options` are those of each generation."""
 
+    name: str
     model: Model
     output: object
     instructions: str
@@ -103,10 +105,22 @@ class AgentRun:
         self._must_answer = False
 
     async def finish(self, prompt: Prompt | None) -> AgentResult[Any]:
+        span = RunSpan(self._plan.name, self._plan.model)
+        try:
+            with span.current():
+                result = await self._answer(prompt, span)
+        except BaseException as error:
+            span.finish(self._steps, error)
+            raise
+        span.finish(self._steps, result.finish_reason)
+        return result
+
+    async def _answer(self, prompt: Prompt | None, span: RunSpan) -> AgentResult[Any]:
         transcript = self._transcript
         caller = Caller(self._plan.toolbox, self._host, transcript, self._emit)
         with claimed(transcript):
             await self._open(prompt)
+            span.read(transcript.messages, self._plan.instructions, self._plan.toolbox.tools.values())
             for number in itertools.count(1):
                 await caller.run_pending()
                 is_resumed = prompt is None and transcript.messages[-1]["role"] == "tool"

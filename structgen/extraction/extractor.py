@@ -40,6 +40,7 @@ from structgen.extraction.result import Extraction
 from structgen.extraction.room import Room
 from structgen.extraction.routes import fields_by_route
 from structgen.extraction.template import template_of
+from structgen.extraction.tracing import TextSpans
 from structgen.extraction.values import RecordDraft, Span
 from structgen.extraction.writing import RecordWriter
 from structgen.masks import Vocabulary, vocabulary_of
@@ -122,8 +123,18 @@ class Extractor:
     ) -> Generator[Extraction[Any] | StructgenError, None, None]:
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
             raise PromptError(f"extract_many takes an iterable of texts, not {type(texts).__name__}")
-        tasks = (self._task(text, index) for index, text in enumerate(texts))
-        return self._finished(tasks, self._extraction, check_type("return_errors", return_errors, bool))
+        spans = TextSpans(self._backend, Request("", self._settings, self._grammar))
+
+        def start(text: str | Document, index: int) -> _Task | StructgenError:
+            with spans.starting(text, index):
+                return self._task(text, index)
+
+        def finish(task: _Task) -> Extraction[Any]:
+            with spans.finishing():
+                return self._extraction(task)
+
+        tasks = (start(text, index) for index, text in enumerate(texts))
+        return spans.ending(self._finished(tasks, finish, check_type("return_errors", return_errors, bool)))
 
     def _subject(self, room: int, options: dict[str, Any]) -> Subject:
         backend, settings = self._backend, self._settings

@@ -14,6 +14,7 @@ from structgen.requests.backend import Backend, settings_for
 from structgen.requests.options import Options
 from structgen.requests.request import AnyPrompt, Request
 from structgen.requests.result import Result
+from structgen.requests.tracing import submit_all
 
 _GROUP = 64  # Requests are started this many at a time, while the group before them runs.
 
@@ -31,7 +32,7 @@ def run_batch(
     try:
         while True:
             earlier = len(live)
-            live += backend.submit_all(list(itertools.islice(requests, max(_GROUP, backend.n_parallel))))
+            live += submit_all(backend, list(itertools.islice(requests, max(_GROUP, backend.n_parallel))))
             if not live:
                 break
             outcomes += [future.exception() or future.result() for future in live[:earlier]]

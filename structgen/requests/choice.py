@@ -11,7 +11,9 @@ from structgen._internal.arguments import shown
 from structgen.chat.messages import checked_text
 from structgen.errors import Option, OptionError
 from structgen.requests.backend import Backend, settings_for, wait
-from structgen.requests.request import AnyPrompt, Request, ScoreRequest
+from structgen.requests.request import AnyPrompt, Request, Score, ScoreRequest
+from structgen.requests.result import Result
+from structgen.requests.tracing import end_generation, generation_span
 from structgen.sampling import samplers
 from structgen.sampling.samplers import Logits
 
@@ -35,9 +37,20 @@ def choose(backend: Backend, prompt: AnyPrompt, answers: object, *, describe: bo
     After a raw prompt no end is required, so the weight of each longer answer that starts with it is taken out instead.
     """
     texts, prefix = question(backend, prompt, answers, describe=describe, raw=raw)
-    scores = wait(backend.score(ScoreRequest(prefix, texts, to_end=not prefix.settings.raw))).scores
+    span = generation_span(backend, prefix)
+    try:
+        scored = wait(backend.score(ScoreRequest(prefix, texts, to_end=not prefix.settings.raw)))
+        choice = _choice(texts, scored.scores, is_raw=prefix.settings.raw)
+    except BaseException as error:
+        span.end(error)
+        raise
+    end_generation(span, Result(value=choice, text=choice.value, finish_reason="stop", usage=scored.usage))
+    return choice
+
+
+def _choice(texts: list[str], scores: list[Score], *, is_raw: bool) -> Choice:
     weights = samplers.softmax(np.array([sum(score.logprobs) for score in scores], dtype=float))
-    if prefix.settings.raw:
+    if is_raw:
         weights = _without_longer(weights, [score.tokens for score in scores])
     probabilities = dict(zip(texts, (weights / weights.sum()).tolist(), strict=True))
     return Choice(value=max(probabilities, key=probabilities.__getitem__), probabilities=probabilities)

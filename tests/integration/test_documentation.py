@@ -17,6 +17,7 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+@pytest.mark.usefixtures("unset_tracing")
 def test_a_pages_code_runs(page, tmp_path):
     write({"invoice.pdf": pdf(placed(["Customer", "Ada Lovelace"], ["Total", "12.50"]))})
     script = tmp_path / "page.py"

@@ -1,0 +1,27 @@
+import pytest
+
+from structgen.testing import ScriptedModel
+from tests.integration.server.clients import HELLO, Http
+from tests.traces import ending, exported
+
+
+@pytest.fixture(scope="module")
+def api(serve):
+    with ScriptedModel(lambda _: "hush") as model:
+        yield Http(serve(model))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("route", "body", "names"),
+    [
+        ("/v1/chat/completions", {"messages": HELLO, "n": 2}, ["chat", "chat"]),
+        ("/v1/responses", {"input": "a"}, ["chat"]),
+        ("/v1/completions", {"prompt": "a"}, ["text_completion"]),
+    ],
+)
+def test_each_answer_has_a_span(route, body, names, stream, api, spans):
+    assert api.post(route, stream=stream, **body).status == 200
+    ours = spans(("chat", "text_completion"))
+    assert [(span.name.split()[0], ending(span)) for span in ours] == [(name, "ok") for name in names]
+    assert "hush" not in exported(ours)
