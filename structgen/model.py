@@ -20,22 +20,12 @@ from structgen.errors import Option, OptionError, StructgenError, TokenLimitErro
 from structgen.extraction import Extraction, ExtractOptions, Extractor, Learned, small_vocabulary
 from structgen.extraction.options import Examples
 from structgen.masks import Vocabulary
-from structgen.requests import (
-    Activity,
-    AnyPrompt,
-    Backend,
-    Capability,
-    Options,
-    Request,
-    Result,
-    State,
-    Stream,
-    tracing,
-)
+from structgen.requests import Activity, AnyPrompt, Backend, Capability, Options, Request, Result, State, Stream
 from structgen.requests.backend import settings_for, wait
 from structgen.requests.batch import run_batch
 from structgen.requests.choice import Choice, choose
 from structgen.requests.stream import Inbox
+from structgen.requests.tracing import submit as traced_submit
 
 if TYPE_CHECKING:
     from structgen.backends.openai.servers import KindName, Means
@@ -236,7 +226,7 @@ class Model:
 
         >>> result = model.submit("Is ice cold?", bool).result()
         """
-        return tracing.submit(self._backend, self._request(prompt, output, options))
+        return traced_submit(self._backend, self._request(prompt, output, options))
 
     @overload
     def batch(
@@ -269,7 +259,7 @@ class Model:
         >>> text = "".join(chunk.text for chunk in model.stream("Name a colour.", max_tokens=5))
         """
         inbox: Inbox[Any] = Inbox()
-        return Stream(tracing.submit(self._backend, self._request(prompt, output, options), inbox.post), inbox)
+        return Stream(traced_submit(self._backend, self._request(prompt, output, options), inbox.post), inbox)
 
     @overload
     def extract(self, text: str | Document, output: Typed[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...

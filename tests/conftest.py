@@ -33,9 +33,11 @@ def vocabulary_cache(tmp_path_factory):
 @pytest.fixture
 def unset_tracing(monkeypatch):
     """OpenTelemetry takes one provider for a whole process. This lets a test set one that no later test sees."""
+    from structgen.requests.tracing import spans
+
     monkeypatch.setattr(trace, "_TRACER_PROVIDER", None)
     monkeypatch.setattr(trace, "_TRACER_PROVIDER_SET_ONCE", type(trace._TRACER_PROVIDER_SET_ONCE)())
-    monkeypatch.setattr("structgen.requests.tracing.spans._TRACER._real_tracer", None)
+    monkeypatch.setattr(spans, "_TRACER", trace.get_tracer("structgen"))
 
 
 @pytest.fixture

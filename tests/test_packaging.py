@@ -44,10 +44,12 @@ def names(requirements):
 def imports():
     """Each file of the package with each distribution that it imports."""
     providers, found = metadata.packages_distributions(), set()
+    providers["opentelemetry"] = ["opentelemetry-api"]  # The SDK shares this namespace.
     for path in (ROOT / "structgen").rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_bytes())))
         modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
         modules += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+        assert not [name for name in modules if name.startswith(("opentelemetry.sdk", "opentelemetry.semconv"))]
         # annotationlib came with Python 3.14.
         for top in {name.partition(".")[0] for name in modules} - {
             *sys.stdlib_module_names,
