@@ -25,6 +25,7 @@ from structgen.requests.backend import settings_for, wait
 from structgen.requests.batch import run_batch
 from structgen.requests.choice import Choice, choose
 from structgen.requests.stream import Inbox
+from structgen.requests.tracing import submit as traced_submit
 
 if TYPE_CHECKING:
     from structgen.backends.openai.servers import KindName, Means
@@ -225,7 +226,7 @@ class Model:
 
         >>> result = model.submit("Is ice cold?", bool).result()
         """
-        return self._backend.submit(self._request(prompt, output, options))
+        return traced_submit(self._backend, self._request(prompt, output, options))
 
     @overload
     def batch(
@@ -258,7 +259,7 @@ class Model:
         >>> text = "".join(chunk.text for chunk in model.stream("Name a colour.", max_tokens=5))
         """
         inbox: Inbox[Any] = Inbox()
-        return Stream(self._backend.submit(self._request(prompt, output, options), inbox.post), inbox)
+        return Stream(traced_submit(self._backend, self._request(prompt, output, options), inbox.post), inbox)
 
     @overload
     def extract(self, text: str | Document, output: Typed[T], **options: Unpack[ExtractOptions]) -> Extraction[T]: ...
