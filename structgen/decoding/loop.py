@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from structgen.chat import Parts
 from structgen.chat.calls import Turn, compile_turn
 from structgen.constraints.outputs import FREE_TEXT
 from structgen.decoding import labels, scoring, snapshots
@@ -36,7 +37,7 @@ from structgen.requests import (
     State,
     Steps,
 )
-from structgen.requests.backend import OnChunk, or_failure, wait
+from structgen.requests.backend import OnChunk, SlotUse, or_failure, wait
 
 T = TypeVar("T")
 
@@ -102,6 +103,15 @@ class DecodeLoop(Backend):
         return len(
             self.tokenizer.encode([request]) if isinstance(request, str) else self._prompter.open(request).prompts[0]
         )
+
+    def render(self, request: Request) -> Parts:
+        if not request.settings.continue_final_message:
+            return self._prompter.render(request.prompt, request.settings, request.instructions)
+        prompt = self._prompter.open(request)
+        return [*prompt.parts, *prompt.begun_tokens]
+
+    def slots(self) -> list[SlotUse]:
+        return self._engine.slots()[: self.n_parallel]
 
     def save_state(self, request: Request | None, slot: int | None) -> State:
         if request is None:

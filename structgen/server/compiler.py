@@ -8,6 +8,7 @@ import pickle
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
 
@@ -67,7 +68,7 @@ class Compiler:
 
     async def _in_a_thread(self, work: Callable[[], T], *, is_slow: bool) -> T:
         if is_slow:
-            return await asyncio.wrap_future(self._one_at_a_time.submit(work))
+            return await asyncio.wrap_future(self._one_at_a_time.submit(copy_context().run, work))
         return await run_in_threadpool(work)
 
 

@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -67,7 +68,7 @@ class Extractions:
 
 async def _run(threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
     """Work that has not begun is dropped when its request is cancelled."""
-    return await asyncio.wrap_future(threads.submit(work))
+    return await asyncio.wrap_future(threads.submit(copy_context().run, work))
 
 
 def _fitted(model: Model, name: str, learned: Learned) -> NamedExtractor:

@@ -138,7 +138,7 @@ class Generations:
             case errors.BudgetError() | errors.PromptError():
                 return self.body.prompt_field
             case errors.IncompleteOutputError():
-                return "stop"
+                return self.body.field_names.get("stop", "stop")
             case errors.GrammarError() | errors.InvalidOutputError():
                 return self._constraint.field if self._constraint else "tools"
         return None

@@ -7,7 +7,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import copy_context
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from structgen.backends.openai.connection import Check
@@ -48,7 +50,7 @@ class RequestPool:
         return len(self._waiting)
 
     def start(self, work: Callable[[Check], Any], signal: threading.Event | None, most: int) -> Future[Any]:
-        errand = _Errand(work, signal)
+        errand = _Errand(partial(copy_context().run, work), signal)  # Spans of the HTTP library find their parent.
         with self._lock:
             self.check_open()
             if self.running < most:

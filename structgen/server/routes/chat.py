@@ -19,7 +19,7 @@ from structgen.server.shapes import Json
 router = APIRouter()
 
 
-class _Chat(Conversation):
+class ChatBody(Conversation):
     prompt_field = "messages"
 
     messages: Items[dict[str, Any]]
@@ -36,7 +36,7 @@ class _Chat(Conversation):
 @router.post("/v1/chat/completions")
 @router.post("/chat/completions")
 async def chat(request: Request) -> Response:
-    body, service = await read(request, _Chat), service_of(request)
+    body, service = await read(request, ChatBody), service_of(request)
     generations = Generations(request, body)
     heading = shapes.heading("chatcmpl-", "chat.completion.chunk" if body.stream else "chat.completion", service.name)
 

@@ -14,7 +14,7 @@ from structgen.server.bodies import Body, Items, read
 from structgen.server.failures import Failure
 from structgen.server.previews import Preview
 from structgen.server.prompts import with_markers
-from structgen.server.routes.chat import _Chat
+from structgen.server.routes.chat import ChatBody
 from structgen.server.service import service_of
 
 router = APIRouter()
@@ -52,7 +52,7 @@ async def detokenize(request: Request) -> Response:
 
 @router.post("/apply-template")
 async def apply_template(request: Request) -> Response:
-    return JSONResponse({"prompt": await Preview(request, await read(request, _Chat)).text()})
+    return JSONResponse({"prompt": await Preview(request, await read(request, ChatBody)).text()})
 
 
 def _tokens(body: _Tokenize, tokenizer: Tokenizer) -> list[Any]:

@@ -20,6 +20,12 @@ def test_the_applied_template_is_the_prompt_of_a_chat(http, script, fields):
     assert http.post("/completion", prompt=prompt, n_predict=0).json["tokens_evaluated"] == usage["prompt_tokens"]
 
 
+@pytest.mark.parametrize("fields", [{}, {"json_schema": {"type": "string"}}])
+def test_a_continued_message_is_left_open(http, script, fields):
+    messages = [*HELLO, {"role": "assistant", "content": '"é a'}]
+    assert http.post("/apply-template", messages=messages, **fields).json["prompt"].endswith('assistant\n"é a')
+
+
 def test_the_template_may_be_applied_to_more_than_fits(http, script):
     text = "x" * script.n_ctx
     reply = http.post("/apply-template", messages=[{"role": "user", "content": text}])

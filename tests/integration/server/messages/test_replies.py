@@ -6,9 +6,10 @@ import pytest
 from pydantic import BaseModel
 
 from structgen.chat.reasoning import ASKED
-from tests.integration.server.messages.conftest import ASK, MESSAGES, PAINT, anthropic_client, turns
+from tests.integration.server.messages.conftest import ASK, COLOUR, MESSAGES, PAINT, anthropic_client, turns
 
 RED, BLUE = ("paint", {"colour": "red"}), ("paint", {"colour": "blue"})
+FORMAT = {"type": "json_schema", "schema": COLOUR}
 THINKING = {"type": "enabled", "budget_tokens": 1024}
 THOUGHT = f"{ASKED.opener}\nab ba\n{ASKED.closer}\nabc"
 
@@ -131,6 +132,21 @@ def test_the_count_is_that_of_the_prompt_which_is_read(ask, client, script):
     first, second = ask(**fields), ask(**fields)
     assert count == prompt_tokens(first) == prompt_tokens(second)
     assert first.usage.cache_read_input_tokens == 0 < second.usage.input_tokens < count / 2
+
+
+@pytest.mark.parametrize("fields", [{}, {"tools": [PAINT]}, {"output_config": {"format": FORMAT}}])
+def test_a_last_message_of_the_assistant_is_continued(ask, client, script, fields):
+    script.wants(' "red"}')
+    fields = fields | {"messages": turns("a", '{"colour":')}
+    message = ask(**fields)
+    assert (message.content[0].text, b'assistant\n{"colour": "' in script.seen) == (' "red"}', True)
+    assert client.messages.count_tokens(model="m", **fields).input_tokens == prompt_tokens(message)
+
+
+def test_a_stop_within_an_output_is_an_error(http, script):
+    script.wants('{"colour": "red"}')
+    reply = http.post(MESSAGES, **ASK, output_config={"format": FORMAT}, stop_sequences=["red"])
+    assert (reply.status, reply.error["param"]) == (422, "stop_sequences")
 
 
 def test_a_limit_of_nothing_fills_the_cache(ask, script):
