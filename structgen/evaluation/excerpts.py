@@ -10,8 +10,8 @@ from typing import Any
 import regex
 
 from structgen._internal.exact_json import Number
+from structgen.candidates import Finder, Kind
 from structgen.evaluation.results import Excerpt
-from structgen.extraction.candidates import Finder, Kind
 from structgen.extraction.examples.equality import canonical
 from structgen.extraction.values import Span
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from structgen._internal import exact_json
+from structgen.candidates import Finder
 from structgen.evaluation.confidence import Claim, acceptance, calibration
 from structgen.evaluation.excerpts import excerpt, label_span
 from structgen.evaluation.intervals import Floats, field_scores
 from structgen.evaluation.results import FieldScore, Mistake, Scorecard
 from structgen.evaluation.verdicts import Verdict, fields_in, verdicts
-from structgen.extraction.candidates import Finder
 from structgen.extraction.examples.example import Example
 from structgen.runs.outcomes import Outcome
 

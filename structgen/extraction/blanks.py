@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import pydantic_core
 
+from structgen.candidates import Kind
+from structgen.candidates.reading import Parsed
 from structgen.constraints.ir import Node
 from structgen.constraints.kernel import Program
 from structgen.constraints.schema.emit.strings import emit_string
 from structgen.constraints.schema.shapes import NumberShape, StringShape
-from structgen.extraction.candidates import Kind
-from structgen.extraction.candidates.reading import Parsed
 from structgen.extraction.words import name_words
 
 _ASSUMED_ZONE = 0.5

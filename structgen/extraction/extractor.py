@@ -16,12 +16,12 @@ from weakref import WeakKeyDictionary
 
 from structgen._internal.arguments import check_type
 from structgen._internal.files import fingerprint
+from structgen.candidates import Finder
 from structgen.chat.messages import checked_text
 from structgen.constraints.outputs import compile_output
 from structgen.constraints.schema.options import Whitespace
 from structgen.documents.document import Document
 from structgen.errors import CancelledError, OptionError, PromptError, StructgenError
-from structgen.extraction.candidates import Finder
 from structgen.extraction.chunks import split
 from structgen.extraction.confidence import calibrate
 from structgen.extraction.forms import Composed, Field

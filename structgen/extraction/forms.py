@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
+from structgen.candidates import Kind
 from structgen.constraints.ir import Node
 from structgen.extraction.blanks import Blank
-from structgen.extraction.candidates import Kind
 from structgen.extraction.words import name_words
 
 Keys: TypeAlias = tuple[str, ...]

@@ -11,6 +11,7 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
+from structgen.candidates import Kind
 from structgen.constraints.ir import ANY_TEXT
 from structgen.constraints.schema.algebra import Shapes, restrict
 from structgen.constraints.schema.keywords import VOCABULARIES
@@ -18,7 +19,6 @@ from structgen.constraints.schema.python_types.patterns import TYPE_KEYWORD
 from structgen.constraints.schema.reading import Site, Vocabularies
 from structgen.constraints.schema.shapes import ArrayShape, Language, NumberShape, ObjectShape, StringShape
 from structgen.constraints.schema.terms import ANY, Term
-from structgen.extraction.candidates import Kind
 
 KEYWORD = "x-verbatim"
 

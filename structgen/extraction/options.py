@@ -11,9 +11,9 @@ from datetime import date
 from typing import Any, TypeAlias, TypedDict
 
 from structgen._internal.arguments import check_type
+from structgen.candidates import check_locale
 from structgen.documents.document import Document
 from structgen.errors import Option, OptionError
-from structgen.extraction.candidates import check_locale
 from structgen.extraction.examples.example import Example
 from structgen.extraction.learning.learned import Learned
 from structgen.requests import Options

@@ -9,11 +9,11 @@ from decimal import Decimal, InvalidOperation
 from itertools import chain
 from typing import NamedTuple
 
+from structgen.candidates import Finder, Kind, Reading
 from structgen.constraints.grammar import from_node
 from structgen.constraints.ir import NOTHING, Literal, Node, alternation
 from structgen.errors import GrammarError
 from structgen.extraction.blanks import Blank
-from structgen.extraction.candidates import Finder, Kind, Reading
 from structgen.extraction.folding import Folded, fold
 from structgen.extraction.template import Template
 from structgen.extraction.values import Span

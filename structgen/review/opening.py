@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from structgen.candidates import check_locale
 from structgen.constraints.grammar import Grammar, annotation_of
 from structgen.documents.encodings import Notify
 from structgen.documents.inputs import InputOptions, Inputs
 from structgen.errors import InputError, Option, OutputError, reframed
-from structgen.extraction.candidates import check_locale
 from structgen.extraction.examples.corrections import Corrections
 from structgen.review.pictures import PagePictures
 from structgen.review.saving import OutputSaver, writer_of

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from structgen.extraction.candidates import Finder, Kind
+from structgen.candidates import Finder, Kind
 from structgen.extraction.examples.equality import canonical
 from structgen.extraction.values import Span
 

@@ -1,8 +1,8 @@
 """A schema and a text, prepared as extraction prepares them."""
 
 from structgen import Vocabulary
+from structgen.candidates import Finder
 from structgen.constraints.outputs import compile_output
-from structgen.extraction.candidates import Finder
 from structgen.extraction.passage import Passage
 from structgen.extraction.planning import plan
 from structgen.extraction.template import template_of

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from structgen._internal import exact_json
 from structgen._internal.exact_json import Number
+from structgen.candidates import Finder
 from structgen.errors import Option
-from structgen.extraction.candidates import Finder
 from structgen.extraction.examples.expected import Expected
 from structgen.extraction.examples.spellings import (
     ABSENT,

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import cached_property, lru_cache
 
+from structgen.candidates import Kind
 from structgen.constraints.grammar import Grammar
 from structgen.constraints.schema.shapes import ArrayShape, ConstantShape, NumberShape, ObjectShape, StringShape
 from structgen.constraints.schema.terms import NEVER, Term
 from structgen.documents.records import matching
 from structgen.extraction.blanks import implied_kind
-from structgen.extraction.candidates import Kind
 from structgen.extraction.marks import read_marks
 from structgen.extraction.template import BlankEmitter, template_of
 

@@ -14,12 +14,12 @@ from typing import Any
 import pydantic_core
 
 from structgen._internal import exact_json
+from structgen.candidates import check_locale
 from structgen.constraints.grammar import Grammar
 from structgen.documents.document import Document
 from structgen.documents.reading import read
 from structgen.documents.records import listing
 from structgen.errors import InputError, Option, OptionError, Place, json_pointer
-from structgen.extraction.candidates import check_locale
 from structgen.extraction.examples.conversion import Converter, Draft, Unfilled
 from structgen.extraction.examples.corrections import reviewed_examples
 from structgen.extraction.examples.equality import text_key

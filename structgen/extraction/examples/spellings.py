@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import regex
 
 from structgen._internal.exact_json import Number
+from structgen.candidates import Finder, Kind, Reading
+from structgen.candidates.reading import Parsed
 from structgen.constraints.ir import NOTHING
 from structgen.constraints.schema.shapes import NumberShape, StringShape
 from structgen.constraints.schema.shapes.numbers import decimal, exact
 from structgen.documents.records import listing
 from structgen.extraction.blanks import Blank
-from structgen.extraction.candidates import Finder, Kind, Reading
-from structgen.extraction.candidates.reading import Parsed
 from structgen.extraction.examples.equality import letters
 from structgen.extraction.examples.expected import Expected
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from structgen.extraction.candidates import Kind
+from structgen.candidates import Kind
 from structgen.extraction.forms import Field
 from structgen.extraction.passage import Passage
 from structgen.extraction.questions.inquiry import Inquiry, Proposal, quoted

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
+from structgen.candidates import Kind
 from structgen.chat.messages import Message
-from structgen.extraction.candidates import Kind
 from structgen.extraction.forms import Field, Keys
 from structgen.extraction.passage import Offer, Passage
 from structgen.extraction.questions.cues import Cues

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from structgen.candidates import Kind
 from structgen.constraints.schema.shapes import StringShape
 from structgen.extraction.blanks import Blank
-from structgen.extraction.candidates import Kind
 from structgen.extraction.forms import Field
 from structgen.extraction.questions.amounts import number_cues
 from structgen.extraction.questions.cues import BEST_END, is_code, without_polity

@@ -12,11 +12,11 @@ from starlette.concurrency import run_in_threadpool
 
 from structgen import errors
 from structgen._internal import exact_json
+from structgen.candidates import check_locale
 from structgen.constraints.grammar import Grammar
 from structgen.documents.document import Document
 from structgen.documents.records import listing
 from structgen.extraction import Extraction, ExtractOptions
-from structgen.extraction.candidates import check_locale
 from structgen.server import shapes
 from structgen.server.bodies import Body, Items, checked, read
 from structgen.server.constraints import Constrained, Constraint

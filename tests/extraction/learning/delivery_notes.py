@@ -3,8 +3,8 @@
 import json
 import random
 
+from structgen.candidates import Finder
 from structgen.constraints.outputs import compile_output
-from structgen.extraction.candidates import Finder
 from structgen.extraction.examples.example import Example
 from structgen.extraction.learning.advice import Advice
 from structgen.extraction.learning.decisions import RankedField

@@ -10,7 +10,7 @@ import pytest
 from pydantic import BaseModel, EmailStr, Field, HttpUrl, TypeAdapter
 
 from structgen import Sampling
-from structgen.extraction.candidates import Finder
+from structgen.candidates import Finder
 from structgen.extraction.folding import fold
 from structgen.extraction.questions import scalars
 

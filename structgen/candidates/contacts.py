@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from structgen.extraction.candidates.conventions import country
-from structgen.extraction.candidates.dates import written_dates
-from structgen.extraction.candidates.reading import Reading, Span
-from structgen.extraction.candidates.search import SPACE, Search, compiled
-from structgen.extraction.candidates.times import times
+from structgen.candidates.conventions import country
+from structgen.candidates.dates import written_dates
+from structgen.candidates.reading import Reading, Span
+from structgen.candidates.search import SPACE, Search, compiled
+from structgen.candidates.times import times
 
 _LABELS = r"(?:[\p{LC}\d][\p{LC}\d-]{0,62}+\.){1,8}"
 _URL = r"(?<![\p{LC}\d@.-])(?:(?:https?|ftp)://(?=[\w\[])|www\.(?=\w[\w-]{0,62}\.\w))[^\s<>\"“”«»，。、）|`]++"

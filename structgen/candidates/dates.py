@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
 
-from structgen.extraction.candidates.calendar_words import all_words, own_words
-from structgen.extraction.candidates.conventions import (
+from structgen.candidates.calendar_words import all_words, own_words
+from structgen.candidates.conventions import (
     agreed,
     is_year_first,
     locale_order,
     looks_month_first,
     reference_day,
 )
-from structgen.extraction.candidates.number_words import ordinal
-from structgen.extraction.candidates.reading import Reading, Span, readings
-from structgen.extraction.candidates.search import END, GAP, SPACE, START, UNTIL, WORD, Hit, Search, folded, words
+from structgen.candidates.number_words import ordinal
+from structgen.candidates.reading import Reading, Span, readings
+from structgen.candidates.search import END, GAP, SPACE, START, UNTIL, WORD, Hit, Search, folded, words
 
 _ALONE = r"(?<!\d|\d[.,:])"
 _DONE = r"(?:(?!\d|[.,:]\d)|(?=\d\d:\d\d)|(?=[:,]\d\d?:\d\d))"

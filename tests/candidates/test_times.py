@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from tests.extraction.candidates.cases import found, values
+from tests.candidates.cases import found, values
 
 
 @pytest.mark.parametrize(

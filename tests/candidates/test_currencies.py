@@ -1,6 +1,6 @@
 import pytest
 
-from tests.extraction.candidates.cases import found, readings
+from tests.candidates.cases import found, readings
 
 
 @pytest.mark.parametrize(

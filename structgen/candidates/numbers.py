@@ -9,14 +9,14 @@ from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import numeric
 
-from structgen.extraction.candidates.contacts import emails, urls
-from structgen.extraction.candidates.conventions import agreed, is_english_prose
-from structgen.extraction.candidates.currencies import mentions
-from structgen.extraction.candidates.dates import written_dates
-from structgen.extraction.candidates.number_words import spelled_numbers
-from structgen.extraction.candidates.reading import Reading, readings
-from structgen.extraction.candidates.search import END, SPACE, Search, compiled
-from structgen.extraction.candidates.times import times
+from structgen.candidates.contacts import emails, urls
+from structgen.candidates.conventions import agreed, is_english_prose
+from structgen.candidates.currencies import mentions
+from structgen.candidates.dates import written_dates
+from structgen.candidates.number_words import spelled_numbers
+from structgen.candidates.reading import Reading, readings
+from structgen.candidates.search import END, SPACE, Search, compiled
+from structgen.candidates.times import times
 
 _LONGEST = 60
 _THIN = "\u00a0\u2009\u202f"

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 
-from structgen.extraction.candidates.reading import Reading
-from structgen.extraction.candidates.relative_dates import dates
-from structgen.extraction.candidates.search import UNTIL, Search
-from structgen.extraction.candidates.times import times
+from structgen.candidates.reading import Reading
+from structgen.candidates.relative_dates import dates
+from structgen.candidates.search import UNTIL, Search
+from structgen.candidates.times import times
 
 _DATE_TO_TIME = (
     r"(?: ?г\.| r\.)?[^\S\n]{0,12}+[-–,@|:T]?\s{0,12}+"

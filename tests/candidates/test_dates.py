@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from tests.extraction.candidates.cases import found, readings, values
+from tests.candidates.cases import found, readings, values
 
 WEDNESDAY = date(2026, 2, 4)
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from datetime import date
 from functools import lru_cache
 
-from structgen.extraction.candidates.conventions import country
-from structgen.extraction.candidates.reading import Reading, Span, readings
-from structgen.extraction.candidates.search import Search, folded, words
+from structgen.candidates.conventions import country
+from structgen.candidates.reading import Reading, Span, readings
+from structgen.candidates.search import Search, folded, words
 
 # CLDR has each symbol in its own locale only, and does not say which of its currencies is the commonest.
 _SYMBOLS = {"$": "USD CAD AUD NZD SGD HKD MXN", "US$": "USD", "U$S": "USD", "C$": "CAD", "AU$": "AUD", "S$": "SGD"}

@@ -8,12 +8,12 @@ from datetime import date, timedelta
 
 import regex
 
-from structgen.extraction.candidates.calendar_words import own_words
-from structgen.extraction.candidates.conventions import reference_day
-from structgen.extraction.candidates.dates import absolute_dates, written_dates
-from structgen.extraction.candidates.durations import periods
-from structgen.extraction.candidates.reading import Reading, Span, readings
-from structgen.extraction.candidates.search import END, GAP, START, WORD, Search, folded
+from structgen.candidates.calendar_words import own_words
+from structgen.candidates.conventions import reference_day
+from structgen.candidates.dates import absolute_dates, written_dates
+from structgen.candidates.durations import periods
+from structgen.candidates.reading import Reading, Span, readings
+from structgen.candidates.search import END, GAP, START, WORD, Search, folded
 
 _ENGLISH_OFFSETS = {"day after tomorrow": 2, "day before yesterday": -2, "tonight": 0}
 _ENGLISH_OFFSETS |= dict.fromkeys(["this morning", "this afternoon", "this evening"], 0)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from structgen.extraction.candidates.search import folded
+from structgen.candidates.search import folded
 
 LANGUAGES = "en de fr es it pt nl pl ru uk cs sk sv da nb fi tr id ms ro hu el"
 _MONTHS = "january february march april may june july august september october november december"

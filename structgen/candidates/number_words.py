@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
 
-from structgen.extraction.candidates.reading import Span
-from structgen.extraction.candidates.search import GAP, WORD, Hit, Search, folded, words
+from structgen.candidates.reading import Span
+from structgen.candidates.search import GAP, WORD, Hit, Search, folded, words
 
 _MOST_WORDS = 24
 _POWERS = ("hundred", "thousand", "illion")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from datetime import time, timedelta, timezone
 
-from structgen.extraction.candidates.reading import Reading
-from structgen.extraction.candidates.search import END, SPACE, UNTIL, Hit, Search
+from structgen.candidates.reading import Reading
+from structgen.candidates.search import END, SPACE, UNTIL, Hit, Search
 
 # An abbreviation that several zones share, such as IST, is left out. CST and BST have their commonest meanings.
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "BST": 1, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2, "EET": 2, "EEST": 3}

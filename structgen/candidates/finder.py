@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
 
-from structgen.extraction.candidates.contacts import emails, phones, urls
-from structgen.extraction.candidates.conventions import check_locale, load_locale
-from structgen.extraction.candidates.currencies import currencies
-from structgen.extraction.candidates.datetimes import datetimes
-from structgen.extraction.candidates.durations import durations
-from structgen.extraction.candidates.numbers import numbers
-from structgen.extraction.candidates.reading import Kind, Reading, Span
-from structgen.extraction.candidates.relative_dates import dates
-from structgen.extraction.candidates.search import Search
-from structgen.extraction.candidates.times import times
+from structgen.candidates.contacts import emails, phones, urls
+from structgen.candidates.conventions import check_locale, load_locale
+from structgen.candidates.currencies import currencies
+from structgen.candidates.datetimes import datetimes
+from structgen.candidates.durations import durations
+from structgen.candidates.numbers import numbers
+from structgen.candidates.reading import Kind, Reading, Span
+from structgen.candidates.relative_dates import dates
+from structgen.candidates.search import Search
+from structgen.candidates.times import times
 
 # A parser gives the readings of one span together, the likeliest first. The spans may come in any order.
 PARSERS: dict[Kind, Callable[[Search], Iterable[Reading]]] = {

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import regex
 
-from structgen.extraction.candidates.reading import Span
+from structgen.candidates.reading import Span
 
 if TYPE_CHECKING:
     from babel import Locale

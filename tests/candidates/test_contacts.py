@@ -1,6 +1,6 @@
 import pytest
 
-from tests.extraction.candidates.cases import found, values
+from tests.candidates.cases import found, values
 
 
 @pytest.mark.parametrize(

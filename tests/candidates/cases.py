@@ -1,6 +1,6 @@
 """A short way to state what a text holds."""
 
-from structgen.extraction.candidates import Finder
+from structgen.candidates import Finder
 
 
 def found(kind, text, **options):

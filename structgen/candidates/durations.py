@@ -7,11 +7,11 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-from structgen.extraction.candidates.calendar_words import all_words, own_words
-from structgen.extraction.candidates.number_words import spelled_numbers
-from structgen.extraction.candidates.numbers import figures, likely_values
-from structgen.extraction.candidates.reading import Reading, Span, readings
-from structgen.extraction.candidates.search import GAP, START, Search, compiled, folded
+from structgen.candidates.calendar_words import all_words, own_words
+from structgen.candidates.number_words import spelled_numbers
+from structgen.candidates.numbers import figures, likely_values
+from structgen.candidates.reading import Reading, Span, readings
+from structgen.candidates.search import GAP, START, Search, compiled, folded
 
 _DAY = 86400
 _SECONDS = {"year": 365 * _DAY, "month": 30 * _DAY, "fortnight": 14 * _DAY, "week": 7 * _DAY, "day": _DAY}

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.extraction.candidates.cases import found, readings, values
+from tests.candidates.cases import found, readings, values
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from datetime import date
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from structgen.candidates.search import Search, compiled
 from structgen.errors import Option, OptionError
-from structgen.extraction.candidates.search import Search, compiled
 
 if TYPE_CHECKING:
     from babel import Locale

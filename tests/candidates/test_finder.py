@@ -11,8 +11,8 @@ from babel.numbers import format_currency, format_decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from structgen.candidates import Finder, Kind, Reading, check_locale
 from structgen.errors import OptionError
-from structgen.extraction.candidates import Finder, Kind, Reading, check_locale
 
 KINDS = get_args(Kind)
 COMMON = "en_US en_GB en_IN de de_AT de_CH fr es it pt pt_PT nl pl ru uk cs sk sv da nb fi tr id ms ro hu el ja zh ko"
@@ -64,7 +64,7 @@ def test_any_span_is_read_under_the_conventions_of_the_document(kind, text, span
 
 def test_the_libraries_are_imported_on_first_use():
     code = (
-        "import sys; from structgen.extraction.candidates import Finder; Finder('5');"
+        "import sys; from structgen.candidates import Finder; Finder('5');"
         "assert not {'babel', 'dateparser', 'number_parser', 'phonenumbers'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,7 +1,0 @@
-"""Every typed value that a text holds, with its span and its parsed form. No model is involved."""
-
-from structgen.extraction.candidates.conventions import check_locale
-from structgen.extraction.candidates.finder import Finder
-from structgen.extraction.candidates.reading import Kind, Reading
-
-__all__ = ["Finder", "Kind", "Reading", "check_locale"]
