@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import pydantic_core
@@ -54,10 +54,12 @@ class Caller:
         self._emit = emit
         self._running: dict[Future[Any], tuple[ToolCall, float, CallSpan]] = {}  # The number is a deadline.
 
-    async def run_pending(self) -> None:
-        calls = self._transcript.pending
+    async def run_pending(self, made: Sequence[ToolCall]) -> None:
+        """`made` are the calls of the step before, whose confidence a transcript does not keep."""
+        confidences = {call.id: call.confidence for call in made}
+        calls = [replace(call, confidence=confidences.get(call.id)) for call in self._transcript.pending]
         try:
-            for group in [calls] if self._toolbox.concurrent else [(call,) for call in calls]:
+            for group in [calls] if self._toolbox.concurrent else [[call] for call in calls]:
                 # All are approved before any starts, so that no clock runs while someone decides.
                 for call, work in [(call, await self._admit(call)) for call in group]:
                     if work is not None:

@@ -122,7 +122,7 @@ class AgentRun:
             await self._open(prompt)
             span.read(transcript.messages, self._plan.instructions, self._plan.toolbox.tools.values())
             for number in itertools.count(1):
-                await caller.run_pending()
+                await caller.run_pending(self._steps[-1].tool_calls if self._steps else ())
                 is_resumed = prompt is None and transcript.messages[-1]["role"] == "tool"
                 step = await self._step(number, "none" if self._must_answer else self._plan.choice(number, is_resumed))
                 if not step.tool_calls:

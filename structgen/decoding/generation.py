@@ -130,11 +130,14 @@ class Generation:
 
     def _write_answer(self) -> Work[Ending]:
         while True:
-            ending = yield from self._answer.advance()
+            ending = yield from self._advance()
             if ending in (None, *_LIMITS) and self._mend_sets(is_final=ending is not None):
                 continue
             if ending := ending or self._observe():
                 return ending
+
+    def _advance(self) -> Work[Ending | None]:
+        return self._answer.advance()
 
     def _mend_sets(self, is_final: bool) -> bool:
         return self._rewinder.mend_sets(self._answer, is_final)

@@ -12,7 +12,7 @@ from structgen.chat.calls import Turn, compile_turn
 from structgen.constraints.outputs import FREE_TEXT
 from structgen.decoding import labels, scoring, snapshots
 from structgen.decoding.cache import shared_length
-from structgen.decoding.calling import CallingGeneration
+from structgen.decoding.calls import CallingGeneration, Opinions
 from structgen.decoding.context import Context
 from structgen.decoding.drafts import Drafts
 from structgen.decoding.engine import Engine
@@ -151,7 +151,9 @@ class DecodeLoop(Backend):
         narrows = self._engine.cache.context.uses_candidates and not reads_all
         state = RequestState(self.tokenizer, vocabulary, self.n_ctx, settings, Picker(settings), drafts, meter, narrows)
         if settings.tools:
-            return CallingGeneration(state, prompt, request, self._turn(request), on_chunk).run()
+            opinions = None if settings.raw else Opinions(request, self._prompter, self.tokenizer)
+            can_score = Capability.SCORES in self.capabilities
+            return CallingGeneration(state, prompt, request, on_chunk, self._turn, opinions, can_score=can_score).run()
         generation = Generation(state, prompt, request, on_chunk)
         if not (Capability.SCORES in self.capabilities and labels.may_choose(request, prompt)):
             return generation.run()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,11 @@ from structgen.requests.result import Candidate, TokenLogprob
 from structgen.sampling import History, Sampler, samplers
 from structgen.sampling.hooks import process
 from structgen.sampling.samplers import Logits
+
+# The likeliest allowed tokens that were not picked, each with its probability, best first.
+Rivals: TypeAlias = tuple[tuple[int, float], ...]
+
+_RIVALS = 8
 
 
 class Picker:
@@ -83,3 +89,13 @@ def measure(logits: Logits, mask: Mask, token: int, top: int, pieces: Sequence[b
     allowed = samplers.log_softmax(allowed)
     best = tuple(candidate(other, allowed) for other in samplers.ranked(allowed, top).tolist()) if top else ()
     return TokenLogprob(token=token, piece=pieces[token], logprob=float(allowed[token]), top=best, unmasked=unmasked)
+
+
+def weigh(logits: Logits, mask: Mask, token: int) -> tuple[float, Rivals]:
+    """The probability of `token` and its rivals. It is far quicker than `measure`, since it leaves out all others."""
+    if (best := mask.best(logits, _RIVALS)) is None:
+        mask.apply(logits := logits.copy())
+        best = samplers.ranked(logits, _RIVALS)
+    tokens = [token, *(other for other in best.tolist() if other != token)]
+    chance, *shares = samplers.softmax(logits[tokens].astype(float)).tolist()
+    return chance, tuple(pair for pair in zip(tokens[1:], shares, strict=True) if pair[1] > 0)

@@ -12,13 +12,15 @@ from structgen._internal.arguments import check_number
 from structgen.chat import ChatTemplate, Parts, ReasoningFormat, fallbacks, reasoning
 from structgen.chat.calls import Dialect, ToolFormat, markup
 from structgen.chat.calls.history import has_calls
+from structgen.chat.calls.shortlist import shortlist, usual_count
 from structgen.chat.continuing import unfinished_turn
-from structgen.chat.messages import as_messages, checked_text, with_instructions, with_last_user_turn
+from structgen.chat.messages import Message, as_messages, checked_text, with_instructions, with_last_user_turn
 from structgen.chat.template import with_bos
 from structgen.errors import Option, PromptError
 from structgen.masks import Tokenizer
 from structgen.requests import AnyPrompt, Request
 from structgen.requests.options import Settings
+from structgen.tools import Tool
 
 SHORTEN = (" Shorten it, or raise ", Option("n_ctx"), ".")
 
@@ -54,16 +56,22 @@ class Prompter:
         self._tokenizer = tokenizer
         self._template = None if self.source is None else ChatTemplate(self.source, tokenizer)
         self._tool_template = None if tool_template is None else ChatTemplate(tool_template, tokenizer)
-        self._context_size = context_size
+        self.context_size = context_size
         self._dialects: dict[ToolFormat | None, Dialect] = {}
 
     def dialect(self, wanted: ToolFormat | None) -> Dialect:
         if not (dialect := self._dialects.get(wanted)):
-            dialect = Dialect(self._tool_template or self._template, self._tokenizer, wanted, self._context_size)
+            dialect = Dialect(self._tool_template or self._template, self._tokenizer, wanted, self.context_size)
             if self._tool_template and not dialect.is_native:  # It is of use only for its own format.
-                dialect = Dialect(self._template, self._tokenizer, wanted, self._context_size)
+                dialect = Dialect(self._template, self._tokenizer, wanted, self.context_size)
             self._dialects[wanted] = dialect
         return dialect
+
+    def shown_tools(self, messages: list[Message], settings: Settings) -> tuple[Tool, ...]:
+        tools, choice = settings.tools, settings.tool_choice
+        count = settings.max_tools or usual_count(tools, self.context_size)
+        chosen = choice.names if len(choice.names) < len(tools) else ()
+        return tools if len(tools) <= count else shortlist(tools, messages, count, chosen)
 
     def open(self, request: Request) -> EncodedPrompt:
         if request.settings.continue_final_message:
@@ -139,7 +147,7 @@ class Prompter:
         """The tokens of a prompt that leaves room for at least one more."""
         self._refuse_hopeless(sum(len(part) for part in parts if isinstance(part, str)), is_described)
         tokens = self._tokenizer.encode(parts)
-        if len(tokens) >= self._context_size:
+        if len(tokens) >= self.context_size:
             raise self._too_long(f"{len(tokens):,}", is_described)
         if not tokens:
             raise PromptError("a raw prompt is empty, and this model has no BOS token to start from")
@@ -147,11 +155,11 @@ class Prompter:
 
     def _refuse_hopeless(self, characters: int, is_described: bool = False) -> None:
         """A text that cannot possibly fit is refused before the time is spent on rendering or cutting it."""
-        if (least := characters // self._tokenizer.longest_piece) >= self._context_size:
+        if (least := characters // self._tokenizer.longest_piece) >= self.context_size:
             raise self._too_long(f"at least {least:,}", is_described)
 
     def _too_long(self, count: str, is_described: bool) -> PromptError:
-        reason = f"the prompt has {count} tokens, which leaves no room in a context of {self._context_size:,}."
+        reason = f"the prompt has {count} tokens, which leaves no room in a context of {self.context_size:,}."
         hint = [" It includes the schema, which ", Option("describe", False), " leaves out."] if is_described else []
         return PromptError(reason, *SHORTEN, *hint, code="context_length_exceeded")
 
@@ -171,6 +179,7 @@ class Prompter:
     def _chat(self, prompt: Any, settings: Settings, instructions: str, instead: str | None) -> Parts:
         template = self._chat_template()
         messages = [template.thoughts.apart(message) for message in as_messages(prompt)]
+        tools = self.shown_tools(messages, settings)
         if instead is not None:
             messages = with_last_user_turn(messages, instead)
         # A template may trim a turn, and drop an assistant's reasoning.
@@ -184,7 +193,7 @@ class Prompter:
             **template.thoughts.variables(settings.think, settings.reasoning_effort),
         }
         if settings.tools or has_calls(messages):
-            return self.dialect(settings.tool_format).render(messages, settings.tools, variables)
+            return self.dialect(settings.tool_format).render(messages, tools, variables)
         return template.render(messages, **variables)
 
     def _raw(self, prompt: AnyPrompt) -> Parts:

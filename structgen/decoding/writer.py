@@ -16,7 +16,7 @@ from structgen.constraints.ir.nodes import Literal, sequence
 from structgen.decoding.drafts import Drafter, Drafts
 from structgen.decoding.job import Meter, Overdue, Read, Work
 from structgen.decoding.mask import Mask
-from structgen.decoding.picker import Picker, measure
+from structgen.decoding.picker import Picker, Rivals, measure, weigh
 from structgen.masks import Tokenizer, Vocabulary
 from structgen.requests.options import Settings
 from structgen.requests.result import TokenLogprob
@@ -37,12 +37,17 @@ class Ending(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """A written token. `piece` is what it added to the output, which leaves out any of the prompt that it respelled."""
+    """A written token. `piece` is what it added to the output, which leaves out any of the prompt that it respelled.
+
+    If the writer `weighs`, `chance` is its probability among the best allowed tokens, and `rivals` are the others.
+    """
 
     token: int
     piece: bytes
     forced: bool
     logprob: TokenLogprob | None = None
+    chance: float = 1.0
+    rivals: Rivals = ()
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,8 @@ class Writer:
             grammar = from_node(sequence([Literal(healed), root_of(grammar)]))
         self.mask = Mask(grammar, state.vocabulary, stops.tokens)
         self.steps: list[Step] = []
+        self.weighs = False
+        self.last_rivals: Rivals = ()  # Those of the last token picked, even of one that ended the text.
         self._stops = stops
         self._healed = healed.encode()
         self._drafter = state.drafts and Drafter(state.drafts)
@@ -127,6 +134,7 @@ class Writer:
         """Writes one token, or ends."""
         if self.scanner.match is not None:
             return Ending.STOP_TEXT
+        self.last_rivals = ()
         if self.mask.must_end():
             return Ending.COMPLETE
         if self._spent >= self.budget:
@@ -182,7 +190,11 @@ class Writer:
             self._drafter.learn(reads[0].tokens, self.mask.matcher, token)
         if token != forced:
             self._forced.clear()
-        return self._step(token, forced=token == forced, logits=rows[0])
+        step = self._step(token, forced=token == forced, logits=rows[0])
+        if not self.weighs or step.forced:
+            return step
+        chance, self.last_rivals = weigh(rows[0], self.mask, token)
+        return dataclasses.replace(step, chance=chance, rivals=self.last_rivals)
 
     def _step(self, token: int, forced: bool, logits: Logits | None = None) -> Step:
         tokenizer, top = self.state.tokenizer, self.state.settings.logprobs

@@ -41,6 +41,8 @@ class TurnOptions(TypedDict, total=False):
     tool_choice: str | Mapping[str, Any] | None
     parallel_tool_calls: bool | None
     tool_format: str | ToolFormat | None
+    max_tools: int | None
+    check_calls: bool | None
 
 
 class Options(TurnOptions, total=False):
@@ -63,7 +65,8 @@ class Options(TurnOptions, total=False):
     Speed: `cache` and `draft` turn the prefix cache and guessing ahead on or off, and `slot` picks where to run.
 
     Tools: the model may call any of `tools`, as far as `tool_choice` and `parallel_tool_calls` allow, in the
-    template's own format or in `tool_format`.
+    template's own format or in `tool_format`. Of many tools it is shown the `max_tools` likeliest. `check_calls=False`
+    takes each call as the model writes it, without weighing it against an answer or looking for made-up values.
     """
 
     raw: bool
@@ -104,6 +107,8 @@ class Settings:
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice = ToolChoice()  # noqa: RUF009  # It is frozen.
     tool_format: ToolFormat | None = None
+    max_tools: int | None = None
+    check_calls: bool = True
     given: frozenset[str] = field(default=frozenset(), compare=False)
 
     @classmethod
@@ -177,6 +182,7 @@ _NUMBERS: dict[str, tuple[Any, float]] = {
     "max_reasoning_tokens": (int, -1),
     "rewinds": (int, 0),
     "slot": (int, 0),
+    "max_tools": (int, 1),
 }
 _CLASSES: dict[str, type] = {
     "raw": bool,
@@ -187,6 +193,7 @@ _CLASSES: dict[str, type] = {
     "cache": bool,
     "draft": bool,
     "parallel_tool_calls": bool,
+    "check_calls": bool,
     "cancel": threading.Event,
     "sampling": Sampling,
 }

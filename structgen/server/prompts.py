@@ -61,6 +61,8 @@ class Conversation(Generating):
     tools: Items[dict[str, Any]] = Field(default_factory=list, max_length=256)
     tool_choice: str | dict[str, Any] = "auto"
     parallel_tool_calls: bool = True
+    max_tools: int | None = None
+    check_calls: bool | None = None
     top_logprobs: TopCount | None = Field(None, validation_alias=AliasChoices("top_logprobs", "n_probs"))
     describe: bool | None = None
     reasoning_effort: Effort | None = None
@@ -126,6 +128,7 @@ class Conversation(Generating):
         options["chat_template_kwargs"] = self.chat_template_kwargs
         options["logprobs"] = (self.top_logprobs or 0) if self.wants_logprobs else None
         options["parallel_tool_calls"] = self.parallel_tool_calls
+        options["max_tools"], options["check_calls"] = self.max_tools, self.check_calls
         options["tools"], options["tool_choice"] = self.tools, self.tool_choice
         return options
 

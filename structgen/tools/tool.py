@@ -27,12 +27,16 @@ _DEEPEST = 300  # Levels of JSON. Templates and listings recurse through them.
 class ToolCall:
     """A model's request to run the tool `name`. `arguments` is the parsed JSON object, and its result quotes `id`.
 
+    `confidence` runs from 0 to 1, and says how sure the model was that this call is wanted, with these values. It is
+    `None` if that is unknown, as for a model on a server.
+
     >>> call = ToolCall("call_1", "get_weather", {"city": "Oslo"})
     """
 
     id: str
     name: str
     arguments: dict[str, Any]
+    confidence: float | None = field(default=None, repr=False, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,8 @@ def check_options(settings: Settings, kind: ServerKind, backend: str) -> None:
         "draft": settings.draft is not None,
         "slot": settings.slot is not None,
         "max_reasoning_tokens": "max_reasoning_tokens" in given,
+        "max_tools": settings.max_tools is not None,
+        "check_calls": "check_calls" in given and settings.check_calls,
         _TEMPLATE: bool(settings.chat_template_kwargs),
     }
     for option in [*(name for name, is_used in used.items() if is_used), *_samplers(settings)]:
@@ -73,7 +75,9 @@ def wanted_fields(settings: Settings, served: ServedModel, *, is_by_grammar: boo
     if settings.logprobs is not None:  # llama-server gives none unless it is asked for an alternative too.
         fields = {"logprobs": True, "top_logprobs": max(settings.logprobs, kind.name == "llama.cpp")}
         yield Wanted("logprobs", fields, "logprobs" in settings.given)
-    for name in settings.given & {"cache", "draft", "slot", "max_reasoning_tokens"} & names.keys():
+    for name in (
+        settings.given & {"cache", "draft", "slot", "max_reasoning_tokens", "max_tools", "check_calls"} & names.keys()
+    ):
         if (kind.name, getattr(settings, name)) != ("vllm", -1):  # It has no limit on reasoning unless it is sent one.
             yield Wanted(name, {names[name]: getattr(settings, name)})
     if settings.chat_template_kwargs:

@@ -54,7 +54,7 @@ _LLAMA_CPP = (
     | _same("xtc_probability xtc_threshold samplers chat_template_kwargs")
     | {"max_reasoning_tokens": "thinking_budget_tokens", "slot": "id_slot", "cache": "cache_prompt"}
 )
-_STRUCTGEN = _LLAMA_CPP | _same("tfs_z cfg_scale cfg_negative_prompt draft heal time_limit")
+_STRUCTGEN = _LLAMA_CPP | _same("tfs_z cfg_scale cfg_negative_prompt draft heal time_limit max_tools check_calls")
 _VLLM = (
     _OPENAI
     | _same("top_k min_p chat_template_kwargs")

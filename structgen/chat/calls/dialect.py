@@ -160,7 +160,7 @@ def _shows_the_call(text: str, form: Format) -> bool:
     if _CALL.arguments["key"] not in text:
         return False
     for head in regex.finditer(markup.pattern(form.opener + form.head), text):
-        call = Written(head["name"], head.end(), form.notation.read(TurnText(text), head.end(), None))
+        call = Written(head, form.notation.read(TurnText(text), head.end(), None))
         call.advance()
         if (call.name, call.json) == (_CALL.name, dumps(_CALL.arguments)):
             return bool(regex.match(markup.pattern(form.tail), text, pos=call.pieces[-1].end))

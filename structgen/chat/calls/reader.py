@@ -15,11 +15,12 @@ from structgen.chat.calls.notations import Arguments, Piece, Pieces, TurnText
 class Written:
     """A call as far as it has been written. It grows as its reader goes on.
 
-    Its name, and what else comes before its arguments, ends at `start`. `json` is its `pieces` joined.
+    Its name stands at `name_start`, and its arguments at `start`. `json` is its `pieces` joined.
     """
 
-    def __init__(self, name: str, start: int, unread: Pieces) -> None:
-        self.name, self.start = name, start
+    def __init__(self, head: regex.Match[str], unread: Pieces) -> None:
+        self.name: str = head["name"]
+        self.name_start, self.start = head.start("name"), head.end()
         self.pieces: list[Piece] = []
         self.json = ""
         self.is_whole = False
@@ -100,8 +101,7 @@ class TurnReader:
             calls.append(self._call(found))
 
     def _call(self, head: regex.Match[str]) -> Written:
-        name, start = head["name"], head.end()
-        return Written(name, start, self._notation.read(self._source, start, self._arguments[name]))
+        return Written(head, self._notation.read(self._source, head.end(), self._arguments[head["name"]]))
 
     def _answer(self, text: str, is_final: bool) -> ParsedTurn:
         if not is_final and self._lead and self._lead.fullmatch(text, partial=True):

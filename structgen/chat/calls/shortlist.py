@@ -12,6 +12,7 @@ import regex
 
 from structgen._internal.extras import require_learning
 from structgen.chat.calls.history import Exchange, read_history
+from structgen.chat.calls.notations import dumps
 from structgen.chat.messages import Message
 from structgen.errors import ModelError
 from structgen.retrieval.arrays import Floats
@@ -24,6 +25,7 @@ Comparison: TypeAlias = Callable[[str], Floats]
 
 _log = logging.getLogger("structgen")
 
+_MANY, _SHOWN = 32, 10
 _RELATED = 0.2  # The similarity that "yes, please" or "and in Paris?" reaches with no tool.
 _LAST_TURNS = 16
 _EDGE = 500  # characters. A long message says what it wants at its start or its end.
@@ -31,6 +33,12 @@ _SENTENCES = 4  # at each edge
 _SENTENCE_END = regex.compile(r"(?<=[.?!])\s+|(?<=[。？！\n])")
 _WORD_BREAK = regex.compile(r"[_.:/-]+|(?<=\p{Ll})(?=\p{Lu})")
 _NAME = regex.compile(r"[\w.:/-]+")
+
+
+def usual_count(tools: Sequence[Tool], context_size: int) -> int:
+    """All tools, unless they are very many or would take over half of the context, at four characters a token."""
+    is_many = len(tools) > _MANY or sum(len(dumps(tool.definition)) for tool in tools) > 2 * context_size
+    return _SHOWN if is_many else len(tools)
 
 
 def shortlist(tools: Sequence[Tool], messages: list[Message], count: int, chosen: Sequence[str]) -> tuple[Tool, ...]:

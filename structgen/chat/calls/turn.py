@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from structgen.chat.calls import markup
 from structgen.chat.calls.choice import ToolChoice
@@ -43,10 +43,16 @@ class Turn:
         if output is None and trail is not ir.EMPTY:
             # The generic format's trail is also the start of its lead, and would end the turn before any answer.
             answer = sequence((lead, alternation((text, sequence((ir.Difference(text, repeat(markup.GAP)), trail))))))
-        roots = [sequence((markup.GAP, calls))]
+        self.may_answer, self._only_calls = not allowed.is_required, sequence((markup.GAP, calls))
+        roots = [self._only_calls]
         if not allowed.is_required:
             roots.append(answer if self._is_anchored else sequence((answer, optional(calls))))
         self.grammar = from_node(alternation(roots))
+
+    @cached_property
+    def only_calls(self) -> Grammar:
+        """The turns that open with a call."""
+        return from_node(self._only_calls)
 
     def reader(self) -> TurnReader:
         """For one generation, which it follows as it grows."""

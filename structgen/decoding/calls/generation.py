@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 import secrets
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 from structgen._internal.json_spans import JsonSpan, scan
-from structgen.chat.calls import ParsedTurn, Turn, Written
+from structgen.chat.calls import ParsedTurn, ToolChoice, Turn, Written
 from structgen.constraints.outputs import FREE_TEXT
+from structgen.decoding.calls.opinions import Opinions
+from structgen.decoding.calls.review import Review, Withdrawal
+from structgen.decoding.calls.values import Draft
 from structgen.decoding.generation import Generation
+from structgen.decoding.job import Work
 from structgen.decoding.prompts import EncodedPrompt
 from structgen.decoding.writer import Ending, RequestState, Writer
-from structgen.errors import IncompleteOutputError, InvalidOutputError
+from structgen.errors import BudgetError, IncompleteOutputError, InvalidOutputError
 from structgen.requests import Request
 from structgen.requests.backend import OnChunk
 from structgen.requests.result import Result, ToolCallDelta
@@ -26,9 +31,20 @@ class CallingGeneration(Generation):
     """Stop strings apply to the text alone, since one that cut a call would break it."""
 
     def __init__(
-        self, state: RequestState, prompt: EncodedPrompt, request: Request, turn: Turn, on_chunk: OnChunk | None
+        self,
+        state: RequestState,
+        prompt: EncodedPrompt,
+        request: Request,
+        on_chunk: OnChunk | None,
+        turn_of: Callable[[Request], Turn],
+        opinions: Opinions | None,
+        *,
+        can_score: bool,
     ) -> None:
-        self._turn, self._reader = turn, turn.reader()
+        self._request, self._turn_of, self._opinions, self._can_score = request, turn_of, opinions, can_score
+        self._turn = turn_of(request)
+        self._reader = self._turn.reader()
+        self._review: Review | None = None
         self._ids: list[str] = []
         self._shown: list[int] = []  # How much of each call's arguments the stream has shown.
         self._text = StopScanner(state.settings.stop)
@@ -39,7 +55,44 @@ class CallingGeneration(Generation):
     def _new_writer(self) -> Writer:
         state, prompt = self._state, self._prompt
         grammar = self._loosened(self._turn.grammar)
-        return Writer(state, prompt.prompts, grammar, Stops(tokens=state.settings.stop.tokens), 0, prompt.healed)
+        writer = Writer(state, prompt.prompts, grammar, Stops(tokens=state.settings.stop.tokens), 0, prompt.healed)
+        writer.weighs = bool(self._opinions and self._turn.arguments)
+        return writer
+
+    def _advance(self) -> Work[Ending | None]:
+        ending = yield from self._answer.advance()
+        if not self._answer.weighs:
+            return ending
+        self._review = self._review or self._new_review()
+        verdict = yield from self._review.after_step(self._answer, ending)
+        if not isinstance(verdict, Withdrawal):
+            return verdict
+        self._answer_instead(verdict.prompt)
+        return None
+
+    def _new_review(self) -> Review:
+        """Whoever steers or watches the tokens, or has begun the turn, gets just what the model then writes."""
+        assert self._opinions
+        it = self._state.settings
+        is_steered = bool(it.sampling.logit_bias) or it.is_guided or it.is_watched or it.continue_final_message
+        intervenes = it.check_calls and self._can_score and not is_steered
+        may_ask, has_reasoned = self._grammar is FREE_TEXT, bool(self._reasoning_steps)
+        return Review(
+            self._turn, self._answer, self._opinions, intervenes=intervenes, may_ask=may_ask, has_reasoned=has_reasoned
+        )
+
+    def _answer_instead(self, prompt: list[int] | None) -> None:
+        """Starts the turn again, without calls. If no answer fits the budget, the call stands."""
+        turn, writer = self._turn, self._answer
+        settings = dataclasses.replace(self._request.settings, tool_choice=ToolChoice())
+        self._turn = self._turn_of(dataclasses.replace(self._request, settings=settings))
+        self._answer = self._new_writer()
+        for prompts in [[prompt], writer.prompts] if prompt else [writer.prompts]:
+            with suppress(BudgetError):
+                self._start_answer(prompts)
+                self._reader, self._review = self._turn.reader(), None
+                return
+        self._turn, self._answer, self._can_score, self._review = turn, writer, False, None
 
     def _can_take_back(self) -> bool:
         # From the first call that may hold a repeat, a stream has shown only that call's name.
@@ -110,22 +163,28 @@ class CallingGeneration(Generation):
 
     def _validate_calls(self, ending: Ending) -> bool:
         """Whether all calls are valid. If one is not, the writer is readied for another try at it."""
-        self._calls = []
+        self._calls, calls = [], self._reading.calls
+        confidences = self._review.confidences(self._answer, calls) if self._review else [None] * len(calls)
         for index, call in enumerate(self._reading.calls):
             try:
                 arguments = self._turn.arguments[call.name].validator.parse(call.json)
             except InvalidOutputError as error:
                 fault = type(error)(f"{error.reason}, in a call of {call.name}", error.text, error.path)
                 may_rewind = ending is not Ending.TIME and not any(self._shown[index:])
-                self._rewinder.rewind(self._answer, fault, may_rewind, partial(_outline, call))
+                self._rewinder.rewind(self._answer, fault, may_rewind, partial(self._outline, call))
                 return False
-            self._calls.append(ToolCall(id=self._ids[index], name=call.name, arguments=arguments))
+            self._calls.append(ToolCall(self._ids[index], call.name, arguments, confidence=confidences[index]))
         return True
+
+    def _outline(self, call: Written, _: bytes) -> JsonSpan | None:
+        return Draft(self._answer).outline(call)
 
     def _show_calls(self, is_final: bool) -> None:
         """From the first call that validation may refuse, all is held back until the end, but for that call's name."""
         deltas = []
         for index, call in enumerate(self._reading.calls if self._publisher.is_streamed else ()):
+            if not is_final and self._review and index >= self._review.passed:
+                break
             is_held = not is_final and self._turn.arguments[call.name].may_refuse
             text = "" if is_held else call.json
             if is_new := index == len(self._shown):
@@ -143,15 +202,3 @@ class CallingGeneration(Generation):
         text = data.decode(errors="ignore")
         reading = self._turn.read(text, is_final=self._answer.mask.matcher.is_accepting())
         return b"" if reading.calls else b" " * len(text[: reading.start].encode()) + reading.text.encode()
-
-
-def _outline(call: Written, data: bytes) -> JsonSpan | None:
-    """Where each value of a call's arguments lies in `data`, whatever their notation."""
-    offsets = list(accumulate((len(character.encode()) for character in data.decode()), initial=0))
-    edges = list(accumulate((len(piece.json.encode()) for piece in call.pieces), initial=0))
-    starts = {edge: offsets[piece.start] for edge, piece in zip(edges, call.pieces, strict=False)}
-    ends = {edge: offsets[piece.end] for edge, piece in zip(edges[1:], call.pieces, strict=True)}
-    root = scan(call.json.encode())
-    for span in root.walk() if root else ():
-        span.start, span.end = starts[span.start], ends[span.end]
-    return root

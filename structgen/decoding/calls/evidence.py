@@ -1,0 +1,202 @@
+"""What a conversation says: whether it states a value of a call, and what else the model may have meant."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, timedelta
+from decimal import Decimal
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, Literal
+
+import regex
+
+from structgen.candidates import Finder, Reading
+from structgen.chat.calls.history import Exchange, read_history
+from structgen.chat.messages import Message
+from structgen.decoding.calls.values import Value
+
+Shape = Literal["id", "number", "date", "other"]
+
+_SURE = 0.7  # A model that knows or works out a value is seldom less sure of it, and one that makes it up mostly is.
+_PARSED = 8_000  # characters at each end of a conversation, in which words such as `two` and `tomorrow` are read
+_MOST_NEAR = 3
+_ID_KEY = regex.compile(r"(?:^|[_ -]|(?<=\p{Ll})(?=\p{Lu}))(?i:id|uuid|account|iban|e-?mail|phone|sku)s?$")
+_NUMBER_KEY = regex.compile(r"(?i).(?:number|_no)s?$")
+_EMAIL = regex.compile(r"[\w.+-]{1,64}@[\w.-]{1,255}")
+_DATE = regex.compile(r"\d{4}-\d\d-\d\d(?!\d)")
+_CODE = regex.compile(r"\w[\w.+@-]{2,127}+")
+_WORD = regex.compile(r"\d+|\p{Han}|[^\W\d_]+")
+_FIGURE = regex.compile(r"\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,3}(?!\d))?")
+_CAPITAL = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})")
+_UNITS = {unit: timedelta(**{unit: 1}) for unit in ("milliseconds", "seconds", "minutes", "hours", "days")}
+_SCALED = regex.compile(r"\d\s?\p{L}+$")
+
+
+class Evidence:
+    """The messages and the results. The arguments of earlier calls prove nothing, since they may be made up."""
+
+    def __init__(self, messages: list[Message]) -> None:
+        texts: list[str] = []
+        for item in read_history(messages):
+            if isinstance(item, Exchange):
+                texts += item.results.values()
+            else:
+                texts.append(item["content"])
+        self._text = "\n\n".join(texts)
+        self._system = messages[0]["content"] if messages[0]["role"] == "system" else ""
+
+    def states(self, value: Value) -> bool:
+        """Whether the value stands in the conversation, in any spelling."""
+        match shape_of(value):
+            case "id":
+                words = _words(text := str(value.data))
+                digits = [word for word in words if word.isdigit() and len(word) > 2]
+                # `ORD-1042` may be what a tool calls the order 1042.
+                return self._has("".join(words)) or (len(digits) == 1 and self._has(digits[0]) and "@" not in text)
+            case "number":
+                return any(_is_same(Decimal(str(value.data)), number) for number in self._numbers)
+            case "date":
+                return value.data[:10] in self._text or value.data[:10] in self._dates
+        if isinstance(value.data, str):
+            return bool(words := _words(value.data)) and self._stems.issuperset(map(_stem, words))
+        return value.data is True and self._stems.issuperset(_stem(it) for it in _words(value.key) if len(it) > 2)
+
+    def lacks(self, value: Value, others: Sequence[Value], schema: Mapping[str, Any]) -> bool:
+        """Whether the model has made up an id, a number or a date. `others` are the call's values."""
+        shape = shape_of(value)
+        if shape == "other" or self.states(value) or value.data in _offered(schema):
+            return False
+        if shape == "id":  # Nobody can work one out, though a name such as `primary` may be known.
+            return value.chance < _SURE or bool(regex.search(r"[\d@]", str(value.data)))
+        used = [
+            Decimal(figure) for other in others if other is not value for figure in _FIGURE.findall(str(other.data))
+        ]
+        may_follow = any(not any(_is_same(taken, number) for taken in used) for number in self._numbers)
+        return value.chance < _SURE and not may_follow
+
+    def near(self, value: Value) -> list[str]:
+        """What the conversation has that a value may be a slip for, spelled to take its place."""
+        if converted := self._converted(value):
+            return converted
+        if self.states(value):
+            return []
+        written = str(value.data)
+        match shape_of(value):
+            case "id":
+                codes = [it for it in self._codes if isinstance(value.data, str) or it.isdecimal()]
+                return difflib.get_close_matches(written[:128], codes, _MOST_NEAR)
+            case "number":
+                return list(dict.fromkeys(self._slips(written)))[:_MOST_NEAR]
+            case "date":
+                days = (written[5:10], f"{written[8:10]}-{written[5:7]}")
+                return [known + written[10:] for known in self._dates if known[5:] in days][:_MOST_NEAR]
+        return []
+
+    def _converted(self, value: Value) -> list[str]:
+        """If a key such as `timeout_seconds` names a unit of time, the durations in it, unless the value is one."""
+        unit = next((_UNITS[word] for word in _words(_CAPITAL.sub(" ", value.key))[-1:] if word in _UNITS), None)
+        if unit is None or shape_of(value) != "number":
+            return []
+        counts = [it.value / unit for it in self._finder.find("duration") if isinstance(it.value, timedelta)]
+        return [] if value.data in counts else [f"{count:.15g}" for count in counts[-_MOST_NEAR:]]
+
+    def _slips(self, written: str) -> Iterator[str]:
+        """A long number with a wrong digit, or one such as `50 million` with too few zeros. A conversion is neither."""
+        for reading in self._readings:
+            spelled = f"{Decimal(str(reading.value)).normalize():f}"
+            is_scaled = _SCALED.search(self._parsed[slice(*reading.span)])
+            is_long = len(spelled) == len(written) > 4 and sum(map(str.__ne__, spelled, written)) == 1
+            if is_long or (is_scaled and spelled.replace(".", "")[:2] == f"{written}0".replace(".", "")[:2]):
+                yield spelled
+
+    def _has(self, letters: str) -> bool:
+        """Whether some run of words has just these letters and digits."""
+        at = self._letters.find(letters) if letters else -1
+        while at >= 0 and not {at, at + len(letters)} <= self._edges:
+            at = self._letters.find(letters, at + 1)
+        return at >= 0
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return _words(self._text)
+
+    @cached_property
+    def _letters(self) -> str:
+        return "".join(self._words)
+
+    @cached_property
+    def _edges(self) -> set[int]:
+        return set(accumulate(map(len, self._words), initial=0))
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        return set(map(_stem, self._words))
+
+    @cached_property
+    def _codes(self) -> list[str]:
+        codes = (code.rstrip(".") for code in _CODE.findall(self._parsed))
+        return [code for code in dict.fromkeys(codes) if regex.search(r"[\d@]", code)]
+
+    @cached_property
+    def _parsed(self) -> str:
+        text = self._text
+        return text if len(text) <= 2 * _PARSED else f"{text[:_PARSED]}\n{text[-_PARSED:]}"
+
+    @cached_property
+    def _finder(self) -> Finder:
+        """If the system message has one date, it is taken for today's."""
+        days = {it.value for it in Finder(self._system[:_PARSED]).find("date") if isinstance(it.value, date)}
+        return Finder(self._parsed, today=days.pop() if len(days) == 1 else None)
+
+    @cached_property
+    def _readings(self) -> list[Reading]:
+        return self._finder.find("number")
+
+    @cached_property
+    def _numbers(self) -> set[Decimal]:
+        """Figures count even where they are part of something else, except before a word such as `million`."""
+        scaled = (self._parsed[slice(*it.span)] for it in self._readings)
+        figures = Counter(_FIGURE.findall(self._text))
+        figures.subtract(figure for text in scaled if _SCALED.search(text) for figure in _FIGURE.findall(text))
+        return {*map(Decimal, +figures), *(abs(Decimal(str(it.value))) for it in self._readings)}
+
+    @cached_property
+    def _dates(self) -> list[str]:
+        return list(dict.fromkeys(str(it.value) for it in self._finder.find("date")))
+
+
+def shape_of(value: Value) -> Shape:
+    data = value.data
+    if isinstance(data, str):
+        if _DATE.match(data):
+            return "date"
+        return "id" if _ID_KEY.search(value.key) or _NUMBER_KEY.search(value.key) or _EMAIL.fullmatch(data) else "other"
+    if isinstance(data, bool) or data is None:
+        return "other"
+    return "id" if isinstance(data, int) and _ID_KEY.search(value.key) else "number"
+
+
+def _is_same(written: Decimal, number: Decimal) -> bool:
+    """A percentage may be written as a fraction, and a sign may be said in words."""
+    return number in (abs(written), abs(written) * 100)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def _stem(word: str) -> str:
+    return word if word.isdigit() else word.removesuffix("s")[:5]
+
+
+def _offered(schema: Any) -> list[Any]:
+    """The values that a schema itself names."""
+    if isinstance(schema, list):
+        return [value for item in schema for value in _offered(item)]
+    if not isinstance(schema, Mapping):
+        return []
+    listed = values if isinstance(values := schema.get("enum"), list) else []
+    return [*listed, *(schema[key] for key in ("const", "default") if key in schema), *_offered([*schema.values()])]
