@@ -60,6 +60,41 @@ def test_it_answers_a_greeting_without_a_call(default):
     assert (result.tool_calls, bool(result.text)) == ((), True)
 
 
+def test_it_asks_for_an_address_that_it_was_not_given(default):
+    prompt = "Mail my boss that I am late."
+    [call] = default.generate(prompt, tools=[send_mail], tool_choice="send_mail", max_tokens=80).tool_calls
+    assert call.confidence < 0.1
+    result = default.generate(prompt, tools=[send_mail], max_tokens=80)
+    assert (result.tool_calls, "address" in result.text) == ((), True)
+
+
+def test_its_liking_for_the_first_tool_is_corrected(default):
+    order = {"properties": {"order_id": {"type": "string"}}, "required": ["order_id"]}
+    tools = [
+        structgen.Tool("get_order", "Look up an order.", order),
+        structgen.Tool("cancel_order", "Cancel an order.", order),
+    ]
+    plain, checked = (
+        default.generate("please cancel 99812", tools=tools, check_calls=check, max_tokens=40)
+        for check in (False, True)
+    )
+    assert [plain.tool_calls[0].name, checked.tool_calls[0].name] == ["get_order", "cancel_order"]
+    assert checked.usage.cached_tokens > 100
+
+
+def test_an_agent_finds_its_tool_among_200_and_tells_the_hook_how_sure_it_is(default):
+    others = [structgen.Tool(f"open_valve_{number}", "Open a valve.", function=dict) for number in range(199)]
+    seen = []
+    agent = structgen.Agent(
+        default, [*others, get_temperature], approve=lambda call: not seen.append(call), max_tools=3
+    )
+    run = agent.run("How warm is it in Lima?")
+    assert [(call.name, 0.5 < call.confidence <= 1) for call in seen] == [("get_temperature", True)]
+    first, second = (step.usage for step in run.steps)
+    assert first.prompt_tokens < 400
+    assert second.cached_tokens >= first.prompt_tokens
+
+
 class Reading(BaseModel):
     city: str
     celsius: int

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from structgen.backends.openai.connection import Check
@@ -50,7 +49,8 @@ class RequestPool:
         return len(self._waiting)
 
     def start(self, work: Callable[[Check], Any], signal: threading.Event | None, most: int) -> Future[Any]:
-        errand = _Errand(partial(copy_context().run, work), signal)  # Spans of the HTTP library find their parent.
+        context = copy_context()  # Spans of the HTTP library find their parent in it.
+        errand = _Errand(lambda check: context.run(work, check), signal)
         with self._lock:
             self.check_open()
             if self.running < most:

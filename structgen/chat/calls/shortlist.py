@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import TypeAlias
@@ -72,19 +73,20 @@ def _wishes(names: list[str], messages: list[Message], compare: Comparison, coun
         if item["role"] == "system":
             instructed += named
         elif id(item) in read:
-            scores, is_first = _scores(compare, item["content"]), item is asks[0]
-            best = np.argsort(-scores, kind="stable")[: count if is_first else (count + 1) // 2]
-            alike = [names[at] for at in best if is_first or scores[at] >= _RELATED]
+            is_first = item is asks[0]
+            alike = [names[at] for at in _ranked(compare, item["content"], related_only=not is_first)]
+            del alike[count if is_first else (count + 1) // 2 :]
             yield [*named[:count], *alike[: count // 2], *instructed[: count * is_first], *alike]
 
 
-def _scores(compare: Comparison, text: str) -> Floats:
-    """A request for several things resembles each tool in one of its sentences."""
+def _ranked(compare: Comparison, text: str, *, related_only: bool) -> list[int]:
+    """A request may ask for several things, so its sentences take turns at naming their best tool."""
     start, end = text[:_EDGE], text[-_EDGE:]
     sentences = _SENTENCE_END.split(start)[:_SENTENCES] + _SENTENCE_END.split(end)[-_SENTENCES:]
     passages = dict.fromkeys(passage.strip() for passage in [start, end, *sentences] if passage.strip()) or [""]
-    scores: Floats = np.max([compare(passage) for passage in passages], axis=0)
-    return scores
+    scores = np.array([compare(passage) for passage in passages])
+    ranks = np.where(scores >= _RELATED, (-scores).argsort().argsort(), math.inf).min(axis=0)
+    return [at for at in np.lexsort((-scores.max(axis=0), ranks)).tolist() if not related_only or ranks[at] < math.inf]
 
 
 def _summary(tool: Tool) -> str:

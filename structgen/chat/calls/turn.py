@@ -40,6 +40,7 @@ class Turn:
         text = self._free_text() if output is None else self._answer_under(output, allowed)
         lead, trail = map(self._node, form.answer.split("$text"))
         answer = sequence((lead, text, trail))
+        self.has_bare_answer = output is None and lead is ir.EMPTY
         if output is None and trail is not ir.EMPTY:
             # The generic format's trail is also the start of its lead, and would end the turn before any answer.
             answer = sequence((lead, alternation((text, sequence((ir.Difference(text, repeat(markup.GAP)), trail))))))

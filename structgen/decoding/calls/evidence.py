@@ -23,13 +23,13 @@ Shape = Literal["id", "number", "date", "other"]
 _SURE = 0.7  # A model that knows or works out a value is seldom less sure of it, and one that makes it up mostly is.
 _PARSED = 8_000  # characters at each end of a conversation, in which words such as `two` and `tomorrow` are read
 _MOST_NEAR = 3
-_ID_KEY = regex.compile(r"(?:^|[_ -]|(?<=\p{Ll})(?=\p{Lu}))(?i:id|uuid|account|iban|e-?mail|phone|sku)s?$")
-_NUMBER_KEY = regex.compile(r"(?i).(?:number|_no)s?$")
+_ID_WORDS = frozenset(["id", "ids", "uuid", "account", "iban", "email", "phone", "sku"])
 _EMAIL = regex.compile(r"[\w.+-]{1,64}@[\w.-]{1,255}")
-_DATE = regex.compile(r"\d{4}-\d\d-\d\d(?!\d)")
+_DATE = regex.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?")
 _CODE = regex.compile(r"\w[\w.+@-]{2,127}+")
+_CODED = regex.compile(r"[\d@]")
 _WORD = regex.compile(r"\d+|\p{Han}|[^\W\d_]+")
-_FIGURE = regex.compile(r"\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,3}(?!\d))?")
+_FIGURE = regex.compile(r"(?<![\d^])(?!(?<=\d,)\d{3}(?!\d))\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,3}(?!\d))?")
 _CAPITAL = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})")
 _UNITS = {unit: timedelta(**{unit: 1}) for unit in ("milliseconds", "seconds", "minutes", "hours", "days")}
 _SCALED = regex.compile(r"\d\s?\p{L}+$")
@@ -57,25 +57,41 @@ class Evidence:
                 # `ORD-1042` may be what a tool calls the order 1042.
                 return self._has("".join(words)) or (len(digits) == 1 and self._has(digits[0]) and "@" not in text)
             case "number":
-                return any(_is_same(Decimal(str(value.data)), number) for number in self._numbers)
+                return not self._numbers.isdisjoint(_senses(Decimal(str(value.data))))
             case "date":
                 return value.data[:10] in self._text or value.data[:10] in self._dates
         if isinstance(value.data, str):
-            return bool(words := _words(value.data)) and self._stems.issuperset(map(_stem, words))
-        return value.data is True and self._stems.issuperset(_stem(it) for it in _words(value.key) if len(it) > 2)
+            # Models add to a name, as in `Chicago, IL`.
+            words = _words(value.data.partition(",")[0])
+            return bool(words) and self._stems.issuperset(map(_stem, words))
+        return value.data is True and self._stems.issuperset(_stem(it) for it in _key_words(value) if len(it) > 2)
 
-    def lacks(self, value: Value, others: Sequence[Value], schema: Mapping[str, Any]) -> bool:
-        """Whether the model has made up an id, a number or a date. `others` are the call's values."""
-        shape = shape_of(value)
-        if shape == "other" or self.states(value) or value.data in _offered(schema):
-            return False
-        if shape == "id":  # Nobody can work one out, though a name such as `primary` may be known.
-            return value.chance < _SURE or bool(regex.search(r"[\d@]", str(value.data)))
-        used = [
-            Decimal(figure) for other in others if other is not value for figure in _FIGURE.findall(str(other.data))
-        ]
-        may_follow = any(not any(_is_same(taken, number) for taken in used) for number in self._numbers)
-        return value.chance < _SURE and not may_follow
+    def adds(self, new: Sequence[Value], old: Sequence[Value]) -> bool:
+        """Whether there are `new` values, all of which the conversation states and none of the `old` ones holds."""
+        held = [_words(str(value.data)) for value in old]
+        is_held = (any({*_words(str(value.data))} <= {*words} for words in held) for value in new)
+        return bool(new) and not any(is_held) and all(map(self.states, new))
+
+    def unstated(self, values: Sequence[Value], schema: Mapping[str, Any]) -> list[Value]:
+        """The strings and numbers that come neither from the conversation nor from the `schema` of their call."""
+        free = [*_offered(schema), None]
+        return [it for it in values if not (isinstance(it.data, bool) or it.data in free or self.states(it))]
+
+    def made_up(self, values: Sequence[Value], schema: Mapping[str, Any]) -> list[Value]:
+        """The unstated ids, numbers and dates that the model can hardly have known or worked out."""
+        unstated = {it.path: it for it in self.unstated([it for it in values if shape_of(it) != "other"], schema)}
+        if not unstated:
+            return []
+        stated = " ".join(str(value.data) for value in values if value.path not in unstated)
+        # A number that no argument has taken may be what another was worked out from.
+        has_spare = bool(self._numbers.difference(*(_senses(Decimal(it)) for it in _FIGURE.findall(stated))))
+
+        def is_made_up(value: Value) -> bool:
+            if shape_of(value) == "id":  # Nobody can work one out, though a name such as `primary` may be known.
+                return value.chance < _SURE or bool(_CODED.search(str(value.data)))
+            return value.chance < _SURE and not has_spare
+
+        return list(filter(is_made_up, unstated.values()))
 
     def near(self, value: Value) -> list[str]:
         """What the conversation has that a value may be a slip for, spelled to take its place."""
@@ -97,7 +113,7 @@ class Evidence:
 
     def _converted(self, value: Value) -> list[str]:
         """If a key such as `timeout_seconds` names a unit of time, the durations in it, unless the value is one."""
-        unit = next((_UNITS[word] for word in _words(_CAPITAL.sub(" ", value.key))[-1:] if word in _UNITS), None)
+        unit = next((_UNITS[word] for word in _key_words(value)[-1:] if word in _UNITS), None)
         if unit is None or shape_of(value) != "number":
             return []
         counts = [it.value / unit for it in self._finder.find("duration") if isinstance(it.value, timedelta)]
@@ -138,7 +154,7 @@ class Evidence:
     @cached_property
     def _codes(self) -> list[str]:
         codes = (code.rstrip(".") for code in _CODE.findall(self._parsed))
-        return [code for code in dict.fromkeys(codes) if regex.search(r"[\d@]", code)]
+        return [code for code in dict.fromkeys(codes) if _CODED.search(code)]
 
     @cached_property
     def _parsed(self) -> str:
@@ -169,27 +185,33 @@ class Evidence:
 
 
 def shape_of(value: Value) -> Shape:
-    data = value.data
+    data, words = value.data, _key_words(value)
+    names_id = not _ID_WORDS.isdisjoint(words[-1:])
     if isinstance(data, str):
-        if _DATE.match(data):
+        if _DATE.fullmatch(data):
             return "date"
-        return "id" if _ID_KEY.search(value.key) or _NUMBER_KEY.search(value.key) or _EMAIL.fullmatch(data) else "other"
+        is_numbered = len(words) > 1 and words[-1] in ("number", "numbers", "no")
+        return "id" if names_id or is_numbered or _EMAIL.fullmatch(data) else "other"
     if isinstance(data, bool) or data is None:
         return "other"
-    return "id" if isinstance(data, int) and _ID_KEY.search(value.key) else "number"
+    return "id" if isinstance(data, int) and names_id else "number"
 
 
-def _is_same(written: Decimal, number: Decimal) -> bool:
+def _senses(written: Decimal) -> tuple[Decimal, Decimal]:
     """A percentage may be written as a fraction, and a sign may be said in words."""
-    return number in (abs(written), abs(written) * 100)
+    return abs(written), abs(written) * 100
 
 
 def _words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
+def _key_words(value: Value) -> list[str]:
+    return _words(_CAPITAL.sub(" ", value.key))
+
+
 def _stem(word: str) -> str:
-    return word if word.isdigit() else word.removesuffix("s")[:5]
+    return word if word.isdigit() else word.removesuffix("s").removesuffix("e")[:5]
 
 
 def _offered(schema: Any) -> list[Any]:

@@ -17,6 +17,7 @@ from structgen.decoding.calls.review import Review, Withdrawal
 from structgen.decoding.calls.values import Draft
 from structgen.decoding.generation import Generation
 from structgen.decoding.job import Work
+from structgen.decoding.mask import Mask
 from structgen.decoding.prompts import EncodedPrompt
 from structgen.decoding.writer import Ending, RequestState, Writer
 from structgen.errors import BudgetError, IncompleteOutputError, InvalidOutputError
@@ -67,8 +68,10 @@ class CallingGeneration(Generation):
         verdict = yield from self._review.after_step(self._answer, ending)
         if not isinstance(verdict, Withdrawal):
             return verdict
-        self._answer_instead(verdict.prompt)
-        return None
+        if self._answer_instead(verdict.prompt):
+            return None
+        self._review.intervenes = False
+        return ending
 
     def _new_review(self) -> Review:
         """Whoever steers or watches the tokens, or has begun the turn, gets just what the model then writes."""
@@ -77,12 +80,10 @@ class CallingGeneration(Generation):
         is_steered = bool(it.sampling.logit_bias) or it.is_guided or it.is_watched or it.continue_final_message
         intervenes = it.check_calls and self._can_score and not is_steered
         may_ask, has_reasoned = self._grammar is FREE_TEXT, bool(self._reasoning_steps)
-        return Review(
-            self._turn, self._answer, self._opinions, intervenes=intervenes, may_ask=may_ask, has_reasoned=has_reasoned
-        )
+        return Review(self._turn, self._opinions, intervenes=intervenes, may_ask=may_ask, has_reasoned=has_reasoned)
 
-    def _answer_instead(self, prompt: list[int] | None) -> None:
-        """Starts the turn again, without calls. If no answer fits the budget, the call stands."""
+    def _answer_instead(self, prompt: list[int] | None) -> bool:
+        """Starts the turn again, without calls, unless no answer fits the budget."""
         turn, writer = self._turn, self._answer
         settings = dataclasses.replace(self._request.settings, tool_choice=ToolChoice())
         self._turn = self._turn_of(dataclasses.replace(self._request, settings=settings))
@@ -90,9 +91,12 @@ class CallingGeneration(Generation):
         for prompts in [[prompt], writer.prompts] if prompt else [writer.prompts]:
             with suppress(BudgetError):
                 self._start_answer(prompts)
-                self._reader, self._review = self._turn.reader(), None
-                return
-        self._turn, self._answer, self._can_score, self._review = turn, writer, False, None
+                self._reader = self._turn.reader()
+                if turn.has_bare_answer:  # The model still wants the call, and would spell out what it can of it.
+                    self._answer.restore([], banned=Mask(turn.only_calls, self._state.vocabulary).allowed())
+                return True
+        self._turn, self._answer = turn, writer
+        return False
 
     def _can_take_back(self) -> bool:
         # From the first call that may hold a repeat, a stream has shown only that call's name.
@@ -183,7 +187,7 @@ class CallingGeneration(Generation):
         """From the first call that validation may refuse, all is held back until the end, but for that call's name."""
         deltas = []
         for index, call in enumerate(self._reading.calls if self._publisher.is_streamed else ()):
-            if not is_final and self._review and index >= self._review.passed:
+            if not is_final and self._review and self._review.holds(index):
                 break
             is_held = not is_final and self._turn.arguments[call.name].may_refuse
             text = "" if is_held else call.json

@@ -17,6 +17,7 @@ from structgen.decoding.prompts import Prompter
 from structgen.errors import PromptError
 from structgen.masks import Tokenizer
 from structgen.requests import Request, Settings
+from structgen.sampling.samplers import log_softmax
 from structgen.tools import Tool
 
 MOST_BIAS = 5.0  # in log-probability. A model that is surer than this of a tool is never overruled.
@@ -28,7 +29,7 @@ _MISSING = "Error: the user has not said what {keys} should be. Ask the user for
 
 
 class Opinions:
-    """For one request. A question that the context or the time limit leaves no room for gets no opinion."""
+    """For one request. A question raises `PromptError` if the context has no room for it, or `Overdue`."""
 
     def __init__(self, request: Request, prompter: Prompter, tokenizer: Tokenizer) -> None:
         self._request, self._prompter, self._tokenizer = request, prompter, tokenizer
@@ -39,13 +40,11 @@ class Opinions:
 
     def on_names(self, prompt: list[int], head: list[int], names: Sequence[tuple[int, ...]]) -> Work[list[float]]:
         """The log-probability of each of `names` after `head`, less what the tool's place or name alone earns it."""
-        asked = yield from self._scores(prompt + head, names)
-        unasked = np.zeros(len(names))
-        with suppress(PromptError):
-            neutral = self._prompt(with_last_user_turn(self.messages, _NOTHING))
-            [scores] = yield from self._aside([neutral + head], names, back_to=prompt + head)
-            unasked = np.maximum(scores - np.logaddexp.reduce(scores), -MOST_BIAS)
-        return _normalised(asked - unasked)
+        asked = yield from likelihoods(prompt + head, names, self._prompter.context_size)
+        neutral = self._prompt(with_last_user_turn(self.messages, _NOTHING))
+        [unasked] = yield from self._aside([neutral + head], names, back_to=prompt + head)
+        bias = np.maximum(log_softmax(np.array(unasked)), -MOST_BIAS)
+        return list(map(float, log_softmax(np.array(asked) - bias)))
 
     def on_fit(self, tool: Tool, back_to: list[int]) -> Work[float]:
         """The log-odds that `tool` does what the user asks. A short reply is read with the request before it."""
@@ -53,13 +52,15 @@ class Opinions:
         words = [tuple(self._tokenizer.encode_continuation(word)[:1]) for word in (b"Yes", b"No")]
         prompts = [self._question(tool, request) for request in (_NOTHING, " ".join(asks[-2:])[-_EXCERPT:])]
         unasked, asked = yield from self._aside(prompts, words, back_to)
-        return float((asked[0] - asked[1]) - (unasked[0] - unasked[1]))
+        return (asked[0] - asked[1]) - (unasked[0] - unasked[1])
 
-    def asking_for(self, name: str, keys: Sequence[str]) -> list[int]:
+    def asking_for(self, name: str, keys: Sequence[str]) -> list[int] | None:
         """A prompt in which the call has failed for lack of these arguments, so the model asks in its own words."""
         call = {"role": "assistant", "content": "", "tool_calls": [{"name": name, "arguments": {}}]}
-        result = {"role": "tool", "content": _MISSING.format(keys=" and ".join(keys))}
-        return self._prompt([*self.messages, call, result])
+        result = {"role": "tool", "content": _MISSING.format(keys=" and ".join(dict.fromkeys(keys)))}
+        with suppress(PromptError):
+            return self._prompt([*self.messages, call, result])
+        return None
 
     def _question(self, tool: Tool, request: str) -> list[int]:
         question = _QUESTION.format(name=tool.name, description=tool.description[:_EXCERPT], request=request)
@@ -74,17 +75,16 @@ class Opinions:
         settings, tools = self._request.settings, tuple(self.tools.values())
         return replace(settings, tools=tools, max_tools=len(tools), think=settings.think and False)
 
-    def _aside(self, prompts: list[list[int]], ends: Sequence[tuple[int, ...]], back_to: list[int]) -> Work[list[Any]]:
+    def _aside(
+        self, prompts: list[list[int]], ends: Sequence[tuple[int, ...]], back_to: list[int]
+    ) -> Work[list[list[float]]]:
         """The scores of `ends` after each of `prompts`. Meanwhile an idle slot keeps what the turn has read."""
         yield [Read(prompts[0][:-1], 0, is_switch=True)]
         scores = []
         for prompt in prompts:
-            scores.append((yield from self._scores(prompt, ends)))
+            scores.append((yield from likelihoods(prompt, ends, self._prompter.context_size)))
         yield [Read(back_to[:-1], 0, is_switch=True)]
         return scores
-
-    def _scores(self, prompt: list[int], ends: Sequence[tuple[int, ...]]) -> Work[Any]:
-        return np.array((yield from likelihoods(prompt, ends, self._prompter.context_size)))
 
 
 def likelihoods(prompt: list[int], ends: Sequence[tuple[int, ...]], n_ctx: int) -> Work[list[float]]:
@@ -95,7 +95,3 @@ def likelihoods(prompt: list[int], ends: Sequence[tuple[int, ...]], n_ctx: int) 
     if scored.finish_reason == "length":
         raise Overdue
     return [sum(score.logprobs) for score in scored.scores]
-
-
-def _normalised(scores: Any) -> list[float]:
-    return list(map(float, scores - np.logaddexp.reduce(scores)))

@@ -60,7 +60,7 @@ def test_text_is_free_until_a_call_opens(script, name):
     assert (result.text, result.finish_reason) == ("ab <ba>", "tool_calls")
     assert calls_of(result) == [RED, BLUE, ("rest", {})]
     assert len({call.id for call in result.tool_calls}) == 3
-    chunks = streamed(script, "Hi", tools=TOOLS, tool_format=name, logprobs=0)
+    chunks = streamed(script, "Hi", tools=TOOLS, tool_format=name, logprobs=0, check_calls=False)
     assert calls_of(chunks[-1].result) == calls_of(result)
     assert b"".join(entry.piece for entry in chunks[-1].result.logprobs) == b"ab <ba>"
     assert sum(delta.index == 1 for chunk in chunks for delta in chunk.tool_calls) > 3

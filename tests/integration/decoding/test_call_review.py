@@ -1,0 +1,120 @@
+"""The checks of a call, in every format, on a scripted model whose second wish is nearly as likely as its first."""
+
+import numpy as np
+import pytest
+
+from structgen.chat.calls import FORMATS
+from structgen.decoding.calls import Opinions
+from structgen.tools import Tool
+from tests.integration.decoding.test_tools import PAINT, RED, calls_of, streamed, write
+
+TEXT, COUNT = {"type": "string"}, {"type": "integer"}
+SHIP = Tool("ship", "", {"properties": {"id": TEXT, "count": COUNT, "by": TEXT}, "required": ["id"]})
+formats = pytest.mark.parametrize("name", FORMATS)
+parallel_formats = pytest.mark.parametrize("name", [name for name in FORMATS if FORMATS[name].separator is not None])
+
+
+def torn(gap):
+    """A filter that leaves `gap` between the logits of one wish and the next."""
+
+    def closer(row):
+        rank = row // 10_000
+        for level in np.unique(rank[rank > 0]):
+            row[rank == level] += 100 + gap * level - row[rank == level].max()
+        return row
+
+    return lambda _, rows: [closer(row.copy()) for row in rows]
+
+
+@pytest.fixture
+def ask(script):
+    """Asks with and without a stream, which must agree."""
+
+    def run(prompt, *wishes, name="hermes", gap=2, **options):
+        script.wants(*(wish if isinstance(wish, str) else write(*wish, name=name) for wish in wishes))
+        script.filter = torn(gap)
+        options = {"tools": [SHIP], "tool_format": name, "max_tokens": 400} | options
+        result = script.generate(prompt, **options)
+        assert calls_of(streamed(script, prompt, **options)[-1].result) == calls_of(result)
+        return result
+
+    return run
+
+
+def opinion_of(odds):
+    def on_fit(*_):
+        yield []
+        return odds
+
+    return on_fit
+
+
+def ship(id, **more):
+    return "ship", {"id": id, **more}
+
+
+@formats
+def test_a_slip_in_an_id_is_mended(ask, name):
+    result = ask("Ship é A-1042", [ship("A-1024")], [ship("A-1042")], name=name)
+    assert calls_of(result) == [ship("A-1042")]
+    assert 0.5 < result.tool_calls[0].confidence < 0.99
+
+
+def test_a_model_that_is_sure_keeps_its_number(ask):
+    wishes = [ship("A1", count=3)], [ship("A1", count=3000)]
+    assert calls_of(ask("Ship A1, 3 thousand", *wishes)) == wishes[1]
+    assert calls_of(ask("Ship A1, 3 thousand", *wishes, gap=8)) == wishes[0]
+
+
+@formats
+def test_a_made_up_id_is_never_shown(ask, name):
+    result = ask("Ship my order", [ship("12345")], name=name)
+    assert (result.tool_calls, result.finish_reason) == ((), "stop")
+
+
+@pytest.mark.parametrize("options", [{"tool_choice": "required"}, {"check_calls": False}, {"output": int}])
+def test_where_the_call_must_stand_its_confidence_is_low(ask, options):
+    [call] = ask("Ship my order", [ship("12345")], **options).tool_calls
+    assert call.confidence == pytest.approx(0.1, abs=0.01)
+    assert ask("Ship 12345", [ship("12345")], **options).tool_calls[0].confidence > 0.99
+
+
+@parallel_formats
+def test_a_later_call_with_a_made_up_id_is_left_for_the_next_turn(ask, name):
+    result = ask("Ship A1 and the next", [ship("A1"), ship("777")], name=name)
+    assert (calls_of(result), result.finish_reason) == ([ship("A1")], "tool_calls")
+
+
+@formats
+def test_an_optional_argument_is_added_only_if_it_was_given(ask, name):
+    wishes = [ship("A1")], [ship("A1", by="sea")]
+    assert calls_of(ask("Ship A1 by sea", *wishes, name=name)) == wishes[1]
+    assert calls_of(ask("Ship A1", *wishes, name=name)) == wishes[0]
+
+
+@pytest.mark.parametrize("name", ["hermes", "qwen-xml", "gemma", "mistral"])
+def test_a_further_call_is_added_only_if_it_was_asked_for(ask, name):
+    wishes = [ship("A1")], [ship("A1"), ship("B2")]
+    assert calls_of(ask("Ship A1 and B2", *wishes, name=name)) == wishes[1]
+    assert calls_of(ask("Ship A1", *wishes, name=name)) == wishes[0]
+
+
+@pytest.mark.parametrize(("opinion", "is_called"), [(2, True), (-2, False)])
+def test_a_doubtful_call_gets_a_second_opinion(ask, monkeypatch, opinion, is_called):
+    monkeypatch.setattr(Opinions, "on_fit", opinion_of(opinion))
+    result = ask("Ship A1", [ship("A1")], "No.", gap=1)
+    assert (bool(result.tool_calls), result.text) == ((True, "") if is_called else (False, "No."))
+    assert ask("Ship A1", [ship("A1")], "No.", gap=6).tool_calls
+
+
+def test_a_long_call_streams_before_it_ends(script):
+    script.wants(write(ship("A1", by="a" * 400)))
+    chunks = streamed(script, "Ship A1", tools=[SHIP])
+    assert sum(len(chunk.tool_calls) for chunk in chunks) > 10
+
+
+def test_a_call_with_a_value_of_the_models_own_needs_a_wider_margin(ask, monkeypatch):
+    monkeypatch.setattr(Opinions, "on_fit", opinion_of(0.5))
+    assert ask("Paint it red", [RED], "No.", gap=1, tools=[PAINT]).tool_calls
+    assert ask("Paint it", [RED], "No.", gap=1, tools=[PAINT]).text == "No."
+    assert ask("Paint it", [RED], "No.", gap=3, tools=[PAINT]).tool_calls
