@@ -34,9 +34,13 @@ def require_llama_cpp() -> None:
     )
 
 
-def require_learning(feature: str) -> None:
+def has_learning() -> bool:
     """The lite wheel comes without these too."""
-    if not _has("scipy", "sklearn"):
+    return _has("scipy", "sklearn")
+
+
+def require_learning(feature: str) -> None:
+    if not has_learning():
         raise missing_extra(feature, "learning")
 
 

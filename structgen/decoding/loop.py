@@ -148,8 +148,19 @@ class DecodeLoop(Backend):
         settings, vocabulary = request.settings, request.vocabulary or self.vocabulary
         drafts = self._drafts if settings.drafts else None
         reads_all = settings.logprobs is not None or settings.is_watched or settings.is_guided
-        narrows = self._engine.cache.context.uses_candidates and not reads_all
-        state = RequestState(self.tokenizer, vocabulary, self.n_ctx, settings, Picker(settings), drafts, meter, narrows)
+        context = self._engine.cache.context
+        narrows = context.uses_candidates and not reads_all
+        state = RequestState(
+            self.tokenizer,
+            vocabulary,
+            self.n_ctx,
+            settings,
+            Picker(settings),
+            drafts,
+            meter,
+            narrows,
+            context.can_rewind,
+        )
         if settings.tools:
             opinions = None if settings.raw else Opinions(request, self._prompter, self.tokenizer)
             can_score = Capability.SCORES in self.capabilities

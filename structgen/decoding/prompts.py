@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from structgen._internal.arguments import check_number
+from structgen._internal.extras import has_learning
 from structgen.chat import ChatTemplate, Parts, ReasoningFormat, fallbacks, reasoning
 from structgen.chat.calls import Dialect, ToolFormat, markup
 from structgen.chat.calls.history import has_calls
@@ -57,6 +58,7 @@ class Prompter:
         self._template = None if self.source is None else ChatTemplate(self.source, tokenizer)
         self._tool_template = None if tool_template is None else ChatTemplate(tool_template, tokenizer)
         self.context_size = context_size
+        self.shortens = has_learning()  # Whether, unasked, it shows only some of many tools.
         self._dialects: dict[ToolFormat | None, Dialect] = {}
 
     def dialect(self, wanted: ToolFormat | None) -> Dialect:
@@ -69,7 +71,7 @@ class Prompter:
 
     def shown_tools(self, messages: list[Message], settings: Settings) -> tuple[Tool, ...]:
         tools, choice = settings.tools, settings.tool_choice
-        count = settings.max_tools or usual_count(tools, self.context_size)
+        count = settings.max_tools or (usual_count(tools, self.context_size) if self.shortens else len(tools))
         chosen = choice.names if len(choice.names) < len(tools) else ()
         return tools if len(tools) <= count else shortlist(tools, messages, count, chosen)
 

@@ -62,6 +62,7 @@ class RequestState:
     drafts: Drafts | None
     meter: Meter
     narrows: bool = False
+    can_rewind: bool = True
 
 
 class Writer:

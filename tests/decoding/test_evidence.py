@@ -19,6 +19,11 @@ def values(chance=0.3, **arguments):
         ("Where is order 1042?", {"orderId": "ORD-1042"}),
         ("Call +47 22 33 44 55", {"phone": "+4722334455"}),
         ("Write to Ann@Example.com.", {"to": "ann@example.com"}),
+        ("Text (415) 555-0123", {"phone": "+14155550123"}),
+        ("Close ticket 42 of project ENG", {"id": "ENG-0042"}),
+        ("Show order twelve", {"order_id": 12}),
+        ("Mail john at acme dot com", {"to": "john@acme.com"}),
+        ("注文５５７１を見せて", {"order_id": "5571"}),
         ("a table for twelve", {"people": 12}),
         ("at 7.5%", {"rate": 0.075}),
         ("it costs $1,250.50", {"price": 1250.5}),
@@ -49,9 +54,9 @@ def test_a_value_without_one_is(text, arguments, key):
     assert [value.key for value in said(text).made_up(values(**arguments), {})] == [key]
 
 
-def test_a_model_may_know_a_number_or_a_name_but_not_a_code():
-    sure = values(0.95, latitude=48.8566, calendar_id="primary", user_id="u123")
-    assert [value.key for value in said("What is on in Paris?").made_up(sure, {})] == ["user_id"]
+def test_a_model_that_is_sure_may_know_a_value_unless_it_is_a_placeholder():
+    sure = values(0.95, latitude=48.8566, model_id="llama-3.2-1b", user_id="u12345", to="me@example.org")
+    assert [value.key for value in said("What is on in Paris?").made_up(sure, {})] == ["user_id", "to"]
 
 
 def test_the_schema_is_a_source_but_its_examples_are_not():
@@ -59,10 +64,10 @@ def test_the_schema_is_a_source_but_its_examples_are_not():
     assert [it.data for it in said("Go").made_up(values(size=16, id="a1", other_id="b2"), schema)] == ["b2"]
 
 
-def test_a_result_is_a_source_but_an_earlier_call_is_not():
+def test_earlier_calls_and_results_are_sources():
     call = {"role": "assistant", "content": "", "tool_calls": [{"name": "find", "arguments": {"id": "X-900"}}]}
     evidence = Evidence([{"role": "user", "content": "Go"}, call, {"role": "tool", "content": '{"id": "C-417"}'}])
-    assert [it.data for it in evidence.made_up(values(id="C-417", old_id="X-900"), {})] == ["X-900"]
+    assert [it.data for it in evidence.made_up(values(id="C-417", old_id="X-900", new_id="X-901"), {})] == ["X-901"]
 
 
 @pytest.mark.parametrize(
@@ -75,6 +80,7 @@ def test_a_result_is_a_source_but_an_earlier_call_is_not():
         ("lunch tomorrow", {"day": "2024-01-05"}, ["2027-01-05"]),
         ("on 3 May 2027", {"at": "2027-03-05T09:00"}, ["2027-05-03T09:00"]),
         ("wait ten minutes", {"seconds": 600}, []),
+        ("It took 5 minutes. Allow 900 now.", {"seconds": 900}, []),
         ("5000 metres", {"km": 5}, []),
         ("Cancel A-1042", {"order_id": "A-1042"}, []),
     ],
@@ -85,7 +91,12 @@ def test_what_a_value_may_be_a_slip_for(text, arguments, near):
 
 @pytest.mark.parametrize(
     ("new", "expected"),
-    [({"unit": "inch"}, True), ({"asRatio": True}, True), ({"unit": "cm"}, False), ({"sides": 4}, False), ({}, False)],
+    [({"unit": "inch"}, True), ({"asRatio": True}, False), ({"unit": "cm"}, False), ({"sides": 4}, False), ({}, False)],
 )
 def test_a_further_value_must_be_stated_and_new(new, expected):
     assert said("A radius of 4 inches, as a ratio").adds(values(**new), values(radius=4)) is expected
+
+
+def test_nothing_is_added_to_a_request_with_a_negation():
+    new, old = values(id="B2"), values(id="A1")
+    assert [said(text).adds(new, old) for text in ("Ship A1 and B2", "Ship A1, but don't ship B2")] == [True, False]

@@ -60,12 +60,15 @@ def test_it_answers_a_greeting_without_a_call(default):
     assert (result.tool_calls, bool(result.text)) == ((), True)
 
 
-def test_it_asks_for_an_address_that_it_was_not_given(default):
-    prompt = "Mail my boss that I am late."
-    [call] = default.generate(prompt, tools=[send_mail], tool_choice="send_mail", max_tokens=80).tool_calls
+def test_it_asks_for_an_amount_that_it_was_not_given(default):
+    def transfer(account: str, amount: float):
+        """Send money to an account."""
+
+    prompt, options = "Send some money to account 55512078", {"tools": [transfer], "max_tokens": 60}
+    [call] = default.generate(prompt, check_calls=False, **options).tool_calls
     assert call.confidence < 0.1
-    result = default.generate(prompt, tools=[send_mail], max_tokens=80)
-    assert (result.tool_calls, "address" in result.text) == ((), True)
+    result = default.generate(prompt, **options)
+    assert (result.tool_calls, "amount" in result.text) == ((), True)
 
 
 def test_its_liking_for_the_first_tool_is_corrected(default):

@@ -37,8 +37,8 @@ _NAME = regex.compile(r"[\w.:/-]+")
 
 
 def usual_count(tools: Sequence[Tool], context_size: int) -> int:
-    """All tools, unless they are very many or would take over half of the context, at four characters a token."""
-    is_many = len(tools) > _MANY or sum(len(dumps(tool.definition)) for tool in tools) > 2 * context_size
+    """All tools, unless they are very many or would take three quarters of the context, at four characters a token."""
+    is_many = len(tools) > _MANY or sum(len(dumps(tool.definition)) for tool in tools) > 3 * context_size
     return _SHOWN if is_many else len(tools)
 
 

@@ -37,14 +37,14 @@ class Editor(Draft):
         self._writer.follow(self._forced(self._writer.closing))
         return True
 
-    def trial(self, index: int, token: int, is_over: Callable[[], bool]) -> Work[bool]:
+    def trial(self, index: int, token: int, chance: float, is_over: Callable[[], bool]) -> Work[bool]:
         """Writes `token` as step `index`, and lets the model go on until the trial `is_over`. Says whether it did."""
-        if self._follow(index, [Step(token, self._tokenizer.spelled(token), forced=False)]):
+        if self._follow(index, [Step(token, self._tokenizer.spelled(token), forced=False, chance=chance)]):
             for _ in range(_TRIAL_TOKENS):
-                if (yield from self._writer.advance()):
-                    break
                 if is_over():
                     return True
+                if (yield from self._writer.advance()):
+                    break
         return False
 
     def undo(self) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import difflib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
@@ -15,18 +17,21 @@ import regex
 
 from structgen.candidates import Finder, Reading
 from structgen.chat.calls.history import Exchange, read_history
+from structgen.chat.calls.notations import dumps
 from structgen.chat.messages import Message
 from structgen.decoding.calls.values import Value
 
 Shape = Literal["id", "number", "date", "other"]
 
-_SURE = 0.7  # A model that knows or works out a value is seldom less sure of it, and one that makes it up mostly is.
+_SURE = 0.9  # A model that knows or works out a value is seldom less sure of it, and one that makes it up mostly is.
 _PARSED = 8_000  # characters at each end of a conversation, in which words such as `two` and `tomorrow` are read
 _MOST_NEAR = 3
 _ID_WORDS = frozenset(["id", "ids", "uuid", "account", "iban", "email", "phone", "sku"])
 _EMAIL = regex.compile(r"[\w.+-]{1,64}@[\w.-]{1,255}")
 _DATE = regex.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?")
 _CODE = regex.compile(r"\w[\w.+@-]{2,127}+")
+_PLACEHOLDER = regex.compile(r"(?i)example\.|12345")
+_NEGATION = regex.compile(r"(?i)\b(?:not|no|never|except|without)\b|n['’]t\b")
 _CODED = regex.compile(r"[\d@]")
 _WORD = regex.compile(r"\d+|\p{Han}|[^\W\d_]+")
 _FIGURE = regex.compile(r"(?<![\d^])(?!(?<=\d,)\d{3}(?!\d))\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,3}(?!\d))?")
@@ -36,26 +41,24 @@ _SCALED = regex.compile(r"\d\s?\p{L}+$")
 
 
 class Evidence:
-    """The messages and the results. The arguments of earlier calls prove nothing, since they may be made up."""
+    """The messages, with the earlier calls and their results."""
 
     def __init__(self, messages: list[Message]) -> None:
         texts: list[str] = []
         for item in read_history(messages):
             if isinstance(item, Exchange):
-                texts += item.results.values()
+                texts += [*(dumps(call.arguments) for call in item.calls), *item.results.values()]
             else:
                 texts.append(item["content"])
-        self._text = "\n\n".join(texts)
+        self._text = unicodedata.normalize("NFKC", "\n\n".join(texts))
+        self._request = next((it["content"] for it in reversed(messages) if it["role"] == "user"), "")
         self._system = messages[0]["content"] if messages[0]["role"] == "system" else ""
 
     def states(self, value: Value) -> bool:
         """Whether the value stands in the conversation, in any spelling."""
         match shape_of(value):
             case "id":
-                words = _words(text := str(value.data))
-                digits = [word for word in words if word.isdigit() and len(word) > 2]
-                # `ORD-1042` may be what a tool calls the order 1042.
-                return self._has("".join(words)) or (len(digits) == 1 and self._has(digits[0]) and "@" not in text)
+                return self._states_id(str(value.data))
             case "number":
                 return not self._numbers.isdisjoint(_senses(Decimal(str(value.data))))
             case "date":
@@ -64,13 +67,16 @@ class Evidence:
             # Models add to a name, as in `Chicago, IL`.
             words = _words(value.data.partition(",")[0])
             return bool(words) and self._stems.issuperset(map(_stem, words))
-        return value.data is True and self._stems.issuperset(_stem(it) for it in _key_words(value) if len(it) > 2)
+        return False
 
     def adds(self, new: Sequence[Value], old: Sequence[Value]) -> bool:
-        """Whether there are `new` values, all of which the conversation states and none of the `old` ones holds."""
-        held = [_words(str(value.data)) for value in old]
-        is_held = (any({*_words(str(value.data))} <= {*words} for words in held) for value in new)
-        return bool(new) and not any(is_held) and all(map(self.states, new))
+        """Whether there are `new` values, all of which the conversation states and none of the `old` ones holds.
+
+        A request with a negation may name a value only to rule it out.
+        """
+        held = [{*_words(str(value.data))} for value in old]
+        is_held = (any({*_words(str(value.data))} <= words for words in held) for value in new)
+        return bool(new) and not (any(is_held) or _NEGATION.search(self._request)) and all(map(self.states, new))
 
     def unstated(self, values: Sequence[Value], schema: Mapping[str, Any]) -> list[Value]:
         """The strings and numbers that come neither from the conversation nor from the `schema` of their call."""
@@ -87,9 +93,10 @@ class Evidence:
         has_spare = bool(self._numbers.difference(*(_senses(Decimal(it)) for it in _FIGURE.findall(stated))))
 
         def is_made_up(value: Value) -> bool:
-            if shape_of(value) == "id":  # Nobody can work one out, though a name such as `primary` may be known.
-                return value.chance < _SURE or bool(_CODED.search(str(value.data)))
-            return value.chance < _SURE and not has_spare
+            if (shape := shape_of(value)) == "id":
+                return value.chance < _SURE or bool(_PLACEHOLDER.search(str(value.data)))
+            # Whoever knows a latitude may yet doubt its last digits.
+            return not has_spare and (value.chances[0] if shape == "number" else value.chance) < _SURE
 
         return list(filter(is_made_up, unstated.values()))
 
@@ -116,8 +123,12 @@ class Evidence:
         unit = next((_UNITS[word] for word in _key_words(value)[-1:] if word in _UNITS), None)
         if unit is None or shape_of(value) != "number":
             return []
-        counts = [it.value / unit for it in self._finder.find("duration") if isinstance(it.value, timedelta)]
-        return [] if value.data in counts else [f"{count:.15g}" for count in counts[-_MOST_NEAR:]]
+        found = {it.span: it.value / unit for it in self._finder.find("duration") if isinstance(it.value, timedelta)}
+        # The value may have been copied from a duration, but not from anywhere else.
+        copied = [it.span[0] for it in self._readings if it.value == value.data]
+        if value.data in found.values() or not all(any(start <= at < end for start, end in found) for at in copied):
+            return []
+        return [f"{count:.15g}" for count in found.values()][-_MOST_NEAR:]
 
     def _slips(self, written: str) -> Iterator[str]:
         """A long number with a wrong digit, or one such as `50 million` with too few zeros. A conversion is neither."""
@@ -128,12 +139,25 @@ class Evidence:
             if is_long or (is_scaled and spelled.replace(".", "")[:2] == f"{written}0".replace(".", "")[:2]):
                 yield spelled
 
+    def _states_id(self, text: str) -> bool:
+        """A tool may spell the order 42 as `ORD-0042`, and a phone number with its country's code."""
+        words = _words(text)
+        if self._has("".join(words)):
+            return True
+        if "@" in text:
+            return {*words} <= {*self._words}
+        figures = [word for word in words if word.isdecimal()]
+        endings = ("".join(figures)[-length:] for length in range(7, 12) if len("".join(figures)) >= length)
+        return (len(figures) == 1 and Decimal(figures[0]) in self._numbers) or any(map(self._has, endings))
+
     def _has(self, letters: str) -> bool:
         """Whether some run of words has just these letters and digits."""
-        at = self._letters.find(letters) if letters else -1
-        while at >= 0 and not {at, at + len(letters)} <= self._edges:
-            at = self._letters.find(letters, at + 1)
-        return at >= 0
+        edges, start = self._edges, 0
+        while letters and (at := self._letters.find(letters, start)) >= 0:
+            if all(edges[bisect.bisect_left(edges, edge)] == edge for edge in (at, at + len(letters))):
+                return True
+            start = edges[bisect.bisect_right(edges, at)]
+        return False
 
     @cached_property
     def _words(self) -> list[str]:
@@ -144,8 +168,8 @@ class Evidence:
         return "".join(self._words)
 
     @cached_property
-    def _edges(self) -> set[int]:
-        return set(accumulate(map(len, self._words), initial=0))
+    def _edges(self) -> list[int]:
+        return list(accumulate(map(len, self._words), initial=0))
 
     @cached_property
     def _stems(self) -> set[str]:
@@ -215,7 +239,7 @@ def _stem(word: str) -> str:
 
 
 def _offered(schema: Any) -> list[Any]:
-    """The values that a schema itself names."""
+    """The values that a schema itself names. Its examples are what a model is most likely to make up."""
     if isinstance(schema, list):
         return [value for item in schema for value in _offered(item)]
     if not isinstance(schema, Mapping):

@@ -16,7 +16,7 @@ from structgen.decoding.calls.opinions import Opinions
 from structgen.decoding.calls.review import Review, Withdrawal
 from structgen.decoding.calls.values import Draft
 from structgen.decoding.generation import Generation
-from structgen.decoding.job import Work
+from structgen.decoding.job import Overdue, Read, Work
 from structgen.decoding.mask import Mask
 from structgen.decoding.prompts import EncodedPrompt
 from structgen.decoding.writer import Ending, RequestState, Writer
@@ -61,10 +61,14 @@ class CallingGeneration(Generation):
         return writer
 
     def _advance(self) -> Work[Ending | None]:
-        ending = yield from self._answer.advance()
         if not self._answer.weighs:
-            return ending
-        self._review = self._review or self._new_review()
+            return (yield from self._answer.advance())
+        if not self._review:
+            self._review = self._new_review()
+            if self._review.intervenes and not self._state.can_rewind:  # It can only come back to where a read ended.
+                with suppress(Overdue):
+                    yield [Read(self._answer.prompts[0][:-1], 0, is_root=True)]
+        ending = yield from self._answer.advance()
         verdict = yield from self._review.after_step(self._answer, ending)
         if not isinstance(verdict, Withdrawal):
             return verdict
@@ -191,11 +195,11 @@ class CallingGeneration(Generation):
                 break
             is_held = not is_final and self._turn.arguments[call.name].may_refuse
             text = "" if is_held else call.json
-            if is_new := index == len(self._shown):
+            if index == len(self._shown):
                 self._shown.append(0)
-            if (more := text[self._shown[index] :]) or is_new:
-                name = call.name if is_new else None
-                deltas.append(ToolCallDelta(index=index, id=self._ids[index], name=name, arguments=more))
+                deltas.append(ToolCallDelta(index=index, id=self._ids[index], name=call.name, arguments=""))
+            if more := text[self._shown[index] :]:
+                deltas.append(ToolCallDelta(index=index, id=self._ids[index], name=None, arguments=more))
                 self._shown[index] += len(more)
             if is_held:
                 break

@@ -1,8 +1,9 @@
-"""Brings a call's values closer to the conversation. The model must find a change nearly as likely as its text."""
+"""Brings a call's values closer to the conversation. A model that is sure of what it wrote is left alone."""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,12 @@ from structgen.decoding.calls.values import Draft, Value
 from structgen.decoding.job import Work
 from structgen.decoding.picker import Rivals
 from structgen.decoding.writer import Writer
+from structgen.sampling.samplers import softmax
 
-_NEARLY = -4.5  # in log-probability
+# The least probability that the model must give to a change. The more it could do, the more is asked.
+_TO_ADD_ARGUMENT, _TO_MEND, _TO_ADD_CALL, _TO_REWRITE = 0.01, 0.03, 0.08, 0.1
+_IN_DOUBT = 0.7
+_SHORT = 3  # words. A longer text is meant to be the model's own.
 
 
 class Grounding:
@@ -33,32 +38,61 @@ class Grounding:
             return False
         texts = [text + editor.closer(value.end) for text in (editor.data[value.start : value.end], *near)]
         head, tails = editor.spellings(value.start, texts)
-        own, *scores = yield from likelihoods(self._writer.prompts[0] + head, tails, self._writer.state.n_ctx)
-        lead = max(scores) - own - _NEARLY
-        return lead > 0 and editor.write(value.start, texts[1 + int(np.argmax(scores))], 1 / (1 + math.exp(-lead)))
+        shares = softmax(
+            np.array((yield from likelihoods(self._writer.prompts[0] + head, tails, self._writer.state.n_ctx)))
+        )
+        best = 1 + int(np.argmax(shares[1:]))
+        return shares[best] > _TO_MEND and editor.write(value.start, texts[best], float(shares[best]))
+
+    def rewrite(self, number: int, value: Value, schema: Mapping[str, Any]) -> Work[bool]:
+        """A short value that is unstated and in doubt gives way to a stated one, or goes if it is last and optional."""
+        editor = self._editor
+        if (
+            value.chance >= _IN_DOUBT
+            or len(str(value.data).split()) > _SHORT
+            or not self._evidence.unstated([value], schema)
+        ):
+            return False
+        values, first = editor.values(self._calls()[number]), editor.step_at(value.start)
+        at = values.index(value)
+        if isinstance(value.data, str) and (
+            later := (yield from self._trial(self._forks(first, first + 1), number, _TO_REWRITE))
+        ):
+            new = [it for it in later if it.path == value.path]
+            if self._keep(self._evidence.adds(new, values[:at])):
+                return True
+        if not 0 < at == len(values) - 1 or len(value.path) > 1 or value.key in schema.get("required", ()):
+            return False
+        later = yield from self._trial(self._forks(editor.step_at(values[at - 1].end), first), number, _TO_REWRITE)
+        return bool(later) and self._keep(_plain(later) == _plain(values[:at]))
 
     def add_argument(self, number: int) -> Work[bool]:
         """Models leave out optional arguments that the user gave. One is added if the conversation states it."""
         editor, call = self._editor, self._calls()[number]
         values, closing = editor.values(call), editor.step_at(editor.offset(call.pieces[-1].start))
-        forks = {index: editor.steps[index].rivals for index in range(closing, len(editor.steps))}
-        if not (later := (yield from self._trial(forks, number))):
+        if not (later := (yield from self._trial(self._forks(closing, len(editor.steps)), number, _TO_ADD_ARGUMENT))):
             return False
         kept, added = later[: len(values)], later[len(values) :]
-        is_same = [(it.path, it.data) for it in kept] == [(it.path, it.data) for it in values]
-        return self._keep(is_same and self._evidence.adds(added, values))
+        return self._keep(_plain(kept) == _plain(values) and self._evidence.adds(added, values))
 
     def add_call(self) -> Work[bool]:
         """Models stop before the last of several like calls. One is added if the conversation states what is new."""
         editor, calls = self._editor, self._calls().copy()
         earlier = [value for call in calls for value in editor.values(call)]
-        if not (later := (yield from self._trial({len(editor.steps): self._writer.last_rivals}, len(calls)))):
+        ending = {len(editor.steps): self._writer.last_rivals}
+        if not (later := (yield from self._trial(ending, len(calls), _TO_ADD_CALL))):
             return False
         fresh = [value for value in later if all(value.data != other.data for other in earlier)]
         return self._keep(self._calls()[len(calls)].name == calls[-1].name and self._evidence.adds(fresh, earlier))
 
-    def _trial(self, forks: dict[int, Rivals], number: int) -> Work[list[Value]]:
-        """The values of call `number` had the first likely rival among these steps won. With none, the turn is as it was."""
+    def _forks(self, start: int, end: int) -> dict[int, Rivals]:
+        return {index: self._editor.steps[index].rivals for index in range(start, end)}
+
+    def _trial(self, forks: dict[int, Rivals], number: int, least: float) -> Work[list[Value]]:
+        """The values of call `number` after the first rival of these steps that has the `least` probability.
+
+        If there are none, the turn is as it was.
+        """
         editor, tokenizer = self._editor, self._writer.state.tokenizer
 
         def differs(index: int, token: int) -> bool:
@@ -69,9 +103,9 @@ class Grounding:
         def is_whole() -> bool:
             return any(call.is_whole for call in self._calls()[number:])
 
-        likely = [(at, token) for at, rivals in forks.items() for token, share in rivals if math.log(share) > _NEARLY]
-        for index, token in [fork for fork in likely if differs(*fork)][:1]:
-            is_done = yield from editor.trial(index, token, is_whole)
+        likely = [(at, token, share) for at, rivals in forks.items() for token, share in rivals if share > least]
+        for fork in [fork for fork in likely if differs(*fork[:2])][:1]:
+            is_done = yield from editor.trial(*fork, is_whole)
             if is_done and (values := Draft(self._writer).values(self._calls()[number])):
                 return values
             editor.undo()
@@ -84,3 +118,7 @@ class Grounding:
         if not is_better:
             self._editor.undo()
         return is_better
+
+
+def _plain(values: list[Value]) -> list[tuple[object, object]]:
+    return [(value.path, value.data) for value in values]

@@ -73,7 +73,7 @@ class Opinions:
     @cached_property
     def _settings(self) -> Settings:
         settings, tools = self._request.settings, tuple(self.tools.values())
-        return replace(settings, tools=tools, max_tools=len(tools), think=settings.think and False)
+        return replace(settings, tools=tools, max_tools=len(tools), think=False)
 
     def _aside(
         self, prompts: list[list[int]], ends: Sequence[tuple[int, ...]], back_to: list[int]

@@ -58,16 +58,17 @@ class Review:
         steps, verdict = writer.steps, None
         with suppress(Overdue, PromptError):  # There is no time or no room for a question, so the turn stands.
             verdict = yield from self._check(writer, has_ended=ending is not None)
-        return verdict or (ending if writer.steps is steps else None)
+        return verdict or (ending if writer.steps is steps else None)  # Any change gives the writer a new list.
 
     def confidences(self, writer: Writer, calls: Sequence[Written]) -> list[float]:
-        """For each call: the chance that any is wanted, times that of the least likely token of its name and values."""
+        """For each call: the chance that any is wanted, times that of its least likely name, value or changed token."""
         odds = odds_of_calling(self._turn, writer, calls[0]) if self._odds is None else self._odds
         draft, wanted = Draft(writer), 1 / (1 + math.exp(WIDE_MARGIN / 2 * self._decides - odds))
-        confidences = []
+        confidences, end = [], 0
         for call in calls:
-            values = draft.values(call)
-            chances = [step.chance for step in draft.steps_within(*draft.name_of(call))]
+            values, start, end = draft.values(call), end, draft.offset(call.pieces[-1].end)
+            changes = [step for step in draft.steps_within(start, end) if not step.rivals]
+            chances = [step.chance for step in (*changes, *draft.steps_within(*draft.name_of(call)))]
             weakest = min([*chances, *(chance for value in values for chance in value.chances)])
             confidences.append(wanted * weakest * (_MADE_UP if self._made_up(call, values) else 1))
         return confidences
@@ -90,7 +91,11 @@ class Review:
         call, editor, grounding = calls[self._passed], Editor(writer), Grounding(writer, self._reader, self._evidence)
         values, schema = editor.values(call), self._turn.arguments[call.name].schema
         for value in values:
-            if self._is_first_try("value", value.path) and (yield from grounding.mend(value, values)):
+            if not self._is_first_try("value", value.path):
+                continue
+            if (yield from grounding.mend(value, values)):
+                return None
+            if call.is_whole and (yield from grounding.rewrite(self._passed, value, schema)):
                 return None
         required = schema.get("required", ())
         missing = [it.key for it in self._made_up(call, values) if it.key in required and it.path[0] == it.key]

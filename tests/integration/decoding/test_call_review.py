@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from structgen.backends.scripted.context import Script
 from structgen.chat.calls import FORMATS
-from structgen.decoding.calls import Opinions
 from structgen.tools import Tool
 from tests.integration.decoding.test_tools import PAINT, RED, calls_of, streamed, write
 
@@ -41,12 +41,20 @@ def ask(script):
     return run
 
 
-def opinion_of(odds):
-    def on_fit(*_):
-        yield []
-        return odds
+@pytest.fixture
+def aside(monkeypatch):
+    """`aside(cue, *wishes)` gives the model other wishes for the turn after any prompt that holds `cue`."""
+    usual, cues = Script.rests, {}
 
-    return on_fit
+    def rests(self, tokens):
+        prompt, _, written = b"".join(map(self.tokenizer.spelled, tokens)).rpartition(b"assistant\n")
+        for cue, wishes in cues.items():
+            if cue.encode() in prompt:
+                return [wish.encode()[len(written) :] for wish in wishes if wish.encode().startswith(written)]
+        return usual(self, tokens)
+
+    monkeypatch.setattr(Script, "rests", rests)
+    return lambda cue, *wishes: cues.update({cue: wishes})
 
 
 def ship(id, **more):
@@ -57,7 +65,7 @@ def ship(id, **more):
 def test_a_slip_in_an_id_is_mended(ask, name):
     result = ask("Ship é A-1042", [ship("A-1024")], [ship("A-1042")], name=name)
     assert calls_of(result) == [ship("A-1042")]
-    assert 0.5 < result.tool_calls[0].confidence < 0.99
+    assert result.tool_calls[0].confidence == pytest.approx(0.12, abs=0.01)
 
 
 def test_a_model_that_is_sure_keeps_its_number(ask):
@@ -81,7 +89,7 @@ def test_where_the_call_must_stand_its_confidence_is_low(ask, options):
 
 @parallel_formats
 def test_a_later_call_with_a_made_up_id_is_left_for_the_next_turn(ask, name):
-    result = ask("Ship A1 and the next", [ship("A1"), ship("777")], name=name)
+    result = ask("Ship A1 and the next", [ship("A1"), ship("12345")], name=name)
     assert (calls_of(result), result.finish_reason) == ([ship("A1")], "tool_calls")
 
 
@@ -95,16 +103,55 @@ def test_an_optional_argument_is_added_only_if_it_was_given(ask, name):
 @pytest.mark.parametrize("name", ["hermes", "qwen-xml", "gemma", "mistral"])
 def test_a_further_call_is_added_only_if_it_was_asked_for(ask, name):
     wishes = [ship("A1")], [ship("A1"), ship("B2")]
-    assert calls_of(ask("Ship A1 and B2", *wishes, name=name)) == wishes[1]
+    result = ask("Ship A1 and B2", *wishes, name=name)
+    assert (calls_of(result), [round(call.confidence, 1) for call in result.tool_calls]) == (wishes[1], [1, 0.1])
     assert calls_of(ask("Ship A1", *wishes, name=name)) == wishes[0]
 
 
-@pytest.mark.parametrize(("opinion", "is_called"), [(2, True), (-2, False)])
-def test_a_doubtful_call_gets_a_second_opinion(ask, monkeypatch, opinion, is_called):
-    monkeypatch.setattr(Opinions, "on_fit", opinion_of(opinion))
-    result = ask("Ship A1", [ship("A1")], "No.", gap=1)
+@pytest.mark.parametrize(
+    ("unasked", "asked", "is_called"),
+    [("No Yes", "Yes No", True), ("Yes No", "No Yes", False), ("Yes No", "Yes No", False)],
+)
+def test_a_doubtful_call_gets_a_second_opinion_less_its_bias(ask, aside, unasked, asked, is_called):
+    aside("Request: N/A\nDoes", *unasked.split())
+    aside("Request: Ship A1\nDoes", *asked.split())
+    result = ask("Ship A1", [ship("A1")], "No.", gap=0.5)
     assert (bool(result.tool_calls), result.text) == ((True, "") if is_called else (False, "No."))
     assert ask("Ship A1", [ship("A1")], "No.", gap=6).tool_calls
+
+
+@pytest.mark.parametrize("name", ["hermes", "qwen-xml"])
+def test_a_tool_that_the_model_names_whatever_is_asked_gives_way(ask, aside, name):
+    first, second = [("rest", {})], [("wake", {})]
+    options = {"tools": [Tool("rest"), Tool("wake")], "name": name}
+    aside("N/A", write(*first, name=name))
+    assert calls_of(ask("Go", first, second, **options)) == second
+    assert calls_of(ask("Go", first, second, gap=6, **options)) == first
+    aside("N/A", write(*second, name=name))
+    assert calls_of(ask("Go", first, second, **options)) == first
+
+
+def test_the_model_is_told_what_to_ask_for_and_does_not_reason_aloud(script, aside):
+    tail = "{{ '<think>\\n' if enable_thinking is not false else '<think></think>' }}"
+    aside("has not said what id should be", "<think>\nHm.</think>Which?", "<think></think>Which?")
+    script.wants("<think>So.</think>\n\n" + write(ship("12345"), name="hermes"))
+    result = script.variant(template_tail=tail).generate("Ship it", tools=[SHIP], tool_format="hermes", max_tokens=99)
+    assert (result.reasoning, result.text, result.tool_calls) == ("So.", "Which?", ())
+
+
+@formats
+def test_a_doubtful_value_gives_way_to_a_stated_one_or_is_left_out(ask, name):
+    own = [ship("A1", by="air")]
+    assert calls_of(ask("Ship A1 by sea", own, [ship("A1", by="sea")], name=name, gap=0.5)) == [ship("A1", by="sea")]
+    assert calls_of(ask("Ship A1", own, [ship("A1", by="sea")], name=name, gap=0.5)) == own
+    assert calls_of(ask("Ship A1", own, [ship("A1", by="sea")], [ship("A1")], name=name, gap=0.5)) == [ship("A1")]
+
+
+def test_a_model_that_cannot_rewind_reads_the_prompt_once(load_tiny):
+    with load_tiny("mamba", n_ctx=2048) as model:
+        prompt, tools = "Ship A1. " * 100, [SHIP, Tool("shop", "", SHIP.parameters)]
+        result = model.generate(prompt, tools=tools, tool_choice="required", tool_format="hermes", max_tokens=80)
+        assert model.activity().decoded_tokens < 2 * result.usage.prompt_tokens
 
 
 def test_a_long_call_streams_before_it_ends(script):
@@ -113,8 +160,8 @@ def test_a_long_call_streams_before_it_ends(script):
     assert sum(len(chunk.tool_calls) for chunk in chunks) > 10
 
 
-def test_a_call_with_a_value_of_the_models_own_needs_a_wider_margin(ask, monkeypatch):
-    monkeypatch.setattr(Opinions, "on_fit", opinion_of(0.5))
+def test_a_call_with_a_value_of_the_models_own_needs_a_wider_margin(ask, aside):
+    aside("Does the function", "Yes", "No")
     assert ask("Paint it red", [RED], "No.", gap=1, tools=[PAINT]).tool_calls
     assert ask("Paint it", [RED], "No.", gap=1, tools=[PAINT]).text == "No."
     assert ask("Paint it", [RED], "No.", gap=3, tools=[PAINT]).tool_calls
