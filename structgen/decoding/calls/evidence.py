@@ -78,6 +78,10 @@ class Evidence:
         is_held = (any({*_words(str(value.data))} <= words for words in held) for value in new)
         return bool(new) and not (any(is_held) or _NEGATION.search(self._request)) and all(map(self.states, new))
 
+    def is_meant(self, value: Value) -> bool:
+        """A stated number could be for any argument, so a word of its key must be stated too."""
+        return isinstance(value.data, str) or not self._stems.isdisjoint(map(_stem, _key_words(value)))
+
     def unstated(self, values: Sequence[Value], schema: Mapping[str, Any]) -> list[Value]:
         """The strings and numbers that come neither from the conversation nor from the `schema` of their call."""
         free = [*_offered(schema), None]

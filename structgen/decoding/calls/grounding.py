@@ -19,7 +19,7 @@ from structgen.decoding.writer import Writer
 from structgen.sampling.samplers import softmax
 
 # The least probability that the model must give to a change. The more it could do, the more is asked.
-_TO_ADD_ARGUMENT, _TO_MEND, _TO_ADD_CALL, _TO_REWRITE = 0.01, 0.03, 0.08, 0.1
+_TO_ADD_ARGUMENT, _TO_MEND, _TO_ADD_CALL, _TO_DROP = 0.01, 0.03, 0.05, 0.1
 _IN_DOUBT = 0.7
 _SHORT = 3  # words. A longer text is meant to be the model's own.
 
@@ -44,27 +44,17 @@ class Grounding:
         best = 1 + int(np.argmax(shares[1:]))
         return shares[best] > _TO_MEND and editor.write(value.start, texts[best], float(shares[best]))
 
-    def rewrite(self, number: int, value: Value, schema: Mapping[str, Any]) -> Work[bool]:
-        """A short value that is unstated and in doubt gives way to a stated one, or goes if it is last and optional."""
+    def drop_argument(self, number: int, schema: Mapping[str, Any]) -> Work[bool]:
+        """Leaves out a last, optional argument whose short value is unstated and in doubt."""
         editor = self._editor
-        if (
-            value.chance >= _IN_DOUBT
-            or len(str(value.data).split()) > _SHORT
-            or not self._evidence.unstated([value], schema)
-        ):
-            return False
-        values, first = editor.values(self._calls()[number]), editor.step_at(value.start)
-        at = values.index(value)
-        if isinstance(value.data, str) and (
-            later := (yield from self._trial(self._forks(first, first + 1), number, _TO_REWRITE))
-        ):
-            new = [it for it in later if it.path == value.path]
-            if self._keep(self._evidence.adds(new, values[:at])):
-                return True
-        if not 0 < at == len(values) - 1 or len(value.path) > 1 or value.key in schema.get("required", ()):
-            return False
-        later = yield from self._trial(self._forks(editor.step_at(values[at - 1].end), first), number, _TO_REWRITE)
-        return bool(later) and self._keep(_plain(later) == _plain(values[:at]))
+        match editor.values(self._calls()[number]):
+            case [*before, last] if before and len(last.path) == 1 and last.key not in schema.get("required", ()):
+                is_guess = last.chance < _IN_DOUBT and len(str(last.data).split()) <= _SHORT
+                if is_guess and self._evidence.unstated([last], schema):
+                    forks = self._forks(editor.step_at(before[-1].end), editor.step_at(last.start))
+                    later = yield from self._trial(forks, number, _TO_DROP)
+                    return bool(later) and self._keep(_plain(later) == _plain(before))
+        return False
 
     def add_argument(self, number: int) -> Work[bool]:
         """Models leave out optional arguments that the user gave. One is added if the conversation states it."""
@@ -73,7 +63,8 @@ class Grounding:
         if not (later := (yield from self._trial(self._forks(closing, len(editor.steps)), number, _TO_ADD_ARGUMENT))):
             return False
         kept, added = later[: len(values)], later[len(values) :]
-        return self._keep(_plain(kept) == _plain(values) and self._evidence.adds(added, values))
+        is_asked = self._evidence.adds(added, values) and all(map(self._evidence.is_meant, added))
+        return self._keep(is_asked and _plain(kept) == _plain(values))
 
     def add_call(self) -> Work[bool]:
         """Models stop before the last of several like calls. One is added if the conversation states what is new."""

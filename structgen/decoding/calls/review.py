@@ -91,11 +91,7 @@ class Review:
         call, editor, grounding = calls[self._passed], Editor(writer), Grounding(writer, self._reader, self._evidence)
         values, schema = editor.values(call), self._turn.arguments[call.name].schema
         for value in values:
-            if not self._is_first_try("value", value.path):
-                continue
-            if (yield from grounding.mend(value, values)):
-                return None
-            if call.is_whole and (yield from grounding.rewrite(self._passed, value, schema)):
+            if self._is_first_try("value", value.path) and (yield from grounding.mend(value, values)):
                 return None
         required = schema.get("required", ())
         missing = [it.key for it in self._made_up(call, values) if it.key in required and it.path[0] == it.key]
@@ -106,10 +102,13 @@ class Review:
         is_doubtful = opens_turn and self._odds is not None and self._odds < WIDE_MARGIN
         if is_doubtful and any(it.path[0] in required for it in self._evidence.unstated(values, schema)):
             return Withdrawal()
-        unset = schema.get("properties", {}).keys() - {value.path[0] for value in values}
-        may_add = call.is_whole and unset and self._is_first_try("argument", len(unset))
-        if not (may_add and (yield from grounding.add_argument(self._passed))):
-            self._passed += 1
+        if call.is_whole and self._is_first_try("arguments", len(values)):
+            has_unset = schema.get("properties", {}).keys() - {value.path[0] for value in values}
+            if (yield from grounding.drop_argument(self._passed, schema)) or (
+                has_unset and (yield from grounding.add_argument(self._passed))
+            ):
+                return None
+        self._passed += 1
         return None
 
     def _made_up(self, call: Written, values: list[Value]) -> list[Value]:

@@ -140,11 +140,15 @@ def test_the_model_is_told_what_to_ask_for_and_does_not_reason_aloud(script, asi
 
 
 @formats
-def test_a_doubtful_value_gives_way_to_a_stated_one_or_is_left_out(ask, name):
-    own = [ship("A1", by="air")]
-    assert calls_of(ask("Ship A1 by sea", own, [ship("A1", by="sea")], name=name, gap=0.5)) == [ship("A1", by="sea")]
-    assert calls_of(ask("Ship A1", own, [ship("A1", by="sea")], name=name, gap=0.5)) == own
-    assert calls_of(ask("Ship A1", own, [ship("A1", by="sea")], [ship("A1")], name=name, gap=0.5)) == [ship("A1")]
+def test_a_guess_at_an_optional_value_is_left_out(ask, name):
+    wishes = [ship("A1", by="air")], [ship("A1", by="sea")], [ship("A1")]
+    assert calls_of(ask("Ship A1", *wishes, name=name, gap=0.5)) == wishes[2]
+    assert calls_of(ask("Ship A1 by air", *wishes, name=name, gap=0.5)) == wishes[0]
+
+
+def test_a_number_is_added_only_for_an_argument_that_the_request_names(ask):
+    wishes = [ship("A1")], [ship("A1", count=5)]
+    assert [calls_of(ask(text, *wishes)) for text in ("Ship A1 to dock 5", "Ship A1, count 5")] == [*wishes]
 
 
 def test_a_model_that_cannot_rewind_reads_the_prompt_once(load_tiny):
