@@ -1,6 +1,7 @@
 """An MCP server of the 2025 protocol, without the SDK, so it starts at once. It lists its tools a page at a time.
 
 The variable PAGES may hold other pages, by their cursors. Its tools then reply with their `result` or their own name.
+In place of a page may stand an error's code, or "exit".
 """
 
 import json
@@ -17,6 +18,10 @@ def answer(method, params):
         return {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}}
     if method == "tools/list" and PAGES:
         page = PAGES.get(params.get("cursor", "first"))
+        if page == "exit":
+            sys.exit()
+        if isinstance(page, int):
+            return {"error": {"code": page, "message": "failed"}}
         return {"result": page} if page else {"error": {"code": -32602, "message": "no such cursor"}}
     if method == "tools/call" and PAGES:
         return {"result": params["arguments"].get("result") or {"content": [{"type": "text", "text": params["name"]}]}}

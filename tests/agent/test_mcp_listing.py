@@ -32,9 +32,11 @@ def names(server):
     [
         ({"first": page("a", nextCursor=""), "": page("b")}, ""),
         ({"first": page(nextCursor="1"), "1": page("a", "b", nextCursor=None)}, ""),
-        # These two mean an empty cursor as the end: one starts again when it gets that, and one refuses it.
+        # These mean an empty cursor as the end: one starts again when it gets that, and the others fail.
         ({"first": page("a", nextCursor="1"), "1": page("b", nextCursor=""), "": page("a", nextCursor="1")}, ""),
         ({"first": page("a", "b", nextCursor="")}, ""),
+        ({"first": page("a", "b", nextCursor=""), "": -32603}, ""),
+        ({"first": page("a", "b", nextCursor=""), "": {"tools": None}}, ""),
         ({"first": page("a", nextCursor="1"), "1": page("b", nextCursor="1")}, "gave the cursor '1' twice"),
     ],
 )
@@ -48,6 +50,11 @@ def test_every_page_is_read_once(pages, warning, caplog):
 def test_a_page_that_cannot_be_read_is_an_error():
     with pytest.raises(MCPServerError, match="no such cursor"):
         serving({"first": page("a", nextCursor="1")}).tools()
+
+
+def test_a_server_that_exits_at_an_empty_cursor_did_not_start():
+    with pytest.raises(MCPServerError, match="did not start"):
+        serving({"first": page("a", nextCursor=""), "": "exit"}).tools()
 
 
 def test_each_name_becomes_a_distinct_one_that_reaches_its_own_tool():
@@ -129,6 +136,7 @@ def test_structured_content_is_added_unless_the_text_has_it(mirror, content, dat
     [
         ({"content": texts("No."), "structuredContent": {"retry": 5}}, 'No.\n{"retry": 5}'),
         ({"content": []}, "no reason"),
+        ({}, "no reason"),
     ],
 )
 def test_an_error_keeps_its_structured_content_and_is_never_blank(mirror, result, message):
@@ -157,3 +165,16 @@ LINK = {"type": "resource_link", "uri": "file:///1", "name": "q3.csv"}
 )
 def test_a_resource_keeps_what_the_server_says_of_it(mirror, block, expected):
     assert mirror(content=[block]) == expected
+
+
+@pytest.mark.parametrize(
+    ("block", "expected"),
+    [
+        ({"type": "video", "uri": "file:///1"}, "[video, which cannot be shown]"),
+        ({"type": "image"}, "[image, which cannot be shown]"),
+        ({"type": "text", "text": "Kept.", "annotations": 5}, "Kept."),
+        (5, "[a block, which cannot be shown]"),
+    ],
+)
+def test_an_unknown_or_malformed_block_costs_only_itself(mirror, block, expected):
+    assert mirror(content=[*texts("Hi."), block]) == f"Hi.\n{expected}"

@@ -20,7 +20,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 
 from structgen.agent.host import WAKE_SECONDS
 from structgen.agent.mcp.listing import Listing
-from structgen.agent.mcp.results import allow_no_content, result_text
+from structgen.agent.mcp.results import result_text, screen_result
 from structgen.errors import MCPServerError, ToolError
 
 # It is given a place for the last things that the server said outside the protocol, which explain a failure.
@@ -106,7 +106,7 @@ class Connection:
 
     async def _hold(self) -> None:
         try:
-            middleware = self._listing.screen, allow_no_content
+            middleware = self._listing.screen, screen_result
             async with Client(self._transport(self._diagnostics), cache=None, middleware=middleware) as client:
                 await self._listing.read(client)
                 self._client = client

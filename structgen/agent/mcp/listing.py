@@ -11,7 +11,7 @@ from typing import Any
 import pydantic
 from mcp import Client, types
 from mcp.client import ClientSession, MCPMessage, SendNext
-from mcp.shared.exceptions import MCPError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types.methods import validate_server_result
 
 from structgen._internal.arguments import shown
@@ -59,8 +59,10 @@ class Listing:
             followed.add(cursor)
             try:
                 page = await client.list_tools(cursor=cursor)
-            except MCPError as error:
-                if cursor == "" and error.code == types.INVALID_PARAMS:  # This server did mean it as the end.
+            except (ConnectionClosedError, SessionNotFoundError):
+                raise
+            except (MCPError, pydantic.ValidationError):
+                if cursor == "":  # This server did mean it as the end.
                     return
                 raise
             for tool in page.tools:

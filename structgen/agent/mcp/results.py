@@ -5,15 +5,35 @@ from __future__ import annotations
 import json
 from typing import Any
 
+import pydantic
 from mcp import types
 from mcp.client import ClientSession, MCPMessage, SendNext
+from mcp.types.methods import validate_server_result
 
 
-async def allow_no_content(message: MCPMessage[ClientSession], send: SendNext) -> dict[str, Any]:
-    """Middleware for the SDK, which would refuse a result that has only structured content."""
+async def screen_result(message: MCPMessage[ClientSession], send: SendNext) -> dict[str, Any]:
+    """Middleware for the SDK, which would refuse a whole result for a missing `content` or for one unknown block."""
     result = await send(message)
-    is_bare = message.method == "tools/call" and "structuredContent" in result and result.get("content") is None
-    return result | {"content": []} if is_bare else result
+    if message.method != "tools/call" or result.get("resultType", "complete") != "complete":
+        return result
+    if not isinstance(blocks := result.get("content") or [], list):
+        return result
+    version = message.context.protocol_version or ""
+    return result | {"content": [_readable(block, version) for block in blocks]}
+
+
+def _readable(block: Any, version: str) -> Any:
+    """The block, or else its text or a note if the SDK would refuse it."""
+    try:
+        validate_server_result("tools/call", version, {"resultType": "complete", "content": [block]})
+    except pydantic.ValidationError:
+        match block:
+            case {"type": "text", "text": str(text)}:
+                return {"type": "text", "text": text}
+            case {"type": str(kind)}:
+                return {"type": "text", "text": _note(kind[:40])}
+        return {"type": "text", "text": _note("a block")}
+    return block
 
 
 def result_text(result: types.CallToolResult) -> str:
@@ -57,7 +77,11 @@ def _block_text(block: types.ContentBlock) -> str:
         case types.EmbeddedResource(resource=blob):
             return _resource(blob.uri, blob.mime_type, "which cannot be shown")
         case _:
-            return f"[{block.type}, which cannot be shown]"
+            return _note(block.type)
+
+
+def _note(kind: str) -> str:
+    return f"[{kind}, which cannot be shown]"
 
 
 def _resource(*facts: str | None) -> str:
