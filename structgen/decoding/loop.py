@@ -100,9 +100,10 @@ class DecodeLoop(Backend):
         return self._engine.start(self._job(self._follow(steps, request, prompt, meter), request, prompt, meter))
 
     def count_tokens(self, request: Request | str) -> int:
-        return len(
-            self.tokenizer.encode([request]) if isinstance(request, str) else self._prompter.open(request).prompts[0]
-        )
+        if isinstance(request, str):
+            return len(self.tokenizer.encode([request]))
+        prompt = self._prompter.open(request)
+        return len(prompt.prompts[0]) + len(prompt.begun_tokens)
 
     def render(self, request: Request) -> Parts:
         if not request.settings.continue_final_message:

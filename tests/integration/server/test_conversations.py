@@ -192,6 +192,14 @@ def test_truncation_drops_the_oldest_turns_and_leaves_room_to_answer(thinker, sc
     assert (shown, response["truncation"]) == ([True, True, True, False], "auto")
 
 
+def test_truncation_counts_a_message_that_is_continued_under_a_schema(thinker, script):
+    script.wants('b"}')
+    talk = [item for number in range(20) for item in turn_of_talk(number)]
+    messages = [*talk, *HELLO, says('{"city": "' + "q" * 1500)]
+    reply = thinker.chat(messages=messages, json_schema=CITY, truncation="auto")
+    assert reply.json["usage"]["prompt_tokens"] <= 3072
+
+
 def test_truncation_never_drops_the_question(thinker):
     assert thinker.post(RESPONSES, input="q" * 5000, truncation="auto").error["code"] == "context_length_exceeded"
 
