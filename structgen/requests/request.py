@@ -45,6 +45,8 @@ class Request:
     @classmethod
     def of(cls, prompt: AnyPrompt, output: object, settings: Settings, whitespace: Whitespace) -> Request:
         """Compiles a user's `output`, and describes its schema to the model if the settings say so."""
+        if settings.continue_final_message and whitespace == "auto":
+            whitespace = "flexible"  # Whoever began the message has chosen its layout.
         grammar = FREE_TEXT if output is None else compile_output(output, whitespace=whitespace)
         schema = grammar.schema if settings.describe else None
         return cls(prompt, settings, grammar, "" if schema is None else describe(schema, bool(settings.tools)))

@@ -35,6 +35,9 @@ class Constraint:
     def has_schemas(self) -> bool:
         return self.kind in ("schema", "structural_tag")
 
+    def with_default(self, whitespace: Whitespace) -> Constraint:
+        return dataclasses.replace(self, schema_options={"whitespace": whitespace} | self.schema_options)
+
     def compile(self, whitespace: Whitespace) -> Grammar:
         """`whitespace` applies unless the request chose its own."""
         defaults = {**FOR_WRITING, "whitespace": whitespace, "strict": False}

@@ -12,11 +12,14 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from structgen import errors
-from structgen.chat.messages import Message
+from structgen.chat.continuing import unfinished_turn
+from structgen.chat.messages import Message, as_messages
 from structgen.chat.reasoning import ASKED
-from structgen.constraints.grammar import Grammar
+from structgen.constraints.grammar import Grammar, program_of
+from structgen.constraints.schema.options import Whitespace
 from structgen.requests import Chunk, Options, Result, Stream
 from structgen.sampling import offset_seed
+from structgen.server.constraints import Constraint
 from structgen.server.failures import Failure
 from structgen.server.options import Generating
 from structgen.server.prompts import Conversation
@@ -61,11 +64,39 @@ class Generations:
         )
 
     async def _start(self, call: Callable[..., T]) -> list[T]:
-        compiler = self._service.compiler
-        grammar = await compiler.compile(self._constraint) if self._constraint else None
+        grammar = await self._grammar(self._constraint) if self._constraint else None
         tools = self.body.tools if isinstance(self.body, Conversation) else []
         with self._naming_fields():
-            return await compiler.run_with_tools(tools, lambda: list(self._calls(call, grammar)))
+            return await self._service.compiler.run_with_tools(tools, lambda: list(self._calls(call, grammar)))
+
+    async def _grammar(self, constraint: Constraint) -> Grammar:
+        """A schema covers a continued message, and so decides whether one that is only implied to be can go on."""
+        body, compiler = self.body, self._service.compiler
+        if constraint.kind == "schema" and isinstance(body, Conversation):
+            with self._naming_fields():
+                begun = await run_in_threadpool(self._begun, body)
+            if begun:
+                # Whoever began the message has chosen its layout.
+                whitespace: Whitespace = "any" if self._service.model.whitespace == "any" else "flexible"
+                grammar: Grammar = await compiler.compile(constraint.with_default(whitespace))
+                with self._naming_fields():
+                    if not body.only_implies_continuing or await run_in_threadpool(_is_unfinished, begun, grammar):
+                        return grammar
+                self.body = body.model_copy(update={"continue_final_message": False})
+        return await compiler.compile(constraint)
+
+    def _begun(self, body: Conversation) -> str:
+        """The text of the message to be continued. What cannot fit the context is not read here, but refused later."""
+        template, n_ctx = self._service.template, self._service.model.n_ctx
+        if not (template and body.continues):
+            return ""
+        messages = body.conversation()
+        if len(messages) >= n_ctx:
+            if body.truncation != "auto":
+                return ""
+            messages = messages[-2:]
+        text = unfinished_turn(as_messages(messages), template.thoughts).text
+        return text if len(text) <= n_ctx * self._service.tokenizer.longest_piece else ""
 
     def _calls(self, call: Callable[..., T], grammar: Grammar | None) -> Iterator[T]:
         body, model = self.body, self._service.model
@@ -142,3 +173,9 @@ class Generations:
             case errors.GrammarError() | errors.InvalidOutputError():
                 return self._constraint.field if self._constraint else "tools"
         return None
+
+
+def _is_unfinished(text: str, grammar: Grammar) -> bool:
+    """Whether a valid output starts with `text`, which is not one yet."""
+    scan = program_of(grammar).scan(data := text.encode())
+    return scan.offset == len(data) and not scan.complete

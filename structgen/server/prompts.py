@@ -101,6 +101,10 @@ class Conversation(Generating):
         return len(messages) > 1 and messages[-1].get("role") == "assistant" and not messages[-1].get("tool_calls")
 
     @property
+    def only_implies_continuing(self) -> bool:
+        return self.continue_final_message is None and self.add_generation_prompt is None
+
+    @property
     def starts_turn(self) -> bool:
         return not (self.continues and any(map(self.conversation()[-1].get, ("content", *THOUGHT_KEYS))))
 

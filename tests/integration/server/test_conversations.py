@@ -42,6 +42,9 @@ def thinker(serve, scripted):
         ("It is", {"tools": PAINT}, " red", " red"),
         ("It is ", {"grammar": 'root ::= "red" | "blue"'}, "blue", "blue"),
         ('{"city": "Pa', {"json_schema": CITY}, 'ris"}', 'ris"}'),
+        ('{"city":"Pa', {"json_schema": CITY}, 'ris"}', 'ris"}'),
+        ('{ "city": "Pa', {"json_schema": CITY}, 'ris"}', 'ris"}'),
+        ('{\n  "city": "Pa', {"json_schema": CITY}, 'ris"\n}', 'ris"\n}'),
         ('{"city": "Pa', {"json_schema": CITY, "tools": PAINT}, 'ris"}', 'ris"}'),
         ('{"city": "Pa', {"json_schema": CITY, "max_tokens": 3}, 'ris"}', 'ri"}'),
     ],
@@ -65,6 +68,18 @@ def test_a_client_can_ask_for_a_new_turn(http, script, fields):
     assert b"It is<|im_end|>" in script.seen
 
 
+@pytest.mark.parametrize("last", ['{"city": "Rome"}', '{"city":"Rome"}\n', "Sure:"])
+def test_a_message_that_a_schema_cannot_go_on_with_is_a_finished_turn(http, script, last):
+    script.wants('{"city": "Paris"}')
+    assert content_of(http, messages=[*HELLO, says(last)], json_schema=CITY) == ('{"city": "Paris"}', None)
+    assert f"{last}<|im_end|>".encode() in script.seen
+
+
+def test_python_also_takes_the_layout_of_a_continued_message(scripted, script):
+    script.wants('ris"}')
+    assert scripted([*HELLO, says('{"city":"Pa')], CITY, continue_final_message=True) == {"city": "Paris"}
+
+
 def test_a_model_on_this_server_still_takes_a_last_message_as_finished(http, script):
     script.wants("b")
     with Model.from_openai(f"{http.url}/v1", "m") as remote:
@@ -75,7 +90,12 @@ def test_a_model_on_this_server_still_takes_a_last_message_as_finished(http, scr
 @pytest.mark.parametrize(
     ("messages", "fields", "param"),
     [
-        ([*HELLO, says("Sure:")], {"json_schema": CITY}, "messages"),
+        ([*HELLO, says("Sure:")], {"json_schema": CITY, "continue_final_message": True}, "messages"),
+        (
+            [*HELLO, says('{"city":"')],
+            {"json_schema": CITY, "whitespace": "spaced", "add_generation_prompt": False},
+            "messages",
+        ),
         ([*HELLO, says('{"city')], {"json_schema": CITY, "stop": "ci"}, "stop"),
         (HELLO, {"continue_final_message": True}, "continue_final_message"),
         ([], {"continue_final_message": True}, "messages"),
