@@ -20,6 +20,8 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(["guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs"], ()),
     **dict.fromkeys(["ebnf", "tool_format", "format", "text", "audio", "web_search_options", "moderation"], ()),
     **dict.fromkeys(["function_call", "tool_choice"], ("auto", "none")),
+    **dict.fromkeys(["reasoning", "thinking"], ({},)),
+    **dict.fromkeys(["enable_thinking", "logprobs"], (False,)),
     "logit_bias_type": ("input_ids",),
     "modalities": (["text"],),
     # These are ours, but belong to Python, to the command line or to another route.

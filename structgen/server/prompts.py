@@ -67,6 +67,7 @@ class Conversation(Generating):
     describe: bool | None = None
     reasoning_effort: Effort | None = None
     think: bool | None = None
+    enable_thinking: bool | None = None
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
     continue_final_message: bool | None = None
     add_generation_prompt: bool | None = None
@@ -128,7 +129,9 @@ class Conversation(Generating):
             reason = "must be false if a last message of the assistant is continued, and else true"
             raise Failure(reason, param="add_generation_prompt")
         # As in llama-server, whichever field turns reasoning off has its way.
-        options["think"], options["reasoning_effort"] = False if self.effort == "none" else self.think, self.effort
+        is_off = self.effort == "none" or False in (self.think, self.enable_thinking)
+        options["think"] = False if is_off else self.think or self.enable_thinking
+        options["reasoning_effort"] = self.effort
         options["chat_template_kwargs"] = self.chat_template_kwargs
         options["logprobs"] = (self.top_logprobs or 0) if self.wants_logprobs else None
         options["parallel_tool_calls"] = self.parallel_tool_calls

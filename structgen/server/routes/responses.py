@@ -82,6 +82,7 @@ class _ResponsesBody(Conversation):
     include: Items[str] = Field(default_factory=list)
     metadata: dict[str, Any] = Field(default_factory=dict)
     n: int = Field(1, ge=1, le=1)
+    reasoning_format: Literal["auto", "deepseek"] = "auto"  # Reasoning has items of its own.
     max_tool_calls: int | None = Field(None, ge=0)
 
     @property

@@ -115,6 +115,8 @@ def test_what_cannot_be_done_is_refused_before_a_stream_starts(http, messages, f
         ({"reasoning_effort": "high"}, True),
         ({"reasoning_effort": "high", "chat_template_kwargs": {"enable_thinking": False}}, False),
         ({"reasoning_effort": "high", "think": False}, False),
+        ({"enable_thinking": True}, True),
+        ({"enable_thinking": False, "think": True}, False),
         ({"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": True}}, False),
     ],
 )

@@ -8,9 +8,9 @@ from openai.types.responses import ResponseTextConfigParam, response_create_para
 
 from tests.integration.server.clients import CHAT, HELLO
 
-RESPONSES = "/v1/responses"
+RESPONSES, MESSAGES = "/v1/responses", "/v1/messages"
 BODIES = {CHAT: {"messages": HELLO}, "/v1/completions": {"prompt": "a"}, "/completion": {"prompt": "a"}}
-BODIES[RESPONSES] = {"input": "a"}
+BODIES |= {RESPONSES: {"input": "a"}, MESSAGES: {"messages": HELLO}}
 # From llama.cpp's tools/server/server-schema.cpp, and what server-common.cpp adds for a chat.
 LLAMA_SERVER = """
     verbose timings_per_token stream stream_options cache_prompt return_tokens return_progress sse_ping_interval
@@ -60,3 +60,19 @@ def test_only_a_harmless_field_may_hold_nonsense(http, script, route, prefix, na
         else:
             assert (reply.status, reply.error["param"].partition("[")[0]) == (400, prefix + name)
     assert unread == harmless & {prefix + name for name in names}
+
+
+@pytest.mark.parametrize(
+    ("route", "name", "value"),
+    [
+        *((route, "reasoning_format", form) for route in (RESPONSES, MESSAGES) for form in ("none", "deepseek-legacy")),
+        *((route, "reasoning", {"effort": "high"}) for route in (CHAT, MESSAGES)),
+        *((route, "thinking", {"type": "enabled"}) for route in (CHAT, RESPONSES)),
+        *((route, "logprobs", True) for route in (RESPONSES, MESSAGES)),
+        (MESSAGES, "top_logprobs", 2),
+        ("/completion", "enable_thinking", True),
+    ],
+)
+def test_a_field_that_a_route_cannot_honour_is_refused_by_name(http, route, name, value):
+    reply = http.post(route, **BODIES[route] | {name: value})
+    assert (reply.status, reply.error["param"]) == (400, name)

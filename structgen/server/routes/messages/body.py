@@ -14,13 +14,14 @@ from structgen.server.prompts import Conversation
 from structgen.server.routes.messages.turns import Blocks, InputMessage, turns_of
 from structgen.server.shapes import Json
 
-# These need Anthropic's own services. Beside each are the values that ask for nothing.
-_SERVICES: dict[str, tuple[Any, ...]] = {
+# These need Anthropic's own services, or have no place in a reply. Beside each are the values that ask for nothing.
+_UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(["container", "compaction"], ()),
+    **dict.fromkeys(["top_logprobs", "n_probs"], (0,)),
     "mcp_servers": ([],),
     "resumption": ({"type": "disabled"},),
 }
-_OTHER_WAYS_TO_THINK = {"think", "reasoning_effort", "chat_template_kwargs"}
+_OTHER_WAYS_TO_THINK = {"think", "enable_thinking", "reasoning_effort", "chat_template_kwargs"}
 
 
 class _ClientTool(Body):
@@ -111,7 +112,7 @@ class MessagesBody(Body, extra="allow"):
 
     def translated(self) -> Conversation:
         extras = self.model_extra or {}
-        self._refuse_services(extras)
+        self._refuse_unsupported(extras)
         formats = {"output_config.format": self.output_config.format, "output_format": self.output_format}
         fields: Json = {
             "turns": turns_of(self.system, self.messages),
@@ -134,14 +135,14 @@ class MessagesBody(Body, extra="allow"):
             raise Failure("is 0, which leaves no room for the output or the call that is required", param="max_tokens")
         return conversation
 
-    def _refuse_services(self, extras: Json) -> None:
+    def _refuse_unsupported(self, extras: Json) -> None:
         if "thread" in extras:
             failure = Failure("this server stores no conversations", param="thread", code="unsupported_parameter")
             # The client's tool runner asks for a thread by default, and goes on without one only if it reads this.
             failure.details = {"details": {"error_code": "thread_unsupported_request"}}
             raise failure
         for name, value in extras.items():
-            if name in _SERVICES and value not in _SERVICES[name]:
+            if name in _UNSUPPORTED and value not in _UNSUPPORTED[name]:
                 raise unsupported(name)
         for index, edit in enumerate(self.context_management.edits):
             if not edit.type.startswith("clear_thinking"):  # The chat template decides what becomes of old thinking.
@@ -154,6 +155,7 @@ class _TranslatedMessages(Conversation):
     turns: list[Json]
     schemas: dict[str, Json]
     n: int = Field(1, ge=1, le=1)
+    reasoning_format: Literal["auto", "deepseek"] = "auto"  # Thinking has blocks of its own.
 
     def conversation(self) -> list[Json]:
         return self.turns
