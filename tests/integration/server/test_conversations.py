@@ -42,6 +42,9 @@ def thinker(serve, scripted):
         ("It is", {"tools": PAINT}, " red", " red"),
         ("It is ", {"grammar": 'root ::= "red" | "blue"'}, "blue", "blue"),
         ('{"city": "Pa', {"json_schema": CITY}, 'ris"}', 'ris"}'),
+        ('{"city":"Pa', {"json_schema": CITY}, 'ris"}', 'ris"}'),
+        ('{ "city": "Pa', {"json_schema": CITY}, 'ris"}', 'ris"}'),
+        ('{\n  "city": "Pa', {"json_schema": CITY}, 'ris"\n}', 'ris"\n}'),
         ('{"city": "Pa', {"json_schema": CITY, "tools": PAINT}, 'ris"}', 'ris"}'),
         ('{"city": "Pa', {"json_schema": CITY, "max_tokens": 3}, 'ris"}', 'ri"}'),
     ],
@@ -65,6 +68,18 @@ def test_a_client_can_ask_for_a_new_turn(http, script, fields):
     assert b"It is<|im_end|>" in script.seen
 
 
+@pytest.mark.parametrize("last", ['{"city": "Rome"}', '{"city":"Rome"}\n', "Sure:"])
+def test_a_message_that_a_schema_cannot_go_on_with_is_a_finished_turn(http, script, last):
+    script.wants('{"city": "Paris"}')
+    assert content_of(http, messages=[*HELLO, says(last)], json_schema=CITY) == ('{"city": "Paris"}', None)
+    assert f"{last}<|im_end|>".encode() in script.seen
+
+
+def test_python_also_takes_the_layout_of_a_continued_message(scripted, script):
+    script.wants('ris"}')
+    assert scripted([*HELLO, says('{"city":"Pa')], CITY, continue_final_message=True) == {"city": "Paris"}
+
+
 def test_a_model_on_this_server_still_takes_a_last_message_as_finished(http, script):
     script.wants("b")
     with Model.from_openai(f"{http.url}/v1", "m") as remote:
@@ -75,7 +90,12 @@ def test_a_model_on_this_server_still_takes_a_last_message_as_finished(http, scr
 @pytest.mark.parametrize(
     ("messages", "fields", "param"),
     [
-        ([*HELLO, says("Sure:")], {"json_schema": CITY}, "messages"),
+        ([*HELLO, says("Sure:")], {"json_schema": CITY, "continue_final_message": True}, "messages"),
+        (
+            [*HELLO, says('{"city":"')],
+            {"json_schema": CITY, "whitespace": "spaced", "add_generation_prompt": False},
+            "messages",
+        ),
         ([*HELLO, says('{"city')], {"json_schema": CITY, "stop": "ci"}, "stop"),
         (HELLO, {"continue_final_message": True}, "continue_final_message"),
         ([], {"continue_final_message": True}, "messages"),
@@ -95,6 +115,8 @@ def test_what_cannot_be_done_is_refused_before_a_stream_starts(http, messages, f
         ({"reasoning_effort": "high"}, True),
         ({"reasoning_effort": "high", "chat_template_kwargs": {"enable_thinking": False}}, False),
         ({"reasoning_effort": "high", "think": False}, False),
+        ({"enable_thinking": True}, True),
+        ({"enable_thinking": False, "think": True}, False),
         ({"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": True}}, False),
     ],
 )
@@ -190,6 +212,14 @@ def test_truncation_drops_the_oldest_turns_and_leaves_room_to_answer(thinker, sc
     assert 3072 - 350 < response["usage"]["input_tokens"] <= 3072  # Three quarters of the context.
     shown = [text in script.seen for text in (b"The rules.", b"The task.", b"Step 19.", b"Step 0.")]
     assert (shown, response["truncation"]) == ([True, True, True, False], "auto")
+
+
+def test_truncation_counts_a_message_that_is_continued_under_a_schema(thinker, script):
+    script.wants('b"}')
+    talk = [item for number in range(20) for item in turn_of_talk(number)]
+    messages = [*talk, *HELLO, says('{"city": "' + "q" * 1500)]
+    reply = thinker.chat(messages=messages, json_schema=CITY, truncation="auto")
+    assert reply.json["usage"]["prompt_tokens"] <= 3072
 
 
 def test_truncation_never_drops_the_question(thinker):
