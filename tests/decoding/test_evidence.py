@@ -91,7 +91,15 @@ def test_what_a_value_may_be_a_slip_for(text, arguments, near):
 
 @pytest.mark.parametrize(
     ("new", "expected"),
-    [({"unit": "inch"}, True), ({"asRatio": True}, False), ({"unit": "cm"}, False), ({"sides": 4}, False), ({}, False)],
+    [
+        ({"unit": "inch"}, True),
+        ({"asRatio": True}, True),
+        ({"asRatio": False}, False),
+        ({"force": True}, False),
+        ({"unit": "cm"}, False),
+        ({"sides": 4}, False),
+        ({}, False),
+    ],
 )
 def test_a_further_value_must_be_stated_and_new(new, expected):
     assert said("A radius of 4 inches, as a ratio").adds(values(**new), values(radius=4)) is expected

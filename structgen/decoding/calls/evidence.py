@@ -7,6 +7,7 @@ import difflib
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -70,17 +71,22 @@ class Evidence:
         return False
 
     def adds(self, new: Sequence[Value], old: Sequence[Value]) -> bool:
-        """Whether there are `new` values, all of which the conversation states and none of the `old` ones holds.
-
-        A request with a negation may name a value only to rule it out.
-        """
-        held = [{*_words(str(value.data))} for value in old]
+        """Whether there are `new` values, all of which the conversation asks for and none of the `old` ones holds."""
+        held = [{*_words(str(value.data))} for value in old if not isinstance(value.data, bool)]
         is_held = (any({*_words(str(value.data))} <= words for words in held) for value in new)
-        return bool(new) and not (any(is_held) or _NEGATION.search(self._request)) and all(map(self.states, new))
+        return bool(new) and not any(is_held) and all(map(self._asks_for, new))
 
     def is_meant(self, value: Value) -> bool:
         """A stated number could be for any argument, so a word of its key must be stated too."""
         return isinstance(value.data, str) or not self._stems.isdisjoint(map(_stem, _key_words(value)))
+
+    def choices(self, value: Value, schema: Mapping[str, Any]) -> list[str]:
+        """For a member of an enum that the conversation does not ask for, the other members that it does."""
+        if not isinstance(value.data, str) or self._asks_for(value):
+            return []
+        members = next((enum for enum in _found("enum", schema) if isinstance(enum, list) and value.data in enum), [])
+        asked = (it for it in members if isinstance(it, str) and self._asks_for(replace(value, data=it)))
+        return [it for it in asked if dumps(it) == f'"{it}"'][:_MOST_NEAR]
 
     def unstated(self, values: Sequence[Value], schema: Mapping[str, Any]) -> list[Value]:
         """The strings and numbers that come neither from the conversation nor from the `schema` of their call."""
@@ -121,6 +127,16 @@ class Evidence:
                 days = (written[5:10], f"{written[8:10]}-{written[5:7]}")
                 return [known + written[10:] for known in self._dates if known[5:] in days][:_MOST_NEAR]
         return []
+
+    def _asks_for(self, value: Value) -> bool:
+        """Half of the words of a string will do, or of the key of a `true`. A negation may name one to rule it out."""
+        if _NEGATION.search(self._request):
+            return False
+        if shape_of(value) != "other":
+            return self.states(value)
+        words = _key_words(value) if value.data is True else _words(value.data) if isinstance(value.data, str) else []
+        marks = [_stem(word) in self._stems for word in words if len(word) > 2 or len(words) == 1]
+        return any(marks) and 2 * sum(marks) >= len(marks)
 
     def _converted(self, value: Value) -> list[str]:
         """If a key such as `timeout_seconds` names a unit of time, the durations in it, unless the value is one."""
@@ -242,11 +258,13 @@ def _stem(word: str) -> str:
     return word if word.isdigit() else word.removesuffix("s").removesuffix("e")[:5]
 
 
-def _offered(schema: Any) -> list[Any]:
+def _offered(schema: Mapping[str, Any]) -> list[Any]:
     """The values that a schema itself names. Its examples are what a model is most likely to make up."""
-    if isinstance(schema, list):
-        return [value for item in schema for value in _offered(item)]
-    if not isinstance(schema, Mapping):
-        return []
-    listed = values if isinstance(values := schema.get("enum"), list) else []
-    return [*listed, *(schema[key] for key in ("const", "default") if key in schema), *_offered([*schema.values()])]
+    members = [member for enum in _found("enum", schema) if isinstance(enum, list) for member in enum]
+    return [*members, *_found("const", schema), *_found("default", schema)]
+
+
+def _found(keyword: str, schema: Any) -> list[Any]:
+    parts = schema.values() if isinstance(schema, Mapping) else schema if isinstance(schema, list) else ()
+    own = [schema[keyword]] if isinstance(schema, Mapping) and keyword in schema else []
+    return own + [value for part in parts for value in _found(keyword, part)]

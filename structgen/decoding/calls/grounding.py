@@ -19,7 +19,7 @@ from structgen.decoding.writer import Writer
 from structgen.sampling.samplers import softmax
 
 # The least probability that the model must give to a change. The more it could do, the more is asked.
-_TO_ADD_ARGUMENT, _TO_MEND, _TO_ADD_CALL, _TO_DROP = 0.01, 0.03, 0.05, 0.1
+_TO_ADD_VALUE, _TO_MEND, _TO_ADD_CALL, _TO_OVERRULE = 0.01, 0.03, 0.05, 0.1
 _IN_DOUBT = 0.7
 _SHORT = 3  # words. A longer text is meant to be the model's own.
 
@@ -31,10 +31,11 @@ class Grounding:
         self._writer, self._reader, self._evidence = writer, reader, evidence
         self._editor = Editor(writer)
 
-    def mend(self, value: Value, values: list[Value]) -> Work[bool]:
-        """Replaces a value by one of the conversation's that it nearly is."""
+    def mend(self, value: Value, values: list[Value], schema: Mapping[str, Any]) -> Work[bool]:
+        """Replaces a value by one of the conversation's that it nearly is, or by a choice that it asks for."""
         editor, taken = self._editor, {str(other.data) for other in values}
-        if not (near := [text.encode() for text in self._evidence.near(value) if text not in taken]):
+        choices = self._evidence.choices(value, schema)
+        if not (near := [text.encode() for text in choices or self._evidence.near(value) if text not in taken]):
             return False
         texts = [text + editor.closer(value.end) for text in (editor.data[value.start : value.end], *near)]
         head, tails = editor.spellings(value.start, texts)
@@ -42,7 +43,8 @@ class Grounding:
             np.array((yield from likelihoods(self._writer.prompts[0] + head, tails, self._writer.state.n_ctx)))
         )
         best = 1 + int(np.argmax(shares[1:]))
-        return shares[best] > _TO_MEND and editor.write(value.start, texts[best], float(shares[best]))
+        least = _TO_OVERRULE if choices else _TO_MEND
+        return shares[best] > least and editor.write(value.start, texts[best], float(shares[best]))
 
     def drop_argument(self, number: int, schema: Mapping[str, Any]) -> Work[bool]:
         """Leaves out a last, optional argument whose short value is unstated and in doubt."""
@@ -52,19 +54,38 @@ class Grounding:
                 is_guess = last.chance < _IN_DOUBT and len(str(last.data).split()) <= _SHORT
                 if is_guess and self._evidence.unstated([last], schema):
                     forks = self._forks(editor.step_at(before[-1].end), editor.step_at(last.start))
-                    later = yield from self._trial(forks, number, _TO_DROP)
+                    later = yield from self._trial(forks, number, _TO_OVERRULE)
                     return bool(later) and self._keep(_plain(later) == _plain(before))
         return False
 
-    def add_argument(self, number: int) -> Work[bool]:
-        """Models leave out optional arguments that the user gave. One is added if the conversation states it."""
+    def add_value(self, number: int, schema: Mapping[str, Any]) -> Work[bool]:
+        """Models leave out items and optional arguments that the user gave. One is added where the model closed."""
         editor, call = self._editor, self._calls()[number]
-        values, closing = editor.values(call), editor.step_at(editor.offset(call.pieces[-1].start))
-        if not (later := (yield from self._trial(self._forks(closing, len(editor.steps)), number, _TO_ADD_ARGUMENT))):
+        values = editor.values(call)
+        last_items = {value.path[:-1]: value for value in values if isinstance(value.path[-1], int)}.values()
+        places = [
+            self._forks(at := editor.step_at(item.end), at + 2) for item in last_items if isinstance(item.data, str)
+        ]
+        if schema.get("properties", {}).keys() - {value.path[0] for value in values}:
+            places.append(self._forks(editor.step_at(editor.offset(call.pieces[-1].start)), len(editor.steps)))
+        for forks in places:
+            if later := (yield from self._trial(forks, number, _TO_ADD_VALUE)):
+                old = _plain(values)
+                added = [value for value in later if (value.path, value.data) not in old]
+                is_asked = self._evidence.adds(added, values) and all(map(self._evidence.is_meant, added))
+                if self._keep(is_asked and len(later) == len(values) + len(added)):
+                    return True
+        return False
+
+    def vary_repeat(self, number: int) -> Work[bool]:
+        """A call that only repeats an earlier one gets another value, if the conversation has one that none has."""
+        editor, calls = self._editor, self._calls()[: number + 1]
+        *before, (name, text) = [(call.name, call.json) for call in calls]
+        if (name, text) not in before:
             return False
-        kept, added = later[: len(values)], later[len(values) :]
-        is_asked = self._evidence.adds(added, values) and all(map(self._evidence.is_meant, added))
-        return self._keep(is_asked and _plain(kept) == _plain(values))
+        earlier, start = [value for call in calls for value in editor.values(call)], editor.offset(calls[-1].start)
+        later = yield from self._trial(self._forks(editor.step_at(start), len(editor.steps)), number, _TO_ADD_CALL)
+        return bool(later) and self._keep(self._evidence.adds(_fresh(later, earlier), earlier))
 
     def add_call(self) -> Work[bool]:
         """Models stop before the last of several like calls. One is added if the conversation states what is new."""
@@ -73,11 +94,11 @@ class Grounding:
         ending = {len(editor.steps): self._writer.last_rivals}
         if not (later := (yield from self._trial(ending, len(calls), _TO_ADD_CALL))):
             return False
-        fresh = [value for value in later if all(value.data != other.data for other in earlier)]
-        return self._keep(self._calls()[len(calls)].name == calls[-1].name and self._evidence.adds(fresh, earlier))
+        is_like = self._calls()[len(calls)].name == calls[-1].name
+        return self._keep(is_like and self._evidence.adds(_fresh(later, earlier), earlier))
 
     def _forks(self, start: int, end: int) -> dict[int, Rivals]:
-        return {index: self._editor.steps[index].rivals for index in range(start, end)}
+        return {index: step.rivals for index, step in enumerate(self._editor.steps[start:end], start)}
 
     def _trial(self, forks: dict[int, Rivals], number: int, least: float) -> Work[list[Value]]:
         """The values of call `number` after the first rival of these steps that has the `least` probability.
@@ -113,3 +134,7 @@ class Grounding:
 
 def _plain(values: list[Value]) -> list[tuple[object, object]]:
     return [(value.path, value.data) for value in values]
+
+
+def _fresh(values: list[Value], earlier: list[Value]) -> list[Value]:
+    return [value for value in values if all(value.data != other.data for other in earlier)]

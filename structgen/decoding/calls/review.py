@@ -91,7 +91,7 @@ class Review:
         call, editor, grounding = calls[self._passed], Editor(writer), Grounding(writer, self._reader, self._evidence)
         values, schema = editor.values(call), self._turn.arguments[call.name].schema
         for value in values:
-            if self._is_first_try("value", value.path) and (yield from grounding.mend(value, values)):
+            if self._is_first_try("value", value.path) and (yield from grounding.mend(value, values, schema)):
                 return None
         required = schema.get("required", ())
         missing = [it.key for it in self._made_up(call, values) if it.key in required and it.path[0] == it.key]
@@ -103,11 +103,14 @@ class Review:
         if is_doubtful and any(it.path[0] in required for it in self._evidence.unstated(values, schema)):
             return Withdrawal()
         if call.is_whole and self._is_first_try("arguments", len(values)):
-            has_unset = schema.get("properties", {}).keys() - {value.path[0] for value in values}
-            if (yield from grounding.drop_argument(self._passed, schema)) or (
-                has_unset and (yield from grounding.add_argument(self._passed))
+            number = self._passed
+            for change in (
+                grounding.vary_repeat(number),
+                grounding.drop_argument(number, schema),
+                grounding.add_value(number, schema),
             ):
-                return None
+                if (yield from change):
+                    return None
         self._passed += 1
         return None
 

@@ -169,3 +169,18 @@ def test_a_call_with_a_value_of_the_models_own_needs_a_wider_margin(ask, aside):
     assert ask("Paint it red", [RED], "No.", gap=1, tools=[PAINT]).tool_calls
     assert ask("Paint it", [RED], "No.", gap=1, tools=[PAINT]).text == "No."
     assert ask("Paint it", [RED], "No.", gap=3, tools=[PAINT]).tool_calls
+
+
+def test_a_list_gets_the_choices_that_were_asked_for(ask):
+    extras = {"type": "array", "items": {"enum": ["Gym", "Free parking", "Pool"]}}
+    tools = [Tool("book", "", {"properties": {"with": extras}, "required": ["with"]})]
+    gym, pool, both = ([("book", {"with": items})] for items in (["Gym"], ["Pool"], ["Pool", "Free parking"]))
+    assert calls_of(ask("A pool, please", gym, pool, tools=tools, gap=1)) == pool
+    assert calls_of(ask("A pool and parking", pool, both, tools=tools)) == both
+    assert calls_of(ask("A pool, no parking", pool, both, tools=tools)) == pool
+
+
+def test_a_repeated_call_takes_the_value_that_is_left(ask):
+    wishes = [ship("A1"), ship("A1")], [ship("A1"), ship("B2")]
+    assert calls_of(ask("Ship A1 and B2", *wishes)) == wishes[1]
+    assert calls_of(ask("Ship A1 twice", *wishes)) == wishes[0]
