@@ -108,3 +108,8 @@ def test_a_further_value_must_be_stated_and_new(new, expected):
 def test_nothing_is_added_to_a_request_with_a_negation():
     new, old = values(id="B2"), values(id="A1")
     assert [said(text).adds(new, old) for text in ("Ship A1 and B2", "Ship A1, but don't ship B2")] == [True, False]
+
+
+def test_a_date_or_a_time_is_stated_in_any_spelling():
+    given = values(day="15-10-2023", at="17:00", until="18:00")
+    assert [value.key for value in said("On 15th October, 2023 at 5 pm").unstated(given, {})] == ["until"]

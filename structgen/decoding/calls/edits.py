@@ -39,12 +39,15 @@ class Editor(Draft):
 
     def trial(self, index: int, token: int, chance: float, is_over: Callable[[], bool]) -> Work[bool]:
         """Writes `token` as step `index`, and lets the model go on until the trial `is_over`. Says whether it did."""
-        if self._follow(index, [Step(token, self._tokenizer.spelled(token), forced=False, chance=chance)]):
-            for _ in range(_TRIAL_TOKENS):
-                if is_over():
-                    return True
-                if (yield from self._writer.advance()):
-                    break
+        step = Step(token, self._tokenizer.spelled(token), forced=False, chance=chance)
+        return self._follow(index, [step]) and (yield from self.go_on(is_over))
+
+    def go_on(self, is_over: Callable[[], bool]) -> Work[bool]:
+        for _ in range(_TRIAL_TOKENS):
+            if is_over():
+                return True
+            if (yield from self._writer.advance()):
+                break
         return False
 
     def undo(self) -> None:

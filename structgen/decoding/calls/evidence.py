@@ -16,7 +16,7 @@ from typing import Any, Literal
 
 import regex
 
-from structgen.candidates import Finder, Reading
+from structgen.candidates import Finder, Kind, Reading
 from structgen.chat.calls.history import Exchange, read_history
 from structgen.chat.calls.notations import dumps
 from structgen.chat.messages import Message
@@ -27,6 +27,8 @@ Shape = Literal["id", "number", "date", "other"]
 _SURE = 0.9  # A model that knows or works out a value is seldom less sure of it, and one that makes it up mostly is.
 _PARSED = 8_000  # characters at each end of a conversation, in which words such as `two` and `tomorrow` are read
 _MOST_NEAR = 3
+_MOMENTS: tuple[Kind, ...] = ("date", "time")
+_LONGEST_MOMENT = 40  # characters
 _ID_WORDS = frozenset(["id", "ids", "uuid", "account", "iban", "email", "phone", "sku"])
 _EMAIL = regex.compile(r"[\w.+-]{1,64}@[\w.-]{1,255}")
 _DATE = regex.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?")
@@ -67,7 +69,7 @@ class Evidence:
         if isinstance(value.data, str):
             # Models add to a name, as in `Chicago, IL`.
             words = _words(value.data.partition(",")[0])
-            return bool(words) and self._stems.issuperset(map(_stem, words))
+            return (bool(words) and self._stems.issuperset(map(_stem, words))) or self._states_moment(value.data)
         return False
 
     def adds(self, new: Sequence[Value], old: Sequence[Value]) -> bool:
@@ -158,6 +160,15 @@ class Evidence:
             is_long = len(spelled) == len(written) > 4 and sum(map(str.__ne__, spelled, written)) == 1
             if is_long or (is_scaled and spelled.replace(".", "")[:2] == f"{written}0".replace(".", "")[:2]):
                 yield spelled
+
+    def _states_moment(self, text: str) -> bool:
+        """Whether it is a date or a time in another spelling, as `17:00` is for `5 pm`."""
+        if len(text) > _LONGEST_MOMENT or not _CODED.search(text):
+            return False
+        own = Finder(text)
+        return any(
+            {it.value for it in own.find(kind)} & {it.value for it in self._finder.find(kind)} for kind in _MOMENTS
+        )
 
     def _states_id(self, text: str) -> bool:
         """A tool may spell the order 42 as `ORD-0042`, and a phone number with its country's code."""

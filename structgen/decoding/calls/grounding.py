@@ -63,13 +63,18 @@ class Grounding:
         editor, call = self._editor, self._calls()[number]
         values = editor.values(call)
         last_items = {value.path[:-1]: value for value in values if isinstance(value.path[-1], int)}.values()
-        places = [
-            self._forks(at := editor.step_at(item.end), at + 2) for item in last_items if isinstance(item.data, str)
-        ]
-        if schema.get("properties", {}).keys() - {value.path[0] for value in values}:
-            places.append(self._forks(editor.step_at(editor.offset(call.pieces[-1].start)), len(editor.steps)))
-        for forks in places:
-            if later := (yield from self._trial(forks, number, _TO_ADD_VALUE)):
+        lists = [self._forks(at := editor.step_at(it.end), at + 2) for it in last_items if isinstance(it.data, str)]
+        has_unset = schema.get("properties", {}).keys() - {value.path[0] for value in values}
+        ends = (
+            [self._forks(editor.step_at(editor.offset(call.pieces[-1].start)), len(editor.steps))] if has_unset else []
+        )
+        if not any(self._likely(forks, _TO_ADD_VALUE) for forks in lists + ends):
+            return False
+        # What a call seems to lack may be meant for the next.
+        is_followed = yield from editor.go_on(lambda: len(self._calls()) > number + 1)
+        editor.undo()
+        for forks in ends if is_followed else lists + ends:
+            if later := (yield from self._trial(forks, number, _TO_OVERRULE if is_followed else _TO_ADD_VALUE)):
                 old = _plain(values)
                 added = [value for value in later if (value.path, value.data) not in old]
                 is_asked = self._evidence.adds(added, values) and all(map(self._evidence.is_meant, added))
@@ -100,27 +105,24 @@ class Grounding:
     def _forks(self, start: int, end: int) -> dict[int, Rivals]:
         return {index: step.rivals for index, step in enumerate(self._editor.steps[start:end], start)}
 
-    def _trial(self, forks: dict[int, Rivals], number: int, least: float) -> Work[list[Value]]:
-        """The values of call `number` after the first rival of these steps that has the `least` probability.
-
-        If there are none, the turn is as it was.
-        """
+    def _likely(self, forks: dict[int, Rivals], least: float) -> tuple[int, int, float] | None:
+        """The first rival with the `least` probability that is more than another cut of the same text, and its step."""
         editor, tokenizer = self._editor, self._writer.state.tokenizer
-
-        def differs(index: int, token: int) -> bool:
+        for index, rivals in forks.items():
             written = editor.data[editor.offsets[index] :].strip()
-            is_respelling = written and written.startswith(tokenizer.spelled(token).strip()[: len(written)])
-            return token not in tokenizer.end_tokens and not is_respelling
+            for token, share in rivals:
+                is_same = written and written.startswith(tokenizer.spelled(token).strip()[: len(written)])
+                if share > least and token not in tokenizer.end_tokens and not is_same:
+                    return index, token, share
+        return None
 
-        def is_whole() -> bool:
-            return any(call.is_whole for call in self._calls()[number:])
-
-        likely = [(at, token, share) for at, rivals in forks.items() for token, share in rivals if share > least]
-        for fork in [fork for fork in likely if differs(*fork[:2])][:1]:
-            is_done = yield from editor.trial(*fork, is_whole)
+    def _trial(self, forks: dict[int, Rivals], number: int, least: float) -> Work[list[Value]]:
+        """The values of call `number` after a likely rival. If there are none, the turn is as it was."""
+        if fork := self._likely(forks, least):
+            is_done = yield from self._editor.trial(*fork, lambda: any(it.is_whole for it in self._calls()[number:]))
             if is_done and (values := Draft(self._writer).values(self._calls()[number])):
                 return values
-            editor.undo()
+            self._editor.undo()
         return []
 
     def _calls(self) -> list[Written]:

@@ -184,3 +184,8 @@ def test_a_repeated_call_takes_the_value_that_is_left(ask):
     wishes = [ship("A1"), ship("A1")], [ship("A1"), ship("B2")]
     assert calls_of(ask("Ship A1 and B2", *wishes)) == wishes[1]
     assert calls_of(ask("Ship A1 twice", *wishes)) == wishes[0]
+
+
+def test_a_call_does_not_take_what_is_meant_for_the_next(ask):
+    wishes = [ship("A1"), ship("B2", by="sea")], [ship("A1", by="sea"), ship("B2", by="sea")]
+    assert calls_of(ask("Ship A1, and B2 by sea", *wishes, gap=3)) == wishes[0]
