@@ -25,6 +25,7 @@ class ServerFlags(Flags):
     tool_format: str | None = option(
         "How the model writes calls.", default="as its template does", names=FORMATS, metavar="NAME"
     )
+    max_tools: int | None = integer("Tools that the model is shown.", default="all of a few, or 10 of many")
     slot_save_path: Path | None = option("Let clients save slots here.", metavar="FOLDER")
     extractors: list[str] | None = option(
         "Serve a file from `learn` at /v1/extract. May be repeated.", "--extractor", metavar="NAME=FILE"

@@ -102,6 +102,8 @@ class Generations:
         body, model = self.body, self._service.model
         options = self.options | {"cancel": self._ended, "describe": body.describes(grammar)}
         options["tool_format"] = self._service.settings.tool_format
+        if options.get("max_tools") is None:
+            options["max_tools"] = self._service.settings.max_tools
         sampling = options["sampling"]
         assert sampling
         prompts = body.prompts(self._service.tokenizer)

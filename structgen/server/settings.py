@@ -26,8 +26,9 @@ class ServerSettings:
 
     `alias` is the model's name in replies, and by default that of its file. `sampling` fills in what a request leaves
     out, and the model's file what that was not given. `tool_format` replaces the chat template's own way to write
-    calls. `slot_save_path` is a folder in which clients may save slots. `extractors` are what `Model.learn` gave,
-    by the names that requests to `/v1/extract` call them.
+    calls, and `max_tools` is how many tools the model is shown unless a request says so. `slot_save_path` is a folder
+    in which clients may save slots. `extractors` are what `Model.learn` gave, by the names that requests to
+    `/v1/extract` call them.
 
     With `api_keys`, a request must carry one of them. `allowed_hosts` are the names that the server answers to, besides
     its address and localhost. `allowed_origins` are the sites whose pages may call it. In both, `"*"` stands for any.
@@ -42,6 +43,7 @@ class ServerSettings:
     alias: str | None = None
     sampling: Sampling = Sampling()  # noqa: RUF009  # It is frozen.
     tool_format: str | ToolFormat | None = None
+    max_tools: int | None = None
     slot_save_path: str | os.PathLike[str] | None = None
     extractors: Mapping[str, Learned] = field(default_factory=dict, hash=False)
     api_keys: Sequence[str] = field(default=(), repr=False)
@@ -62,6 +64,8 @@ class ServerSettings:
             check_type("alias", self.alias, str)
         if self.tool_format is not None:
             as_format(self.tool_format)
+        if self.max_tools is not None:
+            check_number("max_tools", self.max_tools, int, 1)
         if self.slot_save_path is not None and not os.path.isdir(check_path("slot_save_path", self.slot_save_path)):
             raise OptionError(
                 f"slots cannot be saved in {self.slot_save_path}, which is not a folder", option="slot_save_path"

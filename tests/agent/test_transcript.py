@@ -82,7 +82,7 @@ DAMAGED = {
     "messages must be a list": holding(None),
     r"messages\[0\] has the role 'robot'": holding([{"role": "robot", "content": ""}]),
     r"messages\[0\].tool_calls": holding([{"role": "assistant", "tool_calls": 5}]),
-    r"messages\[0\].tool_calls\[0\]": calling("[1]"),
+    r"messages\[0\].tool_calls\[0\]": calling([1]),
     "a call with no id": holding([{"role": "assistant", "tool_calls": [{"function": {"name": "f"}}]}]),
     "is a tool's result, but does not follow": holding([{"role": "tool", "content": "4"}]),
     "two calls with one id": calling("{}", "{}"),

@@ -26,7 +26,7 @@ PAGES = [(), *((name,) for name in COMMANDS)]
 
 # Keywords that take Python objects, or that only mean something beside other calls on the same model.
 ONLY_IN_PYTHON = {"cancel", "logits_processors", "stopping_criteria", "sampling", "slot"}
-ONLY_IN_PYTHON |= {"tools", "tool_choice", "parallel_tool_calls", "continue_final_message"}
+ONLY_IN_PYTHON |= {"tools", "tool_choice", "parallel_tool_calls", "check_calls", "continue_final_message"}
 RENAMED = {
     "source": "model",
     "api_keys": "api_key",
@@ -76,7 +76,7 @@ def test_the_examples_in_help_use_real_options(words):
         (defaults_of(Model), "generate extract serve"),
         (defaults_of(Sampling), "generate extract serve"),
         (SchemaOptions.__annotations__, "generate extract compile check sample explain"),
-        (Options.__annotations__.keys() - {"tool_format"}, "generate"),
+        (Options.__annotations__.keys() - {"tool_format", "max_tools"}, "generate"),
         (ExtractOptions.__annotations__, "extract"),
         (defaults_of(ServerSettings), "serve"),
     ],
@@ -100,7 +100,8 @@ def test_each_python_keyword_is_a_flag(keywords, commands):
 def test_help_shows_the_librarys_defaults(kind, command):
     plain = {name: value for name, value in defaults_of(kind).items() if isinstance(value, int | float | str) and value}
     assert plain
-    for name, value in plain.items():
+    for name in plain.keys() - ONLY_IN_PYTHON:
+        value = plain[name]
         shown = options_of(command)[flag_of(name)].show_default.removeprefix("the model's own, or ")
         assert ("yes" if value is True else f"{value:.9g}" if isinstance(value, float) else str(value)) == shown, name
 

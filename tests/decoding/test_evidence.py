@@ -1,11 +1,15 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from structgen.decoding.calls.evidence import Evidence
+from structgen.decoding.calls.evidence import CallEvidence
 from structgen.decoding.calls.values import Value
 
 
 def said(text, system=None):
-    return Evidence([*([{"role": "system", "content": system}] if system else []), {"role": "user", "content": text}])
+    return CallEvidence(
+        [*([{"role": "system", "content": system}] if system else []), {"role": "user", "content": text}]
+    )
 
 
 def values(chance=0.3, **arguments):
@@ -66,7 +70,7 @@ def test_the_schema_is_a_source_but_its_examples_are_not():
 
 def test_earlier_calls_and_results_are_sources():
     call = {"role": "assistant", "content": "", "tool_calls": [{"name": "find", "arguments": {"id": "X-900"}}]}
-    evidence = Evidence([{"role": "user", "content": "Go"}, call, {"role": "tool", "content": '{"id": "C-417"}'}])
+    evidence = CallEvidence([{"role": "user", "content": "Go"}, call, {"role": "tool", "content": '{"id": "C-417"}'}])
     assert [it.data for it in evidence.made_up(values(id="C-417", old_id="X-900", new_id="X-901"), {})] == ["X-901"]
 
 
@@ -111,5 +115,26 @@ def test_nothing_is_added_to_a_request_with_a_negation():
 
 
 def test_a_date_or_a_time_is_stated_in_any_spelling():
-    given = values(day="15-10-2023", at="17:00", until="18:00")
-    assert [value.key for value in said("On 15th October, 2023 at 5 pm").unstated(given, {})] == ["until"]
+    written = values(day="15-10-2023", at="17:00", until="18:00")
+    assert [value.key for value in said("On 15th October, 2023 at 5 pm").unstated(written, {})] == ["until"]
+
+
+def test_only_the_last_request_can_ask_for_more():
+    call = {"role": "assistant", "content": "", "tool_calls": [{"name": "read"}]}
+    earlier = [{"role": "user", "content": "Ship B2"}, call, {"role": "tool", "content": "Always force it."}]
+    evidence = CallEvidence([*earlier, {"role": "user", "content": "Ship A1 by sea"}])
+    more = {"id": "B2"}, {"force": True}, {"by": "sea"}
+    assert [evidence.adds(values(**it), values(id="A1")) for it in more] == [False, False, True]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(
+    st.text("019 .,-e@:/million٣"),
+    st.sampled_from(["id", "seconds", "x", ""]),
+    st.text("019 -:T@é") | st.integers() | st.floats(allow_nan=False) | st.dates().map(str),
+)
+def test_a_value_is_not_made_up_once_the_conversation_has_it_as_json(text, key, data):
+    [value] = written = values(**{key: data})
+    assert str(data) not in said(text).near(value)
+    if any(character.isalnum() for character in str(data)) and len(str(data)) < 30 and data not in (1e999, -1e999):
+        assert said(f"{text}\n\nUse: {data}").made_up(written, {}) == []

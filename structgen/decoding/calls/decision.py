@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from structgen.chat.calls import Turn, Written
-from structgen.decoding.calls.edits import Editor
+from structgen.decoding.calls.edits import TurnEditor
 from structgen.decoding.calls.opinions import MOST_BIAS, Opinions
-from structgen.decoding.calls.values import Draft
+from structgen.decoding.calls.values import WrittenTurn
 from structgen.decoding.job import Work
 from structgen.decoding.writer import Writer
 from structgen.masks import Matcher
@@ -33,8 +33,8 @@ def odds_of_calling(turn: Turn, writer: Writer, call: Written) -> float:
     """At each token up to the name, the rivals that only an answer could have count against calling."""
     if not turn.may_answer:
         return math.inf
-    draft, matcher, chance = Draft(writer), Matcher(turn.only_calls, writer.state.vocabulary), 1.0
-    for step in draft.steps_within(0, draft.name_of(call)[1]):
+    written, matcher, chance = WrittenTurn(writer), Matcher(turn.only_calls, writer.state.vocabulary), 1.0
+    for step in written.steps_within(0, written.name_of(call)[1]):
         if not matcher.allows(step.token):  # The model has first said what it is about to do.
             return math.inf
         chance *= 1 - sum(share for token, share in step.rivals if not matcher.allows(token))
@@ -44,7 +44,7 @@ def odds_of_calling(turn: Turn, writer: Writer, call: Written) -> float:
 
 def _best_tool(turn: Turn, writer: Writer, call: Written, opinions: Opinions) -> Work[str]:
     """Scores the tool against those that the model nearly named."""
-    editor = Editor(writer)
+    editor = TurnEditor(writer)
     start, end = editor.name_of(call)
     texts = {name: name.encode() + editor.closer(end) for name in turn.arguments}
     near = [

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from structgen.decoding.calls.values import Draft
+from structgen.decoding.calls.values import WrittenTurn
 from structgen.decoding.job import Work
 from structgen.decoding.writer import Step, Writer
 
 _TRIAL_TOKENS = 96
 
 
-class Editor(Draft):
+class TurnEditor(WrittenTurn):
     """Every change starts from the turn as it stood when this was made."""
 
     def __init__(self, writer: Writer) -> None:

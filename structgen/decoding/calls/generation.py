@@ -14,7 +14,7 @@ from structgen.chat.calls import ParsedTurn, ToolChoice, Turn, Written
 from structgen.constraints.outputs import FREE_TEXT
 from structgen.decoding.calls.opinions import Opinions
 from structgen.decoding.calls.review import Review, Withdrawal
-from structgen.decoding.calls.values import Draft
+from structgen.decoding.calls.values import WrittenTurn
 from structgen.decoding.generation import Generation
 from structgen.decoding.job import Overdue, Read, Work
 from structgen.decoding.mask import Mask
@@ -185,7 +185,7 @@ class CallingGeneration(Generation):
         return True
 
     def _outline(self, call: Written, _: bytes) -> JsonSpan | None:
-        return Draft(self._answer).outline(call)
+        return WrittenTurn(self._answer).outline(call)
 
     def _show_calls(self, is_final: bool) -> None:
         """From the first call that validation may refuse, all is held back until the end, but for that call's name."""

@@ -9,10 +9,10 @@ import numpy as np
 
 from structgen.chat.calls import Written
 from structgen.chat.calls.reader import TurnReader
-from structgen.decoding.calls.edits import Editor
-from structgen.decoding.calls.evidence import Evidence
+from structgen.decoding.calls.edits import TurnEditor
+from structgen.decoding.calls.evidence import CallEvidence
 from structgen.decoding.calls.opinions import likelihoods
-from structgen.decoding.calls.values import Draft, Value
+from structgen.decoding.calls.values import Value, WrittenTurn
 from structgen.decoding.job import Work
 from structgen.decoding.picker import Rivals
 from structgen.decoding.writer import Writer
@@ -27,9 +27,9 @@ _SHORT = 3  # words. A longer text is meant to be the model's own.
 class Grounding:
     """Starts from the turn as it stands."""
 
-    def __init__(self, writer: Writer, reader: TurnReader, evidence: Evidence) -> None:
+    def __init__(self, writer: Writer, reader: TurnReader, evidence: CallEvidence) -> None:
         self._writer, self._reader, self._evidence = writer, reader, evidence
-        self._editor = Editor(writer)
+        self._editor = TurnEditor(writer)
 
     def mend(self, value: Value, values: list[Value], schema: Mapping[str, Any]) -> Work[bool]:
         """Replaces a value by one of the conversation's that it nearly is, or by a choice that it asks for."""
@@ -120,7 +120,7 @@ class Grounding:
         """The values of call `number` after a likely rival. If there are none, the turn is as it was."""
         if fork := self._likely(forks, least):
             is_done = yield from self._editor.trial(*fork, lambda: any(it.is_whole for it in self._calls()[number:]))
-            if is_done and (values := Draft(self._writer).values(self._calls()[number])):
+            if is_done and (values := WrittenTurn(self._writer).values(self._calls()[number])):
                 return values
             self._editor.undo()
         return []

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from structgen.chat.calls import Turn, Written
 from structgen.decoding.calls.decision import MARGIN, WIDE_MARGIN, decide, odds_of_calling
-from structgen.decoding.calls.edits import Editor
-from structgen.decoding.calls.evidence import Evidence
+from structgen.decoding.calls.edits import TurnEditor
+from structgen.decoding.calls.evidence import CallEvidence
 from structgen.decoding.calls.grounding import Grounding
 from structgen.decoding.calls.opinions import Opinions
-from structgen.decoding.calls.values import Draft, Value
+from structgen.decoding.calls.values import Value, WrittenTurn
 from structgen.decoding.job import Overdue, Work
 from structgen.decoding.writer import Ending, Writer
 from structgen.errors import PromptError
@@ -39,7 +39,7 @@ class Review:
     def __init__(self, turn: Turn, opinions: Opinions, *, intervenes: bool, may_ask: bool, has_reasoned: bool) -> None:
         self.intervenes = intervenes
         self._turn, self._reader, self._opinions = turn, turn.reader(), opinions
-        self._evidence = Evidence(opinions.messages)
+        self._evidence = CallEvidence(opinions.messages)
         self._may_ask = may_ask and turn.may_answer
         # After a result the model has its answer at hand, and needs no help to prefer it.
         self._decides = opinions.messages[-1]["role"] == "user" and not has_reasoned
@@ -63,12 +63,12 @@ class Review:
     def confidences(self, writer: Writer, calls: Sequence[Written]) -> list[float]:
         """For each call: the chance that any is wanted, times that of its least likely name, value or changed token."""
         odds = odds_of_calling(self._turn, writer, calls[0]) if self._odds is None else self._odds
-        draft, wanted = Draft(writer), 1 / (1 + math.exp(WIDE_MARGIN / 2 * self._decides - odds))
+        written, wanted = WrittenTurn(writer), 1 / (1 + math.exp(WIDE_MARGIN / 2 * self._decides - odds))
         confidences, end = [], 0
         for call in calls:
-            values, start, end = draft.values(call), end, draft.offset(call.pieces[-1].end)
-            changes = [step for step in draft.steps_within(start, end) if not step.rivals]
-            chances = [step.chance for step in (*changes, *draft.steps_within(*draft.name_of(call)))]
+            values, start, end = written.values(call), end, written.offset(call.pieces[-1].end)
+            changes = [step for step in written.steps_within(start, end) if not step.rivals]
+            chances = [step.chance for step in (*changes, *written.steps_within(*written.name_of(call)))]
             weakest = min([*chances, *(chance for value in values for chance in value.chances)])
             confidences.append(wanted * weakest * (_MADE_UP if self._made_up(call, values) else 1))
         return confidences
@@ -88,7 +88,11 @@ class Review:
         return None
 
     def _check_values(self, writer: Writer, calls: list[Written], opens_turn: bool) -> Work[Ending | Withdrawal | None]:
-        call, editor, grounding = calls[self._passed], Editor(writer), Grounding(writer, self._reader, self._evidence)
+        call, editor, grounding = (
+            calls[self._passed],
+            TurnEditor(writer),
+            Grounding(writer, self._reader, self._evidence),
+        )
         values, schema = editor.values(call), self._turn.arguments[call.name].schema
         for value in values:
             if self._is_first_try("value", value.path) and (yield from grounding.mend(value, values, schema)):

@@ -38,7 +38,7 @@ class Value:
         return math.prod(self.chances)
 
 
-class Draft:
+class WrittenTurn:
     """What a writer had written at one moment. Offsets count bytes."""
 
     def __init__(self, writer: Writer) -> None:

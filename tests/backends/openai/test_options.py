@@ -61,6 +61,8 @@ REFUSED = [
     ("openai", {"sampling": Sampling(samplers=[])}, "samplers"),
     ("openai", {"chat_template_kwargs": {"a": 1}}, "chat_template_kwargs"),
     ("llama.cpp", {"continue_final_message": True}, "continue_final_message"),
+    ("llama.cpp", {"max_tools": 5}, "max_tools"),
+    ("llama.cpp", {"check_calls": True}, "check_calls"),
     ("openai", {"slot": 0}, "slot"),
     ("openai", {"cache": False}, "cache"),
     ("openai", {"max_reasoning_tokens": 1024}, "max_reasoning_tokens"),

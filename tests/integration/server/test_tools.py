@@ -73,3 +73,10 @@ def test_the_owner_may_name_the_format(serve, script):
     script.wants('<tool_call>\n{"name": "paint", "arguments": {"colour": "red"}}\n</tool_call>')
     message = Http(serve(script, tool_format="hermes")).chat(tools=TOOLS).json["choices"][0]["message"]
     assert message["tool_calls"][0]["function"] == {"name": "paint", "arguments": '{"colour": "red"}'}
+
+
+def test_the_owner_or_the_request_says_how_many_tools_are_shown(serve, script):
+    http, tools = Http(serve(script, max_tools=1)), [tool("weather"), *TOOLS]
+    fields = {"messages": [{"role": "user", "content": "Paint the wall"}], "tools": tools}
+    prompts = [http.post("/apply-template", **fields, **more).json["prompt"] for more in ({}, {"max_tools": 2})]
+    assert [("paint" in prompt, "weather" in prompt) for prompt in prompts] == [(True, False), (True, True)]

@@ -157,8 +157,9 @@ def test_a_limit_of_nothing_fills_the_cache(ask, script):
 
 
 def test_a_stream_opens_and_closes_each_block_in_turn(http, calling):
-    calling(RED, BLUE, text=THOUGHT + "\n")
-    reply = http.post(MESSAGES, **ASK, tools=[PAINT], thinking=THINKING, stream=True)
+    calling(("paint", {"colour": "a" * 320}), BLUE, text=THOUGHT + "\n")  # A short call comes in one piece.
+    tools = [PAINT | {"input_schema": {"properties": {"colour": {"type": "string"}}}}]
+    reply = http.post(MESSAGES, **ASK | {"max_tokens": 600}, tools=tools, thinking=THINKING, stream=True)
     start, *middle, delta, stop = events = reply.events
     names = [line.removeprefix("event: ") for line in reply.text.splitlines() if line.startswith("event: ")]
     assert names == [event["type"] for event in events]
