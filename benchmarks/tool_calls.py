@@ -30,7 +30,8 @@ MAX_TOKENS = 256
 
 
 def masked(model: structgen.Model, case: dict[str, Any]) -> Calls:
-    result = model.generate(case["messages"], tools=case["tools"], tool_format="generic", max_tokens=MAX_TOKENS)
+    options: Any = {"tool_format": "generic", "check_calls": False, "max_tokens": MAX_TOKENS}
+    result = model.generate(case["messages"], tools=case["tools"], **options)
     return [(call.name, call.arguments) for call in result.tool_calls]
 
 
