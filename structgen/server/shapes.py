@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse
 
 from structgen.masks import Tokenizer
-from structgen.requests import Candidate, Options, Result, TokenLogprob, Usage
+from structgen.requests import Candidate, Chunk, Options, Result, TokenLogprob, ToolCallDelta, Usage
 from structgen.sampling import Sampling
 from structgen.sampling.dry import BREAKERS
 from structgen.sampling.order import ORDER
@@ -94,3 +94,13 @@ def timings(usage: Usage) -> dict[str, float]:
         figures[f"{phase}_per_token_ms"] = 1000 * seconds / count if count else 0.0
         figures[f"{phase}_per_second"] = count / seconds if seconds else 0.0
     return figures | {"draft_n": usage.drafted_tokens, "draft_n_accepted": usage.accepted_tokens}
+
+
+def as_one_chunk(result: Result[Any]) -> Chunk[Any]:
+    """All that a stream of this result would show."""
+    calls = tuple(
+        ToolCallDelta(index=index, id=call["id"], **call["function"])
+        for index, call in enumerate(result.message.get("tool_calls", ()))
+    )
+    reasoning, logprobs = result.reasoning or "", result.logprobs or ()
+    return Chunk(text=result.text, reasoning=reasoning, logprobs=logprobs, tool_calls=calls, result=result)

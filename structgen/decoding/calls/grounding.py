@@ -29,11 +29,11 @@ class Grounding:
 
     def __init__(self, writer: Writer, reader: TurnReader, evidence: CallEvidence) -> None:
         self._writer, self._reader, self._evidence = writer, reader, evidence
-        self._editor = TurnEditor(writer)
+        self.editor = TurnEditor(writer)
 
     def mend(self, value: Value, values: list[Value], schema: Mapping[str, Any]) -> Work[bool]:
         """Replaces a value by one of the conversation's that it nearly is, or by a choice that it asks for."""
-        editor, taken = self._editor, {str(other.data) for other in values}
+        editor, taken = self.editor, {str(other.data) for other in values}
         choices = self._evidence.choices(value, schema)
         if not (near := [text.encode() for text in choices or self._evidence.near(value) if text not in taken]):
             return False
@@ -48,7 +48,7 @@ class Grounding:
 
     def drop_argument(self, number: int, schema: Mapping[str, Any]) -> Work[bool]:
         """Leaves out a last, optional argument whose short value is unstated and in doubt."""
-        editor = self._editor
+        editor = self.editor
         match editor.values(self._calls()[number]):
             case [*before, last] if before and len(last.path) == 1 and last.key not in schema.get("required", ()):
                 is_guess = last.chance < _IN_DOUBT and len(str(last.data).split()) <= _SHORT
@@ -60,7 +60,7 @@ class Grounding:
 
     def add_value(self, number: int, schema: Mapping[str, Any]) -> Work[bool]:
         """Models leave out items and optional arguments that the user gave. One is added where the model closed."""
-        editor, call = self._editor, self._calls()[number]
+        editor, call = self.editor, self._calls()[number]
         values = editor.values(call)
         last_items = {value.path[:-1]: value for value in values if isinstance(value.path[-1], int)}.values()
         lists = [self._forks(at := editor.step_at(it.end), at + 2) for it in last_items if isinstance(it.data, str)]
@@ -84,7 +84,7 @@ class Grounding:
 
     def vary_repeat(self, number: int) -> Work[bool]:
         """A call that only repeats an earlier one gets another value, if the conversation has one that none has."""
-        editor, calls = self._editor, self._calls()[: number + 1]
+        editor, calls = self.editor, self._calls()[: number + 1]
         *before, (name, text) = [(call.name, call.json) for call in calls]
         if (name, text) not in before:
             return False
@@ -94,7 +94,7 @@ class Grounding:
 
     def add_call(self) -> Work[bool]:
         """Models stop before the last of several like calls. One is added if the conversation states what is new."""
-        editor, calls = self._editor, self._calls().copy()
+        editor, calls = self.editor, self._calls().copy()
         earlier = [value for call in calls for value in editor.values(call)]
         ending = {len(editor.steps): self._writer.last_rivals}
         if not (later := (yield from self._trial(ending, len(calls), _TO_ADD_CALL))):
@@ -103,11 +103,11 @@ class Grounding:
         return self._keep(is_like and self._evidence.adds(_fresh(later, earlier), earlier))
 
     def _forks(self, start: int, end: int) -> dict[int, Rivals]:
-        return {index: step.rivals for index, step in enumerate(self._editor.steps[start:end], start)}
+        return {index: step.rivals for index, step in enumerate(self.editor.steps[start:end], start)}
 
     def _likely(self, forks: dict[int, Rivals], least: float) -> tuple[int, int, float] | None:
         """The first rival with the `least` probability that is more than another cut of the same text, and its step."""
-        editor, tokenizer = self._editor, self._writer.state.tokenizer
+        editor, tokenizer = self.editor, self._writer.state.tokenizer
         for index, rivals in forks.items():
             written = editor.data[editor.offsets[index] :].strip()
             for token, share in rivals:
@@ -119,10 +119,10 @@ class Grounding:
     def _trial(self, forks: dict[int, Rivals], number: int, least: float) -> Work[list[Value]]:
         """The values of call `number` after a likely rival. If there are none, the turn is as it was."""
         if fork := self._likely(forks, least):
-            is_done = yield from self._editor.trial(*fork, lambda: any(it.is_whole for it in self._calls()[number:]))
+            is_done = yield from self.editor.trial(*fork, lambda: any(it.is_whole for it in self._calls()[number:]))
             if is_done and (values := WrittenTurn(self._writer).values(self._calls()[number])):
                 return values
-            self._editor.undo()
+            self.editor.undo()
         return []
 
     def _calls(self) -> list[Written]:
@@ -130,7 +130,7 @@ class Grounding:
 
     def _keep(self, is_better: bool) -> bool:
         if not is_better:
-            self._editor.undo()
+            self.editor.undo()
         return is_better
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from structgen.chat.calls import Turn, Written
 from structgen.decoding.calls.decision import MARGIN, WIDE_MARGIN, decide, odds_of_calling
-from structgen.decoding.calls.edits import TurnEditor
 from structgen.decoding.calls.evidence import CallEvidence
 from structgen.decoding.calls.grounding import Grounding
 from structgen.decoding.calls.opinions import Opinions
@@ -88,11 +87,8 @@ class Review:
         return None
 
     def _check_values(self, writer: Writer, calls: list[Written], opens_turn: bool) -> Work[Ending | Withdrawal | None]:
-        call, editor, grounding = (
-            calls[self._passed],
-            TurnEditor(writer),
-            Grounding(writer, self._reader, self._evidence),
-        )
+        grounding = Grounding(writer, self._reader, self._evidence)
+        call, editor = calls[self._passed], grounding.editor
         values, schema = editor.values(call), self._turn.arguments[call.name].schema
         for value in values:
             if self._is_first_try("value", value.path) and (yield from grounding.mend(value, values, schema)):

@@ -35,13 +35,7 @@ class ResponseBuilder:
 
     def whole(self, result: Result[Any]) -> Json:
         """The reply to a request that is not streamed: that of a stream of one chunk."""
-        calls = tuple(
-            ToolCallDelta(index=index, id=call["id"], **call["function"])
-            for index, call in enumerate(result.message.get("tool_calls", ()))
-        )
-        reasoning, logprobs = result.reasoning or "", result.logprobs or ()
-        chunk = Chunk(text=result.text, reasoning=reasoning, logprobs=logprobs, tool_calls=calls, result=result)
-        *_, last = self.add(chunk)
+        *_, last = self.add(shapes.as_one_chunk(result))
         response: Json = last["response"]
         return response
 

@@ -33,11 +33,7 @@ class MessageBuilder:
 
     def whole(self, result: Result[Any]) -> Json:
         """The reply to a request that is not streamed: that of a stream of one chunk."""
-        calls = tuple(
-            ToolCallDelta(index=index, id=call.id, name=call.name, arguments=json.dumps(call.arguments))
-            for index, call in enumerate(result.tool_calls)
-        )
-        list(self.add(Chunk(text=result.text, reasoning=result.reasoning or "", tool_calls=calls, result=result)))
+        list(self.add(shapes.as_one_chunk(result)))
         return self._message
 
     def begin(self, prompt_tokens: int) -> Json:
