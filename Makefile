@@ -104,17 +104,16 @@ clean:  ## Remove the environments and the builds
 	rm -rf .venv .venv-* .programs build dist
 
 $(BARE): $(SOURCES)
-	$(call install,.)
+	$(call install)
 	touch $@
 
 $(INSTALLED): $(SOURCES)
-	$(call install,.[dev])
+	$(call install,dev)
 	touch $@ $(BARE)
 
 define install
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@echo "Installing into .venv. The first time, this compiles llama.cpp, which takes a few minutes." >&2
-	$(BIN)/pip install --quiet --editable "$(1)"
+	$(BIN)/python -m scripts.install --editable $(1)
 endef
 
 $(PACKAGING):

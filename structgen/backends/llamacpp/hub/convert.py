@@ -11,6 +11,7 @@ import numpy as np
 from huggingface_hub.utils.tqdm import tqdm
 from numpy.typing import NDArray
 
+from structgen._internal.downloads import announce
 from structgen.backends.llamacpp.hub.checkpoint import Checkpoint
 from structgen.backends.llamacpp.hub.config import Config, GenerationConfig
 from structgen.backends.llamacpp.hub.families import Weight, read_config, read_weights
@@ -41,8 +42,9 @@ def convert(fetch: Fetch, target: Path, label: str) -> None:
         weights = read_weights(checkpoint, family, config)
         config.write(writer)
         generation.write(writer)
-        logger.info("Converting %s to Q8_0", label)
-        _write_tensors(checkpoint, config, weights, writer)
+        sizes = [int(np.prod(_stored_shape(weight))) for weight in weights]
+        announce(f"Converting {label} for llama.cpp", sum(sizes), target.parent)
+        _write_tensors(checkpoint, config, weights, sizes, writer)
 
 
 def _generation_config(checkpoint: Checkpoint) -> GenerationConfig:
@@ -55,8 +57,9 @@ def _generation_config(checkpoint: Checkpoint) -> GenerationConfig:
     return GenerationConfig()
 
 
-def _write_tensors(checkpoint: Checkpoint, config: Config, weights: list[Weight], writer: gguf.GGUFWriter) -> None:
-    sizes = [int(np.prod(_stored_shape(weight))) for weight in weights]
+def _write_tensors(
+    checkpoint: Checkpoint, config: Config, weights: list[Weight], sizes: list[int], writer: gguf.GGUFWriter
+) -> None:
     for weight, size in zip(weights, sizes, strict=True):
         writer.add_tensor_info(weight.name, _stored_shape(weight), np.dtype(np.uint8), size, _stored_type(weight))
     if (divisors := config.rope_divisors()) is not None:

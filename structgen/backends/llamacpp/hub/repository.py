@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
+from structgen._internal.downloads import download
 from structgen.errors import ModelError
 
 # Gives the local path of one of a model's files, or `None` if the model has no such file.
@@ -91,10 +92,10 @@ class Repository:
 
     def fetch(self, name: str, *, afresh: bool = False) -> Path | None:
         """Download one file, unless the client has it. `None` means that the hub answered that there is none."""
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import errors
 
         try:
-            return Path(hf_hub_download(self.id, name, revision=self.revision, force_download=afresh))
+            return download(self.id, name, revision=self.revision, afresh=afresh)
         except errors.GatedRepoError as error:
             raise ModelError(f"{self.id} is gated. Accept its terms on the hub, then set HF_TOKEN.") from error
         except errors.RepositoryNotFoundError as error:

@@ -27,11 +27,25 @@ def pull(source: str | os.PathLike[str] | None = None) -> Path:
     """The path of a model's GGUF file, which is downloaded and converted the first time that it is asked for.
 
     `source` is a GGUF file, a folder, or a hub repository as `owner/name[@revision][:quantisation or file]`.
-    Without one, it is the default model.
+    Without one, it is the default model. A file or folder wins over a repository of the same name.
+
+    Among several GGUF files it takes `Q4_K_M`, then `Q8_0`, and otherwise lists them in an error. Safetensors are
+    converted to Q8_0, and a folder's again whenever its files change. The converter knows Llama, Granite 3, and
+    Granite 4 without Mamba layers or experts. It refuses by name whatever it could get wrong, such as other rope
+    scaling than `linear` and `llama3`, or a tokenizer that llama.cpp would run differently.
+
+    A model that was fetched once opens without the network, so it never changes by itself. Files appear whole or not
+    at all, and processes that want the same model share one download. When a release mends the converter, each model
+    is converted once more. Keep the earlier `converted-v*` folder while you have saved states or unfinished runs.
 
     >>> path = structgen.pull()
     """
     require_llama_cpp()  # A download would be in vain.
+    return locate(source)
+
+
+def locate(source: str | os.PathLike[str] | None) -> Path:
+    """What `pull` does. It needs no llama.cpp, so an install can call it while that is being compiled."""
     name = DEFAULT_MODEL if source is None else check_path("source", source)
     if not name.strip():
         raise ModelError("The model's name is empty. Give a .gguf file, a folder, or a hub repository as owner/name.")
