@@ -1,20 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# .venv holds either structgen alone, which is enough for the demo, or the extras and the tools too.
+# .venv grows as it is needed: structgen alone for the demo, then what builds the manual, then all extras and tools.
 BARE := .venv/installed-bare
+DOCS := .venv/installed-docs
 INSTALLED := .venv/installed
 PACKAGING := .venv-packaging/installed
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard structgen/constraints/kernel/native/* structgen/backends/llamacpp/native/*)
 # llama.cpp's threads spin while they wait, which would starve the other worker's.
 PYTEST = OMP_WAIT_POLICY=passive $(1)/pytest -rfEs --numprocesses 2 --dist loadfile
 
-.PHONY: demo help test test-lowest programs lint format api bench limits sanitize fuzz check-install clean
+.PHONY: demo help wheels test test-lowest programs lint format docs api bench sanitize fuzz check-install clean
 
 demo: $(BARE)  ## Download a small model and print an extracted object
 	$(BIN)/python examples/extract_person.py
 
 help:  ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
+
+wheels: $(PACKAGING)  ## Build wheels into dist/, which install without a compiler
+	.venv-packaging/bin/python -m scripts.install --wheels dist
+	.venv-packaging/bin/python scripts/lite_wheel.py dist/structgen-*.whl
 
 test: $(INSTALLED) programs  ## Run the tests
 	$(call PYTEST,$(BIN))
@@ -53,15 +58,14 @@ format: $(INSTALLED)  ## Tidy the code
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-api: $(INSTALLED)  ## Write docs/api.md from the code, and record new public names
-	$(BIN)/python -m scripts.api_reference
+docs: $(DOCS)  ## Build the manual, with its reference, into site/
+	$(BIN)/mkdocs build
+
+api: $(INSTALLED)  ## Record new public names, flags and routes
 	$(BIN)/python -m scripts.interface
 
 bench: $(INSTALLED) .venv-peers/installed  ## Time masks beside other engines: MASKBENCH=folder VOCAB=model.gguf
 	$(BIN)/python -m benchmarks.masks "$(MASKBENCH)" --vocab "$(VOCAB)" --peers .venv-peers/bin/python $(FLAGS)
-
-limits: $(INSTALLED)  ## Time a refusal just past each limit, and the growth of usual jobs
-	$(BIN)/python -m benchmarks.limits $(FLAGS)
 
 # Python itself is not instrumented, so GCC's runtime is preloaded and leaks are not reported.
 sanitize: $(INSTALLED)  ## Run the kernel's tests under sanitizers
@@ -101,27 +105,31 @@ check-install: $(PACKAGING)  ## Build the last commit, install it in each way, a
 	.venv-packaging/bin/python scripts/check_install.py $(FLAGS)
 
 clean:  ## Remove the environments and the builds
-	rm -rf .venv .venv-* .programs build dist
+	rm -rf .venv .venv-* .programs build dist site
 
 $(BARE): $(SOURCES)
 	$(call install)
-	touch $@
+	@touch $@
+
+$(DOCS): $(SOURCES)
+	$(call install,docs --no-model)
+	@touch $@ $(BARE)
 
 $(INSTALLED): $(SOURCES)
 	$(call install,dev)
-	touch $@ $(BARE)
+	@touch $@ $(BARE) $(DOCS)
 
 define install
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m scripts.install --editable $(1)
+	@$(BIN)/python -m scripts.install --editable $(1)
 endef
 
 $(PACKAGING):
 	$(PYTHON) -m venv .venv-packaging
 	.venv-packaging/bin/pip install --quiet --upgrade build pip twine uv
-	touch $@
+	@touch $@
 
 .venv-peers/installed: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
-	touch $@
+	@touch $@

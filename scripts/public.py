@@ -1,4 +1,4 @@
-"""What is public, read from the source with griffe. The API reference and the record of the interface both use it."""
+"""What is public, read from the source with griffe. The record of the interface and the tests of the docs use it."""
 
 import builtins
 import functools

@@ -16,7 +16,8 @@ from structgen.backends.llamacpp import hook
 ROOT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 PROJECT = SETTINGS["project"]
-EXTRAS = {extra: needs for extra, needs in PROJECT["optional-dependencies"].items() if extra not in ("dev", "test")}
+FOR_CONTRIBUTORS = ("dev", "docs", "test")
+EXTRAS = {extra: needs for extra, needs in PROJECT["optional-dependencies"].items() if extra not in FOR_CONTRIBUTORS}
 # The only code that may import an extra's packages. All else must work without them.
 USERS = {
     "server": ("server/",),

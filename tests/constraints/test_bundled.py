@@ -19,10 +19,8 @@ SAMPLES = {
 SCHEMAS = [name for name in bundled.names() if bundled.load(name)[0] == "schema"]
 
 
-def test_everything_bundled_has_samples_and_is_documented():
+def test_everything_bundled_has_samples():
     assert sorted(SAMPLES) == bundled.names()
-    page = (ROOT / "docs" / "bundled.md").read_text(encoding="utf-8")
-    assert [name for name in SAMPLES if f"| `{name}` |" not in page] == []
 
 
 @pytest.mark.parametrize("name", SAMPLES)

@@ -1,28 +1,30 @@
-"""The code in the README, the docs and the examples runs, with the default model."""
+"""The code in the README, the manual and the examples runs, with the default model, and prints what they show."""
 
-import re
 import runpy
-from pathlib import Path
+import shutil
+import sys
 
 import pytest
 
-from tests.cli.running import in_scratch_folder, write  # noqa: F401
-from tests.documents.pdf_files import pdf, placed
+from tests import manual
+from tests.cli.running import in_scratch_folder  # noqa: F401
+from tests.manual import ROOT
 
-ROOT = Path(__file__).parents[2]
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
-PAGES = [
-    path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(path.read_text("utf-8"))
-]
+PAGES = [page for page in manual.PAGES if manual.blocks(page)]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.relative_to(ROOT).as_posix())
 @pytest.mark.usefixtures("unset_tracing")
-def test_a_pages_code_runs(page, tmp_path):
-    write({"invoice.pdf": pdf(placed(["Customer", "Ada Lovelace"], ["Total", "12.50"]))})
-    script = tmp_path / "page.py"
-    script.write_text("\n".join(BLOCK.findall(page.read_text("utf-8"))), "utf-8")
-    runpy.run_path(str(script), run_name="__main__")
+def test_a_pages_code_runs_and_prints_what_it_shows(page, tmp_path, monkeypatch):
+    if "import mlx_lm" in page.read_text("utf-8"):
+        pytest.importorskip("mlx_lm")
+    shutil.copytree(ROOT / "examples/invoices", "invoices")
+    monkeypatch.syspath_prepend(tmp_path)
+    try:
+        manual.run_page(page)
+    finally:
+        for saved in tmp_path.glob("*.py"):
+            sys.modules.pop(saved.stem, None)
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)

@@ -5,7 +5,7 @@ import importlib
 import pytest
 
 import structgen
-from scripts import api_reference, interface, public
+from scripts import interface, public
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,3 @@ def test_each_name_in_the_source_can_be_imported(module):
 
 def test_a_star_import_gives_the_recorded_names():
     assert set(structgen.__all__) == {"errors", *public.exports("structgen")}
-
-
-def test_the_reference_is_current():
-    assert api_reference.PAGE.read_text("utf-8") == api_reference.page(), "Run `make api`."
