@@ -24,7 +24,7 @@ _STATUS = {
     r"Installing build dependencies": "fetching the build tools",
     r"\[(\d+)/(\d+)\] ": "compiled {0} of {1} files",
     r"\[ *(\d+%)\] ": "compiled {0}",
-    r"^([^:]+): +(\d+%)\|": "{0}, {1}",
+    r"([^:/]+): +(\d+%)\|": "{0}, {1}",
 }
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from huggingface_hub.utils.tqdm import tqdm
+from huggingface_hub.utils.tqdm import is_tqdm_disabled, tqdm
 from numpy.typing import NDArray
 
 from structgen._internal.downloads import announce
@@ -68,8 +68,8 @@ def _write_tensors(
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
     # The hub client's bar, so that one setting governs the progress of downloads and conversions alike.
-    description = f"Converting {Path(checkpoint.label).name}"
-    bar = tqdm(desc=description, total=sum(sizes), unit="B", unit_scale=True, disable=None)  # type: ignore[no-untyped-call]
+    description, disable = f"Converting {Path(checkpoint.label).name}", is_tqdm_disabled(logging.INFO)
+    bar = tqdm(desc=description, total=sum(sizes), unit="B", unit_scale=True, disable=disable)  # type: ignore[no-untyped-call]
     with bar as progress:
         for weight, size in zip(weights, sizes, strict=True):
             writer.write_tensor_data(_encode(checkpoint, weight, config.head_size))
