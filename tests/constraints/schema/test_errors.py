@@ -109,6 +109,8 @@ def test_what_masks_cannot_enforce_raises_or_is_left_to_validation(schema, point
     [
         ([{"contains": {"const": n}} for n in range(11)], "too many states"),
         ([{"not": {"patternProperties": {f"^{letter}": False}}} for letter in "abcdef"], "further keys"),
+        ([{"dependentRequired": {f"a{n}": [f"b{n}"] for n in range(11)}}], "1,024 alternatives"),
+        ([{"type": "integer", "multipleOf": 4097}], "remainders"),
     ],
 )
 def test_too_many_conditions_on_one_value_are_refused(parts, cause):
