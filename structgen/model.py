@@ -467,11 +467,6 @@ class Model:
         return f"{type(self).__name__}({str(self._backend.path or self._backend.name)!r}{size})"
 
 
-def model_of(backend: Backend, whitespace: Whitespace = "auto") -> Model:
-    """A model on any backend."""
-    return _attached(lambda: backend, whitespace)
-
-
 def _attached(make_backend: Callable[[], Backend], whitespace: Whitespace, chat_template: str | None = None) -> Model:
     model = Model.__new__(Model)
     model._attach(make_backend, whitespace)

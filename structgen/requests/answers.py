@@ -23,6 +23,7 @@ from structgen.requests.result import Result
 _FIRST_RUN = 4  # Each later run is as long as all before it, so at most half of what is read is wasted.
 _LONGEST_RUN = 16
 _MOST_CALLS = 16
+_RUNS_A_CALL = 3
 _LINE_BREAKS = b"\\n", b"\\", b",", b"\n"  # what a model may write for one
 _FIRST_CHARACTERS = 24  # enough to settle a text's first token
 
@@ -121,11 +122,11 @@ class Asker:
         ]
 
     def answers(
-        self, head: str, paths: Sequence[Path], *, margin: float = 3.0, floor: float = -math.inf, width: int = 3
+        self, head: str, paths: Sequence[Path], *, margin: float = 3.0, floor: float = -math.inf
     ) -> Steps[list[Answer]]:
         """The answers after `head`, which ends by opening a JSON string, with the best score first.
 
-        A path is given up once it is `margin` behind the best answer or below `floor`. Each call follows `width` paths.
+        A path is given up once it is `margin` behind the best answer or below `floor`.
         """
         opening, walks = self.encode(head), [_Progress(path, self) for path in paths]
         walks = [walk for walk in walks if walk.first]
@@ -145,7 +146,7 @@ class Asker:
             if not live:
                 break
             live = [walk for walk in live if walk.hope >= live[0].hope - margin]
-            runs = list(dict.fromkeys(walk.next_run() for walk in live[: 4 * width]))[:width]
+            runs = list(dict.fromkeys(walk.next_run() for walk in live[: 4 * _RUNS_A_CALL]))[:_RUNS_A_CALL]
             yield from self._read(opening, runs, live, found)
         return sorted((it for it in found.values() if it.score > -math.inf), key=lambda answer: -answer.score)
 

@@ -7,9 +7,13 @@ from pydantic import BaseModel
 
 from structgen import Activity, Agent, Chunk, Result, ToolCall, Usage
 from structgen.errors import BatchError, UnsupportedError
-from structgen.model import model_of
+from structgen.model import _attached
 from structgen.requests import Backend
 from structgen.server import create_app
+
+
+def model_of(backend):
+    return _attached(lambda: backend, "auto")
 
 
 class Canned(Backend):
