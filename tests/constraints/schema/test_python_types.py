@@ -99,6 +99,24 @@ def test_the_edges_of_a_type(name, text, allowed):
     assert program_of(Grammar.from_type(TYPES[name][0])).matches(text) == allowed
 
 
+@pytest.mark.parametrize(
+    ("pattern", "engine", "allowed", "refused"),
+    [
+        ("^a{1, 2}$", "rust-regex", "aa", "a{1, 2}"),
+        ("^a{1, 2}$", "python-re", "a{1, 2}", "aa"),
+        (re.compile("^a{1, 2}$"), "rust-regex", "a{1, 2}", "aa"),
+        (r"^[{ }]\{ 1\}$", "rust-regex", " { 1}", "{{1}"),
+        (r"\<a\>", "rust-regex", "b a c", "<ab>"),
+        (r"\b{start}a\b{end}", "rust-regex", "b a", "b{start}ab{end}"),
+        (r"^\<a\>$", "python-re", "<a>", "a"),
+    ],
+)
+def test_a_pattern_means_what_it_does_to_pydantics_engine(pattern, engine, allowed, refused):
+    grammar = Grammar.from_type(TypeAdapter(Annotated[str, Field(pattern=pattern)], config={"regex_engine": engine}))
+    assert (grammar.matches(f'"{allowed}"'), grammar.matches(f'"{refused}"')) == (True, False)
+    assert grammar.parse(f'"{allowed}"') == allowed
+
+
 @SEEDED
 @given(st.integers(-1200, 1200), st.integers(0, 1500), st.integers(0, 2))
 def test_a_range_of_numerals_is_exact(low, width, places):

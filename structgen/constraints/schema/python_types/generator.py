@@ -127,7 +127,7 @@ class NarrowingGenerator(GenerateJsonSchema):
         """Pydantic's own schema leaves out the bounds or the pattern that a field puts on the members."""
         members = _readable_constants(schema, _constants(schema), "{}")
         if all(isinstance(member, str) for member in members["enum"]):
-            return text.text(schema, {}) | members
+            return text.text(schema, {"regex_engine": self._configs[-1].get("regex_engine")}) | members
         return members | numbers.limits(schema) if all(map(is_number, members["enum"])) else members
 
     enum_schema = literal_schema

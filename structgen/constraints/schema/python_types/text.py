@@ -17,13 +17,17 @@ from structgen.constraints.schema.python_types.patterns import TYPE_KEYWORD, Sch
 _ASCII = r"[\x00-\x7f]*"
 _STRIPPED = r"(?:\S(?:[\s\S]*\S)?)?"
 _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
+# An escape, a class, or a count with spaces. The first two are matched so that nothing inside them is taken for more.
+_RUST_PIECE = re.compile(r"\\b\{(?:start|end)\}|\\.|\[\^?\]?(?:\\.|[^\\\]])*\]|\{[0-9, ]+\}", re.DOTALL)
+_WORD_EDGES = {r"\<": r"\b(?=\w)", r"\b{start}": r"\b(?=\w)", r"\>": r"\b(?<=\w)", r"\b{end}": r"\b(?<=\w)"}
 
 
 def text(core: Core, config: Mapping[str, Any]) -> Schema:
     def setting(name: str) -> Any:
         return core.get(name, config.get(f"str_{name}"))
 
-    patterns = [_with_flags(pattern) for pattern in each_pattern(core.get("pattern"))]
+    is_rust = core.get("regex_engine", config.get("regex_engine")) != "python-re"
+    patterns = [_for_schema(pattern, is_rust) for pattern in each_pattern(core.get("pattern"))]
     # Pydantic strips a string before it checks it.
     further = [_STRIPPED] if setting("strip_whitespace") and (setting("min_length") or patterns) else []
     further += [_ASCII] if core.get("ascii_only") else []
@@ -36,11 +40,16 @@ def text(core: Core, config: Mapping[str, Any]) -> Schema:
     return {"type": "string", **{keyword: value for keyword, value in schema.items() if value is not None}}
 
 
-def _with_flags(pattern: str | re.Pattern[str]) -> str:
+def _for_schema(pattern: str | re.Pattern[str], is_rust: bool) -> str:
+    """Pydantic gives a string to Rust's engine, which has a few forms that a schema would read as plain characters."""
     if isinstance(pattern, str):
-        return pattern
+        return _RUST_PIECE.sub(_from_rust, pattern) if is_rust else pattern
     flags = "".join(letter for letter, flag in _FLAGS.items() if pattern.flags & flag)
     return f"(?{flags}){pattern.pattern}" if flags else pattern.pattern
+
+
+def _from_rust(piece: re.Match[str]) -> str:
+    return piece[0].replace(" ", "") if piece[0].startswith("{") else _WORD_EDGES.get(piece[0], piece[0])
 
 
 def binary(core: Core, config: Mapping[str, Any]) -> Schema:
