@@ -129,7 +129,7 @@ class ExportError(GrammarError):
 
 
 class LimitError(GrammarError):
-    """A constraint needs more time or memory than one of the documented limits allows."""
+    """A constraint needs more time or memory than a limit allows. The message names the limit."""
 
     code = "constraint_too_large"
 
@@ -141,7 +141,10 @@ class TokenError(StructgenError):
 
 
 class ModelError(StructgenError):
-    """A model cannot be found, downloaded, converted, loaded or run."""
+    """A model cannot be found, downloaded, converted, loaded or run.
+
+    After `close`, the code is `model_closed`. A server adds `server_unreachable`, `unauthorized` and `rate_limited`.
+    """
 
     code = "model_error"
 
@@ -153,13 +156,19 @@ class StateError(StructgenError):
 
 
 class PromptError(StructgenError, ValueError):
-    """A prompt is malformed, is refused by the chat template, or leaves no room in the context."""
+    """A prompt is malformed, is refused by the chat template, or is too long.
+
+    For the last, the code is `context_length_exceeded`.
+    """
 
     code = "invalid_prompt"
 
 
 class GenerationError(StructgenError):
-    """A generation ended without a result. The model stays usable."""
+    """A generation ended without a result. The model stays usable.
+
+    If a remote model or its content filter declined, the code is `refusal`.
+    """
 
     code = "generation_failed"
 
@@ -244,7 +253,10 @@ class BatchError(GenerationError):
 
 
 class BudgetError(OptionError):
-    """`max_tokens`, or the room left in the context, is too small for any valid output."""
+    """`max_tokens`, or the room left in the context, is too small for any valid output.
+
+    For the second, the code is `context_length_exceeded`.
+    """
 
     code = "budget_too_small"
 

@@ -36,14 +36,21 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """A language model: `source` is a .gguf file, a folder, a hub name, or `None`. Threads and tasks may share it.
+    """A language model that llama.cpp runs. Threads and asyncio tasks may share it, and their requests run together.
 
-    `n_ctx` is the room for prompts and answers, in tokens: by default 4,096, or the model's trained length if that is
-    less. Up to `n_parallel` requests run at once and share it, and one alone may use it all. llama.cpp reads `n_batch`
-    tokens in one call, on `n_threads` threads: by default one for each physical core, up to a container's CPU quota.
-    `n_gpu_layers=-1` offloads every layer if llama.cpp was built for a GPU, and unless `flash_attn` is given, llama.cpp
-    decides on flash attention. `whitespace` applies to the types and schemas that this model compiles. `chat_template`
-    is Jinja source, or the name of a built-in template, to use in place of the model's own.
+    - `source`: a .gguf file, a folder, a hub name as `pull` takes it, or `None` for the default model.
+    - `n_ctx`: the room for prompts and answers, in tokens, which all running requests share. By default it is 4,096, or
+      the model's trained length if that is less.
+    - `n_threads`: by default one for each physical core, without efficiency cores and within a container's CPU quota.
+    - `n_gpu_layers`: how many layers go to the GPU, if llama.cpp was built for one. -1 is all of them.
+    - `n_batch`: how many tokens are read in one call. Cancellation and time limits act between calls.
+    - `n_parallel`: how many requests run at once. The rest wait in order of arrival.
+    - `flash_attn`: turns flash attention on or off. By default llama.cpp decides.
+    - `whitespace`: as in `SchemaOptions`, for the types and schemas that this model compiles.
+    - `chat_template`: Jinja source, or the name of a built-in template, to use in place of the model's own.
+
+    Validators, logits processors and futures' callbacks run on the model's own thread, and cannot call the same model.
+    llama.cpp's log goes to the logger `structgen.llama`.
 
     >>> with structgen.Model(n_ctx=1024) as model:
     ...     is_cold = model("Is ice cold?", bool)
@@ -81,9 +88,14 @@ class Model:
         whitespace: Whitespace = "auto",
         chat_template: str | None = None,
     ) -> Model:
-        """A causal `model` from transformers, with its `tokenizer`. It runs where it is, on its own device.
+        """A causal `model` from transformers, with its `tokenizer`. The weights keep their device and precision.
 
-        `n_ctx`, `n_batch`, `n_parallel`, `whitespace` and `chat_template` are as for `Model`.
+        `n_ctx`, `n_batch`, `n_parallel`, `whitespace` and `chat_template` are as for `Model`. End tokens and the
+        defaults of `Sampling` come from the generation config. Training or casting the weights clears the cache, but
+        after a change that torch does not track, such as through `.data`, call `clear_cache`.
+
+        Requests that run together share one call, unless the model has a sliding window, ALiBi, flash attention or
+        recurrent layers.
 
         >>> from transformers import AutoModelForCausalLM, AutoTokenizer
         >>> name = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -107,13 +119,15 @@ class Model:
         n_parallel: int | None = None,
         whitespace: Whitespace = "auto",
     ) -> Model:
-        """The model `name` on an OpenAI-compatible server. `client` is an `openai.OpenAI`, or the server's URL.
+        """The model `name` on an OpenAI-compatible server. `client` is an `OpenAI`, an `AzureOpenAI` or the server's
+        URL.
 
-        A server with one model needs no `name`. On first use it is asked what it is, and for its `n_ctx` and
-        `n_parallel`. `server` overrides the first: "llama.cpp", "structgen", "vllm", "ollama" or "openai". It gets the
-        strongest constraint that it takes, or at most what `send` names: "grammar", "strict", "schema", "json" or
-        "prompt". Every reply is validated, and a wrong one is asked for again, with its fault, up to `retries` times.
-        `whitespace` applies where a grammar is sent.
+        A server with one model needs no `name`. On first use it is asked what kind of server it is, and for its `n_ctx`
+        and `n_parallel`. If a proxy hides the kind, give it as `server`: "llama.cpp", "structgen", "vllm", "ollama" or
+        "openai". The constraint is sent in the strongest form that the server takes, or at most in the one that `send`
+        names: "grammar", "strict", "schema", "json" or "prompt". `whitespace` applies where a grammar is sent.
+
+        Every reply is validated. If it fails, the model is shown the fault and asked again, up to `retries` times.
 
         >>> Model.from_openai("http://localhost:8080/v1", "granite")
         Model('granite at http://localhost:8080')
@@ -191,7 +205,11 @@ class Model:
     def generate(self, prompt: AnyPrompt, output: object = None, **options: Unpack[Options]) -> Result[Any]:
         """Writes a valid `output`: a Python type, a JSON Schema, a compiled regex, a `Grammar`, or `None` for text.
 
-        `prompt` is a string, which is one user turn, or a list of OpenAI-style messages. `Options` lists the `options`.
+        `prompt` is a string, which is one user turn, or a list of OpenAI-style messages. A control token's name in it
+        stays ordinary text. `Options` lists the `options`.
+
+        With greedy decoding, a `Literal` or an enum of 2 to 200 strings is chosen by the probability of each whole
+        label, unless there are `logprobs`, stops or reasoning.
 
         >>> result = model.generate("Name a colour.", max_tokens=5)
         """
@@ -375,7 +393,8 @@ class Model:
     ) -> Choice:
         """The probability that each of `answers` is the model's whole answer to `prompt`.
 
-        `describe` lists the answers in the prompt. With `raw`, they continue it without the chat template.
+        Each is weighed by all of its tokens and then the end of the turn. `describe` lists the answers in the prompt.
+        With `raw`, they continue it without the chat template, and need not end the turn.
 
         >>> chance = model.choose("Is ice cold?", ["Yes", "No"]).probabilities["Yes"]
         """
@@ -410,9 +429,10 @@ class Model:
         return tokenizer.text_of(check_number("each of tokens", token, int, 0, last, of="tokens") for token in tokens)
 
     def save_state(self, prompt: AnyPrompt | None = None, output: object = None, **options: Unpack[Options]) -> State:
-        """The state after reading what `generate(prompt, output, **options)` would.
+        """Reads what `generate(prompt, output, **options)` would, and returns the model's state after it.
 
-        With no prompt, it is the state of the option `slot`, or of the last request.
+        With no prompt, it is the state of the option `slot`, or of the last request. For a recurrent model, or past a
+        sliding window, a state serves only requests that start with all of its tokens, so save a `raw` prompt there.
 
         >>> model.save_state("Is ice cold?").save("ice.state")
         """

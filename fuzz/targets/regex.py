@@ -28,9 +28,9 @@ SEEDS = [
 WORDS = ["(?:", "(?=", "(?!", "(?<=", "(?<!", "(?i)", "(?x)", "(?m:", "(?a:", "(?#", "[^", "[a-c]", "{2}", "{1,3}"]
 WORDS += [r"\b", r"\B", r"\A", r"\Z", r"\d", r"\W", r"\s", r"\n", r"\u00e9", r"\N{DIGIT ONE}", "*?", ")*", "ß", "İ"]
 
-# What `re` compiles and we refuse, as docs/regex.md and docs/limits.md say.
+# What `re` compiles and we refuse: backreferences and the like, and what passes a limit.
 REFUSED = ("not supported", "at most")
-# What Pydantic's engine reads in a way of its own, as docs/regex.md says.
+# What Pydantic's engine reads in a way of its own: nested classes, word edges, and spaces in counts or classes.
 RUST_SYNTAX = re.compile(r"\[.*(\[|--)|\\[<>]|\\b\{|\{[\d,]*\s|\(\?\w*x", re.DOTALL)
 
 

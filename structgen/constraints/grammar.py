@@ -73,12 +73,11 @@ class Grammar:
         base_uri: str = "",
         **options: Unpack[SchemaOptions],
     ) -> Grammar:
-        """The JSON texts that satisfy `schema`, which is a dict, a bool or JSON text.
+        """The JSON texts that satisfy `schema`, which is a dict, a bool or JSON text. `SchemaOptions` lists the
+        `options`.
 
-        `$ref` reaches other documents only through `registry`, and `base_uri` says where `schema` stands among them.
-        The `options` and their defaults are `whitespace="flexible"`, `additional_properties=False`, `max_digits=15`
-        and `strict=True`. Without `property_order`, keys may come in any order, but a model writes the declared one.
-        See `SchemaOptions`.
+        `$ref` never opens a file or a URL. It reaches other documents only through `registry`, a
+        `referencing.Registry`, and `base_uri` says where `schema` stands among them.
 
         >>> Grammar.from_json_schema({"type": "integer", "maximum": 9}).matches("10")
         False

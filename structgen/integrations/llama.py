@@ -45,8 +45,12 @@ _CUTS = {
 class LogitsProcessor(Generic[T]):
     """Constrains `llama`, a `llama_cpp.Llama`, to `output`, for one request after another.
 
-    `Llama` swallows a processor's exceptions, so after a fault this one forces the end of the text, and `parse` raises.
-    Given the request's `max_tokens`, it closes the output in time. `options` go to the schema compiler.
+    Pass it as `logits_processor`, or last in a list of them, and never beside `grammar` or `logit_bias`. Finish each
+    request with `parse`. `Llama` swallows a processor's exceptions, so after a fault this one ends the text, and
+    `parse` raises. A `Llama` with a `draft_model` is refused, and so is a grammar that names tokens.
+
+    Given the request's `max_tokens`, it closes the output in time, and leaves `Llama` only the 40 best tokens at each
+    step. `SchemaOptions` lists the `options`.
 
     >>> reply = llama("Ada died at ", logits_processor=LogitsProcessor(int, llama))  # doctest: +SKIP
     """

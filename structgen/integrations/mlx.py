@@ -29,8 +29,9 @@ _MOST_SEQUENCES = 1024
 class LogitsProcessor(Processor[T]):
     """Constrains each sequence of an MLX-LM model with this `tokenizer` to `output`, for one call after another.
 
-    It serves streams, batches and a draft model. Given the call's `max_tokens`, it closes each output in time.
-    `end_tokens` are by default those at which MLX-LM stops. `options` go to the schema compiler.
+    It serves streams, batches of up to 1,024 sequences, and a draft model. Put it last among the processors. Given the
+    call's `max_tokens`, it closes each output in time. `end_tokens` are by default those at which MLX-LM stops.
+    `SchemaOptions` lists the `options`.
 
     >>> import mlx_lm
     >>> weights, tokenizer = mlx_lm.load("HuggingFaceTB/SmolLM2-135M-Instruct")

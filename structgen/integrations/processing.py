@@ -107,7 +107,9 @@ class Processor(Generic[T]):
         return self._remake()
 
     def reset(self) -> None:
-        """Marks the next call as a new request. Only a prompt that continues the last output needs that.
+        """Marks the next call as a new request. Only a prompt that continues the last call's text needs that.
+
+        The engine does not say where a prompt ends, so `Count: 1` after `Count: ` looks like an output's first token.
 
         >>> LogitsProcessor(int, tokenizer).reset()
         """

@@ -1,4 +1,11 @@
-"""A grammar backend for SGLang, which `--grammar-backend structgen` selects."""
+"""A grammar backend for SGLang 1.0 or later, which `--grammar-backend structgen` selects.
+
+It takes `json_schema`, `regex`, `ebnf`, `structural_tag`, `response_format` and `tool_choice`. `ebnf` is GBNF if it
+holds `::=`, and otherwise Lark. A bad constraint, or a keyword that masks cannot enforce, gets status 400.
+
+With `--reasoning-parser`, the constraint starts after the reasoning. Of the flags about whitespace, only
+`--constrained-json-disable-any-whitespace` is taken. If you set `SGLANG_PLUGINS`, list `structgen` in it.
+"""
 
 from __future__ import annotations
 

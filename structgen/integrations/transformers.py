@@ -21,9 +21,12 @@ _WATCHED_STEPS = 2
 class LogitsProcessor(Processor[T]):
     """Constrains each sequence of a model with this `tokenizer` to `output`, for one call after another.
 
-    It serves padded batches, sampling, beam search and assisted decoding. Given the call's `max_new_tokens` as
-    `max_tokens`, it closes each output in time. `end_tokens` are those at which `generate` stops: by default the
-    tokenizer's own, and those of its chat template. `options` go to the schema compiler.
+    It serves threads, padded batches, sampling, beam search and assisted decoding, but `generate_batch` takes no
+    processor. Put it after any of your own. If others ban every token that it allows, the constraint wins.
+
+    Given the call's `max_new_tokens` as `max_tokens`, it closes each output in time, and leaves `generate` only the 50
+    best tokens at each step. `end_tokens` are those at which `generate` stops: by default the tokenizer's own, and
+    those of its chat template. `SchemaOptions` lists the `options`.
 
     >>> processor = LogitsProcessor(bool, tokenizer)
     >>> prompt = tokenizer("Is ice cold? ", return_tensors="pt")

@@ -1,4 +1,13 @@
-"""Constraints for vLLM, through the interface that its logits processors have had since 0.32."""
+"""A logits processor for vLLM 0.32 or later: `--logits-processors structgen.integrations.vllm:LogitsProcessor`.
+
+A request gives one of `structgen_json_schema`, `structgen_regex`, `structgen_gbnf`, `structgen_lark` and
+`structgen_structural_tag`, as text in `vllm_xargs` or in `SamplingParams(extra_args=...)`. A server that was started
+without the processor ignores it. It applies from the first token, so describe any reasoning in a structural tag.
+
+Nothing validates the output, so a keyword that masks cannot enforce gets status 400, as any bad constraint does. vLLM
+gives a processor no way to fail a running request. If the model's tokens cannot spell a constraint, or a mask passes a
+limit, the output ends at once with the reason `stop`, and the worker logs the cause.
+"""
 
 from __future__ import annotations
 

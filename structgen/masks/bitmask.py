@@ -24,7 +24,8 @@ def fill_bitmasks(
 ) -> None:
     """Writes the mask of each of `matchers` into its row of `bitmask`, without the GIL. `None` allows every token.
 
-    They must share a vocabulary. Rows are written on several `threads`, by default one for each 2 MB.
+    They must share a vocabulary. Rows are written on several `threads`, by default one for each 2 MB. For a torch
+    tensor, pass its `.numpy()`. A row may be longer than the vocabulary, and the tokens past its end are masked.
 
     >>> vocabulary = Vocabulary([b"a", b"b", b""], end_tokens=[2])
     >>> fill_bitmasks([Matcher(Grammar.from_regex("b"), vocabulary), None], bitmask := vocabulary.new_bitmask(2))

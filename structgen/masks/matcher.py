@@ -19,6 +19,9 @@ class Matcher(_native.Matcher):
     It is cheap, so make one for each generation. Matchers share all that they learn, also between threads. Raises
     `GrammarError` if the vocabulary can spell no text of the grammar.
 
+    An ambiguous grammar makes each token cost more than the last. A call that takes too much work raises `LimitError`,
+    and the matcher keeps its state.
+
     >>> matcher = Matcher(Grammar.from_regex("ab"), Vocabulary([b"a", b"b", b""], end_tokens=[2]))
     """
 

@@ -28,10 +28,13 @@ _MOST_ROWS = 1 << 20
 class Vocabulary(_native.Vocabulary):
     """The bytes of each token, with the caches that all grammars on them share. Make one for a model, and keep it.
 
-    `pieces` holds each token's bytes, or `b""` for a token that never matches as text. `end_tokens` are those that end
-    a generation. `special` maps control tokens' spellings to their ids, for grammars that name them. `encode` cuts a
-    text as the model's tokenizer would, for `Matcher.forced_tokens`; without it the longest piece is taken each time.
-    The caches start afresh whenever they pass `cache_bytes`.
+    - `pieces`: the bytes that each token adds to a text, such as `b" the"` and not `Ġthe`. A token with `b""` never
+      matches as text. A text that needs a byte with no token of its own is never allowed.
+    - `end_tokens`: those that end a generation.
+    - `special`: control tokens' spellings and ids, for grammars that name them.
+    - `encode`: cuts a text as the model's tokenizer would, for `Matcher.forced_tokens`. Without it, the longest piece
+      is taken each time.
+    - `cache_bytes`: the size at which the caches start afresh, by default 24 MB.
 
     >>> vocabulary = Vocabulary([b"yes", b"no", b""], end_tokens=[2])
     """
@@ -87,6 +90,9 @@ class Vocabulary(_native.Vocabulary):
 
         `end_tokens` are ids or spellings. By default they are the tokenizer's own, and the control tokens that end a
         turn in the known families, as in llama.cpp. The caches start afresh whenever they pass `cache_bytes`.
+
+        Byte-level BPE and SentencePiece are read, but not WordPiece. Added tokens are text, unless they are marked as
+        special or spelled like `<|this|>`. SentencePiece's `▁yes` keeps its space even as an output's first token.
 
         >>> vocabulary = Vocabulary.from_transformers(tokenizer)
         """

@@ -19,60 +19,96 @@ from structgen.tools import Tool, ToolSource, as_tools
 
 
 class TurnOptions(TypedDict, total=False):
-    """The options that an agent passes on to each turn of its model. `Options` explains them."""
+    """The options that an agent passes on to each turn of its model."""
 
     describe: bool
+    """Whether the output's JSON Schema is added to the system message. Default: `True`."""
     max_tokens: int | None
+    """The most tokens in the answer, which is then closed into a valid one. Default: the room left in the context."""
     time_limit: float | None
+    """Seconds after which the answer is closed into a valid one. A wait for a free slot does not count."""
     cancel: threading.Event | None
+    """Setting this event abandons the request, which raises `CancelledError`."""
     stop: Stop | Iterable[Stop] | None
+    r"""Strings, compiled regexes or token ids that the answer ends just before.
+
+    A regex is tried after each token, so `$` and `\b` match there. If a constrained output is not yet valid at a stop,
+    the call raises `IncompleteOutputError`.
+    """
     sampling: Sampling | None
+    """How each token is drawn. Default: the likeliest is taken."""
     logits_processors: Iterable[Processor] | None
+    """Functions `(input_ids, scores) -> scores`, as in llama-cpp-python. `input_ids` includes the prompt.
+
+    They run after the mask and `logit_bias`, and cannot unmask a token. They see every token except those that close an
+    output at a limit, so forced tokens are read one by one, which is slower.
+    """
     stopping_criteria: Iterable[Criterion] | None
+    """Functions `(input_ids, logits) -> bool`, called after each token. `True` acts as a stop, but keeps the token."""
     logprobs: int | None
+    """Report each token's probability in `Result.logprobs`, with this many alternatives."""
     think: bool | None
+    """Whether the model reasons, without the constraint, before it answers. Default: as the model and its template do.
+
+    With `True`, a model that has no reasoning block is asked to reason step by step.
+    """
     reasoning_effort: Effort | None
+    """For chat templates that read it. Without `think`, `"none"` and `"minimal"` turn reasoning off, and the rest on.
+    """
     max_reasoning_tokens: int | None
+    """The most tokens of reasoning, apart from `max_tokens`. Default: 1,024.
+
+    With -1, reasoning only has to leave the answer its `max_tokens`, or half of the remaining context.
+    """
     chat_template_kwargs: Mapping[str, Any] | None
+    """Further variables for the chat template."""
     rewinds: int | None
+    """How often a field that validation refuses is written again. Default: 16, and a request gets four times as many.
+
+    The model is not told why, so this finds only values that it thinks nearly as likely.
+    """
     cache: bool | None
+    """Whether a start that an earlier request has read is reused. Default: yes, except for a seeded random draw.
+
+    Reuse changes the logits slightly. Without it, a request that runs alone repeats exactly.
+    """
     draft: bool | None
+    """Whether likely tokens are guessed ahead, which saves calls and cannot bias the output. Default: as for `cache`.
+    """
     slot: int | None
+    """Which of the model's `n_parallel` slots to run in. A slot holds one sequence in the cache."""
     tool_choice: str | Mapping[str, Any] | None
+    """`"auto"`, which is the default, `"none"`, `"required"`, or the tool that must be called."""
     parallel_tool_calls: bool | None
+    """Whether one turn may hold several calls. Default: `True`."""
     tool_format: str | ToolFormat | None
+    """How calls are written: a `ToolFormat` or its name. Default: the chat template's own way."""
     max_tools: int | None
+    """How many tools the model is shown, when there are many. Those that best fit the conversation are chosen."""
     check_calls: bool | None
+    """Whether each call is weighed against a plain answer, and checked for made-up values. Default: `True`."""
 
 
 class Options(TurnOptions, total=False):
-    """The keyword arguments of `Model.generate` and its kin. `None` stands for the default.
-
-    The prompt: `raw=True` skips the chat template, and `heal=False` then keeps the prompt's last tokens as they are.
-    `describe=False` leaves the JSON Schema out of the system message. `chat_template_kwargs` are further variables for
-    the template. With `continue_final_message` the model goes on with a last message of the assistant, and the result's
-    text is what it adds.
-
-    The end: `max_tokens` and `time_limit`, in seconds, close the output into a valid one. Setting `cancel` abandons it.
-    `stop` holds strings, compiled regexes or token ids to end before, and `stopping_criteria` may end it too.
-
-    The tokens: without `sampling` they are picked greedily, although `Sampling()` has the model's temperature, or 0.8.
-    `logits_processors` see the masked logits. `logprobs` is the number of alternatives to report for each token.
-    `think` turns reasoning on or off, within `max_reasoning_tokens` (1,024; -1 is no limit). `reasoning_effort` goes to
-    the chat template, and without `think` it turns reasoning on, unless it is "none" or "minimal". A field that
-    validation refuses is written again up to `rewinds` times (16).
-
-    Speed: `cache` and `draft` turn the prefix cache and guessing ahead on or off, and `slot` picks where to run.
-
-    Tools: the model may call any of `tools`, as far as `tool_choice` and `parallel_tool_calls` allow, in the
-    template's own format or in `tool_format`. Of many tools it is shown the `max_tools` likeliest. `check_calls=False`
-    takes each call as the model writes it, without weighing it against an answer or looking for made-up values.
-    """
+    """The keyword arguments of `Model.generate`, `stream`, `batch` and the like. `None` stands for the default."""
 
     raw: bool
+    """Continue the prompt as plain text, without the chat template or the schema. Default: `False`.
+
+    A raw prompt may be a list of strings and token ids, which is the way to write a control token. A BOS token is added
+    only if it starts with a string.
+    """
     heal: bool
+    """Whether the model may write a raw prompt's last tokens again, as when `http:` ends inside `://`. Default: `True`.
+    """
     continue_final_message: bool
+    """Go on with a last message of the assistant, instead of starting a new turn. Default: `False`.
+
+    The result's `text` is only what was added. A type or a schema covers the whole message, and so does `value`. A
+    regex or a grammar covers only what is added. A message with tool calls cannot be continued.
+    """
     tools: Iterable[ToolSource] | None
+    """What the model may call: functions, `Tool` objects or OpenAI-style definitions."""
 
 
 @dataclass(frozen=True, kw_only=True)

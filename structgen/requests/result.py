@@ -177,6 +177,9 @@ class Chunk(Generic[T_co]):
 
     `text`, `reasoning` and `logprobs` hold what is new, and each joins to the same field of the result. `tool_calls`
     holds what is new of the calls. Only the last chunk has a `result`.
+
+    If the output has validators, sets or unenforced keywords, a field may be written again. `text` is then held back
+    until the last chunk, unless `rewinds=0`, while `partial` follows each attempt.
     """
 
     text: str = ""
@@ -194,7 +197,10 @@ class Chunk(Generic[T_co]):
 
     @cached_property
     def partial(self) -> JsonValue:
-        """The answer so far, not yet validated: plain data for JSON (`None` until there is some), and else the text."""
+        """The answer so far, not yet validated: plain data for JSON (`None` until there is some), and else the text.
+
+        It is parsed from the whole answer, so on a very long one read it only as often as you show it.
+        """
         if not self._answer.is_json:
             return self.partial_text
         try:

@@ -1,4 +1,7 @@
-"""One sequence's state, apart from any model, and its file."""
+"""One sequence's state, apart from any model, and its file.
+
+The file is little-endian: `_START`, a JSON `_StateHeader`, the snapshot, and the SHA-256 of all three.
+"""
 
 from __future__ import annotations
 
@@ -31,10 +34,14 @@ class _StateHeader(pydantic.BaseModel, strict=True, defer_build=True):
 
 @dataclass(frozen=True, kw_only=True)
 class State:
-    """What a model has made of some `tokens`, as `Model.save_state` gives it and `Model.restore_state` takes it.
+    """A model's cache for some `tokens`, as `Model.save_state` gives it and `Model.restore_state` takes it.
 
-    `model_name` and `model_digest` say which model that was. `snapshot` is llama.cpp's own record, and
-    `snapshot_format` names the version that wrote it.
+    Only the model that `model_name` and `model_digest` describe can restore it. `snapshot` is llama.cpp's own record,
+    and `snapshot_format` names the version that wrote it. Under another version or another `flash_attn`, and with
+    transformers, the tokens are read again.
+
+    A saved file holds the prompt in readable form. Its checksum detects damage but not forgery, so load only files that
+    you trust.
     """
 
     tokens: tuple[int, ...] = field(repr=False)

@@ -41,19 +41,26 @@ def _with_marked_defaults(cls: type[T]) -> type[T]:
 class Sampling:
     """How each token is drawn from those that the mask allows, with llama.cpp's names and defaults.
 
-    So `Sampling()` draws at random, at a temperature of 0.8, while a call without `sampling` is greedy. Where a
-    model's file recommends a value for a setting that you do not give, that takes the place of the default.
+    `Sampling()` draws at random, while a call without `sampling` is greedy. A setting that you leave out takes the
+    value that the model's file recommends under `general.sampling`, if it has one. A `seed` makes a run repeatable on
+    one machine. The settings apply in this order:
 
-    The settings apply in this order. Guidance moves `cfg_scale` times as far from `cfg_negative_prompt`. `logit_bias`
-    adds to tokens' logits, and logits processors run next. `repeat_penalty`, `frequency_penalty` and `presence_penalty`
-    count the last `repeat_last_n` sampled tokens, or all for -1. DRY lowers by `dry_multiplier` a token that would
-    extend a repeat of `dry_allowed_length` tokens, and by `dry_base` times as much for each token more. It reads the
-    last `dry_penalty_last_n` tokens, and no repeat runs across one of `dry_sequence_breakers`. Then come the filters
-    `top_k` (0 keeps all), `tfs_z`, `typical_p`, `top_p` and `min_p`. With `xtc_probability`, XTC drops all but the last
-    of the tokens that reach `xtc_threshold`. Last comes `temperature`, where 0 is greedy.
+    - `cfg_scale`, `cfg_negative_prompt`: guidance. A second sequence has the negative prompt in place of the last user
+      turn, and the log-probabilities move `cfg_scale` times as far from its own. The two share the context.
+    - `logit_bias`: adds to the logits of token ids. `-inf` bans a token, unless that would leave none.
+    - `repeat_penalty`, `frequency_penalty`, `presence_penalty`: lower the last `repeat_last_n` sampled tokens, or all
+      for -1. The prompt and forced tokens do not count.
+    - `dry_multiplier`: lowers a token that would extend a repeat of `dry_allowed_length` tokens, and by `dry_base`
+      times as much for each token more. It reads the last `dry_penalty_last_n` tokens, the prompt's too. No repeat runs
+      across one of `dry_sequence_breakers`, by default a newline, `:`, `"` and `*`.
+    - `top_k` (0 keeps all), `tfs_z`, `typical_p`, `top_p`, `min_p`: filters that keep the likelier tokens.
+    - `xtc_probability`: how often to drop all but the last of the tokens that reach `xtc_threshold`.
+    - `temperature`: 0 takes the best token that is left.
 
-    `samplers` names those that run from the penalties on, in another order. A `mirostat` of 1 or 2 takes the place of
-    the filters and XTC, with the target `mirostat_tau` and the rate `mirostat_eta`. A `seed` makes a run repeatable.
+    A `mirostat` of 1 or 2 takes the place of the filters and XTC, with the target `mirostat_tau` and the rate
+    `mirostat_eta`. `samplers` lists the steps that run after the biases, in your own order, and turns the others off.
+    Their names are `penalties`, `dry`, `top_k`, `tfs_z`, `typ_p`, `top_p`, `min_p`, `xtc` and `temperature`, or as a
+    string of letters `"edkfypmxt"`.
 
     >>> sampling = Sampling(temperature=0.5, top_k=20, seed=1)
     """

@@ -1,4 +1,9 @@
-"""Speeds up two steps of llama.cpp's graph on a CPU: attention, and the output layer where few tokens are allowed."""
+"""Speeds up two steps of llama.cpp's graph on a CPU: attention, and the output layer where few tokens are allowed.
+
+Only the rounding differs from llama.cpp's own, but a quantised model magnifies that to about 0.1 in a logit. So
+near-ties and seeded outputs can differ. A node of the graph that is not exactly as expected is left alone, so no
+architectures are listed.
+"""
 
 from __future__ import annotations
 

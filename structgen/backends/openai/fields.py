@@ -1,4 +1,18 @@
-"""From a request's options to the fields that one server reads. An option that it has none for is refused here."""
+"""An option is sent only to a server that reads it. Otherwise it raises `UnsupportedError`.
+
+| Option | Servers |
+|---|---|
+| `temperature`, `top_p`, `seed`, frequency and presence penalties, `logprobs`, `think`, `tools` | all |
+| `logit_bias`, `raw` | all but Ollama |
+| `top_k`, `min_p`, `repeat_penalty`, `max_reasoning_tokens`, `chat_template_kwargs` | vLLM, llama-server, structgen |
+| `typical_p`, Mirostat, DRY, XTC, `samplers`, `slot`, `cache=False` | llama-server, structgen |
+| `tfs_z`, guidance, `draft`, `heal=True`, `max_tools`, `check_calls` | structgen |
+| `logits_processors`, `stopping_criteria`, `tool_format`, `continue_final_message`, `rewinds` above 0 | none |
+
+`stop`, `cancel` and `time_limit` work by hanging up. `max_tokens` counts reasoning too, except on structgen's server. A
+constrained output on llama-server has no reasoning unless you ask for it. Ollama silently cuts a long prompt, so one
+over `n_ctx` is refused: give `n_ctx` if you have raised Ollama's from 4,096.
+"""
 
 from __future__ import annotations
 

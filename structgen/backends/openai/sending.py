@@ -1,4 +1,22 @@
-"""The means by which a constraint reaches a server, from the strongest down, and how a reply to each is read."""
+"""A constraint reaches a server in one of these forms. If the server refuses or breaks one, the next is tried.
+
+- `grammar`: structgen's GBNF, which allows what the masks do.
+- `strict`: the schema, cut down to OpenAI's strict mode. Optional keys become nullable, keywords such as `maxLength`
+  are dropped, and the reply is mapped back. A dictionary or a value of any type cannot go this way.
+- `schema`: the whole schema, of which the server enforces what it can.
+- `json`: a request for any JSON object, with the schema in the prompt.
+- `prompt`: the constraint in words alone.
+
+| `server` | A type or a schema goes as | A regex or a grammar goes as |
+|---|---|---|
+| `"llama.cpp"` | `grammar`, `schema`, `json`, `prompt` | `grammar`, `prompt` |
+| `"structgen"` | `grammar`, `schema`, `prompt` | `grammar`, `prompt` |
+| `"vllm"` | `schema`, `strict`, `json`, `prompt` | `grammar`, `prompt` |
+| `"ollama"` | `schema`, `strict`, `json`, `prompt` | `strict` for a regex or a list of texts, `prompt` |
+| `"openai"`, or any other | `strict`, `schema`, `json`, `prompt` | as for Ollama |
+
+A stream never takes text back, so an output that may yet be refused shows only in `chunk.partial` until it is valid.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,13 @@
-"""The C++ matcher. `native/` holds its source, and docs/architecture.md explains it."""
+"""The C++ matcher. Its source is in `native/`, where each file starts by saying what it does.
+
+It reads bytes and has no scanner, so GBNF means what it means in llama.cpp. Regular parts of a grammar become terminals
+(`program`), whose derivatives are the states of one lazy DFA for each vocabulary (`lexer`). An Earley `parser` joins
+them. What each token does in a lexer state is the costly part, so all grammars share it (`reaches`), and a mask is a
+union of such sets (`planner`, `machine`).
+
+It is here, and not in `masks`, because the schema compiler asks it whether patterns intersect, and `Grammar.matches`
+runs on it. tests/constraints/kernel/oracle.py is the slow recogniser that its masks are compared with.
+"""
 
 from importlib.util import find_spec
 

@@ -1,7 +1,8 @@
-"""The strings that each `format` allows, before JSON's quotes and escapes.
+"""The values of `format` that are enforced, in every draft. Any other is an annotation.
 
-A language holds nothing that a strict validator refuses. It may leave out corners of its RFC, unless it is exact.
-None is an intersection, so GBNF can spell each as it stands.
+They are `date`, `time`, `date-time`, `duration`, `email`, `hostname`, `ipv4`, `ipv6`, `uri`, `uri-reference`, `iri`,
+`iri-reference`, `uri-template`, `uuid`, `json-pointer`, `relative-json-pointer` and `regex`. Each allows nothing that a
+strict validator refuses, but may leave out corners of its RFC.
 """
 
 from __future__ import annotations
@@ -111,6 +112,7 @@ def _regex() -> str:
     return alternatives(3, rf"|\(\?[=!]{alternatives(1)}\)")
 
 
+# The strings before JSON's quotes and escapes. None is an intersection, so GBNF can spell each as it stands.
 _FORMATS = {
     "date": DATE,
     "time": f"{_TIME}|{_LEAP_SECOND}",

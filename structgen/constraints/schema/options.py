@@ -22,7 +22,7 @@ _CHOICES = {
 
 
 class SchemaOptions(TypedDict, total=False):
-    """The keyword options of `Grammar.from_json_schema` and `Grammar.from_type`.
+    """The keyword options for compiling a JSON Schema or a Python type.
 
     - `whitespace`: `"flexible"`, the default, allows either of the next two, or newlines with a bounded indent.
       `"compact"` has no spaces, `"spaced"` is as `json.dumps` writes, and `"any"` is unbounded. `"auto"` is `"spaced"`

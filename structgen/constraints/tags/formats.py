@@ -1,4 +1,30 @@
-"""One function for each type of format, and the table of them."""
+"""A structural tag is `{"type": "structural_tag", "format": ...}`. Each format has a `type` and these keys:
+
+| `type` | Matches | Keys |
+|---|---|---|
+| `const_string` | one text | `value` |
+| `any_text` | free text, without its tag's `end` | `excludes`, `max_chars` |
+| `json_schema` | a schema's value | `json_schema`, `style`, `any_order`, `max_whitespace_cnt`, `excludes` |
+| `regex` | a pattern, with the flags `ASCII` and `DOTALL` | `pattern` |
+| `grammar` | GBNF, or Lark if `syntax` is `"lark"` | `grammar`, `syntax` |
+| `sequence`, `or` | each in turn, or any one | `elements` |
+| `optional`, `star`, `plus`, `repeat` | repeats | `content`; for `repeat`, `min` and `max` (-1 is no limit) |
+| `tag` | its three parts in turn | `begin`, `content`, `end` (one or a list) |
+| `triggered_tags` | free text and tags | `triggers`, `tags`, `excludes`, `at_least_one`, `stop_after_first` |
+| `tags_with_separator` | only tags | `tags`, `separator`, `at_least_one`, `stop_after_first` |
+| `dispatch` | free text, with a format after each trigger | `rules` (pairs), `loop`, `excludes` |
+| `token` | one token, by id or spelling | `token` |
+| `exclude_token`, `any_tokens` | one other token, or many | `exclude_tokens`; for many, `max_tokens` |
+| `token_triggered_tags`, `token_dispatch` | as above, with tokens | `trigger_tokens`, `exclude_tokens` |
+
+Each tag begins with exactly one trigger. A `style` is `json`, `qwen_xml`, `minimax_xml`, `minimax_m3_xml`,
+`deepseek_xml`, `deepseek_v4_1_xml`, `glm_xml`, `cohere_xml`, `kimi_k3_xml` or `gemma`. XGrammar's own additions to GBNF
+and Lark are not supported.
+
+Write a marker such as `<|python_tag|>` as a string, and the model's control token may stand for it. Leave out a final
+token that ends generation. With a `Model`, leave out the reasoning too, which comes before the tag applies. An output
+that fails an unenforced keyword is refused, and not written again.
+"""
 
 from __future__ import annotations
 

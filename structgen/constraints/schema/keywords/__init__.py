@@ -1,4 +1,24 @@
-"""One function for each keyword, and the table that says which drafts have it. Any other keyword is an annotation."""
+"""The keywords of JSON Schema drafts 4, 6, 7, 2019-09 and 2020-12 that masks enforce. Any other is an annotation.
+
+- Any value: `type`, `enum`, `const`, `allOf`, `anyOf`, `oneOf`, `not`, `if`, `$ref`, `$dynamicRef`, `$recursiveRef`.
+- Numbers: `minimum`, `maximum`, their exclusive forms, `multipleOf`.
+- Strings: `minLength`, `maxLength`, `pattern`, `format`.
+- Arrays: `items`, `prefixItems`, `additionalItems`, `unevaluatedItems`, `minItems`, `maxItems`, `uniqueItems`, and
+  `contains` with its counts.
+- Objects: `properties`, `required`, `additionalProperties`, `patternProperties`, `unevaluatedProperties`,
+  `propertyNames`, `minProperties`, `maxProperties`, `dependencies`, `dependentRequired`, `dependentSchemas`.
+
+`$schema` chooses the draft. Without it, the draft is 2020-12 with the older spellings that do not clash, and OpenAPI's
+`nullable: true` adds `null` to the `type` beside it.
+
+Masks cannot enforce a pattern with a backreference, a negated `uniqueItems`, most formats under `not`, or a keyword
+that would take too many states or alternatives. `Grammar.explain` gives the reason. Such a keyword raises
+`UnenforceableError`, or with `strict=False`, which `Model` uses, is checked on the finished text.
+
+Masks allow fewer spellings than `matches` and `check` take. An integer has no fraction or exponent, and a string with a
+pattern, a format or a fixed value has no needless escapes. An object that takes no other keys has only those of its own
+schema and of the one branch that it follows.
+"""
 
 from __future__ import annotations
 

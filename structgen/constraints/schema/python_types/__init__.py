@@ -1,4 +1,32 @@
-"""Python types as JSON Schemas, and finished texts as their values."""
+"""An output may be any type that Pydantic's `TypeAdapter` takes, or an adapter itself.
+
+The model is shown Pydantic's JSON Schema. The masks come from a narrower one, because Pydantic's parser refuses much
+that its schema allows. They follow the bounds, lengths, patterns and aliases of every field.
+
+| Type | What is written |
+|---|---|
+| `Decimal` | a number or a string. Only a string keeps more than 15 digits |
+| `float` with a `multiple_of` such as 0.01 | fractions only below 4,194,304. Use `Decimal` for money |
+| `Fraction`, `complex`, `ByteSize` | `"1/3"`, `"1+2j"`, `"1.5 GiB"` |
+| `bytes` | text, hex or Base64, as `val_json_bytes` says |
+| `date`, `time`, `datetime`, `timedelta` | ISO 8601. Past and future count from when the grammar is built |
+| URLs, DSNs, `EmailStr` | ASCII only |
+| `dict[K, V]` | keys that Pydantic reads as `K` |
+| a discriminated union | always its tag, even if that has a default |
+
+Masks cannot see your own validators, callable discriminators, `Json[T]`, types that consult the system such as
+`FilePath`, or those of `pydantic-extra-types`. The finished text is checked for them. Validating an `ImportString`
+imports whatever the model named.
+
+A type for which Pydantic accepts no JSON raises `GrammarError`, or in a union is skipped:
+
+| Type | Use instead |
+|---|---|
+| `Literal[Colour.RED]` of a plain `Enum` | a `StrEnum` or an `IntEnum` |
+| `set[Model]`, `set[list[int]]` | a list, a frozen model, a tuple |
+| `dict[tuple[int, int], V]`, `dict[Literal[1, 2], V]` | keys of `str`, `int` or an `IntEnum` |
+| `type[X]` | a `Literal` of names |
+"""
 
 from __future__ import annotations
 

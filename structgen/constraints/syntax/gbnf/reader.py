@@ -1,4 +1,23 @@
-"""GBNF text to the IR. Whatever llama.cpp loads means the same here."""
+r"""A GBNF grammar is a list of rules, `name ::= expression`. It matches whole texts, and never skips whitespace.
+
+| Form | Matches |
+|---|---|
+| `"text"` | that text |
+| `[a-z_]`, `[^"\n]`, `.` | one character in the class, outside it, or of any kind |
+| `name` | a rule |
+| `a b`, `a | b`, `(a)` | a sequence, alternatives, a group |
+| `x*`, `x+`, `x?`, `x{3}`, `x{3,}`, `x{3,5}` | repeats |
+| `<[42]>`, `<[1,5-9]>`, `<think>` | one whole token, by its id or its spelling |
+| `!<[42]>`, `!<think>` | any one other token that does not end generation |
+
+`#` starts a comment. The escapes are `\t \r \n \\ \" \[ \] \-`, and `\xHH`, `\uHHHH` and `\UHHHHHHHH` for a code point.
+A token that a grammar names no longer matches as text anywhere in it. Such a grammar needs a vocabulary, so `matches`,
+`check` and `sample` cannot use it.
+
+Whatever llama.cpp loads means the same here, except that a maximum count above 2,000 is a real bound, only valid UTF-8
+matches, and a reversed range or a grammar that matches nothing is an error. Left recursion, `_` in names and rules over
+several lines work too.
+"""
 
 from __future__ import annotations
 

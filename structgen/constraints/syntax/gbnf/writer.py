@@ -1,4 +1,14 @@
-"""The IR to GBNF text that stock llama.cpp loads, with the same meaning."""
+"""`to_gbnf` writes text that stock llama.cpp loads, and that allows what a model may write here.
+
+- With `property_order="any"`, more than 8 keys still come in their declared order.
+- `uniqueItems` can be exported only over an enum or a range of at most 4,096 values. With `strict=False`, any other is
+  left out, as is all that `unenforced` lists, so validate what llama.cpp returns.
+- A long `maxLength` beside a `format` or a `pattern` can need rules for each length, and may raise `ExportError`. Bound
+  the pattern's own repeats instead.
+
+Whatever the grammar says, llama.cpp never matches U+0000, accepts some malformed UTF-8, and lets a control token match
+as its text.
+"""
 
 from __future__ import annotations
 

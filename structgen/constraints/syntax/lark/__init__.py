@@ -1,4 +1,16 @@
-"""Lark grammars as nodes. There is no lexer: ignored text may come first, and after each terminal."""
+"""Lark's grammar language works as in Lark, with left recursion, ambiguity, templates, `~` counts and directives.
+
+Aliases, priorities and the marks `?` and `!` on a rule have no effect. `%import` reads only Lark's own grammars:
+`common`, `unicode`, `python` and `lark`. A name from `%declare` cannot be used, so indentation cannot be described.
+
+There is no lexer. A text is allowed if some way of cutting it into terminals fits the rules, much as with Lark's
+`lexer="dynamic_complete"`. So `INT INT` allows `12`, `"let" NAME` allows `letx`, and a lookaround sees only its own
+terminal. If Lark will parse the output, write the separators into the rules. Only a terminal with a lazy repeat, such
+as `ESCAPED_STRING`, ends where `re.match` would end it.
+
+Text that `%ignore` names may come first and after each terminal, without limit. A model can spend all of its tokens
+there, so prefer spaces in the rules.
+"""
 
 from __future__ import annotations
 

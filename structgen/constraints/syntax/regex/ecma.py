@@ -1,7 +1,12 @@
-"""JSON Schema's dialect: ECMA-262 with the `u` flag, and as lenient as its Annex B.
+r"""A `pattern` in a schema or a `Field` searches: `b` allows `"abc"`, and `^b$` allows only `"b"`.
 
-A schema may be checked by JavaScript, by Python's `re` or by Pydantic's Rust engine. Where they differ, a parser takes
-the narrow meaning, which all of them accept, or the wide one, which covers them all. Negation swaps the two.
+The dialect is ECMA-262 with the `u` flag, as lenient as its Annex B, and has `\p{...}`. POSIX classes and set
+operations in a class are not supported. Escape a `[` inside a class, since Pydantic reads it as a nested class.
+
+A schema may be checked by JavaScript, by Python's `re` or by Pydantic's Rust engine. Where they differ, masks take the
+narrow meaning, which all of them accept. Under a negation they rule out the wide one, which covers them all. So `\d`
+and `\w` are ASCII, neither `\w` nor `\W` allows `é`, and `.` leaves out `\r`. Write `\p{L}` for the letters of every
+script, and `[\s\S]` for any character.
 """
 
 from __future__ import annotations

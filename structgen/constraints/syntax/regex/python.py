@@ -1,4 +1,9 @@
-"""Python's dialect, with the meaning that this interpreter's `re` gives it."""
+r"""A regex allows the texts that this interpreter's `re.fullmatch` accepts, so `\d` takes every script's digits.
+
+All of `re`'s syntax and flags work, with lookarounds of any width, except backreferences, conditional groups, atomic
+groups and possessive repeats. Counts are never expanded, so a large one costs nothing. An anchor or a lookaround inside
+a loop, or a lookbehind of several characters, needs an automaton, which can raise `LimitError`.
+"""
 
 from __future__ import annotations
 
