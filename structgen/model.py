@@ -127,7 +127,9 @@ class Model:
         "openai". The constraint is sent in the strongest form that the server takes, or at most in the one that `send`
         names: "grammar", "strict", "schema", "json" or "prompt". `whitespace` applies where a grammar is sent.
 
-        Every reply is validated. If it fails, the model is shown the fault and asked again, up to `retries` times.
+        Every reply is validated. If it fails, the model is shown the fault and asked again, up to `retries` times. The
+        server writes the prompt, so it decides whether a control token's name in your text is read as that token. In
+        extraction, confidence comes from its log-probabilities, and is 0.5 where it gives none.
 
         >>> Model.from_openai("http://localhost:8080/v1", "granite")
         Model('granite at http://localhost:8080')

@@ -28,6 +28,8 @@ class LogitsProcessor(Processor[T]):
     best tokens at each step. `end_tokens` are those at which `generate` stops: by default the tokenizer's own, and
     those of its chat template. `SchemaOptions` lists the `options`.
 
+    With an encoder-decoder model, leave the decoder's start token out of what you `parse`.
+
     >>> processor = LogitsProcessor(bool, tokenizer)
     >>> prompt = tokenizer("Is ice cold? ", return_tensors="pt")
     >>> tokens = weights.generate(**prompt, logits_processor=[processor], max_new_tokens=8)

@@ -7,6 +7,8 @@ without the processor ignores it. It applies from the first token, so describe a
 Nothing validates the output, so a keyword that masks cannot enforce gets status 400, as any bad constraint does. vLLM
 gives a processor no way to fail a running request. If the model's tokens cannot spell a constraint, or a mask passes a
 limit, the output ends at once with the reason `stop`, and the worker logs the cause.
+
+A worker compiles a new constraint between two steps, which holds up the batch, and keeps the last 256.
 """
 
 from __future__ import annotations

@@ -24,7 +24,10 @@ class TurnOptions(TypedDict, total=False):
     describe: bool
     """Whether the output's JSON Schema is added to the system message. Default: `True`."""
     max_tokens: int | None
-    """The most tokens in the answer, which is then closed into a valid one. Default: the room left in the context."""
+    """The most tokens in the answer. Default: the room left in the context.
+
+    At the limit the answer is closed into a valid one, with the shortest values that fit in any required fields left.
+    """
     time_limit: float | None
     """Seconds after which the answer is closed into a valid one. A wait for a free slot does not count."""
     cancel: threading.Event | None

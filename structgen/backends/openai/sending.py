@@ -16,6 +16,8 @@
 | `"openai"`, or any other | `strict`, `schema`, `json`, `prompt` | as for Ollama |
 
 A stream never takes text back, so an output that may yet be refused shows only in `chunk.partial` until it is valid.
+After a 429, all requests wait as `Retry-After` says, and give up after ten such waits or at one of over five minutes.
+A lost connection or a 5xx is retried as often as the client's `max_retries` says.
 """
 
 from __future__ import annotations

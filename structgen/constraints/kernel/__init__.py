@@ -5,8 +5,10 @@ It reads bytes and has no scanner, so GBNF means what it means in llama.cpp. Reg
 them. What each token does in a lexer state is the costly part, so all grammars share it (`reaches`), and a mask is a
 union of such sets (`planner`, `machine`).
 
-It is here, and not in `masks`, because the schema compiler asks it whether patterns intersect, and `Grammar.matches`
-runs on it. tests/constraints/kernel/oracle.py is the slow recogniser that its masks are compared with.
+Two cases are slow. An ambiguous grammar keeps every reading alive. And where the rule for one character of free text is
+recursive or names a token, each new state takes a walk of the whole vocabulary.
+
+tests/constraints/kernel/oracle.py is the slow recogniser that the masks are compared with.
 """
 
 from importlib.util import find_spec

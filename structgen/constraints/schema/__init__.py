@@ -1,9 +1,6 @@
 """JSON Schema and Python types, compiled to the IR.
 
 `keywords/` reads a schema into `terms`, which normalise it into unions of `shapes/`, which `emit/` spells as JSON.
-Shapes can intersect and complement, so `allOf`, `not`, `oneOf` and `if` take a line or two each. They are exact: all
-narrowing, such as closed objects and capped digits, waits for `emit/`, since a complement would turn it into a
-widening.
 
 All that the root can reach is compiled before the first mask. `strict` and `unenforced` need it read, and deferring the
 rest would make masks call into Python.

@@ -1,7 +1,7 @@
 r"""A `pattern` in a schema or a `Field` searches: `b` allows `"abc"`, and `^b$` allows only `"b"`.
 
 The dialect is ECMA-262 with the `u` flag, as lenient as its Annex B, and has `\p{...}`. POSIX classes and set
-operations in a class are not supported. Escape a `[` inside a class, since Pydantic reads it as a nested class.
+operations in a class are not supported. In a class, escape a literal `[` or `-`, which Pydantic may read otherwise.
 
 A schema may be checked by JavaScript, by Python's `re` or by Pydantic's Rust engine. Where they differ, masks take the
 narrow meaning, which all of them accept. Under a negation they rule out the wide one, which covers them all. So `\d`
