@@ -8,7 +8,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -55,6 +55,13 @@ _CACHED_MASKS = 1024
 _PASSAGE_TOKENS = 512
 _REMEMBERED = 16
 _SCALES: WeakKeyDictionary[Backend, dict[tuple[Field, str], dict[Field, Scale]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class NumberedDocument(Document):
+    """One whose seed is offset by `number`, and not by its place among the texts. A run sends only some of its own."""
+
+    number: int = field(kw_only=True)
 
 
 class _Task(NamedTuple):
@@ -126,8 +133,9 @@ class Extractor:
         spans = TextSpans(self._backend, Request("", self._settings, self._grammar))
 
         def start(text: str | Document, index: int) -> _Task | StructgenError:
-            with spans.starting(text, index):
-                return self._task(text, index)
+            number = text.number if isinstance(text, NumberedDocument) else index
+            with spans.starting(text, number):
+                return self._task(text, number)
 
         def finish(task: _Task) -> Extraction[Any]:
             with spans.finishing():

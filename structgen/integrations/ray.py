@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import warnings
+import zlib
+from collections.abc import Generator, Iterable
 from typing import Any, Unpack
 
 from structgen._internal.arguments import check_type
 from structgen._internal.extras import missing_extra
 from structgen.constraints.grammar import Grammar
 from structgen.constraints.outputs import compile_output
+from structgen.documents.document import Document
 from structgen.documents.records import TEXT, Record, listing, matching
 from structgen.errors import InputError
 from structgen.extraction import ExtractOptions
+from structgen.extraction.extractor import NumberedDocument
 from structgen.extraction.template import template_of
 from structgen.runs.layout import Layout
-from structgen.runs.outcomes import with_outcomes
+from structgen.runs.outcomes import Outcome, with_outcomes
 from structgen.runs.run_examples import RunExamples
 
 try:
@@ -84,11 +88,17 @@ class _ColumnStage:
         if len(names := matching(self._column, batch.column_names)) != 1:
             raise InputError(f"The dataset has no column {self._column!r}. It has {listing(batch.column_names)}.")
         records = [_record(cell) for cell in batch[names[0]].to_pylist()]
-        outcomes = [outcome for _, outcome in with_outcomes(records, self._pool.outcomes)]
+        outcomes = [outcome for _, outcome in with_outcomes(records, self._outcomes)]
         layout = Layout(batch.column_names, (speller_of(self._grammar) or self._grammar).schema)
         for name, cells in added_columns(layout, outcomes).items():
             batch = batch.append_column(name, cells)
         return batch
+
+    def _outcomes(self, documents: Iterable[Document]) -> Generator[Outcome, None, None]:
+        """Ray gives a row no position, so its text sets its seed. That does not change with the size of a batch."""
+        return self._pool.outcomes(
+            NumberedDocument(it.text, number=zlib.crc32(it.text.encode(errors="replace"))) for it in documents
+        )
 
 
 def _record(cell: object) -> Record:

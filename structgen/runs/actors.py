@@ -19,7 +19,6 @@ from structgen.errors import GenerationError, StructgenError
 from structgen.model import Model
 from structgen.runs.outcomes import Outcome, extract_outcomes
 from structgen.runs.run_examples import with_learned
-from structgen.sampling import Sampling, offset_seed
 
 # The ends of the variables by which Ray tells a process which GPUs are its own.
 _GPU_VARIABLES = ("_VISIBLE_DEVICES", "ONEAPI_DEVICE_SELECTOR", "ZE_AFFINITY_MASK")
@@ -82,10 +81,10 @@ class ActorHandle:
     def is_started(self) -> bool:
         return self._actor is not None
 
-    def send(self, texts: list[str | Document], first: int = 0) -> None:
-        """`first` is the number of the first text in its run. Without texts, the actor only loads and learns."""
+    def send(self, texts: list[str | Document]) -> None:
+        """Without texts, the actor only loads and learns."""
         self._actor = self._actor or self._start()
-        self.call = self._actor.extract.remote(texts, first)
+        self.call = self._actor.extract.remote(texts)
 
     def receive(self) -> list[Outcome] | Death:
         assert self.call
@@ -117,13 +116,10 @@ class _ModelActor:
         self._grammar = grammar
         self._options = functools.cache(lambda: with_learned(self._model(), grammar, options, lambda note: None))
 
-    def extract(self, texts: list[str | Document], first: int) -> list[Outcome] | StructgenError:
+    def extract(self, texts: list[str | Document]) -> list[Outcome] | StructgenError:
         """Returns our own errors as values, even from loading the model. Ray would pass on only a traceback's text."""
         try:
-            options = dict(self._options())
-            if isinstance(sampling := options.get("sampling"), Sampling):
-                options["sampling"] = offset_seed(sampling, first)  # So a text's seed does not depend on its batch.
-            return list(extract_outcomes(self._model(), texts, self._grammar, **options))
+            return list(extract_outcomes(self._model(), texts, self._grammar, **self._options()))
         except StructgenError as error:
             return error
 

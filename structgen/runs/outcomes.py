@@ -14,6 +14,7 @@ from structgen.documents.document import Box, Document
 from structgen.documents.records import Record
 from structgen.documents.texts import WholeFile, as_record
 from structgen.errors import CancelledError, InputError, ModelError, StructgenError, UnsupportedError
+from structgen.extraction.extractor import NumberedDocument
 from structgen.extraction.result import Alternative
 from structgen.model import Model
 from structgen.runs.typed_values import speller_of
@@ -41,7 +42,7 @@ class Outcome:
 
 
 Finished = tuple[Record, Outcome]
-Extractor = Callable[[Iterable[str | Document]], Generator[Outcome, None, None]]
+Extractor = Callable[[Iterable[Document]], Generator[Outcome, None, None]]
 Recall = Callable[[Record | WholeFile], Finished | None]
 
 
@@ -85,6 +86,7 @@ def with_outcomes(
     """Each record from `start` on, with its outcome. Nothing is yielded until the extractor has proved to work.
 
     `items` is read twice at once, since the extractor may run far ahead, past records that do not need it.
+    A record's seed depends on its position in `items` alone, whichever others are extracted.
     """
     sent: deque[str] = deque()
 
@@ -96,11 +98,11 @@ def with_outcomes(
                 record = read(item)
                 yield item, record, None if record.error is None else Outcome(error=record.error)
 
-    def texts() -> Iterator[str | Document]:
-        for _, record, outcome in settled():
+    def texts() -> Iterator[Document]:
+        for number, (_, record, outcome) in enumerate(settled(), start):
             if outcome is None:
                 sent.append(record.text)
-                yield record.document if record.document and record.document.pages else record.text
+                yield NumberedDocument(record.text, record.document.pages if record.document else (), number=number)
 
     with closing(extractor(texts())) as extracted:
         outcomes = itertools.chain(list(itertools.islice(extracted, 1)), extracted)

@@ -174,7 +174,7 @@ class Pool:
 
     def _send(self, member: _Member, batch: list[_Input]) -> None:
         member.batch = batch
-        member.handle.send([item.text for item in batch], batch[0].number if batch else 0)
+        member.handle.send([item.text for item in batch])
 
     def _keep(self, member: _Member, outcomes: list[Outcome]) -> None:
         for item, outcome in zip(member.batch, outcomes, strict=True):

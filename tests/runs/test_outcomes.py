@@ -9,8 +9,8 @@ def records(*texts):
     return [Record.of("t.csv", {}, text) for text in texts]
 
 
-def echo(texts):
-    return (Outcome(text) for text in texts)
+def echo(documents):
+    return (Outcome(document.text) for document in documents)
 
 
 def test_only_records_with_no_error_and_no_earlier_outcome_are_extracted():

@@ -176,8 +176,8 @@ def test_a_bad_command_destroys_nothing(run, flags, message, monkeypatch):
 def test_reuse_extracts_only_what_is_new_or_changed_or_failed(run, monkeypatch, output):
     asked = []
 
-    def extract(_, texts, **options):
-        for text in texts:
+    def extract(_, documents, **options):
+        for text in (document.text for document in documents):
             asked.append(text)
             is_failure = text == "hard" and asked.count(text) == 1
             yield Outcome(error="no") if is_failure else Outcome(json.dumps({"word": text}))
@@ -203,3 +203,19 @@ def test_a_folder_of_documents_becomes_a_workbook(run):
 
 def test_a_regex_has_no_fields(run):
     assert "needs a JSON Schema or a type" in run("t.csv", schema=["--regex", "a"]).err
+
+
+def test_a_records_seed_depends_only_on_its_position(run):
+    def sampled(texts, output, *flags):
+        write({"t.jsonl": "".join(json.dumps({"id": id, "text": text}) + "\n" for id, text in enumerate(texts))})
+        run("t.jsonl", "-o", output, "--temp", "1", "--seed", "3", *flags)
+        return [row["_spans"] for row in tickets.rows_of(output)]
+
+    text = tickets.text(1)
+    straight = sampled([text] * 6, "straight.csv")
+    assert len(set(straight)) > 2
+    assert sampled([text] * 2, "resumed.csv") == straight[:2]
+    assert sampled([text] * 6, "resumed.csv") == straight
+    assert sampled(["", *[text] * 5], "failed.csv")[1:] == straight[1:]
+    sampled([text] * 2, "old.csv")
+    assert sampled([text] * 6, "new.csv", "--reuse", "old.csv") == straight

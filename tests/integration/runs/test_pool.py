@@ -21,7 +21,7 @@ class Handle:
         self.dies, self.has_no_room = dies, has_no_room
         self.is_started, self.call, self.batches, self.deaths = False, None, [], 0
 
-    def send(self, texts, first):
+    def send(self, texts):
         assert not self.call
         assert self.is_started or not texts
         self.is_started, self.call = True, self

@@ -9,6 +9,7 @@ import ray
 
 from structgen import Grammar, Sampling
 from structgen.errors import OptionError
+from structgen.extraction.extractor import NumberedDocument
 from structgen.integrations.ray import Actors, extract
 from structgen.runs.outcomes import extract_outcomes
 from structgen.runs.ray import outcomes_on_ray, start_local
@@ -103,10 +104,18 @@ def test_a_record_that_kills_its_worker_fails_alone_in_the_stage(tiny):
 def test_a_text_keeps_its_seed_whatever_its_batch(tiny):
     texts = [tickets.text(1)] * 6
     grammar, options = Grammar.from_json_schema(tickets.SCHEMA), {"sampling": Sampling(seed=3), "verbatim": True}
-    on_ray = outcomes_on_ray(texts, grammar, Actors(model=tiny.path, count=1, batch_size=2), **options)
+    numbered = [NumberedDocument(text, number=number) for number, text in enumerate(texts)]
+    on_ray = outcomes_on_ray(numbered, grammar, Actors(model=tiny.path, count=1, batch_size=2), **options)
     expected = [outcome.json for outcome in extract_outcomes(tiny, texts, grammar, **options)]
     assert [outcome.json for outcome in on_ray] == expected
     assert len(set(expected)) > 1
+
+
+def test_a_row_of_a_dataset_keeps_its_seed_whatever_its_batch(tiny):
+    dataset = ray.data.from_items([{"text": tickets.text(1)}] * 5, override_num_blocks=1)
+    actors = Actors(model=tiny.path, count=1, batch_size=3)
+    rows = extract(dataset, tickets.SCHEMA, actors=actors, sampling=Sampling(seed=3)).take_all()
+    assert rows == [rows[0]] * 5
 
 
 def test_the_stage_adds_typed_columns(tiny):
