@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
-from dataclasses import dataclass
+import os
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from structgen.errors import InputError, OutputError, reframed
-from structgen.extraction.examples.corrections import Corrections
+from structgen.extraction.examples.corrections import Corrections, corrections_path
 from structgen.extraction.examples.equality import text_key
+from structgen.extraction.examples.example import Example, scans_of
 from structgen.runs.journal import Journal
 from structgen.runs.outcomes import Outcome
 
@@ -40,3 +43,16 @@ def read_output(path: Path, wanted: Container[str]) -> StoredOutput:
     if not outcomes:
         raise InputError(f"{path} has none of the labelled documents. They are matched by their text.")
     return StoredOutput(str(path), outcomes, corrected, set(journal.examples))
+
+
+def with_stored_scans(labels: Sequence[Example], source: object) -> Sequence[Example]:
+    """Labels from an output, or from its corrections, have only the texts. Its `.resume` file has OCR's doubts."""
+    if not isinstance(source, str | os.PathLike) or not (path := Path(source)).is_file():
+        return labels
+    output = stem if corrections_path(stem := path.with_name(path.stem)) == path else path
+    texts, scans = {example.text for example in labels}, {}
+    with suppress(OutputError):  # Most files of labels are no output.
+        for entry in Journal.of(output).entries():
+            if entry.text in texts and (document := entry.document):
+                scans[entry.text] = scans_of(document)
+    return [replace(it, scans=scans[it.text]) if it.text in scans else it for it in labels]

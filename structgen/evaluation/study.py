@@ -16,7 +16,7 @@ from structgen.errors import Option, OptionError
 from structgen.evaluation import selection
 from structgen.evaluation.evaluation import Evaluation
 from structgen.evaluation.scoring import TrialResult, labelled_fields, scorecards
-from structgen.evaluation.stored import read_output
+from structgen.evaluation.stored import read_output, with_stored_scans
 from structgen.evaluation.trials import Setup, Watch, run_trials, unwatched
 from structgen.extraction.examples.equality import text_key
 from structgen.extraction.examples.example import Example
@@ -62,7 +62,7 @@ class Study:
         for options in [{"locale": spec.locale}, *(entrant.options for entrant in spec.entrants)]:
             template_of(spec.grammar, grounding_options(options)[0])  # It refuses a regex or a grammar.
         self._read: list[tuple[object, Sequence[Example]]] = []
-        labelled = selection.by_key(self._examples_of(labels, "labels"))
+        labelled = selection.by_key(with_stored_scans(self._examples_of(labels, "labels"), labels))
         self._outputs = [read_output(path, labelled) for path in spec.outputs]
         self._setups = list(self._with_baselines([self._setup(it, labelled) for it in spec.entrants]))
         names = [output.name for output in self._outputs] + [setup.name for setup in self._setups]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from structgen.constraints.grammar import Grammar
+from structgen.documents.document import Document
 from structgen.documents.records import Record
 from structgen.evaluation.scoring import TrialResult
 from structgen.evaluation.selection import Labelled
@@ -62,7 +63,7 @@ def _trial(
         learning += time.perf_counter() - began
         title = setup.name + f", fold {number} of {len(folds)}" * (len(folds) > 1)
         with watch(title, len(fold)) as add:
-            began, texts = time.perf_counter(), [document.text for document in fold.values()]
+            began, texts = time.perf_counter(), [Document(it.text, it.scans) for it in fold.values()]
             with closing(extract_outcomes(model, texts, grammar, **options)) as extracted:
                 for document, outcome in zip(fold.values(), extracted, strict=True):
                     outcomes.append(outcome)

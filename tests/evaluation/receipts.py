@@ -41,7 +41,8 @@ class Cashier(ScriptedModel):
     def extract_many(self, texts, output, **options):
         known = [example.text for example in examples_of(options.get("examples"), output, notify=pytest.fail)]
         self._is_helped = self._is_clever or bool(known or options.get("instructions"))
-        self.calls.append((texts := list(texts), known))
+        texts = list(texts)
+        self.calls.append(([document.text for document in texts], known))
         return super().extract_many(texts, output, **options)
 
     def _reply(self, prompt):

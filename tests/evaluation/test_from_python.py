@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import structgen
+from structgen.documents.document import Word, single_page
 from structgen.errors import InputError, ModelError, OptionError
 from structgen.extraction.examples.corrections import CheckedDocument, Correction, Corrections
 from tests.cli.running import in_scratch_folder  # noqa: F401
@@ -39,6 +40,20 @@ def test_each_field_gets_a_score_and_each_mistake_its_passages(evaluate):
 def test_a_record_that_fails_is_scored_and_the_others_go_on(evaluate):
     evaluation = evaluate([("Shop1\nSubtotal", {"shop": "Shop1"}), *receipts(2, 4)], instructions="Mind.")
     assert (evaluation.columns[0].failed, evaluation.overall.right, evaluation.overall.labelled) == (1, 4, 5)
+
+
+@pytest.mark.parametrize("labels", ["pair", "labels.csv", "out.csv", "out.csv.corrections"])
+def test_the_confidence_of_a_scan_has_the_doubt_of_ocr(evaluate, model, monkeypatch, labels):
+    scan = single_page(["Shop1\nSubtotal ", Word("101", (0, 0, 9, 9), 0.25), "\nTotal 201"], 99, 99, is_scanned=True)
+    for module in ("reading", "texts"):
+        monkeypatch.setattr(f"structgen.documents.{module}.read_file", lambda *_: scan)
+    Path("scan.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    Path("labels.csv").write_text("file,total\nscan.png,201\n")
+    structgen.extract_files("scan.png", RECEIPT, "out.csv", model=model)
+    Corrections(Path("out.csv")).add(CheckedDocument(scan.text, "scan.png"), Correction('{"total": 201}', ("/total",)))
+    [of_text] = evaluate([(scan.text, {"total": 201})]).mistakes
+    [of_scan] = evaluate([(scan, {"total": 201})] if labels == "pair" else labels).mistakes
+    assert 0 < of_scan.confidence == pytest.approx(of_text.confidence / 4, rel=1e-3)
 
 
 def test_options_are_compared_on_the_same_documents(evaluate):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from structgen._internal import exact_json
+from structgen.documents.document import Page
 from structgen.documents.records import TEXT, Record, matching
 from structgen.extraction.examples.conversion import Steps, Typed, Unfilled
 from structgen.extraction.examples.expected import Expected
@@ -39,6 +40,7 @@ class LabelRow:
     text: str = ""
     file: str = ""
     fault: str | None = None
+    scans: tuple[Page, ...] = ()
 
 
 def document_columns(expected: Expected, column: str | None) -> list[str]:

@@ -23,7 +23,7 @@ from structgen.errors import InputError, Option, OptionError, Place, json_pointe
 from structgen.extraction.examples.conversion import Converter, Draft, Unfilled
 from structgen.extraction.examples.corrections import reviewed_examples
 from structgen.extraction.examples.equality import text_key
-from structgen.extraction.examples.example import Example
+from structgen.extraction.examples.example import Example, scans_of
 from structgen.extraction.examples.expected import Expected, expected_of
 from structgen.extraction.examples.label_files import open_tables
 from structgen.extraction.examples.label_rows import LabelColumns, LabelRow, document_columns, list_names
@@ -64,7 +64,7 @@ def load_examples(
         return []  # It is an empty list.
     converter = Converter(expected, locale, has_plain_numbers=has_plain_numbers)
     faults: list[str] = []
-    examples = list(_checked(rows, grammar, converter, cache(partial(_text_of, Path(name or ".").parent)), faults))
+    examples = list(_checked(rows, grammar, converter, cache(partial(_document_at, Path(name or ".").parent)), faults))
     strays = f"no field is called {listing(converter.strays)}" if converter.strays else ""
     if not examples:
         reason = faults[0] if faults else f"It has no labels{f', since {strays}' if strays else ''}."
@@ -96,8 +96,9 @@ def _pair(pair: object, index: int, option: str) -> LabelRow:
     text, place = pair[0].text if isinstance(pair[0], Document) else pair[0], f"{option}[{index}]"
     if not isinstance(text, str):
         raise OptionError(Option(option), f"[{index}] must start with its text, not {type(text).__name__}")
+    scans = scans_of(pair[0]) if isinstance(pair[0], Document) else ()
     try:
-        return LabelRow(place, pydantic_core.to_jsonable_python(pair[1], fallback=_plain), text)
+        return LabelRow(place, pydantic_core.to_jsonable_python(pair[1], fallback=_plain), text, scans=scans)
     except (ValueError, TypeError, RecursionError) as error:
         return LabelRow(place, fault=f"the value cannot be written as JSON: {error}")
 
@@ -148,7 +149,7 @@ def _checked(
     rows: list[LabelRow | Example],
     grammar: Grammar,
     converter: Converter,
-    text_of: Callable[[str], str | InputError],
+    document_at: Callable[[str], Document | InputError],
     faults: list[str],
 ) -> Iterator[Example]:
     """Every row is converted before any is settled. A file is read only if its row has a label."""
@@ -159,11 +160,13 @@ def _checked(
             yield row
             continue
         whole.restore(draft, row.labels)
-        text, fault = row.text, row.fault
+        text, scans, fault = row.text, row.scans, row.fault
         if draft.value is not Unfilled.unlabelled:
-            found = text_of(row.file) if row.file and not text.strip() else text
-            text, fault = (found, None) if isinstance(found, str) else ("", str(found).rstrip("."))
-            fault = fault or (None if text.strip() else "the text is empty")
+            found = document_at(row.file) if row.file and not text.strip() else Document(text, scans)
+            if isinstance(found, InputError):
+                fault = str(found).rstrip(".")
+            else:
+                text, scans, fault = found.text, found.pages, None if found.text.strip() else "the text is empty"
         if fault:
             faults.append(f"{row.place}: {fault}.")
             continue
@@ -172,16 +175,16 @@ def _checked(
         for steps, reason, place in draft.faults:
             faults.append(f"{place or row.place}{f' at {json_pointer(steps)}' if steps else ''}: {reason}.")
         if draft.value is not Unfilled.unlabelled:
-            yield Example(text, exact_json.dumps(draft.value), row.place)
+            yield Example(text, exact_json.dumps(draft.value), row.place, scans)
 
 
-def _text_of(folder: Path, file: str) -> str | InputError:
-    """A sheet from Windows has backslashes in its paths."""
+def _document_at(folder: Path, file: str) -> Document | InputError:
+    """With only its scanned pages. A sheet from Windows has backslashes in its paths."""
     paths = [base / written for written in (file, file.replace("\\", "/")) for base in (folder, Path())]
     if (path := next(filter(os.path.isfile, paths), None)) is None:
         return InputError(f"there is no file {file[:200]!r} beside the labels, or in the working folder")
     try:
-        return read(path).text
+        return Document((document := read(path)).text, scans_of(document))
     except InputError as error:
         return error
 
