@@ -7,6 +7,7 @@ import os
 from dataclasses import replace
 
 from structgen._internal.arguments import check_choice, check_path, check_type
+from structgen._internal.slow_steps import shown_if_slow
 from structgen.documents.document import Document
 from structgen.documents.encodings import decode
 from structgen.documents.files import LARGEST_FILE, LONGEST_TEXT, File
@@ -36,7 +37,9 @@ def read(
     """
     name, format = check_path("path", path), check_choice("input_format", input_format, InputFormat)
     check_options(encoding, sheet)
-    return read_file(File(contents(name, name), name, encoding, sheet), format)
+    file = File(contents(name, name), name, encoding, sheet)
+    with shown_if_slow(f"Reading {name}"):
+        return read_file(file, format)
 
 
 def check_options(encoding: str | None, sheet: str | None) -> None:

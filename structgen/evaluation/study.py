@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from structgen._internal.arguments import check_number
 from structgen._internal.extras import require_learning
+from structgen._internal.slow_steps import shown_if_slow
 from structgen.backends.llamacpp import hub
 from structgen.constraints.grammar import Grammar
 from structgen.documents.inputs import InputOptions
@@ -17,7 +18,7 @@ from structgen.evaluation import selection
 from structgen.evaluation.evaluation import Evaluation
 from structgen.evaluation.scoring import TrialResult, labelled_fields, scorecards
 from structgen.evaluation.stored import read_output, with_stored_scans
-from structgen.evaluation.trials import Setup, Watch, run_trials, unwatched
+from structgen.evaluation.trials import Setup, Watch, at_a_terminal, run_trials
 from structgen.extraction.examples.equality import text_key
 from structgen.extraction.examples.example import Example
 from structgen.extraction.learning.learned import as_learned, examples_of
@@ -79,7 +80,7 @@ class Study:
     def fields(self) -> list[str]:
         return list(labelled_fields(list(self._documents.values())))
 
-    def run(self, watch: Watch = unwatched) -> Evaluation:
+    def run(self, watch: Watch = at_a_terminal) -> Evaluation:
         spec, keys = self._spec, self._documents.keys()
         for setup in self._setups[1:]:  # A mistyped name must not cost the runs before it.
             if isinstance(setup.model, dict):
@@ -88,7 +89,8 @@ class Study:
         for trial in run_trials(self._setups, self._folds, spec.grammar, self._notify, watch):
             outcomes = dict(zip((key for fold in self._folds for key in fold), trial.outcomes, strict=True))
             trials.append(replace(trial, outcomes=[outcomes[key] for key in keys]))
-        cards = scorecards(list(self._documents.values()), trials, precision=spec.precision, locale=spec.locale)
+        with shown_if_slow("Scoring the records"):
+            cards = scorecards(list(self._documents.values()), trials, precision=spec.precision, locale=spec.locale)
         return Evaluation(len(keys), tuple(cards), tuple(self._notes))
 
     def _note(self, text: str) -> None:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from structgen._internal.slow_steps import shown_if_slow
 from structgen.constraints.grammar import Grammar
 from structgen.documents.document import Document
 from structgen.documents.records import Record
@@ -34,8 +35,10 @@ class Setup:
     learned: Learned | None = None
 
 
-def unwatched(title: str, records: int) -> AbstractContextManager[Callable[[Record, Outcome], object]]:
-    return nullcontext(lambda record, outcome: None)
+@contextmanager
+def at_a_terminal(title: str, records: int) -> Iterator[Callable[[Record, Outcome], object]]:
+    with shown_if_slow(f"Extracting records ({title})", records) as step:
+        yield step.advance
 
 
 def run_trials(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
 from structgen._internal.arguments import check_choice, check_path, check_type
+from structgen._internal.slow_steps import shown_if_slow
 from structgen.constraints.grammar import Grammar, origin_of
 from structgen.constraints.outputs import compile_output
 from structgen.constraints.schema.options import SchemaSettings
@@ -99,7 +100,8 @@ def extract_files(
     spec = replace(spec, examples=examples)
     with open_run(spec, names, reading, destination, reuse=_optional_path("reuse", reuse), notify=notes.append) as run:
         resumed = sum(1 for _ in run.finished())
-        run.finish(lambda record, outcome: None)
+        with shown_if_slow("Extracting records", len(run), resumed) as step:
+            run.finish(step.advance)
         failed = sum(outcome.error is not None for _, outcome in run.finished())
         return RunSummary(len(run), failed, resumed, tuple(notes))
 

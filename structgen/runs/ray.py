@@ -12,6 +12,7 @@ from typing import Any
 from unittest import mock
 
 from structgen._internal.extras import missing_extra
+from structgen._internal.slow_steps import shown_if_slow
 from structgen.backends.llamacpp.cores import available_cores
 from structgen.constraints.grammar import Grammar, annotation_of
 from structgen.documents.document import Document
@@ -86,7 +87,8 @@ def connected() -> Iterator[None]:
         except (ConnectionError, ValueError) as error:
             raise OptionError(f"RAY_ADDRESS={address} leads to no Ray cluster: {error}") from error
     else:
-        start_local()
+        with shown_if_slow("Starting Ray"):
+            start_local()
     try:
         yield
     finally:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from structgen._internal.files import identity
+from structgen._internal.slow_steps import shown_if_slow
 from structgen.documents.inputs import InputOptions, Inputs
 from structgen.errors import Option, OptionError
 from structgen.extraction.examples.equality import text_key
@@ -44,7 +45,8 @@ def open_run(
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="structgen-")))
         own = [*destination.files, *(files_of(reuse) if reuse else [])]
-        inputs = Inputs(files, reading, scratch=scratch, own=own, notify=notify)
+        with nullcontext() if "-" in files else shown_if_slow("Checking the input"):  # Someone may be typing it.
+            inputs = Inputs(files, reading, scratch=scratch, own=own, notify=notify)
         earlier = stack.enter_context(closing(EarlierOutcomes(spec.grammar)))
         # The run that is reused has no other copy if this one replaces it.
         is_replaced = bool(reuse and destination.path and identity(reuse) == identity(destination.path))

@@ -14,6 +14,7 @@ from typing import Any
 import pydantic_core
 
 from structgen._internal import exact_json
+from structgen._internal.slow_steps import Step, shown_if_slow
 from structgen.candidates import check_locale
 from structgen.constraints.grammar import Grammar
 from structgen.documents.document import Document
@@ -64,7 +65,9 @@ def load_examples(
         return []  # It is an empty list.
     converter = Converter(expected, locale, has_plain_numbers=has_plain_numbers)
     faults: list[str] = []
-    examples = list(_checked(rows, grammar, converter, cache(partial(_document_at, Path(name or ".").parent)), faults))
+    document_at = cache(partial(_document_at, Path(name or ".").parent))
+    with shown_if_slow("Reading the labelled documents", len(rows)) as step:
+        examples = list(_checked(rows, grammar, converter, document_at, faults, step))
     strays = f"no field is called {listing(converter.strays)}" if converter.strays else ""
     if not examples:
         reason = faults[0] if faults else f"It has no labels{f', since {strays}' if strays else ''}."
@@ -151,11 +154,12 @@ def _checked(
     converter: Converter,
     document_at: Callable[[str], Document | InputError],
     faults: list[str],
+    step: Step,
 ) -> Iterator[Example]:
     """Every row is converted before any is settled. A file is read only if its row has a label."""
     whole = WholeValues(grammar)
     drafts = [converter.draft(row.labels) if isinstance(row, LabelRow) else Draft() for row in rows]
-    for row, draft in zip(rows, drafts, strict=True):
+    for row, draft in step.counting(zip(rows, drafts, strict=True)):
         if isinstance(row, Example):
             yield row
             continue

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import structgen
 from structgen._internal.extras import require_learning
+from structgen._internal.slow_steps import shown_if_slow
 from structgen.constraints.grammar import Grammar
 from structgen.errors import ModelError
 from structgen.extraction.examples.example import Example
@@ -196,16 +197,15 @@ def _taught(
         except ModelError as error:
             by_meaning = False
             notify(f"{error}. Texts are compared by their words alone, so labels are right less often.")
-    knowledge = Knowledge(TextIndex.of([example.text for example in examples], by_meaning=by_meaning))
-    adviser = Adviser(
-        subject, examples, knowledge, recipe, Learned(subject.grammar.schema, tuple(examples), subject.options)
-    )
-    adviser.corpus.count()
-    knowledge.shared = adviser.picker.shared()
-    Learner(adviser.corpus, subject.record, knowledge, progress, subject.cancel).learn(
-        adviser if subject.read else None
-    )
-    adviser.learned = packed(replace(adviser.learned, notes=tuple(lacking_labels(adviser.corpus))), recipe, knowledge)
+    with shown_if_slow(f"Learning from {len(examples):,} example{'s' * (len(examples) != 1)}") as step:
+        knowledge = Knowledge(TextIndex.of([example.text for example in examples], by_meaning=by_meaning))
+        learned = Learned(subject.grammar.schema, tuple(examples), subject.options)
+        adviser = Adviser(subject, examples, knowledge, recipe, learned)
+        adviser.corpus.count()
+        knowledge.shared = adviser.picker.shared()
+        learner = Learner(adviser.corpus, subject.record, knowledge, progress, subject.cancel)
+        learner.learn(adviser if subject.read else None, step)
+        adviser.learned = packed(replace(learned, notes=tuple(lacking_labels(adviser.corpus))), recipe, knowledge)
     return adviser
 
 

@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from structgen._internal.slow_steps import Step
 from structgen.errors import CancelledError
 from structgen.extraction.examples.equality import text_key
 from structgen.extraction.forms import Field, Grounded, Items, Label
@@ -81,7 +82,7 @@ class Learner:
             for route in self._fields
         }
 
-    def learn(self, reader: ExampleReader | None) -> None:
+    def learn(self, reader: ExampleReader | None, step: Step) -> None:
         knowledge = self._knowledge
         rankers = self._rankers(set())
         knowledge.rankers = {route_name(route): ranker for route, ranker in rankers.items()}
@@ -92,7 +93,7 @@ class Learner:
         knowledge.can_guide = self._can_guide(alone)
         priors = {it: prior_with_model(self._sorts[it], knowledge.alone[it], *counts[it]) for it in counts}
         knowledge.is_fitted = len(advices) >= FEWEST_READ
-        trials = _grouped(self._trials(reader, advices) if reader and knowledge.is_fitted else ())
+        trials = _grouped(self._trials(reader, advices, step) if reader and knowledge.is_fitted else ())
         knowledge.blends = self._fitted(trials, dict.fromkeys(trials, AS_IT_IS) | priors)
 
     def _rankers(self, left_out: set[int]) -> dict[Route, Ranker]:
@@ -128,11 +129,14 @@ class Learner:
                 if None not in route[:-1]:  # A row's values compete only with each other, and rows are the model's.
                     yield route_name(route), trial_of(field.decision(), advice.survey, {})
 
-    def _trials(self, reader: ExampleReader, advices: Sequence[Advice]) -> Iterator[tuple[str, Trial | None]]:
+    def _trials(
+        self, reader: ExampleReader, advices: Sequence[Advice], step: Step
+    ) -> Iterator[tuple[str, Trial | None]]:
         read = _within(advices, reader.cost, _BUDGET, _MOST_READ)
         self._notify(f"the model reads {len(read):,} of the examples, to learn how far it can be trusted.")
         told = time.monotonic()
-        for done, (advice, draft) in enumerate(zip(read, reader.drafts(read), strict=True), 1):
+        step.title, step.total = "Learning, as the model reads examples", len(read)
+        for done, (advice, draft) in enumerate(step.counting(zip(read, reader.drafts(read), strict=True)), 1):
             if time.monotonic() > told + _PATIENCE:
                 told = time.monotonic()
                 self._notify(f"it has read {done:,} of {len(read):,}.")
