@@ -10,6 +10,8 @@ from typing import Any
 
 from structgen.documents.document import Document
 
+_MOST_LISTED = 12
+
 TEXT = "text"
 FENCE = re.compile(r"```\w*\s*")  # Left around a table that was pasted from Markdown.
 
@@ -39,9 +41,9 @@ def matching(wanted: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if name == wanted] or [name for name in names if _plain(name) == _plain(wanted)]
 
 
-def listing(names: Iterable[str], most: int = 12) -> str:
+def listing(names: Iterable[str]) -> str:
     shown = [repr(name[:40]) for name in names]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+    return ", ".join(shown[:_MOST_LISTED] + ["..."] * (len(shown) > _MOST_LISTED))
 
 
 def _plain(name: str) -> str:
