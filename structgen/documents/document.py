@@ -60,7 +60,8 @@ class Word(NamedTuple):
 class Document:
     """What `structgen.read` found in a file: its `text`, and its `pages` if the format has any.
 
-    `notes` say what was left out or guessed, such as an attachment that could not be read.
+    `notes` say what was left out or guessed, such as an attachment that could not be read. An email's pages are those
+    of its attachments.
     """
 
     text: str

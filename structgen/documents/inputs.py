@@ -1,4 +1,16 @@
-"""Everything that a run is given, as one sequence of records that can be read more than once."""
+"""A run reads all its inputs as one sequence of records.
+
+| Input | Records |
+|---|---|
+| a folder | its files and those below it, by name, with `2` before `10`. Hidden files are left out |
+| a document or a text | one, or with `--input-format lines` each line that is not blank |
+| a workbook | each row if `--column` is given, and otherwise one |
+| `.csv`, `.tsv`, `.tab` | each row. The delimiter is found from the header, which may follow up to 30 other rows |
+| `.jsonl`, `.ndjson`, and `.json` outside a folder | each line, which is an object or a string |
+
+Each table is checked before the model loads. A quote that is never closed refuses it, since no later row could be
+trusted. An empty text, a bad row or a file that cannot be read is only an `_error` in that record's row.
+"""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ def read(
 
     The file's name and first bytes tell its format, unless `input_format` names one. `encoding` is for text that is not
     Unicode, and is otherwise guessed. `sheet` names the only sheet of a workbook to read. A file that cannot be read
-    raises `InputError`. Scans and photos need the `ocr` extra.
+    raises `InputError`. Scans and photos need the `ocr` extra. A slow read says so at a terminal.
 
     >>> document = structgen.read("invoice.pdf")
     >>> record = model.extract(document, Person)

@@ -32,16 +32,18 @@ def evaluate(
 ) -> Evaluation:
     """Extracts `output`, a type or a JSON Schema, from labelled documents, and scores the records against the labels.
 
-    `labels` is anything that `examples` takes, and only the keys that a label has are scored. `column` names a table's
-    column of texts. `model` is a `Model` or the name of one, and `options` are those of `Model.extract_many`.
+    - `labels` is anything that `examples` takes. `column` names a table's column of texts.
+    - `model` is a `Model` or the name of one, and `options` are those of `Model.extract_many`.
+    - `compare` names several runs, each with the `model` and the options in which it differs, as in `{"small": {},
+      "large": {"model": "large.gguf"}}`. Each becomes a column of the result.
+    - `outputs` are files that `extract_files` wrote, to score as they are. Documents are matched by their text.
+    - `baseline` adds a run without the examples. That is the default if nothing else is compared.
+    - `folds` cross-validates, with the labels as examples.
+    - `precision` is the share that must be right among the values that you accept without a check.
+    - `notify` is called with each note as it arises. Progress is shown if standard error is a terminal.
 
-    `compare` names several columns, each with the `model` and the options in which it differs. `outputs` are files that
-    `extract_files` wrote, which are scored as they are. With `baseline`, a column with examples gets one without them
-    beside it. That is the default if nothing else is compared.
-
-    A document is never its own example. It is left out, or if nearly all would be, they are cross-validated. `folds`
-    asks for that, with the labels as examples. `precision` is the share that must be right of what is accepted unseen.
-    `notify` is called with each note as it arises.
+    A document that is among the examples is not scored. If that would leave fewer than 20 documents and under a fifth
+    of them, all are cross-validated in five folds.
 
     >>> evaluation = evaluate([("Ada died at 36.", {"age": 36})], Person, model=model)
     >>> evaluation.fields["age"].labelled

@@ -8,7 +8,10 @@ from decimal import Decimal
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure's `value` on the labelled documents, and its 95% interval on others like them, from `low` to `high`."""
+    """A figure's `value` on the labelled documents, and its 95% interval on others like them, from `low` to `high`.
+
+    The interval comes from resampling whole documents, and is never narrower than Wilson's for that many values.
+    """
 
     value: float
     low: float
@@ -17,9 +20,10 @@ class Estimate:
 
 @dataclass(frozen=True)
 class FieldScore:
-    """Of the `given` values, `right` are among the `labelled` ones. Nulls are not counted.
+    """How many values were `given`, how many were `labelled`, and how many were `right`. Nulls are not counted.
 
-    `gain` is the `f1` less that of the first column of a comparison, and `None` in that column.
+    In a comparison, `gain` is the `f1` less that of the first column, where it is `None`. Go by its interval: a gain
+    can be sure even where the columns' own intervals overlap.
     """
 
     right: int
@@ -61,7 +65,7 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Cutoff:
-    """What has a confidence of `threshold` or more is this `share` of all, and had this `precision`."""
+    """This `share` of all values or records has a confidence of `threshold` or more, and had this `precision`."""
 
     threshold: float
     share: float
@@ -74,7 +78,8 @@ class Acceptance:
 
     Accept what has a confidence of `threshold` or more. That is this `share` of all, and its precision is at least
     `lower_bound`, with 95% confidence. If the labels prove no threshold good enough, it is `None`, `share` is 0, and
-    `lower_bound` is the highest target that they would prove. A proof takes at least `needed` right ones.
+    `lower_bound` is the highest target that they would prove. A proof takes at least `needed` right ones: 29 for a
+    target of 0.9, and 149 for 0.98.
 
     `curve` has what was seen at up to 200 thresholds, with no allowance for luck.
     """

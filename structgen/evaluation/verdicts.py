@@ -1,4 +1,16 @@
-"""Sets a record beside its labels, value by value."""
+"""Each record is set beside its labels, value by value.
+
+Precision is the share of the given values that are right, and recall the share of the labels that were found.
+
+| Case | Counts as |
+|---|---|
+| a key that the label lacks | nothing |
+| a string | right if its letters and digits are the label's, in any case |
+| a number | right if it is equal |
+| null, `""`, `[]` or a missing key | no value, which lowers recall if there is a label |
+| a list | its items, in any order. Objects are paired with labels so that the most values agree |
+| a record that failed, or that a limit closed | all its labels missed |
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """Turns the model's share of the scores into the probability that a value is right, where there are no examples.
 
-Each sort of value has a line from the log-odds of its share to the log-odds of its being right. docs/performance.md
-says what the lines were fitted on.
+Each sort of value has a line from the log-odds of its share to the log-odds of its being right. The lines were fitted
+with the default model, on 64 receipts, 14 invoices, 10 contracts, 160 intents, 40 sentences and 70 Snips queries.
 """
 
 from __future__ import annotations

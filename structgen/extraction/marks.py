@@ -33,7 +33,9 @@ _NUMBER_MARKS = {True: Fraction(1, 3), False: Fraction(1, 7)}
 
 
 class Verbatim:
-    """With `Annotated[str, Verbatim]`, a field is taken from the text even under `verbatim=False`. It marks lists too.
+    """Marks a value or a list of values that must come from the text even under `verbatim=False`.
+
+    In a JSON Schema the mark is `"x-verbatim": true`.
 
     >>> from typing import Annotated
     >>> Name = Annotated[str, Verbatim]
@@ -45,7 +47,11 @@ class Verbatim:
 
 
 class Free:
-    """With `Annotated[T, Free]`, the model composes or works out a field, which need not stand in the text.
+    """Marks a field that the model composes or works out, so that it need not stand in the text.
+
+    It applies to a value or a list of values. For an object, mark its fields. A free field sees the fields before it,
+    and an enum or a boolean sees the free fields before it, so a `reason` can come first. In a JSON Schema the mark is
+    `"x-verbatim": false`.
 
     >>> from typing import Annotated
     >>> Summary = Annotated[str, Free]

@@ -1,4 +1,8 @@
-"""One value from those of a document's chunks. docs/extraction.md states the rule."""
+"""One value from those of a document's chunks.
+
+Any value beats null, and then the most confident wins. A list holds every chunk's items in order, less those that the
+chunk before gave too. If that is invalid, the most confident chunk's record takes as much of it as leaves it valid.
+"""
 
 from __future__ import annotations
 

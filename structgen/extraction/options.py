@@ -25,30 +25,37 @@ Examples: TypeAlias = Iterable[tuple[str | Document, object] | Example] | str | 
 
 
 class ExtractOptions(TypedDict, total=False):
-    """The keyword arguments of `Model.extract` and `Model.extract_many`.
+    """The keyword arguments of `Model.extract`, `extract_many` and `learn`, and of `extract_files` and `evaluate`.
 
-    Every value comes from the text, unless its field is marked `Free` or `verbatim` is false. `locale`, such as
-    "en_GB", settles the dates and numbers that the text leaves in doubt, and "tomorrow" counts from `today`.
-    `instructions` are words for the model. `examples` are labelled documents to learn from: pairs of a text or a
-    `Document` and its value, the path of a file of labels, or what `Model.learn` made of those. A text of over
-    `chunk_tokens` is read in parts, as is a long one.
-
-    The others are as in `Options`, but `time_limit` applies to each part, `max_tokens` only to what the model writes
-    and not to what it chooses, and `think` is off by default.
+    Those without a description here are as in `Options`.
     """
 
     verbatim: bool
+    """By default every value must come from the text. `False` frees each field that is not marked `Verbatim`."""
     locale: str | None
+    """Such as "en_GB". It settles `03/04/2026`, `1.234` and `$` where the rest of the text does not."""
     today: date | None
+    """The day that "tomorrow" counts from. An email's own date serves too. The clock is never used."""
     instructions: str | None
+    """More for the model to know. It reads them after the list of fields."""
     examples: Examples | None
+    """Labels to learn from: pairs of a text or a `Document` and its value, a file of labels, or a `Learned`."""
     chunk_tokens: int | None
+    """The most tokens of text to read at once. By default, about half of the context's free room.
+
+    A longer text is cut into overlapping passages. A single value is sought in the likeliest passages first, and a list
+    in all of them. A value that is longer than the overlap, about 100 tokens, may be cut.
+    """
     max_tokens: int | None
+    """The most that the model may write for a free field or a whole record. Values that it chooses do not count."""
     time_limit: float | None
+    """Seconds for each passage of the text."""
     cancel: threading.Event | None
     sampling: Sampling | None
+    """With sampling, the model writes the whole record and is not asked field by field. That is less accurate."""
     logits_processors: Iterable[Processor] | None
     think: bool | None
+    """Off by default. A model that reasons also writes the whole record, as with `sampling`."""
     max_reasoning_tokens: int | None
     rewinds: int | None
     cache: bool | None

@@ -22,19 +22,23 @@ class Alternative:
 
 @dataclass(frozen=True, kw_only=True)
 class Extraction(Result[T_co]):
-    """A record that was read out of a source: a `Result`, with each value's place there and its confidence.
+    """A record that was read out of a text: a `Result`, with each value's place in the text and its confidence.
 
-    The keys of `spans` and `confidence` are JSON Pointers into `text`, which is the record as JSON.
-    `spans` has the start and end, in characters of the source, of each string that stands there. `confidence` is the
-    probability that a value is right, for each that holds no other, nulls and empty lists too. `alternatives` has the
-    next likeliest values, and for a list the likeliest items that it lacks. The source was read in `chunks` parts.
-
-    If the source is a `Document` with pages, `boxes` has the page and the box of each value that stands on one: a `Box`
-    for each of its lines.
+    Keys are JSON Pointers, such as `/lines/0/item`. If a limit closed the record early, it is still valid, its
+    `finish_reason` is "length", and what the limit wrote has a confidence of 0.
     """
 
     spans: dict[str, tuple[int, int]]
+    """The start and end, in characters of the whole text, of the words that each value comes from."""
     confidence: dict[str, float]
+    """The probability that each value is right.
+
+    For a null it is the probability that the text has no value, and for an item that it belongs in its list. In a scan,
+    it is multiplied by how sure OCR is of the value's words.
+    """
     boxes: dict[str, list[Box]] = field(default_factory=dict)
+    """For a `Document` with pages, a `Box` for each line of each value."""
     alternatives: dict[str, list[Alternative]] = field(default_factory=dict)
+    """Up to six next likeliest values. For a list, the likeliest items that it lacks."""
     chunks: int = 1
+    """How many passages of the text were read."""

@@ -46,10 +46,14 @@ def extract(
     actors: Actors | None = None,
     **options: Unpack[ExtractOptions],
 ) -> ray.data.Dataset:
-    """`dataset` with the columns that `structgen extract` adds. `options` are those of `Model.extract_many`.
+    """Returns `dataset` with the columns that `structgen extract` adds, but for `_source` and `_boxes`.
 
-    `actors` read `output` out of each text in `column`. A record that fails gets an `_error`, as does one that kills
-    its worker every time. A worker that dies by chance is replaced, and costs no record.
+    The `actors` read `output` out of each text in `column`, with the `options` of `Model.extract_many`. A record that
+    fails gets an `_error`, as does one that kills its worker three times. A worker that dies by chance is replaced, and
+    costs no record.
+
+    Each machine learns from any `examples` once. To learn once for the whole cluster, pass what `Model.learn` gave.
+    With a seed, a row's sample depends on its text alone. Ray keeps the rows in order only under its `preserve_order`.
 
     >>> people = extract(ray.data.from_items([{"text": "Ada died at 36."}]), Person)  # doctest: +SKIP
     """

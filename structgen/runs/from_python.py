@@ -33,7 +33,7 @@ _Path: TypeAlias = str | os.PathLike[str]
 class RunSummary:
     """How many `records` the output has, how many of them `failed`, and how many were `resumed` from a stopped run.
 
-    `notes` are what the command prints on how files and examples were read.
+    `notes` say how files and examples were read, such as which encoding was guessed.
     """
 
     records: int
@@ -60,13 +60,18 @@ def extract_files(
     bom: bool = False,
     **options: Unpack[ExtractOptions],
 ) -> RunSummary:
-    """Reads `output`, a type or a JSON Schema, out of each record in the files and folders at `paths`.
+    """Extracts `output`, a type or a JSON Schema, from each record in the files and folders at `paths`.
 
     The rows go `to` a .xlsx, .csv, .tsv, .jsonl or .parquet file, and the same call resumes a stopped run. A record
-    that fails gets an `_error` in its row. `model` is a `Model`, or the name of one to load if there is work.
+    that fails gets an `_error` in its row. Progress is shown if standard error is a terminal.
 
-    `report`, `overwrite`, `reuse`, `column`, `sheet`, `input_format`, `delimiter`, `encoding`, `output_format` and
-    `bom` are as the flags of `structgen extract`, and `options` are those of `Model.extract_many`.
+    - `model` is a `Model`, or the name of one to load if there is work. `options` are those of `Model.extract_many`.
+    - `overwrite` replaces an output, unless it is this call's own and unfinished.
+    - `reuse` names an earlier output. Only records that are new, changed or failed are then extracted.
+    - `report` names an HTML page to write, which shows each value in its text.
+    - `column` names a table's column of texts, by default "text", and `sheet` the one sheet of a workbook to read.
+    - `input_format`, `delimiter`, `encoding` and `output_format` overrule what the files' names and contents suggest.
+    - `bom` marks CSV as UTF-8, which Excel needs.
 
     >>> structgen.extract_files("invoice.pdf", Person, "people.csv", model=model).records
     1

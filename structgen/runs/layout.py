@@ -1,4 +1,25 @@
-"""The columns of the output: the input's own, one for each field of the schema, and notes on the extraction."""
+"""An output has the input's own columns, one for each field of the schema, and notes on the extraction.
+
+| Column | Holds |
+|---|---|
+| the input's own | their values as read. A document has one, `text`, which is what the model read |
+| each field | its value, after a Python type's validators and defaults |
+| `value` | the whole value instead, unless the schema is an object that lists all its keys |
+| `_error` | why the record failed. A value that a limit closed early is kept, and has an error too |
+| `_confidence` | that of the least confident field |
+| `_confidences`, `_spans` | by JSON Pointer, each value's confidence, and its start and end in the text |
+| `_source` | the file, and the line where the record starts |
+| `_version` | the version of this layout: 1 |
+| `_boxes` | by JSON Pointer, each value's pages and boxes. Only if the input has a PDF, an image or an email |
+
+If the input has a column of the same name, the added one becomes `extracted_name`.
+
+- In CSV and TSV, null is an empty cell, and lists and objects are JSON. So that no spreadsheet runs a text as a
+  formula, a `'` goes before each `=`, `+`, `-` or `@` that could start a cell. Spans do not count it.
+- In a workbook, a nested field has a column such as `seller.city`, and a list of objects has a sheet of its own, tied
+  to its record by `_source`. Other lists are joined by `; `. A number of over 15 digits is text.
+- In Parquet, the types come from the schema. A field of several types, such as a `Decimal`, is JSON text.
+"""
 
 from __future__ import annotations
 

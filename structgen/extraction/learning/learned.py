@@ -38,9 +38,10 @@ _EXAMPLES, _KNOWLEDGE = TypeAdapter(tuple[Example, ...]), TypeAdapter(Knowledge)
 class Learned:
     """What `Model.learn` made of some labelled `examples` for a JSON `schema`. Pass it as the option `examples`.
 
-    It holds the examples' texts. With another model or schema, or in a later release, they are learned from again.
-    `options` has the `instructions` and `verbatim` that it was made with, which apply unless you pass others.
-    `notes` name the labels that could not be used, and those that their texts lack.
+    It holds the examples' texts, as does the cache's `learned` folder, which keeps the last 16 results. With another
+    model or schema, or in a later release, the examples are learned from again. `options` has the `instructions` and
+    `verbatim` that it was made with, which apply unless you pass others. `notes` name the labels that could not be
+    used, and those that their texts lack.
 
     >>> learned = model.learn([("Ada died at 36.", {"name": "Ada", "age": 36})], Person)
     >>> len(learned), learned.notes

@@ -1,4 +1,7 @@
-"""The weights that a blend has before any example's outcome is known. docs/performance.md says where they come from."""
+"""The weights that a blend has before any example's outcome is known.
+
+They were fitted with 1 to 150 examples, on the cases that `extraction.confidence` names, but for the invoices.
+"""
 
 from __future__ import annotations
 
