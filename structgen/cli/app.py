@@ -92,5 +92,6 @@ def _structgen(
       structgen generate --help
 
     Exit status:
-      0 done, 1 a text is wrong, 2 an error, 3 done only in part
+      0 done, 1 a text is wrong or a score too low, 2 an error,
+      3 done only in part, 130 stopped by Ctrl-C
     """

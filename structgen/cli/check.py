@@ -39,7 +39,9 @@ def check(
     constraint: ConstraintFlags,
 ) -> None:
     """Say whether texts satisfy a constraint, and where they stop doing so. Exits with 1 if a text is wrong, and with 3
-    if one is only incomplete.
+    if one is only incomplete: right as far as it goes.
+
+    Against a schema, any JSON that validates passes, whatever its layout and order of keys.
 
     Examples:
       structgen check semver --text 1.2.3

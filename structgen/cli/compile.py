@@ -14,6 +14,8 @@ from structgen.constraints.syntax.gbnf import NO_DISTINCT
 def compile(*, source: Source = None, constraint: ConstraintFlags) -> None:
     """Print a constraint as GBNF, for llama.cpp's --grammar-file.
 
+    A keyword that GBNF cannot hold is an error. With --no-strict it is left out, with a warning.
+
     Examples:
       structgen compile invoice > invoice.gbnf
       structgen compile --regex '[0-9]{4}-[0-9]{2}'

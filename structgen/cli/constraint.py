@@ -54,13 +54,15 @@ def _bundled(syntax: str) -> str:
 
 class ConstraintFlags(Flags):
     json_schema: str | None = option(
-        "A JSON Schema, in a JSON or YAML file or inline.",
+        "A JSON Schema, in a JSON or YAML file or inline. $ref may name files in or below its folder.",
         "--json-schema",
         "--json-schema-file",
         "-j",
         metavar="FILE|JSON",
     )
-    python_type: str | None = option("A Python type, such as models.py:Person.", "--type", metavar="MODULE:NAME")
+    python_type: str | None = option(
+        "A Python type, such as models.py:Person. The module's code is run.", "--type", metavar="MODULE:NAME"
+    )
     regex: str | None = option("A Python regex that the whole text matches.", metavar="PATTERN")
     grammar: str | None = option("GBNF, in a file or inline.", "--grammar", "--grammar-file", metavar="FILE|GBNF")
     lark: str | None = option("A Lark grammar, in a file or inline.", metavar="FILE|LARK")

@@ -73,7 +73,7 @@ def eval(
         list[Path] | None, option("Score a file that extract wrote. May be repeated.", "--output", metavar="FILE")
     ] = None,
     precision: Annotated[
-        str, option("How much must be right of what is accepted unseen.", default=0.98, metavar="SHARE")
+        str, option("How much must be right of what you will not check.", default=0.98, metavar="SHARE")
     ] = "0.98",
     fail_under: Annotated[
         list[str] | None, option("Exit with 1 if the last column's F1 is lower. May be repeated.", metavar="[FIELD=]F1")
@@ -88,7 +88,7 @@ def eval(
     generation: GenerationFlags,
     sampling: SamplingFlags,
 ) -> None:
-    """Score extraction against labels: each field's F1, the mistakes, and what can be accepted unseen.
+    """Score extraction against labels: each field's F1, the mistakes, and which values need no check.
 
     Examples:
       structgen eval truth.csv -j receipt.json --report eval.html

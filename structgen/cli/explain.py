@@ -24,6 +24,11 @@ def explain(
 ) -> None:
     """Say which keywords of a schema masks enforce, which validation does, and which the GBNF export keeps.
 
+    Statuses:
+      masks       the model cannot write a text that breaks it
+      validation  it is checked on the finished value
+      annotation  it asserts nothing, as with a misspelt keyword
+
     Examples:
       structgen explain invoice
       structgen explain '{"type": "array", "uniqueItems": true}' --json

@@ -36,7 +36,9 @@ class InputFlags(Flags):
     input_format: InputFormat | None = option(
         f"One of {', '.join(InputFormat)}.", default="as each file's name says", metavar="FORMAT"
     )
-    delimiter: str | None = option("What parts the cells.", default="whichever of , ; | and tab fits", metavar="CHAR")
+    delimiter: str | None = option(
+        "The character between cells.", default="whichever of , ; | and tab fits", metavar="CHAR"
+    )
     encoding: str | None = option("For files that are not Unicode, such as cp1251.", default="guessed", metavar="NAME")
 
     def load(self) -> InputOptions:

@@ -122,8 +122,13 @@ class SamplingFlags(Flags):
 
 
 class RayFlags(Flags):
-    ray: bool | None = option("Run on the cluster at RAY_ADDRESS, or else on a local one.", "--ray")
-    actors: int | None = integer("How many models.", "--actors", default="as many as fit", min=1)
+    ray: bool | None = option(
+        "Run on the cluster at RAY_ADDRESS, or else on a local one. Each machine needs structgen and the model.",
+        "--ray",
+    )
+    actors: int | None = integer(
+        "How many models run on Ray, each on --threads cores.", "--actors", default="as many as fit", min=1
+    )
     gpus: float | None = integer("GPUs for each model, such as 1 or 0.25.", "--actor-gpus", default=0, min=0)
 
     def load(self) -> tuple[int | None, float | None] | None:

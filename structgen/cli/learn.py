@@ -37,6 +37,8 @@ def learn(
 ) -> None:
     """Learn from labelled documents. Given the file as --examples, another command starts at once.
 
+    Give both the same schema and model. The file holds the texts, and keeps --instructions and --no-verbatim.
+
     Examples:
       structgen learn labels.xlsx -j receipt.json -o receipts.learned
       structgen extract new/ -j receipt.json --examples receipts.learned

@@ -40,6 +40,9 @@ def review(
     """Check an output's values in a local page, doubtful ones first. Corrections reach the output, and the next
     extract learns from them.
 
+    Press ? on the page for its keys, and Ctrl-C here to stop. Each correction is saved at once. With --type, the type's
+    validators check your corrections. The page is served to this machine alone, so use ssh -L from another.
+
     Examples:
       structgen review invoices.xlsx
       structgen review bookings.jsonl --type models.py:Booking

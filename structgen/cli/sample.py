@@ -25,6 +25,8 @@ def sample(
 ) -> None:
     r"""Print random texts that a constraint allows. No model is needed.
 
+    Each one passes validation. They favour short texts and plain words, and are not a uniform draw.
+
     Examples:
       structgen sample invoice --count 3
       structgen sample --regex '[a-z]+@[a-z]+\.org' --seed 1
