@@ -12,7 +12,7 @@ from structgen._internal.extras import missing_extra
 from structgen.constraints.grammar import Grammar
 from structgen.constraints.outputs import compile_output
 from structgen.documents.document import Document
-from structgen.documents.records import TEXT, Record, listing, matching
+from structgen.documents.records import Record, listing, matching
 from structgen.errors import InputError
 from structgen.extraction import ExtractOptions
 from structgen.extraction.extractor import NumberedDocument
@@ -42,7 +42,7 @@ def extract(
     dataset: ray.data.Dataset,
     output: object,
     *,
-    column: str = TEXT,
+    column: str = "text",
     actors: Actors | None = None,
     **options: Unpack[ExtractOptions],
 ) -> ray.data.Dataset:

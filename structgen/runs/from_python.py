@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 from structgen._internal.arguments import check_choice, check_path, check_type
 from structgen._internal.slow_steps import shown_if_slow
@@ -26,8 +26,6 @@ from structgen.runs.spec import RunSpec
 from structgen.runs.writers import OutputFormat
 from structgen.sampling.settings import Sampling, given_settings
 
-_Path: TypeAlias = str | os.PathLike[str]
-
 
 @dataclass(frozen=True)
 class RunSummary:
@@ -43,14 +41,14 @@ class RunSummary:
 
 
 def extract_files(
-    paths: _Path | Iterable[_Path],
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     output: object,
-    to: _Path,
+    to: str | os.PathLike[str],
     *,
-    model: Model | _Path | None = None,
-    report: _Path | None = None,
+    model: Model | str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    reuse: _Path | None = None,
+    reuse: str | os.PathLike[str] | None = None,
     column: str | None = None,
     sheet: str | None = None,
     input_format: str | None = None,
@@ -115,7 +113,7 @@ def _optional_path(name: str, path: object) -> Path | None:
     return None if path is None else Path(check_path(name, path))
 
 
-def _spec(grammar: Grammar, model: Model | _Path | None, options: dict[str, Any]) -> RunSpec:
+def _spec(grammar: Grammar, model: Model | str | os.PathLike[str] | None, options: dict[str, Any]) -> RunSpec:
     """Its settings are spelled as the command's, so that either can resume the other's run."""
     template_of(grammar, options.get("verbatim") is not False)  # It refuses a regex or a grammar.
     origin = origin_of(grammar)
