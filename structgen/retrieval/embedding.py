@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from structgen._internal.downloads import download
 from structgen.errors import ModelError
 from structgen.retrieval.arrays import Floats
 
@@ -85,13 +86,10 @@ def _gelu(values: Floats) -> Floats:
 
 
 def _fetched(name: str) -> str:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
     try:
-        return (
-            path
-            if isinstance(path := try_to_load_from_cache(REPOSITORY, name), str)
-            else hf_hub_download(REPOSITORY, name)
-        )
+        cached = try_to_load_from_cache(REPOSITORY, name)
+        return cached if isinstance(cached, str) else str(download(REPOSITORY, name))
     except Exception as error:  # The client's HTTP library, and so its errors, differ between releases.
         raise ModelError(f"{REPOSITORY}, which compares texts by their meaning, cannot be downloaded") from error
