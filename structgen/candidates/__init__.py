@@ -13,6 +13,9 @@
 
 - In a string, each run of white space becomes one space, and a word that a line break hyphenated is joined.
 - A string with a pattern is parsed if its name says so: `currency` with `^[A-Z]{3}$` turns `£` into `GBP`.
+- To say what a label means, use `oneOf` with a `const` and a `description` for each. A list has each label once.
+- If a schema's title ends in `Invoice`, `Receipt` or `Bill`, another kind of document, such as a letter, gives nulls.
+- An item of a list takes its fields from its own row or lines. One that lacks a required field is left out.
 - A field whose name has the word `address` takes all the lines of a postal address.
 - If nothing settles `03/04/2026` or `1.234`, the confidence is at most 0.7. A year of two digits is from 1969 to 2068.
 - JSON Schema's `time` and `date-time` need an offset. If the text has none, it is UTC and the confidence at most 0.5.
