@@ -7,6 +7,7 @@ import os
 from dataclasses import replace
 
 from structgen._internal.arguments import check_choice, check_path, check_type
+from structgen._internal.slow_steps import shown_if_slow
 from structgen.documents.document import Document
 from structgen.documents.encodings import decode
 from structgen.documents.files import LARGEST_FILE, LONGEST_TEXT, File
@@ -29,14 +30,16 @@ def read(
 
     The file's name and first bytes tell its format, unless `input_format` names one. `encoding` is for text that is not
     Unicode, and is otherwise guessed. `sheet` names the only sheet of a workbook to read. A file that cannot be read
-    raises `InputError`. Scans and photos need the `ocr` extra.
+    raises `InputError`. Scans and photos need the `ocr` extra. A slow read says so at a terminal.
 
     >>> document = structgen.read("invoice.pdf")
     >>> record = model.extract(document, Person)
     """
     name, format = check_path("path", path), check_choice("input_format", input_format, InputFormat)
     check_options(encoding, sheet)
-    return read_file(File(contents(name, name), name, encoding, sheet), format)
+    file = File(contents(name, name), name, encoding, sheet)
+    with shown_if_slow(f"Reading {name}"):
+        return read_file(file, format)
 
 
 def check_options(encoding: str | None, sheet: str | None) -> None:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from structgen._internal.slow_steps import shown_if_slow
 from structgen.constraints.grammar import Grammar
+from structgen.documents.document import Document
 from structgen.documents.records import Record
 from structgen.evaluation.scoring import TrialResult
 from structgen.evaluation.selection import Labelled
@@ -33,8 +35,10 @@ class Setup:
     learned: Learned | None = None
 
 
-def unwatched(title: str, records: int) -> AbstractContextManager[Callable[[Record, Outcome], object]]:
-    return nullcontext(lambda record, outcome: None)
+@contextmanager
+def at_a_terminal(title: str, records: int) -> Iterator[Callable[[Record, Outcome], object]]:
+    with shown_if_slow(f"Extracting records ({title})", records) as step:
+        yield step.advance
 
 
 def run_trials(
@@ -62,7 +66,7 @@ def _trial(
         learning += time.perf_counter() - began
         title = setup.name + f", fold {number} of {len(folds)}" * (len(folds) > 1)
         with watch(title, len(fold)) as add:
-            began, texts = time.perf_counter(), [document.text for document in fold.values()]
+            began, texts = time.perf_counter(), [Document(it.text, it.scans) for it in fold.values()]
             with closing(extract_outcomes(model, texts, grammar, **options)) as extracted:
                 for document, outcome in zip(fold.values(), extracted, strict=True):
                     outcomes.append(outcome)

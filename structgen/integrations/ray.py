@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import warnings
+import zlib
+from collections.abc import Generator, Iterable
 from typing import Any, Unpack
 
 from structgen._internal.arguments import check_type
 from structgen._internal.extras import missing_extra
 from structgen.constraints.grammar import Grammar
 from structgen.constraints.outputs import compile_output
-from structgen.documents.records import TEXT, Record, listing, matching
+from structgen.documents.document import Document
+from structgen.documents.records import Record, listing, matching
 from structgen.errors import InputError
 from structgen.extraction import ExtractOptions
+from structgen.extraction.extractor import NumberedDocument
 from structgen.extraction.template import template_of
 from structgen.runs.layout import Layout
-from structgen.runs.outcomes import with_outcomes
+from structgen.runs.outcomes import Outcome, with_outcomes
 from structgen.runs.run_examples import RunExamples
 
 try:
@@ -38,14 +42,18 @@ def extract(
     dataset: ray.data.Dataset,
     output: object,
     *,
-    column: str = TEXT,
+    column: str = "text",
     actors: Actors | None = None,
     **options: Unpack[ExtractOptions],
 ) -> ray.data.Dataset:
-    """`dataset` with the columns that `structgen extract` adds. `options` are those of `Model.extract_many`.
+    """Returns `dataset` with the columns that `structgen extract` adds, but for `_source` and `_boxes`.
 
-    `actors` read `output` out of each text in `column`. A record that fails gets an `_error`, as does one that kills
-    its worker every time. A worker that dies by chance is replaced, and costs no record.
+    The `actors` read `output` out of each text in `column`, with the `options` of `Model.extract_many`. A record that
+    fails gets an `_error`, as does one that kills its worker three times. A worker that dies by chance is replaced, and
+    costs no record.
+
+    Each machine learns from any `examples` once. To learn once for the whole cluster, pass what `Model.learn` gave.
+    With a seed, a row's sample depends on its text alone. Ray keeps the rows in order only under its `preserve_order`.
 
     >>> people = extract(ray.data.from_items([{"text": "Ada died at 36."}]), Person)  # doctest: +SKIP
     """
@@ -84,11 +92,17 @@ class _ColumnStage:
         if len(names := matching(self._column, batch.column_names)) != 1:
             raise InputError(f"The dataset has no column {self._column!r}. It has {listing(batch.column_names)}.")
         records = [_record(cell) for cell in batch[names[0]].to_pylist()]
-        outcomes = [outcome for _, outcome in with_outcomes(records, self._pool.outcomes)]
+        outcomes = [outcome for _, outcome in with_outcomes(records, self._outcomes)]
         layout = Layout(batch.column_names, (speller_of(self._grammar) or self._grammar).schema)
         for name, cells in added_columns(layout, outcomes).items():
             batch = batch.append_column(name, cells)
         return batch
+
+    def _outcomes(self, documents: Iterable[Document]) -> Generator[Outcome, None, None]:
+        """Ray gives a row no position, so its text sets its seed. That does not change with the size of a batch."""
+        return self._pool.outcomes(
+            NumberedDocument(it.text, number=zlib.crc32(it.text.encode(errors="replace"))) for it in documents
+        )
 
 
 def _record(cell: object) -> Record:

@@ -6,9 +6,10 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 from structgen._internal.arguments import check_choice, check_path, check_type
+from structgen._internal.slow_steps import shown_if_slow
 from structgen.constraints.grammar import Grammar, origin_of
 from structgen.constraints.outputs import compile_output
 from structgen.constraints.schema.options import SchemaSettings
@@ -25,14 +26,12 @@ from structgen.runs.spec import RunSpec
 from structgen.runs.writers import OutputFormat
 from structgen.sampling.settings import Sampling, given_settings
 
-_Path: TypeAlias = str | os.PathLike[str]
-
 
 @dataclass(frozen=True)
 class RunSummary:
     """How many `records` the output has, how many of them `failed`, and how many were `resumed` from a stopped run.
 
-    `notes` are what the command prints on how files and examples were read.
+    `notes` say how files and examples were read, such as which encoding was guessed.
     """
 
     records: int
@@ -42,14 +41,14 @@ class RunSummary:
 
 
 def extract_files(
-    paths: _Path | Iterable[_Path],
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     output: object,
-    to: _Path,
+    to: str | os.PathLike[str],
     *,
-    model: Model | _Path | None = None,
-    report: _Path | None = None,
+    model: Model | str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    reuse: _Path | None = None,
+    reuse: str | os.PathLike[str] | None = None,
     column: str | None = None,
     sheet: str | None = None,
     input_format: str | None = None,
@@ -59,13 +58,18 @@ def extract_files(
     bom: bool = False,
     **options: Unpack[ExtractOptions],
 ) -> RunSummary:
-    """Reads `output`, a type or a JSON Schema, out of each record in the files and folders at `paths`.
+    """Extracts `output`, a type or a JSON Schema, from each record in the files and folders at `paths`.
 
     The rows go `to` a .xlsx, .csv, .tsv, .jsonl or .parquet file, and the same call resumes a stopped run. A record
-    that fails gets an `_error` in its row. `model` is a `Model`, or the name of one to load if there is work.
+    that fails gets an `_error` in its row. Progress is shown if standard error is a terminal.
 
-    `report`, `overwrite`, `reuse`, `column`, `sheet`, `input_format`, `delimiter`, `encoding`, `output_format` and
-    `bom` are as the flags of `structgen extract`, and `options` are those of `Model.extract_many`.
+    - `model` is a `Model`, or the name of one to load if there is work. `options` are those of `Model.extract_many`.
+    - `overwrite` replaces an output, unless it is this call's own and unfinished.
+    - `reuse` names an earlier output. Only records that are new, changed or failed are then extracted.
+    - `report` names an HTML page to write, which shows each value in its text.
+    - `column` names a table's column of texts, by default "text", and `sheet` the one sheet of a workbook to read.
+    - `input_format`, `delimiter`, `encoding` and `output_format` overrule what the files' names and contents suggest.
+    - `bom` marks CSV as UTF-8, which Excel needs.
 
     >>> structgen.extract_files("invoice.pdf", Person, "people.csv", model=model).records
     1
@@ -99,7 +103,8 @@ def extract_files(
     spec = replace(spec, examples=examples)
     with open_run(spec, names, reading, destination, reuse=_optional_path("reuse", reuse), notify=notes.append) as run:
         resumed = sum(1 for _ in run.finished())
-        run.finish(lambda record, outcome: None)
+        with shown_if_slow("Extracting records", len(run), resumed) as step:
+            run.finish(step.advance)
         failed = sum(outcome.error is not None for _, outcome in run.finished())
         return RunSummary(len(run), failed, resumed, tuple(notes))
 
@@ -108,7 +113,7 @@ def _optional_path(name: str, path: object) -> Path | None:
     return None if path is None else Path(check_path(name, path))
 
 
-def _spec(grammar: Grammar, model: Model | _Path | None, options: dict[str, Any]) -> RunSpec:
+def _spec(grammar: Grammar, model: Model | str | os.PathLike[str] | None, options: dict[str, Any]) -> RunSpec:
     """Its settings are spelled as the command's, so that either can resume the other's run."""
     template_of(grammar, options.get("verbatim") is not False)  # It refuses a regex or a grammar.
     origin = origin_of(grammar)
