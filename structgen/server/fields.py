@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from structgen.server.failures import Failure
+from structgen.server.failures import unsupported
 
 # Beside each are the values that ask for nothing. A route that declares one of them supports it.
-_UNSUPPORTED: dict[str, tuple[Any, ...]] = {
+UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(["dynatemp_range", "n_indent", "min_tokens"], (0,)),
     **dict.fromkeys(["top_n_sigma", "adaptive_target", "t_max_predict_ms"], (-1, 0)),
     **dict.fromkeys(["min_keep", "best_of"], (0, 1)),
@@ -31,10 +31,17 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "add_generation_prompt": (True,),
     "truncation": ("disabled",),
 }
+# Messages also refuses these, which need Anthropic's own services, or have no place in its reply.
+UNSUPPORTED_IN_MESSAGES: dict[str, tuple[Any, ...]] = {
+    **dict.fromkeys(["container", "compaction"], ()),
+    **dict.fromkeys(["top_logprobs", "n_probs"], (0,)),
+    "mcp_servers": ([],),
+    "resumption": ({"type": "disabled"},),
+}
 
 
-def refuse_unsupported(undeclared: Mapping[str, Any]) -> None:
+def refuse_unsupported(undeclared: Mapping[str, Any], table: Mapping[str, tuple[Any, ...]]) -> None:
     """Any other of a request's undeclared fields is ignored."""
     for name, value in undeclared.items():
-        if name in _UNSUPPORTED and value not in _UNSUPPORTED[name]:
-            raise Failure("this server does not support it", param=name, code="unsupported_parameter")
+        if name in table and value not in table[name]:
+            raise unsupported(name)

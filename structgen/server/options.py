@@ -17,7 +17,7 @@ from structgen.sampling import Sampling
 from structgen.server.bodies import Body, Items
 from structgen.server.constraints import Constrained
 from structgen.server.failures import Failure
-from structgen.server.fields import refuse_unsupported
+from structgen.server.fields import UNSUPPORTED, refuse_unsupported
 
 MOST_CHOICES = 16
 TopCount = Annotated[int, Field(ge=0, le=20)]
@@ -89,7 +89,7 @@ class Generating(Constrained):
 
     def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
         extras = {_OTHER_NAMES.get(name, name): value for name, value in (self.model_extra or {}).items()}
-        refuse_unsupported(extras)
+        refuse_unsupported(extras, UNSUPPORTED)
         changes = {name: value for name, value in extras.items() if name in _SAMPLING_FIELDS}
         # llama.cpp reads a negative value of either as 0, and a seed of -1, signed or not, as none.
         changes |= {name: 0 for name in ("temperature", "top_k") if _is_negative(changes.get(name))}

@@ -10,17 +10,11 @@ from pydantic import Field
 from structgen.server.bodies import Body, Items, checked, without_nulls
 from structgen.server.constraints import Constraint
 from structgen.server.failures import Failure, unsupported
+from structgen.server.fields import UNSUPPORTED_IN_MESSAGES, refuse_unsupported
 from structgen.server.prompts import Conversation
 from structgen.server.routes.messages.turns import Blocks, InputMessage, turns_of
 from structgen.server.shapes import Json
 
-# These need Anthropic's own services, or have no place in a reply. Beside each are the values that ask for nothing.
-_UNSUPPORTED: dict[str, tuple[Any, ...]] = {
-    **dict.fromkeys(["container", "compaction"], ()),
-    **dict.fromkeys(["top_logprobs", "n_probs"], (0,)),
-    "mcp_servers": ([],),
-    "resumption": ({"type": "disabled"},),
-}
 _OTHER_WAYS_TO_THINK = {"think", "enable_thinking", "reasoning_effort", "chat_template_kwargs"}
 
 
@@ -141,9 +135,7 @@ class MessagesBody(Body, extra="allow"):
             # The client's tool runner asks for a thread by default, and goes on without one only if it reads this.
             failure.details = {"details": {"error_code": "thread_unsupported_request"}}
             raise failure
-        for name, value in extras.items():
-            if name in _UNSUPPORTED and value not in _UNSUPPORTED[name]:
-                raise unsupported(name)
+        refuse_unsupported(extras, UNSUPPORTED_IN_MESSAGES)
         for index, edit in enumerate(self.context_management.edits):
             if not edit.type.startswith("clear_thinking"):  # The chat template decides what becomes of old thinking.
                 raise unsupported(f"context_management.edits[{index}]")
