@@ -18,7 +18,7 @@ markdown_extensions:
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
 
-hooks: [scripts/reference.py]
+hooks: [scripts/reference.py, scripts/http_reference.py]
 
 plugins:
   - search

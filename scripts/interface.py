@@ -1,21 +1,18 @@
-"""What the user docs and --help show, as a list of facts.
+"""What the reference and --help show, as a list of facts.
 
 `python -m scripts.interface` adds the new ones to the record. It never removes one, since a program may rely on
 any that was released. tests/interface checks that all still hold.
 """
 
-import re
 from enum import EnumType
 from typing import Literal, get_args, get_origin, get_type_hints
 
-import pydantic
 import typer
 
 import structgen
-from scripts import public
+from scripts import http_reference, public
 from structgen.chat.calls import FORMATS
 from structgen.cli.app import create_app
-from structgen.server.app import ROUTERS
 
 RECORD = public.ROOT / "tests" / "interface" / "released.txt"
 
@@ -91,20 +88,11 @@ def choices(annotation):
 
 
 def route_facts():
-    """The server also answers to other servers' spellings of some routes, which its docs do not promise."""
-    pages = "".join((public.ROOT / "docs" / page).read_text("utf-8") for page in ("http.md", "cli.md"))
-    words = set(re.findall(r"[\w/]+", pages))
-    for route in (route for router in ROUTERS for route in router.routes):
-        if route.path != "/" and route.path.partition("{")[0] not in words:
-            continue
-        # A route reads its own body, into a model that its code names.
-        named = map(route.endpoint.__globals__.get, route.endpoint.__code__.co_names)
-        bodies = [body for body in named if isinstance(body, type) and issubclass(body, pydantic.BaseModel)]
-        for method in route.methods - {"HEAD"}:
-            yield f"{method} {route.path}"
-            for name, field in (item for body in bodies for item in body.model_fields.items()):
-                spellings = getattr(field.validation_alias, "choices", [field.alias or name])
-                yield from (f"{method} {route.path} {spelling}" for spelling in spellings if spelling in words)
+    for route in http_reference.routes():
+        yield (title := http_reference.title(route))
+        if body := http_reference.body_of(route):
+            for name, field in body.model_fields.items():
+                yield from (f"{title} {spelling}" for spelling in http_reference.spellings(name, field))
 
 
 def name_facts():

@@ -88,17 +88,30 @@ class ResponseFormat(_NamedSchema):
 
 
 class Constrained(Body):
+    """A request may give one constraint. The options of a schema also apply to a structural tag."""
+
     response_format: ResponseFormat | None = None
+    """OpenAI's field, or vLLM's for a structural tag. Every keyword is enforced, whatever `strict` says."""
     json_schema: dict[str, Any] | bool | str | None = None
+    """A JSON Schema, or its JSON text, which keeps long decimals exact."""
     regex: str | None = None
+    """A pattern for the whole output."""
     grammar: str | None = None
+    """GBNF. An empty string is no constraint."""
     lark: str | None = None
+    """A Lark grammar."""
     structural_tag: dict[str, Any] | str | None = None
+    """A structural tag, or its JSON text."""
     builtin: str | None = None
+    """The name of a bundled grammar or schema."""
     whitespace: Whitespace | None = None
+    """The layout of the JSON. By default it is the server's `--whitespace`."""
     property_order: PropertyOrder | None = None
+    """As in `SchemaOptions`."""
     additional_properties: bool | None = None
+    """As in `SchemaOptions`."""
     max_digits: int | None = Field(None, ge=0)
+    """As in `SchemaOptions`, but 0 is no limit."""
 
     def constraint(self) -> Constraint | None:
         options = self.model_dump(include=_SCHEMA_OPTIONS, exclude_none=True)

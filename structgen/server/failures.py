@@ -1,4 +1,26 @@
-"""Every refusal and fault, in the shape of OpenAI's errors or of Anthropic's."""
+"""Errors have OpenAI's shape, or Anthropic's on its routes and for a request with an `anthropic-version` header.
+
+Each has a `message`, a `type`, a `code`, and the field at fault in `param`. A fault in a constraint adds its `reason`,
+and either a JSON `pointer` into the schema or a `line`, `column` and `offset`. A stream is checked before its status is
+sent. If it fails later, it ends with the error as an event, and without `[DONE]`.
+
+| Status | `code` | Cause |
+|---|---|---|
+| 400 | `invalid_json`, `invalid_form`, `invalid_value`, `unsupported_parameter` | the body, or one of its fields |
+| 400 | `invalid_constraint`, `conflicting_constraints`, `constraint_too_large` | the constraint or the tools |
+| 400 | `invalid_prompt`, `context_length_exceeded` | the prompt |
+| 400 | `budget_too_small` | no valid output fits the limit on tokens |
+| 400 | `invalid_state`, `unreadable_input` | a slot's file, or an upload |
+| 401, 403 | `invalid_api_key`, `host_not_allowed`, `origin_not_allowed` | the client may not ask |
+| 404, 405 | `not_found`, `extractor_not_found`, `invalid_request` | no such route, extractor or method |
+| 408, 413 | `body_timeout`, `body_too_large` | `--client-timeout`, `--max-body-bytes` |
+| 422 | `invalid_output` | validation refused every attempt |
+| 422 | `incomplete_output` | a `stop` fired inside a constrained output |
+| 422 | `no_span` | the text gives no value for a required field |
+| 429, 503 | `queue_full`, `compilers_busy`, `no_slot` | the server is busy, and sends `Retry-After` |
+| 500 | `model_error`, `internal_error` | the model or the server failed |
+| 501 | `slots_disabled`, `missing_extra` | the server was not set up for it |
+"""
 
 from __future__ import annotations
 

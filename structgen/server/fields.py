@@ -1,4 +1,8 @@
-"""Fields of other servers that would change the answer, so that to ignore them would mislead."""
+"""A field of another server that would change the answer gets status 400, since to ignore it would mislead.
+
+So do images, audio, built-in tools, stored prompts and threads, and an unknown key inside `response_format` or `text`.
+Any other unknown field is ignored, such as `model`, `user`, `store`, `prediction` or `cache_control`.
+"""
 
 from __future__ import annotations
 

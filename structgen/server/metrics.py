@@ -32,7 +32,12 @@ class Metrics(Collector):
     def __init__(self, model: Model) -> None:
         self._model = model
         self.registry = registry = CollectorRegistry()
-        self.requests = Counter("structgen_requests", "Requests that ended.", ["route", "status"], registry=registry)
+        self.requests = Counter(
+            "structgen_requests",
+            "Requests that ended. The status 499 is a client that left.",
+            ["route", "status"],
+            registry=registry,
+        )
         self.seconds = Histogram(
             "structgen_request_seconds", "Time to a reply's end.", ["route"], buckets=_SECONDS, registry=registry
         )
@@ -52,7 +57,7 @@ class Metrics(Collector):
         yield GaugeMetricFamily("llamacpp:requests_deferred", "Generations that wait for their turn.", now.waiting)
         yield GaugeMetricFamily("structgen_cache_tokens", "Tokens that the cache holds.", now.cached_tokens)
         yield CounterMetricFamily("llamacpp:n_decode", "Calls to llama.cpp.", now.decode_calls)
-        yield CounterMetricFamily("structgen_decoded_tokens", "Tokens read in those calls.", now.decoded_tokens)
+        yield CounterMetricFamily("structgen_decoded_tokens", "Tokens that the model has read.", now.decoded_tokens)
 
 
 class Counting:

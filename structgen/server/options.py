@@ -25,44 +25,64 @@ _Stop = Annotated[str, Field(max_length=256)]
 _MOST_BIASES = 1024
 _MOST_REWINDS = 256
 
-_SAMPLING_FIELDS = {field.name for field in dataclasses.fields(Sampling)} - {"logit_bias", "seed"}
-_OTHER_NAMES = {"mirostat_mode": "mirostat", "repetition_penalty": "repeat_penalty"}  # llama-cpp-python's and vLLM's
+SAMPLING_FIELDS = {field.name for field in dataclasses.fields(Sampling)} - {"logit_bias", "seed"}
+OTHER_NAMES = {"mirostat_mode": "mirostat", "repetition_penalty": "repeat_penalty"}  # llama-cpp-python's and vLLM's
 
 
 class _StreamOptions(Body):
     include_usage: bool = False
+    """Adds a last chunk with the counts of tokens."""
 
 
 class Generating(Constrained):
-    """The samplers' own fields are among the extras, and `Sampling` checks them."""
+    """Every route that generates takes these, and the fields of `Sampling`."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow")  # The samplers' fields are among the extras, and `Sampling` checks them.
     prompt_field: ClassVar[str]
 
     stream: bool = False
+    """Sends server-sent events, and a comment after every 15 silent seconds."""
     stream_options: _StreamOptions = Field(default_factory=_StreamOptions)
+    """OpenAI's options for a stream."""
     n: int = Field(1, ge=1, le=MOST_CHOICES, validation_alias=AliasChoices("n", "n_cmpl"))
+    """How many answers to give. Answer i uses `seed` + i."""
     max_completion_tokens: int | None = None
+    """The limit on tokens, at which the output is closed into a valid one. A negative limit is none."""
     max_output_tokens: int | None = None
-    max_tokens: int | None = None
+    """The same limit. Of its four names, the first that is given counts."""
     n_predict: int | None = None
+    """The same limit."""
+    max_tokens: int | None = None
+    """The same limit."""
     stop: _Stop | Annotated[Items[_Stop], Field(max_length=64)] = Field(default_factory=list)
+    """Texts to end before. They never cut a tool call."""
     seed: int | None = None
+    """-1 is random. An answer repeats exactly only if it runs alone, with `"cache": false`."""
     logit_bias: dict[str, Any] | Items[list[Any]] | None = Field(None, max_length=_MOST_BIASES)
+    """A map, or a list of pairs, from a token id or a text to a bias. `false` bans it."""
     ignore_eos: bool = False
+    """Bans the tokens that end a reply."""
     samplers: str | Items[str] | None = None
+    """The samplers that run, in order: a list of names or a string of letters."""
     max_reasoning_tokens: int | None = Field(
         None,
         ge=-1,
         validation_alias=AliasChoices("max_reasoning_tokens", "reasoning_budget_tokens", "thinking_budget_tokens"),
     )
+    """1,024 by default, and -1 is no limit. Reasoning does not count against `max_tokens`."""
     reasoning_format: Literal["auto", "deepseek", "deepseek-legacy", "none"] = "auto"
+    """`none` leaves the reasoning at the start of the text, and `deepseek-legacy` gives it both there and apart."""
     # Left to the library, any seeded request would empty the cache that all clients share.
     cache: bool = Field(True, validation_alias=AliasChoices("cache", "cache_prompt"))
+    """Reuses the start of an earlier prompt. On an idle server, `false` also empties the cache of all clients."""
     id_slot: int = Field(-1, ge=-1, validation_alias=AliasChoices("slot", "id_slot"))
+    """The slot to run in, or -1 for any."""
     draft: bool | None = None
+    """As in `Options`."""
     time_limit: float | None = Field(None, ge=0)
+    """As in `Options`."""
     rewinds: int | None = Field(None, ge=0, le=_MOST_REWINDS)
+    """As in `Options`."""
 
     @abstractmethod
     def prompts(self, tokenizer: Tokenizer) -> list[AnyPrompt]: ...
@@ -84,13 +104,13 @@ class Generating(Constrained):
     @property
     def field_names(self) -> dict[str, str]:
         """What this request calls the library's options, where that differs."""
-        others = {ours: theirs for theirs, ours in _OTHER_NAMES.items() if theirs in (self.model_extra or {})}
+        others = {ours: theirs for theirs, ours in OTHER_NAMES.items() if theirs in (self.model_extra or {})}
         return others | {"max_tokens": self.limit_field, "slot": "id_slot"}
 
     def options(self, tokenizer: Tokenizer, defaults: Sampling) -> Options:
-        extras = {_OTHER_NAMES.get(name, name): value for name, value in (self.model_extra or {}).items()}
+        extras = {OTHER_NAMES.get(name, name): value for name, value in (self.model_extra or {}).items()}
         refuse_unsupported(extras, UNSUPPORTED)
-        changes = {name: value for name, value in extras.items() if name in _SAMPLING_FIELDS}
+        changes = {name: value for name, value in extras.items() if name in SAMPLING_FIELDS}
         # llama.cpp reads a negative value of either as 0, and a seed of -1, signed or not, as none.
         changes |= {name: 0 for name in ("temperature", "top_k") if _is_negative(changes.get(name))}
         if isinstance(base := changes.get("dry_base"), int | float) and base < 1:  # It reads that as the default.

@@ -1,4 +1,8 @@
-"""The playground: its static files, and two routes that look at a constraint without running the model."""
+"""The playground: its static files, and two routes that look at a constraint without running the model.
+
+The page is the plain HTML, CSS and JavaScript modules in `static/`, with no build step and no library. `main.js` joins
+the parts, and `presets.js` holds the examples. The routes serve only that page, and may change with it.
+"""
 
 from __future__ import annotations
 
@@ -59,17 +63,21 @@ class SamplesBody(Constrained):
 
 @router.api_route("/", methods=["GET", "HEAD"])
 async def page() -> FileResponse:
+    """The playground, a page for trying a constraint and seeing what its mask does to the model.
+
+    It needs a browser from mid-2024 or later. Below a proxy's prefix, its address must end with a slash.
+    """
     return await static("index.html")
 
 
-@router.api_route("/static/{name}", methods=["GET", "HEAD"])
+@router.api_route("/static/{name}", methods=["GET", "HEAD"], include_in_schema=False)
 async def static(name: str) -> FileResponse:
     if name not in _FILES:
         raise Failure("The playground has no such file.", status=404)
     return FileResponse(_FILES[name], media_type=_MEDIA_TYPES[_FILES[name].suffix], headers=_HEADERS)
 
 
-@router.post("/playground/gbnf")
+@router.post("/playground/gbnf", include_in_schema=False)
 async def gbnf(request: Request) -> Response:
     constraint = _required(await read(request, Constrained))
     service = service_of(request)
@@ -83,7 +91,7 @@ async def gbnf(request: Request) -> Response:
     return Response(json.dumps(export), media_type="application/json")
 
 
-@router.post("/playground/samples")
+@router.post("/playground/samples", include_in_schema=False)
 async def random_samples(request: Request) -> dict[str, list[str]]:
     body = await read(request, SamplesBody)
     constraint = _required(body)

@@ -21,16 +21,22 @@ from structgen.server.options import MOST_CHOICES, Generating, TopCount
 
 
 class Continuation(Generating):
-    """Its client has applied any chat template itself, so control tokens are read unless `parse_special` is false."""
+    """The model continues a text, to which the client has applied any chat template itself."""
 
     prompt_field = "prompt"
 
     prompt: str | Items[str | int | Items[str | int]]
+    """A text, a list of texts and token ids, or several prompts. One that starts with an id gets no BOS token."""
     parse_special: bool = True
+    """Reads a name such as `<|im_start|>` as a control token. Turn it off for untrusted text."""
     raw: Literal[True] = True
+    """No chat template is applied."""
     heal: bool = False
+    """Lets the model complete a word that the prompt ends within."""
     logprobs: TopCount | None = None
+    """How many alternatives to report for each token."""
     n_probs: TopCount = 0
+    """llama-server's name for `logprobs`."""
 
     @property
     def texts(self) -> list[list[Any]]:
@@ -58,20 +64,42 @@ def with_markers(items: list[str | int], tokenizer: Tokenizer) -> list[str | int
 
 
 class Conversation(Generating):
+    """The model answers messages, which hold only text. A control token's name in them stays text."""
+
     tools: Items[dict[str, Any]] = Field(default_factory=list, max_length=256)
+    """OpenAI's function tools. With a constraint too, the model either calls or answers in that form."""
     tool_choice: str | dict[str, Any] = "auto"
+    """As in `Options`."""
     parallel_tool_calls: bool = True
+    """As in `Options`."""
     max_tools: int | None = None
+    """As in `Options`. By default it is the server's `--max-tools`."""
     check_calls: bool | None = None
+    """As in `Options`."""
     top_logprobs: TopCount | None = Field(None, validation_alias=AliasChoices("top_logprobs", "n_probs"))
+    """How many alternatives to report for each token. Each entry also has `id`, `forced` and `unmasked`."""
     describe: bool | None = None
+    """Adds the schema to the system message. By default it is added unless a message holds it already."""
     reasoning_effort: Effort | None = None
+    """Goes to the chat template, and turns reasoning on unless it is `minimal` or `none`. `none` wins over `think`."""
     think: bool | None = None
+    """Turns reasoning on or off. `false` wins over any effort."""
     enable_thinking: bool | None = None
+    """Another name for `think`."""
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
+    """Further variables for the chat template."""
     continue_final_message: bool | None = None
+    """Whether the model goes on with a last message of the assistant. The reply holds only what it adds.
+
+    By default it does, unless that message has calls, is the only one, or cannot go on under the schema.
+    """
     add_generation_prompt: bool | None = None
+    """The opposite of `continue_final_message`."""
     truncation: Literal["auto", "disabled"] = "disabled"
+    """`auto` drops the oldest turns until the answer has room for its limit, or for a quarter of the context.
+
+    The leading system messages and the user's last message stay.
+    """
 
     @field_validator("tools")
     @classmethod

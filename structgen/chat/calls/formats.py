@@ -60,8 +60,9 @@ class ToolFormat:
 
 @dataclass(frozen=True, kw_only=True)
 class Format(ToolFormat):
-    """A description with the notation of its arguments, and what follows from the two."""
+    """A description with the notation of its arguments, and what follows from the two. `models` is for the manual."""
 
+    models: str = ""
     notation: Notation = Json()  # noqa: RUF009  # It is frozen.
 
     @property
@@ -92,9 +93,10 @@ class Format(ToolFormat):
         return opener + separator.join(texts) + closer
 
 
-def _dsml(name: str, tag: str) -> Format:
+def _dsml(name: str, models: str, tag: str) -> Format:
     return Format(
         name,
+        models=models,
         opener=f"<｜DSML｜{tag}>",
         call='\n<｜DSML｜invoke name="$name">\n$arguments\n</｜DSML｜invoke>',
         separator="",
@@ -103,10 +105,11 @@ def _dsml(name: str, tag: str) -> Format:
     )
 
 
-def _glm(name: str, gap: str) -> Format:
+def _glm(name: str, models: str, gap: str) -> Format:
     value = f"</arg_key>{gap}<arg_value>"
     return Format(
         name,
+        models=models,
         opener="<tool_call>",
         call="$name\n$arguments\n</tool_call>",
         separator="\n<tool_call>",
@@ -118,12 +121,14 @@ def _glm(name: str, gap: str) -> Format:
 NATIVE = (
     Format(
         "hermes",
+        models="Hermes, Qwen 2.5 and 3, Granite 4",
         opener="<tool_call>",
         call='\n{"name": "$name", "arguments": $arguments}\n</tool_call>',
         separator="\n<tool_call>",
     ),
     Format(
         "qwen-xml",
+        models="Qwen3-Coder, Qwen 3.5, Nemotron 3",
         opener="<tool_call>",
         call="\n<function=$name>\n$arguments\n</function>\n</tool_call>",
         separator="\n<tool_call>",
@@ -131,17 +136,25 @@ NATIVE = (
     ),
     Format(
         "minimax-m2",
+        models="MiniMax M2",
         opener="<minimax:tool_call>",
         call='\n<invoke name="$name">\n$arguments\n</invoke>',
         separator="",
         closer="\n</minimax:tool_call>",
         notation=Tagged('<parameter name="', '">', '">', "</parameter>"),
     ),
-    _glm("glm-4.5", "\n"),
-    _glm("glm-4.7", ""),
-    Format("mistral", opener="[TOOL_CALLS]", call="$name([CALL_ID]$id)[ARGS]$arguments", separator="[TOOL_CALLS]"),
+    _glm("glm-4.5", "GLM 4.5 and 4.6", "\n"),
+    _glm("glm-4.7", "GLM 4.7", ""),
+    Format(
+        "mistral",
+        models="Mistral Small 3.2, Ministral, Devstral",
+        opener="[TOOL_CALLS]",
+        call="$name([CALL_ID]$id)[ARGS]$arguments",
+        separator="[TOOL_CALLS]",
+    ),
     Format(
         "mistral-nemo",
+        models="Mistral Nemo",
         opener="[TOOL_CALLS]( )[",
         call='{"name": "$name", "arguments": $arguments(, "id": "$id")}',
         separator=", ",
@@ -149,6 +162,7 @@ NATIVE = (
     ),
     Format(
         "command-r7b",
+        models="Command R7B",
         opener="<|START_ACTION|>[",
         call='\n    {"tool_call_id": "$id", "tool_name": "$name", "parameters": $arguments}',
         separator=",",
@@ -158,6 +172,7 @@ NATIVE = (
     ),
     Format(
         "command-r",
+        models="Command R+",
         opener="Action:\n```json\n[",
         call='\n    {\n        "tool_name": "$name",\n        "parameters": $arguments\n    }',
         separator=",",
@@ -165,6 +180,7 @@ NATIVE = (
     ),
     Format(
         "deepseek-r1",
+        models="DeepSeek R1",
         opener="<｜tool▁calls▁begin｜>",
         call="<｜tool▁call▁begin｜>function<｜tool▁sep｜>$name\n```json\n$arguments\n```<｜tool▁call▁end｜>",
         separator="\n",
@@ -172,15 +188,17 @@ NATIVE = (
     ),
     Format(
         "deepseek-v3.1",
+        models="DeepSeek V3.1",
         opener="<｜tool▁calls▁begin｜>",
         call="<｜tool▁call▁begin｜>$name<｜tool▁sep｜>$arguments<｜tool▁call▁end｜>",
         separator="",
         closer="<｜tool▁calls▁end｜>",
     ),
-    _dsml("deepseek-v3.2", "function_calls"),
-    _dsml("deepseek-v4", "tool_calls"),
+    _dsml("deepseek-v3.2", "DeepSeek V3.2", "function_calls"),
+    _dsml("deepseek-v4", "DeepSeek V4", "tool_calls"),
     Format(
         "gemma",
+        models="Gemma 4",
         opener="<|tool_call>",
         call="call:$name$arguments<tool_call|>",
         separator="<|tool_call>",
@@ -188,6 +206,7 @@ NATIVE = (
     ),
     Format(
         "gpt-oss",
+        models="gpt-oss",
         opener="(<|channel|>commentary) to=functions.",
         call="$name(<|channel|>commentary)( )(<|constrain|>json)(<|constrain|> json)( json)<|message|>$arguments",
         follows_text=False,
@@ -195,6 +214,7 @@ NATIVE = (
     ),
     Format(
         "llama3",
+        models="Llama 3.1 to 3.3",
         opener='(<|python_tag|>){("type": "function", )"name":',
         call=' "$name", "parameters": $arguments}',
         follows_text=False,
@@ -207,6 +227,7 @@ _NONE = "<calls>\nnone\n</calls>\n"
 NO_CALL = f"{_NONE}Answer:\n"
 GENERIC = Format(
     "generic",
+    models="all others",
     opener="<calls>",
     call="\n$name $arguments",
     separator="",

@@ -23,7 +23,9 @@ class ChatBody(Conversation):
     prompt_field = "messages"
 
     messages: Items[dict[str, Any]]
+    """The conversation."""
     logprobs: bool = False
+    """Reports each token's probability."""
 
     def conversation(self) -> list[dict[str, Any]]:
         return [without_nulls(message) for message in self.messages]
@@ -34,8 +36,9 @@ class ChatBody(Conversation):
 
 
 @router.post("/v1/chat/completions")
-@router.post("/chat/completions")
+@router.post("/chat/completions", include_in_schema=False)
 async def chat(request: Request) -> Response:
+    """OpenAI's Chat Completions. Reasoning comes back in `reasoning_content`."""
     body, service = await read(request, ChatBody), service_of(request)
     generations = Generations(request, body)
     heading = shapes.heading("chatcmpl-", "chat.completion.chunk" if body.stream else "chat.completion", service.name)

@@ -23,6 +23,7 @@ router = APIRouter()
 
 @router.post("/v1/completions")
 async def completions(request: Request) -> Response:
+    """OpenAI's Completions."""
     body, service = await read(request, Continuation), service_of(request)
     generations = Generations(request, body)
     heading = shapes.heading("cmpl-", "text_completion", service.name)

@@ -43,16 +43,27 @@ class _Extract(Constrained):
     model_config = ConfigDict(extra="forbid")
 
     model: str | None = None
+    """It is ignored."""
     text: str | None = None
+    """The text to read. Give either this or `file`."""
     file: Upload | None = None
+    """`{"filename": "a.pdf", "data": "<base64>"}`. The name only tells the format."""
     extractor: str | None = None
+    """The name of one of the server's extractors, in place of a schema, `examples`, `instructions` and `verbatim`."""
     examples: Items[_InlineExample] = Field(default_factory=list)
+    """Up to four of `{"text": ..., "value": ...}`. For more, serve an extractor."""
     instructions: str | None = None
+    """As in `ExtractOptions`."""
     locale: str | None = None
+    """As in `ExtractOptions`."""
     today: str | None = None
+    """As in `ExtractOptions`, written `2026-03-23`."""
     verbatim: bool | None = None
+    """As in `ExtractOptions`."""
     max_tokens: int | None = None
+    """As in `ExtractOptions`."""
     time_limit: float | None = Field(None, ge=0)
+    """As in `ExtractOptions`."""
 
     def check(self) -> None:
         if (self.text is None) == (self.file is None):
@@ -96,6 +107,21 @@ class _Extract(Constrained):
 
 @router.post("/v1/extract")
 async def extract(request: Request) -> Response:
+    """Reads one record out of a text or a file, as `Model.extract` does.
+
+    The body may also be `multipart/form-data`. There `file` is an upload, strings are written as they are, and other
+    fields as JSON. The constraint must be a schema. An unknown field is refused, and the server's sampling settings do
+    not apply.
+
+    | In the reply | Holds |
+    |---|---|
+    | `value` | the record |
+    | `spans`, `confidence`, `alternatives`, `boxes` | as in `Extraction`, by JSON Pointer. Spans count code points |
+    | `text` | for a file, the text that was read from it |
+    | `notes` | labels that could not be used, and remarks on how the file was read |
+    | `finish_reason` | `stop`, or `length` if a limit closed the record early |
+    | `id`, `object`, `created`, `model`, `usage`, `timings` | as in a chat completion |
+    """
     service = service_of(request)
     if is_form(request):
         body = checked(await form_fields(request, texts=_TEXTS), _Extract)

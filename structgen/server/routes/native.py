@@ -25,7 +25,9 @@ router = APIRouter()
 
 class _Completion(Continuation):
     return_tokens: bool = False
+    """Adds the ids of the written tokens."""
     response_fields: Items[str] = Field(default_factory=list, max_length=64)
+    """Keeps only these paths of the reply, such as `timings/prompt_n`."""
 
     @property
     def only_reads(self) -> bool:
@@ -40,8 +42,12 @@ class _Completion(Continuation):
 
 
 @router.post("/completion")
-@router.post("/completions")
+@router.post("/completions", include_in_schema=False)
 async def completion(request: Request) -> Response:
+    """llama-server's own completions. Several prompts or answers give a list.
+
+    `"n_predict": 0` only reads the prompt into the cache. The reply's `id_slot` names the slot that holds it.
+    """
     body, service = await read(request, _Completion), service_of(request)
     generations = Generations(request, body)
     replies = _Replies(body, service, generations)

@@ -62,10 +62,12 @@ class _Thought(Body):
 class _Text(Body, extra="forbid"):
     verbosity: str | None = None
     format: ResponseFormat = Field(default_factory=lambda: ResponseFormat.model_validate({"type": "text"}))
+    """The constraint, as in `response_format`."""
 
 
 class _Reasoning(Body):
     effort: Effort | None = None
+    """As `reasoning_effort`."""
     # The chat template decides which earlier thoughts the model sees, and there is one way to reason.
     context: Literal["auto"] = "auto"
     mode: Literal["standard"] = "standard"
@@ -76,14 +78,23 @@ class _ResponsesBody(Conversation):
     prompt_field = "input"
 
     input: str | Items[dict[str, Any]]
+    """A user's message, or a list of messages, function calls, their outputs and reasoning."""
     instructions: str | None = None
+    """The system message."""
     text: _Text = Field(default_factory=_Text)
+    """The form of the answer. `verbosity` is ignored."""
     reasoning: _Reasoning = Field(default_factory=_Reasoning)
+    """How the model reasons. `summary` is ignored."""
     include: Items[str] = Field(default_factory=list)
+    """`message.output_text.logprobs` reports each token's probability. The rest is ignored."""
     metadata: dict[str, Any] = Field(default_factory=dict)
+    """The reply repeats it."""
     n: int = Field(1, ge=1, le=1)
-    reasoning_format: Literal["auto", "deepseek"] = "auto"  # Reasoning has items of its own.
+    """A response has one answer."""
+    reasoning_format: Literal["auto", "deepseek"] = "auto"
+    """Reasoning always comes in items of its own."""
     max_tool_calls: int | None = Field(None, ge=0)
+    """Calls beyond this number are left out of the reply."""
 
     @property
     def wants_logprobs(self) -> bool:
@@ -144,6 +155,7 @@ def _joined(content: str | Sequence[_Part | _Refusal]) -> str:
 
 @router.post("/v1/responses")
 async def responses(request: Request) -> Response:
+    """OpenAI's Responses. The server stores nothing, so send earlier output items back in `input`."""
     body, service = await read(request, _ResponsesBody), service_of(request)
     if "prompt" in (body.model_extra or {}):
         raise Failure("this server stores no prompts", param="prompt", code="unsupported_parameter")

@@ -26,11 +26,16 @@ _LONGEST_NAME = 200
 
 class _File(Body):
     filename: str
+    """To save or restore: a plain name in the server's folder, of up to 200 bytes."""
 
 
 @router.get("/slots")
 async def slots(request: Request) -> Response:
-    """Any client may ask, so this holds no text and no setting of another's request."""
+    """Lists the slots, each with its `id`, `is_processing`, `n_prompt_tokens`, `n_ctx` and `speculative`.
+
+    With `?fail_on_no_slot=1` it answers 503 while every slot is busy. Any client may ask, so it shows no text and no
+    setting of another's request.
+    """
     model = service_of(request).model
     uses = backend_of(model).slots()
     if request.query_params.get("fail_on_no_slot") and all(use.is_busy for use in uses):
@@ -46,6 +51,10 @@ async def slots(request: Request) -> Response:
 
 @router.post("/slots/{id_slot}")
 async def slot_action(request: Request, id_slot: str) -> Response:
+    """With `?action=save`, `restore` or `erase`, does that to a slot's cached tokens. It needs `--slot-save-path`.
+
+    A file can be restored into any slot. Saving replaces a file of that name. llama-server's files cannot be read.
+    """
     service = service_of(request)
     model, folder = service.model, service.settings.slot_save_path
     if folder is None:

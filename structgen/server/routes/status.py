@@ -18,14 +18,16 @@ router = APIRouter()
 
 
 @router.api_route("/health", methods=["GET", "HEAD"])
-@router.api_route("/v1/health", methods=["GET", "HEAD"])
+@router.api_route("/v1/health", methods=["GET", "HEAD"], include_in_schema=False)
 async def health() -> Response:
+    """Answers `{"status": "ok"}`. It needs no key."""
     return JSONResponse({"status": "ok"})
 
 
 @router.get("/v1/models")
-@router.get("/models")
+@router.get("/models", include_in_schema=False)
 async def models(request: Request) -> Response:
+    """Lists the one model, in OpenAI's shape or in Anthropic's."""
     card = _card(request)
     page = {"has_more": False, "first_id": card["id"], "last_id": card["id"]} if is_anthropic(request.scope) else {}
     return JSONResponse({"object": "list", "data": [card]} | page)
@@ -33,11 +35,13 @@ async def models(request: Request) -> Response:
 
 @router.get("/v1/models/{name:path}")
 async def model(request: Request) -> Response:
+    """Describes the model, whatever the name."""
     return JSONResponse(_card(request))
 
 
 @router.get("/props")
 async def props(request: Request) -> Response:
+    """The model's file, context and chat template, and the sampling settings in effect, as in llama-server."""
     service = service_of(request)
     model, tokenizer = service.model, service.tokenizer
     defaults = shapes.generation_settings({"sampling": service.sampling})
@@ -62,6 +66,7 @@ async def props(request: Request) -> Response:
 
 @router.get("/metrics")
 async def metrics(request: Request) -> Response:
+    """Figures in Prometheus's text format."""
     return Response(generate_latest(service_of(request).metrics.registry), media_type="text/plain; version=0.0.4")
 
 

@@ -24,23 +24,30 @@ _LONGEST = 2**20  # In characters or tokens. A reply may be many times the size 
 
 class _Tokenize(Body):
     content: str | Items[str | int] = ""
+    """A text, or a list of texts and token ids, of up to 1,048,576 characters."""
     add_special: bool = False
+    """Adds the BOS token, if the model takes one."""
     parse_special: bool = True
+    """Reads a name such as `<|im_start|>` as a control token."""
     with_pieces: bool = False
+    """Gives each token as its `id` and its `piece`."""
 
 
 class _Detokenize(Body):
     tokens: Items[int] = Field(default_factory=list, max_length=_LONGEST)
+    """The ids."""
 
 
 @router.post("/tokenize")
 async def tokenize(request: Request) -> Response:
+    """The ids of a text's tokens, in `tokens`."""
     body, tokenizer = await read(request, _Tokenize), service_of(request).tokenizer
     return await shapes.reply(lambda: {"tokens": _tokens(body, tokenizer)})
 
 
 @router.post("/detokenize")
 async def detokenize(request: Request) -> Response:
+    """The text of some tokens, in `content`."""
     body, tokenizer = await read(request, _Detokenize), service_of(request).tokenizer
 
     def answer() -> dict[str, str]:
@@ -52,6 +59,7 @@ async def detokenize(request: Request) -> Response:
 
 @router.post("/apply-template")
 async def apply_template(request: Request) -> Response:
+    """The `prompt` that a chat completion would give the model, with its tools and schema. The model does not run."""
     return JSONResponse({"prompt": await Preview(request, await read(request, ChatBody)).text()})
 
 

@@ -22,6 +22,12 @@ router = APIRouter()
 
 @router.post("/v1/messages")
 async def messages(request: Request) -> Response:
+    """Anthropic's Messages.
+
+    It also takes the fields of a conversation, such as `temperature` and `regex`, which Anthropic's client sends in
+    `extra_body`. A limit closes a call or a structured output into a valid one, so check `stop_reason` before you act
+    on it. `input_tokens` and `cache_read_input_tokens` add up to the prompt's length.
+    """
     body, service = await read(request, MessagesBody), service_of(request)
     conversation = body.translated()
     generations = Generations(request, conversation)
@@ -35,6 +41,7 @@ async def messages(request: Request) -> Response:
 
 @router.post("/v1/messages/count_tokens")
 async def count_tokens(request: Request) -> Response:
+    """The length of a request's prompt, in `input_tokens`, even if it is too long for the context."""
     body = await read(request, MessagesBody)
     return JSONResponse({"input_tokens": await Preview(request, body.translated()).length()})
 

@@ -52,8 +52,11 @@ class _ToolUse(Body):
 
 class _Thinking(Body):
     type: Literal["enabled", "adaptive", "disabled"]
+    """`enabled` makes any model reason, and `adaptive` leaves it to the model."""
     budget_tokens: int | None = Field(None, ge=0)
+    """The limit on reasoning."""
     display: str = "summarized"
+    """`omitted` leaves the block empty, so later turns do not see it."""
 
     def fields(self, effort: str | None) -> Json:
         if self.type == "disabled":
@@ -69,7 +72,9 @@ class _OutputFormat(Body, extra="forbid"):
 
 class _OutputConfig(Body, extra="forbid"):
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+    """The `reasoning_effort`, if thinking is on."""
     format: _OutputFormat | None = None
+    """The answer's JSON Schema, in `schema`."""
 
 
 class _ContextEdit(Body):
@@ -84,16 +89,27 @@ class MessagesBody(Body, extra="allow"):
     """Its extras, such as `temperature` or `regex`, mean what they do in Chat Completions."""
 
     messages: Items[InputMessage] = Field(min_length=1)
+    """Blocks of `text`, `tool_use`, `tool_result` and `thinking`. Any other block is refused."""
     system: Blocks = ""
+    """The system message."""
     max_tokens: int | None = Field(None, ge=0)
+    """Thinking does not count against it. 0 only reads the prompt into the cache."""
     stream: bool = False
+    """Sends server-sent events."""
     stop_sequences: Items[Annotated[str, Field(max_length=256)]] = Field(default_factory=list, max_length=64)
+    """Texts to end before. They never cut a tool call."""
     tools: Items[_ClientTool] = Field(default_factory=list)
+    """Your own tools, not Anthropic's. `input_examples` are added to the description."""
     tool_choice: _ToolUse | None = None
+    """Its `type` is `auto`, `any`, `tool` or `none`. It may have `disable_parallel_tool_use`."""
     thinking: _Thinking | None = None
+    """Reasoning is off unless this is given."""
     output_config: _OutputConfig = Field(default_factory=_OutputConfig)
-    output_format: _OutputFormat | None = None  # Older clients have `output_config.format` here.
+    """The form of the answer, and the effort."""
+    output_format: _OutputFormat | None = None
+    """Older clients' name for `output_config.format`."""
     context_management: _ContextManagement = Field(default_factory=_ContextManagement)
+    """Only edits that clear thinking are accepted, and they change nothing."""
 
     @property
     def only_reads(self) -> bool:
