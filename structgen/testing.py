@@ -38,11 +38,16 @@ class ScriptedModel(Model):
 
     A reply is a text, a `ToolCall`, or a list of calls. `replies` may also be a function from the prompt's text to a
     reply. One that breaks the constraint raises `InvalidOutputError`, and a request after the last raises `ModelError`.
-    Unless it is `strict`, the model only tries to write its reply, so masks and validators overrule it as they would
-    a real model. A reply may then be a tuple of them, in order of preference.
+    `prompts` holds the text of each prompt so far.
 
-    `tokenizer` is a GGUF file whose tokens and chat template are used, without its weights. `n_ctx`, `n_parallel`,
-    `whitespace` and `chat_template` are as for `Model`. `prompts` holds the text of each prompt so far.
+    Each request takes one reply: a prompt of a batch, a step of an agent, or a part of a long text in `extract`. An
+    agent with an output type takes one more when it repeats a call, as `CallFinished` explains.
+
+    With `strict=False` the model only tries to write its reply, so masks and validators overrule it as they would a
+    real model. A reply may then be a tuple of them, in order of preference.
+
+    Counts of tokens are rough, unless `tokenizer` is a GGUF file, whose tokens and chat template are then used without
+    its weights. `n_ctx`, `n_parallel`, `whitespace` and `chat_template` are as for `Model`.
 
     >>> ScriptedModel(["36"])("How old was Ada?", int)
     36

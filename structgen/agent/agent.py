@@ -34,7 +34,7 @@ _TOOL_TIMEOUT = 60
 
 
 class AgentOptions(TurnOptions, total=False):
-    """The keyword arguments of `Agent`: its own, and those of `Options` but for `tools`, `raw` and `heal`."""
+    """The keyword arguments of `Agent`: its own, and all `Options` but `raw`, `heal` and `continue_final_message`."""
 
     name: str
     instructions: str
@@ -47,11 +47,24 @@ class AgentOptions(TurnOptions, total=False):
 class Agent(Generic[T]):
     """A `model` with `tools`, which it calls until it can give an answer of the type `output`.
 
-    `instructions` is the system message. A step is one turn of the model's, and the last of `max_steps`, by default 10,
-    must be the answer. `tool_timeout` is in seconds, by default 60, for all tools or by name; `None` lifts it.
-    `approve` sees each call first, and returns True, False or a reason to refuse. A turn's calls run in order, or all
-    at once if `concurrent`. `options` are those of `Model.generate`, and apply to every step, but a `tool_choice` that
-    demands a call applies only to the first. `name` tells this agent's runs from others in traces.
+    | Option | Meaning |
+    |---|---|
+    | `instructions` | the system message |
+    | `max_steps` | the model's turns in one run. In the last it must answer |
+    | `tool_timeout` | seconds for each call, `None` for no limit, or a dict by name. The default is 60 |
+    | `approve` | sees each `ToolCall` first, and returns `True`, `False` or a reason to refuse |
+    | `concurrent` | runs a turn's calls all at once, and not in order |
+    | `name` | the agent's name in traces |
+
+    Other `options` are those of `Model.generate`, and apply to every step. A `tool_choice` that demands a call applies
+    only to the first. A turn that `max_tokens` cuts runs none of its calls.
+
+    The model reads a tool's string as it is, a generator as a list, and any other value as JSON. Of an exception it
+    reads the type and the message, and of a `ToolError` only the message. The longest results are cut so as to leave
+    `max_tokens` for the reply, or else a quarter of the context and at most 1,024 tokens.
+
+    Async tools run on your event loop under `arun`, and on the agent's own under `run`. Plain functions run on a thread
+    each. With no time limit and without `concurrent`, `run` calls them on your thread.
 
     An agent keeps nothing from one run to the next, so threads and tasks may share it.
 
@@ -127,7 +140,8 @@ class Agent(Generic[T]):
     ) -> AgentResult[T]:
         """Adds `prompt` to `transcript`, and goes on to an answer. With no prompt, it resumes an interrupted run.
 
-        `on_event` gets each `Event` as it happens, and may be async.
+        Resuming runs the transcript's pending calls, and a new prompt refuses them. `on_event` gets each `Event` as it
+        happens. It may be async, as may `approve`. If either raises, the run ends with that exception.
 
         >>> is_cold = Agent(model, [], bool).run("Is ice cold?").value
         """

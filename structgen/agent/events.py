@@ -17,7 +17,8 @@ Status: TypeAlias = Literal["ok", "error", "timeout", "refused", "incomplete", "
 class StepStarted:
     """The model is about to read `messages`, in which long results may be cut. A run's steps have a `number` from 1.
 
-    A step whose turn loops over the same calls starts again under its number, and its earlier chunks are void.
+    If the model repeats its calls within a turn, eight times in a row or until a limit, the turn is dropped. The step
+    then starts again under the same number with one call allowed, so discard its earlier chunks.
     """
 
     number: int
@@ -43,10 +44,19 @@ class CallStarted:
 class CallFinished:
     """How `call` ended. Every call gets one, run or not.
 
-    If it ran, `status` is "ok", "error" or "timeout". Otherwise it is "error" for an invalid call, "refused",
-    "incomplete" if a limit closed its turn, or "repeated" if the model only repeated itself.
+    | `status` | When |
+    |---|---|
+    | `"ok"` | the tool returned `value` |
+    | `"error"` | the tool raised `error`, or the call was invalid |
+    | `"timeout"` | `tool_timeout` passed. An async tool is cancelled, and a plain function is abandoned |
+    | `"refused"` | `approve` refused it, or a new prompt came first |
+    | `"incomplete"` | a limit on tokens or time closed its turn, so it was not run |
+    | `"repeated"` | the turn only repeated earlier calls, so it was not run, and the next step must answer |
 
-    `content` is what the model is told, before any cut. `value` is what the tool returned, and `error` what it raised.
+    `content` is what the model is told, before any cut.
+
+    A small model that is done often repeats a call, because `output` forbids the prose that it wants to write. So the
+    agent tries such a turn once more without `output`, and runs the calls only if the model still calls a tool.
     """
 
     call: ToolCall
@@ -57,4 +67,5 @@ class CallFinished:
 
 
 Event: TypeAlias = StepStarted | Chunk[Any] | StepFinished | CallStarted | CallFinished
+"""What `on_event` gets. The chunks of a step come between its `StepStarted` and its `StepFinished`."""
 Watcher: TypeAlias = Callable[[Event], Awaitable[object] | object]

@@ -29,7 +29,8 @@ _claims: dict[int, object] = {}
 class Transcript:
     """A conversation with an agent, as OpenAI-style `messages`. It starts as a copy of those that are given.
 
-    A run adds to them as it goes, so they outlast an error or an interruption.
+    A run adds to them as it goes, so they outlast an error or an interruption. Two runs cannot use one transcript at
+    once. To branch, copy it with `Transcript(transcript.messages)`.
 
     >>> transcript = Transcript([{"role": "user", "content": "Hello."}])
     """
@@ -64,6 +65,9 @@ class Transcript:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the messages to `path` as JSON, atomically. Raises `TranscriptError` if it cannot.
+
+        The file is `{"format": "structgen-transcript", "version": 1, "messages": [...]}`. It holds neither the tools
+        nor the agent's instructions.
 
         >>> Transcript().save("chat.json")
         """

@@ -1,4 +1,7 @@
-"""Jinja as chat templates expect it, with no way to Python's internals, and with limits on time and size."""
+"""Jinja as chat templates expect it, with no way to Python's internals, and with limits on time and size.
+
+A single call of a filter or a string method is not interrupted, so these are no hard limit on memory.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,18 @@
-"""Runs a model's Jinja chat template, in a sandbox."""
+"""A model's Jinja chat template turns messages into its prompt. It runs in a sandbox, with limits on time and size.
+
+`Model(chat_template=...)` takes other Jinja source, or `"chatml"`, `"llama3"` or `"command-r"`. A file with no template
+gets the one of those whose markers its vocabulary has.
+
+Many templates refuse or drop a second system message, or the text beside a call. Then turns are joined or split until
+every text reaches the prompt, and a line such as "(No reply.)" may be put between two. If nothing helps, the call
+raises `PromptError`.
+
+- Results follow an assistant's `tool_calls` in any order. One without a `tool_call_id` answers the next open call.
+- Earlier arguments that are no JSON object are shown as `{"raw_arguments": "..."}`.
+- An earlier thought may stand under `reasoning_content`, `reasoning` or `thinking`, or at the start of the text,
+  between its markers. The template decides whether the model sees it again.
+- The template gets `think` as `enable_thinking`. A `reasoning_effort` that it refuses gives way to the nearest.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,9 @@
 
 A request passes `Guard` (who may ask) and `Admission` (how much, and for how long), and then a module of `routes`,
 which reads its body, starts its `Generations`, and puts their results in its API's shape.
+
+Constraints compile in other processes, so a slow one holds up nobody. Masks and validation run in the model's one loop,
+where a highly ambiguous grammar or a pattern that backtracks can delay other clients.
 """
 
 from importlib.util import find_spec

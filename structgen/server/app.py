@@ -30,6 +30,9 @@ ROUTERS = [
 def create_app(model: Model, settings: ServerSettings | None = None) -> FastAPI:
     """The server with these `settings`, as an ASGI application to run or mount. You still own `model`, and may use it.
 
+    Your ASGI server must drop clients that stop reading, as `serve` does. On Linux, also set `MALLOC_ARENA_MAX=1`, or
+    each thread holds on to the memory that it has freed.
+
     >>> app = create_app(model, ServerSettings(alias="small"))
     """
     settings = ServerSettings() if settings is None else check_type("settings", settings, ServerSettings)

@@ -23,10 +23,10 @@ from structgen.server.settings import ServerSettings
 
 
 def serve(model: Model, settings: ServerSettings | None = None, *, host: str = "127.0.0.1", port: int = 8080) -> None:
-    """Does what `structgen serve` does: answers until Ctrl-C or SIGTERM, and then finishes the requests that it took.
+    """Serves `model` with these `settings` at `host` and `port`, as `structgen serve` does.
 
-    It serves `model` with these `settings` at `host` and `port`, where 0 is any free one. It prints its address on
-    standard error.
+    Port 0 takes a free one, and the address is printed on standard error. After Ctrl-C or SIGTERM it finishes the
+    requests that it took, queued ones too. A second Ctrl-C does not wait.
 
     >>> serve(model, port=8000)  # doctest: +SKIP
     """

@@ -24,18 +24,21 @@ _FORMS = {
 class ServerSettings:
     """What the owner of a server decides. Each field is also a flag of `structgen serve`.
 
-    `alias` is the model's name in replies, and by default that of its file. `sampling` fills in what a request leaves
-    out, and the model's file what that was not given. `tool_format` replaces the chat template's own way to write
-    calls, and `max_tools` is how many tools the model is shown unless a request says so. `slot_save_path` is a folder
-    in which clients may save slots. `extractors` are what `Model.learn` gave, by the names that requests to
-    `/v1/extract` call them.
-
-    With `api_keys`, a request must carry one of them. `allowed_hosts` are the names that the server answers to, besides
-    its address and localhost. `allowed_origins` are the sites whose pages may call it. In both, `"*"` stands for any.
-
-    `max_queue` requests may wait, beyond the model's `n_parallel`, and each body may have `max_body_bytes`.
-    `compile_timeout` is the seconds that a constraint may take to compile, and `client_timeout` those that a client may
-    take to send a body, or to read on in a reply.
+    | Field | Meaning |
+    |---|---|
+    | `alias` | the model's name in replies, by default that of its file |
+    | `sampling` | the values for a request that gives none. The model's file fills in the rest |
+    | `tool_format` | replaces the chat template's own way to write calls |
+    | `max_tools` | how many tools the model is shown, unless a request says |
+    | `slot_save_path` | a folder in which clients may save slots. Use it for nothing else |
+    | `extractors` | what `Model.learn` gave, by the names that requests to `/v1/extract` use |
+    | `api_keys` | a request must send one, as `Authorization: Bearer KEY` or `X-Api-Key: KEY` |
+    | `allowed_hosts` | the names that the server answers to, besides its address and localhost, or `"*"` |
+    | `allowed_origins` | the sites whose pages may call it, or `"*"`. They get CORS headers |
+    | `max_queue` | how many requests may wait, beyond the model's `n_parallel` |
+    | `max_body_bytes` | the size of a request, with any file in it |
+    | `compile_timeout` | the seconds that a constraint may take to compile |
+    | `client_timeout` | the seconds that a client may take to send a body, or to read on in a reply |
 
     >>> settings = ServerSettings(alias="small", api_keys=["secret"])
     """

@@ -27,8 +27,9 @@ _DEEPEST = 300  # Levels of JSON. Templates and listings recurse through them.
 class ToolCall:
     """A model's request to run the tool `name`. `arguments` is the parsed JSON object, and its result quotes `id`.
 
-    `confidence` runs from 0 to 1, and says how sure the model was that this call is wanted, with these values. It is
-    `None` if that is unknown, as for a model on a server.
+    `confidence` runs from 0 to 1, and is not calibrated. It is the chance that any call is wanted, times that of the
+    least likely token in the name and the values, so free text lowers it. A made-up value cuts it to a tenth. It is
+    `None` for a raw prompt, a remote model, and a call that is resumed from a transcript.
 
     >>> call = ToolCall("call_1", "get_weather", {"city": "Oslo"})
     """
@@ -86,6 +87,9 @@ class Tool:
         function: Callable[..., Any] | None = None,
     ) -> Tool:
         """A tool from a typed function, a class such as a Pydantic model, or a definition of either OpenAI API.
+
+        A function may be async, a method or a `partial`, whose fixed arguments the model neither sees nor sets. Its
+        docstring may describe the parameters in Google's, NumPy's or Sphinx's style.
 
         `name`, `description` and `function` replace what `source` says. A class's `function` takes an instance, and a
         definition's takes the arguments as keywords.

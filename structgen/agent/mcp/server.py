@@ -29,8 +29,14 @@ _WORD_BY_WORD = 'a command is given word by word, as in MCPServer.stdio("python"
 class MCPServer:
     """A server of the Model Context Protocol, from `MCPServer.stdio` or `MCPServer.http`.
 
-    It is started on first use, and has `timeout` seconds to list its tools. It is stopped by `close`, by leaving a
-    `with` or `async with` block, by dropping it and its tools, or by the program's end. A later use starts it afresh.
+    It starts on first use. It is stopped by `close`, by leaving a `with` or `async with` block, by dropping it and its
+    tools, or by the program's end. Its standard error goes to the logger `structgen.mcp`, at the level `INFO`.
+
+    The model reads a result's text, structured content and resources, and a short note in place of an image or audio.
+    It also reads a tool's error, though a server built on the SDK hides the message of any but the SDK's `ToolError`.
+
+    A call that passes `tool_timeout` is cancelled, and a server that then answers nothing for `timeout` seconds is
+    killed. If a server dies or fails to start, the run ends with `MCPServerError`. A later use starts it afresh.
     """
 
     _name: str

@@ -1,4 +1,8 @@
-"""Tool calls as text: the formats that models write them in, and how a prompt shows tools, calls and results."""
+"""Tool calls as text: the formats that models write them in, and how a prompt shows tools, calls and results.
+
+Each format is one description, which gives its grammar, its parser and the text of earlier calls. A whole turn is one
+grammar, so one matcher serves it, and a limit on tokens can always close it.
+"""
 
 from structgen.chat.calls.choice import ToolChoice
 from structgen.chat.calls.dialect import Dialect

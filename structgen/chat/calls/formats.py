@@ -1,4 +1,14 @@
-"""How each family of models writes its calls."""
+"""Each family of models writes its calls in a format of its own, which is found by showing its template a call.
+
+A model with no known format is taught `generic` by example turns of about 1,000 tokens. If those would take over a
+third of `n_ctx`, one sentence stands in for them, and small models do worse.
+
+- Free text cannot hold a format's opener. In `llama3` that is `{"name":` at the start of the turn, so give an output
+  type if the answer may be JSON.
+- Where arguments are not JSON, a string cannot hold the marker that ends it. In `qwen-xml`, `minimax-m2` and GLM's
+  formats, a value that could be a string or another type is read as the other, so `null` is never the string.
+- R1-Distill-Llama's template ends the turn after a second call, so longer turns fail with it.
+"""
 
 from __future__ import annotations
 
@@ -19,11 +29,12 @@ from structgen.tools import ToolCall
 class ToolFormat:
     """How a model writes its calls, for the option `tool_format`. The arguments are JSON.
 
-    A turn's calls are `opener`, each `call` with `separator` between them, and `closer`. `call` holds `$name` and then
-    `$arguments`. With no `separator`, a turn holds one call. If it `follows_text`, `opener` begins a call anywhere in
-    the turn, and otherwise only at its start. `answer` is how a turn without calls is written, around `$text`. `name`
-    is for error messages. In the texts, `$id` is an id that the model makes up, `(...)` is optional, and a newline
-    stands for any short run of white space.
+    A turn is `opener`, each `call` with `separator` between them, and `closer`. With no `separator`, it holds one call.
+    `call` has `$name` and then `$arguments`. Calls may come after free text, unless `follows_text` is false. `answer`
+    gives the markers around a turn without calls, which is `$text`. `name` is for error messages.
+
+    In these texts, `$id` is an id that the model makes up, `(...)` is optional, and a newline stands for any short run
+    of white space. A marker that is a token of the model is written as that token.
 
     >>> form = ToolFormat("tags", opener="<call>", call="$name $arguments</call>", separator="<call>")
     """
@@ -143,8 +154,8 @@ NATIVE = (
         closer="\n</minimax:tool_call>",
         notation=Tagged('<parameter name="', '">', '">', "</parameter>"),
     ),
-    _glm("glm-4.5", "GLM 4.5 and 4.6", "\n"),
-    _glm("glm-4.7", "GLM 4.7", ""),
+    _glm("glm-4.5", "GLM 4.5 and 4.6, Ling, Laguna XS", "\n"),
+    _glm("glm-4.7", "GLM 4.7, Laguna S", ""),
     Format(
         "mistral",
         models="Mistral Small 3.2, Ministral, Devstral",
