@@ -52,14 +52,14 @@ class Guard:
             is_allowed = is_own or origin in self._origins
         else:
             # Images and scripts are fetched without an Origin. A link to the playground may be followed from anywhere.
-            is_link = scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
+            is_link = _route_path(scope) == "/" and headers.get("sec-fetch-dest") == "document"
             is_allowed = is_link or headers.get("sec-fetch-site") not in ("cross-site", "same-site")
         if not is_allowed and "*" not in self._origins:
             message = f"Pages of {origin or 'other sites'} may not use this server. Start it with --allowed-origin."
             raise Failure(message, status=403, code="origin_not_allowed")
 
     def _check_key(self, scope: Scope, headers: Headers) -> None:
-        if not self._keys or (scope["method"] in ("GET", "HEAD") and _KEYLESS.fullmatch(scope["path"])):
+        if not self._keys or (scope["method"] in ("GET", "HEAD") and _KEYLESS.fullmatch(_route_path(scope))):
             return
         offers = re.sub(r"(?i)^bearer +", "", headers.get("authorization", "")), headers.get("x-api-key", "")
         if not any(secrets.compare_digest(offer.encode(), key) for offer in offers for key in self._keys):
@@ -69,3 +69,9 @@ class Guard:
                 code="invalid_api_key",
                 headers={"WWW-Authenticate": "Bearer"},
             )
+
+
+def _route_path(scope: Scope) -> str:
+    """The path without the prefix that the application is mounted at."""
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))

@@ -307,6 +307,22 @@ def test_a_mounted_app_answers_and_guards(tiny):
     assert (replies[0].status_code, replies[1].json()["content"]) == (401, "q")
 
 
+@pytest.mark.parametrize(
+    ("path", "headers", "status"),
+    [
+        ("/health", {}, 200),
+        ("/static/main.js", {}, 200),
+        ("/", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),
+        ("/props", {}, 401),
+        ("/v1/models/health", {}, 401),
+    ],
+)
+def test_a_mounted_app_needs_no_key_for_its_health_and_its_page(tiny, path, headers, status):
+    outer = FastAPI()
+    outer.mount("/llm", create_app(tiny, ServerSettings(api_keys=["second"], allowed_hosts=["testserver"])))
+    assert TestClient(outer).get(f"/llm{path}", headers=headers).status_code == status
+
+
 def test_an_app_needs_a_model_and_settings(tiny):
     for name, arguments in {"model": ["model.gguf"], "settings": [tiny, {"alias": "a"}]}.items():
         with pytest.raises(OptionError, match=f"^{name} must be"):
