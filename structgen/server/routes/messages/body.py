@@ -10,17 +10,11 @@ from pydantic import Field
 from structgen.server.bodies import Body, Items, checked, without_nulls
 from structgen.server.constraints import Constraint
 from structgen.server.failures import Failure, unsupported
+from structgen.server.fields import UNSUPPORTED_IN_MESSAGES, refuse_unsupported
 from structgen.server.prompts import Conversation
 from structgen.server.routes.messages.turns import Blocks, InputMessage, turns_of
 from structgen.server.shapes import Json
 
-# These need Anthropic's own services, or have no place in a reply. Beside each are the values that ask for nothing.
-_UNSUPPORTED: dict[str, tuple[Any, ...]] = {
-    **dict.fromkeys(["container", "compaction"], ()),
-    **dict.fromkeys(["top_logprobs", "n_probs"], (0,)),
-    "mcp_servers": ([],),
-    "resumption": ({"type": "disabled"},),
-}
 _OTHER_WAYS_TO_THINK = {"think", "enable_thinking", "reasoning_effort", "chat_template_kwargs"}
 
 
@@ -58,8 +52,11 @@ class _ToolUse(Body):
 
 class _Thinking(Body):
     type: Literal["enabled", "adaptive", "disabled"]
+    """`enabled` makes any model reason, and `adaptive` leaves it to the model."""
     budget_tokens: int | None = Field(None, ge=0)
+    """The limit on reasoning."""
     display: str = "summarized"
+    """`omitted` leaves the block empty, so later turns do not see it."""
 
     def fields(self, effort: str | None) -> Json:
         if self.type == "disabled":
@@ -75,7 +72,9 @@ class _OutputFormat(Body, extra="forbid"):
 
 class _OutputConfig(Body, extra="forbid"):
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+    """The `reasoning_effort`, if thinking is on."""
     format: _OutputFormat | None = None
+    """The answer's JSON Schema, in `schema`."""
 
 
 class _ContextEdit(Body):
@@ -90,16 +89,27 @@ class MessagesBody(Body, extra="allow"):
     """Its extras, such as `temperature` or `regex`, mean what they do in Chat Completions."""
 
     messages: Items[InputMessage] = Field(min_length=1)
+    """Blocks of `text`, `tool_use`, `tool_result` and `thinking`. Any other block is refused."""
     system: Blocks = ""
+    """The system message."""
     max_tokens: int | None = Field(None, ge=0)
+    """Thinking does not count against it. 0 only reads the prompt into the cache."""
     stream: bool = False
+    """Sends server-sent events."""
     stop_sequences: Items[Annotated[str, Field(max_length=256)]] = Field(default_factory=list, max_length=64)
+    """Texts to end before. They never cut a tool call."""
     tools: Items[_ClientTool] = Field(default_factory=list)
+    """Your own tools, not Anthropic's. `input_examples` are added to the description."""
     tool_choice: _ToolUse | None = None
+    """Its `type` is `auto`, `any`, `tool` or `none`. It may have `disable_parallel_tool_use`."""
     thinking: _Thinking | None = None
+    """Reasoning is off unless this is given."""
     output_config: _OutputConfig = Field(default_factory=_OutputConfig)
-    output_format: _OutputFormat | None = None  # Older clients have `output_config.format` here.
+    """The form of the answer, and the effort."""
+    output_format: _OutputFormat | None = None
+    """Older clients' name for `output_config.format`."""
     context_management: _ContextManagement = Field(default_factory=_ContextManagement)
+    """Only edits that clear thinking are accepted, and they change nothing."""
 
     @property
     def only_reads(self) -> bool:
@@ -141,9 +151,7 @@ class MessagesBody(Body, extra="allow"):
             # The client's tool runner asks for a thread by default, and goes on without one only if it reads this.
             failure.details = {"details": {"error_code": "thread_unsupported_request"}}
             raise failure
-        for name, value in extras.items():
-            if name in _UNSUPPORTED and value not in _UNSUPPORTED[name]:
-                raise unsupported(name)
+        refuse_unsupported(extras, UNSUPPORTED_IN_MESSAGES)
         for index, edit in enumerate(self.context_management.edits):
             if not edit.type.startswith("clear_thinking"):  # The chat template decides what becomes of old thinking.
                 raise unsupported(f"context_management.edits[{index}]")
