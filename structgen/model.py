@@ -191,7 +191,7 @@ class Model:
 
         >>> person = model("Ada Lovelace died at 36.", Person)
         """
-        if options.get("tools"):
+        if options.get("tools") and options.get("tool_choice") != "none":
             raise OptionError("the value alone would lose the tool calls. Use generate, and read its tool_calls.")
         result = self.generate(prompt, output, **options)
         if result.finish_reason == "length":

@@ -24,7 +24,7 @@ from structgen.constraints.outputs import compile_output
 from structgen.errors import IncompleteOutputError, PromptError
 from structgen.model import Model
 from structgen.requests import Result, Stream, Usage
-from structgen.requests.request import describe
+from structgen.requests.describing import describe
 from structgen.requests.result import total_usage
 
 T = TypeVar("T", default=Any)

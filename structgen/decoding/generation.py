@@ -9,6 +9,7 @@ from typing import Any
 from structgen.chat import ReasoningFormat
 from structgen.constraints.grammar import Grammar, program_of
 from structgen.constraints.outputs import FREE_TEXT
+from structgen.decoding import bare_values
 from structgen.decoding.cache import shared_length
 from structgen.decoding.job import Overdue, Read, Work
 from structgen.decoding.prompts import SHORTEN, EncodedPrompt, encoded_markup
@@ -42,6 +43,7 @@ class Generation:
     def __init__(self, state: RequestState, prompt: EncodedPrompt, request: Request, on_chunk: OnChunk | None) -> None:
         self._state = state
         self._prompt = prompt
+        self._healed = bare_values.GAP if prompt.lead else prompt.healed
         self._may_repeat = state.settings.rewinds > 0
         self._exact_grammar = request.grammar
         self._grammar = grammar = self._loosened(request.grammar)
@@ -117,7 +119,8 @@ class Generation:
         if prompt.answer_end and self._grammar is FREE_TEXT:  # Any other grammar ends the answer itself.
             end = self._stops_at(prompt.answer_end)
             stops = Stops(stops.patterns + end.patterns, stops.tokens | end.tokens)
-        return Writer(state, prompt.prompts, self._grammar, stops, 0, prompt.healed)
+        closers = bare_values.closers(state.tokenizer) if prompt.lead else frozenset()
+        return Writer(state, prompt.prompts, self._grammar, stops, 0, self._healed, closers)
 
     def _can_take_back(self) -> bool:
         return self._publisher.can_take_back
@@ -176,7 +179,9 @@ class Generation:
         given = len(self._prompt.begun_tokens)
         steps = self._reasoning_steps + [step for step in self._answer.steps[given:] if step.piece]
         forced = sum(step.forced for step in steps)
-        prompt = len(self._prompt.prompts[0]) + given + sum(not step.piece for step in self._answer.steps)
+        # A bare value's gap is left out, so that the count is the one that `count_tokens` gives.
+        opening = len(self._prompt.lead) or sum(not step.piece for step in self._answer.steps)
+        prompt = len(self._prompt.prompts[0]) + given + opening
         usage = self._state.meter.usage(
             prompt_tokens=prompt,
             sampled_tokens=len(steps) - forced,
@@ -201,7 +206,7 @@ class Generation:
         given = len(self._prompt.begun_tokens)  # They take room, but are none of `max_tokens`.
         room = self._room(prompts) - given
         budget, shortest = room if max_tokens is None else min(room, max_tokens), writer.shortest - given
-        writer.prompts, writer.budget = prompts, given + budget
+        writer.prompts, writer.budget = [[*prompt, *self._prompt.lead] for prompt in prompts], given + budget
         if shortest > budget or budget < 1:
             needs = f"the shortest valid output takes {max(1, shortest):,} tokens"
             if budget == max_tokens:
@@ -211,7 +216,8 @@ class Generation:
 
     def _room(self, prompts: list[list[int]]) -> int:
         """How many tokens can follow each of `prompts`. The healed text may come back a byte at a time."""
-        return (self._state.n_ctx - sum(map(len, prompts))) // len(prompts) - len(self._prompt.healed.encode())
+        opening = len(self._prompt.lead) + len(self._healed.encode())
+        return (self._state.n_ctx - sum(map(len, prompts))) // len(prompts) - opening
 
     def _think(self, block: ReasoningFormat) -> Work[None]:
         prompts = self._prompt.prompts

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from structgen.chat import Parts
 from structgen.chat.calls import Turn, compile_turn
 from structgen.constraints.outputs import FREE_TEXT
-from structgen.decoding import labels, scoring, snapshots
+from structgen.decoding import bare_values, labels, scoring, snapshots
 from structgen.decoding.cache import shared_length
 from structgen.decoding.calls import CallingGeneration, Opinions
 from structgen.decoding.context import Context
@@ -103,13 +103,13 @@ class DecodeLoop(Backend):
         if isinstance(request, str):
             return len(self.tokenizer.encode([request]))
         prompt = self._prompter.open(request)
-        return len(prompt.prompts[0]) + len(prompt.begun_tokens)
+        return len(prompt.prompts[0]) + len(prompt.begun_tokens) + len(prompt.lead)
 
     def render(self, request: Request) -> Parts:
-        if not request.settings.continue_final_message:
+        if not (request.settings.continue_final_message or bare_values.as_field(request)):
             return self._prompter.render(request.prompt, request.settings, request.instructions)
         prompt = self._prompter.open(request)
-        return [*prompt.parts, *prompt.begun_tokens]
+        return [*prompt.parts, *prompt.begun_tokens, *(() if prompt.block else prompt.lead)]
 
     def slots(self) -> list[SlotUse]:
         return self._engine.slots()[: self.n_parallel]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -77,18 +77,18 @@ class Picker:
         return sampler.sample_ranked(logits, tokens, past)
 
 
-def measure(logits: Logits, mask: Mask, token: int, top: int, pieces: Sequence[bytes]) -> TokenLogprob:
+def measure(logits: Logits, mask: Mask, token: int, top: int, piece: Callable[[int], bytes]) -> TokenLogprob:
     """How likely the model found `token`, with its `top` best allowed alternatives."""
 
     def candidate(token: int, logprobs: Logits) -> Candidate:
-        return Candidate(token=token, piece=pieces[token], logprob=float(logprobs[token]))
+        return Candidate(token=token, piece=piece(token), logprob=float(logprobs[token]))
 
     unmasked = candidate(samplers.greedy(logits), samplers.log_softmax(logits))
     allowed = logits.copy()
     mask.apply(allowed)
     allowed = samplers.log_softmax(allowed)
     best = tuple(candidate(other, allowed) for other in samplers.ranked(allowed, top).tolist()) if top else ()
-    return TokenLogprob(token=token, piece=pieces[token], logprob=float(allowed[token]), top=best, unmasked=unmasked)
+    return TokenLogprob(token=token, piece=piece(token), logprob=float(allowed[token]), top=best, unmasked=unmasked)
 
 
 def weigh(logits: Logits, mask: Mask, token: int) -> tuple[float, Rivals]:

@@ -17,6 +17,7 @@ from structgen.chat.calls.shortlist import shortlist, usual_count
 from structgen.chat.continuing import unfinished_turn
 from structgen.chat.messages import Message, as_messages, checked_text, with_instructions, with_last_user_turn
 from structgen.chat.template import with_bos
+from structgen.decoding import bare_values
 from structgen.errors import Option, PromptError
 from structgen.masks import Tokenizer
 from structgen.requests import AnyPrompt, Request
@@ -35,6 +36,8 @@ class EncodedPrompt:
 
     `begun` is the text of a continued message where the masks have to read it too. Then it is no part of the prompts:
     the answer starts with `begun_tokens`, which spell it and any markup before it.
+
+    `lead` stands between the prompt, or its reasoning, and an answer that is one of the `bare_values`.
     """
 
     parts: Parts
@@ -45,6 +48,7 @@ class EncodedPrompt:
     answer_end: str = ""
     begun: str = ""
     begun_tokens: tuple[int, ...] = ()
+    lead: tuple[int, ...] = ()
 
 
 class Prompter:
@@ -59,6 +63,7 @@ class Prompter:
         self._tool_template = None if tool_template is None else ChatTemplate(tool_template, tokenizer)
         self.context_size = context_size
         self.shortens = has_learning()  # Whether, unasked, it shows only some of many tools.
+        self.leads = True  # Whether it begins the answer for a bare value.
         self._dialects: dict[ToolFormat | None, Dialect] = {}
 
     def dialect(self, wanted: ToolFormat | None) -> Dialect:
@@ -78,6 +83,9 @@ class Prompter:
     def open(self, request: Request) -> EncodedPrompt:
         if request.settings.continue_final_message:
             return self._continued(request)
+        if self.leads and (asked := bare_values.as_field(request)):
+            lead = self._tokenizer.encode_continuation(bare_values.LEAD.encode())
+            return replace(self._opened(asked, self._variants(asked)), lead=tuple(lead))
         return self._opened(request, self._variants(request))
 
     def _variants(self, request: Request) -> list[Parts]:

@@ -70,7 +70,8 @@ class Writer:
 
     The invariant: `closing` leads from the steps so far to a valid end, and the budget covers both. So the output can
     always be closed, and nothing that a stream has shown need be taken back. `healed` is text that was cut from the end
-    of the prompt, which the model writes again at no cost to the budget.
+    of the prompt, which the model writes again at no cost to the budget. `closers` are tokens outside the grammar that
+    end a complete text, as an end token does.
     """
 
     def __init__(
@@ -81,17 +82,19 @@ class Writer:
         stops: Stops,
         budget: int,
         healed: str = "",
+        closers: frozenset[int] = frozenset(),
     ) -> None:
         self.state = state
         self.prompts = prompts
         self.budget = budget
         if healed:
             grammar = from_node(sequence([Literal(healed), root_of(grammar)]))
-        self.mask = Mask(grammar, state.vocabulary, stops.tokens)
+        controls = [token for token in stops.tokens if not state.vocabulary.pieces[token]]
+        self.mask = Mask(grammar, state.vocabulary, [*controls, *closers])
         self.steps: list[Step] = []
         self.weighs = False
         self.last_rivals: Rivals = ()  # Those of the last token picked, even of one that ended the text.
-        self._stops = stops
+        self._stops, self._closers = stops, closers
         self._healed = healed.encode()
         self._drafter = state.drafts and Drafter(state.drafts)
         self.restore([])
@@ -207,11 +210,12 @@ class Writer:
             return Step(token, piece, forced)
         if forced or logits is None:
             return Step(token, piece, forced, TokenLogprob(token=token, piece=piece, logprob=0.0, forced=True))
-        logprob = measure(logits, self.mask, token, top, tokenizer.pieces)
+        respelled = self._healed[len(self._healed) - self._unhealed :]
+        logprob = measure(logits, self.mask, token, top, lambda other: tokenizer.pieces[other].removeprefix(respelled))
         return Step(token, piece, forced, dataclasses.replace(logprob, piece=piece))
 
     def _write(self, step: Step) -> Ending | None:
-        if step.token in self.state.tokenizer.end_tokens:
+        if step.token in self.state.tokenizer.end_tokens or step.token in self._closers:
             return Ending.COMPLETE
         if step.token in self._stops.tokens and step.piece:
             return Ending.STOP_TOKEN

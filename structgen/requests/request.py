@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
@@ -12,6 +11,7 @@ from structgen.constraints.grammar import Grammar
 from structgen.constraints.outputs import FREE_TEXT, compile_output
 from structgen.constraints.schema.options import Whitespace
 from structgen.masks import Vocabulary
+from structgen.requests.describing import describe
 from structgen.requests.options import Settings
 from structgen.requests.result import Usage
 from structgen.sampling import offset_seed
@@ -116,8 +116,3 @@ class Probed(NamedTuple):
 
 # Requests that depend on one another. Each is sent its `Result`, `Scores` or `Probed`, or has its error thrown in.
 Steps: TypeAlias = Generator[Request | ScoreRequest | ProbeRequest, Any, T]
-
-
-def describe(schema: Any, has_tools: bool = False) -> str:
-    lead = "When you need no more tools, answer" if has_tools else "Answer"
-    return f"{lead} with JSON that follows this schema:\n{json.dumps(schema, ensure_ascii=False, default=str)}"

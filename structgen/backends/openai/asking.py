@@ -20,7 +20,7 @@ from structgen.constraints.grammar import Grammar, origin_of, program_of
 from structgen.constraints.outputs import compile_output
 from structgen.errors import InvalidOutputError, Option, UnsupportedError, json_pointer
 from structgen.requests import Request
-from structgen.requests.request import describe
+from structgen.requests.describing import describe
 
 _LONGEST_ECHO = 4000  # characters of a refused reply that the model is shown again
 _TOOL_FIELDS = {"tools", "tool_choice", "parallel_tool_calls"}

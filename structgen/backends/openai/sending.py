@@ -39,7 +39,7 @@ from structgen.constraints.ir import Alternation, Literal, Rule
 from structgen.constraints.outputs import FREE_TEXT
 from structgen.errors import GrammarError, InvalidOutputError
 from structgen.requests import Settings
-from structgen.requests.request import describe
+from structgen.requests.describing import describe
 
 _FENCE = re.compile(r"```(?:[\w-]*[ \t]*\r?\n|json\b\s*|)(.*?)\s*```", re.DOTALL)
 _WRAPPER_START = re.compile(rf'\s*\{{\s*"{WRAPPER}"\s*:\s*')

@@ -49,6 +49,7 @@ class ScriptedLoop(DecodeLoop):
         self._next_reply, self._is_strict = next_reply, is_strict
         self._drafts = None
         self._prompter.shortens = False  # Choosing among tools needs a download, and a script knows its own.
+        self._prompter.leads = False  # A reply follows the prompt itself.
 
     def _generation_job(self, request: Request, on_chunk: OnChunk | None) -> Job[Result[Any]]:
         if self._is_strict:  # A rewind would have the model write something else.
