@@ -1,9 +1,10 @@
 """The default model, with the tool format that it was trained on, in the library, the agent and the server."""
 
 import json
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 import structgen
 from tests.integration.server.clients import serving
@@ -133,3 +134,36 @@ def test_responses_call_and_answer(client):
     result = {"type": "function_call_output", "call_id": call.call_id}
     items += [call, result | {"output": get_temperature(**json.loads(call.arguments))}]
     assert "23" in client.responses.create(input=items, **fields).output_text
+
+
+@pytest.mark.parametrize(
+    ("question", "output", "answer"),
+    [
+        ("What is 2 + 2?", int, 4),
+        ("How many months are in a year?", {"type": "integer", "maximum": 100}, 12),
+        ("Tom has 6 apples. How many apples has Tom?", int | None, 6),
+        ("The balance is -12.25. What is the balance?", float, -12.25),
+        ("How many hours are in a day?", float, 24),
+        ("What is the capital of Japan?", str, "Tokyo"),
+    ],
+)
+def test_a_bare_value_is_the_models_answer_and_no_guess(default, question, output, answer):
+    chunks = list(default.stream(question, output, logprobs=2))
+    result = chunks[-1].result
+    assert (result.value, result.finish_reason) == (answer, "stop")
+    assert "".join(chunk.text for chunk in chunks) == result.text == result.text.strip()
+    assert b"".join(entry.piece for entry in result.logprobs).decode() == result.text
+    assert all(entry.top[0].piece == entry.piece for entry in result.logprobs if not entry.forced)
+    assert result.usage.prompt_tokens == default.count_tokens(question, output)
+
+
+def test_a_bare_value_follows_reasoning_a_rewind_and_a_limit(default):
+    def is_odd(number):
+        assert number % 2
+        return number
+
+    assert default("What is 3 times 12?", int, think=True, max_reasoning_tokens=60) == 36
+    rewound = default.generate("What is 2 + 2?", Annotated[int, AfterValidator(is_odd)])
+    assert (rewound.attempts[0].text, rewound.value % 2) == ("4", 1)
+    closed = default.generate("Tell me all about the sea.", str, max_tokens=3)
+    assert (closed.finish_reason, closed.usage.completion_tokens) == ("length", 3)

@@ -307,6 +307,25 @@ def test_weights_are_converted_once_and_need_no_network_again(hub, cache, can_li
     assert (pull().stat().st_mtime_ns, hub.requests) == (written, [])
 
 
+def test_a_first_run_says_what_it_fetches_its_size_and_where_it_goes(hub, cache, tmp_path, capsys):
+    hub.repositories["o/m"] = files = checkpoint_files()
+    pull("o/m")
+    download, conversion = capsys.readouterr().err.splitlines()
+    size = f"{len(files['model.safetensors']) / 1000:.1f} kB"
+    assert download == f"Downloading model.safetensors of o/m ({size}) to {tmp_path / 'hub'}"
+    assert re.fullmatch(rf"Converting o/m for llama.cpp \([\d.]+ kB\) to {cache / 'converted-v2'}", conversion)
+    shutil.rmtree(cache)
+    pull("o/m")
+    assert capsys.readouterr().err.splitlines() == [conversion]
+
+
+def test_a_download_is_silent_if_progress_bars_are_off(hub, model, monkeypatch, capsys):
+    monkeypatch.setattr(sys.modules["huggingface_hub.utils.tqdm"], "HF_HUB_DISABLE_PROGRESS_BARS", True)
+    hub.repositories["o/m"] = {"m-Q8_0.gguf": model}
+    assert pull("o/m").read_bytes() == model
+    assert capsys.readouterr().err == ""
+
+
 def test_an_unsupported_model_is_refused_before_its_weights_are_downloaded(hub):
     hub.repositories["o/m"] = checkpoint_files(tokenizer={"pre_tokenizer": {"type": "Whitespace"}})
     with pytest.raises(ModelError, match="Whitespace"):
