@@ -29,6 +29,7 @@ plugins:
           options:
             allow_inspection: false
             docstring_style: null
+            extensions: [scripts/reference.py]
             filters: ["!^_", "^__call__$"]
             heading_level: 3
             inherited_members: true
@@ -37,6 +38,8 @@ plugins:
             separate_signature: true
             show_bases: false
             show_if_no_docstring: true
+            show_labels: false
+            show_overloads: false
             show_root_full_path: false
             show_root_heading: true
             show_signature_annotations: true
@@ -60,6 +63,7 @@ nav:
       - how-to/control-generation.md
       - how-to/export-gbnf.md
       - how-to/go-faster.md
+      - how-to/use-the-shell.md
   - Tools and agents:
       - how-to/call-tools.md
       - how-to/control-an-agent.md

@@ -2,8 +2,9 @@
 
     python -m benchmarks.many_tools CASES.jsonl.xz [MODEL] [--every 10] [--offset 0] [--counts 10 200]
 
-The cases are those of `benchmarks.tool_calls`. Each request gets its own tools among others that are drawn from all
-cases, and starts with nothing cached: no prompt, and no tool's meaning or grammar.
+A case has a `name`, `messages`, `tools`, and the `expected` calls, as in the Berkeley Function Calling Leaderboard:
+each argument lists the values that will do, and "" means that it may be left out. Each request gets its own tools among
+others that are drawn from all cases, and starts with nothing cached: no prompt, and no tool's meaning or grammar.
 """
 
 from __future__ import annotations
@@ -12,13 +13,43 @@ import argparse
 import json
 import lzma
 import random
+import re
 import time
 from collections import defaultdict
 from typing import Any
 
 import structgen
-from benchmarks.tool_calls import MAX_TOKENS, is_right
 from structgen.chat.calls import turn
+
+MAX_TOKENS = 256
+
+
+def is_as_wanted(value: Any, wanted: Any) -> bool:
+    """Strings are compared without case, spaces and punctuation."""
+    match value, wanted:
+        case str(), str():
+            return len({re.sub(r"[-\s,./_*^]", "", text.lower()) for text in (value, wanted)}) == 1
+        case list(), list():
+            return len(value) == len(wanted) and all(map(is_as_wanted, value, wanted))
+        case dict(), dict():
+            for key in value.keys() | wanted.keys():
+                options = listed if isinstance(listed := wanted.get(key, []), list) else [listed]
+                if not (any(is_as_wanted(value[key], one) for one in options) if key in value else "" in options):
+                    return False
+            return True
+    return bool(value == wanted)
+
+
+def is_right(calls: list[tuple[str, Any]], case: dict[str, Any]) -> bool:
+    if len(calls) != len(case["expected"]):
+        return False
+    unused = dict(enumerate(calls))
+    for wanted in case["expected"]:
+        for index, (name, arguments) in unused.items():
+            if name == wanted["name"] and is_as_wanted(arguments, wanted["arguments"]):
+                del unused[index]
+                break
+    return not unused
 
 
 def offered(case: dict[str, Any], pool: dict[str, Any], count: int) -> list[Any]:

@@ -1,15 +1,25 @@
 """Fills in the parts of the reference that come from the commands' help and from the bundled files.
 
-MkDocs calls `on_page_markdown`, as mkdocs.yml says.
+MkDocs calls `on_page_markdown`, and mkdocstrings uses `FencedExamples`, as mkdocs.yml says.
 """
 
 import json
+import re
 from itertools import takewhile
 
+import griffe
 from typer.testing import CliRunner
 
 from structgen.cli.app import COMMANDS, create_app
 from structgen.constraints import bundled
+
+
+class FencedExamples(griffe.Extension):
+    """A docstring ends with its example, whose `>>>` Markdown would read as a quotation."""
+
+    def on_instance(self, *, obj, **_):
+        if obj.docstring:
+            obj.docstring.value = re.sub(r"(?ms)^>>> .*", r"```pycon\n\g<0>\n```", obj.docstring.value)
 
 
 def commands():

@@ -7,6 +7,7 @@ writes 0. So the prompt opens the object for it, and the brace with which it the
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import product
 
 from structgen.masks import Tokenizer
 from structgen.requests import Request
@@ -35,6 +36,12 @@ def as_field(request: Request) -> Request | None:
     return replace(request, instructions=describe(wrapper))
 
 
-def closers(tokenizer: Tokenizer) -> frozenset[int]:
-    spellings = (tokenizer.encode_continuation(text) for text in (b"}", b" }", b"}\n", b"}\n\n"))
-    return frozenset(tokens[0] for tokens in spellings if len(tokens) == 1)
+def endings(tokenizer: Tokenizer) -> list[tuple[int, int]]:
+    """Each token that closes the object, with the one that ends the value alone in the same way."""
+    pairs = []
+    for last, brace in product((b"", b'"', b'."'), (b"}", b" }", b"}\n")):
+        wanted = tokenizer.encode_continuation(last + brace)
+        allowed = tokenizer.encode_continuation(last) if last else sorted(tokenizer.end_tokens)[:1]
+        if len(wanted) == len(allowed) == 1:
+            pairs.append((wanted[0], allowed[0]))
+    return pairs

@@ -119,8 +119,8 @@ class Generation:
         if prompt.answer_end and self._grammar is FREE_TEXT:  # Any other grammar ends the answer itself.
             end = self._stops_at(prompt.answer_end)
             stops = Stops(stops.patterns + end.patterns, stops.tokens | end.tokens)
-        closers = bare_values.closers(state.tokenizer) if prompt.lead else frozenset()
-        return Writer(state, prompt.prompts, self._grammar, stops, 0, self._healed, closers)
+        stand_ins = bare_values.endings(state.tokenizer) if prompt.lead else []
+        return Writer(state, prompt.prompts, self._grammar, stops, 0, self._healed, stand_ins)
 
     def _can_take_back(self) -> bool:
         return self._publisher.can_take_back

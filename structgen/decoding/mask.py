@@ -17,12 +17,12 @@ _FEW = 128  # Computing logits one by one pays if at most one token in this many
 
 
 class Mask:
-    """The tokens that may come next. Beside the vocabulary's end tokens, `stop_tokens` may end a valid output."""
+    """The tokens that may come next. Those of `stop_tokens` that are not text may end a valid output too."""
 
     def __init__(self, grammar: Grammar, vocabulary: Vocabulary, stop_tokens: Iterable[int] = ()) -> None:
         self.matcher = Matcher(grammar, vocabulary)
         self._row = vocabulary.new_bitmask()
-        self._stop_tokens = list(stop_tokens)
+        self._stop_tokens = [token for token in stop_tokens if not vocabulary.pieces[token]]
         self._ends = np.zeros_like(self._row)
         for token in (*vocabulary.end_tokens, *self._stop_tokens):
             self._ends.view(np.uint32)[token >> 5] |= 1 << (token & 31)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from array import array
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -70,8 +70,8 @@ class Writer:
 
     The invariant: `closing` leads from the steps so far to a valid end, and the budget covers both. So the output can
     always be closed, and nothing that a stream has shown need be taken back. `healed` is text that was cut from the end
-    of the prompt, which the model writes again at no cost to the budget. `closers` are tokens outside the grammar that
-    end a complete text, as an end token does.
+    of the prompt, which the model writes again at no cost to the budget. Each of `stand_ins` is a token outside
+    the grammar, and one inside that takes its logit where that is the higher.
     """
 
     def __init__(
@@ -82,19 +82,18 @@ class Writer:
         stops: Stops,
         budget: int,
         healed: str = "",
-        closers: frozenset[int] = frozenset(),
+        stand_ins: Sequence[tuple[int, int]] = (),
     ) -> None:
         self.state = state
         self.prompts = prompts
         self.budget = budget
         if healed:
             grammar = from_node(sequence([Literal(healed), root_of(grammar)]))
-        controls = [token for token in stops.tokens if not state.vocabulary.pieces[token]]
-        self.mask = Mask(grammar, state.vocabulary, [*controls, *closers])
+        self.mask = Mask(grammar, state.vocabulary, stops.tokens)
         self.steps: list[Step] = []
         self.weighs = False
         self.last_rivals: Rivals = ()  # Those of the last token picked, even of one that ended the text.
-        self._stops, self._closers = stops, closers
+        self._stops, self._stand_ins = stops, stand_ins
         self._healed = healed.encode()
         self._drafter = state.drafts and Drafter(state.drafts)
         self.restore([])
@@ -181,10 +180,16 @@ class Writer:
         return reads
 
     def _candidates(self) -> list[int] | None:
-        return self.mask.few() if self.state.narrows else None
+        return self.mask.few() if self.state.narrows and not self._stand_ins else None
+
+    def _row(self, read: Read) -> Logits:
+        row = read.logits[0].copy() if self._stand_ins else read.logits[0]
+        for wanted, allowed in self._stand_ins:
+            row[allowed] = max(row[allowed], row[wanted])
+        return row
 
     def _pick(self, reads: list[Read]) -> Step:
-        rows = [read.logits[0] for read in reads]
+        rows = [self._row(read) for read in reads]
         forced = self._forced.popleft() if self._forced else None
         token = self.state.picker.pick(
             rows, self.mask, tokens=reads[0].tokens, history=self._history, banned=self._banned, forced=forced
@@ -215,7 +220,7 @@ class Writer:
         return Step(token, piece, forced, dataclasses.replace(logprob, piece=piece))
 
     def _write(self, step: Step) -> Ending | None:
-        if step.token in self.state.tokenizer.end_tokens or step.token in self._closers:
+        if step.token in self.state.tokenizer.end_tokens:
             return Ending.COMPLETE
         if step.token in self._stops.tokens and step.piece:
             return Ending.STOP_TOKEN

@@ -1,6 +1,7 @@
 import hashlib
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
