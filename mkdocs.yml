@@ -1,5 +1,6 @@
 site_name: structgen
 site_description: Make language models produce exactly the output you ask for.
+extra_css: [style.css]
 use_directory_urls: false # So that the pages also work when opened from a folder.
 strict: true
 
@@ -9,12 +10,11 @@ validation:
   anchors: warn
 
 theme:
-  name: material
-  font: false # The pages fetch nothing.
-  features: [content.code.copy, navigation.sections, navigation.footer]
+  name: readthedocs
+  highlightjs: false # It would be fetched from elsewhere. Pygments colours the code instead.
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: { noclasses: true }
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
 

@@ -30,5 +30,5 @@ def bare_types(schema: Any) -> list[str]:
         return []
     branches = schema["anyOf"] if "type" not in schema and isinstance(schema.get("anyOf"), list) else [schema]
     stated = [branch.get("type") if isinstance(branch, dict) else None for branch in branches]
-    types = [name for one in stated for name in (one if isinstance(one, list) else [one])]
+    types: list[Any] = [name for one in stated for name in (one if isinstance(one, list) else [one])]
     return list(dict.fromkeys(types)) if all(isinstance(name, str) and name in _BARE for name in types) else []
