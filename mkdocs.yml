@@ -76,9 +76,10 @@ nav:
       - how-to/constrain-another-engine.md
       - how-to/run-a-server.md
       - how-to/migrate.md
-  - limits.md
-  - performance.md
-  - architecture.md
+  - About:
+      - limits.md
+      - performance.md
+      - architecture.md
   - Reference:
       - reference/generation.md
       - reference/constraints.md

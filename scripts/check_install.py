@@ -1,7 +1,7 @@
 """Builds structgen from the last commit, installs it in clean environments outside the checkout, and uses it there.
 
-Each way of installing runs the main job, and then adds the extras with the commands that structgen's errors name.
-The lite wheel is installed with no compiler in reach, and adds llama.cpp in the same way.
+Each way of installing runs the README's three uses, and then adds the extras with the commands that structgen's errors
+name. The wheels are installed with no compiler in reach, and the lite one adds llama.cpp in the same way.
 It needs `build`, `twine` and `uv`, which `make check-install` provides.
 """
 
@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-import time
 import tomllib
 import urllib.request
 import zipfile
@@ -22,7 +21,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-WAYS = ["wheel", "sdist", "git", "lowest", "lite"]
+WAYS = ["wheel", "script", "sdist", "git", "lowest", "lite"]
 # For each extra, code that needs it.
 NEEDS = {
     "server": "import structgen.server",
@@ -55,9 +54,8 @@ class Release:
             run("git", "clone", "--quiet", ROOT, self.clone)
         self.project = tomllib.loads((self.clone / "pyproject.toml").read_text("utf-8"))["project"]
         if not any(self.links.glob("*.whl")):
-            # One wheel serves every Python, but pip's cache would compile it again for each.
-            (pinned,) = (it for it in self.project["dependencies"] if it.startswith("llama-cpp-python"))
-            run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", self.links, pinned)
+            # One wheel of llama-cpp-python serves every Python and every way.
+            run(sys.executable, "-m", "scripts.install", "--wheels", self.links, cwd=self.clone)
         if not any(folder.glob("*.tar.gz")):
             run(sys.executable, "-m", "build", "--quiet", "--sdist", "--outdir", folder, self.clone)
         (self.sdist,) = folder.glob("*.tar.gz")
@@ -114,6 +112,10 @@ class Environment:
     def run(self, *command):
         run(*command, cwd=self.folder)
 
+    def install_binary(self, *arguments):
+        without_compiler = os.environ | {"PATH": str(self.python.parent)}
+        run(self.python, "-m", "pip", "install", "--only-binary", ":all:", *arguments, env=without_compiler)
+
     def add_extra(self, extra):
         """Runs the command that the error names."""
         advice = refusal(self.python, "-c", NEEDS[extra], cwd=self.folder)
@@ -164,17 +166,17 @@ def install(release, way, python):
         # Only what is named counts as direct, so the wheel's own requirements are named beside it.
         wanted = [release.wheel(environment.python), *release.project["dependencies"]]
         environment.run("uv", "pip", "install", "--python", environment.python, *options, *wanted)
+    elif way == "wheel":
+        environment.install_binary(release.wheel(environment.python), *options)
+    elif way == "script":
+        run(environment.python, "-m", "scripts.install", cwd=release.clone)
     elif way == "lite":
-        wheel, began = release.lite_wheel(environment.python), time.monotonic()
-        bare = os.environ | {"PATH": str(environment.python.parent)}
-        run(environment.python, "-m", "pip", "install", "--quiet", "--only-binary", ":all:", wheel, env=bare)
-        print(f"The lite wheel took {time.monotonic() - began:.0f} s to install.", flush=True)
+        environment.install_binary(release.lite_wheel(environment.python), *environment.options)
         environment.run(environment.python, release.clone / "scripts/installed_job.py", "--lite")
         environment.add_llama_cpp(release.links)
     else:
         archives = {"sdist": release.sdist, "git": f"git+{release.clone.as_uri()}"}
-        source = archives.get(way) or release.wheel(environment.python)
-        environment.run(environment.python, "-m", "pip", "install", *options, source)
+        environment.run(environment.python, "-m", "pip", "install", *options, archives[way])
     return environment
 
 
@@ -186,7 +188,7 @@ def main():
         nargs="+",
         default=WAYS,
         choices=WAYS,
-        help="lowest: the wheel on the oldest packages; lite: without llama.cpp",
+        help="script: scripts.install; lowest: the wheel on the oldest packages; lite: without llama.cpp",
     )
     parser.add_argument("--extras", nargs="*", default=list(NEEDS), choices=list(NEEDS))
     parser.add_argument("--folder", type=Path, help="keep the builds here, and reuse them; by default a temporary one")
@@ -198,7 +200,7 @@ def main():
         for python in arguments.python:
             for way in arguments.ways:
                 environment = install(release, way, python)
-                environment.run(environment.python, release.clone / "scripts/installed_job.py", MODEL)
+                environment.run(environment.python, release.clone / "scripts/installed_job.py", "--readme")
                 for extra in arguments.extras:
                     environment.add_extra(extra)
                 if "server" in arguments.extras:

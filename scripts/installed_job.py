@@ -1,12 +1,13 @@
 """What a user does after installing. It runs outside the checkout, with the interpreter of the environment to check.
 
-Without a model it needs nothing from the network, which is how cibuildwheel runs it on each wheel.
+With --readme it runs the README's three uses on the default model. Otherwise it needs nothing from the network, which
+is how cibuildwheel runs it on each wheel.
 
-Usage: installed_job.py [MODEL | --lite]
+Usage: installed_job.py [--readme | --lite]
 """
 
-import json
-import re
+import runpy
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -63,22 +64,15 @@ def check_without_llama_cpp():
         assert "llama-cpp-python==" in advice
 
 
-def check_with_model(name):
-    with structgen.Model(name, n_threads=1) as model:
-        person = model(TEXT, Person)
-        assert isinstance(person, Person)
-        print(repr(person))
-        day = model("Give any date.", Grammar.builtin("iso-date"))
-        assert re.fullmatch(r"\d{4}-\d\d-\d\d", day)
-
-    age = command("generate", f"{TEXT} Her age?", "-m", name, "-t", "1", "-j", '{"type": "integer", "maximum": 130}')
-    assert json.loads(age) <= 130
+def check_readme():
+    """The clone's root stays off the path, since its source folder would hide the installed package."""
+    root = Path(__file__).parents[1]
+    shutil.copytree(root / "examples/invoices", "invoices")
+    runpy.run_path(root / "tests/manual.py")["run_page"](root / "README.md")
+    assert Path("invoices.xlsx").exists()
 
 
 if __name__ == "__main__":
     check_without_model()
-    for name in sys.argv[1:]:
-        if name == "--lite":
-            check_without_llama_cpp()
-        else:
-            check_with_model(name)
+    for flag in sys.argv[1:]:
+        {"--readme": check_readme, "--lite": check_without_llama_cpp}[flag]()
