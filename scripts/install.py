@@ -8,14 +8,21 @@ import argparse
 import os
 import re
 import shutil
+import signal
 import sys
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
 from scripts.llama_cpp_wheel import find_wheel
-from scripts.steps import LOGS, ROOT, Step, StepError
+from scripts.steps import LOGS, ROOT, Step, StepError, interrupt
+
+if sys.version_info < (3, 11):  # noqa: UP036
+    sys.exit(
+        "structgen needs Python 3.11 or newer. With make, run `make clean`, then add PYTHON=python3.13 or the like."
+    )
+
+import tomllib
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 (LLAMA_CPP,) = (need for need in PROJECT["dependencies"] if need.startswith("llama-cpp-python"))
@@ -33,7 +40,9 @@ def requirements(extras):
 
 
 def has_llama_cpp():
-    return any(LLAMA_CPP.endswith(f"=={it.version}") for it in metadata.distributions(name="llama-cpp-python"))
+    """A label such as +cu124 does not count, as it does not for pip."""
+    versions = (it.version.partition("+")[0] for it in metadata.distributions(name="llama-cpp-python"))
+    return LLAMA_CPP.partition("==")[2] in versions
 
 
 def attempt(name, work, *arguments):
@@ -64,8 +73,9 @@ def download_model(step):
 
 
 def install_llama_cpp(step, wheel):
-    step.pip("install", "--no-deps", "--force-reinstall", wheel)
-    step.pip("install", wheel)
+    if wheel:
+        step.pip("install", "--no-deps", "--force-reinstall", wheel)
+    step.pip("install", LLAMA_CPP)  # This adds what it requires.
 
 
 def install(options, threads):
@@ -76,8 +86,7 @@ def install(options, threads):
     if options.model:
         threads.submit(attempt, "model", download_model)  # If it fails, the first `Model()` tries again.
     attempt("structgen", install_structgen, options)
-    if wheel:
-        attempt("llama-cpp-python", install_llama_cpp, wheel.result())
+    attempt("llama-cpp-python", install_llama_cpp, wheel and wheel.result())
 
 
 def build_structgen(step, folder):
@@ -87,6 +96,8 @@ def build_structgen(step, folder):
 
 def build_wheels(options, threads):
     wheel = threads.submit(attempt, "llama.cpp", find_wheel, LLAMA_CPP, options.prebuilt)
+    for earlier in [*options.wheels.glob("structgen-*.whl"), *options.wheels.glob("llama_cpp_python-*.whl")]:
+        earlier.unlink()  # pip refuses two wheels of one package.
     attempt("structgen", build_structgen, options.wheels.absolute())
     shutil.copy(wheel.result(), options.wheels)
 
@@ -109,6 +120,7 @@ def parse(arguments):
 def main(arguments=None):
     options = parse(arguments)
     print(f"The logs of this install are in {LOGS}", file=sys.stderr)
+    signal.signal(signal.SIGINT, interrupt)
     try:
         with ThreadPoolExecutor() as threads:
             (build_wheels if options.wheels else install)(options, threads)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import re
 import shutil
 import tempfile
 import zipfile
@@ -26,7 +27,8 @@ print(library.llama_print_system_info().decode())
 def find_wheel(step, requirement, prebuilt=None):
     """The path of the wheel. `prebuilt` names one of the maker's kinds, and then no other will do."""
     flags = os.environ.get("CMAKE_ARGS", "").strip()
-    folder = KEPT / hashlib.sha256(repr((requirement, prebuilt, flags)).encode()).hexdigest()[:12]
+    computer = platform.system(), platform.machine(), sorted(_features())  # Several may share a clone.
+    folder = KEPT / hashlib.sha256(repr((requirement, prebuilt, flags, computer)).encode()).hexdigest()[:12]
     if kept := next(folder.glob("*.whl"), None):
         step.say(f"using the wheel in {folder}")
         return kept
@@ -50,13 +52,18 @@ def fitting_kind(system, machine, features):
     return None
 
 
+def _features():
+    """The processor's, where Linux lists them."""
+    text = info.read_text() if (info := Path("/proc/cpuinfo")).exists() else ""
+    return set(" ".join(re.findall(r"^(?:flags|Features)\s*:(.*)", text, re.MULTILINE)).split())
+
+
 def _ready_made(step, requirement, scratch):
     try:
         return _from_pips_cache(step, requirement, scratch / "cached")
     except StepError:
         pass
-    features = set(info.read_text().split()) if (info := Path("/proc/cpuinfo")).exists() else set()
-    if kind := fitting_kind(platform.system(), platform.machine(), features):
+    if kind := fitting_kind(platform.system(), platform.machine(), _features()):
         try:
             wheel = _from_maker(step, requirement, kind, scratch / "prebuilt")
             if kind != "cpu" or "AVX2 = 1" in _system_info(step, wheel, scratch / "unpacked"):

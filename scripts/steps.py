@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 LOGS = ROOT / "build" / "logs"
 TICK_SECONDS = 15
 _BEGAN = time.monotonic()
+_INTERRUPTED = threading.Event()
 _TAIL_LINES = 25
 # What to make of a line of pip, Ninja, Make or structgen. News is shown at once, and a status at the next tick.
 _NEWS = {
@@ -30,6 +31,12 @@ _STATUS = {
 
 class StepError(Exception):
     """A command failed."""
+
+
+def interrupt(*_):
+    """Handles Ctrl-C. The terminal ends the commands that run, and no step may take that as a cue to try another."""
+    _INTERRUPTED.set()
+    raise KeyboardInterrupt
 
 
 class Step:
@@ -64,6 +71,8 @@ class Step:
                     self._read(line)
         finally:
             ended.set()
+        if _INTERRUPTED.is_set():
+            raise KeyboardInterrupt
         if process.returncode:
             raise StepError("\n".join(["failed.", *lines[-_TAIL_LINES:], f"The whole log is in {self.log}"]))
         return lines

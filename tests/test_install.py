@@ -1,8 +1,10 @@
 """The install script, against an index and a cache of the test's own. `make check-install` runs it in full."""
 
 import platform
+import threading
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import llama_cpp
 import pytest
@@ -102,6 +104,20 @@ def test_a_kind_that_is_asked_for_never_gives_way_to_another(publish):
     assert found("cu124") == "cu124"
     with pytest.raises(StepError, match="No matching distribution"):
         found("cu999")
+
+
+def test_ctrl_c_does_not_pass_for_a_missing_wheel(monkeypatch):
+    monkeypatch.setattr(steps, "_INTERRUPTED", threading.Event())
+    with pytest.raises(KeyboardInterrupt):
+        steps.interrupt()
+    with pytest.raises(KeyboardInterrupt):
+        found()
+
+
+@pytest.mark.parametrize(("version", "is_kept"), [("0.3.38", True), ("0.3.38+cu124", True), ("0.3.3", False)])
+def test_an_installed_build_of_the_pinned_release_is_kept(version, is_kept, monkeypatch):
+    monkeypatch.setattr(install.metadata, "distributions", lambda name: [SimpleNamespace(version=version)])
+    assert install.has_llama_cpp() == is_kept
 
 
 def test_an_extra_brings_those_that_it_names():

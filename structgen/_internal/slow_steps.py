@@ -23,7 +23,7 @@ _IS_IN_A_STEP = ContextVar("is_in_a_step", default=False)
 
 
 @dataclass
-class Step:
+class SlowStep:
     """What is being done, and with a `total`, how much of it is `done`."""
 
     title: str
@@ -43,9 +43,9 @@ class Step:
 
 
 @contextmanager
-def shown_if_slow(title: str, total: int = 0, done: int = 0) -> Iterator[Step]:
+def shown_if_slow(title: str, total: int = 0, done: int = 0) -> Iterator[SlowStep]:
     """A block that ends within a few seconds prints nothing. Nor does one within another."""
-    step = Step(title, total, done)
+    step = SlowStep(title, total, done)
     if _IS_IN_A_STEP.get() or not _is_at_a_terminal():
         yield step
         return
@@ -65,7 +65,7 @@ def _is_at_a_terminal() -> bool:
     return False
 
 
-def _tick(step: Step, ended: threading.Event) -> None:
+def _tick(step: SlowStep, ended: threading.Event) -> None:
     began, pause = time.monotonic(), _FIRST_SECONDS
     while not ended.wait(pause):
         pause = _LATER_SECONDS

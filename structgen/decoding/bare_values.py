@@ -20,10 +20,10 @@ GAP = " "  # The model writes it, since it may be one token with what follows.
 def as_field(request: Request) -> Request | None:
     """`request` with the object described, or `None` if it is asked as it is.
 
-    Biases and processors are written for the tokens of the value alone, and the gap would change those.
+    Biases, processors and criteria are written for the tokens of the value alone, and the gap would change those.
     """
     it, schema = request.settings, request.grammar.schema
-    is_steered = it.logits_processors or it.sampling.logit_bias
+    is_steered = it.is_watched or it.sampling.logit_bias
     if (
         it.raw
         or it.tools

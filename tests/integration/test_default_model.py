@@ -4,7 +4,7 @@ import json
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, create_model
 
 import structgen
 from tests.integration.server.clients import serving
@@ -167,3 +167,20 @@ def test_a_bare_value_follows_reasoning_a_rewind_and_a_limit(default):
     assert (rewound.attempts[0].text, rewound.value % 2) == ("4", 1)
     closed = default.generate("Tell me all about the sea.", str, max_tokens=3)
     assert (closed.finish_reason, closed.usage.completion_tokens) == ("length", 3)
+
+
+@pytest.mark.parametrize("is_field", [False, True])
+def test_a_rewind_can_take_back_a_minus(default, is_field):
+    def is_positive(number):
+        assert number > 0
+        return number
+
+    degrees = Annotated[int, AfterValidator(is_positive)]
+    output = create_model("Weather", degrees=(degrees, ...)) if is_field else degrees
+    result = default.generate("It is -7 degrees outside. What is the temperature?", output)
+    assert "-7" in result.attempts[0].text
+    assert "-" not in result.text
+
+
+def test_a_choice_of_labels_that_may_be_null_is_still_a_choice(default):
+    assert default("Is grass red or green?", {"type": ["string", "null"], "enum": ["red", "green"]}) == "green"

@@ -12,6 +12,8 @@ from structgen.requests.describing import bare_types, describe
         ({"anyOf": [{"type": "number"}, {"type": "object"}]}, []),
         ({"anyOf": [{"type": "number"}, True]}, []),
         ({"type": "string", "enum": ["a", "b"]}, []),
+        ({"type": ["string", "null"], "enum": ["a", "b"]}, []),
+        ({"type": "integer", "enum": [1, 2]}, ["integer"]),
         ({"type": "array"}, []),
         ({}, []),
         (True, []),

@@ -23,6 +23,8 @@ class Fork:
 
     def bans(self, token: int, piece: bytes, is_strict: bool) -> bool:
         """Strictly, a token is banned if it even sets out to write a refused text, cut in another way."""
+        if piece == b" " and token not in self.tried and any(text.startswith(b"-") for text in self.refused):
+            return False  # A space is one token with a minus, but not with a digit.
         piece = piece.lstrip()
         if token in self.tried or not piece:
             return True
