@@ -14,7 +14,7 @@ from typing import Any
 import pydantic_core
 
 from structgen._internal import exact_json
-from structgen._internal.slow_steps import Step, shown_if_slow
+from structgen._internal.slow_steps import SlowStep, shown_if_slow
 from structgen.candidates import check_locale
 from structgen.constraints.grammar import Grammar
 from structgen.documents.document import Document
@@ -154,7 +154,7 @@ def _checked(
     converter: Converter,
     document_at: Callable[[str], Document | InputError],
     faults: list[str],
-    step: Step,
+    step: SlowStep,
 ) -> Iterator[Example]:
     """Every row is converted before any is settled. A file is read only if its row has a label."""
     whole = WholeValues(grammar)

@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from structgen._internal.slow_steps import Step
+from structgen._internal.slow_steps import SlowStep
 from structgen.errors import CancelledError
 from structgen.extraction.examples.equality import text_key
 from structgen.extraction.forms import Field, Grounded, Items, Label
@@ -82,7 +82,7 @@ class Learner:
             for route in self._fields
         }
 
-    def learn(self, reader: ExampleReader | None, step: Step) -> None:
+    def learn(self, reader: ExampleReader | None, step: SlowStep) -> None:
         knowledge = self._knowledge
         rankers = self._rankers(set())
         knowledge.rankers = {route_name(route): ranker for route, ranker in rankers.items()}
@@ -130,7 +130,7 @@ class Learner:
                     yield route_name(route), trial_of(field.decision(), advice.survey, {})
 
     def _trials(
-        self, reader: ExampleReader, advices: Sequence[Advice], step: Step
+        self, reader: ExampleReader, advices: Sequence[Advice], step: SlowStep
     ) -> Iterator[tuple[str, Trial | None]]:
         read = _within(advices, reader.cost, _BUDGET, _MOST_READ)
         self._notify(f"the model reads {len(read):,} of the examples, to learn how far it can be trusted.")

@@ -3,7 +3,7 @@
 import json
 import random
 
-from structgen._internal.slow_steps import Step
+from structgen._internal.slow_steps import SlowStep
 from structgen.candidates import Finder
 from structgen.constraints.outputs import compile_output
 from structgen.extraction.examples.example import Example
@@ -62,7 +62,7 @@ class Taught:
             lambda text: Passage(text, (0, len(text)), Finder(text), template, BYTES),
         )
         self.corpus.count()
-        Learner(self.corpus, self.record, self.knowledge, print).learn(None, Step("Learning"))
+        Learner(self.corpus, self.record, self.knowledge, print).learn(None, SlowStep("Learning"))
 
     def advice(self, text):
         survey, rankers = Survey(self.corpus, text), self.knowledge.rankers
