@@ -29,8 +29,10 @@ _SAMPLED_ROWS = 2
 _PRODUCT = 4.0
 _WORDS = 5.0
 _INSIDE_CELL = -2.0
+_AMONG_WORDS = -2.0
 _COLUMN_ODDS = 6.0
 _LEAST_VOTE = math.log(0.08)
+_PLAIN_NUMBER = regex.compile(r"(?:\p{L}{1,3} |\p{L}{0,2}\p{Sc} ?)?[-(]?\d[\d.,' ]*\D{0,8}")
 _SENTENCE_END = regex.compile(r"(?<=[\p{Ll}\d)]{2}[.!?;]) |(?<=[。！？])")
 
 
@@ -84,7 +86,7 @@ def _read_table(
 ) -> Steps[list[Item]]:
     """The model is asked for the numbers of the first rows only. Their answers settle the columns for all."""
     items, votes = [], {keys: defaultdict[int, float](float) for keys in numeric}
-    before = f"{head}["
+    before, worded = f"{head}[", _worded_columns(inquiry, table, len(numeric))
     for index, row in enumerate(_without_total(inquiry, table.rows)):
         words = (row.span[0], row.cells[-1 - row.numbers][1]) if None in anchor[1].kinds else row.span
         field = replace(anchor[1], is_nullable=False, is_required=True)
@@ -96,14 +98,15 @@ def _read_table(
         lift = max(0.0, _IN_TABLE - ranked[0].odds)  # That the row is an item is settled. Its words are in doubt.
         items.append((row, {anchor[0]: [replace(option, odds=option.odds + lift) for option in ranked]}))
         known = [(anchor[0][-1], quoted(ranked[0].words))]
+        cells = [cell for cell in row.cells if row.column(cell[0]) not in worded] if worded else [row.span]
         for keys, field in numeric.items() if index < _SAMPLED_ROWS else ():
-            ranked = yield from options(inquiry, field, before + member(keys, known), [row.span])
+            ranked = yield from options(inquiry, field, before + member(keys, known), cells)
             total = np.logaddexp.reduce([option.odds for option in ranked], initial=0.0)
             for option in ranked:
                 votes[keys][row.column(inquiry.folded(option)[0])] += math.exp(option.odds - total) / _SAMPLED_ROWS
         if not index:
             before += f"{member(anchor[0])}{known[0][1]}{'}' * len(anchor[0])}, "
-    columns = _columns(table, numeric, votes, _product_column(inquiry, table))
+    columns = _columns(table, numeric, votes, _product_column(inquiry, table), worded)
     for row, found in items:
         found |= {keys: _cell_options(inquiry, row, numeric[keys], odds) for keys, odds in columns.items()}
     return [Item(row.span, found) for row, found in items]
@@ -119,6 +122,16 @@ def _wordiness(inquiry: Inquiry, table: Table, row: TextRow, field: Field, at: i
     share = letters[0] / max(1, *letters)
     words = 0.0 if is_code(field) else _WORDS * (min(1.0, 3 * share) - 1)
     return naming(field, _heading(table, row.column(at))) + words + _INSIDE_CELL * (at > cell[0])
+
+
+def _worded_columns(inquiry: Inquiry, table: Table, wanted: int) -> set[int]:
+    """The columns of names and codes, as in `Pot 20 cm`, if the others are enough for the `wanted` numbers."""
+    plain, text = Counter[int](), inquiry.passage.text
+    for row in table.rows:
+        plain.update(row.column(start) for start, end in row.cells if _PLAIN_NUMBER.fullmatch(text[start:end]))
+    columns = range(max(len(row.cells) for row in table.rows))
+    worded = {column for column in columns if 2 * plain[column] < len(table.rows)}
+    return worded if len(columns) - len(worded) >= wanted else set()
 
 
 def _product_column(inquiry: Inquiry, table: Table) -> int | None:
@@ -137,7 +150,11 @@ def _heading(table: Table, column: int) -> str:
 
 
 def _columns(
-    table: Table, fields: dict[Keys, Field], votes: dict[Keys, defaultdict[int, float]], product: int | None
+    table: Table,
+    fields: dict[Keys, Field],
+    votes: dict[Keys, defaultdict[int, float]],
+    product: int | None,
+    worded: set[int],
 ) -> dict[Keys, list[float]]:
     """The odds of each column for each field. The fields with the clearest votes take theirs first."""
     width = max(len(row.cells) for row in table.rows)
@@ -146,6 +163,8 @@ def _columns(
         for keys, field in fields.items()
     }
     for keys, field in fields.items():
+        for column in worded:
+            scores[keys][column] += _AMONG_WORDS
         if product is not None:
             scores[keys][product] += _PRODUCT * (is_sum(field) or "amount" in name_words(field.key))
     taken: set[int] = set()
