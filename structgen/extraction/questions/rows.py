@@ -86,7 +86,10 @@ def _read_table(
 ) -> Steps[list[Item]]:
     """The model is asked for the numbers of the first rows only. Their answers settle the columns for all."""
     items, votes = [], {keys: defaultdict[int, float](float) for keys in numeric}
-    before, worded = f"{head}[", _worded_columns(inquiry, table, len(numeric))
+    before, product = f"{head}[", _product_column(inquiry, table)
+    # A column of amounts that no field asks for is of no use to the others.
+    is_spare = product is not None and not any(map(_is_amount, numeric.values()))
+    worded = _worded_columns(inquiry, table, len(numeric) + is_spare)
     for index, row in enumerate(_without_total(inquiry, table.rows)):
         words = (row.span[0], row.cells[-1 - row.numbers][1]) if None in anchor[1].kinds else row.span
         field = replace(anchor[1], is_nullable=False, is_required=True)
@@ -106,7 +109,7 @@ def _read_table(
                 votes[keys][row.column(inquiry.folded(option)[0])] += math.exp(option.odds - total) / _SAMPLED_ROWS
         if not index:
             before += f"{member(anchor[0])}{known[0][1]}{'}' * len(anchor[0])}, "
-    columns = _columns(table, numeric, votes, _product_column(inquiry, table), worded)
+    columns = _columns(table, numeric, votes, product, worded)
     for row, found in items:
         found |= {keys: _cell_options(inquiry, row, numeric[keys], odds) for keys, odds in columns.items()}
     return [Item(row.span, found) for row, found in items]
@@ -132,6 +135,10 @@ def _worded_columns(inquiry: Inquiry, table: Table, wanted: int) -> set[int]:
     columns = range(max(len(row.cells) for row in table.rows))
     worded = {column for column in columns if 2 * plain[column] < len(table.rows)}
     return worded if len(columns) - len(worded) >= wanted else set()
+
+
+def _is_amount(field: Field) -> bool:
+    return is_sum(field) or "amount" in name_words(field.key)
 
 
 def _product_column(inquiry: Inquiry, table: Table) -> int | None:
@@ -166,7 +173,7 @@ def _columns(
         for column in worded:
             scores[keys][column] += _AMONG_WORDS
         if product is not None:
-            scores[keys][product] += _PRODUCT * (is_sum(field) or "amount" in name_words(field.key))
+            scores[keys][product] += _PRODUCT * _is_amount(field)
     taken: set[int] = set()
     odds = {}
     for keys in sorted(scores, key=lambda keys: -max(scores[keys])):

@@ -180,13 +180,13 @@ def test_a_long_document_is_read_only_where_its_value_is_likely(model):
     [
         ("Qty  Article  Price\n8  Cable 10 m  12.50\n3  Battery 9 V  2.40\n15  Paper 500 sheets  4.75", [8, 3, 15]),
         ("SKU  Item  Qty  Price\nGS-101  Clay pot 20 cm  40  2.15\nGS-220  Compost 50 L  12  6.80", [40, 12]),
-        ("Item  Price\n2 x Coffee  5.00\n3 x Bagel  7.50", [2, 3]),
+        ("Item  Price  Amount\nCoffee x4  2.50  10.00\nBagel x3  2.40  7.20", [4, 3]),
     ],
 )
 def test_a_number_in_a_name_is_a_quantity_only_if_no_column_has_one(model, table, quantities):
     class Row(BaseModel):
         description: str
-        quantity: int
+        quantity: float
         price: Decimal
 
     class Order(BaseModel):
