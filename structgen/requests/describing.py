@@ -26,7 +26,9 @@ def describe(schema: Any, has_tools: bool = False) -> str:
 
 def bare_types(schema: Any) -> list[str]:
     """The schema's types, if it allows neither objects nor arrays. A choice of labels has its own way to be asked."""
-    if not isinstance(schema, dict) or any(isinstance(label, str) for label in schema.get("enum", ())):
+    if not isinstance(schema, dict) or "$ref" in schema:  # Up to draft 7, what stands beside that means nothing.
+        return []
+    if any(isinstance(label, str) for label in schema.get("enum", ())):
         return []
     branches = schema["anyOf"] if "type" not in schema and isinstance(schema.get("anyOf"), list) else [schema]
     stated = [branch.get("type") if isinstance(branch, dict) else None for branch in branches]

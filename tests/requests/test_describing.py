@@ -15,6 +15,7 @@ from structgen.requests.describing import bare_types, describe
         ({"type": ["string", "null"], "enum": ["a", "b"]}, []),
         ({"type": "integer", "enum": [1, 2]}, ["integer"]),
         ({"type": "array"}, []),
+        ({"$ref": "#/definitions/a", "type": "string", "enum": 5}, []),
         ({}, []),
         (True, []),
     ],
